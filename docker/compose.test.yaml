@@ -2,7 +2,9 @@
 services:
   postgres:
     image: postgres:18
-    command: postgres -c max_connections=300 -c timezone=America/Los_Angeles -c fsync=off -c full_page_writes=off
+    command: >-
+      postgres -c max_connections=300 -c timezone=America/Los_Angeles -c fsync=off -c full_page_writes=off
+      -c wal_level=logical -c max_replication_slots=50 -c max_wal_senders=50
     environment:
       POSTGRES_USER: millrace
       POSTGRES_PASSWORD: ${MILLRACE_TEST_PASSWORD:?}

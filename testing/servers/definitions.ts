@@ -11,6 +11,9 @@ const postgresSettings = [
   'listen_addresses=127.0.0.1',
   'unix_socket_directories=',
   'max_connections=300',
+  'wal_level=logical',
+  'max_replication_slots=50',
+  'max_wal_senders=50',
   // Not UTC, so that code which leans on the server's zone fails.
   'timezone=America/Los_Angeles',
   // No test outlives a crash of the machine.

@@ -6,6 +6,7 @@ export * from './connections.js';
 export * from './coordination/coordinate-run.js';
 export * from './coordination/retry.js';
 export * from './expand-mapping.js';
+export * from './feeds.js';
 export * from './local-run.js';
 export * from './mapping-state.js';
 export * from './planning/check-source.js';

@@ -8,6 +8,7 @@ import {
   targetTableOf,
 } from '#model';
 import type { Connections } from './connections.js';
+import { dropFeeds } from './feeds.js';
 import { selectionFor } from './planning/source-use.js';
 import { currentState, fingerprintOf } from './planning/starting-state.js';
 
@@ -34,8 +35,9 @@ export async function setWatermark(mapping: Mapping, connections: Connections, t
   return position.watermark;
 }
 
-export function resetWatermark(mapping: Mapping, connections: Connections): Promise<void> {
-  return replacePosition(mapping, connections, { fingerprint: null, position: null });
+export async function resetWatermark(mapping: Mapping, connections: Connections): Promise<void> {
+  await replacePosition(mapping, connections, { fingerprint: null, position: null });
+  await dropFeeds(mapping, connections);
 }
 
 function replacePosition(

@@ -1,6 +1,7 @@
 export * from './browsing.js';
 export * from './column.js';
 export * from './comparison.js';
+export * from './config/cdc.js';
 export * from './config/columns.js';
 export * from './config/connection.js';
 export * from './config/duration.js';

@@ -10,7 +10,7 @@ export interface LoadRules {
   ifDeleted?: 'flag' | 'close' | 'delete';
 }
 
-export const CHANGE_FEEDS = ['change_tracking'] as const;
+export const CHANGE_FEEDS = ['change_tracking', 'cdc'] as const;
 export type ChangeFeed = (typeof CHANGE_FEEDS)[number];
 
 export interface LoadTypeDefinition extends LoadRules {
@@ -38,6 +38,7 @@ export const LOAD_TYPES = {
   match: { reads: 'either', ...UPSERT },
   scd2: { reads: 'either', ifExists: 'version', ifNotExists: 'insert', ifAbsent: 'close' },
   change_tracking: { reads: 'change_tracking', ...UPSERT },
+  cdc: { reads: 'cdc', ...UPSERT },
 } as const satisfies Record<string, LoadTypeDefinition>;
 
 export type LoadType = keyof typeof LOAD_TYPES;

@@ -31,6 +31,8 @@ export interface ReadPlan {
   /** What all partitions share, such as a snapshot. Only the source interprets it. */
   context: Json;
   partitions: Partition[];
+  /** What the source is told once every commit is done. */
+  receipt?: Json;
 }
 
 /**
@@ -38,6 +40,7 @@ export interface ReadPlan {
  * the row. It has a `repeat` mark if an earlier run may have delivered it, and a `record` mark if a later one may.
  * A row with a `fault` could not be read: that column holds an `Unreadable` as JSON, and all others are NULL.
  * A row of a change feed has a `change`, which is `D` if its key was deleted; it then needs no other value.
+ * One whose `change` is `T` is no row: it says that the read has every row, and that all other keys were deleted.
  */
 export interface ReadColumn extends Column {
   role: 'data' | 'cursor' | 'repeat' | 'record' | 'change' | 'fault';

@@ -1,6 +1,7 @@
 import type { ListedTable } from './browsing.js';
 import type { Column } from './column.js';
 import type { ComparedRows, RowSet } from './comparison.js';
+import type { CdcSettings } from './config/cdc.js';
 import type { MaskMethod } from './config/columns.js';
 import type { CursorSpan } from './config/run-options.js';
 import type { Incremental, SourceSelection, Split } from './config/mapping.js';
@@ -25,6 +26,12 @@ export interface Source {
   positionAt(selection: SourceSelection, incremental: Incremental, watermark: string): Promise<Position>;
   /** The same in a change feed. */
   feedPositionAt?(selection: SourceSelection, watermark: string): Promise<Position>;
+  /** Lets go of the changes that a read has delivered, once every target has committed them. Safe to repeat or miss. */
+  acknowledge?(receipt: Json): Promise<void>;
+  /** Removes what the source keeps for this reader, or without one for all of the feed's. The last takes the slot along. */
+  dropFeed?(feed: FeedName & { reader?: string }): Promise<void>;
+  /** How many bytes of its log the source keeps for the feed. Null if it has no slot. */
+  feedLag?(feed: FeedName): Promise<number | null>;
   /** One side of a verification. It lasts as long as this session, or until it has been listed. */
   compare(request: ComparedRows): Promise<RowSet>;
   close(): Promise<void>;
@@ -86,15 +93,35 @@ export interface ScanRequest {
   limit?: number;
 }
 
-export type CheckRequest = Pick<ReadRequest, 'selection' | 'columns' | 'incremental' | 'changes' | 'split'>;
+export interface FeedName extends CdcSettings {
+  /** Whose slot it is: a mapping's or a wildcard's name. */
+  name: string;
+}
+
+/** Who reads a source's log. Readers under one `name` share a slot, which waits for the slowest. */
+export interface FeedUse extends FeedName {
+  /** One for each table. It is `name` itself only if there are no others. */
+  reader: string;
+}
+
+export type CheckRequest = Pick<ReadRequest, 'selection' | 'columns' | 'incremental' | 'changes' | 'feed' | 'split'> &
+  Partial<Pick<ReadRequest, 'key'>>;
 
 export interface ReadRequest {
   selection: SourceSelection;
   columns: WantedColumn[];
   /** Absent when everything is read. */
   incremental?: Incremental;
-  /** Read from this feed, or everything if there is no position yet. */
+  /**
+   * Read from this feed, which gives the present row of each `key` that was touched, or a delete. A first read has
+   * every row and no `change` column. Later reads have that column, and may repeat a key. After a TRUNCATE they have
+   * every row, and one more whose `change` is `T`. With several targets, `from` is the oldest of their positions.
+   */
   changes?: ChangeFeed;
+  /** Needed for `cdc`. */
+  feed?: FeedUse;
+  /** The read's position will not be kept, so nothing may be made or acknowledged in the source. */
+  peeks?: boolean;
   from: Position | null;
   /** Read in place of the new range. */
   span?: CursorSpan;
@@ -127,6 +154,8 @@ export interface PreparedRead {
   consistent: boolean;
   /** Where the source stands once this read is loaded. */
   position: Position | null;
+  /** For `acknowledge`. */
+  receipt?: Json;
   /** The request's span, in the spelling of the cursor's type. */
   span?: CursorSpan;
   /** Whether the rows read take the place of all that the target has in `span`, even in a load that merges. */

@@ -14,6 +14,7 @@ import {
 } from '#model';
 import type { StagingStore } from '#staging';
 import { Connections, type Held } from '../connections.js';
+import { acknowledgeReads } from '../feeds.js';
 import { type Planned, planRun } from '../planning/plan-run.js';
 import { currentState } from '../planning/starting-state.js';
 import type { RunSpec } from '../run-spec.js';
@@ -137,8 +138,14 @@ class Coordinator {
         continue;
       }
       if (this.plan) await this.tidyStaging(this.plan, result);
-      return this.outcome(result);
+      return this.acknowledge(this.outcome(result));
     }
+  }
+
+  private async acknowledge(outcome: RunOutcome): Promise<RunOutcome> {
+    if (!this.plan || outcome.status !== 'succeeded') return outcome;
+    const connections = new Connections(this.environment.connectors, this.spec.connections, this.signal);
+    return { ...outcome, warnings: [...outcome.warnings, ...(await acknowledgeReads(this.plan, connections))] };
   }
 
   private causeOf(error: unknown): MillraceError {

@@ -35,7 +35,7 @@ export function buildPlan(facts: PlanFacts): Plan {
     );
   }
   const layout = new TargetLayout(facts);
-  const { columns, context, partitions } = read;
+  const { columns, context, partitions, receipt } = read;
   return {
     id: planId,
     runId,
@@ -48,6 +48,7 @@ export function buildPlan(facts: PlanFacts): Plan {
         format: chunkFormat(facts, layout),
         context,
         partitions,
+        receipt,
       },
     ],
     commits: [

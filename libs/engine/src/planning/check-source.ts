@@ -1,4 +1,4 @@
-import { changeFeedOf, incrementalOf, type Mapping, requireByName, type TargetInspection } from '#model';
+import { changeFeedOf, feedUseOf, incrementalOf, type Mapping, requireByName, type TargetInspection } from '#model';
 import type { Connections } from '../connections.js';
 import { refuseOwnSource } from './plan-run.js';
 import { project } from './projection.js';
@@ -11,12 +11,14 @@ export function checkSource(mapping: Mapping, target: TargetInspection, connecti
     const selection = selectionFor(mapping, target.columns, currentState(mapping, target));
     const source = await session.describe(selection);
     refuseOwnSource(mapping, source, target);
-    const { columns } = project(mapping, source, target, null);
+    const { columns, key } = project(mapping, source, target, null);
     await session.check({
       selection,
       columns,
       incremental: incrementalOf(mapping),
       changes: changeFeedOf(mapping),
+      feed: feedUseOf(mapping),
+      key: key.flatMap(({ sourceColumn }) => sourceColumn ?? []),
       split: mapping.split,
     });
     if (mapping.split?.column !== undefined) requireByName('split column', mapping.split.column, source.columns);

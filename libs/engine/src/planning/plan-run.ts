@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import {
   changeFeedOf,
   EMPTY_STATE,
+  feedUseOf,
   incrementalOf,
   isIdempotent,
   keepsPosition,
@@ -68,6 +69,8 @@ export async function planRun(
       incremental,
       // A comparison reads the table as it is.
       changes: purpose === 'verify' ? undefined : changeFeedOf(mapping),
+      feed: feedUseOf(mapping),
+      peeks: purpose !== 'run' || mapping.oneOff,
       from: keepsPosition(mapping) ? state.position : null,
       span: options.range,
       idempotent: isIdempotent(rulesOf(mapping)),

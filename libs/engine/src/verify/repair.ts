@@ -44,6 +44,8 @@ export class Repair {
       mapping: {
         ...mapping,
         name: `${mapping.name} (repair)`,
+        oneOff: true,
+        cdc: mapping.cdc && { ...mapping.cdc, snapshot: 'initial' },
         source: { ...mapping.source, filter },
         columns: loaded.map(({ name, sourceColumn, settings }) => settings ?? { name, sourceColumn }),
         onlyListedColumns: true,

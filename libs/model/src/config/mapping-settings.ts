@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { LOAD_TYPES, type LoadType } from '../load-types.js';
+import { cdcSchema } from './cdc.js';
 import { columnSettingsSchema } from './columns.js';
 import { timeoutSchema } from './duration.js';
 import { annotationFields, exactlyOneOf, resourceNameSchema, textSchema } from './fields.js';
@@ -79,6 +80,7 @@ export const loadSettings = {
   ifExists: z.enum(['insert', 'reject', 'update', 'delete']).optional().describe('For match; default update'),
   ifNotExists: z.enum(['insert', 'reject']).optional().describe('For match; default insert'),
   scd: scdSchema.optional(),
+  cdc: cdcSchema.optional(),
   key: z
     .union(
       [z.array(textSchema), z.strictObject({ constraint: textSchema })],

@@ -8,7 +8,7 @@ import {
   type LoadTypeDefinition,
 } from '../load-types.js';
 import { parseTableName, showTableName, type TableName } from '../names.js';
-import type { SourceUse } from '../source.js';
+import type { FeedUse, SourceUse } from '../source.js';
 import { resourceNameSchema } from './fields.js';
 import {
   type incrementalSchema,
@@ -51,6 +51,7 @@ export const mappingSchema = z
       if (mapping.incremental) refuse(['incremental'], 'cannot go with a change feed, which has its own position');
       if (mapping.source.query !== undefined) refuse(['source', 'query'], 'a change feed is read from a "table"');
     }
+    if (mapping.cdc && changeFeedOf(mapping) !== 'cdc') refuse(['cdc'], 'needs load: cdc, or scd.changes: cdc');
     if (mapping.options?.onDelete && (!changeFeedOf(mapping) || mapping.scd)) {
       refuse(['options', 'onDelete'], `applies only to load: ${CHANGE_FEEDS.join(' or ')}`);
     }
@@ -72,7 +73,13 @@ export const mappingSchema = z
 
 /** As the user wrote it. */
 export type MappingInput = z.infer<typeof mappingSchema>;
-export type Mapping = MappingInput & { name: string };
+export type Mapping = MappingInput & {
+  name: string;
+  /** Of a table that reads a log: the wildcard that it came from, whose tables share a slot. */
+  wildcard?: string;
+  /** Set for a run whose position is not kept, such as a repair. */
+  oneOff?: true;
+};
 export type SourceSelection = z.infer<typeof sourceSchema> & { use?: SourceUse };
 export type Override = z.infer<typeof overrideSchema>;
 export type Incremental = z.infer<typeof incrementalSchema>;
@@ -99,6 +106,12 @@ export function incrementalOf(mapping: MappingInput): Incremental | undefined {
 
 export function changeFeedOf(mapping: MappingInput): ChangeFeed | undefined {
   return mapping.scd?.changes ?? CHANGE_FEEDS.find((feed) => feed === loadTypeOf(mapping).reads);
+}
+
+/** Undefined unless the mapping reads the source's log. */
+export function feedUseOf(mapping: Mapping): FeedUse | undefined {
+  if (changeFeedOf(mapping) !== 'cdc') return undefined;
+  return { ...mapping.cdc, name: mapping.wildcard ?? mapping.name, reader: mapping.name };
 }
 
 /** Whether a run goes on from where the last one ended. */

@@ -2,6 +2,7 @@ import { MillraceError } from '../error.js';
 import { findByName, parseTableName, showTableName, suggestion, type TableName } from '../names.js';
 import {
   asResourceName,
+  changeFeedOf,
   LOAD_OF_SETTING,
   type Mapping,
   mappingSchema,
@@ -65,6 +66,7 @@ export function mappingsOfTables(wildcard: Mapping, found: TableName[]): Mapping
     return {
       ...checked.value,
       name: asResourceName(`${name}.${table.name}`),
+      ...(changeFeedOf(checked.value) === 'cdc' && { wildcard: name }),
       target: withTargetTable(target, { schema, name: template.replaceAll(PLACEHOLDER, () => table.name) }),
     };
   });
@@ -87,7 +89,10 @@ function tablesOfOverride({ tables: patterns }: Override, index: number, tables:
 
 function applyOverride(settings: Settings, override: Override): Settings {
   const newLoad = override.load !== undefined && override.load !== settings.load;
-  const inherited = newLoad ? without(settings, Object.keys(LOAD_OF_SETTING)) : settings;
+  const keepsLog = override.load === 'cdc' || override.scd?.changes === 'cdc';
+  const inherited = newLoad
+    ? without(settings, [...Object.keys(LOAD_OF_SETTING), ...(keepsLog ? [] : ['cdc'])])
+    : settings;
   return merge(inherited, without(override, ['tables']));
 }
 
