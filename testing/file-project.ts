@@ -14,6 +14,7 @@ import {
   type RunOptions,
   type RunProgress,
   type Verification,
+  runnable,
   withName,
 } from '#model';
 import { openStaging } from '#staging';
@@ -107,13 +108,15 @@ export class FileProject {
   }
 
   private mapping({ source, options, ...changes }: MappingChanges): Mapping {
-    return withName(
-      mappingSchema.parse({
-        source: { connection: 'inbox', table: 'data', ...source },
-        target: { connection: 'target', table: this.table },
-        options: { auditColumns: false, ...options },
-        ...changes,
-      }),
+    return runnable(
+      withName(
+        mappingSchema.parse({
+          source: { connection: 'inbox', table: 'data', ...source },
+          target: { connection: 'target', table: this.table },
+          options: { auditColumns: false, ...options },
+          ...changes,
+        }),
+      ),
     );
   }
 

@@ -9,6 +9,7 @@ import {
   type Run,
   type RunOptions,
   type RunProgress,
+  runnable,
   withName,
 } from '#model';
 import { openStaging } from '#staging';
@@ -47,13 +48,15 @@ export class Route<Source extends Database = Database, Target extends Database =
   }
 
   mapping({ source = {}, target = {}, ...settings }: Settings = {}): Mapping {
-    return withName(
-      mappingSchema.parse({
-        name: 'm',
-        source: { connection: 'from', ...('query' in source ? {} : { table: 't' }), ...source },
-        target: { connection: 'to', table: 't', ...target },
-        ...settings,
-      }),
+    return runnable(
+      withName(
+        mappingSchema.parse({
+          name: 'm',
+          source: { connection: 'from', ...('query' in source ? {} : { table: 't' }), ...source },
+          target: { connection: 'to', table: 't', ...target },
+          ...settings,
+        }),
+      ),
     );
   }
 

@@ -3,7 +3,7 @@ import { checkRunOptions } from '#engine';
 import {
   checkConfig,
   type ConfigProblem,
-  type Mapping,
+  type WrittenMapping,
   MillraceError,
   type RunOptions,
   runOptionsSchema,
@@ -37,7 +37,7 @@ export function runOptionsOf({ truncateTarget, recreateTarget, from, to }: RunFl
   return checked.value;
 }
 
-export function requireRunOptions(mappings: Mapping[], options: RunOptions): void {
+export function requireRunOptions(mappings: WrittenMapping[], options: RunOptions): void {
   for (const mapping of mappings) {
     const problems = checkRunOptions(mapping, options);
     if (problems.length > 0) throw refusal(problems).at(mapping.name);

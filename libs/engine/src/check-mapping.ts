@@ -1,47 +1,83 @@
 import {
+  buildsOnTarget,
   CHANGE_FEEDS,
   changeFeedOf,
+  type ConfigPath,
   type ConfigProblem,
   type Connection,
   type ConnectionRole,
   type ConnectorRegistry,
+  destinationsOf,
+  entriesOf,
+  type Fault,
   incrementalOf,
+  isAggregated,
   isFileServer,
   LOAD_TYPES,
   type MappingInput,
   matchesKeys,
+  onlyTests,
+  pathInDestination,
+  problemsOf,
   rulesOf,
+  runnable,
   type RunOptions,
+  type SourceEntry,
   suggestion,
+  takesRowsAgain,
+  type WrittenInput,
 } from '#model';
 import { checkPair } from './check-pair.js';
+import { checkPlaces } from './check-places.js';
 
 /** What is wrong between a mapping and its connections, found without connecting. Paths start at the mapping. */
 export function checkMapping(
-  mapping: MappingInput,
+  written: WrittenInput,
   connections: Record<string, Connection>,
   registry: ConnectorRegistry,
 ): ConfigProblem[] {
-  const problems: ConfigProblem[] = [];
-  for (const role of ['source', 'target'] as const) {
-    const message = whyUnusable(mapping[role].connection, role, connections, registry);
-    if (message) problems.push({ path: [role, 'connection'], message });
-  }
-  for (const [index, { target }] of (mapping.overrides ?? []).entries()) {
-    const message = target?.connection && whyUnusable(target.connection, 'target', connections, registry);
-    if (message) problems.push({ path: ['overrides', index, 'target', 'connection'], message });
-  }
-  if (problems.length > 0) return problems;
-  problems.push(...checkChangeFeed(mapping, connections, registry));
-  const readsFiles = connections[mapping.source.connection]?.type === 'file';
-  if (readsFiles && mapping.source.query !== undefined) {
-    problems.push({ path: ['source', 'query'], message: 'a file connection takes "table", not "query"' });
-  }
-  for (const path of readsFiles ? [] : fileSettingsIn(mapping)) {
-    problems.push({ path, message: 'applies only when the source is a file connection' });
-  }
-  // What overrides may change is checked for each table, once merged.
-  return mapping.overrides?.length ? problems : [...problems, ...checkPair(mapping, connections, registry)];
+  const unusable = usesOf(written).flatMap(({ name, role, path }) => {
+    const message = name === undefined ? undefined : whyUnusable(name, role, connections, registry);
+    return message ? [{ path, message }] : [];
+  });
+  if (unusable.length > 0) return unusable;
+  const problems = destinationsOf(runnable(written)).flatMap((mapping, index) =>
+    [
+      ...checkChangeFeed(mapping, connections, registry),
+      ...checkFileSource(mapping, connections),
+      ...checkPlaces(mapping, connections, registry),
+      // What overrides may change is checked for each table, once merged.
+      ...(written.overrides?.length ? [] : checkPair(mapping, connections, registry)),
+    ].map(({ path, message }) => ({ path: pathInDestination(written, index, path), message })),
+  );
+  return [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()];
+}
+
+interface ConnectionUse {
+  name?: string;
+  role: ConnectionRole;
+  path: ConfigPath;
+}
+
+function usesOf(mapping: WrittenInput): ConnectionUse[] {
+  const { source, target, targets = [], overrides = [] } = mapping;
+  const use = (name: string | undefined, role: ConnectionRole, path: ConfigPath): ConnectionUse => ({
+    name,
+    role,
+    path: [...path, 'connection'],
+  });
+  const testsTarget = (entry: SourceEntry): boolean =>
+    onlyTests(entry) && [target, ...targets].some((one) => one?.connection === entry.connection);
+  return [
+    use(source.connection, 'source', ['source']),
+    ...entriesOf(mapping).map(({ entry, path }) =>
+      use(entry.connection, testsTarget(entry) ? 'target' : 'source', path),
+    ),
+    { name: source.transformOn, role: 'target', path: ['source', 'transformOn'] },
+    use(target?.connection, 'target', ['target']),
+    ...targets.map(({ connection }, index) => use(connection, 'target', ['targets', index])),
+    ...overrides.map((override, index) => use(override.target?.connection, 'target', ['overrides', index, 'target'])),
+  ];
 }
 
 function checkChangeFeed(
@@ -60,18 +96,28 @@ function checkChangeFeed(
   return [{ path: mapping.scd ? ['scd', 'changes'] : ['load'], message }];
 }
 
-function fileSettingsIn({ source, incremental, options }: MappingInput): string[][] {
-  const settings = {
-    'source.file': source.file,
-    'incremental.by': incremental?.by,
-    'incremental.onFileChange': incremental?.onFileChange,
-    'options.fileAudit': options?.fileAudit,
-  };
-  return Object.entries(settings).flatMap(([path, given]) => (given ? [path.split('.')] : []));
+function checkFileSource(mapping: MappingInput, connections: Record<string, Connection>): ConfigProblem[] {
+  const { source, incremental, options } = mapping;
+  const isFolder = (name = ''): boolean => connections[name]?.type === 'file';
+  const onlyFiles = 'applies only when the source is a file connection';
+  const sources = source.from ? entriesOf(mapping) : [{ entry: source, path: ['source'] }];
+  return problemsOf([
+    ...sources.flatMap(({ entry: { connection, query, file }, path }): Fault[] => [
+      [`${path.join('.')}.query`, isFolder(connection) && query, 'a file connection takes "table", not "query"'],
+      [`${path.join('.')}.file`, !isFolder(connection) && file, onlyFiles],
+    ]),
+    ['incremental.by', !isFolder(source.connection) && incremental?.by, onlyFiles],
+    ['incremental.onFileChange', !isFolder(source.connection) && incremental?.onFileChange, onlyFiles],
+    ['options.fileAudit', options?.fileAudit && !sources.some(({ entry }) => isFolder(entry.connection)), onlyFiles],
+  ]);
 }
 
 /** Why the mapping cannot be run in this way. Paths start at the options. */
-export function checkRunOptions(
+export function checkRunOptions(mapping: WrittenInput, options: RunOptions): ConfigProblem[] {
+  return destinationsOf(runnable(mapping)).flatMap((destination) => runOptionProblems(destination, options));
+}
+
+function runOptionProblems(
   mapping: MappingInput,
   { truncateTarget, recreateTarget, range }: RunOptions,
 ): ConfigProblem[] {
@@ -80,7 +126,8 @@ export function checkRunOptions(
   const actsTwice =
     matchesKeys(rules) &&
     (rules.ifExists === 'insert' || (rules.ifExists === 'delete' && rules.ifNotExists === 'insert'));
-  const faults: [field: string, found: unknown, message: string][] = [
+  const adds = buildsOnTarget(mapping) || (!takesRowsAgain(mapping) && isAggregated(mapping));
+  return problemsOf([
     ['range', range && !incrementalOf(mapping), 'needs an incremental mapping'],
     ['range', range && mapping.load === 'scd2', 'cannot be loaded again into the history of scd2'],
     [
@@ -88,10 +135,10 @@ export function checkRunOptions(
       range && actsTwice,
       `cannot be loaded again with ifExists: ${rules.ifExists} and ifNotExists: ${rules.ifNotExists}`,
     ],
+    ['range', range && adds, 'cannot be loaded again into totals, which would count it twice'],
     ['range', range && (truncateTarget === true || recreateTarget), 'cannot go with emptying the target'],
     ['recreateTarget', recreateTarget && mapping.options?.disableTargetDdl, 'cannot go with options.disableTargetDdl'],
-  ];
-  return faults.flatMap(([field, found, message]) => (found ? [{ path: [field], message }] : []));
+  ]);
 }
 
 export function whyUnusable(

@@ -4,9 +4,11 @@ import {
   mappingsOfTables,
   MillraceError,
   parseTableName,
+  runnable,
   suggestion,
   tablesMatching,
   withFileTarget,
+  type WrittenMapping,
 } from '#model';
 import { listTables } from './browsing/browse.js';
 import type { Connections } from './connections.js';
@@ -16,10 +18,11 @@ import type { Connections } from './connections.js';
  * A `name` other than its own picks one of those.
  */
 export async function expandMapping(
-  mapping: Mapping,
+  written: WrittenMapping,
   connections: Connections,
-  name = mapping.name,
+  name = written.name,
 ): Promise<Mapping[]> {
+  const mapping = runnable(written);
   const { connection, table = '', schema: givenSchema } = mapping.source;
   const isFolder = connections.isFolder(connection);
   if (!isWildcard(mapping)) return [isFolder ? withFileTarget(mapping) : mapping];
@@ -42,7 +45,7 @@ export function writtenNamesOf(name: string): string[] {
 }
 
 /** The mapping with this name, or else the wildcard that may have a table of this name. */
-export function findWritten(name: string, mappings: Mapping[]): Mapping | undefined {
+export function findWritten(name: string, mappings: WrittenMapping[]): WrittenMapping | undefined {
   return writtenNamesOf(name)
     .flatMap((written) => mappings.filter((mapping) => mapping.name === written))
     .find((mapping) => mapping.name === name || isWildcard(mapping));

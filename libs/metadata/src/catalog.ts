@@ -1,5 +1,5 @@
 import { ArrayContains, type EntityManager, type FindManyOptions, In, MoreThan } from 'typeorm';
-import { type Connection, connectionNamesOf, type Mapping, type Workflow } from '#model';
+import { type Connection, connectionNamesOf, type WrittenMapping, type Workflow } from '#model';
 import type { Database } from './database.js';
 import { ConnectionEntity } from './entities/connection-entity.js';
 import { MappingEntity } from './entities/mapping-entity.js';
@@ -48,7 +48,7 @@ export class CatalogView {
     return byName(await this.findConnections({ order: { name: 'ASC' } }));
   }
 
-  async connectionsOf(mapping: Mapping): Promise<Record<string, Connection>> {
+  async connectionsOf(mapping: WrittenMapping): Promise<Record<string, Connection>> {
     return byName(await this.findConnections({ where: { name: In(connectionNamesOf(mapping)) } }));
   }
 
@@ -56,20 +56,20 @@ export class CatalogView {
     return pageOf(await this.findConnections(pageQuery(request)), request.limit, ({ name }) => name);
   }
 
-  async mapping(name: string): Promise<Mapping | null> {
+  async mapping(name: string): Promise<WrittenMapping | null> {
     const [found] = await this.findMappings({ where: { name } });
     return found ?? null;
   }
 
-  mappingsNamed(names: string[]): Promise<Mapping[]> {
+  mappingsNamed(names: string[]): Promise<WrittenMapping[]> {
     return this.findMappings({ where: { name: In(names) } });
   }
 
-  mappingsUsing(connection: string): Promise<Mapping[]> {
+  mappingsUsing(connection: string): Promise<WrittenMapping[]> {
     return this.findMappings({ where: { connections: ArrayContains([connection]) }, order: { name: 'ASC' } });
   }
 
-  async mappingPage(request: PageRequest): Promise<Page<Mapping>> {
+  async mappingPage(request: PageRequest): Promise<Page<WrittenMapping>> {
     return pageOf(await this.findMappings(pageQuery(request)), request.limit, ({ name }) => name);
   }
 
@@ -102,7 +102,7 @@ export class CatalogView {
     }));
   }
 
-  private async findMappings(query: FindManyOptions<MappingEntity>): Promise<Mapping[]> {
+  private async findMappings(query: FindManyOptions<MappingEntity>): Promise<WrittenMapping[]> {
     const found = await this.manager.find(MappingEntity, query);
     return found.map(({ name, sealed }) => this.box.open(subjectOf('mapping', name), sealed));
   }
@@ -121,7 +121,7 @@ export class CatalogEditor extends CatalogView {
     await this.manager.delete(ConnectionEntity, { name });
   }
 
-  async saveMapping(mapping: Mapping): Promise<void> {
+  async saveMapping(mapping: WrittenMapping): Promise<void> {
     const { name } = mapping;
     const entity = {
       name,

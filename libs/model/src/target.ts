@@ -2,6 +2,7 @@ import type { Column, ValueLimits } from './column.js';
 import type { FileSettings } from './config/file-settings.js';
 import type { TableName } from './names.js';
 import type { ChunkFormat, CommitPlan, LoadInput, LoadPlan, Plan } from './plan.js';
+import type { SqlReader } from './query.js';
 import type { RowCounts } from './run.js';
 import type { State, StateContent, StateKey } from './state.js';
 
@@ -17,6 +18,8 @@ export interface TargetCapabilities {
   follows?: true;
   /** How many chunks an ingest should get at once, unless the mapping has a `batchSize`. By default one. */
   chunksAtOnce?: number;
+  /** Absent if it runs no SQL. */
+  sql?: SqlReader;
   maxNameBytes: number | null;
   caseSensitiveNames: boolean;
   /** The default of `target.nameCase`, where it is not `keep`. */

@@ -1,6 +1,6 @@
 import { connectors } from '#connectors';
 import { checkSource, Connections, expandMapping, ReplacedTables } from '#engine';
-import { type Mapping, MillraceError } from '#model';
+import { connectionNamesOf, entriesOf, type Mapping, MillraceError } from '#model';
 import { EXIT } from '../exit-codes.js';
 import { count, printError, printSuccess, printWarning } from '../output/terminal.js';
 import { loadProject } from '../project-file/load-project.js';
@@ -16,11 +16,13 @@ export async function validate(file: string): Promise<void> {
   }
   const replaced = new ReplacedTables();
   for (const [index, mapping] of project.mappings.entries()) {
-    const { source, target } = mapping;
-    if (unreachable.has(source.connection) || unreachable.has(target.connection)) continue;
+    const used = connectionNamesOf(mapping);
+    if (used.some((name) => unreachable.has(name))) continue;
+    const sources = [mapping.source, ...entriesOf(mapping).map(({ entry }) => entry)];
     const fedEarlier = project.mappings
       .slice(0, index)
-      .some((earlier) => earlier.target.connection === source.connection);
+      .flatMap(({ target, targets = [target] }) => targets)
+      .some((target) => sources.some(({ connection }) => connection === target?.connection));
     const excuseMissing = (name: string) => (error: unknown) => {
       const { code, message } = MillraceError.from(error);
       if (code !== 'not_found' || !fedEarlier) throw error;

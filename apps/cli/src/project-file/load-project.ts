@@ -6,7 +6,7 @@ import {
   checkWorkflow,
   type ConfigProblem,
   isUrl,
-  type Mapping,
+  type WrittenMapping,
   type Project,
   projectSchema,
   showPath,
@@ -15,6 +15,7 @@ import {
   type Workflow,
 } from '#model';
 import { ProjectDocument } from './project-document.js';
+import { readTemplates } from './read-templates.js';
 
 /** Reads and checks a project file, without connecting to anything. */
 export async function loadProject(file: string): Promise<Project> {
@@ -31,13 +32,16 @@ export async function loadProject(file: string): Promise<Project> {
 
   const { connections, workflows } = checked.value;
   const mappings = checked.value.mappings.map((mapping) =>
-    withName(connections[mapping.source.connection]?.type === 'file' ? withFileTarget(mapping) : mapping),
+    withName(connections[mapping.source.connection ?? '']?.type === 'file' ? withFileTarget(mapping) : mapping),
   );
   const project = { connections, mappings, workflows };
   for (const connection of Object.values(project.connections)) {
     const place = 'state' in connection && connection.state ? connection.state : connection;
     if ('path' in place && !isUrl(place.path)) place.path = resolve(dirname(file), place.path);
   }
+  const unread = await Promise.all(mappings.map((mapping) => readTemplates(mapping, dirname(file))));
+  if (unread.flat().length > 0)
+    throw document.refuse(unread.flatMap((found, index) => within(['mappings', index], found)));
   const problems = [
     ...mappings.flatMap((mapping, index) => within(['mappings', index], mappingProblems(mapping, project))),
     ...workflows.flatMap((workflow, index) => within(['workflows', index], workflowProblems(workflow, project))),
@@ -46,7 +50,7 @@ export async function loadProject(file: string): Promise<Project> {
   return project;
 }
 
-function mappingProblems(mapping: Mapping, { connections, mappings }: Project): ConfigProblem[] {
+function mappingProblems(mapping: WrittenMapping, { connections, mappings }: Project): ConfigProblem[] {
   const problems = checkMapping(mapping, connections, connectors);
   if (mappings.find(({ name }) => name === mapping.name) !== mapping) {
     problems.push({ path: ['name'], message: `an earlier mapping is also named "${mapping.name}"` });

@@ -1,5 +1,3 @@
-import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
 import {
   type Document,
   isAlias,
@@ -14,9 +12,9 @@ import {
   visit,
   type YAMLError,
 } from 'yaml';
-import { codeOf, type ConfigPath, type ConfigProblem, messageOf, MillraceError, showPath } from '#model';
+import { type ConfigPath, type ConfigProblem, messageOf, MillraceError, showPath } from '#model';
+import { readText } from './read-text.js';
 
-const MAX_BYTES = 5 * 1024 * 1024;
 const MAX_PROBLEMS_SHOWN = 20;
 const VARIABLE = /\$(\$?)\{([A-Za-z_]\w*)\}/g;
 
@@ -47,20 +45,7 @@ export class ProjectDocument {
   }
 
   static async read(file: string): Promise<ProjectDocument> {
-    let text: string;
-    try {
-      const bytes = await buffer(createReadStream(file, { end: MAX_BYTES }));
-      if (bytes.length > MAX_BYTES) throw new Error('it is larger than 5 MiB');
-      text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-    } catch (error) {
-      const causes: Record<string, string> = {
-        ENOENT: 'there is no such file',
-        EISDIR: 'it is a folder',
-        ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8 text; save it as UTF-8',
-      };
-      throw new MillraceError('invalid_config', `cannot read ${file}: ${causes[codeOf(error)] ?? messageOf(error)}`);
-    }
-    return new ProjectDocument(file, text.replace(/\r\n?/g, '\n'));
+    return new ProjectDocument(file, await readText(file));
   }
 
   /** In values only and after parsing, so that what a variable holds is never read as YAML. `$${NAME}` stays. */

@@ -1,10 +1,10 @@
 import { connectors } from '#connectors';
 import { Connections, expandMapping, findWritten } from '#engine';
-import { type Mapping, MillraceError, type Project, suggestion, type Workflow } from '#model';
+import { type Mapping, MillraceError, type Project, suggestion, type Workflow, type WrittenMapping } from '#model';
 
 /** A mapping of the file, and the name by which it was asked for: its own, or that of one of its tables. */
 export interface Choice {
-  written: Mapping;
+  written: WrittenMapping;
   name: string;
 }
 
@@ -56,7 +56,7 @@ export async function selectMapping(project: Project, name: string): Promise<Map
   );
 }
 
-function requireWritten({ mappings, workflows }: Project, name: string): Mapping {
+function requireWritten({ mappings, workflows }: Project, name: string): WrittenMapping {
   const found = findWritten(name, mappings);
   if (found) return found;
   const names = [...mappings, ...workflows].map((known) => known.name);

@@ -4,9 +4,10 @@ import {
   type Connector,
   incrementalOf,
   type MappingInput,
+  problemsOf,
   type TargetCapabilities,
 } from '#model';
-import { problemsOf, sourceFaults, sourceTableOf } from '../web/refusals.js';
+import { sourceFaults, sourceTableOf } from '../web/refusals.js';
 
 export const ga4: Connector<ConnectionOf<'ga4'>> = {
   async test(config) {

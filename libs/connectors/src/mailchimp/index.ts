@@ -1,5 +1,12 @@
-import { type ConfigProblem, type ConnectionOf, type Connector, incrementalOf, type MappingInput } from '#model';
-import { problemsOf, sourceFaults, sourceTableOf } from '../web/refusals.js';
+import {
+  type ConfigProblem,
+  type ConnectionOf,
+  type Connector,
+  incrementalOf,
+  type MappingInput,
+  problemsOf,
+} from '#model';
+import { sourceFaults, sourceTableOf } from '../web/refusals.js';
 import { RESOURCES, whyNoCursor } from './resources.js';
 
 export const mailchimp: Connector<ConnectionOf<'mailchimp'>> = {

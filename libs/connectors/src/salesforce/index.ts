@@ -2,13 +2,15 @@ import {
   type ConfigProblem,
   type ConnectionOf,
   type Connector,
+  type Fault,
   incrementalOf,
   type LoadType,
   type MappingInput,
+  problemsOf,
 } from '#model';
 import { FILE_CAPABILITIES } from '../file/target/capabilities.js';
 import { openOutlet } from '../file/stores/open-outlet.js';
-import { type Fault, problemsOf, sourceFaults } from '../web/refusals.js';
+import { sourceFaults } from '../web/refusals.js';
 
 export const salesforce: Connector<ConnectionOf<'salesforce'>> = {
   async test(config) {

@@ -1,13 +1,4 @@
-import { type ConfigProblem, isWildcard, type MappingInput, parseTableName } from '#model';
-
-export type Fault = [path: string, found: unknown, message: string];
-
-export function problemsOf(faults: Fault[]): ConfigProblem[] {
-  return faults.flatMap(([path, found, message]) => {
-    const steps = path.split('.').map((step) => (/^\d+$/.test(step) ? Number(step) : step));
-    return found ? [{ path: steps, message }] : [];
-  });
-}
+import { type Fault, isWildcard, type MappingInput, parseTableName } from '#model';
 
 /** What no web service can do as a source. `filters` is how rows are chosen, if not by `source.filter`. */
 export function sourceFaults(service: string, mapping: MappingInput, filters?: string): Fault[] {

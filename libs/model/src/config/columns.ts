@@ -9,7 +9,9 @@ export const columnSettingsSchema = z
   .strictObject({
     name: textSchema.describe('In the target'),
     sourceColumn: textSchema.optional().describe('By default the name'),
-    expression: textSchema.optional().describe("In the source's SQL"),
+    expression: textSchema.optional().describe('In the SQL of the place where it runs'),
+    at: z.enum(['source', 'transform', 'target']).optional().describe('By default the source, if that is one database'),
+    aggregate: z.boolean().optional().describe('The other columns are then the groups'),
     type: z
       .string()
       .regex(/^[a-z][\w ]*(\(\d+(, ?\d+)?\)[\w ]*)?(\[\])*$/i, 'must be a type, such as text or decimal(12,2)')
@@ -26,6 +28,11 @@ export const columnSettingsSchema = z
   .refine(
     ({ sourceColumn, expression }) => sourceColumn === undefined || expression === undefined,
     'takes "sourceColumn" or "expression", not both',
+  )
+  .refine(({ aggregate, expression }) => !aggregate || expression !== undefined, 'an aggregate needs "expression"')
+  .refine(
+    ({ mask, at = 'source', aggregate }) => !mask || (at === 'source' && !aggregate),
+    'a mask acts on a value as it leaves its source, so it cannot go with "aggregate" or another "at"',
   );
 
 export type ColumnSettings = z.infer<typeof columnSettingsSchema>;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { databaseFields, hasAddress, NO_ADDRESS, serverFields, urlSchema } from './connection-fields.js';
-import { commonFields, textSchema } from './fields.js';
+import { commonFields, textSchema, memoryLimitSchema } from './fields.js';
 import { fileSettingsSchema } from './file-settings.js';
 import { oracleSchema, sqlserverSchema } from './vendor-databases.js';
 import { informixSchema, odbcSchema } from './odbc.js';
@@ -18,10 +18,7 @@ const mysqlSchema = z
 const duckdbSchema = z.strictObject({
   type: z.literal('duckdb'),
   path: textSchema,
-  memoryLimit: z
-    .string()
-    .regex(/^\d+(\.\d+)? ?[KMGT]i?B$/i, 'must be a size such as 512MB')
-    .optional(),
+  memoryLimit: memoryLimitSchema.optional(),
   ...databaseFields,
   ...commonFields,
 });

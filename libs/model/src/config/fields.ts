@@ -13,6 +13,8 @@ export const textSchema = z
   .min(1)
   .refine((text) => !text.includes('\0'), 'must not hold a NUL character');
 
+export const memoryLimitSchema = z.string().regex(/^\d+(\.\d+)? ?[KMGT]i?B$/i, 'must be a size such as 512MB');
+
 export const annotationFields = {
   description: textSchema.optional(),
   tags: z.array(textSchema).optional(),

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { resourceNameSchema, textSchema } from './fields.js';
-import { type Mapping, mappingSchema } from './mapping.js';
+import { mappingSchema } from './mapping-schema.js';
+import type { Mapping } from './mapping.js';
 
 /** The flags of `generate`, or the body of its request. */
 export const generateRequestSchema = z.strictObject({

@@ -3,10 +3,11 @@ import { LOAD_TYPES, type LoadType } from '../load-types.js';
 import { cdcSchema } from './cdc.js';
 import { columnSettingsSchema } from './columns.js';
 import { timeoutSchema } from './duration.js';
-import { annotationFields, exactlyOneOf, resourceNameSchema, textSchema } from './fields.js';
+import { annotationFields, exactlyOneOf, memoryLimitSchema, resourceNameSchema, textSchema } from './fields.js';
 import { fileSettingsSchema } from './file-settings.js';
 import { rejectsSchema } from './rejects.js';
 import { scdSchema } from './scd.js';
+import { templatesSchema } from './templates.js';
 
 export const sourceSchema = z
   .strictObject({
@@ -63,6 +64,7 @@ const optionsSchema = z.strictObject({
   beforeLoad: z.enum(['keep', 'delete', 'truncate']).optional(),
   onDelete: z.enum(['flag', 'delete']).optional().describe('For a row that a change feed deletes; default flag'),
   batchSize: z.int().min(0).optional(),
+  memoryLimit: memoryLimitSchema.optional().describe('Of the DuckDB that transforms inside the loader'),
   loadSessions: z.int().min(1).optional(),
   disableTargetDdl: z.boolean().optional(),
   detectSourceChanges: z.boolean().optional(),
@@ -93,6 +95,7 @@ export const loadSettings = {
   rejects: rejectsSchema.optional(),
   preSql: statementsSchema.optional(),
   postSql: statementsSchema.optional(),
+  templates: templatesSchema.optional(),
   incremental: incrementalSchema.optional(),
   extractors: z.int().min(1).max(256).optional(),
   split: splitSchema.optional(),

@@ -1,78 +1,32 @@
-import { z } from 'zod';
+import type { z } from 'zod';
 import {
   CHANGE_FEEDS,
   type ChangeFeed,
+  isIdempotent,
   LOAD_TYPES,
   type LoadRules,
   type LoadType,
   type LoadTypeDefinition,
 } from '../load-types.js';
-import { parseTableName, showTableName, type TableName } from '../names.js';
+import { parseTableName, type TableName } from '../names.js';
+import type { Query } from '../query.js';
 import type { FeedUse, SourceUse } from '../source.js';
-import { resourceNameSchema } from './fields.js';
-import {
-  type incrementalSchema,
-  loadSettings,
-  overrideSchema,
-  sourceSchema,
-  type splitSchema,
-  targetSchema,
-} from './mapping-settings.js';
-import { scheduleSchema } from './schedule.js';
+import type { ColumnSettings } from './columns.js';
+import type { WrittenInput } from './mapping-schema.js';
+import type { incrementalSchema, overrideSchema, sourceSchema, splitSchema } from './mapping-settings.js';
 
 /** Settings that only one load type has. */
 export const LOAD_OF_SETTING = { ifExists: 'match', ifNotExists: 'match', scd: 'scd2' } as const;
 
-export const mappingSchema = z
-  .strictObject({
-    name: resourceNameSchema.optional(),
-    source: sourceSchema,
-    target: targetSchema,
-    ...loadSettings,
-    schedule: scheduleSchema.optional().describe('When a server runs it'),
-    overrides: z.array(overrideSchema).optional().describe('For the tables of a wildcard; merged in order'),
-  })
-  .superRefine((mapping, context) => {
-    const refuse = (path: string[], message: string): void => context.addIssue({ code: 'custom', path, message });
-    if (!isWildcard(mapping)) {
-      if (mapping.source.exclude) refuse(['source', 'exclude'], 'needs a * in source.table');
-      if (mapping.overrides) refuse(['overrides'], 'needs a * in source.table');
-    } else if (mapping.overrides?.length) {
-      // An override may complete the settings, so they are checked for each table, once merged.
-      return;
-    }
-    if (loadTypeOf(mapping).reads === 'new range' && !mapping.incremental) {
-      refuse(['load'], `${mapping.load} needs "incremental" with a column or an expression`);
-    }
-    if (mapping.incremental && !mapping.load) {
-      refuse(['incremental'], 'needs "load", such as incremental_upsert: by default the target would be replaced');
-    }
-    if (changeFeedOf(mapping)) {
-      if (mapping.incremental) refuse(['incremental'], 'cannot go with a change feed, which has its own position');
-      if (mapping.source.query !== undefined) refuse(['source', 'query'], 'a change feed is read from a "table"');
-    }
-    if (mapping.cdc && changeFeedOf(mapping) !== 'cdc') refuse(['cdc'], 'needs load: cdc, or scd.changes: cdc');
-    if (mapping.options?.onDelete && (!changeFeedOf(mapping) || mapping.scd)) {
-      refuse(['options', 'onDelete'], `applies only to load: ${CHANGE_FEEDS.join(' or ')}`);
-    }
-    for (const setting of ['limit', 'offset'] as const) {
-      if (keepsPosition(mapping) && mapping.source[setting] !== undefined) {
-        const reason = 'the watermark would pass the rows outside the slice; load in parts with --from and --to';
-        refuse(['source', setting], `cannot go with an incremental load: ${reason}`);
-      }
-    }
-    for (const [setting, load] of Object.entries(LOAD_OF_SETTING)) {
-      if (mapping[setting as keyof typeof LOAD_OF_SETTING] && mapping.load !== load)
-        refuse([setting], `applies only to load: ${load}`);
-    }
-    if (mapping.onlyListedColumns && !mapping.columns?.length) refuse(['onlyListedColumns'], 'needs "columns"');
-    if (mapping.source.query !== undefined && mapping.target.table === undefined) {
-      refuse(['target'], 'needs "table", since the source is a query');
-    }
-  });
-
-/** As the user wrote it. */
-export type MappingInput = z.infer<typeof mappingSchema>;
+/** A mapping as `runnable` gives it. The last two are set in one of its `destinationsOf`. */
+export type MappingInput = WrittenInput & {
+  source: { connection: string };
+  target: NonNullable<WrittenInput['target']>;
+  /** A SQL condition: only these rows go to the target. */
+  filter?: string;
+  /** The columns of the mapping as a whole, which this target's expressions may use. */
+  sharedColumns?: ColumnSettings[];
+};
 export type Mapping = MappingInput & {
   name: string;
   /** Of a table that reads a log: the wildcard that it came from, whose tables share a slot. */
@@ -80,19 +34,26 @@ export type Mapping = MappingInput & {
   /** Set for a run whose position is not kept, such as a repair. */
   oneOff?: true;
 };
-export type SourceSelection = z.infer<typeof sourceSchema> & { use?: SourceUse };
+export type SourceSelection = z.infer<typeof sourceSchema> & {
+  use?: SourceUse;
+  /** By which the filter and expressions name the table. */
+  alias?: string;
+  /** In place of a table or a query. */
+  composed?: Query;
+};
 export type Override = z.infer<typeof overrideSchema>;
 export type Incremental = z.infer<typeof incrementalSchema>;
 export type Split = z.infer<typeof splitSchema>;
 
-export function isWildcard({ source }: { source: SourceSelection }): boolean {
+export function isWildcard({ source }: { source: { table?: string } }): boolean {
   return source.table?.includes('*') ?? false;
 }
 
-export function connectionNamesOf({ source, target, overrides = [] }: MappingInput): string[] {
-  return [
-    ...new Set([source.connection, target.connection, ...overrides.flatMap((one) => one.target?.connection ?? [])]),
-  ];
+export function connectionNamesOf(mapping: WrittenInput): string[] {
+  const { source, target, targets = [], steps = [], overrides = [] } = mapping;
+  const entries = [source, ...steps].flatMap(({ from = [] }) => from);
+  const places = [source, ...entries, target, ...targets, ...overrides.map((override) => override.target)];
+  return [...new Set([...places.flatMap((place) => place?.connection ?? []), ...[source.transformOn ?? []].flat()])];
 }
 
 export function loadTypeOf({ load = 'full_refresh' }: { load?: LoadType }): LoadTypeDefinition {
@@ -104,7 +65,7 @@ export function incrementalOf(mapping: MappingInput): Incremental | undefined {
   return loadTypeOf(mapping).reads === 'all' ? undefined : mapping.incremental;
 }
 
-export function changeFeedOf(mapping: MappingInput): ChangeFeed | undefined {
+export function changeFeedOf(mapping: Pick<MappingInput, 'load' | 'scd'>): ChangeFeed | undefined {
   return mapping.scd?.changes ?? CHANGE_FEEDS.find((feed) => feed === loadTypeOf(mapping).reads);
 }
 
@@ -132,6 +93,20 @@ export function rulesOf(mapping: MappingInput): LoadRules {
   };
 }
 
+export function isAggregated({ columns = [] }: { columns?: ColumnSettings[] }): boolean {
+  return columns.some(({ aggregate }) => aggregate);
+}
+
+/** Whether a column's new value is made from its present one, so that a row must not be loaded twice. */
+export function buildsOnTarget({ columns = [] }: MappingInput): boolean {
+  return columns.some(({ at, expression = '' }) => at === 'target' && /\btarget["`\]]?\s*\./i.test(expression));
+}
+
+/** Whether a row that is delivered twice does no harm. */
+export function takesRowsAgain(mapping: MappingInput): boolean {
+  return isIdempotent(rulesOf(mapping)) && !buildsOnTarget(mapping);
+}
+
 /** A table's or a column's name as `target.nameCase` wants it. */
 export function inTargetCase({ target }: MappingInput, name: string): string {
   if (target.nameCase === 'lower') return name.toLowerCase();
@@ -155,11 +130,10 @@ export function rejectsTableOf(mapping: MappingInput, target: TableName): TableN
   return { schema, name };
 }
 
-export function withName(mapping: MappingInput): Mapping {
-  const { source, target } = mapping;
-  const from = source.table === undefined ? 'query' : showTableName(parseTableName(source.table, source.schema));
-  const made = `${source.connection}.${from}-to-${target.connection}.${showTableName(targetTableOf(mapping))}`;
-  return { ...mapping, name: mapping.name ?? asResourceName(made) };
+/** Equal for mappings into one table. A target takes a name in any letter case for the table that it already has. */
+export function targetKeyOf(mapping: MappingInput): string {
+  const { schema, name } = targetTableOf(mapping);
+  return JSON.stringify([mapping.target.connection, schema?.toLowerCase(), name.toLowerCase()]);
 }
 
 export function asResourceName(text: string): string {
@@ -173,8 +147,11 @@ export function withTargetTable(target: MappingInput['target'], { schema, name }
 }
 
 /** A folder has no schemas, so all of a file's name goes into the default name of its target. */
-export function withFileTarget<M extends MappingInput>(mapping: M): M {
-  const { source, target } = mapping;
-  if (target.table !== undefined || !source.table?.includes('.') || isWildcard(mapping)) return mapping;
-  return { ...mapping, target: withTargetTable(target, { schema: target.schema, name: source.table }) };
+export function withFileTarget<M extends WrittenInput>(mapping: M): M {
+  const { source, target, targets } = mapping;
+  const { table: name } = source;
+  if (!name?.includes('.') || isWildcard(mapping)) return mapping;
+  const named = <T extends MappingInput['target']>(one: T): T =>
+    one.table === undefined ? { ...one, ...withTargetTable(one, { schema: one.schema, name }) } : one;
+  return { ...mapping, ...(target && { target: named(target) }), ...(targets && { targets: targets.map(named) }) };
 }

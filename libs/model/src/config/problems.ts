@@ -50,8 +50,8 @@ function keysAt(schema: z.core.$ZodType | undefined, value: unknown, path: Confi
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault) return keysAt(schema.unwrap(), value, path);
   const fields = value as Record<string | number, unknown>;
   if (schema instanceof z.ZodUnion) {
-    const options = schema.options as z.ZodObject<{ type: z.ZodLiteral }>[];
-    const chosen = options.find((option) => option.shape.type.value === fields.type);
+    const objects = schema.options.filter((option) => option instanceof z.ZodObject);
+    const chosen = objects.find(({ shape }) => (shape.type as z.ZodLiteral | undefined)?.value === fields.type);
     return keysAt(chosen, value, path);
   }
   const [step, ...rest] = path;
@@ -59,4 +59,14 @@ function keysAt(schema: z.core.$ZodType | undefined, value: unknown, path: Confi
   if (schema instanceof z.ZodArray) return keysAt(schema.element, fields[step], rest);
   if (schema instanceof z.ZodRecord) return keysAt(schema.valueType, fields[step], rest);
   return schema instanceof z.ZodObject ? keysAt((schema.shape as z.ZodRawShape)[step], fields[step], rest) : [];
+}
+
+/** A problem if `found` is truthy. The path has dots between its parts. */
+export type Fault = [path: string, found: unknown, message: string];
+
+export function problemsOf(faults: Fault[]): ConfigProblem[] {
+  return faults.flatMap(([path, found, message]) => {
+    const steps = path.split('.').flatMap<string | number>((step) => (/^\d+$/.test(step) ? Number(step) : step || []));
+    return found ? [{ path: steps, message }] : [];
+  });
 }

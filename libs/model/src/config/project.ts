@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Connection, connectionSchema } from './connection.js';
 import { annotationFields, resourceNameSchema } from './fields.js';
-import { type Mapping, mappingSchema } from './mapping.js';
+import { mappingSchema, type WrittenMapping } from './mapping-schema.js';
 import { type Workflow, workflowSchema } from './workflow.js';
 
 export const projectSchema = z.strictObject({
@@ -15,7 +15,7 @@ export const projectSchema = z.strictObject({
 
 export interface Project {
   connections: Record<string, Connection>;
-  mappings: Mapping[];
+  mappings: WrittenMapping[];
   workflows: Workflow[];
 }
 

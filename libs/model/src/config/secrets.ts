@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
 import type { Connection } from './connection.js';
-import type { MappingInput } from './mapping.js';
+import type { WrittenInput } from './mapping-schema.js';
 
 export const HIDDEN = '********';
 
@@ -26,7 +26,7 @@ const URL_FIELDS = new Set(['url', 'path', 'endpoint']);
 const SECRETS_IN_URL = [/^([^:/]+:\/\/[^:]*:)(.+)(?=@)/gs, /([?&]\w*(?:password|pwd)=)([^&]+)/gi];
 
 /** A mapping's secrets are those of its masks. Its `key` is never text, so it is not taken for one. */
-type Definition = Connection | MappingInput;
+type Definition = Connection | WrittenInput;
 
 export function replaceSecrets<T extends Definition>(definition: T, replace: (secret: string) => string): T {
   const json = JSON.stringify(definition, (field, value: unknown) => {

@@ -1,12 +1,14 @@
 import { MillraceError } from '../error.js';
 import { findByName, parseTableName, showTableName, suggestion, type TableName } from '../names.js';
+import { runnable } from './destinations.js';
+import { mappingSchema } from './mapping-schema.js';
 import {
   asResourceName,
   changeFeedOf,
   LOAD_OF_SETTING,
   type Mapping,
-  mappingSchema,
   type Override,
+  targetKeyOf,
   targetTableOf,
   withTargetTable,
 } from './mapping.js';
@@ -61,10 +63,11 @@ export function mappingsOfTables(wildcard: Mapping, found: TableName[]): Mapping
       const causes = checked.problems.map(({ path, message }) => `${showPath(path)}: ${message}`);
       throw new MillraceError('invalid_config', `for table "${table.name}": ${causes.join('; ')}`);
     }
-    const { target } = checked.value;
+    const mapping = runnable(checked.value);
+    const { target } = mapping;
     const { schema, name: template } = parseTableName(target.table ?? PLACEHOLDER, target.schema);
     return {
-      ...checked.value,
+      ...mapping,
       name: asResourceName(`${name}.${table.name}`),
       ...(changeFeedOf(checked.value) === 'cdc' && { wildcard: name }),
       target: withTargetTable(target, { schema, name: template.replaceAll(PLACEHOLDER, () => table.name) }),
@@ -113,12 +116,6 @@ function without(settings: Settings, fields: string[]): Settings {
 
 function isSettings(value: unknown): value is Settings {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-/** Equal for mappings into one table. A target takes a name in any letter case for the table that it already has. */
-export function targetKeyOf(mapping: Mapping): string {
-  const { schema, name } = targetTableOf(mapping);
-  return JSON.stringify([mapping.target.connection, schema?.toLowerCase(), name.toLowerCase()]);
 }
 
 function refuseSharedTargets(mappings: Mapping[]): void {

@@ -3,7 +3,7 @@ import { ApiCreatedResponse, ApiNoContentResponse, ApiOkResponse, ApiOperation }
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import type { Page, PageRequest } from '#metadata';
-import { hideSecrets, type Mapping, type MappingInput, mappingSchema, previewSchema } from '#model';
+import { hideSecrets, type WrittenMapping, type WrittenInput, mappingSchema, previewSchema } from '#model';
 import { ChangesNothing } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
@@ -22,7 +22,7 @@ export class MappingsController {
   @Get()
   @ApiOperation({ summary: 'List mappings by name' })
   @ApiOkResponse({ standardSchema: pageSchema(mappingSchema) })
-  async list(@Query({ schema: pageQuerySchema }) request: PageRequest): Promise<Page<Mapping>> {
+  async list(@Query({ schema: pageQuerySchema }) request: PageRequest): Promise<Page<WrittenMapping>> {
     const { items, next } = await this.mappings.page(request);
     return { items: items.map(hideSecrets), next };
   }
@@ -30,7 +30,7 @@ export class MappingsController {
   @Get(':name')
   @ApiOperation({ summary: 'Show a mapping, without the secrets of its masks' })
   @ApiOkResponse({ standardSchema: mappingSchema })
-  async get(@ResourceName() name: string): Promise<Mapping> {
+  async get(@ResourceName() name: string): Promise<WrittenMapping> {
     return hideSecrets(await this.mappings.get(name));
   }
 
@@ -40,9 +40,9 @@ export class MappingsController {
   @ApiCreatedResponse({ standardSchema: mappingSchema })
   async put(
     @ResourceName() name: string,
-    @Body({ schema: mappingSchema }) body: MappingInput,
+    @Body({ schema: mappingSchema }) body: WrittenInput,
     @Res({ passthrough: true }) reply: FastifyReply,
-  ): Promise<Mapping> {
+  ): Promise<WrittenMapping> {
     requireSameName(body.name, name);
     const mapping = { name, ...body };
     const { created } = await this.mappings.put(mapping);

@@ -18,7 +18,9 @@ import {
   type Mapping,
   MillraceError,
   type Preview,
+  runnable,
   type RunOptions,
+  type WrittenMapping,
 } from '#model';
 import { Problem } from '../api/problem.js';
 import { requireRealSecrets } from '../api/real-secrets.js';
@@ -41,11 +43,11 @@ export class MappingsService {
     @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
   ) {}
 
-  page(request: PageRequest): Promise<Page<Mapping>> {
+  page(request: PageRequest): Promise<Page<WrittenMapping>> {
     return this.catalog.read((view) => view.mappingPage(request));
   }
 
-  get(name: string): Promise<Mapping> {
+  get(name: string): Promise<WrittenMapping> {
     return this.catalog.read((view) => requireMapping(view, name));
   }
 
@@ -57,7 +59,7 @@ export class MappingsService {
         throw Problem.ofConnection(error);
       },
     );
-    const wildcard = isWildcard(written) && written.name === name ? written : undefined;
+    const wildcard = isWildcard(written) && written.name === name ? runnable(written) : undefined;
     for (const mapping of mappings) requireRunOptions(mapping, options, wildcard !== undefined);
     return { wildcard, mappings, connections };
   }
@@ -65,7 +67,7 @@ export class MappingsService {
   /** As `resolve`, but a wildcard stays as it is, and nothing is connected to. */
   async unlisted(name: string, options: RunOptions): Promise<OneMapping> {
     const { written, connections } = await this.stored(name);
-    if (isWildcard(written)) return { mapping: written, connections };
+    if (isWildcard(written)) return { mapping: runnable(written), connections };
     const mapping = itemAt(await expandMapping(written, new Connections(this.connectors, connections)), 0);
     requireRunOptions(mapping, options, true);
     return { mapping, connections };
@@ -99,7 +101,7 @@ export class MappingsService {
     return previews;
   }
 
-  put(mapping: Mapping): Promise<{ created: boolean }> {
+  put(mapping: WrittenMapping): Promise<{ created: boolean }> {
     requireRealSecrets(mapping);
     return this.catalog.edit(async (editor) => {
       const problems = checkMapping(mapping, await editor.allConnections(), this.connectors);
@@ -120,7 +122,7 @@ export class MappingsService {
     });
   }
 
-  private stored(name: string): Promise<{ written: Mapping; connections: Record<string, Connection> }> {
+  private stored(name: string): Promise<{ written: WrittenMapping; connections: Record<string, Connection> }> {
     return this.catalog.read(async (view) => {
       const written = findWritten(name, await view.mappingsNamed(writtenNamesOf(name)));
       if (!written) throw Problem.notFound('mapping', name);
@@ -136,7 +138,7 @@ function requireRunOptions(mapping: Mapping, options: RunOptions, amongOthers: b
     throw Problem.invalid(problems.map(({ path, message }) => ({ path, message: message + place })));
 }
 
-async function requireMapping(view: CatalogView, name: string): Promise<Mapping> {
+async function requireMapping(view: CatalogView, name: string): Promise<WrittenMapping> {
   const mapping = await view.mapping(name);
   if (!mapping) throw Problem.notFound('mapping', name);
   return mapping;

@@ -1,0 +1,51 @@
+import {
+  buildsOnTarget,
+  type ConfigProblem,
+  type Connection,
+  type Connector,
+  type ConnectorRegistry,
+  type Fault,
+  incrementalOf,
+  isAggregated,
+  type MappingInput,
+  matchesKeys,
+  problemsOf,
+  rulesOf,
+  takesRowsAgain,
+} from '#model';
+
+/** What one destination asks to run where no SQL runs. */
+export function checkPlaces(
+  mapping: MappingInput,
+  connections: Record<string, Connection>,
+  registry: ConnectorRegistry,
+): ConfigProblem[] {
+  const { source, target, columns = [], templates = {} } = mapping;
+  const runsSql = (name: string): boolean => {
+    const type = connections[name]?.type;
+    return type !== undefined && (registry[type] as Connector).target?.capabilities.sql !== undefined;
+  };
+  const noSql = !runsSql(target.connection);
+  const needsDatabase = 'needs a target that is a database';
+  const adds = incrementalOf(mapping) && isAggregated(mapping) && !takesRowsAgain(mapping);
+  const { transformOn = target.connection } = source;
+  return problemsOf([
+    ['source.transformOn', source.transformOn && !runsSql(transformOn), `connection "${transformOn}" runs no SQL`],
+    [
+      'columns',
+      adds && (noSql || transformOn !== target.connection),
+      'an aggregate of only the new rows is made in the target, which alone knows what it has had; ' +
+        'that must be a database, and source.transformOn no other',
+    ],
+    [
+      'columns',
+      !noSql && buildsOnTarget(mapping) && !matchesKeys(rulesOf(mapping)),
+      `${mapping.load ?? 'full_refresh'} only inserts, so no row has a present value in the target`,
+    ],
+    ...columns.map(({ at }, index): Fault => [`columns.${index}.at`, noSql && at === 'target', needsDatabase]),
+    ...Object.entries(templates).flatMap(([kind, { sql }]): Fault[] => [
+      [`templates.${kind}`, noSql && kind !== 'step', needsDatabase],
+      [`templates.${kind}`, sql === undefined, 'needs "sql": only the command line reads a "file"'],
+    ]),
+  ]);
+}

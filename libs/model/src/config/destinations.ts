@@ -1,0 +1,131 @@
+import { itemAt } from '../item-at.js';
+import type { ColumnSettings } from './columns.js';
+import type { SourceEntry } from './joins.js';
+import type { WrittenInput } from './mapping-schema.js';
+import { changeFeedOf, type Incremental, LOAD_OF_SETTING, type MappingInput } from './mapping.js';
+import type { ConfigPath } from './problems.js';
+import { splitTarget } from './targets.js';
+
+/** Those of `source.from` and of every step, each with its place in the mapping. */
+export function entriesOf({ source, steps = [] }: WrittenInput): { entry: SourceEntry; path: ConfigPath }[] {
+  return [
+    ...(source.from ?? []).map((entry, index) => ({ entry, path: ['source', 'from', index] })),
+    ...steps.flatMap(({ from }, step) => from.map((entry, index) => ({ entry, path: ['steps', step, 'from', index] }))),
+  ];
+}
+
+/** The entry whose new rows or changes a run reads. Where the mapping itself asks for that, it is the first. */
+export function drivingEntryOf(mapping: WrittenInput): SourceEntry | undefined {
+  const { source, incremental, targets = [] } = mapping;
+  const { from = [] } = source;
+  const own = from.find((entry) => entry.incremental ?? entry.changes);
+  if (own || !(incremental ?? [mapping, ...targets].some(changeFeedOf))) return own;
+  const cursor = incremental?.column ?? incremental?.expression ?? '';
+  return from.find(({ alias }) => new RegExp(`\\b${alias}\\.`, 'i').test(cursor)) ?? from[0];
+}
+
+/** With one `source.connection` and one `target`, which are those of its driving entry and its first target. */
+export function runnable<M extends WrittenInput>(mapping: M): M & MappingInput {
+  const driver = drivingEntryOf(mapping);
+  const leading = driver ?? entriesOf(mapping).find(({ entry }) => entry.connection !== undefined)?.entry;
+  const incremental = driver && unqualified(driver.incremental ?? mapping.incremental, driver);
+  return {
+    ...mapping,
+    source: { ...mapping.source, connection: mapping.source.connection ?? leading?.connection ?? '' },
+    target: mapping.target ?? splitTarget(itemAt(mapping.targets ?? [], 0)).target,
+    ...(incremental && { incremental }),
+  };
+}
+
+function unqualified(incremental: Incremental | undefined, entry: SourceEntry): Incremental | undefined {
+  if (incremental?.column === undefined) return incremental;
+  return { ...incremental, column: withoutAlias(incremental.column, entry) };
+}
+
+/** The mapping as each of its targets sees it. */
+export function destinationsOf<M extends MappingInput>(mapping: M): M[] {
+  const destinations = mapping.targets?.map((listed): M => {
+    const { target, settings } = splitTarget(listed);
+    const foreign = Object.entries(LOAD_OF_SETTING).filter(([, load]) => load !== (settings.load ?? load));
+    return {
+      ...mapping,
+      ...Object.fromEntries(foreign.map(([setting]) => [setting, undefined])),
+      ...settings,
+      options: { ...mapping.options, ...settings.options },
+      templates: { ...mapping.templates, ...settings.templates },
+      columns: mergeColumns(mapping.columns ?? [], settings.columns ?? [], settings.onlyListedColumns),
+      sharedColumns: mapping.columns ?? [],
+      target,
+      targets: undefined,
+    };
+  });
+  return (destinations ?? [mapping]).map(withFeedOfEntry);
+}
+
+function withFeedOfEntry<M extends MappingInput>(mapping: M): M {
+  const changes = mapping.source.from?.find((entry) => entry.changes)?.changes;
+  if (!changes) return mapping;
+  return mapping.load === 'scd2'
+    ? { ...mapping, scd: { ...mapping.scd, changes } }
+    : { ...mapping, load: mapping.load ?? changes };
+}
+
+/** A target's column builds on the mapping's column that it names, and so keeps its mask. */
+function mergeColumns(shared: ColumnSettings[], own: ColumnSettings[], onlyOwn = false): ColumnSettings[] {
+  const baseOf = ({ name, sourceColumn = name, expression }: ColumnSettings): ColumnSettings | undefined =>
+    shared.find((column) => column.name.toLowerCase() === (expression ? name : sourceColumn).toLowerCase());
+  const merge = (column: ColumnSettings): ColumnSettings => {
+    const base = baseOf(column);
+    if (!base) return column;
+    if (column.expression !== undefined) return { mask: base.mask, ...column };
+    const sourceColumn = base.expression === undefined ? (base.sourceColumn ?? base.name) : undefined;
+    return { ...base, enabled: undefined, ...column, sourceColumn };
+  };
+  if (onlyOwn) return own.map(merge);
+  const inPlace = shared.flatMap((base) => {
+    const instead = own.filter((column) => baseOf(column) === base);
+    return instead.length > 0 ? instead.map(merge) : base;
+  });
+  return [...inPlace, ...own.filter((column) => !baseOf(column))];
+}
+
+/** Where the user wrote what is at `path` in a destination. */
+export function pathInDestination({ targets }: WrittenInput, index: number, path: ConfigPath): ConfigPath {
+  const listed = targets?.[index];
+  const [field = '', ...rest] = path;
+  if (listed && field === 'target') return ['targets', index, ...rest];
+  return listed && field in listed ? ['targets', index, ...(field === 'columns' ? [field] : path)] : path;
+}
+
+/** Whether it is more than a copy of one source into one target. */
+export function isTransformed({
+  source,
+  targets,
+  filter,
+  sharedColumns,
+  computed,
+  columns = [],
+}: MappingInput): boolean {
+  const parts = [source.from, source.transformOn, targets, filter, sharedColumns, computed];
+  return parts.some(Boolean) || columns.some(({ at = 'source', aggregate }) => at !== 'source' || aggregate);
+}
+
+/** The copy that reads one entry of a destination, to which the rules for a single source apply. */
+export function copyOfEntry<M extends MappingInput>(mapping: M, entry: SourceEntry): M {
+  const { connection = '', schema, table, query, filter, file, extractors = mapping.extractors } = entry;
+  const drives = entry === drivingEntryOf(mapping);
+  const split = entry.split ?? (entry === mapping.source.from?.[0] ? mapping.split : undefined);
+  return {
+    ...mapping,
+    ...(!drives && { load: 'append', incremental: undefined, scd: undefined }),
+    source: { connection, schema, table, query, filter, file },
+    columns: [],
+    rejects: undefined,
+    extractors,
+    split: split?.column === undefined ? split : { ...split, column: withoutAlias(split.column, entry) },
+  };
+}
+
+function withoutAlias(column: string, { alias }: SourceEntry): string {
+  return column.replace(new RegExp(`^${alias}\\.`, 'i'), '');
+}

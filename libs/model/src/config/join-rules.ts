@@ -1,0 +1,97 @@
+import { suggestion } from '../names.js';
+import { findCycle } from '../workflow-graph.js';
+import { drivingEntryOf } from './destinations.js';
+import { onlyTests, type SourceEntry, type TransformStep } from './joins.js';
+import type { WrittenInput } from './mapping-schema.js';
+import { type ConfigProblem, type Fault, problemsOf } from './problems.js';
+
+/** What is wrong with `source.from`, `steps` and `computed`, as far as it shows without reading their SQL. */
+export function joinProblems(mapping: WrittenInput): ConfigProblem[] {
+  const { source, steps = [], computed = [] } = mapping;
+  const stepNames = steps.map(({ name }) => name);
+  const cycle = findCycle(steps.map(({ name, from }) => ({ name, needs: from.flatMap(({ step }) => step ?? []) })));
+  return problemsOf([
+    ...entryFaults('source.from', source.from ?? [], stepNames),
+    ...positionFaults(mapping),
+    ...repeatedNames('computed', computed),
+    ...repeatedNames('steps', steps),
+    ...steps.flatMap((step, index) => stepFaults(`steps.${index}`, step, stepNames)),
+    [`steps.${stepNames.indexOf(cycle?.[0] ?? '')}.from`, cycle, `makes a cycle: ${cycle?.join(' reads ')}`],
+  ]);
+}
+
+function entryFaults(path: string, entries: SourceEntry[], steps: string[]): Fault[] {
+  const aliases = entries.map(({ alias }) => alias.toLowerCase());
+  return entries.flatMap((entry, index): Fault[] => {
+    const { alias, connection, table, query, step, join, condition } = entry;
+    const at = `${path}.${index}`;
+    const origins = [table, query, step].filter((given) => given !== undefined);
+    return [
+      [at, origins.length !== 1, 'needs one of "table", "query" and "step"'],
+      [at, step === undefined && connection === undefined, 'needs "connection"'],
+      ...(['connection', 'schema', 'file', 'split'] as const).map((field): Fault => [
+        `${at}.${field}`,
+        step !== undefined && entry[field],
+        'cannot go with "step"',
+      ]),
+      [`${at}.step`, step && !steps.includes(step), `there is no step "${step}"${suggestion(step ?? '', steps)}`],
+      [`${at}.table`, table?.includes('*'), 'cannot be a wildcard here'],
+      [`${at}.alias`, aliases.indexOf(alias.toLowerCase()) < index, `an earlier entry is also named "${alias}"`],
+      [at, index === 0 && (join ?? condition), 'is the first, so it takes no "join" or "condition"'],
+      [at, index > 0 && condition === undefined, 'needs "condition"; with 1 = 1 every row joins every other'],
+    ];
+  });
+}
+
+function stepFaults(path: string, { from, computed = [], columns }: TransformStep, steps: string[]): Fault[] {
+  const ofTargets = ['type', 'title', 'width', 'insert', 'update', 'checkNull', 'mask'] as const;
+  return [
+    ...entryFaults(`${path}.from`, from, steps),
+    ...repeatedNames(`${path}.computed`, computed),
+    ...repeatedNames(`${path}.columns`, columns),
+    ...columns.flatMap((column, index): Fault[] => [
+      [`${path}.columns.${index}.at`, column.at === 'target', 'a step has no target'],
+      ...ofTargets.map((field): Fault => [
+        `${path}.columns.${index}.${field}`,
+        column[field] !== undefined,
+        "applies to a mapping's columns, not to a step's",
+      ]),
+    ]),
+  ];
+}
+
+/** Every row that a run puts out must come from one new row, or it would overwrite a whole row with half of one. */
+function positionFaults(mapping: WrittenInput): Fault[] {
+  const { from = [] } = mapping.source;
+  const driver = drivingEntryOf(mapping);
+  if (!driver) return [];
+  const index = from.indexOf(driver);
+  const at = `source.from.${index}`;
+  const positions = [mapping.incremental, ...from.flatMap(({ incremental, changes }) => [incremental, changes])];
+  const optional =
+    onlyTests(driver) ||
+    driver.join === 'left' ||
+    driver.join === 'full' ||
+    from.slice(index + 1).some(({ join }) => join === 'right' || join === 'full');
+  const loads = (mapping.targets ?? [mapping]).map(({ load = mapping.load }) => load);
+  return [
+    ['source.from', positions.filter(Boolean).length > 1, 'only one entry may have "incremental" or "changes"'],
+    [at, driver.step, 'is a step, which is always read whole'],
+    [at, optional, 'is read in part, so it must be in every row of the join; put it first, and join the rest to it'],
+    [`${at}.query`, driver.changes && driver.query, 'a change feed is read from a "table"'],
+    [
+      `${at}.changes`,
+      driver.changes && !loads.some((load = driver.changes) => load === driver.changes || load === 'scd2'),
+      `needs load: ${driver.changes} or scd2`,
+    ],
+  ];
+}
+
+function repeatedNames(path: string, items: { name: string }[]): Fault[] {
+  const names = items.map(({ name }) => name.toLowerCase());
+  return items.map(({ name }, index) => [
+    `${path}.${index}.name`,
+    names.indexOf(name.toLowerCase()) < index,
+    `an earlier one is also named "${name}"`,
+  ]);
+}

@@ -1,0 +1,13 @@
+import { parseTableName, showTableName } from '../names.js';
+import { runnable } from './destinations.js';
+import type { WrittenInput } from './mapping-schema.js';
+import { asResourceName, targetTableOf } from './mapping.js';
+
+/** With a name made from its source and target, if it has none. */
+export function withName<M extends WrittenInput>(written: M): M & { name: string } {
+  const mapping = runnable(written);
+  const { connection = mapping.source.connection, schema, table } = mapping.source.from?.[0] ?? mapping.source;
+  const from = table === undefined ? 'query' : showTableName(parseTableName(table, schema));
+  const made = `${connection}.${from}-to-${mapping.target.connection}.${showTableName(targetTableOf(mapping))}`;
+  return { ...written, name: written.name ?? asResourceName(made) };
+}
