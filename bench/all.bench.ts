@@ -7,5 +7,6 @@ import './services.js';
 import './growth.js';
 import './files.js';
 import './load-types.js';
+import './cdc.js';
 
 afterAll(printReport);

@@ -27,6 +27,7 @@ const TEN_COLUMNS = {
 const columns = Object.entries(TEN_COLUMNS);
 export const NAMES = Object.keys(TEN_COLUMNS).join(', ');
 export const DEFINITIONS = columns.map(([name, [, type]]) => `${name} ${type}`).join(', ');
+export const MYSQL_DEFINITIONS = columns.map(([name, [, , type]]) => `${name} ${type}`).join(', ');
 export const TYPES = `{${columns.map(([name, [, type]]) => `${name}: '${type}'`).join(', ')}}`;
 
 export function sampleRows(first: number, last: number): string {
@@ -77,8 +78,7 @@ export const sampleCsv = once(async (): Promise<string> => {
 
 export const sampleInMysql = once(async (): Promise<MysqlTestDatabase> => {
   const database = await createMysql();
-  const definitions = columns.map(([name, [, , type]]) => `${name} ${type}`);
-  await database.rows(`CREATE TABLE sample (${definitions.join(', ')}); SET GLOBAL local_infile = 1`);
+  await database.rows(`CREATE TABLE sample (${MYSQL_DEFINITIONS}); SET GLOBAL local_infile = 1`);
   const values = NAMES.replace('flag', 'flag::int').replace('updated_at', 'updated_at::timestamp');
   const load = `SET sql_log_bin = 0; LOAD DATA LOCAL INFILE '/dev/stdin' INTO TABLE sample CHARACTER SET utf8mb4; ANALYZE TABLE sample`;
   await shell(`${psql(await sample(), `COPY (SELECT ${values} FROM sample) TO STDOUT`)} | ${mysql(database, load)}`);

@@ -33,7 +33,7 @@ export type ReadContext = { expressions: string[]; from: string; snapshot: strin
 export class SqlSource implements Source {
   private readonly described = new Map<SourceSelection, DescribedRelation>();
 
-  constructor(private readonly session: ReadingSession) {}
+  constructor(protected readonly session: ReadingSession) {}
 
   list(schema?: string): Promise<ListedTable[]> {
     return listTables(this.session, schema);
@@ -74,9 +74,7 @@ export class SqlSource implements Source {
       ...((await session.readWarnings?.({ columns: selected, from })) ?? []),
     ];
     const risks = (request.probeRisks && (await incrementalRead?.risks())) || [];
-    const sourceIsEmpty =
-      request.probeEmpty &&
-      (await session.query(session.dialect.anyRowOf(`SELECT 1 ${source.relation.from()}`))).length === 0;
+    const sourceIsEmpty = await this.isFoundEmpty(source, request);
     // Last, so that the snapshot holds every row that has settled.
     const snapshot = request.mayHold ? ((await session.shareSnapshot?.(partitions.length)) ?? null) : null;
     // With nothing to hold, an open session would only keep writers out of a database file.
@@ -137,7 +135,12 @@ export class SqlSource implements Source {
     return this.session.close();
   }
 
-  private async select(source: DescribedRelation, { columns }: CheckRequest): Promise<SelectedColumn[]> {
+  protected async isFoundEmpty({ relation }: DescribedRelation, { probeEmpty }: ReadRequest): Promise<boolean> {
+    const { session } = this;
+    return probeEmpty && (await session.query(session.dialect.anyRowOf(`SELECT 1 ${relation.from()}`))).length === 0;
+  }
+
+  protected async select(source: DescribedRelation, { columns }: CheckRequest): Promise<SelectedColumn[]> {
     const selected: SelectedColumn[] = [];
     for (const { name, sourceColumn, expression, mask } of columns) {
       const { sql, column } = await describeOperand(this.session, source, `"${name}":`, {
@@ -149,7 +152,7 @@ export class SqlSource implements Source {
     return selected;
   }
 
-  private async relationOf(selection: SourceSelection): Promise<DescribedRelation> {
+  protected async relationOf(selection: SourceSelection): Promise<DescribedRelation> {
     const relation = this.described.get(selection) ?? (await describeRelation(this.session, selection));
     this.described.set(selection, relation);
     return relation;

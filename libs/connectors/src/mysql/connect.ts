@@ -14,8 +14,13 @@ export interface Thread {
 /** A dead network would make a wait for the server last for minutes. */
 const PATIENCE_MS = 2000;
 
-export async function connect(config: ConnectionOf<'mysql'>, signal?: AbortSignal): Promise<Connection> {
-  const { options, tlsIsOptional } = addressOf(config);
+export async function connect(
+  config: ConnectionOf<'mysql'>,
+  signal?: AbortSignal,
+  more: ConnectionOptions = {},
+): Promise<Connection> {
+  const { options: usual, tlsIsOptional } = addressOf(config);
+  const options = { ...usual, ...more };
   try {
     return await handshake(options, signal);
   } catch (error) {
@@ -29,7 +34,7 @@ export function cut(connection: Connection): void {
   socketOf(connection).destroy();
 }
 
-function socketOf(connection: Connection): Socket {
+export function socketOf(connection: Connection): Socket {
   return (connection as Connection & { stream: Socket }).stream;
 }
 

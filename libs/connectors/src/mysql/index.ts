@@ -1,5 +1,5 @@
 import type { ConnectionOf, Connector } from '#model';
-import { SqlSource } from '../database/sql-source.js';
+import { LogSource } from '../change-log/log-source.js';
 import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
 import { mysqlDialect } from './dialect.js';
 import { fitIntoTable, whyBadName } from './table-layout.js';
@@ -10,9 +10,16 @@ export const mysql: Connector<ConnectionOf<'mysql'>> = {
     await (await new MysqlSession(config).open()).close();
   },
   source: {
+    feeds: ['cdc'],
+    refusals: ({ cdc }) =>
+      (['slot', 'publication'] as const).flatMap((setting) =>
+        cdc?.[setting] ? [{ path: ['cdc', setting], message: 'applies only when the source is PostgreSQL' }] : [],
+      ),
     async open(config, signal) {
       const { MysqlReader } = await import('./reader.js');
-      return new SqlSource(await new MysqlReader(config, signal).open());
+      const { MysqlLog } = await import('./cdc/log.js');
+      const reader = await new MysqlReader(config, signal).open();
+      return new LogSource(reader, new MysqlLog(reader, config, signal));
     },
   },
   target: {

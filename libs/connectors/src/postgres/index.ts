@@ -1,5 +1,5 @@
 import type { ConnectionOf, Connector } from '#model';
-import { SqlSource } from '../database/sql-source.js';
+import { LogSource } from '../change-log/log-source.js';
 import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
 import { postgresDialect } from './dialect.js';
 
@@ -9,9 +9,12 @@ export const postgres: Connector<ConnectionOf<'postgres'>> = {
     await (await new PostgresSession(config).open()).close();
   },
   source: {
+    feeds: ['cdc'],
     async open(config, signal) {
       const { PostgresReader } = await import('./reader.js');
-      return new SqlSource(await new PostgresReader(config, signal).open());
+      const { PostgresLog } = await import('./cdc/log.js');
+      const reader = await new PostgresReader(config, signal).open();
+      return new LogSource(reader, new PostgresLog(reader, config, signal));
     },
   },
   target: {

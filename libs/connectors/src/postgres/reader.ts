@@ -87,6 +87,13 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
     if (snapshot !== null) await this.refuseRewrittenTables();
   }
 
+  /** For several reads of `from` that see one moment: the snapshot's, or else this one. */
+  async holdSnapshot(snapshot: string | null, from: string): Promise<void> {
+    if (snapshot === null) await this.execute(`BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 ${from} LIMIT 0`);
+    else await this.joinSnapshot(snapshot, from);
+    await this.refuseRewrittenTables();
+  }
+
   private async joinSnapshot(snapshot: string, from: string): Promise<void> {
     await this.execute(`BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'`);
     try {

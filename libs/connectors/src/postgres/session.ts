@@ -31,6 +31,8 @@ export class PostgresSession implements Session {
   readonly dialect: Dialect = postgresDialect;
   readonly catalog: Catalog = new PostgresCatalog(this);
   protected client!: pg.Client;
+  /** More for the driver to say when it logs in. */
+  protected readonly startUp: object = {};
   /** The first error tells the cause; later ones only say that the connection is gone. */
   private lost?: Error;
   private reusable?: { key: string; open: OpenClient };
@@ -46,7 +48,7 @@ export class PostgresSession implements Session {
     this.signal?.throwIfAborted();
     const key = JSON.stringify([this.config, settings]);
     const idle = takeIdleClient(key);
-    this.client = idle?.client ?? new pg.Client(clientConfig(this.config));
+    this.client = idle?.client ?? new pg.Client({ ...clientConfig(this.config), ...this.startUp });
     this.client.on('error', this.onError);
     this.signal?.addEventListener('abort', this.cut);
     try {

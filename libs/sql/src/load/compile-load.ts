@@ -1,7 +1,7 @@
 import { matchesKeys, MillraceError, type TableChange } from '#model';
 import { emptyTarget, flagIsNot, treatAbsentRows } from './absent-rows.js';
 import { addDatedVersions, EFFECTIVE, noteEffectiveDates } from './dated-versions.js';
-import { applyDeletes, judgeDeletes } from './deleted-rows.js';
+import { applyDeletes, judgeDeletes, passOverWholeMark } from './deleted-rows.js';
 import { oneRowPerKey } from './duplicates.js';
 import { judged, type LoadContext, PENDING } from './load-context.js';
 import { passOverRepeats } from './marks.js';
@@ -31,6 +31,7 @@ export function judgeRows(context: LoadContext, change: TableChange): LoadStatem
     ...unchecked(joins ? dialect.analyze(work.name, work.steeringColumns) : []),
     ...userStatements(dialect, load, 'preSql').inside,
     ...passOverRepeats(context),
+    ...passOverWholeMark(context),
     ...rejectInvalidRows(context),
     ...(dated ? [noteEffectiveDates(context)] : []),
     ...(keyed ? oneRowPerKey(context, dated ? EFFECTIVE : undefined) : []),

@@ -1,0 +1,94 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { connectors } from '#connectors';
+import { checkMapping, previewRun } from '#engine';
+import { after, CDC, expectAsPlainRead, REALLY_DELETING, validate } from './support/cdc.js';
+import { testCdc } from './support/cdc-suite.js';
+import { counts, Route } from './support/route.js';
+
+const TABLE = "CREATE TABLE t (id int PRIMARY KEY, v json); INSERT INTO t VALUES (1, '[1]'), (2, '[2]')";
+
+async function routeWith(tables = TABLE) {
+  const route = await Route.between('mysql', 'postgres');
+  // In MySQL's own words.
+  route.source.sql = route.source.rows;
+  await route.source.sql(tables);
+  return route;
+}
+
+const KEYS = {
+  'bigint unsigned': ['18446744073709551615', '9007199254740993'],
+  bigint: ['-9223372036854775808', '-9007199254740993'],
+  'mediumint(5) zerofill': ['16777215', '7'],
+  'decimal(40,12)': ['-1234567890123456789012345678.000000000001', '0.5'],
+  'varchar(9) CHARACTER SET latin1': ["'é€'", "x'225c27'"],
+  'char(9)': ["'\uFEFF😀'", "''"],
+  'binary(3)': ["x'00ff00'", "x'27'"],
+  "enum('a b', 'ü')": ["'ü'", "'a b'"],
+  year: ['0', '2155'],
+  date: ["'0007-03-04'", "'9999-12-31'"],
+  'datetime(5)': ["'2024-03-31 02:30:00.00001'", "'9999-12-31 23:59:59.99999'"],
+  'timestamp(4)': ["'2038-01-19 03:14:07.9999'", "'1970-01-01 00:00:01'"],
+};
+
+testCdc('mysql', ['postgres']);
+
+test('keys of every kind find their rows, and every value is as a plain read has it', async () => {
+  const keys = Object.keys(KEYS).map((_, index) => `k${index}`);
+  const route = await routeWith(`CREATE TABLE t (${Object.keys(KEYS).map((type, index) => `k${index} ${type}`)},
+    n int, span time(3), ratio float, doc json, bits bit(9), flags set('x', 'y'), place point, never date,
+    twice int AS (n * 2), PRIMARY KEY (${keys}))`);
+  await route.run(REALLY_DELETING);
+  const values = `1, '-00:00:00.5', 1234567, '[18446744073709551615, 1.0]', 257, 'x,y', POINT(1, 2), '0000-00-00', DEFAULT`;
+  const rows = [0, 1].map((row) => `(${Object.values(KEYS).map((pair) => pair[row])}, ${values})`);
+  expect(await after(route, `INSERT INTO t VALUES ${rows}`, REALLY_DELETING)).toEqual(counts({ read: 2, inserted: 2 }));
+  await expectAsPlainRead(route, `${keys}, n, span, ratio, doc, bits, flags, place, never, twice`);
+  expect(await after(route, 'DELETE FROM t', REALLY_DELETING)).toEqual(counts({ read: 2, deleted: 2 }));
+});
+
+test('a key that changes only in letter case is a delete and an insert', async () => {
+  const route = await routeWith("CREATE TABLE t (id varchar(5) PRIMARY KEY); INSERT INTO t VALUES ('ab')");
+  await route.run(REALLY_DELETING);
+  await after(route, "UPDATE t SET id = 'AB'", REALLY_DELETING);
+  expect(await route.target.sql('SELECT id FROM t')).toEqual([['AB']]);
+});
+
+test('changes arrive however a session has them logged, and over a new file of the log', async () => {
+  const route = await routeWith();
+  await route.run(CDC);
+  const ways = {
+    "SET binlog_row_image = 'MINIMAL'": 1,
+    'FLUSH BINARY LOGS': 1,
+    // These name no keys, so the whole table is read.
+    "SET binlog_format = 'STATEMENT'": 2,
+    'SET binlog_transaction_compression = ON': 2,
+    "SET binlog_row_value_options = 'PARTIAL_JSON'": 2,
+  };
+  for (const [way, read] of Object.entries(ways)) {
+    const change = `${way}; UPDATE t SET v = JSON_SET(v, '$[0]', v ->> '$[0]' + 10) WHERE id = 1`;
+    expect(await after(route, change), way).toEqual(counts({ read, updated: 1, unchanged: read - 1 }));
+  }
+  const id = `'${route.source.name}'`;
+  const prepared = await after(route, `XA START ${id}; DELETE FROM t WHERE id = 2; XA END ${id}; XA PREPARE ${id}`);
+  expect([prepared.deleted, (await after(route, `XA COMMIT ${id}`)).deleted]).toEqual([0, 1]);
+});
+
+test('validate names each missing privilege, and what the log leaves out is told', async () => {
+  const admin = await routeWith(`CREATE TABLE parent (id int PRIMARY KEY);
+    CREATE TABLE t (id int PRIMARY KEY, ratio float, parent int, CONSTRAINT owner FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE)`);
+  const { name, rows } = admin.source;
+  await rows(`CREATE USER ${name} IDENTIFIED BY 'secret'; GRANT SELECT ON ${name}.* TO ${name}`);
+  onTestFinished(() => rows(`DROP USER ${name}`));
+  const url = Object.assign(new URL(admin.source.url), { username: name, password: 'secret' }).href;
+  const route = new Route({ ...admin.source, connection: { type: 'mysql', url } }, admin.target);
+  await expect(validate(route)).rejects.toThrow(/REPLICATION CLIENT.*REPLICATION SLAVE/);
+  await rows(`GRANT REPLICATION CLIENT, REPLICATION SLAVE ON *.* TO ${name}`);
+  await expect(validate(route, { ...CDC, key: ['ratio'] })).rejects.toThrow('does not give "ratio" (float) exactly');
+  expect((await previewRun({ mapping: route.mapping(CDC) }, route.connections)).risks).toEqual([
+    expect.stringContaining('PROCESS'),
+  ]);
+  expect((await route.run(CDC)).warnings).toEqual([expect.stringContaining('foreign key "owner"')]);
+  expect((await after(route, 'INSERT INTO t (id) VALUES (1)')).inserted).toBe(1);
+  expect(checkMapping(route.mapping({ ...CDC, cdc: { slot: 's' } }), route.configs, connectors)).toEqual([
+    { path: ['cdc', 'slot'], message: expect.stringContaining('PostgreSQL') },
+  ]);
+});

@@ -1,0 +1,74 @@
+import { type Column, type FeedName, type FeedUse, MillraceError, type TableName } from '#model';
+
+export interface FollowedTable {
+  table: Required<TableName>;
+  key: Column[];
+  feed: FeedUse;
+}
+
+/** A JSON array, which has for each key the array of its values as text. */
+export type KeyList = `[${string}]`;
+
+/** `all` ends the keys: rows have changed that the log does not name, as by a TRUNCATE. */
+export type Touched = KeyList | 'all';
+
+export interface LogSpan {
+  from: string;
+  /** The position that the run will keep. */
+  to: string;
+  /** How far the log is read: `to`, or as far as the run's snapshot sees. */
+  end: string;
+}
+
+export interface LogFindings {
+  /** What a first run would make in the source. */
+  setUp: string[];
+  warnings: string[];
+  risks: string[];
+}
+
+/** A database's log of changes, which is asked only which keys were touched. Positions are as users see them. */
+export interface ChangeLog {
+  /** Fails with the setting or the privilege that is missing. Changes nothing. */
+  check(followed: FollowedTable): Promise<LogFindings>;
+  /** Makes the source keep the table's changes from now on. Safe to repeat. */
+  follow?(followed: FollowedTable): Promise<void>;
+  /** The position in its usual spelling. Fails if it is none. */
+  parse(position: string): string;
+  /** Why the changes since the position cannot be read, if so. */
+  whyLost(followed: FollowedTable, position: string): Promise<string | undefined>;
+  /** Facts that are only ever added to, unless rows have changed in a way that the log does not show. */
+  layout(followed: FollowedTable): Promise<string[]>;
+  /** Where the log ends now. Changes nothing. */
+  end(): Promise<string>;
+  /**
+   * A position before which every commit is seen by a snapshot that is taken next. A commit is logged a moment before
+   * it is seen. Unless `surely`, it may be left to `touchedKeys` to notice that it was not.
+   */
+  settledPosition(followed: FollowedTable, surely: boolean): Promise<string>;
+  /** Makes the session see one moment from now on: that of the shared snapshot, if there is one. */
+  holdSnapshot(snapshot: string | null, from: string): Promise<void>;
+  /** Moves no position in the source. A key may be in several lists. */
+  touchedKeys(followed: FollowedTable, span: LogSpan): AsyncIterable<Touched>;
+  /** How `touchedKeys` asks, to show to users. */
+  explain(followed: FollowedTable, span: LogSpan): string;
+  /** A query that gives the keys in the types of their columns, under these names. */
+  keyQuery(followed: FollowedTable, keys: KeyList, names: string[]): string;
+  acknowledge?(followed: FollowedTable, position: string): Promise<void>;
+  drop?(feed: FeedName & { reader?: string }): Promise<void>;
+  lag?(feed: FeedName): Promise<number | null>;
+}
+
+export function positionLost(position: string, cause: string): MillraceError {
+  return new MillraceError(
+    'source_changed',
+    `the changes since ${position} are unknown, because ${cause}; load the table again with ` +
+      '"millrace state reset", then run with --truncate-target unless the load is scd2',
+  );
+}
+
+/** Each is what is wrong and how to mend it. All are told at once, since some take a restart. */
+export function refuseUnmet(needs: [unmet: unknown, message: string][]): void {
+  const messages = needs.flatMap(([unmet, message]) => (unmet ? [message] : []));
+  if (messages.length > 0) throw new MillraceError('invalid_config', `cdc cannot be read: ${messages.join('; ')}`);
+}

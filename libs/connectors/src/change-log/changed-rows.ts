@@ -1,0 +1,63 @@
+import { addedColumn, type Column, itemAt, type ReadColumn } from '#model';
+import type { Dialect } from '#sql';
+import type { ChangeLog, FollowedTable, KeyList } from './change-log.js';
+
+/** Rows that one query gives, with what they all have in the two columns that follow the data. */
+export interface RowQuery {
+  expressions: string[];
+  from: string;
+}
+
+export interface TableRead {
+  followed: FollowedTable;
+  /** All that the table has. */
+  tableColumns: Column[];
+  expressions: string[];
+  /** `FROM … WHERE …` */
+  from: string;
+}
+
+/** A key that is in several batches has several rows, of which the cursor picks one, and a row before a delete. */
+export const CHANGE_COLUMNS: ReadColumn[] = [
+  { ...addedColumn('_millrace_batch', { kind: 'integer', bits: 32 }), role: 'cursor' },
+  { ...addedColumn('_millrace_change', { kind: 'text', length: 1 }), role: 'change' },
+];
+
+/** The table's present rows for the keys, then a delete for each key that has none within the filter. */
+export function rowsOfKeys(
+  dialect: Dialect,
+  log: ChangeLog,
+  { followed, tableColumns, expressions, from }: TableRead,
+  keys: KeyList,
+  batch: number,
+): RowQuery[] {
+  const { key, table } = followed;
+  const names = key.map((_, index) => `millrace_key_${index + 1}`);
+  const listed = log.keyQuery(followed, keys, names);
+  const same = key.flatMap((column, index) => {
+    const [stored, logged] = [dialect.identifier(column.name), itemAt(names, index)];
+    // Under a collation that ignores case, a change from ab to AB must still delete ab.
+    return [
+      ...new Set([`${stored} = ${logged}`, `${dialect.exact(stored, column)} = ${dialect.exact(logged, column)}`]),
+    ];
+  });
+  const values = tableColumns.map((column) => {
+    const value = names[key.findIndex(({ name }) => name === column.name)] ?? dialect.cast('NULL', column);
+    return `${value} AS ${dialect.identifier(column.name)}`;
+  });
+  const gone = `SELECT ${values.join(', ')} FROM (${listed}) touched WHERE NOT EXISTS (SELECT 1 ${from} AND ${same.join(' AND ')})`;
+  return [
+    presentRows(expressions, `${from} AND (${dialect.identifiers(key.map(({ name }) => name))}) IN (${listed})`, batch),
+    // Under the table's name, so that a column of the key may be computed.
+    { expressions: [...expressions, `${-batch}`, "'D'"], from: `FROM (${gone}) ${dialect.identifier(table.name)}` },
+  ];
+}
+
+export function presentRows(expressions: string[], from: string, batch: number): RowQuery {
+  return { expressions: [...expressions, `${batch}`, "'U'"], from };
+}
+
+/** The row which says that every row of the table comes with it. */
+export function wholeTableMark(expressions: string[]): RowQuery {
+  return { expressions: [...expressions.map(() => 'NULL'), 'NULL', "'T'"], from: 'FROM (SELECT 1) one' };
+}

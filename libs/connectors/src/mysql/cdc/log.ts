@@ -1,0 +1,104 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type ConnectionOf, MillraceError } from '#model';
+import type { ChangeLog, FollowedTable, KeyList, LogFindings, LogSpan, Touched } from '../../change-log/change-log.js';
+import { queryTexts } from '../../database/session.js';
+import { isOf } from '../catalog.js';
+import type { MysqlSession } from '../session.js';
+import { parsePosition, showPosition } from './binlog-position.js';
+import { type Collations, keyValue } from './keys.js';
+import { checkRequirements, logStatus, unlessDenied } from './requirements.js';
+
+const PATIENCE_MS = 30_000;
+const POLL_MS = 10;
+/** For a user who cannot see the commits that are under way. */
+const GRACE_MS = 1000;
+const COMMITTING = `SELECT id FROM information_schema.processlist
+  WHERE state LIKE '%handler commit%' OR state LIKE '%semi-sync%' OR state = 'Commit'`;
+
+/** The binary log. The server keeps it for a fixed time, so nothing is made, acknowledged or dropped. */
+export class MysqlLog implements ChangeLog {
+  private collations: Collations = new Map();
+
+  constructor(
+    private readonly session: MysqlSession,
+    private readonly config: ConnectionOf<'mysql'>,
+    private readonly signal?: AbortSignal,
+  ) {}
+
+  async check(followed: FollowedTable): Promise<LogFindings> {
+    await this.readCollations(followed);
+    const { warnings } = await checkRequirements(this.session, followed, this.collations);
+    const blind = 'the user lacks the PROCESS privilege, so a commit that takes more than a second may be missed';
+    return { setUp: [], warnings, risks: (await this.seesCommits()) ? [] : [blind] };
+  }
+
+  parse(position: string): string {
+    return showPosition(parsePosition(position));
+  }
+
+  async whyLost(_followed: FollowedTable, position: string): Promise<string | undefined> {
+    const { file, offset } = parsePosition(position);
+    const size = (await this.session.query('SHOW BINARY LOGS')).find(([name]) => name === file)?.[1];
+    if (!size) return `the server no longer has ${file}, as after binlog_expire_logs_seconds or a failover`;
+    return Number(size) < offset ? `${file} is shorter than that, as after a restore or a failover` : undefined;
+  }
+
+  /** DDL is in the log. On another server, the position means something else. */
+  layout(): Promise<string[]> {
+    return queryTexts(this.session, `SELECT ${this.session.dialect.isMariadb ? '@@server_id' : '@@server_uuid'}`);
+  }
+
+  async end(): Promise<string> {
+    const [file = '', offset] = await logStatus(this.session);
+    return showPosition({ file, offset: Number(offset) });
+  }
+
+  async settledPosition(): Promise<string> {
+    const position = await this.end();
+    if (!(await this.seesCommits())) await sleep(GRACE_MS, undefined, { signal: this.signal });
+    let committing = await queryTexts(this.session, COMMITTING);
+    for (const deadline = Date.now() + PATIENCE_MS; committing.length > 0; await sleep(POLL_MS)) {
+      if (Date.now() > deadline) throw new MillraceError('busy', `session ${committing[0]} is slow to commit`);
+      const still = await queryTexts(this.session, COMMITTING);
+      committing = committing.filter((id) => still.includes(id));
+    }
+    return position;
+  }
+
+  async holdSnapshot(): Promise<void> {
+    await this.session.execute('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
+    await this.session.execute('START TRANSACTION WITH CONSISTENT SNAPSHOT');
+  }
+
+  async *touchedKeys(followed: FollowedTable, span: LogSpan): AsyncGenerator<Touched> {
+    await this.readCollations(followed);
+    const { touchedKeys } = await import('./binlog-reader.js');
+    yield* touchedKeys(this.config, followed, span, this.signal);
+  }
+
+  explain(_followed: FollowedTable, { from, end }: LogSpan): string {
+    return `-- the binary log is read as by a replica, from ${from} to ${end}`;
+  }
+
+  keyQuery({ key }: FollowedTable, keys: KeyList, names: string[]): string {
+    const texts = key.map((_, index) => `text_${index} text CHARACTER SET utf8mb4 PATH '$[${index}]' ERROR ON ERROR`);
+    const values = key.map(
+      (column, index) => `${keyValue(`text_${index}`, column, this.collations)} AS ${names[index]}`,
+    );
+    const list = this.session.dialect.literal(keys);
+    return `SELECT ${values.join(', ')} FROM JSON_TABLE(${list}, '$[*]' COLUMNS (${texts.join(', ')})) listed`;
+  }
+
+  private async seesCommits(): Promise<boolean> {
+    // The list of sessions hides those of others without an error. This takes the same privilege.
+    return (await unlessDenied(this.session.query('SELECT count(*) FROM information_schema.innodb_cmp'))) !== undefined;
+  }
+
+  private async readCollations({ table }: FollowedTable): Promise<void> {
+    const rows = await this.session.query(
+      `SELECT column_name, collation_name FROM information_schema.columns
+       WHERE ${isOf(this.session.dialect, table)} AND collation_name IS NOT NULL`,
+    );
+    this.collations = new Map(rows.map(([name, collation]) => [String(name), String(collation)]));
+  }
+}

@@ -1,0 +1,45 @@
+import type { TableName } from '#model';
+
+const COMMENT = String.raw`/\*(?!!)[\s\S]*?\*/|(?:--\s|#)[^\n]*`;
+const TOKENS = new RegExp(
+  String.raw`${COMMENT}|'(?:[^'\\]|\\[\s\S])*'|\x60(?:[^\x60]|\x60\x60)*\x60|"(?:[^"]|"")*"|/\*!\d*|[\w$\u0080-\uffff]+|\.`,
+  'g',
+);
+const IS_NOISE = /^(\/\*|--|#|')/;
+
+const CHANGES_ROWS =
+  /^(truncate|alter|rename|drop|insert|replace|update|delete|load|with)\b|^create (or replace )?table\b/;
+const ONLY_INDEXES = /^drop index\b/;
+
+/**
+ * Whether a statement that was logged as text, and not by its rows, may have changed rows of the table. To say yes
+ * wrongly costs only a full read.
+ */
+export function mayChangeRows(statement: string, defaultSchema: string, table: Required<TableName>): boolean {
+  const [schema, name] = [table.schema.toLowerCase(), table.name.toLowerCase()];
+  const words = (statement.toLowerCase().match(TOKENS) ?? []).filter((token) => !IS_NOISE.test(token)).map(unquoted);
+  const opening = words.slice(0, 4).join(' ');
+  if (/^drop (database|schema)\b/.test(opening)) return words.includes(schema);
+  if (!CHANGES_ROWS.test(opening) || ONLY_INDEXES.test(opening)) return false;
+  return words.some(
+    (word, at) => word === name && (words[at - 1] === '.' ? words[at - 2] : defaultSchema.toLowerCase()) === schema,
+  );
+}
+
+function unquoted(token: string): string {
+  const quote = token.charAt(0);
+  return quote === '`' || quote === '"' ? token.slice(1, -1).replaceAll(quote + quote, quote) : token;
+}
+
+/** Rows of an XA transaction are logged when it is prepared, and so an earlier run may have read them too early. */
+export class PreparedTransactions {
+  private readonly begun = new Set<string>();
+
+  /** Whether the statement commits one that began before this part of the log. */
+  commitsEarlierOne(statement: string): boolean {
+    const [, verb, id = ''] = /^XA (START|COMMIT|ROLLBACK) (\S+)/.exec(statement) ?? [];
+    if (verb === 'START') this.begun.add(id);
+    else if (verb) return !this.begun.delete(id) && verb === 'COMMIT';
+    return false;
+  }
+}

@@ -1,0 +1,161 @@
+import { type ConnectionOf, type FeedName, itemAt, MillraceError, showTableName } from '#model';
+import type { ChangeLog, FollowedTable, KeyList, LogFindings, LogSpan, Touched } from '../../change-log/change-log.js';
+import { queryTexts } from '../../database/session.js';
+import { oidOf } from '../catalog.js';
+import { postgresDialect as dialect } from '../dialect.js';
+import type { PostgresReader } from '../reader.js';
+import { parseLsn, showLsn } from './lsn.js';
+import { type FeedObjects, objectsOf, slotNameOf, treeOf } from './names.js';
+import { PATIENCE_SECONDS, seenBy, stillOpen, writersEnd } from './open-writers.js';
+import {
+  notedPublications,
+  noteStatement,
+  publicationFacts,
+  publish,
+  publishStatements,
+  write,
+} from './publications.js';
+import { ReplicationSession, startCommand } from './replication.js';
+import { requirePublication, requireServer, requireTable } from './requirements.js';
+import { createSlotStatement, flushLog, Slot } from './slot.js';
+
+/** Far longer than a commit takes. */
+const BRIEF_SECONDS = 0.3;
+
+/** Logical replication, with pgoutput. */
+export class PostgresLog implements ChangeLog {
+  private database = '';
+
+  constructor(
+    private readonly session: PostgresReader,
+    private readonly config: ConnectionOf<'postgres'>,
+    private readonly signal?: AbortSignal,
+  ) {}
+
+  async check(followed: FollowedTable): Promise<LogFindings> {
+    const { session } = this;
+    const objects = await this.objects(followed);
+    await requireTable(session, followed);
+    await requireServer(session, objects);
+    await requirePublication(session, followed, objects);
+    const slot = (await new Slot(session, objects.slot).facts()) ? [] : [createSlotStatement(objects.slot)];
+    return { setUp: [...(await publishStatements(session, followed, objects)), ...slot], warnings: [], risks: [] };
+  }
+
+  async follow(followed: FollowedTable): Promise<void> {
+    const { session } = this;
+    const objects = await this.objects(followed);
+    await publish(session, followed, objects);
+    if (!(await publicationFacts(session, objects.publication, followed))?.hasTable) {
+      const fault = `publication "${objects.publication}" has these rows under another table's name`;
+      throw new MillraceError('invalid_config', `${fault}, so set another cdc.publication`);
+    }
+    await new Slot(session, objects.slot).create();
+    // What they wrote before the table was published is not sent, even if they commit afterwards.
+    if (!(await writersEnd(session, null, PATIENCE_SECONDS))) throw stillOpen();
+  }
+
+  parse(position: string): string {
+    return showLsn(parseLsn(position));
+  }
+
+  async whyLost(followed: FollowedTable, position: string): Promise<string | undefined> {
+    const { slot, publication } = await this.objects(followed);
+    const lost = await new Slot(this.session, slot).whyLost(position);
+    if (lost) return lost;
+    if (parseLsn(position) > parseLsn(await this.end())) return 'the log has not come that far, as after a restore';
+    const published = (await publicationFacts(this.session, publication, followed))?.hasTable;
+    return published ? undefined : `${showTableName(followed.table)} is not in publication "${publication}"`;
+  }
+
+  /** New files tell of a TRUNCATE or a rewrite. Only a column that begins as NULL in every row leaves the rest as it is. */
+  async layout(followed: FollowedTable): Promise<string[]> {
+    const { table } = followed;
+    const publication = `SELECT oid FROM pg_publication WHERE pubname = ${dialect.literal((await this.objects(followed)).publication)}`;
+    const [whole = []] = await this.session.query(
+      `SELECT (SELECT string_agg(oid || ' ' || relfilenode, ',' ORDER BY oid) FROM pg_class WHERE oid IN (${treeOf(table)})),
+         (SELECT count(*) FROM pg_attribute WHERE attrelid IN (${treeOf(table)}) AND (atthasmissing OR attgenerated <> '')),
+         (${publication}), (SELECT oid FROM pg_publication_rel WHERE prpubid = (${publication}) AND prrelid = ${oidOf(table)})`,
+    );
+    const columns = `SELECT attname FROM pg_attribute WHERE attrelid = ${oidOf(table)} AND attnum > 0 ORDER BY attnum`;
+    return [whole.join(';'), ...(await queryTexts(this.session, columns))];
+  }
+
+  async end(): Promise<string> {
+    return itemAt(await queryTexts(this.session, 'SELECT pg_current_wal_insert_lsn()'), 0);
+  }
+
+  async settledPosition({ table }: FollowedTable, surely: boolean): Promise<string> {
+    const position = await flushLog(this.session);
+    const settled = await writersEnd(this.session, table, surely ? PATIENCE_SECONDS : BRIEF_SECONDS);
+    if (surely && !settled) throw stillOpen();
+    return position;
+  }
+
+  holdSnapshot(snapshot: string | null, from: string): Promise<void> {
+    return this.session.holdSnapshot(snapshot, from);
+  }
+
+  async *touchedKeys(followed: FollowedTable, span: LogSpan): AsyncGenerator<Touched> {
+    const { session } = this;
+    yield* new ReplicationSession(this.config, this.signal).touchedKeys({
+      ...(await this.objects(followed)),
+      span,
+      tables: new Set((await queryTexts(session, treeOf(followed.table))).map(Number)),
+      key: followed.key.map(({ name }) => name),
+      isSeen: seenBy(itemAt(await queryTexts(session, 'SELECT pg_current_snapshot()'), 0)),
+    });
+  }
+
+  explain({ feed }: FollowedTable, { from, end }: LogSpan): string {
+    const { slot, publication } = objectsOf(feed, this.database);
+    return `-- on a temporary copy of the slot, up to ${end}\n${startCommand(slot, publication, from)}`;
+  }
+
+  keyQuery({ key }: FollowedTable, keys: KeyList, names: string[]): string {
+    const values = key.map((column, index) => `${dialect.cast(`value ->> ${index}`, column)} AS ${names[index]}`);
+    return `SELECT ${values.join(', ')} FROM jsonb_array_elements(${dialect.literal(keys)})`;
+  }
+
+  /** The slot moves to the position of its slowest reader. */
+  async acknowledge(followed: FollowedTable, position: string): Promise<void> {
+    const { session } = this;
+    const { slot, bookmark } = await this.objects(followed);
+    const own = (await notedPublications(session, slot)).find(({ name }) => name === bookmark);
+    if (own?.position && parseLsn(own.position) < parseLsn(position)) {
+      await write(session, [noteStatement(own.name, { ...own, position })]);
+    }
+    // Read again, so that of two readers that finish together, one sees both.
+    const holding = (await notedPublications(session, slot)).filter(({ holdsSlot }) => holdsSlot);
+    const positions = [position, ...holding.flatMap((reader) => reader.position ?? [])].map(parseLsn);
+    await new Slot(session, slot).advance(showLsn(positions.reduce((a, b) => (a < b ? a : b))));
+  }
+
+  async drop(feed: FeedName & { reader?: string }): Promise<void> {
+    const { session } = this;
+    const slot = slotNameOf(feed, await this.databaseName());
+    const noted = await notedPublications(session, slot);
+    const own = noted.filter((note) =>
+      feed.reader === undefined ? note.feed === feed.name : note.reader === feed.reader,
+    );
+    const isLast = noted.every((note) => own.includes(note) || !note.holdsSlot);
+    // First, since a slot that is left behind does more harm than a publication.
+    if (isLast) await new Slot(session, slot).drop();
+    await write(
+      session,
+      (isLast ? noted : own).map(({ name }) => `DROP PUBLICATION IF EXISTS ${dialect.identifier(name)}`),
+    );
+  }
+
+  async lag(feed: FeedName): Promise<number | null> {
+    return (await new Slot(this.session, slotNameOf(feed, await this.databaseName())).facts())?.lagBytes ?? null;
+  }
+
+  private async objects({ feed }: FollowedTable): Promise<FeedObjects> {
+    return objectsOf(feed, await this.databaseName());
+  }
+
+  private async databaseName(): Promise<string> {
+    return (this.database ||= itemAt(await queryTexts(this.session, 'SELECT current_database()'), 0));
+  }
+}

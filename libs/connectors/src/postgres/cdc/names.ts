@@ -1,0 +1,33 @@
+import { createHash } from 'node:crypto';
+import type { FeedName, FeedUse, TableName } from '#model';
+import { oidOf } from '../catalog.js';
+
+/** What a table's reader uses in the source. */
+export interface FeedObjects {
+  slot: string;
+  publication: string;
+  /** The publication whose comment says how far this reader is. One that needs none may lack the right to make it. */
+  bookmark: string | null;
+}
+
+/** Slots belong to the whole server, so the name tells databases apart. */
+export function slotNameOf({ slot, name }: FeedName, database: string): string {
+  const readable = name.toLowerCase().replace(/[^a-z\d]+/g, '_');
+  return slot ?? `millrace_${readable.slice(0, 30)}_${shortHash([database, name])}`;
+}
+
+export function objectsOf(feed: FeedUse, database: string): FeedObjects {
+  const slot = slotNameOf(feed, database);
+  const own = `${slot.slice(0, 50)}_${shortHash([slot, feed.reader])}`;
+  const alone = feed.publication !== undefined && feed.reader === feed.name;
+  return { slot, publication: feed.publication ?? own, bookmark: alone ? null : own };
+}
+
+/** A query for the ids of the table and its partitions. */
+export function treeOf(table: Required<TableName>): string {
+  return `SELECT ${oidOf(table)} UNION SELECT relid::oid FROM pg_partition_tree(${oidOf(table)})`;
+}
+
+function shortHash(parts: string[]): string {
+  return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 12);
+}

@@ -1,0 +1,47 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MillraceError, type TableName } from '#model';
+import { queryTexts, type Session } from '../../database/session.js';
+import { treeOf } from './names.js';
+
+export const PATIENCE_SECONDS = 30;
+const POLL_MS = 20;
+const OWN_IDS = "pg_locks WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND granted";
+
+export function stillOpen(): MillraceError {
+  return new MillraceError(
+    'busy',
+    `a full read under cdc waits for transactions that have written, and one has stayed open for ${PATIENCE_SECONDS} s`,
+  );
+}
+
+/** Whether the transactions that have so far written to the table, or else to the database, end within the time. */
+export async function writersEnd(
+  session: Session,
+  table: Required<TableName> | null,
+  seconds: number,
+): Promise<boolean> {
+  let open = await queryTexts(
+    session,
+    `SELECT transactionid FROM ${OWN_IDS} AND virtualtransaction IN (
+       SELECT virtualtransaction FROM pg_locks WHERE locktype = 'relation' AND granted
+         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+         ${table ? `AND mode = 'RowExclusiveLock' AND relation IN (${treeOf(table)})` : ''})`,
+  );
+  for (const deadline = Date.now() + seconds * 1000; open.length > 0 && Date.now() < deadline;) {
+    await sleep(POLL_MS);
+    open = await queryTexts(
+      session,
+      `SELECT transactionid FROM ${OWN_IDS} AND transactionid = ANY('{${open.join()}}')`,
+    );
+  }
+  return open.length === 0;
+}
+
+/** From the text of `pg_current_snapshot()`. The log has only the low 32 bits of an id, which wrap around. */
+export function seenBy(snapshot: string): (transaction: number) => boolean {
+  const [, next = '', running = ''] = snapshot.split(':');
+  const low = (id: string): number => Number(BigInt.asUintN(32, BigInt(id)));
+  const unseen = new Set(running.split(',').filter(Boolean).map(low));
+  const limit = low(next);
+  return (transaction) => ((transaction - limit) | 0) < 0 && !unseen.has(transaction);
+}

@@ -1,0 +1,106 @@
+/** Null for rows that the log does not tell by their key. */
+export type KeyListener = (key: string[] | null) => void;
+
+interface Relation {
+  /** For each column in a row, its place in the key, or -1. */
+  places: number[];
+  /** Whether the old values of the key are logged, which they must be for an update or a delete. */
+  identifies: boolean;
+}
+
+const TAG = { begin: 0x42, relation: 0x52, insert: 0x49, update: 0x55, delete: 0x44, truncate: 0x54, newRow: 0x4e };
+const VALUE = { text: 0x74, unchanged: 0x75 };
+
+/** Picks one table's keys from the messages of pgoutput, version 1. No other value is decoded. */
+export class PgoutputKeys {
+  /** That of the latest messages. `commit` is where its commit is in the log. */
+  transaction = { id: 0, commit: 0n };
+  private readonly relations = new Map<number, Relation>();
+  private message: Buffer = Buffer.alloc(0);
+  private at = 0;
+
+  constructor(
+    /** The ids of the table and its partitions. */
+    private readonly tables: Set<number>,
+    private readonly key: string[],
+    private readonly onKey: KeyListener,
+  ) {}
+
+  /** The message begins at `start`. */
+  take(message: Buffer, start: number): void {
+    this.message = message;
+    this.at = start + 1;
+    const tag = message[start];
+    if (tag === TAG.begin) {
+      this.transaction = { id: message.readUInt32BE(this.at + 16), commit: message.readBigUInt64BE(this.at) };
+    } else if (tag === TAG.relation) this.describe();
+    else if (tag === TAG.insert || tag === TAG.update || tag === TAG.delete) this.change(tag);
+    else if (tag === TAG.truncate) this.truncate();
+  }
+
+  private describe(): void {
+    const id = this.number(4);
+    if (!this.tables.has(id)) return;
+    // Its schema, its name and the kind of its identity.
+    this.name();
+    this.name();
+    this.at++;
+    const columns = Array.from({ length: this.number(2) }, () => {
+      const column = { inIdentity: (this.number(1) & 1) === 1, name: this.name() };
+      this.at += 8;
+      return column;
+    });
+    this.relations.set(id, {
+      places: columns.map(({ name }) => this.key.indexOf(name)),
+      identifies: this.key.every((wanted) => columns.some(({ name, inIdentity }) => inIdentity && name === wanted)),
+    });
+  }
+
+  private change(tag: number): void {
+    const relation = this.relations.get(this.number(4));
+    if (!relation) return;
+    if (tag !== TAG.insert && !relation.identifies) return this.onKey(null);
+    // An update has an old row only if its key changed or is stored out of line, or if whole rows are logged.
+    const hasBoth = this.number(1) !== TAG.newRow && tag === TAG.update;
+    const first = this.keyOfRow(relation, null);
+    this.onKey(first);
+    if (!hasBoth) return;
+    this.at++;
+    this.onKey(this.keyOfRow(relation, first));
+  }
+
+  private truncate(): void {
+    const count = this.number(4);
+    this.at++;
+    if (Array.from({ length: count }, () => this.number(4)).some((id) => this.tables.has(id))) this.onKey(null);
+  }
+
+  private keyOfRow({ places }: Relation, old: string[] | null): string[] | null {
+    const key = new Array<string>(this.key.length);
+    let found = 0;
+    for (let column = 0, count = this.number(2); column < count; column++) {
+      const place = places[column] ?? -1;
+      const kind = this.number(1);
+      const length = kind === VALUE.text ? this.number(4) : 0;
+      this.at += length;
+      if (place < 0) continue;
+      const logged = kind === VALUE.text ? this.message.toString('utf8', this.at - length, this.at) : undefined;
+      const value = kind === VALUE.unchanged ? old?.[place] : logged;
+      if (value === undefined) continue;
+      key[place] = value;
+      found++;
+    }
+    return found === key.length ? key : null;
+  }
+
+  private number(bytes: 1 | 2 | 4): number {
+    this.at += bytes;
+    return this.message.readUIntBE(this.at - bytes, bytes);
+  }
+
+  private name(): string {
+    const start = this.at;
+    this.at = this.message.indexOf(0, start) + 1;
+    return this.message.toString('utf8', start, this.at - 1);
+  }
+}

@@ -1,0 +1,111 @@
+import { MillraceError } from '#model';
+import type { FollowedTable } from '../../change-log/change-log.js';
+import type { Session } from '../../database/session.js';
+import { oidOf } from '../catalog.js';
+import { postgresDialect as dialect } from '../dialect.js';
+import { type FeedObjects, treeOf } from './names.js';
+
+const NOTE_PREFIX = 'Millrace: ';
+const LOCK_TIMEOUT = '5s';
+
+/** The comment on a publication that Millrace made. A bookmark has all fields. */
+export interface Note {
+  slot: string;
+  feed?: string;
+  reader?: string;
+  table?: string;
+  /** What the reader's target has committed. */
+  position?: string;
+}
+
+export interface NotedPublication extends Note {
+  name: string;
+  /** Whether it is the bookmark of a table that still exists. */
+  holdsSlot: boolean;
+}
+
+export interface PublicationFacts {
+  owned: boolean;
+  hasTable: boolean;
+  /** Whether it leaves out rows, or a kind of change. */
+  partial: boolean;
+}
+
+export async function publicationFacts(
+  session: Session,
+  name: string,
+  { table }: FollowedTable,
+): Promise<PublicationFacts | undefined> {
+  const [row] = await session.query(
+    `WITH listed AS (
+       SELECT c.oid, to_jsonb(t) ->> 'rowfilter' AS filter FROM pg_publication_tables t
+       JOIN pg_namespace n ON nspname = schemaname JOIN pg_class c ON relnamespace = n.oid AND relname = tablename
+       WHERE pubname = ${dialect.literal(name)} AND c.oid IN (${treeOf(table)}))
+     SELECT pg_has_role(pubowner, 'USAGE'),
+       ${oidOf(table)} IN (SELECT oid FROM listed) OR NOT EXISTS (
+         SELECT FROM pg_class WHERE oid IN (${treeOf(table)}) AND relkind <> 'p' AND oid NOT IN (SELECT oid FROM listed)),
+       NOT (pubinsert AND pubupdate AND pubdelete) OR EXISTS (SELECT FROM listed WHERE filter IS NOT NULL)
+     FROM pg_publication WHERE pubname = ${dialect.literal(name)}`,
+  );
+  return row && { owned: row[0] === 't', hasTable: row[1] === 't', partial: row[2] === 't' };
+}
+
+export async function notedPublications(session: Session, slot: string): Promise<NotedPublication[]> {
+  const rows = await session.query(
+    `SELECT pubname, note, EXISTS (SELECT FROM pg_class WHERE oid = substring(note FROM '"table":"(\\d+)"')::oid)
+     FROM (SELECT pubname, obj_description(oid, 'pg_publication') AS note FROM pg_publication) noted
+     WHERE starts_with(note, ${dialect.literal(NOTE_PREFIX + JSON.stringify({ slot }).slice(0, -1))})`,
+  );
+  return rows.map(([name, note, exists]) => ({
+    ...(JSON.parse(String(note).slice(NOTE_PREFIX.length)) as Note),
+    name: String(name),
+    holdsSlot: exists === 't',
+  }));
+}
+
+export function noteStatement(publication: string, { slot, feed, reader, table, position }: Note): string {
+  const text = NOTE_PREFIX + JSON.stringify({ slot, feed, reader, table, position });
+  return `COMMENT ON PUBLICATION ${dialect.identifier(publication)} IS ${dialect.literal(text)}`;
+}
+
+/** What is still to be done before the table's changes are published, and the slot waits for its reader. */
+export async function publishStatements(
+  session: Session,
+  followed: FollowedTable,
+  { slot, publication, bookmark }: FeedObjects,
+): Promise<string[]> {
+  const { table, feed } = followed;
+  const [name, target] = [dialect.identifier(publication), dialect.table(table)];
+  const found = await publicationFacts(session, publication, followed);
+  const statements = found
+    ? [...(found.hasTable ? [] : [`ALTER PUBLICATION ${name} ADD TABLE ${target}`])]
+    : [`CREATE PUBLICATION ${name} FOR TABLE ${target}`];
+  if (!found && publication !== bookmark) statements.push(noteStatement(publication, { slot }));
+  if (bookmark === null) return statements;
+  if (publication !== bookmark && !(await publicationFacts(session, bookmark, followed))) {
+    statements.push(`CREATE PUBLICATION ${dialect.identifier(bookmark)}`);
+  }
+  const id = String((await session.query(`SELECT ${oidOf(table)}`))[0]?.[0]);
+  const noted = (await notedPublications(session, slot)).find((other) => other.name === bookmark);
+  if (noted?.table === id) return statements;
+  return [
+    ...statements,
+    noteStatement(bookmark, { slot, feed: feed.name, reader: feed.reader, table: id, position: '0/0' }),
+  ];
+}
+
+/** In one transaction and one round trip, from a session that otherwise only reads. */
+export async function write(session: Session, statements: string[]): Promise<void> {
+  if (statements.length === 0) return;
+  const settings = ['SET TRANSACTION READ WRITE', `SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'`];
+  await session.execute([...settings, ...statements].join(';\n'));
+}
+
+/** The tables of a wildcard may all be making the one publication that the mapping names. */
+export async function publish(session: Session, followed: FollowedTable, objects: FeedObjects): Promise<void> {
+  const attempt = async (): Promise<void> => write(session, await publishStatements(session, followed, objects));
+  await attempt().catch((error: unknown) => {
+    if (!['duplicate_key', 'database_error'].includes(MillraceError.from(error).code)) throw error;
+    return attempt();
+  });
+}

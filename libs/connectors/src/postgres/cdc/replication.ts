@@ -1,0 +1,98 @@
+import { randomBytes } from 'node:crypto';
+import type pg from 'pg';
+import { type ConnectionOf, MillraceError } from '#model';
+import type { LogSpan, Touched } from '../../change-log/change-log.js';
+import { KeyBatches } from '../../change-log/key-batches.js';
+import { postgresDialect as dialect } from '../dialect.js';
+import { READER_NAME } from '../late-commits.js';
+import { PostgresSession } from '../session.js';
+import { parseLsn } from './lsn.js';
+import type { FeedObjects } from './names.js';
+import { PgoutputKeys } from './pgoutput.js';
+import { flushLog, Slot } from './slot.js';
+
+const DATA = 0x77;
+const KEEPALIVE = 0x6b;
+const DATA_HEADER_BYTES = 25;
+const STATUS_EVERY_MS = 500;
+/** Confirms nothing, and asks how far the server has read. */
+const STATUS = Buffer.concat([Buffer.from('r'), Buffer.alloc(32), Buffer.from([1])]);
+
+export interface KeyRequest extends FeedObjects {
+  span: LogSpan;
+  tables: Set<number>;
+  key: string[];
+  /** Whether the snapshot in which the rows are read sees this transaction. */
+  isSeen(transaction: number): boolean;
+}
+
+export function startCommand(slot: string, publication: string, from: string): string {
+  const options = `proto_version '1', publication_names ${dialect.literal(dialect.identifier(publication))}`;
+  return `START_REPLICATION SLOT ${dialect.identifier(slot)} LOGICAL ${from} (${options})`;
+}
+
+/**
+ * Reads from a temporary copy of the slot. So it cannot move the slot, the tables of a wildcard can be read at once,
+ * and a frozen extractor keeps nobody out.
+ */
+export class ReplicationSession extends PostgresSession {
+  protected override readonly startUp = { replication: 'database' };
+
+  constructor(config: ConnectionOf<'postgres'>, signal?: AbortSignal) {
+    // With a limit, no session is kept for another use.
+    super({ ...config, maxConnections: 1 }, signal);
+  }
+
+  async *touchedKeys(request: KeyRequest): AsyncGenerator<Touched> {
+    await this.open({ application_name: READER_NAME });
+    let status: NodeJS.Timeout | undefined;
+    try {
+      const copy = `millrace_reading_${randomBytes(8).toString('hex')}`;
+      await new Slot(this, request.slot).copyTo(copy);
+      // The server would silently begin later.
+      const lost = await new Slot(this, copy).whyLost(request.span.from);
+      if (lost) throw new MillraceError('plan_outdated', 'the slot has moved on since the plan');
+      await flushLog(this);
+      const connection = this.client.connection as pg.Connection & { sendCopyFromChunk(chunk: Buffer): void };
+      const batches = new KeyBatches(connection.stream);
+      connection.on('copyData', listenerFor(request, batches));
+      // Also keeps the server from giving up on a reader that is busy with the rows.
+      connection.once('replicationStart', () => {
+        status = setInterval(() => connection.sendCopyFromChunk(STATUS), STATUS_EVERY_MS).unref();
+      });
+      this.execute(startCommand(copy, request.publication, request.span.from)).then(
+        () => batches.fail(new MillraceError('connection_failed', 'the server ended the stream of changes')),
+        (error: Error) => batches.fail(error),
+      );
+      yield* batches;
+    } finally {
+      this.client.connection.removeAllListeners('replicationStart');
+      clearInterval(status);
+      this.cut();
+      await this.close();
+    }
+  }
+}
+
+function listenerFor(request: KeyRequest, batches: KeyBatches): (message: { chunk: Buffer }) => void {
+  const [to, end] = [parseLsn(request.span.to), parseLsn(request.span.end)];
+  let checked: object | undefined;
+  const keys = new PgoutputKeys(request.tables, request.key, (key) => {
+    const { transaction } = keys;
+    // No later run would read its keys again.
+    if (transaction !== checked && transaction.commit < to && !request.isSeen(transaction.id)) {
+      throw new MillraceError('plan_outdated', 'a transaction was in the log before its rows could be seen');
+    }
+    checked = transaction;
+    batches.add(key);
+  });
+  return ({ chunk }) => {
+    try {
+      if (chunk[0] === DATA) keys.take(chunk, DATA_HEADER_BYTES);
+      const reached = chunk[0] === KEEPALIVE ? chunk.readBigUInt64BE(1) : keys.transaction.commit;
+      if (reached >= end) batches.end();
+    } catch (error) {
+      batches.fail(MillraceError.from(error));
+    }
+  };
+}

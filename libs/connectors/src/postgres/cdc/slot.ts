@@ -1,0 +1,121 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { itemAt, MillraceError } from '#model';
+import { queryTexts, type Session } from '../../database/session.js';
+import { postgresDialect as dialect } from '../dialect.js';
+import { parseLsn } from './lsn.js';
+import { PATIENCE_SECONDS, stillOpen } from './open-writers.js';
+
+const POLL_MS = 25;
+const ATTEMPTS = 10;
+
+export interface SlotFacts {
+  /** Whether it is a pgoutput slot of this database. */
+  fits: boolean;
+  inUse: boolean;
+  /** Null while it is being made. */
+  confirmed: string | null;
+  /** Whether the server has removed log that it needs. */
+  overrun: boolean;
+  lagBytes: number;
+}
+
+/** Returns a position, up to which the log is now on disk. Only that much is sent to readers, or outlives a crash. */
+export async function flushLog(session: Session): Promise<string> {
+  await session.execute('SET synchronous_commit = local');
+  return itemAt(await queryTexts(session, "SELECT pg_logical_emit_message(true, 'millrace', '')"), 0);
+}
+
+export function createSlotStatement(name: string): string {
+  return `SELECT pg_create_logical_replication_slot(${dialect.literal(name)}, 'pgoutput')`;
+}
+
+/** A replication slot, which other sessions may be making, moving or dropping at the same time. */
+export class Slot {
+  private readonly row: string;
+
+  constructor(
+    private readonly session: Session,
+    readonly name: string,
+  ) {
+    this.row = `pg_replication_slots s WHERE slot_name = ${dialect.literal(name)}`;
+  }
+
+  async facts(): Promise<SlotFacts | undefined> {
+    const [row] = await this.session.query(
+      `SELECT database = current_database() AND plugin = 'pgoutput', active, confirmed_flush_lsn,
+         wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL,
+         pg_current_wal_insert_lsn() - coalesce(restart_lsn, confirmed_flush_lsn) FROM ${this.row}`,
+    );
+    if (!row) return undefined;
+    const [fits, active, confirmed = null, overrun, lag] = row;
+    return { fits: fits === 't', inUse: active === 't', confirmed, overrun: overrun === 't', lagBytes: Number(lag) };
+  }
+
+  async whyLost(position: string): Promise<string | undefined> {
+    const facts = await this.facts();
+    if (!facts?.confirmed) return `there is no slot "${this.name}"`;
+    if (facts.overrun) return `the server has given up slot "${this.name}", as max_slot_wal_keep_size makes it do`;
+    if (parseLsn(facts.confirmed) <= parseLsn(position)) return undefined;
+    return `slot "${this.name}" is at ${facts.confirmed}: it was made anew, or has another reader (then set cdc.slot)`;
+  }
+
+  /** The server waits for every transaction that has written. */
+  async create(): Promise<void> {
+    if ((await this.facts())?.overrun) await this.drop();
+    await this.whenFree(async (facts) => {
+      if (facts) return;
+      await this.session
+        .execute(`SET LOCAL lock_timeout = '${PATIENCE_SECONDS}s'; ${createSlotStatement(this.name)}`)
+        .catch((error: unknown) => {
+          throw MillraceError.from(error).code === 'conflict' ? stillOpen() : error;
+        });
+    });
+  }
+
+  /** Also to where it is: the server lets go of its log one move later. */
+  advance(position: string): Promise<void> {
+    const lsn = `${dialect.literal(position)}::pg_lsn`;
+    return this.whenFree(async (facts) => {
+      if (!facts?.fits || facts.overrun) return;
+      await this.session.execute(
+        `SELECT pg_replication_slot_advance(slot_name, ${lsn}) FROM ${this.row} AND confirmed_flush_lsn <= ${lsn}`,
+      );
+    });
+  }
+
+  drop(): Promise<void> {
+    return this.whenFree(async (facts) => {
+      if (facts?.fits) await this.session.execute(`SELECT pg_drop_replication_slot(slot_name) FROM ${this.row}`);
+    });
+  }
+
+  /** The copy lasts as long as the session. */
+  async copyTo(name: string): Promise<void> {
+    const names = [this.name, name].map((text) => dialect.literal(text));
+    try {
+      await this.session.execute(`SELECT pg_copy_logical_replication_slot(${names.join(', ')}, true)`);
+    } catch (error) {
+      const { code, message } = MillraceError.from(error);
+      if (code !== 'database_error') throw error;
+      const facts = await this.facts();
+      if (!facts || facts.overrun) throw new MillraceError('plan_outdated', `slot "${this.name}" is gone`);
+      // All slots are taken by other extracts, or this one was moved while it was copied.
+      throw new MillraceError('busy', `cannot copy slot "${this.name}" to read from it: ${message}`);
+    }
+  }
+
+  /** Only one session at a time may use a slot, and the server fails the others instead of queueing them. */
+  private async whenFree(action: (facts: SlotFacts | undefined) => Promise<void>): Promise<void> {
+    const deadline = Date.now() + PATIENCE_SECONDS * 1000;
+    for (let attempt = 1; Date.now() < deadline; await sleep(POLL_MS * (1 + Math.random()))) {
+      const facts = await this.facts();
+      if (facts?.inUse) continue;
+      try {
+        return await action(facts);
+      } catch (error) {
+        if (attempt++ === ATTEMPTS || MillraceError.from(error).code !== 'database_error') throw error;
+      }
+    }
+    throw new MillraceError('busy', `slot "${this.name}" is in use by another session`);
+  }
+}
