@@ -15,7 +15,7 @@ export interface Tally {
   lost: number;
   /** Rows of the target beyond those of the source, and so outdated versions too. */
   doubled: number;
-  /** How far the inserts that the runs reported are from the rows of the target. */
+  /** How far the inserts and deletes that the runs reported are from the rows of the target. */
   miscounted: number;
 }
 
@@ -23,6 +23,7 @@ const incremental = { column: 'tick' };
 const LOADS = {
   events: { load: 'incremental_insert', incremental },
   accounts: { load: 'incremental_upsert', incremental, key: ['id'] },
+  stock: { load: 'cdc' },
   bulk: { load: 'append' },
 };
 
@@ -32,12 +33,14 @@ const WITHOUT_TLS = { postgres: '', mysql: '?ssl-mode=DISABLED&allowPublicKeyRet
 // Faults come closer together than the default three tries can outlast.
 const RETRIES = 30;
 
-/** Each incremental load is read from both systems and written into both. */
+/** Each incremental load, and cdc, is read from both systems and written into both. */
 export const COPIES: Copy[] = [
   { name: 'events_of_postgres', table: 'events', from: 'postgres', to: 'postgres' },
   { name: 'events_of_mysql', table: 'events', from: 'mysql', to: 'mysql' },
   { name: 'accounts_of_postgres', table: 'accounts', from: 'postgres', to: 'mysql' },
   { name: 'accounts_of_mysql', table: 'accounts', from: 'mysql', to: 'postgres' },
+  { name: 'stock_of_postgres', table: 'stock', from: 'postgres', to: 'mysql' },
+  { name: 'stock_of_mysql', table: 'stock', from: 'mysql', to: 'postgres' },
   { name: 'bulk_of_postgres', table: 'bulk', from: 'postgres', to: 'postgres' },
 ];
 
@@ -65,11 +68,12 @@ export async function tally({ name, table, from, to }: Copy, tables: Installatio
   const own = runs.filter(({ mapping }) => mapping === name);
   const once = await tables.source[from].rows(`SELECT id, amount FROM ${table}`);
   const source = LOADS[table].load === 'append' ? own.flatMap(() => once) : once;
-  const target = await tables.target[to].rows(`SELECT id, amount FROM ${name}`);
+  const live = LOADS[table].load === 'cdc' ? "si_change_type_cd <> 'D'" : 'true';
+  const target = await tables.target[to].rows(`SELECT id, amount FROM ${name} WHERE ${live}`);
   const surplus = new Map<string, number>();
   for (const row of target.map(String)) surplus.set(row, (surplus.get(row) ?? 0) + 1);
   for (const row of source.map(String)) surplus.set(row, (surplus.get(row) ?? 0) - 1);
-  const inserted = sum(own.map(({ rows }) => rows.inserted));
+  const inserted = sum(own.map(({ rows }) => rows.inserted - rows.deleted));
   return {
     rows: source.length,
     lost: sum([...surplus.values()].map((count) => Math.max(-count, 0))),

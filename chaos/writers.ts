@@ -11,13 +11,22 @@ interface Session {
 
 const WRITERS = 3;
 const LONGEST_TRANSACTION_MS = 400;
+const STOCK_CHANGES = [
+  'UPDATE stock SET amount = amount + 1',
+  'UPDATE stock SET id = id + 300000000',
+  'DELETE FROM stock',
+];
 
-/** `events` has no key, and rows that are equal in every column. `accounts` is updated. `bulk` fills several chunks. */
+/**
+ * `events` has no key, and rows that are equal in every column. `accounts` is updated. `stock` also loses rows and
+ * changes keys. `bulk` fills several chunks.
+ */
 const DIALECTS = {
   postgres: {
     tables: `CREATE SEQUENCE ticks;
       CREATE TABLE events (tick bigint NOT NULL, id int NOT NULL, amount int);
       CREATE TABLE accounts (tick bigint NOT NULL, id int PRIMARY KEY, amount int);
+      CREATE TABLE stock (id int PRIMARY KEY, amount int);
       CREATE TABLE bulk AS SELECT id, id % 7 AS amount, repeat('x', 20000) AS filler FROM generate_series(1, 1000) id`,
     tick: "(SELECT nextval('ticks'))",
     async connect(url: string): Promise<Session> {
@@ -28,10 +37,14 @@ const DIALECTS = {
   },
   mysql: {
     tables: `CREATE TABLE events (tick datetime(6) NOT NULL, id int NOT NULL, amount int);
-      CREATE TABLE accounts (tick datetime(6) NOT NULL, id int PRIMARY KEY, amount int)`,
+      CREATE TABLE accounts (tick datetime(6) NOT NULL, id int PRIMARY KEY, amount int);
+      CREATE TABLE stock (id int PRIMARY KEY, amount int)`,
     tick: 'utc_timestamp(6)',
     async connect(uri: string): Promise<Session> {
-      return (await createConnection({ uri, allowPublicKeyRetrieval: true })).on('error', () => undefined);
+      const session = (await createConnection({ uri, allowPublicKeyRetrieval: true })).on('error', () => undefined);
+      // Or the change of a row that is gone would lock the gap in which another writer inserts.
+      await session.query('SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED');
+      return session;
     },
   },
 };
@@ -56,6 +69,8 @@ export async function writeUntil(stop: AbortSignal, system: System, { url }: Dat
       // A recent one, so that most are left alone from then on, and a lost update stays lost.
       const earlier = idOf(turn - dice.below(50));
       await session.query(`UPDATE accounts SET tick = ${tick}, amount = amount + 1 WHERE id = ${earlier}`);
+      await session.query(`INSERT INTO stock SELECT ${row}`);
+      await session.query(`${dice.pick(STOCK_CHANGES)} WHERE id = ${earlier}`);
       await sleep(dice.below(LONGEST_TRANSACTION_MS));
       await session.query(dice.oneIn(10) ? 'ROLLBACK' : 'COMMIT');
     }

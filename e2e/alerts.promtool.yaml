@@ -28,6 +28,20 @@ tests:
           - exp_labels: { severity: info, mapping: stopped }
             exp_annotations: { summary: stopped has not succeeded for over 26 hours. }
 
+  - name: a slot alerts when it stays far behind, and not for a burst that a run drains
+    interval: 5m
+    input_series:
+      - { series: 'millrace_slot_lag_bytes{mapping="stopped"}', values: 1e9 11e9x5 }
+      - { series: 'millrace_slot_lag_bytes{mapping="burst"}', values: 1e9 11e9 11e9 1e9x3 }
+    alert_rule_test:
+      - { alertname: MillraceSlotLagging, eval_time: 15m }
+      - alertname: MillraceSlotLagging
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: { severity: warning, mapping: stopped }
+            exp_annotations:
+              summary: The source of stopped keeps over 10 GiB of log for it. Run it, or reset its state.
+
   - name: a watermark alerts once it is three days old
     interval: 1m
     input_series:

@@ -41,6 +41,7 @@ const copyOf = (table, target = {}) => ({
 });
 
 const hasPrometheus = await canStartPrometheus();
+const slot = `millrace_test_${randomBytes(6).toString('hex')}`;
 const cleanUps = [];
 let database, cluster, collector, prometheus, orchestrator, extractor, loader, api, orders, broken;
 
@@ -101,6 +102,9 @@ beforeAll(async () => {
     rejects: { max: 5, checks: [{ name: 'late', condition: 'id > 3' }] },
   });
   await api.ok('PUT', '/mappings/a "broken" one', copyOf('orders', { table: 'numbers' }));
+  await api.ok('PUT', '/mappings/changes', { ...copyOf('orders', { table: 'changes' }), load: 'cdc', cdc: { slot } });
+  // Made here, so that no run of it is in the counts below.
+  await database.query(`SELECT pg_create_logical_replication_slot('${slot}', 'pgoutput')`);
   // A counter must be seen before the runs, to be seen to rise.
   if (hasPrometheus) await waitFor('a scrape of each role', async () => (await query('millrace_info')).length === 3);
 
@@ -210,6 +214,14 @@ test("a scheduled workflow is one trace, down to the jobs of a wildcard's tables
   const paths = ['a', 'b'].map((part) => `schedule yearly > run parts > run parts.part_${part} > apply`);
   await vi.waitFor(() => expect(collector.paths(traceId)).toEqual(expect.arrayContaining(paths)), PATIENTLY);
   await api.ok('DELETE', '/workflows/yearly');
+});
+
+test("a slot's lag is measured with no run, and deleting its mapping drops it", async () => {
+  await waitFor('the lag', async () => (await byMapping(orchestrator, 'millrace_slot_lag_bytes')).changes > 0);
+  expect(await api.run('changes')).toMatchObject({ status: 'succeeded', rows: { inserted: 100 } });
+  await api.ok('DELETE', '/mappings/changes');
+  const left = `SELECT slot_name FROM pg_replication_slots WHERE slot_name = '${slot}' UNION SELECT pubname FROM pg_publication`;
+  expect(await database.rows(left)).toEqual([]);
 });
 
 test('a table that a wildcard no longer matches loses its series, as does a deleted mapping', async () => {

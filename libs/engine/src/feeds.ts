@@ -1,4 +1,13 @@
-import { changeFeedOf, type FeedName, feedUseOf, isWildcard, type Mapping, MillraceError, type Plan } from '#model';
+import {
+  changeFeedOf,
+  destinationsOf,
+  type FeedName,
+  feedUseOf,
+  isWildcard,
+  type Mapping,
+  MillraceError,
+  type Plan,
+} from '#model';
 import type { Connections } from './connections.js';
 
 /** For a plan whose commits are all done. A fault is only a warning, since the next run makes up for it. */
@@ -41,5 +50,5 @@ function feedsOf(mapping: Mapping): FeedName[] {
       (override) => override.cdc ?? changeFeedOf({ ...mapping, load: override.load, scd: override.scd }) === 'cdc',
     )
     .map((override) => ({ ...cdc, ...override.cdc, name }));
-  return [feedUseOf(mapping) ?? [], overridden].flat();
+  return [destinationsOf(mapping).map(feedUseOf).find(Boolean) ?? [], overridden].flat();
 }

@@ -13,6 +13,7 @@ import { Reconciler } from './coordination/reconciler.js';
 import { RecordSweeper } from './coordination/record-sweeper.js';
 import { RunCoordinator } from './coordination/run-coordinator.js';
 import { RunMetrics } from './coordination/run-metrics.js';
+import { SlotLag } from './coordination/slot-lag.js';
 import { StagingSweeper } from './coordination/staging-sweeper.js';
 import { WorkTableSweeper } from './coordination/work-table-sweeper.js';
 import { MappingsController } from './mappings/mappings.controller.js';
@@ -63,6 +64,7 @@ export const BACKGROUND_TASKS = [StagingSweeper, WorkTableSweeper, RecordSweeper
     WorkflowsService,
     RunCoordinator,
     RunMetrics,
+    SlotLag,
     ...BACKGROUND_TASKS,
   ],
 })

@@ -24,6 +24,14 @@ groups:
         annotations:
           summary: The newest row that {{ $labels.mapping }} has loaded is over three days old.
 
+      - alert: MillraceSlotLagging
+        expr: max by (namespace, mapping) (millrace_slot_lag_bytes) > 10 * 1024 ^ 3
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The source of {{ $labels.mapping }} keeps over 10 GiB of log for it. Run it, or reset its state.
+
       - alert: MillraceRowsRejected
         expr: sum by (namespace) (increase(millrace_rows_total{outcome="rejected"}[1h])) > 0
         labels:

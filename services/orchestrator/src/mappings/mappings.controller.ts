@@ -62,7 +62,7 @@ export class MappingsController {
 
   @Delete(':name')
   @HttpCode(HttpStatus.NO_CONTENT)
-  @ApiOperation({ summary: 'Delete a mapping; its runs, target table and watermark stay' })
+  @ApiOperation({ summary: 'Delete a mapping and its replication slot; its runs, target table and watermark stay' })
   @ApiNoContentResponse()
   delete(@ResourceName() name: string): Promise<void> {
     return this.mappings.delete(name);

@@ -3,6 +3,7 @@ import {
   checkMapping,
   checkRunOptions,
   Connections,
+  dropFeeds,
   expandMapping,
   findWritten,
   previewRun,
@@ -113,11 +114,17 @@ export class MappingsService {
     });
   }
 
-  delete(name: string): Promise<void> {
-    return this.catalog.edit(async (editor) => {
-      await requireMapping(editor, name);
-      const [user] = await editor.workflowsUsing(name);
-      if (user) throw Problem.conflict(`mapping "${name}" is in use by workflow "${user.name}"`);
+  /** Its slot goes first: with no mapping left to name it, it would keep the source's log for ever. */
+  async delete(name: string): Promise<void> {
+    const { written, connections } = await this.catalog.read(async (view) => {
+      const unused = await requireUnused(view, name);
+      return { written: unused, connections: await view.connectionsOf(unused) };
+    });
+    await dropFeeds(runnable(written), new Connections(this.connectors, connections)).catch((error: unknown) => {
+      throw new Problem(HttpStatus.BAD_GATEWAY, `cannot drop its slot: ${MillraceError.from(error).message}`);
+    });
+    await this.catalog.edit(async (editor) => {
+      await requireUnused(editor, name);
       await editor.deleteMapping(name);
     });
   }
@@ -141,5 +148,12 @@ function requireRunOptions(mapping: Mapping, options: RunOptions, amongOthers: b
 async function requireMapping(view: CatalogView, name: string): Promise<WrittenMapping> {
   const mapping = await view.mapping(name);
   if (!mapping) throw Problem.notFound('mapping', name);
+  return mapping;
+}
+
+async function requireUnused(view: CatalogView, name: string): Promise<WrittenMapping> {
+  const mapping = await requireMapping(view, name);
+  const [user] = await view.workflowsUsing(name);
+  if (user) throw Problem.conflict(`mapping "${name}" is in use by workflow "${user.name}"`);
   return mapping;
 }
