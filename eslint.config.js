@@ -1,5 +1,6 @@
 import js from '@eslint/js';
 import { defineConfig, globalIgnores } from 'eslint/config';
+import reactHooks from 'eslint-plugin-react-hooks';
 import typescript from 'typescript-eslint';
 
 // A project may import only from the layers below its own, so peers never import each other.
@@ -47,7 +48,7 @@ function importDirection(project, depth) {
 }
 
 export default defineConfig(
-  globalIgnores(['dist', '.nx', '.cache']),
+  globalIgnores(['dist', '.nx', '.cache', 'apps/console/src/api/openapi.d.ts']),
   js.configs.recommended,
   typescript.configs.recommended,
   {
@@ -56,7 +57,7 @@ export default defineConfig(
   },
   {
     files: ['{apps,services,libs}/*/src/**/*.ts', '{testing,bench,chaos}/**/*.ts'],
-    ignores: ['**/*.test.ts'],
+    ignores: ['**/*.test.ts', 'apps/console/**'],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
@@ -66,6 +67,27 @@ export default defineConfig(
       // A hook of a base class may take what only its overrides use.
       '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }],
       eqeqeq: 'error',
+    },
+  },
+  {
+    // Without the rules that need types, since those of the API exist only once the type check has made them.
+    files: ['apps/console/src/**/*.{ts,tsx}'],
+    ignores: ['**/*.test.ts'],
+    plugins: { 'react-hooks': reactHooks },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/no-non-null-assertion': 'error',
+      'react-hooks/rules-of-hooks': 'error',
+      'react-hooks/exhaustive-deps': 'error',
+      eqeqeq: 'error',
+      'no-restricted-imports': [
+        'error',
+        { patterns: [{ regex: '^#|^\\.\\./.*/src(/|$)', message: 'The console uses only the public API.' }] },
+      ],
+      'no-restricted-syntax': [
+        'error',
+        { selector: 'JSXAttribute[name.name="dangerouslySetInnerHTML"]', message: "Users' text stays text." },
+      ],
     },
   },
   layers.flatMap((projects, depth) => projects.map((project) => importDirection(project, depth))),

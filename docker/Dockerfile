@@ -15,6 +15,7 @@ RUN npm ci --include=dev --ignore-scripts
 COPY tsconfig.base.json tsconfig.build.json ./
 COPY apps apps
 COPY libs libs
+COPY scripts scripts
 COPY services services
 RUN npm run build
 

@@ -52,6 +52,10 @@ export class CatalogView {
     return byName(await this.findConnections({ where: { name: In(connectionNamesOf(mapping)) } }));
   }
 
+  connectionsAfter(after = ''): Promise<NamedConnection[]> {
+    return this.findConnections({ where: { name: MoreThan(after) }, order: { name: 'ASC' } });
+  }
+
   async connectionPage(request: PageRequest): Promise<Page<NamedConnection>> {
     return pageOf(await this.findConnections(pageQuery(request)), request.limit, ({ name }) => name);
   }
@@ -67,6 +71,10 @@ export class CatalogView {
 
   mappingsUsing(connection: string): Promise<WrittenMapping[]> {
     return this.findMappings({ where: { connections: ArrayContains([connection]) }, order: { name: 'ASC' } });
+  }
+
+  allMappings(): Promise<WrittenMapping[]> {
+    return this.findMappings({ order: { name: 'ASC' } });
   }
 
   async mappingPage(request: PageRequest): Promise<Page<WrittenMapping>> {

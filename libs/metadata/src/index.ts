@@ -1,3 +1,4 @@
+export * from './activity.js';
 export * from './api-tokens.js';
 export * from './audit-log.js';
 export * from './catalog.js';

@@ -1,3 +1,4 @@
+import { Activity } from './activity.js';
 import { ApiTokens } from './api-tokens.js';
 import { AuditLog } from './audit-log.js';
 import { Catalog } from './catalog.js';
@@ -28,6 +29,7 @@ export interface Metadata {
   notices: Notices;
   sessions: SessionPlaces;
   freshness: Freshness;
+  activity: Activity;
   /** Fails, with the cause, if the database cannot be reached. */
   check(): Promise<void>;
   close(): Promise<void>;
@@ -63,6 +65,7 @@ export async function openMetadata(
     notices: new Notices(database),
     sessions: new SessionPlaces(database),
     freshness: new Freshness(database),
+    activity: new Activity(database),
     check: () => database.use((manager) => manager.query('SELECT 1')),
     close: () => database.close(),
   };

@@ -14,5 +14,17 @@ export const tableSampleSchema = z.object({
   warnings: z.array(z.string()).optional().describe('What was unclear about files'),
 });
 
+export const fileGroupingSchema = z.object({
+  columns: z.array(z.string()).describe('One for each capture group'),
+  files: z.array(
+    z.object({
+      path: z.string(),
+      table: z.string().nullable().describe('Null if the pattern does not match'),
+      captures: z.array(z.string().nullable()),
+    }),
+  ),
+});
+
+export type FileGrouping = z.infer<typeof fileGroupingSchema>;
 export type ListedTable = z.infer<typeof listedTableSchema>;
 export type TableSample = z.infer<typeof tableSampleSchema>;

@@ -37,6 +37,7 @@ export * from './query.js';
 export * from './run.js';
 export * from './show-value.js';
 export * from './source.js';
+export * from './spreadsheet-csv.js';
 export * from './state.js';
 export * from './target.js';
 export * from './type-names.js';

@@ -39,6 +39,13 @@ export const partitionProgressSchema = z.object({
 
 export const runPhaseSchema = z.enum(['planning', 'transferring', 'applying']);
 
+export const stepTimeSchema = z.object({
+  step: z.enum(['plan', 'extract', 'ingest', 'apply']),
+  startedAt: z.string(),
+  finishedAt: z.string().nullable(),
+});
+
+export type StepTime = z.infer<typeof stepTimeSchema>;
 export type RowCounts = z.infer<typeof rowCountsSchema>;
 export type RunStatus = z.infer<typeof runStatusSchema>;
 export type Run = z.infer<typeof runSchema>;
@@ -47,6 +54,8 @@ export type PartitionProgress = z.infer<typeof partitionProgressSchema>;
 export interface RunProgress {
   phase: z.infer<typeof runPhaseSchema>;
   partitions: PartitionProgress[];
+  /** Only a server keeps them. */
+  steps?: StepTime[];
 }
 
 export const NO_ROWS: RowCounts = {

@@ -1,4 +1,4 @@
-import type { ListedTable } from './browsing.js';
+import type { FileGrouping, ListedTable } from './browsing.js';
 import type { Column } from './column.js';
 import type { ComparedRows, RowSet } from './comparison.js';
 import type { CdcSettings } from './config/cdc.js';
@@ -13,6 +13,8 @@ import type { Json, Position } from './state.js';
 export interface Source {
   /** The tables and views of one schema, or of all that are the connection's own. */
   list(schema?: string, file?: SourceSelection['file']): Promise<ListedTable[]>;
+  /** From a source of files: the table that each falls into with these settings. Opens none. */
+  grouping?(file: SourceSelection['file']): Promise<FileGrouping>;
   /** Rows to show to users, as CSV that is cut anywhere, with the columns that `describe` gives. */
   scan(request: ScanRequest): AsyncIterable<Uint8Array>;
   /** Fails if `prepare` would refuse an expression, the cursor or the split. Reads no rows. */

@@ -3,6 +3,7 @@ export * from './connect-staging.js';
 export * from './http/create-app.js';
 export * from './http/readiness.js';
 export * from './queue/connect-queue.js';
+export { JobQueue } from './queue/job-queue.js';
 export * from './queue/queue-depth.js';
 export * from './queue/queue-dispatcher.js';
 export * from './running-service.js';

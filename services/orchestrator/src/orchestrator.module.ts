@@ -16,11 +16,15 @@ import { RunMetrics } from './coordination/run-metrics.js';
 import { SlotLag } from './coordination/slot-lag.js';
 import { StagingSweeper } from './coordination/staging-sweeper.js';
 import { WorkTableSweeper } from './coordination/work-table-sweeper.js';
+import { DraftsController } from './drafts/drafts.controller.js';
+import { RulesController } from './drafts/rules.controller.js';
 import { MappingsController } from './mappings/mappings.controller.js';
 import { MappingsService } from './mappings/mappings.service.js';
 import { NextRunController } from './mappings/next-run.controller.js';
+import { RejectsController } from './mappings/rejects.controller.js';
 import { StateController } from './mappings/state.controller.js';
 import { VerifyController } from './mappings/verify.controller.js';
+import { OverviewController } from './overview/overview.controller.js';
 import { RunTrees } from './runs/run-trees.js';
 import { RunsController } from './runs/runs.controller.js';
 import { RunsService } from './runs/runs.service.js';
@@ -35,22 +39,28 @@ import { WorkflowsService } from './workflows/workflows.service.js';
 /** In the order in which they start. */
 export const BACKGROUND_TASKS = [StagingSweeper, WorkTableSweeper, RecordSweeper, WebhookSender, Reconciler, Scheduler];
 
+export const CONTROLLERS = [
+  AuditController,
+  TokensController,
+  SecretsController,
+  BrowsingController,
+  ConnectionsController,
+  MappingsController,
+  RunsController,
+  VerifyController,
+  StateController,
+  NextRunController,
+  WorkflowsController,
+  SchedulesController,
+  RejectsController,
+  OverviewController,
+  RulesController,
+  DraftsController,
+];
+
 /** `serveApi` adds the providers that depend on the settings. */
 @Module({
-  controllers: [
-    AuditController,
-    TokensController,
-    SecretsController,
-    BrowsingController,
-    ConnectionsController,
-    MappingsController,
-    RunsController,
-    VerifyController,
-    StateController,
-    NextRunController,
-    WorkflowsController,
-    SchedulesController,
-  ],
+  controllers: CONTROLLERS,
   providers: [
     { provide: APP_FILTER, useClass: ProblemFilter },
     { provide: APP_PIPE, useClass: SchemaPipe },

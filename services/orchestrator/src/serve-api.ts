@@ -1,6 +1,7 @@
 import type { DynamicModule, Provider } from '@nestjs/common';
 import { connectors } from '#connectors';
 import {
+  Activity,
   ApiTokens,
   AuditLog,
   Catalog,
@@ -21,6 +22,7 @@ import { createApp, listen, shareSessions, type Startup } from '#platform';
 import type { StagingStore } from '#staging';
 import { createHttpAdapter } from './api/http-adapter.js';
 import { serveOpenApi } from './api/open-api.js';
+import { serveConsole } from './console/serve-console.js';
 import { BACKGROUND_TASKS, OrchestratorModule } from './orchestrator.module.js';
 import { CONNECTORS, type OrchestratorSettings, SETTINGS, STAGING } from './tokens.js';
 
@@ -30,6 +32,8 @@ export interface OrchestratorParts {
   staging: StagingStore;
   /** Provides `DISPATCHER`, with the help of `imports`. */
   dispatcher: Provider;
+  /** Provides `QUEUES`. */
+  queues: Provider;
   imports?: DynamicModule[];
 }
 
@@ -55,7 +59,7 @@ export async function connectMetadata(
 
 /** Serves the API and coordinates runs, wherever their jobs are done. Returns the URL. */
 export async function serveApi(parts: OrchestratorParts, startup: Startup): Promise<string> {
-  const { settings, metadata, staging, dispatcher, imports } = parts;
+  const { settings, metadata, staging, dispatcher, queues, imports } = parts;
   const providers = [
     { provide: SETTINGS, useValue: settings },
     { provide: CONNECTORS, useValue: connectors },
@@ -72,11 +76,14 @@ export async function serveApi(parts: OrchestratorParts, startup: Startup): Prom
     { provide: Schedules, useValue: metadata.schedules },
     { provide: Notices, useValue: metadata.notices },
     { provide: Freshness, useValue: metadata.freshness },
+    { provide: Activity, useValue: metadata.activity },
     dispatcher,
+    queues,
   ];
   shareSessions(metadata.sessions, settings.MILLRACE_LEASE_SECONDS, startup);
   const app = await createApp({ module: OrchestratorModule, imports, providers }, startup, createHttpAdapter());
   serveOpenApi(app);
+  await serveConsole(app);
   const url = await listen(app, settings);
   // Only now, so that a process that cannot listen has touched no run.
   for (const type of BACKGROUND_TASKS) {

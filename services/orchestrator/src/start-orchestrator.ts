@@ -2,13 +2,14 @@ import {
   confineFiles,
   connectQueue,
   connectStaging,
+  JobQueue,
   QueueDispatcher,
   readSettings,
   type RunningService,
   startService,
 } from '#platform';
 import { connectMetadata, serveApi } from './serve-api.js';
-import { DISPATCHER } from './tokens.js';
+import { DISPATCHER, QUEUES } from './tokens.js';
 
 export function startOrchestrator(env: NodeJS.ProcessEnv): Promise<RunningService> {
   return startService('orchestrator', async (startup) => {
@@ -24,6 +25,7 @@ export function startOrchestrator(env: NodeJS.ProcessEnv): Promise<RunningServic
     const staging = await connectStaging(settings.MILLRACE_STAGING_URL, startup);
     const imports = [await connectQueue(settings, startup)];
     const dispatcher = { provide: DISPATCHER, useClass: QueueDispatcher };
-    return { url: await serveApi({ settings, metadata, staging, dispatcher, imports }, startup) };
+    const queues = { provide: QUEUES, useExisting: JobQueue };
+    return { url: await serveApi({ settings, metadata, staging, dispatcher, queues, imports }, startup) };
   });
 }

@@ -19,3 +19,4 @@ export const SETTINGS = Symbol('OrchestratorSettings');
 export const CONNECTORS = Symbol('ConnectorRegistry');
 export const STAGING = Symbol('StagingStore');
 export const DISPATCHER = Symbol('Dispatcher');
+export const QUEUES = Symbol('QueueWatcher');

@@ -1,9 +1,8 @@
 import { open } from 'node:fs/promises';
 import { connectors } from '#connectors';
 import { Connections, readRejects, REJECT_FIELDS, type RejectedRow } from '#engine';
-import { messageOf, MillraceError } from '#model';
+import { messageOf, MillraceError, spreadsheetLine } from '#model';
 import type { ReportOptions } from '../output/run-report.js';
-import { csvLine } from '../output/spreadsheet-csv.js';
 import { count, plain, printSuccess } from '../output/terminal.js';
 import { loadProject } from '../project-file/load-project.js';
 import { selectMapping } from '../project-file/select-mappings.js';
@@ -51,7 +50,7 @@ async function writeCsv(read: Read, path: string, limit?: number): Promise<void>
     await file.appendFile(`${REJECT_FIELDS.join(',')}\n`);
     await read(limit, (rows) => {
       written += rows.length;
-      return file.appendFile(rows.map((row) => csvLine(REJECT_FIELDS.map((field) => row[field]))).join(''));
+      return file.appendFile(rows.map((row) => spreadsheetLine(REJECT_FIELDS.map((field) => row[field]))).join(''));
     });
   } finally {
     await file.close();

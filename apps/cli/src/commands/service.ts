@@ -10,7 +10,7 @@ interface Service {
 /** Each is imported when it starts, so that no other command waits for Nest to load. */
 export const SERVICES: Record<string, Service> = {
   serve: {
-    description: 'start the API and the workers in one process, with nothing else installed',
+    description: 'start the API, the console and the workers in one process, with nothing else installed',
     async start() {
       const service = await (await import('#orchestrator')).startEmbedded(process.env);
       console.error(`Millrace is at ${service.url}, and its API is described at ${service.url}/docs`);
@@ -19,7 +19,7 @@ export const SERVICES: Record<string, Service> = {
     },
   },
   orchestrator: {
-    description: 'start the API of the distributed service',
+    description: 'start the API and the console of the distributed service',
     start: async () => (await import('#orchestrator')).startOrchestrator(process.env),
   },
   extractor: {

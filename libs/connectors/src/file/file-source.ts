@@ -1,8 +1,10 @@
 import { basename } from 'node:path';
 import {
+  capturedColumnsOf,
   type CheckRequest,
   type ComparedRows,
   type ConnectionOf,
+  type FileGrouping,
   type FileSettings,
   type Incremental,
   itemAt,
@@ -43,6 +45,11 @@ export class FileSource implements Source {
   async list(_schema?: string, file?: FileSettings): Promise<ListedTable[]> {
     const names = await this.tablesOf({ file }).names();
     return names.map((name) => ({ name, kind: 'table', inDefaultSchema: true }));
+  }
+
+  async grouping(file?: FileSettings): Promise<FileGrouping> {
+    const { group } = this.settingsOf({ file });
+    return { columns: group ? capturedColumnsOf(group) : [], files: await this.tablesOf({ file }).grouping() };
   }
 
   async *scan(request: ScanRequest): AsyncGenerator<Uint8Array> {

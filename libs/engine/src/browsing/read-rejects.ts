@@ -14,12 +14,14 @@ export async function readRejects(
   connections: Connections,
   limit: number | undefined,
   consume: (rows: RejectedRow[]) => Promise<void>,
+  runId?: string,
 ): Promise<void> {
   const { connection } = mapping.target;
   const { table: loaded } = await connections.inspectTarget(mapping);
   const keptAside = async (target: Target): Promise<boolean> => {
     let left = limit ?? Infinity;
     for await (const row of target.rejects?.({ table: loaded, mapping: mapping.name }) ?? []) {
+      if (runId !== undefined && row.run_id !== runId) continue;
       if (left-- === 0) break;
       await consume([row]);
     }
@@ -38,7 +40,7 @@ export async function readRejects(
     const rowOf = (fields: Fields): RejectedRow =>
       Object.fromEntries(REJECT_FIELDS.map((field) => [field, fields[names.indexOf(field)] ?? null])) as RejectedRow;
     // Mappings may share the table.
-    const only = { column: 'mapping', text: mapping.name };
+    const only = runId === undefined ? { column: 'mapping', text: mapping.name } : { column: 'run_id', text: runId };
     for await (const batch of scanBatches(source, { selection, only, descending: 'rejected_at', limit })) {
       await consume(batch.map(rowOf));
     }

@@ -4,7 +4,7 @@ import type { WrittenInput } from './mapping-schema.js';
 
 export const HIDDEN = '********';
 
-const SECRET_FIELDS = new Set([
+export const SECRET_FIELDS: ReadonlySet<string> = new Set([
   'password',
   'key',
   'secret',

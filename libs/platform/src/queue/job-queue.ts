@@ -7,7 +7,7 @@ import type { Volume } from '#staging';
 import { Telemetry } from '../telemetry.js';
 import { QueueConnection } from './queue-connection.js';
 import { type JobOutcome, QueueConsumer } from './queue-consumer.js';
-import { measureQueues, WORKER_ROLES } from './queue-depth.js';
+import { measureQueues, type QueueLoad, type QueueWatcher, WORKER_ROLES } from './queue-depth.js';
 
 /** What is known of a job on the queue: its outcome, once it has one. */
 export interface JobNews {
@@ -20,7 +20,7 @@ const KEEP_ORPHANS = { age: 3600 };
 
 /** The queues of both worker roles. Nothing outside this folder knows of BullMQ. */
 @Injectable()
-export class JobQueue implements OnModuleDestroy {
+export class JobQueue implements QueueWatcher, OnModuleDestroy {
   private readonly queues: Record<WorkerRole, Queue<Job, JobOutcome>>;
   private readonly subscriptions: QueueEvents<JobOutcome>[] = [];
 
@@ -33,6 +33,13 @@ export class JobQueue implements OnModuleDestroy {
     this.queues = { extractor, loader };
     for (const role of WORKER_ROLES) this.queues[role].on('error', connection.reportFault);
     measureQueues(telemetry, (role) => this.queues[role].getJobCounts('waiting', 'active'));
+  }
+
+  async loadOf(role: WorkerRole): Promise<QueueLoad> {
+    const queue = this.queues[role];
+    const { waiting = 0, active = 0 } = await queue.getJobCounts('waiting', 'active');
+    // It takes CLIENT LIST, which some hosted services forbid.
+    return { waiting, active, workers: await queue.getWorkersCount().catch(() => null) };
   }
 
   async add(id: string, job: Job): Promise<void> {

@@ -7,6 +7,15 @@ const STATES = ['waiting', 'active'] as const;
 
 type JobCounts = Partial<Record<(typeof STATES)[number], number>>;
 
+export interface QueueLoad extends Required<JobCounts> {
+  /** Processes that take its jobs. Null if Redis will not say. */
+  workers: number | null;
+}
+
+export interface QueueWatcher {
+  loadOf(role: WorkerRole): Promise<QueueLoad>;
+}
+
 export function measureQueues(
   telemetry: Telemetry,
   count: (queue: WorkerRole) => JobCounts | Promise<JobCounts>,

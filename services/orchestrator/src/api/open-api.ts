@@ -6,7 +6,7 @@ import { problemSchema } from './problem.js';
 
 /** Serves the page at /docs, and the document at /docs/openapi.json. */
 export function serveOpenApi(app: INestApplication): void {
-  SwaggerModule.setup('docs', app, () => describe(app), {
+  SwaggerModule.setup('docs', app, () => describeApi(app), {
     customSiteTitle: 'Millrace API',
     raw: ['json'],
     jsonDocumentUrl: 'docs/openapi.json',
@@ -15,7 +15,7 @@ export function serveOpenApi(app: INestApplication): void {
   });
 }
 
-function describe(app: INestApplication): OpenAPIObject {
+export function describeApi(app: INestApplication): OpenAPIObject {
   const base = new DocumentBuilder()
     .setTitle('Millrace')
     .setVersion(VERSION)

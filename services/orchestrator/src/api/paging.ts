@@ -6,6 +6,6 @@ export const pageQuerySchema = z.strictObject({
   after: resourceNameSchema.optional().describe('The "next" of the page before'),
 });
 
-export function pageSchema(item: z.ZodType): z.ZodType {
+export function pageSchema(item: z.ZodType): z.ZodObject {
   return z.object({ items: z.array(item), next: z.string().nullable().describe('Null on the last page') });
 }

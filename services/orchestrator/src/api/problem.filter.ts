@@ -15,7 +15,7 @@ export class ProblemFilter implements ExceptionFilter {
 
   private problemOf(error: unknown, { request }: FastifyReply): Problem {
     if (error instanceof Problem) return error;
-    if (request.is404) return new Problem(HttpStatus.NOT_FOUND, 'there is no such route; /docs lists them');
+    if (request.is404) return Problem.noRoute();
     if (error instanceof HttpException) return new Problem(error.getStatus(), error.message);
     this.telemetry.log.error({ method: request.method, route: request.routeOptions.url, error }, 'request failed');
     if (!(error instanceof MillraceError)) return new Problem(HttpStatus.INTERNAL_SERVER_ERROR, "see the server's log");

@@ -8,15 +8,14 @@ export const PROBLEM_TYPE = 'application/problem+json';
 
 const MOST_ERRORS_SHOWN = 20;
 
+export const errorsSchema = z.array(z.object({ path: z.string(), message: z.string() }));
+
 export const problemSchema = z.object({
   type: z.string(),
   title: z.string(),
   status: z.int(),
   detail: z.string(),
-  errors: z
-    .array(z.object({ path: z.string(), message: z.string() }))
-    .optional()
-    .describe('What is wrong with the request, field by field'),
+  errors: errorsSchema.optional().describe('What is wrong with the request, field by field'),
   runId: z.string().optional().describe('The unfinished run that is in the way'),
 });
 
@@ -33,13 +32,17 @@ export class Problem extends MillraceError {
   }
 
   static invalid(problems: ConfigProblem[]): Problem {
-    const errors = problems.slice(0, MOST_ERRORS_SHOWN).map(({ path, message }) => ({ path: showPath(path), message }));
+    const errors = errorsOf(problems);
     const detail = errors.map(({ path, message }) => `${path || 'the body'}: ${message}`).join('; ');
     return new Problem(HttpStatus.BAD_REQUEST, detail, { errors });
   }
 
   static notFound(what: string, name: string): Problem {
     return new Problem(HttpStatus.NOT_FOUND, `there is no ${what} "${name}"`);
+  }
+
+  static noRoute(): Problem {
+    return new Problem(HttpStatus.NOT_FOUND, 'there is no such route; /docs lists them');
   }
 
   static conflict(detail: string, extensions?: Extensions): Problem {
@@ -50,6 +53,7 @@ export class Problem extends MillraceError {
   static ofConnection(thrown: unknown): Problem {
     const { code, message } = MillraceError.from(thrown);
     if (code === 'not_found') return new Problem(HttpStatus.NOT_FOUND, message);
+    if (code === 'permission_denied') return new Problem(HttpStatus.FORBIDDEN, message);
     const refused = ['invalid_config', 'source_changed', 'empty_source'].includes(code);
     return new Problem(refused ? HttpStatus.BAD_REQUEST : HttpStatus.BAD_GATEWAY, message);
   }
@@ -60,4 +64,13 @@ export class Problem extends MillraceError {
     reply.status(status).type(PROBLEM_TYPE);
     reply.send({ type: 'about:blank', title: STATUS_CODES[status], status, detail, ...extensions });
   }
+}
+
+export function errorsOf(problems: ConfigProblem[]): z.infer<typeof errorsSchema> {
+  return problems.slice(0, MOST_ERRORS_SHOWN).map(({ path, message }) => ({ path: showPath(path), message }));
+}
+
+/** For the `catch` of what looks into a user's own database or folder. */
+export function asProblem(error: unknown): never {
+  throw Problem.ofConnection(error);
 }

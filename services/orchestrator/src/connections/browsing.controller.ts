@@ -12,6 +12,9 @@ import {
 import { Catalog, type Page, pageOf } from '#metadata';
 import {
   type ConnectorRegistry,
+  fileGroupingSchema,
+  fileGroupSchema,
+  fileSettingsSchema,
   type GenerateRequest,
   generateRequestSchema,
   type ListedTable,
@@ -24,7 +27,7 @@ import {
 import { ChangesNothing, Needs } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
-import { Problem } from '../api/problem.js';
+import { asProblem, Problem } from '../api/problem.js';
 import { ResourceName } from '../api/resource-name.js';
 import { CONNECTORS } from '../tokens.js';
 import { ConnectionsService } from './connections.service.js';
@@ -37,6 +40,16 @@ const listQuerySchema = pageQuerySchema.extend({
 const sampleQuerySchema = z.strictObject({
   schema,
   limit: z.coerce.number().int().min(1).max(1000).default(DEFAULT_SAMPLE_ROWS),
+});
+
+const MOST_FILES_SHOWN = 500;
+
+const groupingRequestSchema = fileSettingsSchema
+  .pick({ format: true, extension: true })
+  .extend({ group: fileGroupSchema.nullish().describe('Null for none') });
+const groupingSchema = fileGroupingSchema.extend({
+  tables: z.array(z.object({ name: z.string(), files: z.int() })),
+  total: z.int().describe(`Of the files, of which the first ${MOST_FILES_SHOWN} are listed`),
 });
 
 type ListQuery = z.infer<typeof listQuerySchema>;
@@ -80,6 +93,31 @@ export class BrowsingController {
     return sampleTable(selection, query.limit, await this.open(name)).catch(asProblem);
   }
 
+  @Post('connections/:name/files')
+  @ChangesNothing()
+  @HttpCode(HttpStatus.OK)
+  @ApiOperation({ summary: "Show which file falls into which table, with these settings over the connection's" })
+  @ApiOkResponse({ standardSchema: groupingSchema })
+  async group(
+    @ResourceName() name: string,
+    @Body({ schema: groupingRequestSchema }) { group, ...formats }: z.infer<typeof groupingRequestSchema>,
+  ): Promise<z.infer<typeof groupingSchema>> {
+    const connections = await this.open(name);
+    const settings = group === undefined ? formats : { ...formats, group: group ?? undefined };
+    const found =
+      connections.isFolder(name) &&
+      (await connections.withSource(name, async (source) => source.grouping?.(settings)).catch(asProblem));
+    if (!found) throw new Problem(HttpStatus.BAD_REQUEST, `connection "${name}" is not of type file`);
+    const counts = new Map<string, number>();
+    for (const { table } of found.files) if (table !== null) counts.set(table, (counts.get(table) ?? 0) + 1);
+    return {
+      columns: found.columns,
+      tables: [...counts].map(([table, files]) => ({ name: table, files })),
+      files: found.files.slice(0, MOST_FILES_SHOWN),
+      total: found.files.length,
+    };
+  }
+
   @Post('generate')
   @ChangesNothing()
   @HttpCode(HttpStatus.OK)
@@ -100,8 +138,4 @@ export class BrowsingController {
 /** Hex keeps the order of the names, and is safe in a URL. */
 function cursorOf(table: ListedTable): string {
   return Buffer.from(`${table.schema ?? ''}\0${table.name}`).toString('hex');
-}
-
-function asProblem(error: unknown): never {
-  throw Problem.ofConnection(error);
 }

@@ -1,15 +1,18 @@
 import { Body, Delete, Get, HttpCode, HttpStatus, Post, Put, Query, Res } from '@nestjs/common';
 import { ApiCreatedResponse, ApiNoContentResponse, ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
-import type { NamedConnection, Page, PageRequest } from '#metadata';
+import type { NamedConnection, Page } from '#metadata';
 import { hideSecrets } from '#model';
 import { ChangesNothing } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
-import { pageQuerySchema, pageSchema } from '../api/paging.js';
+import { MayBeOnlyNew, wantsOnlyNew } from '../api/only-new.js';
+import { pageSchema } from '../api/paging.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
 import {
   type ConnectionBody,
   connectionBodySchema,
+  type ConnectionListQuery,
+  connectionListQuerySchema,
   type ConnectionTest,
   connectionTestSchema,
 } from './connection-schemas.js';
@@ -22,7 +25,9 @@ export class ConnectionsController {
   @Get()
   @ApiOperation({ summary: 'List connections by name' })
   @ApiOkResponse({ standardSchema: pageSchema(connectionBodySchema) })
-  async list(@Query({ schema: pageQuerySchema }) request: PageRequest): Promise<Page<ConnectionBody>> {
+  async list(
+    @Query({ schema: connectionListQuerySchema }) request: ConnectionListQuery,
+  ): Promise<Page<ConnectionBody>> {
     const { items, next } = await this.connections.page(request);
     return { items: items.map(shown), next };
   }
@@ -36,6 +41,7 @@ export class ConnectionsController {
 
   @Put(':name')
   @ApiOperation({ summary: 'Create or replace a connection' })
+  @MayBeOnlyNew()
   @ApiOkResponse({ standardSchema: connectionBodySchema })
   @ApiCreatedResponse({ standardSchema: connectionBodySchema })
   async put(
@@ -44,7 +50,7 @@ export class ConnectionsController {
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<ConnectionBody> {
     requireSameName(nameInBody, name);
-    const { created } = await this.connections.put(name, connection);
+    const { created } = await this.connections.put(name, connection, wantsOnlyNew(reply));
     reply.status(created ? HttpStatus.CREATED : HttpStatus.OK);
     return shown({ name, connection });
   }
@@ -55,6 +61,22 @@ export class ConnectionsController {
   @ApiNoContentResponse()
   delete(@ResourceName() name: string): Promise<void> {
     return this.connections.delete(name);
+  }
+
+  @Put(':name/lock')
+  @HttpCode(HttpStatus.NO_CONTENT)
+  @ApiOperation({ summary: 'Lock a connection against edits and deletion' })
+  @ApiNoContentResponse()
+  lock(@ResourceName() name: string): Promise<void> {
+    return this.connections.setLocked(name, true);
+  }
+
+  @Delete(':name/lock')
+  @HttpCode(HttpStatus.NO_CONTENT)
+  @ApiOperation({ summary: 'Unlock a connection' })
+  @ApiNoContentResponse()
+  unlock(@ResourceName() name: string): Promise<void> {
+    return this.connections.setLocked(name, false);
   }
 
   @Post(':name/test')

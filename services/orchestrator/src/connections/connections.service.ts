@@ -1,13 +1,14 @@
 import { isAbsolute } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { Inject, Injectable } from '@nestjs/common';
-import { checkMapping, Connections } from '#engine';
-import { Catalog, type CatalogView, type NamedConnection, type Page, type PageRequest } from '#metadata';
+import { checkMapping, Connections, whyUnusable } from '#engine';
+import { Catalog, type CatalogView, type NamedConnection, type Page, pageOf } from '#metadata';
 import { type Connection, type ConnectorRegistry, isUrl, MillraceError } from '#model';
+import { takenProblem } from '../api/only-new.js';
 import { Problem } from '../api/problem.js';
 import { requireRealSecrets } from '../api/real-secrets.js';
 import { CONNECTORS } from '../tokens.js';
-import type { ConnectionTest } from './connection-schemas.js';
+import type { ConnectionListQuery, ConnectionTest } from './connection-schemas.js';
 
 @Injectable()
 export class ConnectionsService {
@@ -16,18 +17,23 @@ export class ConnectionsService {
     @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
   ) {}
 
-  page(request: PageRequest): Promise<Page<NamedConnection>> {
-    return this.catalog.read((view) => view.connectionPage(request));
+  async page({ usage, ...request }: ConnectionListQuery): Promise<Page<NamedConnection>> {
+    if (!usage) return this.catalog.read((view) => view.connectionPage(request));
+    const usable = (await this.catalog.read((view) => view.connectionsAfter(request.after))).filter(
+      ({ name, connection }) => !whyUnusable(name, usage, { [name]: connection }, this.connectors),
+    );
+    return pageOf(usable, request.limit, ({ name }) => name);
   }
 
   get(name: string): Promise<Connection> {
     return this.catalog.read((view) => requireConnection(view, name));
   }
 
-  put(name: string, connection: Connection): Promise<{ created: boolean }> {
+  put(name: string, connection: Connection, onlyNew: boolean): Promise<{ created: boolean }> {
     requireFitForServer(connection);
     return this.catalog.edit(async (editor) => {
       const stored = await editor.connection(name);
+      if (stored && onlyNew) throw takenProblem('connection', name);
       if (stored?.locked && !isDeepStrictEqual(stored, { ...connection, locked: true })) throw lockedProblem(name);
       await editor.saveConnection(name, connection);
       await this.requireMappingsValid(editor, name);
@@ -47,8 +53,20 @@ export class ConnectionsService {
     });
   }
 
+  setLocked(name: string, locked: boolean): Promise<void> {
+    return this.catalog.edit(async (editor) => {
+      await editor.saveConnection(name, { ...(await requireConnection(editor, name)), locked: locked || undefined });
+    });
+  }
+
   async test(name: string): Promise<ConnectionTest> {
-    const connections = new Connections(this.connectors, { [name]: await this.get(name) });
+    return this.tryOut(name, await this.get(name));
+  }
+
+  /** It need not be stored. */
+  tryOut(name: string, connection: Connection): Promise<ConnectionTest> {
+    requireFitForServer(connection);
+    const connections = new Connections(this.connectors, { [name]: connection });
     return connections.test(name).then(
       () => ({ ok: true, error: null }),
       (error: unknown) => ({ ok: false, error: MillraceError.from(error).toJSON() }),
@@ -86,5 +104,7 @@ function requireFitForServer(connection: Connection): void {
 }
 
 function lockedProblem(name: string): Problem {
-  return Problem.conflict(`connection "${name}" is locked; first send it unchanged but for "locked": false`);
+  return Problem.conflict(
+    `connection "${name}" is locked; unlock it first, or send it unchanged but for "locked": false`,
+  );
 }

@@ -20,6 +20,7 @@ import { whyBlocked } from '../runs/blocked-problem.js';
 import { CONNECTORS, DISPATCHER, type OrchestratorSettings, SETTINGS, STAGING } from '../tokens.js';
 import type { HeldRun } from './held-run.js';
 import { RunMetrics } from './run-metrics.js';
+import { withStepTimes } from './step-times.js';
 
 // Long enough for another loader's turn at a DuckDB file.
 const LOCK_PATIENCE_MS = 10 * 60_000;
@@ -77,7 +78,7 @@ export class RunCoordinator {
       onTimeOut: () => run.stopJobs(),
       keepsChunks: this.settings.MILLRACE_RESUME_SECONDS > 0,
       onLeftovers: (leftovers) => (run.leftovers = leftovers),
-      onProgress: (progress) => (run.progress = progress),
+      onProgress: (progress) => (run.progress = withStepTimes(progress, run.progress, new Date())),
       onRetry: (error) => this.noteRetry(run, error),
     });
   }

@@ -9,6 +9,7 @@ import {
   connectStaging,
   JobRunner,
   measureQueues,
+  type QueueWatcher,
   readSettings,
   type RunningService,
   SECRET_KEY_BYTES,
@@ -17,7 +18,7 @@ import {
   type Startup,
 } from '#platform';
 import { connectMetadata, serveApi } from '../serve-api.js';
-import { DISPATCHER } from '../tokens.js';
+import { DISPATCHER, QUEUES } from '../tokens.js';
 import { DataFolder } from './data-folder.js';
 import { startEmbeddedDatabase } from './embedded-database.js';
 
@@ -56,8 +57,10 @@ export function startEmbedded(env: NodeJS.ProcessEnv): Promise<EmbeddedService> 
       const inProcess = new InProcessDispatcher((job, control) => runner.run(job, control), given.MILLRACE_CONCURRENCY);
       measureQueues(startup.telemetry, (role) => inProcess.count(role));
       const dispatcher = { provide: DISPATCHER, useValue: inProcess };
+      const watcher: QueueWatcher = { loadOf: (role) => Promise.resolve({ ...inProcess.count(role), workers: 1 }) };
+      const queues = { provide: QUEUES, useValue: watcher };
       const settings = { ...given, MILLRACE_API_TOKEN: token.value };
-      const url = await serveApi({ settings, metadata, staging, dispatcher }, startup);
+      const url = await serveApi({ settings, metadata, staging, dispatcher, queues }, startup);
       return { url, newToken: token.isNew ? token.value : undefined };
     } catch (error) {
       // Nobody has seen it, so the next start should make one and show it.

@@ -6,6 +6,7 @@ import type { Page, PageRequest } from '#metadata';
 import { hideSecrets, type WrittenMapping, type WrittenInput, mappingSchema, previewSchema } from '#model';
 import { ChangesNothing } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
+import { MayBeOnlyNew, wantsOnlyNew } from '../api/only-new.js';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
 import { RunOptionsBody, runOptionsIn } from '../api/run-options-body.js';
@@ -36,6 +37,7 @@ export class MappingsController {
 
   @Put(':name')
   @ApiOperation({ summary: 'Create or replace a mapping' })
+  @MayBeOnlyNew()
   @ApiOkResponse({ standardSchema: mappingSchema })
   @ApiCreatedResponse({ standardSchema: mappingSchema })
   async put(
@@ -45,7 +47,7 @@ export class MappingsController {
   ): Promise<WrittenMapping> {
     requireSameName(body.name, name);
     const mapping = { name, ...body };
-    const { created } = await this.mappings.put(mapping);
+    const { created } = await this.mappings.put(mapping, wantsOnlyNew(reply));
     reply.status(created ? HttpStatus.CREATED : HttpStatus.OK);
     return hideSecrets(mapping);
   }

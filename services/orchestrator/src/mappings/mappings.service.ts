@@ -23,6 +23,7 @@ import {
   type RunOptions,
   type WrittenMapping,
 } from '#model';
+import { takenProblem } from '../api/only-new.js';
 import { Problem } from '../api/problem.js';
 import { requireRealSecrets } from '../api/real-secrets.js';
 import { CONNECTORS } from '../tokens.js';
@@ -102,13 +103,14 @@ export class MappingsService {
     return previews;
   }
 
-  put(mapping: WrittenMapping): Promise<{ created: boolean }> {
+  put(mapping: WrittenMapping, onlyNew: boolean): Promise<{ created: boolean }> {
     requireRealSecrets(mapping);
     return this.catalog.edit(async (editor) => {
       const problems = checkMapping(mapping, await editor.allConnections(), this.connectors);
       if (problems.length > 0) throw Problem.invalid(problems);
       if (await editor.workflow(mapping.name)) throw Problem.conflict(`a workflow is also named "${mapping.name}"`);
       const stored = await editor.mapping(mapping.name);
+      if (stored && onlyNew) throw takenProblem('mapping', mapping.name);
       await editor.saveMapping(mapping);
       return { created: !stored };
     });

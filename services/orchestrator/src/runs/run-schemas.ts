@@ -1,10 +1,18 @@
 import { z } from 'zod';
-import { partitionProgressSchema, resourceNameSchema, runPhaseSchema, runSchema, runStatusSchema } from '#model';
+import {
+  partitionProgressSchema,
+  resourceNameSchema,
+  runPhaseSchema,
+  runSchema,
+  runStatusSchema,
+  stepTimeSchema,
+} from '#model';
 import { pageQuerySchema } from '../api/paging.js';
 
 export const runDetailSchema = runSchema.extend({
   phase: runPhaseSchema.nullable().describe('Null unless the run is running and has no children'),
   partitions: z.array(partitionProgressSchema),
+  steps: z.array(stepTimeSchema).describe('Those that have begun. Extract and ingest overlap'),
   children: z
     .array(runSchema)
     .optional()

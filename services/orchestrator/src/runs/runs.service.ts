@@ -96,7 +96,8 @@ export class RunsService {
 }
 
 function detailOf({ run, progress, children }: RunRecord): RunDetail {
-  if (children.length > 0) return { ...run, phase: null, partitions: [], children };
+  if (children.length > 0) return { ...run, phase: null, partitions: [], steps: [], children };
   const phase = run.status === 'running' ? (progress?.phase ?? 'planning') : null;
-  return { ...run, phase, partitions: progress?.partitions ?? [] };
+  const steps = (progress?.steps ?? []).map((time) => ({ ...time, finishedAt: time.finishedAt ?? run.finishedAt }));
+  return { ...run, phase, partitions: progress?.partitions ?? [], steps };
 }

@@ -5,6 +5,7 @@ import type { z } from 'zod';
 import type { Page, PageRequest } from '#metadata';
 import { type Workflow, workflowSchema } from '#model';
 import { ApiController } from '../api/api-controller.js';
+import { MayBeOnlyNew, wantsOnlyNew } from '../api/only-new.js';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
 import { WorkflowsService } from './workflows.service.js';
@@ -33,6 +34,7 @@ export class WorkflowsController {
 
   @Put(':name')
   @ApiOperation({ summary: 'Create or replace a workflow' })
+  @MayBeOnlyNew()
   @ApiOkResponse({ standardSchema: workflowSchema })
   @ApiCreatedResponse({ standardSchema: workflowSchema })
   async put(
@@ -42,7 +44,7 @@ export class WorkflowsController {
   ): Promise<Workflow> {
     requireSameName(body.name, name);
     const workflow = { name, ...body };
-    const { created } = await this.workflows.put(workflow);
+    const { created } = await this.workflows.put(workflow, wantsOnlyNew(reply));
     reply.status(created ? HttpStatus.CREATED : HttpStatus.OK);
     return workflow;
   }

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { type FileSettings, findByName, MillraceError, suffixOf, suggestion } from '#model';
+import { type FileGrouping, type FileSettings, findByName, MillraceError, suffixOf, suggestion } from '#model';
 import type { FileStore, StoredFile } from '../stores/file-store.js';
 import { matchEnds } from './name-pattern.js';
 
@@ -73,6 +73,24 @@ export class FileTables {
     return { name, files: this.withoutTwins(name, files) };
   }
 
+  /** Each file that a run would look at, with its table if it has one. */
+  async grouping(): Promise<FileGrouping['files']> {
+    const { files } = await this.store.list('', this.settings.group?.pattern.includes('/'));
+    const grouped = new Map(
+      [...this.byTable(files)].flatMap(([table, members]) =>
+        members.map(({ path, captures }) => [path, { table, captures }] as const),
+      ),
+    );
+    return files
+      .filter(({ path }) => this.isData(withoutGz(path)))
+      .map(({ path }) => ({ path, table: null, captures: [], ...grouped.get(path) }))
+      .sort((a, b) => (a.path < b.path ? -1 : 1));
+  }
+
+  private isData(name: string): boolean {
+    return name.toLowerCase().endsWith(this.suffix) && !HIDDEN.test(name);
+  }
+
   /** The tables that a listing of the top shows, and the folders that may each be one. */
   private async top(): Promise<{ tables: Map<string, TableFile[]>; folders: string[] }> {
     const pattern = this.settings.group?.pattern;
@@ -94,7 +112,7 @@ export class FileTables {
     const { suffix, settings } = this;
     const files = stored
       .map((file) => ({ ...file, name: withoutGz(file.path) }))
-      .filter(({ name }) => name.toLowerCase().endsWith(suffix) && !HIDDEN.test(name));
+      .filter(({ name }) => this.isData(name));
     const stems = files.map(({ name }) => name.slice(0, name.length - suffix.length));
     const matches = settings.group
       ? matchEnds(settings.group.pattern, stems)

@@ -1,7 +1,7 @@
-import { beginsLikeFormula } from '#model';
+import { beginsLikeFormula } from './formula.js';
 
 /** A line of CSV in which NULL is an empty field, and no text can act as a spreadsheet's formula. */
-export function csvLine(values: (string | null)[]): string {
+export function spreadsheetLine(values: (string | null)[]): string {
   const fields = values.map((value) =>
     value === null ? '' : `"${beginsLikeFormula(value) ? "'" : ''}${value.replaceAll('"', '""')}"`,
   );

@@ -1,0 +1,77 @@
+import { QueryClient } from '@tanstack/react-query';
+import createClient from 'openapi-fetch';
+import createHooks from 'openapi-react-query';
+import type { paths } from './openapi';
+import { storedToken, storeToken } from './token';
+import type { FieldError, Problem } from './types';
+
+/** Every request that fails throws one. With no reply, its status is 0. */
+export class ApiError extends Error {
+  readonly errors: FieldError[];
+  readonly runId?: string;
+
+  constructor(
+    readonly status: number,
+    { detail, errors = [], runId }: Partial<Problem>,
+  ) {
+    super(detail ?? `the server answered with status ${status}`);
+    this.errors = errors;
+    this.runId = runId;
+  }
+}
+
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    queries: {
+      // Many queries open a user's database, which a glance at another window should not repeat.
+      refetchOnWindowFocus: false,
+      retry: (failures, error) => failures < 2 && error instanceof ApiError && [0, 503].includes(error.status),
+      // The server may be on this machine.
+      networkMode: 'always',
+    },
+    mutations: { networkMode: 'always' },
+  },
+});
+
+export function signOut(): void {
+  storeToken(null);
+  queryClient.clear();
+}
+
+export const api = createClient<paths>();
+
+api.use({
+  onRequest({ request }) {
+    if (!request.headers.has('Authorization')) request.headers.set('Authorization', `Bearer ${storedToken()}`);
+  },
+  async onResponse({ request, response }) {
+    if (response.ok) return;
+    if (response.status === 401 && request.headers.get('Authorization') === `Bearer ${storedToken()}`) signOut();
+    throw new ApiError(response.status, await response.json().catch(() => ({})));
+  },
+  onError: ({ request }) =>
+    request.signal.aborted ? undefined : new ApiError(0, { detail: 'the server cannot be reached' }),
+});
+
+export const { useQuery: useApi } = createHooks(api);
+
+/** The body of a reply, which is there unless the request has thrown. */
+export async function bodyOf<T>(reply: Promise<{ data?: T }>): Promise<T> {
+  return (await reply).data as T;
+}
+
+export function byName(name: string): { params: { path: { name: string } } } {
+  return { params: { path: { name } } };
+}
+
+/** For a PUT, which with `isNew` never replaces what has that name. */
+export function toSave(
+  name: string,
+  isNew: boolean,
+): { params: { path: { name: string }; header: { 'If-None-Match'?: string } } } {
+  return { params: { path: { name }, header: isNew ? { 'If-None-Match': '*' } : {} } };
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,31 @@
+import { notifications } from '@mantine/notifications';
+import { useMutation, type UseMutationResult } from '@tanstack/react-query';
+import { sentence } from '../ui/format';
+import { messageOf, queryClient } from './client';
+
+interface ActionOptions<Result> {
+  /** Told when it has worked. */
+  done?: string;
+  /** For a caller that shows the error itself. */
+  quiet?: boolean;
+  /** Leaves the page, whose own queries are then not worth repeating. */
+  leave?: (result: Result) => void | Promise<void>;
+}
+
+/** Something that changes the server. Afterwards, all that is shown is fetched again. */
+export function useAction<Input = void, Result = unknown>(
+  act: (input: Input) => Promise<Result>,
+  { done, quiet, leave }: ActionOptions<Result> = {},
+): UseMutationResult<Result, Error, Input> {
+  return useMutation({
+    mutationFn: act,
+    async onSuccess(result) {
+      if (done) notifications.show({ message: done, color: 'green', autoClose: 2500 });
+      void queryClient.invalidateQueries({ refetchType: leave ? 'none' : 'active' });
+      await leave?.(result);
+    },
+    onError(error) {
+      if (!quiet) notifications.show({ message: sentence(messageOf(error)), color: 'red', autoClose: 10_000 });
+    },
+  });
+}

@@ -1,0 +1,106 @@
+import { Button } from '@mantine/core';
+import { LockIcon, UnlockIcon } from '@primer/octicons-react';
+import type { ReactNode } from 'react';
+import { useNavigate, useParams } from 'react-router';
+import { api, bodyOf, byName, toSave, useApi } from '../api/client';
+import type { Connection } from '../api/types';
+import { useAction } from '../api/use-action';
+import { useDraft } from '../forms/draft';
+import { Editor, SETTLED } from '../forms/editor';
+import type { JsonSchema } from '../forms/json-schema';
+import { Stored } from '../forms/stored';
+import { MappingList } from '../mappings/mappings-page';
+import { useIs } from '../shell/caller';
+import { Confirm } from '../ui/confirm';
+import { Page } from '../ui/page';
+import { PageTabs } from '../ui/page-tabs';
+import { Notice } from '../ui/states';
+import { ConnectionForm, schemaOfType, TestButton } from './connection-form';
+import { addressOf, kindOf } from './connection-kinds';
+import { FileGroups } from './file-groups';
+import { TableBrowser } from './table-browser';
+
+const PARENT = { label: 'Connections', to: '/connections' };
+
+export function ConnectionPage(): ReactNode {
+  const { name = '' } = useParams();
+  return (
+    <Stored name={name} parent={PARENT} query={useApi('get', '/api/v1/connections/{name}', byName(name))}>
+      {(saved, schemas) => (
+        <StoredConnection name={name} saved={saved} schema={schemaOfType(schemas.connection, saved.type) ?? {}} />
+      )}
+    </Stored>
+  );
+}
+
+function StoredConnection({ name, saved, schema }: { name: string; saved: Connection; schema: JsonSchema }): ReactNode {
+  const isAdmin = useIs('admin');
+  const navigate = useNavigate();
+  const draft = useDraft(saved);
+  const { locked = false, type } = saved;
+  const lockPath = '/api/v1/connections/{name}/lock';
+  const locking = useAction(() => (locked ? api.DELETE(lockPath, byName(name)) : api.PUT(lockPath, byName(name))));
+  const actions = isAdmin && (
+    <>
+      <Confirm
+        verb="Delete"
+        disabled={locked}
+        question={`Delete ${name}?`}
+        done="Connection deleted"
+        act={() => api.DELETE('/api/v1/connections/{name}', byName(name))}
+        leave={() => navigate(PARENT.to, SETTLED)}
+      >
+        Millrace forgets its settings and secrets. The data behind it stays.
+      </Confirm>
+      <Button
+        variant="default"
+        leftSection={locked ? <UnlockIcon /> : <LockIcon />}
+        disabled={draft.isChanged}
+        loading={locking.isPending}
+        onClick={() => locking.mutate()}
+      >
+        {locked ? 'Unlock' : 'Lock'}
+      </Button>
+      <TestButton subject={draft.isChanged ? draft.value : name} />
+    </>
+  );
+  return (
+    <Page
+      title={name}
+      parent={PARENT}
+      about={[kindOf(type).label, addressOf(saved)].filter(Boolean).join(' · ')}
+      badge={
+        locked && (
+          <span className="status" data-tone="quiet">
+            <LockIcon size={12} /> Locked
+          </span>
+        )
+      }
+      actions={actions}
+    >
+      <Editor
+        kind="connection"
+        draft={draft}
+        schema={schema}
+        readOnly={!isAdmin || locked}
+        save={(value) =>
+          bodyOf(api.PUT('/api/v1/connections/{name}', { ...toSave(name, false), body: value as Connection }))
+        }
+      >
+        <PageTabs
+          tabs={{
+            Settings: (
+              <>
+                {locked && isAdmin && <Notice tone="busy">Unlock the connection to change or delete it.</Notice>}
+                <ConnectionForm isNew={false} />
+              </>
+            ),
+            Tables: <TableBrowser connection={name} />,
+            'File groups': type === 'file' && isAdmin && <FileGroups connection={name} />,
+            Mappings: <MappingList connection={name} />,
+          }}
+        />
+      </Editor>
+    </Page>
+  );
+}

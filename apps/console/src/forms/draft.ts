@@ -1,0 +1,63 @@
+import { createContext, use, useState } from 'react';
+import type { FieldError } from '../api/types';
+import type { JsonSchema } from './json-schema';
+import { type Fields, isSame, type Path, valueAt, withValue } from './paths';
+
+/** A definition as it is being edited. Every control changes one path, so keys that no control shows are kept. */
+export interface Draft {
+  value: Fields;
+  isChanged: boolean;
+  /** Rises when the value is replaced from outside, so that editors with text of their own start again. */
+  revision: number;
+  /** Why text in an editor could not be read. Until it can, the value lags behind it. */
+  unreadable: Record<Path, string | undefined>;
+  get: (path: Path) => unknown;
+  /** The empty string unless it is text. */
+  text: (path: Path) => string;
+  set: (path: Path, value: unknown) => void;
+  setUnreadable: (change: (before: Draft['unreadable']) => Draft['unreadable']) => void;
+  reset: () => void;
+}
+
+export function useDraft(saved: Fields): Draft {
+  const [edited, setEdited] = useState<Fields>();
+  const [revision, setRevision] = useState(0);
+  const [unreadable, setUnreadable] = useState<Draft['unreadable']>({});
+  const value = edited ?? saved;
+  return {
+    value,
+    isChanged: !isSame(value, saved) || Object.values(unreadable).some(Boolean),
+    revision,
+    unreadable,
+    setUnreadable,
+    get: (path) => valueAt(value, path),
+    text(path) {
+      const found = valueAt(value, path);
+      return typeof found === 'string' ? found : '';
+    },
+    set: (path, to) => setEdited((before) => withValue(before ?? saved, path, to)),
+    reset() {
+      setEdited(undefined);
+      setRevision((before) => before + 1);
+    },
+  };
+}
+
+export interface Form extends Draft {
+  schema: JsonSchema;
+  readOnly: boolean;
+  errors: FieldError[];
+}
+
+export const FormContext = createContext<Form | null>(null);
+
+export function useForm(): Form {
+  const form = use(FormContext);
+  if (!form) throw new Error('a field must be inside an Editor');
+  return form;
+}
+
+/** The server's complaint about this value or one inside it. */
+export function errorAt({ errors }: Form, path: Path): string | undefined {
+  return errors.find((error) => `${error.path.replace(/\[(\d+)\]/g, '.$1')}.`.startsWith(`${path}.`))?.message;
+}

@@ -1,0 +1,140 @@
+import { Box, Button, Code, Group, Modal, Stack, Text } from '@mantine/core';
+import { useHotkeys, useWindowEvent } from '@mantine/hooks';
+import type { ReactNode } from 'react';
+import { useBlocker, useNavigate } from 'react-router';
+import { ApiError, messageOf, queryClient } from '../api/client';
+import type { FieldError } from '../api/types';
+import { useAction } from '../api/use-action';
+import { sentence } from '../ui/format';
+import { pathOf } from '../ui/links';
+import { type Draft, FormContext } from './draft';
+import type { JsonSchema } from './json-schema';
+import type { Fields } from './paths';
+
+const ERRORS_SHOWN = 3;
+
+/** The `state` of a navigation that need not ask about unsaved changes. */
+export const SETTLED = { state: { settled: true } };
+
+interface EditorProps {
+  kind: 'connection' | 'mapping' | 'workflow';
+  draft: Draft;
+  schema: JsonSchema;
+  readOnly?: boolean;
+  isNew?: boolean;
+  save: (value: Fields) => Promise<{ name?: string }>;
+  /** Found while typing. */
+  errors?: FieldError[];
+  /** Beside the button that saves. */
+  actions?: ReactNode;
+  children: ReactNode;
+}
+
+/** Gives fields their draft, saves it, and asks before changes are left behind. */
+export function Editor({
+  kind,
+  draft,
+  schema,
+  readOnly = false,
+  isNew = false,
+  save,
+  errors = [],
+  actions,
+  children,
+}: EditorProps): ReactNode {
+  const navigate = useNavigate();
+  const saving = useAction(
+    async (value: Fields) => {
+      const { name = '' } = await save(value);
+      if (isNew) return name;
+      // Or the form would show the old values for a moment.
+      await queryClient.refetchQueries({ queryKey: ['get', `/api/v1/${kind}s/{name}`], type: 'active' });
+      draft.reset();
+      return name;
+    },
+    {
+      done: `${sentence(kind)} ${isNew ? 'created' : 'saved'}`,
+      quiet: true,
+      leave: isNew ? (name) => navigate(pathOf(kind, name), SETTLED) : undefined,
+    },
+  );
+  const refusal = saving.variables === draft.value ? saving.error : null;
+  const unreadable = Object.entries(draft.unreadable).flatMap(([path, message]) => (message ? { path, message } : []));
+  const shown = [...unreadable, ...(refusal ? errorsOf(refusal) : draft.isChanged ? errors : [])];
+  const isOpen = !readOnly && (isNew || draft.isChanged);
+  const submit = (): void => {
+    if (isOpen && unreadable.length === 0 && !saving.isPending) saving.mutate(draft.value);
+  };
+  useHotkeys([['mod+S', submit]], [], true);
+
+  return (
+    <FormContext value={{ ...draft, schema, readOnly, errors: shown }}>
+      {children}
+      {isOpen && (
+        <Group className="panel save-bar" gap="xs" role="region" aria-label="Changes">
+          <Box flex="1 1 240px" miw={0} aria-live="polite">
+            {shown.length === 0 && <Text c="dimmed">{isNew ? 'Not saved yet' : 'Unsaved changes'}</Text>}
+            {shown.slice(0, ERRORS_SHOWN).map(({ path, message }, index) => (
+              <Text key={index} c="var(--bad)" className="wraps">
+                {path ? (
+                  <>
+                    <Code>{path}</Code> {message}
+                  </>
+                ) : (
+                  sentence(message)
+                )}
+              </Text>
+            ))}
+          </Box>
+          {actions}
+          {!isNew && (
+            <Button variant="default" onClick={draft.reset}>
+              Discard
+            </Button>
+          )}
+          <Button loading={saving.isPending} disabled={unreadable.length > 0} onClick={submit}>
+            {isNew ? `Create ${kind}` : 'Save'}
+          </Button>
+        </Group>
+      )}
+      <LeaveGuard isChanged={draft.isChanged} />
+    </FormContext>
+  );
+}
+
+/** Without a name there is no address to send a definition to. Browsers resolve the dots in one. */
+export function requireName(name: string): string {
+  if (!['', '.', '..'].includes(name)) return name;
+  throw new ApiError(400, { errors: [{ path: 'name', message: name ? 'must be more than dots' : 'is required' }] });
+}
+
+function errorsOf(error: unknown): FieldError[] {
+  return error instanceof ApiError && error.errors.length > 0
+    ? error.errors
+    : [{ path: '', message: messageOf(error) }];
+}
+
+function LeaveGuard({ isChanged }: { isChanged: boolean }): ReactNode {
+  const blocker = useBlocker(
+    ({ currentLocation, nextLocation, historyAction }) =>
+      isChanged &&
+      nextLocation.pathname !== currentLocation.pathname &&
+      (historyAction === 'POP' || !nextLocation.state?.settled),
+  );
+  useWindowEvent('beforeunload', (event) => isChanged && event.preventDefault());
+  return (
+    <Modal opened={blocker.state === 'blocked'} onClose={() => blocker.reset?.()} title={<b>Leave without saving?</b>}>
+      <Stack>
+        <Text>Your changes on this page will be lost.</Text>
+        <Group justify="end" gap="xs">
+          <Button variant="default" data-autofocus onClick={() => blocker.reset?.()}>
+            Stay
+          </Button>
+          <Button color="red" onClick={() => blocker.proceed?.()}>
+            Leave
+          </Button>
+        </Group>
+      </Stack>
+    </Modal>
+  );
+}

@@ -1,0 +1,54 @@
+export type Fields = Record<string, unknown>;
+
+/** Keys and indexes with dots between them, such as `columns.0.name`. Empty for the whole. */
+export type Path = string;
+
+export function stepsOf(path: Path): string[] {
+  return path === '' ? [] : path.split('.');
+}
+
+export function below(path: Path, step: string | number): Path {
+  return path === '' ? String(step) : `${path}.${step}`;
+}
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function valueAt(root: unknown, path: Path): unknown {
+  return stepsOf(path).reduce((value, step) => (value as Fields | null | undefined)?.[step], root);
+}
+
+export function textIn(fields: unknown, path: Path): string | undefined {
+  const value = valueAt(fields, path);
+  return typeof value === 'string' ? value : undefined;
+}
+
+export function listIn(fields: unknown, path: Path): Fields[] {
+  const value = valueAt(fields, path);
+  return Array.isArray(value) ? value.map((item) => (isFields(item) ? item : {})) : [];
+}
+
+/** A copy with one value changed, and all else as it was. `undefined` removes a key, and any object that this empties. */
+export function withValue(root: Fields, path: Path, value: unknown): Fields {
+  return (replaced(root, stepsOf(path), value) ?? {}) as Fields;
+}
+
+function replaced(holder: unknown, [step, ...rest]: string[], value: unknown): unknown {
+  if (step === undefined) return value;
+  if (Array.isArray(holder) && /^\d+$/.test(step)) {
+    return holder.map((item, index) => (index === Number(step) ? (replaced(item, rest, value) ?? {}) : item));
+  }
+  const fields = isFields(holder) ? holder : {};
+  const inner = replaced(fields[step], rest, value);
+  if (inner === undefined && !(step in fields)) return holder;
+  const entries = Object.entries({ ...fields, [step]: inner }).filter(([, kept]) => kept !== undefined);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+/** Whatever the order of their keys. */
+export function isSame(a: unknown, b: unknown): boolean {
+  const sorted = (_: string, value: unknown): unknown =>
+    isFields(value) ? Object.fromEntries(Object.entries(value).sort(([x], [y]) => (x < y ? -1 : 1))) : value;
+  return JSON.stringify(a, sorted) === JSON.stringify(b, sorted);
+}

@@ -1,0 +1,93 @@
+import { defaultKeymap, history, historyKeymap } from '@codemirror/commands';
+import { yaml } from '@codemirror/lang-yaml';
+import { syntaxHighlighting } from '@codemirror/language';
+import { EditorState } from '@codemirror/state';
+import { EditorView, keymap, lineNumbers } from '@codemirror/view';
+import { classHighlighter } from '@lezer/highlight';
+import { Input } from '@mantine/core';
+import { type ReactNode, useEffect, useEffectEvent, useRef } from 'react';
+import { parse, stringify } from 'yaml';
+import { messageOf } from '../api/client';
+import { STYLE_NONCE } from '../style-nonce';
+import { Panel } from '../ui/page';
+import { errorAt, useForm } from './draft';
+import { isFields, type Path } from './paths';
+
+/** Edits any part of a draft as YAML. */
+export function YamlField({
+  path,
+  label,
+  description,
+}: {
+  path: Path;
+  label: string;
+  description?: string;
+}): ReactNode {
+  const form = useForm();
+  return (
+    <Input.Wrapper
+      className="wide"
+      label={label}
+      labelElement="div"
+      description={description ? `${description}. In YAML` : 'In YAML'}
+      error={errorAt(form, path)}
+    >
+      <YamlText path={path} label={label} height={56} />
+    </Input.Wrapper>
+  );
+}
+
+export function YamlPanel(): ReactNode {
+  return (
+    <Panel
+      title="YAML"
+      about="The same settings as in the other tabs, as a project file has them. Comments are not kept."
+      padded
+    >
+      <YamlText path="" label="YAML" height={320} />
+    </Panel>
+  );
+}
+
+function YamlText({ path, label, height }: { path: Path; label: string; height: number }): ReactNode {
+  const { get, set, setUnreadable, readOnly, revision } = useForm();
+  const parent = useRef<HTMLDivElement>(null);
+  const firstText = useEffectEvent(() => stringify(get(path), { lineWidth: 0, aliasDuplicateObjects: false }) ?? '');
+  const report = useEffectEvent((message?: string) => setUnreadable((before) => ({ ...before, [path]: message })));
+  const read = useEffectEvent((text: string) => {
+    try {
+      // Through JSON, which refuses an alias that holds itself.
+      const value: unknown = JSON.parse(JSON.stringify(parse(text, { logLevel: 'error' })));
+      if (path === '' && !isFields(value)) throw new Error('the YAML must be keys with values');
+      set(path, value ?? undefined);
+      report();
+    } catch (error) {
+      report(messageOf(error).replace(/:?\n[^]*/, ''));
+    }
+  });
+
+  useEffect(() => {
+    const view = new EditorView({
+      parent: parent.current ?? undefined,
+      doc: firstText(),
+      extensions: [
+        EditorView.cspNonce.of(STYLE_NONCE),
+        EditorView.contentAttributes.of({ 'aria-label': label, tabindex: '0' }),
+        EditorView.lineWrapping,
+        EditorState.readOnly.of(readOnly),
+        EditorView.updateListener.of(({ docChanged, state }) => docChanged && read(state.doc.toString())),
+        lineNumbers(),
+        history(),
+        keymap.of([...defaultKeymap, ...historyKeymap]),
+        yaml(),
+        syntaxHighlighting(classHighlighter),
+      ],
+    });
+    return () => {
+      view.destroy();
+      report();
+    };
+  }, [label, readOnly, revision]);
+
+  return <div ref={parent} className="editor mono" style={{ '--editor-height': `${height}px` } as object} />;
+}

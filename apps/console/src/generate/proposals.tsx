@@ -1,0 +1,113 @@
+import { Button, Group, Text } from '@mantine/core';
+import { type ReactNode, useState } from 'react';
+import { Link } from 'react-router';
+import { api, messageOf, toSave } from '../api/client';
+import { useMappingNames } from '../api/lists';
+import type { Mapping } from '../api/types';
+import { useAction } from '../api/use-action';
+import { targetsOf } from '../mappings/mapping-ends';
+import { DataTable } from '../ui/data-table';
+import { count, labelOf, number, sentence } from '../ui/format';
+import { NameLink, pathOf } from '../ui/links';
+import { Panel } from '../ui/page';
+import { Warnings } from '../ui/states';
+
+export function Proposals({
+  mappings,
+  warnings,
+  goBack,
+}: {
+  mappings: Mapping[];
+  warnings: string[];
+  goBack: () => void;
+}): ReactNode {
+  const existing = new Set(useMappingNames().data);
+  /** By name: null once it is created, or why it could not be. */
+  const [outcomes, setOutcomes] = useState(new Map<string, string | null>());
+  const pending = mappings.filter(({ name = '' }) => !existing.has(name) && outcomes.get(name) !== null);
+  const create = useAction(async () => {
+    const found = new Map(outcomes);
+    let shownAt = 0;
+    for (const mapping of pending) {
+      const { name = '' } = mapping;
+      found.set(
+        name,
+        await api.PUT('/api/v1/mappings/{name}', { ...toSave(name, true), body: mapping }).then(() => null, messageOf),
+      );
+      // Drawing a thousand rows after each would take longer than saving them.
+      if (Date.now() - shownAt < 1000) continue;
+      setOutcomes(new Map(found));
+      shownAt = Date.now();
+    }
+    setOutcomes(found);
+  });
+  const created = [...outcomes.values()].filter((outcome) => outcome === null).length;
+  const code = (text: string | undefined): ReactNode => (text ? <span className="mono wraps">{text}</span> : '–');
+  const outcomeOf = ({ name = '' }: Mapping): ReactNode => {
+    const outcome = outcomes.get(name);
+    if (outcome)
+      return (
+        <Text c="var(--bad)" className="wraps">
+          {sentence(outcome)}
+        </Text>
+      );
+    const [tone, label] =
+      outcome === null ? ['good', 'Created'] : existing.has(name) ? ['warn', 'Name is taken'] : ['quiet', 'New'];
+    return (
+      <span className="status" data-tone={tone}>
+        {label}
+      </span>
+    );
+  };
+  return (
+    <>
+      <Warnings items={warnings} />
+      <Panel
+        title="3. Proposed mappings"
+        about="Each can be changed once it is created. One whose name is taken is left out."
+      >
+        <DataTable
+          label="Proposed mappings"
+          rows={mappings}
+          maxHeight={560}
+          columns={[
+            {
+              title: 'Mapping',
+              cell: ({ name = '' }) =>
+                existing.has(name) ? (
+                  <NameLink to={pathOf('mapping', name)}>{name}</NameLink>
+                ) : (
+                  <Text fw={500} className="wraps">
+                    {name}
+                  </Text>
+                ),
+            },
+            { title: 'Target table', cell: (mapping) => <span className="wraps">{targetsOf(mapping)[0]?.table}</span> },
+            { title: 'Load', cell: ({ load }) => load && labelOf(load) },
+            { title: 'Key', cell: ({ key }) => code(Array.isArray(key) ? key.join(', ') : undefined) },
+            { title: 'Cursor', cell: ({ incremental }) => code(incremental?.column) },
+            { title: 'Split', cell: ({ split }) => code(split?.column) },
+            { title: 'State', cell: outcomeOf },
+          ]}
+        />
+      </Panel>
+      <Group justify="end" gap="xs">
+        <Text c="dimmed" role="status" mr="xs">
+          {created > 0 && `${number(created)} created`}
+        </Text>
+        <Button variant="default" disabled={create.isPending} onClick={goBack}>
+          Back
+        </Button>
+        {pending.length > 0 || create.isPending ? (
+          <Button loading={create.isPending} onClick={() => create.mutate()}>
+            Create {count(pending.length, 'mapping')}
+          </Button>
+        ) : (
+          <Button component={Link} to="/mappings">
+            Go to the mappings
+          </Button>
+        )}
+      </Group>
+    </>
+  );
+}

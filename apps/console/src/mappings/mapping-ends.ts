@@ -1,0 +1,37 @@
+import { type Fields, isFields, listIn, textIn } from '../forms/paths';
+
+/** A table that a mapping reads or writes. */
+export interface End {
+  connection?: string;
+  /** With its schema, if one is given. */
+  table?: string;
+  /** All that was written for it. */
+  fields: Fields;
+}
+
+// These also read drafts, in which anything may stand anywhere.
+
+export function endOf(written: unknown): End {
+  const fields = isFields(written) ? written : {};
+  const [schema, table] = [textIn(fields, 'schema'), textIn(fields, 'table')];
+  return { connection: textIn(fields, 'connection'), table: schema && table ? `${schema}.${table}` : table, fields };
+}
+
+/** Without the steps that it makes of them. */
+export function sourcesOf(mapping: Fields): End[] {
+  const entries = [mapping.source, ...listIn(mapping, 'steps')].flatMap((reader) => listIn(reader, 'from'));
+  return entries.length > 0 ? entries.filter(({ step }) => step === undefined).map(endOf) : [endOf(mapping.source)];
+}
+
+export function targetsOf(mapping: Fields): End[] {
+  const targets = listIn(mapping, 'targets');
+  return (targets.length > 0 ? targets : [mapping.target]).map(endOf);
+}
+
+export function isWildcard(mapping: Fields): boolean {
+  return textIn(mapping, 'source.table')?.includes('*') ?? false;
+}
+
+export function loadOf(mapping: Fields, { fields }: End): string {
+  return textIn(fields, 'load') ?? textIn(mapping, 'load') ?? 'full_refresh';
+}

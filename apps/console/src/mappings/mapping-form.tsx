@@ -1,0 +1,113 @@
+import type { ReactNode } from 'react';
+import type { LoadType } from '../api/types';
+import { useForm } from '../forms/draft';
+import { Field, FieldsOf } from '../forms/field';
+import { ScheduleSection } from '../forms/schedule-section';
+import { MoreOf, Section } from '../forms/section';
+import { Panel } from '../ui/page';
+import { LoadField } from './load-field';
+import { SourceSection, TransformSection } from './source-section';
+import { TargetSection } from './target-section';
+import { useColumns, useLoadTypes } from './use-drafts';
+
+const USUAL_OPTIONS = ['beforeLoad', 'failOnEmptySource', 'detectSourceChanges', 'timeout'];
+/** Those that have a place of their own, here or among the columns. */
+const PLACED = [
+  'name',
+  'description',
+  'tags',
+  'source',
+  'computed',
+  'steps',
+  'target',
+  'targets',
+  'load',
+  'key',
+  'incremental',
+  'extractors',
+  'split',
+  'rejects',
+  'options',
+  'schedule',
+  'columns',
+  'onlyListedColumns',
+];
+
+/** `naming` is for a mapping that is not stored yet. */
+export function MappingForm({ naming }: { naming?: { automatic?: string } }): ReactNode {
+  const { value } = useForm();
+  const types = useLoadTypes(value);
+  const ofLoadTypes = [...new Set(types?.flatMap(({ settings }) => settings))];
+  const columns = useColumns().data?.source.map(({ name }) => name) ?? [];
+  return (
+    <Panel>
+      <Section title="General">
+        {naming && (
+          <Field
+            path="name"
+            wide
+            placeholder={naming.automatic}
+            description="If you leave it empty, it is made from the source and the target"
+          />
+        )}
+        <FieldsOf keys={['description', 'tags']} />
+      </Section>
+      <SourceSection />
+      <TransformSection />
+      <TargetSection />
+      <LoadSection types={types} columns={columns} />
+      <Section title="Parallel reading" about="Each extractor reads one partition. With no split, Millrace finds one.">
+        <Field path="extractors" placeholder="1" />
+        <Field path="split.column" label="Split column" suggestions={columns} />
+        <MoreOf label="More split settings" path="split" except={['column']} />
+      </Section>
+      <Section
+        title="Rejects"
+        about="With a limit, rows that cannot be loaded are set aside. Without one, the first fails the run."
+      >
+        <Field path="rejects.max" label="Most rejected rows" />
+        <Field path="rejects.maxPercent" label="Most in percent" />
+        <MoreOf label="Checks and storage" path="rejects" except={['max', 'maxPercent']} />
+      </Section>
+      <ScheduleSection />
+      <Section title="Options">
+        <FieldsOf path="options" keys={USUAL_OPTIONS} />
+        <MoreOf label="More options" path="options" except={USUAL_OPTIONS} />
+        <MoreOf label="SQL and other settings" except={[...PLACED, ...ofLoadTypes]} />
+      </Section>
+    </Panel>
+  );
+}
+
+function LoadSection({ types, columns }: { types: LoadType[] | undefined; columns: string[] }): ReactNode {
+  const { get, set, text } = useForm();
+  const load = text('load') || 'full_refresh';
+  const type = types?.find(({ name }) => name === load);
+  const takesCursor = ({ reads }: LoadType): boolean => ['new range', 'either'].includes(reads);
+  const given = (key: string): boolean => get(key) !== undefined;
+  const change = (to: LoadType): void => {
+    set('load', to.name);
+    if (!takesCursor(to)) set('incremental', undefined);
+    for (const key of type?.settings ?? []) if (!to.settings.includes(key)) set(key, undefined);
+  };
+  const settings = types?.flatMap((one) => one.settings.filter((key) => one === type || given(key))) ?? [];
+  return (
+    <Section title="Load" about="What a run does to the target.">
+      <LoadField path="load" types={types} value={load} onChange={change} />
+      {(type?.usesKey || given('key')) && <Field path="key" wide suggestions={columns} />}
+      {((type && takesCursor(type)) || given('incremental')) && (
+        <>
+          <Field
+            path="incremental.column"
+            label="Cursor column"
+            description="Tells which rows are new"
+            suggestions={columns}
+          />
+          <Field path="incremental.operator" placeholder=">" />
+          <MoreOf label="More cursor settings" path="incremental" except={['column', 'operator']} />
+        </>
+      )}
+      <FieldsOf keys={[...new Set(settings)]} />
+    </Section>
+  );
+}

@@ -1,0 +1,114 @@
+import { Button } from '@mantine/core';
+import { CopyIcon } from '@primer/octicons-react';
+import type { ReactNode } from 'react';
+import { Link, useNavigate, useParams } from 'react-router';
+import { api, bodyOf, byName, toSave, useApi } from '../api/client';
+import type { Mapping } from '../api/types';
+import { useDraft } from '../forms/draft';
+import { Editor, SETTLED } from '../forms/editor';
+import type { JsonSchema } from '../forms/json-schema';
+import { Stored } from '../forms/stored';
+import { YamlPanel } from '../forms/yaml-field';
+import { RejectsPanel } from '../runs/rejects-panel';
+import { RunButton, TARGET_TREATMENTS } from '../runs/run-button';
+import { RunList } from '../runs/runs-page';
+import { VerifyPanel } from '../runs/verify-panel';
+import { useIs } from '../shell/caller';
+import { Confirm } from '../ui/confirm';
+import { Page, Panel } from '../ui/page';
+import { PageTabs } from '../ui/page-tabs';
+import { Notice } from '../ui/states';
+import { StatusBadge } from '../ui/status';
+import { ColumnEditor } from './column-editor';
+import { MappingDiagram } from './mapping-diagram';
+import { isWildcard } from './mapping-ends';
+import { MappingForm } from './mapping-form';
+import { NextRunPanel, useHeld } from './next-run-panel';
+import { PlanPanel } from './plan-panel';
+import { useVerdict } from './use-drafts';
+
+export const MAPPINGS = { label: 'Mappings', to: '/mappings' };
+
+export function MappingPage(): ReactNode {
+  const { name = '' } = useParams();
+  return (
+    <Stored name={name} parent={MAPPINGS} query={useApi('get', '/api/v1/mappings/{name}', byName(name))}>
+      {(saved, schemas) => <StoredMapping name={name} saved={saved} schema={schemas.mapping} />}
+    </Stored>
+  );
+}
+
+function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; schema: JsonSchema }): ReactNode {
+  const isAdmin = useIs('admin');
+  const navigate = useNavigate();
+  const draft = useDraft(saved);
+  const { errors } = useVerdict(draft.value, draft.isChanged);
+  const isOneTable = !isWildcard(saved);
+  const held = useHeld(name, isOneTable);
+  const status = useApi('get', '/api/v1/mappings/{name}/status', byName(name), { refetchInterval: 5000 }).data;
+  const actions = (
+    <>
+      {isAdmin && (
+        <>
+          <Confirm
+            verb="Delete"
+            question={`Delete ${name}?`}
+            done="Mapping deleted"
+            act={() => api.DELETE('/api/v1/mappings/{name}', byName(name))}
+            leave={() => navigate(MAPPINGS.to, SETTLED)}
+          >
+            Its runs and its target table stay.
+          </Confirm>
+          <Button
+            variant="default"
+            component={Link}
+            to={`/new/mapping?copy=${encodeURIComponent(name)}`}
+            leftSection={<CopyIcon />}
+          >
+            Copy
+          </Button>
+        </>
+      )}
+      <RunButton kind="mapping" name={name} hasCursor={saved.incremental !== undefined} isUnsaved={draft.isChanged} />
+    </>
+  );
+  return (
+    <Page
+      title={name}
+      parent={MAPPINGS}
+      about={saved.description}
+      badge={status && <StatusBadge status={status.health} />}
+      actions={actions}
+    >
+      {held && (
+        <Notice tone="warn" title={`On the next run: ${TARGET_TREATMENTS[held].label.toLowerCase()}`}>
+          {TARGET_TREATMENTS[held].description}
+        </Notice>
+      )}
+      <Editor
+        kind="mapping"
+        draft={draft}
+        schema={schema}
+        readOnly={!isAdmin}
+        errors={errors}
+        save={(value) => bodyOf(api.PUT('/api/v1/mappings/{name}', { ...toSave(name, false), body: value as Mapping }))}
+      >
+        <Panel>
+          <MappingDiagram mapping={draft.value} />
+        </Panel>
+        <PageTabs
+          tabs={{
+            Settings: <MappingForm />,
+            Columns: <ColumnEditor />,
+            YAML: <YamlPanel />,
+            Plan: isAdmin && <PlanPanel mapping={name} isUnsaved={draft.isChanged} />,
+            'Next run': isOneTable && <NextRunPanel mapping={name} keepsPosition={status?.keepsPosition ?? false} />,
+            Runs: <RunList mapping={name} />,
+            Rejects: isOneTable && saved.rejects && <RejectsPanel mapping={name} />,
+            Verify: isAdmin && <VerifyPanel mapping={name} />,
+          }}
+        />
+      </Editor>
+    </Page>
+  );
+}

@@ -1,0 +1,166 @@
+import { Button, Group, Select, Text } from '@mantine/core';
+import { useDebouncedValue, useDidUpdate } from '@mantine/hooks';
+import { ArrowSwitchIcon, CalendarIcon, PlusIcon, SearchIcon, ZapIcon } from '@primer/octicons-react';
+import { keepPreviousData } from '@tanstack/react-query';
+import { type ReactNode, useState } from 'react';
+import { Link } from 'react-router';
+import { useApi } from '../api/client';
+import type { Health, MappingStatus } from '../api/types';
+import { RowRunButton } from '../runs/run-button';
+import { useIs } from '../shell/caller';
+import { DataTable } from '../ui/data-table';
+import { count, labelOf } from '../ui/format';
+import { NameLink, pathOf } from '../ui/links';
+import { Page, Panel } from '../ui/page';
+import { Pager, usePaging } from '../ui/pager';
+import { SearchBox } from '../ui/search-box';
+import { Empty, Loaded } from '../ui/states';
+import { StatusBadge, statusLabel } from '../ui/status';
+import { Ago } from '../ui/time';
+import { useChoice, useParam } from '../ui/use-param';
+import { type End, loadOf, sourcesOf, targetsOf } from './mapping-ends';
+
+const HEALTHS: Health[] = ['running', 'failed', 'stale', 'healthy', 'new'];
+
+export function MappingsPage(): ReactNode {
+  const actions = useIs('admin') && (
+    <>
+      <Button component={Link} to="/generate" variant="default" leftSection={<ZapIcon />}>
+        Generate
+      </Button>
+      <Button component={Link} to="/new/mapping" leftSection={<PlusIcon />}>
+        New mapping
+      </Button>
+    </>
+  );
+  return (
+    <Page title="Mappings" about="What is loaded where, and how." actions={actions}>
+      <MappingList />
+    </Page>
+  );
+}
+
+export function MappingList({ connection }: { connection?: string }): ReactNode {
+  const [health, setHealth] = useChoice('health', HEALTHS);
+  const [search, setSearch] = useParam('search');
+  const [typed, setTyped] = useState(search ?? '');
+  const [settled] = useDebouncedValue(typed, 150);
+  useDidUpdate(() => setSearch(settled), [settled]);
+  useDidUpdate(() => {
+    if ((search ?? '') !== settled) setTyped(search ?? '');
+  }, [search]);
+  const paging = usePaging(health, search);
+  const query = { ...paging.query, connection, health, search };
+  const statuses = useApi(
+    'get',
+    '/api/v1/mapping-statuses',
+    { params: { query } },
+    { refetchInterval: 5000, placeholderData: keepPreviousData },
+  );
+  const empty =
+    health || search ? (
+      <Empty icon={SearchIcon} title="No mapping matches">
+        Try fewer words, or any health.
+      </Empty>
+    ) : (
+      <Empty icon={ArrowSwitchIcon} title={connection ? 'No mapping uses this connection' : 'No mappings yet'}>
+        Generate proposes one for each table of a source.
+      </Empty>
+    );
+  return (
+    <Panel>
+      <Group className="panel-head" gap="xs">
+        <SearchBox
+          label="Search by name, table, tag or any setting"
+          flex="0 1 380px"
+          value={typed}
+          onChange={setTyped}
+        />
+        <Select
+          aria-label="Health"
+          w={150}
+          allowDeselect={false}
+          data={[{ value: '', label: 'Any health' }, ...HEALTHS.map((value) => ({ value, label: statusLabel(value) }))]}
+          value={health ?? ''}
+          onChange={setHealth}
+        />
+        <Text c="dimmed" ml="auto" role="status">
+          {statuses.data && count(statuses.data.total, 'mapping')}
+        </Text>
+      </Group>
+      <Loaded query={statuses}>
+        {({ items, next, total }) => (
+          <>
+            <Statuses items={items} empty={empty} />
+            <Pager paging={paging} next={next} total={total} />
+          </>
+        )}
+      </Loaded>
+    </Panel>
+  );
+}
+
+function Statuses({ items, empty }: { items: MappingStatus[]; empty: ReactNode }): ReactNode {
+  return (
+    <DataTable
+      label="Mappings"
+      rows={items}
+      keyOf={({ name }) => name}
+      empty={empty}
+      columns={[
+        {
+          title: 'Name',
+          cell: ({ name, mapping: { schedule } }) => (
+            <Group gap={6} wrap="nowrap" c="dimmed" miw={140}>
+              <NameLink to={pathOf('mapping', name)}>{name}</NameLink>
+              {schedule && (
+                <span title={schedule.cron}>
+                  <CalendarIcon size={14} aria-label="Scheduled" />
+                </span>
+              )}
+            </Group>
+          ),
+        },
+        { title: 'Source', cell: ({ mapping }) => <Ends ends={sourcesOf(mapping)} /> },
+        { title: 'Target', cell: ({ mapping }) => <Ends ends={targetsOf(mapping)} /> },
+        {
+          title: 'Load',
+          cell: ({ mapping }) =>
+            [...new Set(targetsOf(mapping).map((end) => labelOf(loadOf(mapping, end))))].join(', '),
+        },
+        { title: 'Health', cell: ({ health }) => <StatusBadge status={health} /> },
+        {
+          title: 'Last run',
+          cell: ({ lastRun }) =>
+            lastRun ? (
+              <NameLink to={pathOf('run', lastRun.id)}>
+                {lastRun.startedAt ? <Ago at={lastRun.startedAt} /> : statusLabel(lastRun.status)}
+              </NameLink>
+            ) : (
+              '–'
+            ),
+        },
+        { title: 'Run', head: null, right: true, cell: ({ name }) => <RowRunButton kind="mapping" name={name} /> },
+      ]}
+    />
+  );
+}
+
+function Ends({ ends: [first, ...others] }: { ends: End[] }): ReactNode {
+  const table = first?.table ?? (first?.fields.query === undefined ? undefined : 'a query');
+  return (
+    <Text truncate maw={260}>
+      <Text span c="dimmed">
+        {first?.connection}
+        {table && ' / '}
+      </Text>
+      {table}
+      {others.length > 0 && (
+        <Text span c="dimmed">
+          {' '}
+          +{others.length}
+        </Text>
+      )}
+    </Text>
+  );
+}

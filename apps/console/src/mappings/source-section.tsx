@@ -1,0 +1,143 @@
+import { SegmentedControl } from '@mantine/core';
+import { type ReactNode, useState } from 'react';
+import { tableLabel, useConnections, useTables } from '../api/lists';
+import { useForm } from '../forms/draft';
+import { Field } from '../forms/field';
+import { ListField } from '../forms/list-field';
+import { listIn, type Path, textIn } from '../forms/paths';
+import { More, MoreOf, Section } from '../forms/section';
+
+const KINDS = [
+  { value: 'table', label: 'Table' },
+  { value: 'query', label: 'Query' },
+  { value: 'from', label: 'Join' },
+];
+/** What goes along between a single source and the first of a join. */
+const CARRIED = ['connection', 'schema', 'table', 'query', 'file'];
+
+export function SourceSection(): ReactNode {
+  const { get, set, readOnly } = useForm();
+  const [wanted, setWanted] = useState('table');
+  const kind = KINDS.findLast(({ value }) => get(`source.${value}`) !== undefined)?.value ?? wanted;
+  const switchTo = (to: string): void => {
+    const before = kind === 'from' ? 'source.from.0' : 'source';
+    const dropped = { table: ['query'], query: ['schema', 'table'] }[to] ?? [];
+    const carried = CARRIED.filter((key) => !dropped.includes(key)).map(
+      (key) => [key, get(`${before}.${key}`)] as const,
+    );
+    for (const key of [...CARRIED, 'from']) set(`source.${key}`, undefined);
+    if (to === 'from') set('source.from', [{ alias: 'a' }, { alias: 'b' }]);
+    for (const [key, value] of carried) set(`${to === 'from' ? 'source.from.0' : 'source'}.${key}`, value);
+    setWanted(to);
+  };
+  return (
+    <Section
+      title="Source"
+      about={
+        kind === 'from'
+          ? 'Tables of any connections, joined in this order.'
+          : "A * in the table's name loads every table that matches."
+      }
+    >
+      <div className="wide">
+        <SegmentedControl
+          aria-label="Kind of source"
+          readOnly={readOnly}
+          data={KINDS}
+          value={kind}
+          onChange={switchTo}
+        />
+      </div>
+      {kind === 'from' ? (
+        <Entries path="source.from" />
+      ) : (
+        <>
+          <ConnectionField path="source" usage="source" />
+          {kind === 'query' ? <Field path="source.query" required /> : <TableField path="source" />}
+        </>
+      )}
+      <Field path="source.filter" wide />
+      <MoreOf label="More source settings" path="source" except={['connection', 'table', 'query', 'filter', 'from']} />
+    </Section>
+  );
+}
+
+export function TransformSection(): ReactNode {
+  const { get } = useForm();
+  return (
+    <Section title="Transform" about="For expressions and joins that build on each other.">
+      <More label="Computed fields and steps" inUse={(get('computed') ?? get('steps')) !== undefined}>
+        <ListField
+          path="computed"
+          label="Computed fields"
+          description="Expressions can use them, and they are not stored"
+          noun="Field"
+        >
+          {(path) => (
+            <>
+              <Field path={`${path}.name`} required />
+              <Field path={`${path}.expression`} required />
+            </>
+          )}
+        </ListField>
+        <ListField path="steps" label="Steps" description="Intermediate results, which a join can read" noun="Step">
+          {(path) => (
+            <>
+              <Field path={`${path}.name`} required />
+              <Entries path={`${path}.from`} />
+              <ListField path={`${path}.columns`} noun="Column" required>
+                {(column) => (
+                  <>
+                    <Field path={`${column}.name`} description="" required />
+                    <Field path={`${column}.expression`} description="" />
+                    <MoreOf label="More column settings" path={column} except={['name', 'expression']} />
+                  </>
+                )}
+              </ListField>
+              <MoreOf label="More step settings" path={path} except={['name', 'from', 'columns']} />
+            </>
+          )}
+        </ListField>
+      </More>
+    </Section>
+  );
+}
+
+function Entries({ path }: { path: Path }): ReactNode {
+  const steps = listIn(useForm().value, 'steps').flatMap((step) => textIn(step, 'name') ?? []);
+  return (
+    <ListField path={path} noun="Input" required>
+      {(at, index, { step, query, join, condition }) => {
+        const joins = index > 0 || (join ?? condition) !== undefined;
+        return (
+          <>
+            <Field path={`${at}.alias`} required />
+            {(steps.length > 0 || step !== undefined) && <Field path={`${at}.step`} suggestions={steps} />}
+            {step === undefined && <ConnectionField path={at} usage="source" />}
+            {step === undefined && <TableField path={at} required={query === undefined} />}
+            {joins && <Field path={`${at}.join`} placeholder="inner" description="" />}
+            {joins && <Field path={`${at}.condition`} wide required />}
+            <MoreOf
+              label="More input settings"
+              path={at}
+              except={['alias', 'step', 'join', 'condition', ...(step === undefined ? ['connection', 'table'] : [])]}
+            />
+          </>
+        );
+      }}
+    </ListField>
+  );
+}
+
+export function ConnectionField({ path, usage }: { path: Path; usage: 'source' | 'target' }): ReactNode {
+  const choices = useConnections(usage).data?.map(({ name }) => name) ?? [];
+  return <Field path={`${path}.connection`} choices={choices} placeholder="Pick a connection" required />;
+}
+
+function TableField({ path, required = true }: { path: Path; required?: boolean }): ReactNode {
+  const { text, readOnly } = useForm();
+  const tables = useTables(readOnly ? undefined : text(`${path}.connection`));
+  return (
+    <Field path={`${path}.table`} description="" suggestions={tables.data?.map(tableLabel) ?? []} required={required} />
+  );
+}

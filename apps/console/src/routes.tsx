@@ -1,0 +1,54 @@
+import type { ComponentType } from 'react';
+import { createBrowserRouter, type RouteObject } from 'react-router';
+import { AuditPage } from './access/audit-page';
+import { TokensPage } from './access/tokens-page';
+import { ConnectionsPage } from './connections/connections-page';
+import { GeneratePage } from './generate/generate-page';
+import { MappingsPage } from './mappings/mappings-page';
+import { OverviewPage } from './overview/overview-page';
+import { RunPage } from './runs/run-page';
+import { RunsPage } from './runs/runs-page';
+import { Crashed, ForAdmins, NotFound } from './shell/dead-ends';
+import { Shell } from './shell/shell';
+import { SchedulesPage } from './workflows/schedules-page';
+import { WorkflowsPage } from './workflows/workflows-page';
+
+/** The pages with editors are half of the code, and are fetched when one is first opened. */
+function editor(path: string, load: () => Promise<ComponentType>): RouteObject {
+  return { path, lazy: { Component: load } };
+}
+
+const pages: RouteObject[] = [
+  { index: true, Component: OverviewPage },
+  { path: 'runs', Component: RunsPage },
+  { path: 'runs/:id', Component: RunPage },
+  { path: 'schedules', Component: SchedulesPage },
+  { path: 'connections', Component: ConnectionsPage },
+  editor('connections/:name', async () => (await import('./connections/connection-page')).ConnectionPage),
+  { path: 'mappings', Component: MappingsPage },
+  editor('mappings/:name', async () => (await import('./mappings/mapping-page')).MappingPage),
+  { path: 'workflows', Component: WorkflowsPage },
+  editor('workflows/:name', async () => (await import('./workflows/workflow-page')).WorkflowPage),
+  {
+    Component: ForAdmins,
+    children: [
+      // Not below the lists, where "new" could be a name.
+      editor('new/connection', async () => (await import('./connections/new-connection-page')).NewConnectionPage),
+      editor('new/mapping', async () => (await import('./mappings/new-mapping-page')).NewMappingPage),
+      editor('new/workflow', async () => (await import('./workflows/workflow-page')).NewWorkflowPage),
+      { path: 'generate', Component: GeneratePage },
+      { path: 'tokens', Component: TokensPage },
+      { path: 'audit', Component: AuditPage },
+    ],
+  },
+  { path: '*', Component: NotFound },
+];
+
+export const router = createBrowserRouter([
+  {
+    Component: Shell,
+    HydrateFallback: () => null,
+    ErrorBoundary: Crashed,
+    children: [{ ErrorBoundary: Crashed, children: pages }],
+  },
+]);

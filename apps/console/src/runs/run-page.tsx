@@ -1,0 +1,136 @@
+import { Box, Button } from '@mantine/core';
+import { SyncIcon } from '@primer/octicons-react';
+import type { ReactNode } from 'react';
+import { Link, useParams } from 'react-router';
+import { api, byName, useApi } from '../api/client';
+import type { RunDetail } from '../api/types';
+import { useAction } from '../api/use-action';
+import { useIs } from '../shell/caller';
+import { dateTime, sentence } from '../ui/format';
+import { pathOf } from '../ui/links';
+import { Page, Panel } from '../ui/page';
+import { Loaded, Notice, Warnings } from '../ui/states';
+import { StatusBadge } from '../ui/status';
+import { Facts, Figures } from '../ui/values';
+import { WorkflowGraph } from '../workflows/workflow-graph';
+import { RejectsPanel } from './rejects-panel';
+import { RunError } from './run-error';
+import { Partitions, Timeline } from './run-progress';
+import { durationOf, isUnfinished, RunsTable } from './runs-table';
+import { VerifyPanel } from './verify-panel';
+
+const POLL_MS = 600;
+
+export function RunPage(): ReactNode {
+  const { id = '' } = useParams();
+  const run = useApi(
+    'get',
+    '/api/v1/runs/{id}',
+    { params: { path: { id } } },
+    {
+      refetchInterval: ({ state: { data } }) => (data && isUnfinished(data) ? POLL_MS : false),
+    },
+  );
+  return (
+    <Page
+      title={run.data ? `Run of ${run.data.mapping}` : 'Run'}
+      parent={{ label: 'Runs', to: '/runs' }}
+      badge={
+        <span role="status" aria-label="Status">
+          {run.data && <StatusBadge status={run.data.status} />}
+        </span>
+      }
+      actions={run.data && <Actions run={run.data} />}
+    >
+      <Loaded query={run}>{(data) => <Report run={data} />}</Loaded>
+    </Page>
+  );
+}
+
+function Actions({ run }: { run: RunDetail }): ReactNode {
+  const byId = { params: { path: { id: run.id } } };
+  const cancel = useAction(() => api.POST('/api/v1/runs/{id}/cancel', byId), { done: 'The run is being stopped' });
+  const retry = useAction(() => api.POST('/api/v1/runs/{id}/retry', byId));
+  const mayRun = useIs('operator');
+  // For a table of a wildcard, this is the wildcard.
+  const mapping = useApi('get', '/api/v1/mappings/{name}/status', byName(run.mapping), { enabled: !run.workflow }).data
+    ?.name;
+  return (
+    <>
+      {run.workflow && (
+        <Button variant="default" component={Link} to={pathOf('workflow', run.workflow)}>
+          Open the workflow
+        </Button>
+      )}
+      {mapping && (
+        <Button variant="default" component={Link} to={pathOf('mapping', mapping)}>
+          Open the mapping
+        </Button>
+      )}
+      {mayRun && isUnfinished(run) && (
+        <Button color="red" loading={cancel.isPending} onClick={() => cancel.mutate()}>
+          Cancel the run
+        </Button>
+      )}
+      {mayRun && ['failed', 'cancelled'].includes(run.status) && (
+        <Button leftSection={<SyncIcon />} loading={retry.isPending} onClick={() => retry.mutate()}>
+          Retry
+        </Button>
+      )}
+    </>
+  );
+}
+
+function Report({ run }: { run: RunDetail }): ReactNode {
+  const { rows, children, status } = run;
+  const isAdmin = useIs('admin');
+  const figures = Object.entries(rows).map(([kind, value]) => ({
+    label: sentence(kind),
+    value,
+    tone: kind === 'rejected' ? ('warn' as const) : undefined,
+  }));
+  const facts = {
+    Started: run.startedAt ? dateTime(run.startedAt) : 'Not yet',
+    Duration: durationOf(run),
+    Now: run.phase && sentence(run.phase),
+    Watermark: run.watermark && <span className="mono">{run.watermark}</span>,
+    ID: <span className="mono">{run.id}</span>,
+  };
+  const hasCounts = status === 'succeeded' || children;
+  return (
+    <>
+      {run.error && <RunError error={run.error} />}
+      {status === 'queued' && <Notice tone="busy">The run is waiting for its turn.</Notice>}
+      <Warnings items={run.warnings} />
+      <Panel>
+        {hasCounts && <Figures figures={figures} />}
+        <Box className={hasCounts ? 'panel-foot' : undefined} p="md">
+          <Facts facts={facts} />
+        </Box>
+      </Panel>
+      {run.workflow && <StepsGraph name={run.workflow} runs={children ?? []} />}
+      {children ? (
+        <Panel title={run.workflow ? 'Mappings' : 'Tables'}>
+          <RunsTable runs={children} maxHeight={640} />
+        </Panel>
+      ) : (
+        <Timeline run={run} />
+      )}
+      {run.partitions.length > 0 && <Partitions run={run} />}
+      {!children && rows.rejected > 0 && <RejectsPanel mapping={run.mapping} run={run.id} />}
+      {isAdmin && !run.workflow && status === 'succeeded' && <VerifyPanel mapping={run.mapping} />}
+    </>
+  );
+}
+
+/** With the needs as they are now: a run does not tell those that it had. */
+function StepsGraph({ name, runs }: { name: string; runs: NonNullable<RunDetail['children']> }): ReactNode {
+  const { data: workflow } = useApi('get', '/api/v1/workflows/{name}', byName(name));
+  if (!workflow) return null;
+  const steps = runs.map(({ mapping }) => workflow.mappings.find((step) => step.name === mapping) ?? { name: mapping });
+  return (
+    <Panel>
+      <WorkflowGraph steps={steps} runs={runs} />
+    </Panel>
+  );
+}

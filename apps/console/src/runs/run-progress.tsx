@@ -1,0 +1,94 @@
+import { Text } from '@mantine/core';
+import { Fragment, type ReactNode } from 'react';
+import type { RunDetail } from '../api/types';
+import { DataTable } from '../ui/data-table';
+import { bytes, count, number, sentence } from '../ui/format';
+import { Panel } from '../ui/page';
+import { StatusBadge } from '../ui/status';
+import { durationOf, isUnfinished } from './runs-table';
+
+const STEPS = {
+  plan: 'Fixes the bounds and partitions',
+  extract: 'From the source to staging',
+  ingest: 'From staging to a work table',
+  apply: 'Changes the target and commits',
+} satisfies Record<RunDetail['steps'][number]['step'], string>;
+
+export function Timeline({ run }: { run: RunDetail }): ReactNode {
+  const endOf = (at: string | null): number => (at ? Date.parse(at) : Date.now());
+  const start = Math.min(...run.steps.map(({ startedAt }) => Date.parse(startedAt)));
+  const length = Math.max(1, ...run.steps.map(({ finishedAt }) => endOf(finishedAt) - start));
+  const share = (ms: number): string => `${(100 * ms) / length}%`;
+  return (
+    <Panel title="Timeline" padded>
+      <div className="timeline">
+        {Object.entries(STEPS).map(([step, about]) => {
+          const time = run.steps.find((one) => one.step === step);
+          const from = time ? Date.parse(time.startedAt) : 0;
+          return (
+            <Fragment key={step}>
+              <div>
+                <Text fw={500}>{sentence(step)}</Text>
+                <Text size="xs" c="dimmed" visibleFrom="xs">
+                  {about}
+                </Text>
+              </div>
+              <div className="track">
+                {time && (
+                  <span
+                    data-failed={(run.status === 'failed' && time.finishedAt === run.finishedAt) || undefined}
+                    style={{
+                      left: `min(${share(from - start)}, 100% - 6px)`,
+                      width: `max(6px, ${share(endOf(time.finishedAt) - from)})`,
+                    }}
+                  />
+                )}
+              </div>
+              <Text ta="right" c={time ? undefined : 'dimmed'} className="one-line">
+                {time ? durationOf(time) : '–'}
+              </Text>
+            </Fragment>
+          );
+        })}
+      </div>
+    </Panel>
+  );
+}
+
+/** No total is known beforehand, so each bar is measured against the largest partition. */
+export function Partitions({ run }: { run: RunDetail }): ReactNode {
+  const { partitions } = run;
+  const most = Math.max(1, ...partitions.map(({ rows }) => rows));
+  const loaded = partitions.filter(({ status }) => status === 'loaded').length;
+  const wasStopped = (status: string): boolean => !isUnfinished(run) && !['loaded', 'failed'].includes(status);
+  return (
+    <Panel title="Partitions" about={`${number(loaded)} of ${count(partitions.length, 'partition')} loaded`}>
+      <DataTable
+        label="Partitions"
+        rows={partitions}
+        maxHeight={440}
+        columns={[
+          { title: 'Partition', cell: ({ label }) => <span className="wraps">{label}</span> },
+          {
+            title: 'Status',
+            width: 140,
+            cell: ({ status }) => <StatusBadge status={wasStopped(status) ? 'cancelled' : status} />,
+          },
+          {
+            title: 'Progress',
+            width: '30%',
+            cell: ({ rows, loadedRows }) => (
+              <div className="track">
+                <span data-faint style={{ width: `${(100 * rows) / most}%` }} />
+                <span style={{ width: `${(100 * loadedRows) / most}%` }} />
+              </div>
+            ),
+          },
+          { title: 'Extracted', right: true, cell: ({ rows }) => number(rows) },
+          { title: 'Loaded', right: true, cell: ({ loadedRows }) => number(loadedRows) },
+          { title: 'Size', right: true, cell: (partition) => bytes(partition.bytes) },
+        ]}
+      />
+    </Panel>
+  );
+}

@@ -1,0 +1,52 @@
+import { Button, type ButtonProps, Group, Modal, Stack, Text } from '@mantine/core';
+import { useDisclosure } from '@mantine/hooks';
+import type { ReactNode } from 'react';
+import { useAction } from '../api/use-action';
+import { Failure } from './states';
+
+interface ConfirmProps extends Pick<ButtonProps, 'size' | 'disabled'> {
+  /** On the button, and again in the dialog. */
+  verb: string;
+  question: string;
+  done?: string;
+  act: () => Promise<unknown>;
+  leave?: () => void | Promise<void>;
+  /** What will follow from it. */
+  children: ReactNode;
+}
+
+/** A button for what cannot be undone, which asks first. */
+export function Confirm({ verb, question, done, act, leave, children, ...looks }: ConfirmProps): ReactNode {
+  const [opened, { open, close }] = useDisclosure();
+  const action = useAction(act, { done, leave, quiet: true });
+  return (
+    <>
+      <Button variant="default" onClick={open} {...looks}>
+        {verb}
+      </Button>
+      <Modal
+        opened={opened}
+        onClose={close}
+        onExitTransitionEnd={action.reset}
+        title={<b className="wraps">{question}</b>}
+      >
+        <Stack>
+          <Text>{children}</Text>
+          {action.error && <Failure error={action.error} />}
+          <Group justify="end" gap="xs">
+            <Button variant="default" onClick={close} data-autofocus>
+              Cancel
+            </Button>
+            <Button
+              color="red"
+              loading={action.isPending}
+              onClick={() => action.mutate(undefined, { onSuccess: close })}
+            >
+              {verb}
+            </Button>
+          </Group>
+        </Stack>
+      </Modal>
+    </>
+  );
+}

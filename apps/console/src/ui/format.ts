@@ -1,0 +1,49 @@
+const whole = new Intl.NumberFormat('en');
+const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
+const relative = new Intl.RelativeTimeFormat('en');
+const moment = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
+
+const TIME_UNITS = [
+  ['day', 86_400],
+  ['hour', 3600],
+  ['minute', 60],
+] as const;
+
+export const number = (value: number): string => whole.format(value);
+export const shortNumber = (value: number): string => compact.format(value);
+export const dateTime = (at: string): string => moment.format(new Date(at));
+export const count = (value: number, noun: string): string => `${number(value)} ${noun}${value === 1 ? '' : 's'}`;
+
+export function bytes(value: number): string {
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(1, value)) / 3));
+  return `${(value / 1000 ** power).toFixed(power ? 1 : 0)} ${['B', 'kB', 'MB', 'GB', 'TB'][power]}`;
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  const minutes = Math.floor(ms / 60_000);
+  return minutes < 60
+    ? `${minutes} min ${Math.floor(ms / 1000) % 60} s`
+    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+export function fromNow(at: string): string {
+  const seconds = (Date.parse(at) - Date.now()) / 1000;
+  const unit = TIME_UNITS.find(([, length]) => Math.abs(seconds) >= length);
+  if (unit) return relative.format(Math.round(seconds / unit[1]), unit[0]);
+  return seconds > 5 ? 'in under a minute' : 'just now';
+}
+
+/** For the server's messages, which begin in lower case. One that begins with a setting's name keeps it as it is. */
+export function sentence(text: string): string {
+  return text.replace(/^[a-z](?=[a-z]*( |$))/, (letter) => letter.toUpperCase());
+}
+
+/** `failOnEmptySource` as "Fail on empty source". */
+export function labelOf(key: string): string {
+  const words = key.replaceAll('_', ' ').replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
+  return sentence(
+    words.replace(/\b(url|sql|tls|ddl|id|api|ca|xml|json|iam|cdc|scd|dsn)\b/g, (word) => word.toUpperCase()),
+  );
+}

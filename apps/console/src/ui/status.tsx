@@ -1,0 +1,56 @@
+import {
+  AlertIcon,
+  CheckCircleIcon,
+  CircleIcon,
+  ClockIcon,
+  type Icon,
+  SkipIcon,
+  SyncIcon,
+  XCircleIcon,
+} from '@primer/octicons-react';
+import type { ReactNode } from 'react';
+import type { Health, RunDetail, Verification } from '../api/types';
+import { sentence } from './format';
+
+export type Tone = 'good' | 'bad' | 'warn' | 'busy' | 'quiet';
+export type Status = Health | RunDetail['status'] | RunDetail['partitions'][number]['status'] | Verification['status'];
+
+interface Look {
+  tone: Tone;
+  icon: Icon;
+  label?: string;
+}
+
+const GOOD: Look = { tone: 'good', icon: CheckCircleIcon };
+const BUSY: Look = { tone: 'busy', icon: SyncIcon };
+
+export const LOOKS: Record<Status, Look> = {
+  succeeded: GOOD,
+  healthy: GOOD,
+  loaded: GOOD,
+  equal: GOOD,
+  running: BUSY,
+  extracting: BUSY,
+  loading: BUSY,
+  extracted: { tone: 'busy', icon: ClockIcon },
+  queued: { tone: 'quiet', icon: ClockIcon },
+  failed: { tone: 'bad', icon: XCircleIcon },
+  cancelled: { tone: 'quiet', icon: SkipIcon },
+  stale: { tone: 'warn', icon: ClockIcon },
+  different: { tone: 'warn', icon: AlertIcon },
+  new: { tone: 'quiet', icon: CircleIcon, label: 'Not run' },
+};
+
+export function statusLabel(status: Status): string {
+  return LOOKS[status].label ?? sentence(status);
+}
+
+export function StatusBadge({ status }: { status: Status }): ReactNode {
+  const look = LOOKS[status];
+  return (
+    <span className="status" data-tone={look.tone}>
+      <look.icon size={12} className={look === BUSY ? 'spins' : undefined} />
+      {statusLabel(status)}
+    </span>
+  );
+}

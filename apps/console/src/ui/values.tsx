@@ -1,0 +1,54 @@
+import { Text } from '@mantine/core';
+import type { ReactNode } from 'react';
+import { number } from './format';
+import type { Tone } from './status';
+
+const LONGEST_TITLE = 2000;
+
+/** A value from a user's table, in which NULL and the empty string can be told apart. */
+export function Value({ text }: { text: string | null | undefined }): ReactNode {
+  if (!text)
+    return (
+      <Text span c="dimmed" fs="italic" size="xs">
+        {text === '' ? 'empty' : 'NULL'}
+      </Text>
+    );
+  const start = text.slice(0, LONGEST_TITLE);
+  return (
+    <Text className="mono" truncate maw={360} title={start}>
+      {start}
+    </Text>
+  );
+}
+
+export function Facts({ facts }: { facts: Record<string, ReactNode> }): ReactNode {
+  return (
+    <dl className="facts">
+      {Object.entries(facts).map(
+        ([name, fact]) =>
+          fact && (
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd>{fact}</dd>
+            </div>
+          ),
+      )}
+    </dl>
+  );
+}
+
+/** A tone shows only on a figure that is not zero. */
+export function Figures({ figures }: { figures: { label: string; value: number; tone?: Tone }[] }): ReactNode {
+  return (
+    <dl className="figures">
+      {figures.map(({ label, value, tone }) => (
+        <div key={label}>
+          <dt>{label}</dt>
+          <dd className="figure" data-tone={value === 0 ? 'quiet' : tone}>
+            {number(value)}
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+}

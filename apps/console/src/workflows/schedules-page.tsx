@@ -1,0 +1,68 @@
+import { Text } from '@mantine/core';
+import { CalendarIcon } from '@primer/octicons-react';
+import type { ReactNode } from 'react';
+import { useApi } from '../api/client';
+import { RowRunButton } from '../runs/run-button';
+import { DataTable } from '../ui/data-table';
+import { dateTime, sentence } from '../ui/format';
+import { NameLink, pathOf } from '../ui/links';
+import { Page, Panel } from '../ui/page';
+import { Pager, usePaging } from '../ui/pager';
+import { Empty, Loaded } from '../ui/states';
+import { Ago } from '../ui/time';
+import { ScheduleWords } from './schedule-words';
+
+export function SchedulesPage(): ReactNode {
+  const paging = usePaging();
+  const schedules = useApi(
+    'get',
+    '/api/v1/schedules',
+    { params: { query: paging.query } },
+    { refetchInterval: 10_000 },
+  );
+  return (
+    <Page title="Schedules" about="A schedule is one of the settings of its mapping or workflow.">
+      <Panel>
+        <Loaded query={schedules}>
+          {({ items, next }) => (
+            <>
+              <DataTable
+                label="Schedules"
+                rows={items}
+                keyOf={({ name }) => name}
+                empty={
+                  <Empty icon={CalendarIcon} title="Nothing is scheduled">
+                    Give a mapping or a workflow a cron expression.
+                  </Empty>
+                }
+                columns={[
+                  { title: 'Name', cell: ({ kind, name }) => <NameLink to={pathOf(kind, name)}>{name}</NameLink> },
+                  { title: 'Kind', cell: ({ kind }) => sentence(kind) },
+                  { title: 'When', cell: ({ cron, timeZone }) => <ScheduleWords cron={cron} timeZone={timeZone} /> },
+                  {
+                    title: 'Due',
+                    cell: ({ dueAt }) => (
+                      <>
+                        <Ago at={dueAt} />
+                        <Text size="xs" c="dimmed">
+                          {dateTime(dueAt)}
+                        </Text>
+                      </>
+                    ),
+                  },
+                  {
+                    title: 'Run',
+                    head: null,
+                    right: true,
+                    cell: ({ kind, name }) => <RowRunButton kind={kind} name={name} />,
+                  },
+                ]}
+              />
+              <Pager paging={paging} next={next} />
+            </>
+          )}
+        </Loaded>
+      </Panel>
+    </Page>
+  );
+}

@@ -1,0 +1,65 @@
+import { Any } from 'typeorm';
+import type { Run } from '#model';
+import type { Database } from './database.js';
+import { RunEntity } from './entities/run-entity.js';
+import { runOf } from './run-record.js';
+
+export interface MappingStanding {
+  name: string;
+  lastRunId: string | null;
+  isUnfinished: boolean;
+  /** Whether a run has failed since the last success. */
+  failed: boolean;
+  succeededAt: Date | null;
+}
+
+export interface Interval {
+  from: Date;
+  rows: number;
+  succeeded: number;
+  failed: number;
+}
+
+/** Figures over many runs. */
+export class Activity {
+  constructor(private readonly database: Database) {}
+
+  /** Of every stored mapping, or only of one. */
+  standings(name?: string): Promise<MappingStanding[]> {
+    return this.database.query(
+      `SELECT m.name, last.id AS "lastRunId", coalesce(last.status IN ('queued', 'running'), false) AS "isUnfinished",
+         coalesce(f.failed, false) AS failed, f.succeeded_at AS "succeededAt"
+       FROM _millrace_service_mappings m
+       LEFT JOIN _millrace_service_freshness f ON f.mapping = m.name COLLATE "default"
+       LEFT JOIN LATERAL (
+         SELECT id, status FROM _millrace_service_runs
+         WHERE mapping = m.name COLLATE "default" AND NOT is_workflow ORDER BY id DESC LIMIT 1
+       ) last ON true
+       WHERE $1::text IS NULL OR m.name = $1`,
+      [name],
+    );
+  }
+
+  async runs(ids: string[]): Promise<Run[]> {
+    return (await this.database.use((manager) => manager.findBy(RunEntity, { id: Any(ids) }))).map(runOf);
+  }
+
+  /** The runs that ended in each of the last intervals, oldest first. A run with children counts as one. */
+  intervals(count: number, seconds: number): Promise<Interval[]> {
+    // Matched as text: PostgreSQL's JSON operators fail on an error that quotes a NUL.
+    return this.database.query(
+      `SELECT to_timestamp(start) AS "from",
+         coalesce(sum(substring(outcome::text FROM '"read":(\\d+)')::float8), 0) AS rows,
+         count(*) FILTER (WHERE status = 'succeeded')::int AS succeeded,
+         count(*) FILTER (WHERE status = 'failed')::int AS failed
+       FROM (
+         SELECT (floor(extract(epoch FROM now()) / $2::int) - back) * $2::int AS start
+         FROM generate_series(0, $1::int - 1) back
+       ) intervals
+       LEFT JOIN _millrace_service_runs ON parent_id IS NULL
+         AND finished_at >= to_timestamp(start) AND finished_at < to_timestamp(start + $2::int)
+       GROUP BY start ORDER BY start`,
+      [count, seconds],
+    );
+  }
+}

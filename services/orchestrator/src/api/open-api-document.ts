@@ -1,0 +1,25 @@
+import 'reflect-metadata';
+import { type InjectionToken, Module, type Type } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import type { OpenAPIObject } from '@nestjs/swagger';
+import { CONTROLLERS } from '../orchestrator.module.js';
+import { AccessGuard } from './access.guard.js';
+import { createHttpAdapter } from './http-adapter.js';
+import { describeApi } from './open-api.js';
+
+@Module({})
+class RoutesOnly {}
+
+/** The document without a server, for the console's types. */
+export async function openApiDocument(): Promise<OpenAPIObject> {
+  // A preview builds no controller, but still wants a provider for all that each asks for.
+  const providers = [...CONTROLLERS, AccessGuard].flatMap(needsOf).map((provide) => ({ provide, useValue: {} }));
+  const routes = { module: RoutesOnly, controllers: CONTROLLERS, providers };
+  return describeApi(await NestFactory.create(routes, createHttpAdapter(), { preview: true, logger: ['error'] }));
+}
+
+function needsOf(type: Type): InjectionToken[] {
+  const byType = (Reflect.getMetadata('design:paramtypes', type) ?? []) as InjectionToken[];
+  const byToken = (Reflect.getMetadata('self:paramtypes', type) ?? []) as { param: InjectionToken }[];
+  return [...byType, ...byToken.map(({ param }) => param)];
+}

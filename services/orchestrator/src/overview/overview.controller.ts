@@ -1,0 +1,119 @@
+import { Get, Inject, Query } from '@nestjs/common';
+import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
+import { findWritten, writtenNamesOf } from '#engine';
+import { Activity, Catalog, type MappingStanding, type Page, pageOf, RunRecords } from '#metadata';
+import { destinationsOf, hideSecrets, itemAt, keepsPosition, runnable, type WrittenMapping } from '#model';
+import { type QueueWatcher, WORKER_ROLES } from '#platform';
+import { ApiController } from '../api/api-controller.js';
+import { Problem } from '../api/problem.js';
+import { ResourceName } from '../api/resource-name.js';
+import { QUEUES } from '../tokens.js';
+import {
+  type Health,
+  type MappingStatus,
+  oneStatusQuerySchema,
+  type Overview,
+  type OverviewQuery,
+  overviewQuerySchema,
+  overviewSchema,
+  statusPageSchema,
+  type StatusQuery,
+  statusQuerySchema,
+  statusSchema,
+} from './overview-schemas.js';
+
+const HOUR_SECONDS = 3600;
+const PERIODS = { day: { count: 24, hours: 1 }, week: { count: 28, hours: 6 }, month: { count: 30, hours: 24 } };
+
+@ApiController()
+export class OverviewController {
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly activity: Activity,
+    private readonly records: RunRecords,
+    @Inject(QUEUES) private readonly queues: QueueWatcher,
+  ) {}
+
+  @Get('overview')
+  @ApiOperation({ summary: 'Count mappings by health, rows over time, and the jobs and workers of each queue' })
+  @ApiOkResponse({ standardSchema: overviewSchema })
+  async overview(@Query({ schema: overviewQuerySchema }) { period, staleHours }: OverviewQuery): Promise<Overview> {
+    const mappings = { running: 0, failed: 0, stale: 0, healthy: 0, new: 0 };
+    for (const standing of await this.activity.standings()) mappings[healthOf(standing, staleHours)]++;
+    const intervals = await this.activity.intervals(PERIODS[period].count, PERIODS[period].hours * HOUR_SECONDS);
+    const loads = WORKER_ROLES.map(async (role) => ({ role, ...(await this.queues.loadOf(role)) }));
+    const queues = await Promise.all(loads).catch(() => null);
+    return {
+      connections: (await this.catalog.read((view) => view.connectionsAfter())).length,
+      mappings,
+      runs: { queued: await this.records.count('queued'), running: await this.records.count('running') },
+      intervals: intervals.map((interval) => ({ ...interval, from: interval.from.toISOString() })),
+      queues,
+    };
+  }
+
+  @Get('mapping-statuses')
+  @ApiOperation({ summary: 'Search mappings, and list them by name with their health and last run' })
+  @ApiOkResponse({ standardSchema: statusPageSchema })
+  async statuses(
+    @Query({ schema: statusQuerySchema }) query: StatusQuery,
+  ): Promise<Page<MappingStatus> & { total: number }> {
+    const { search = '', connection, health, staleHours, limit, after = '' } = query;
+    const standings = new Map((await this.activity.standings()).map((standing) => [standing.name, standing]));
+    // Mappings are stored encrypted, so the database cannot search them.
+    const stored = await this.catalog.read((view) =>
+      connection === undefined ? view.allMappings() : view.mappingsUsing(connection),
+    );
+    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+    const matching = stored.map(hideSecrets).flatMap((mapping) => {
+      const standing = standings.get(mapping.name);
+      if (!standing || (health && healthOf(standing, staleHours) !== health)) return [];
+      const text = words.length > 0 ? textOf(mapping).toLowerCase() : '';
+      return words.every((word) => text.includes(word)) ? { mapping, standing } : [];
+    });
+    // By bytes, as the database has sorted them.
+    const following = matching.filter(({ mapping }) => Buffer.from(mapping.name).compare(Buffer.from(after)) > 0);
+    const { items, next } = pageOf(following, limit, ({ mapping }) => mapping.name);
+    return { items: await this.statusesOf(items, staleHours), next, total: matching.length };
+  }
+
+  @Get('mappings/:name/status')
+  @ApiOperation({ summary: "Show a mapping's health and last run; for a table of a wildcard, the wildcard's" })
+  @ApiOkResponse({ standardSchema: statusSchema })
+  async status(
+    @ResourceName() name: string,
+    @Query({ schema: oneStatusQuerySchema }) { staleHours }: { staleHours: number },
+  ): Promise<MappingStatus> {
+    const mapping = findWritten(name, await this.catalog.read((view) => view.mappingsNamed(writtenNamesOf(name))));
+    const [standing] = mapping ? await this.activity.standings(mapping.name) : [];
+    if (!mapping || !standing) throw Problem.notFound('mapping', name);
+    return itemAt(await this.statusesOf([{ mapping: hideSecrets(mapping), standing }], staleHours), 0);
+  }
+
+  private async statusesOf(
+    found: { mapping: WrittenMapping; standing: MappingStanding }[],
+    staleHours: number,
+  ): Promise<MappingStatus[]> {
+    const runs = await this.activity.runs(found.flatMap(({ standing }) => standing.lastRunId ?? []));
+    return found.map(({ mapping, standing }) => ({
+      name: mapping.name,
+      health: healthOf(standing, staleHours),
+      succeededAt: standing.succeededAt?.toISOString() ?? null,
+      lastRun: runs.find(({ id }) => id === standing.lastRunId) ?? null,
+      keepsPosition: destinationsOf(runnable(mapping)).some(keepsPosition),
+      mapping,
+    }));
+  }
+}
+
+function healthOf({ isUnfinished, failed, succeededAt }: MappingStanding, staleHours: number): Health {
+  if (isUnfinished) return 'running';
+  if (failed) return 'failed';
+  if (!succeededAt) return 'new';
+  return Date.now() - succeededAt.getTime() > staleHours * HOUR_SECONDS * 1000 ? 'stale' : 'healthy';
+}
+
+/** The values without the keys, which every mapping has. */
+function textOf(value: unknown): string {
+  return typeof value === 'object' && value !== null ? Object.values(value).map(textOf).join('\n') : String(value);
+}
