@@ -45,6 +45,24 @@ test('keys of every kind find their rows, and every value is as a plain read has
   expect(await after(route, 'DELETE FROM t', REALLY_DELETING)).toEqual(counts({ read: 2, deleted: 2 }));
 });
 
+test('a key is found behind values of every length', async () => {
+  const sizes = (most) => Array.from({ length: most + 1 }, (_, size) => size);
+  const columns = [
+    ...sizes(10).map((scale) => [`decimal(${scale * 2 + 9},${scale})`, '-1']),
+    ...sizes(6).flatMap((digits) => ['time', 'datetime', 'timestamp'].map((type) => [`${type}(${digits})`, 'NOW()'])),
+    ...['float', 'double', 'tinytext', 'longblob', 'json'].map((type) => [type, "'1'"]),
+    ['date', 'CURDATE()'],
+    ['point', 'POINT(1, 2)'],
+  ];
+  const route = await routeWith(
+    `CREATE TABLE t (${columns.map(([type], index) => `c${index} ${type}`)}, id int PRIMARY KEY)`,
+  );
+  await route.run(CDC);
+  await route.source.sql(`INSERT INTO t VALUES ${[1, 2].map((id) => `(${columns.map(([, value]) => value)}, ${id})`)}`);
+  await route.run(CDC);
+  expect(await after(route, 'UPDATE t SET c0 = 5 WHERE id = 2')).toEqual(counts({ read: 1, updated: 1 }));
+});
+
 test('a key that changes only in letter case is a delete and an insert', async () => {
   const route = await routeWith("CREATE TABLE t (id varchar(5) PRIMARY KEY); INSERT INTO t VALUES ('ab')");
   await route.run(REALLY_DELETING);

@@ -9,8 +9,14 @@ export interface FollowedTable {
 /** A JSON array, which has for each key the array of its values as text. */
 export type KeyList = `[${string}]`;
 
+export interface KeyBatch {
+  keys: KeyList;
+  /** Those of them that a row has given up, by a delete or for another key. */
+  vacated: KeyList;
+}
+
 /** `all` ends the keys: rows have changed that the log does not name, as by a TRUNCATE. */
-export type Touched = KeyList | 'all';
+export type Touched = KeyBatch | 'all';
 
 export interface LogSpan {
   from: string;

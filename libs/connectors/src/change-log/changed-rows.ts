@@ -1,6 +1,6 @@
 import { addedColumn, type Column, itemAt, type ReadColumn } from '#model';
 import type { Dialect } from '#sql';
-import type { ChangeLog, FollowedTable, KeyList } from './change-log.js';
+import type { ChangeLog, FollowedTable, KeyBatch } from './change-log.js';
 
 /** Rows that one query gives, with what they all have in the two columns that follow the data. */
 export interface RowQuery {
@@ -12,6 +12,8 @@ export interface TableRead {
   followed: FollowedTable;
   /** All that the table has. */
   tableColumns: Column[];
+  /** With a filter, any change may take a row out of the read. */
+  filtered: boolean;
   expressions: string[];
   /** `FROM … WHERE …` */
   from: string;
@@ -27,13 +29,13 @@ export const CHANGE_COLUMNS: ReadColumn[] = [
 export function rowsOfKeys(
   dialect: Dialect,
   log: ChangeLog,
-  { followed, tableColumns, expressions, from }: TableRead,
-  keys: KeyList,
+  { followed, tableColumns, filtered, expressions, from }: TableRead,
+  { keys, vacated }: KeyBatch,
   batch: number,
 ): RowQuery[] {
   const { key, table } = followed;
   const names = key.map((_, index) => `millrace_key_${index + 1}`);
-  const listed = log.keyQuery(followed, keys, names);
+  const [listed, doubtful] = [keys, filtered ? keys : vacated].map((list) => log.keyQuery(followed, list, names));
   const same = key.flatMap((column, index) => {
     const [stored, logged] = [dialect.identifier(column.name), itemAt(names, index)];
     // Under a collation that ignores case, a change from ab to AB must still delete ab.
@@ -45,7 +47,7 @@ export function rowsOfKeys(
     const value = names[key.findIndex(({ name }) => name === column.name)] ?? dialect.cast('NULL', column);
     return `${value} AS ${dialect.identifier(column.name)}`;
   });
-  const gone = `SELECT ${values.join(', ')} FROM (${listed}) touched WHERE NOT EXISTS (SELECT 1 ${from} AND ${same.join(' AND ')})`;
+  const gone = `SELECT ${values.join(', ')} FROM (${doubtful}) touched WHERE NOT EXISTS (SELECT 1 ${from} AND ${same.join(' AND ')})`;
   return [
     presentRows(expressions, `${from} AND (${dialect.identifiers(key.map(({ name }) => name))}) IN (${listed})`, batch),
     // Under the table's name, so that a column of the key may be computed.

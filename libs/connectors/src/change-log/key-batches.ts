@@ -1,5 +1,8 @@
 import { Readable } from 'node:stream';
-import type { Touched } from './change-log.js';
+import type { KeyList, Touched } from './change-log.js';
+
+/** Null where the log does not tell it. */
+export type Key = string[] | null;
 
 const MOST_KEYS = 50_000;
 /** Well within the smallest max_allowed_packet that MySQL has had by default. */
@@ -14,6 +17,7 @@ interface Pausable {
 export class KeyBatches implements AsyncIterable<Touched> {
   private readonly lists: Readable;
   private readonly keys = new Set<string>();
+  private readonly vacated = new Set<string>();
   private characters = 0;
   private all = false;
   private full = false;
@@ -29,16 +33,23 @@ export class KeyBatches implements AsyncIterable<Touched> {
     this.lists.on('error', () => undefined);
   }
 
-  /** Null for rows that cannot be told by their key. */
-  add(key: string[] | null): void {
-    if (key === null) this.all = true;
+  /** A row's key before and after a change. An insert has none before, and a delete none after. */
+  add(before: Key | undefined, after: Key | undefined): void {
+    if (before === null || after === null) this.addAll();
     if (this.all || this.ended) return;
-    const text = JSON.stringify(key);
-    const { size } = this.keys;
-    if (this.keys.add(text).size > size) this.characters += text.length;
+    const [old, present] = [before && JSON.stringify(before), after && JSON.stringify(after)];
+    if (present) this.note(present);
+    if (old && old !== present) {
+      this.note(old);
+      this.vacated.add(old);
+    }
     if (this.keys.size >= MOST_KEYS || this.characters >= MOST_CHARACTERS) this.flush();
     // Again and again, since a driver may resume the socket for reasons of its own.
     if (this.full) this.socket.pause();
+  }
+
+  addAll(): void {
+    this.all = true;
   }
 
   get hasAll(): boolean {
@@ -62,9 +73,19 @@ export class KeyBatches implements AsyncIterable<Touched> {
     return this.lists[Symbol.asyncIterator]() as AsyncIterator<Touched>;
   }
 
+  private note(key: string): void {
+    const { size } = this.keys;
+    if (this.keys.add(key).size > size) this.characters += key.length;
+  }
+
   private flush(): void {
-    this.full = !this.lists.push(`[${[...this.keys].join()}]`);
-    this.keys.clear();
+    this.full = !this.lists.push({ keys: emptied(this.keys), vacated: emptied(this.vacated) } satisfies Touched);
     this.characters = 0;
   }
+}
+
+function emptied(keys: Set<string>): KeyList {
+  const list = [...keys].join();
+  keys.clear();
+  return `[${list}]`;
 }

@@ -180,8 +180,8 @@ export class LogSource extends SqlSource {
     if (snapshot === null) await session.close();
 
     const rows = { expressions: selected.map(({ expression }) => expression), from: source.relation.from() };
-    const changes = { followed, tableColumns: source.columns, span };
-    const lookUps = rowsOfKeys(session.dialect, log, { ...changes, ...rows }, '[]', 1).map(
+    const changes = { followed, tableColumns: source.columns, filtered: request.selection.filter !== undefined, span };
+    const lookUps = rowsOfKeys(session.dialect, log, { ...changes, ...rows }, { keys: '[]', vacated: '[]' }, 1).map(
       (query) => `SELECT ${query.expressions.join(', ')} ${query.from}`,
     );
     return {

@@ -1,15 +1,23 @@
 import { randomInt } from 'node:crypto';
-import ZongJi, { type AnyBinlogEvent, type QueryEvent, type RotateEvent, type RowData } from '@vlasky/zongji';
+import ZongJi, {
+  type AnyBinlogEvent,
+  type ColumnInfo,
+  type QueryEvent,
+  type RotateEvent,
+  type RowData,
+  type TableMapEvent,
+} from '@vlasky/zongji';
 import type { Connection, ConnectionOptions } from 'mysql2';
 import { type ConnectionOf, MillraceError } from '#model';
 import { type FollowedTable, type LogSpan, positionLost, type Touched } from '../../change-log/change-log.js';
-import { KeyBatches } from '../../change-log/key-batches.js';
+import { type Key, KeyBatches } from '../../change-log/key-batches.js';
 import { connect, cut, socketOf } from '../connect.js';
 import { errorNumberOf, explainMysqlError } from '../errors.js';
 import { A_WEEK_IN_SECONDS } from '../session.js';
 import { isBefore, parsePosition } from './binlog-position.js';
 import { keyText } from './keys.js';
 import { mayChangeRows, PreparedTransactions } from './statements.js';
+import { undecoded } from './undecoded.js';
 
 const CANNOT_READ_LOG = 1236;
 const HEARTBEAT_NANOSECONDS = 1e9;
@@ -39,7 +47,7 @@ export async function* touchedKeys(
     replica.on('error', (error) => {
       if (errorNumberOf(error) > 0 || 'fatal' in error || socketOf(control).destroyed) return batches.fail(error);
       // An event that cannot be decoded, such as a compressed one, may have changed any row.
-      batches.add(null);
+      batches.addAll();
       batches.end();
     });
     const { file, offset } = parsePosition(span.from);
@@ -76,23 +84,26 @@ function listenerFor(
   const prepared = new PreparedTransactions();
   let at = parsePosition(span.from);
   // A minimal image of the new row has only the columns that were set.
-  const add = (row: RowData, before?: RowData): void => {
+  const keyOf = (row: RowData, before?: RowData): Key => {
     const values = key.map((column) => keyText(row[column.name] ?? before?.[column.name], column));
     const nulled = before !== undefined && key.some(({ name, nullable }) => nullable && row[name] === null);
-    batches.add(nulled || values.includes(null) ? null : (values as string[]));
+    return nulled || values.includes(null) ? null : (values as string[]);
   };
   const take = (event: AnyBinlogEvent): void => {
     const kind = event.getEventName();
     if (kind === 'query') {
       const { query, schema } = event as QueryEvent;
-      if (prepared.commitsEarlierOne(query) || mayChangeRows(query, schema, table)) batches.add(null);
+      if (prepared.commitsEarlierOne(query) || mayChangeRows(query, schema, table)) batches.addAll();
+    } else if (kind === 'tablemap') {
+      const { tableMap, tableId } = event as TableMapEvent;
+      const mapped = tableMap[tableId];
+      const isKey = (column: ColumnInfo): boolean => key.some(({ name }) => name === column.name);
+      if (mapped) mapped.columns = mapped.columns?.map((column) => (isKey(column) ? column : undecoded(column)));
     } else if ('rows' in event) {
-      for (const row of event.rows) {
-        if (kind !== 'updaterows') add(row as RowData);
-        else {
-          add(row.before as RowData);
-          add(row.after as RowData, row.before as RowData);
-        }
+      for (const row of event.rows as RowData[]) {
+        if (kind === 'writerows') batches.add(undefined, keyOf(row));
+        else if (kind === 'deleterows') batches.add(keyOf(row), undefined);
+        else batches.add(keyOf(row.before as RowData), keyOf(row.after as RowData, row.before as RowData));
       }
     }
     if (kind === 'rotate') at = { file: (event as RotateEvent).binlogName, offset: (event as RotateEvent).position };

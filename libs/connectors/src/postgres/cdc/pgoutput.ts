@@ -1,5 +1,7 @@
-/** Null for rows that the log does not tell by their key. */
-export type KeyListener = (key: string[] | null) => void;
+import type { Key } from '../../change-log/key-batches.js';
+
+/** As `KeyBatches.add`. */
+export type KeyListener = (before: Key | undefined, after: Key | undefined) => void;
 
 interface Relation {
   /** For each column in a row, its place in the key, or -1. */
@@ -59,23 +61,21 @@ export class PgoutputKeys {
   private change(tag: number): void {
     const relation = this.relations.get(this.number(4));
     if (!relation) return;
-    if (tag !== TAG.insert && !relation.identifies) return this.onKey(null);
+    if (tag !== TAG.insert && !relation.identifies) return this.onKey(null, null);
     // An update has an old row only if its key changed or is stored out of line, or if whole rows are logged.
-    const hasBoth = this.number(1) !== TAG.newRow && tag === TAG.update;
-    const first = this.keyOfRow(relation, null);
-    this.onKey(first);
-    if (!hasBoth) return;
+    if (this.number(1) === TAG.newRow) return this.onKey(undefined, this.keyOfRow(relation, null));
+    const before = this.keyOfRow(relation, null);
     this.at++;
-    this.onKey(this.keyOfRow(relation, first));
+    this.onKey(before, tag === TAG.delete ? undefined : this.keyOfRow(relation, before));
   }
 
   private truncate(): void {
     const count = this.number(4);
     this.at++;
-    if (Array.from({ length: count }, () => this.number(4)).some((id) => this.tables.has(id))) this.onKey(null);
+    if (Array.from({ length: count }, () => this.number(4)).some((id) => this.tables.has(id))) this.onKey(null, null);
   }
 
-  private keyOfRow({ places }: Relation, old: string[] | null): string[] | null {
+  private keyOfRow({ places }: Relation, old: Key): Key {
     const key = new Array<string>(this.key.length);
     let found = 0;
     for (let column = 0, count = this.number(2); column < count; column++) {

@@ -77,14 +77,14 @@ export class ReplicationSession extends PostgresSession {
 function listenerFor(request: KeyRequest, batches: KeyBatches): (message: { chunk: Buffer }) => void {
   const [to, end] = [parseLsn(request.span.to), parseLsn(request.span.end)];
   let checked: object | undefined;
-  const keys = new PgoutputKeys(request.tables, request.key, (key) => {
+  const keys = new PgoutputKeys(request.tables, request.key, (before, after) => {
     const { transaction } = keys;
     // No later run would read its keys again.
     if (transaction !== checked && transaction.commit < to && !request.isSeen(transaction.id)) {
       throw new MillraceError('plan_outdated', 'a transaction was in the log before its rows could be seen');
     }
     checked = transaction;
-    batches.add(key);
+    batches.add(before, after);
   });
   return ({ chunk }) => {
     try {

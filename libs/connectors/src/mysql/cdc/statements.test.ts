@@ -1,0 +1,20 @@
+import { expect, test } from 'vitest';
+import { mayChangeRows } from './statements.js';
+
+const table = { schema: 'shop', name: 'or`ders' };
+
+test.each([
+  ['TRUNCATE `or``ders`', 'shop', true],
+  ['/* by hand */ truncate table SHOP . "OR`DERS"', '', true],
+  ['/*!40000 ALTER TABLE `shop`.`or``ders` DROP PARTITION old */', 'other', true],
+  ["-- it's swapped\nRENAME TABLE fresh TO `or``ders`", 'shop', true],
+  ['DROP DATABASE IF EXISTS shop', '', true],
+  ['TRUNCATE `or``ders`', 'other', false],
+  ['TRUNCATE other.`or``ders`', 'shop', false],
+  ["ALTER TABLE items COMMENT 'of `or``ders`'", 'shop', false],
+  ['CREATE INDEX i ON `or``ders` (id)', 'shop', false],
+  ['ANALYZE TABLE `or``ders`', 'shop', false],
+  ['DROP DATABASE other', 'shop', false],
+])('%s, in %j, may change rows: %s', (statement, schema, expected) => {
+  expect(mayChangeRows(statement, schema, table)).toBe(expected);
+});

@@ -1,0 +1,44 @@
+import type { ColumnInfo } from '@vlasky/zongji';
+
+/** The log's numbers for types. */
+const TYPE = {
+  float: 4,
+  double: 5,
+  date: 10,
+  bit: 16,
+  timestamp: 17,
+  datetime: 18,
+  time: 19,
+  json: 245,
+  decimal: 246,
+  blob: 252,
+  geometry: 255,
+};
+/** Before any fraction of a second. */
+const BYTES = {
+  [TYPE.float]: 4,
+  [TYPE.double]: 8,
+  [TYPE.date]: 3,
+  [TYPE.timestamp]: 4,
+  [TYPE.datetime]: 5,
+  [TYPE.time]: 3,
+};
+
+/** The column as bytes of the same length, so that the log's reader steps over its values. Decoding them doubles its work. */
+export function undecoded(column: ColumnInfo): ColumnInfo {
+  if ([TYPE.json, TYPE.blob, TYPE.geometry].includes(column.type)) return { ...column, type: TYPE.blob, charset: null };
+  const bytes = fixedBytes(column);
+  return bytes === undefined ? column : { ...column, type: TYPE.bit, metadata: { bits: bytes * 8 } };
+}
+
+function fixedBytes({ type, metadata }: ColumnInfo): number | undefined {
+  const { precision = 0, decimals = 0 } = (metadata ?? {}) as { precision?: number; decimals?: number };
+  if (type === TYPE.decimal) return packedBytes(precision - decimals) + packedBytes(decimals);
+  const bytes = BYTES[type];
+  return bytes && bytes + Math.ceil(decimals / 2);
+}
+
+/** Nine digits take four bytes, and the rest one for every two. */
+function packedBytes(digits: number): number {
+  return Math.floor(digits / 9) * 4 + Math.ceil((digits % 9) / 2);
+}
