@@ -14,7 +14,9 @@ export function oneRowPerKey(context: LoadContext, also?: string): LoadStatement
   const pending = `${fromWork} WHERE ${PENDING}`;
   const anyRepeat = (values: string[]): string => dialect.anyRowOf(dialect.repeatedGroups(values, pending, groups));
   const cursor = context.work.columnFor('cursor');
-  const collapse = onlyRemoves(load.rules) ? keepAny(context, groups) : keepLatest(context, groups);
+  const collapse = onlyRemoves(load.rules)
+    ? [keepAny(context, groups)]
+    : [...keepLatestChange(context, groups), keepLatest(context, groups)];
 
   const tie = cursor ? ' and the same incremental value' : '';
   if (load.rejects) {
@@ -24,19 +26,31 @@ export function oneRowPerKey(context: LoadContext, also?: string): LoadStatement
       reason: `a different row has the same key${tie}`,
       column: load.key.columns.join(', '),
     } as const;
-    return [collapse, { ...reject(context, why, 'picked.copies > 1', counted), onlyIf: anyRepeat(['1']) }];
+    return [...collapse, { ...reject(context, why, 'picked.copies > 1', counted), onlyIf: anyRepeat(['1']) }];
   }
   const fault = (row: (string | null)[]): MillraceError => {
     const found = key.map(({ target }, index) => `${target.name} = ${showValue(row[index])}`).join(', ');
     return new MillraceError('duplicate_key', `the source has different rows with the key (${found})${tie}`);
   };
   const shown = key.map(({ value, target }) => `min(${dialect.shownText(value, target)})`);
-  return [collapse, { sql: anyRepeat(shown), fault }];
+  return [...collapse, { sql: anyRepeat(shown), fault }];
 }
 
 function keepAny(context: LoadContext, groups: string[]): Change {
   const numbered = `SELECT ${context.rowId} AS row_id, ${context.dialect.rowNumber(groups.join(', '))} AS nth ${context.fromWork} WHERE ${PENDING}`;
   return { sql: context.judge('skipped', 'picked.nth > 1', numbered), counts: 'skipped' };
+}
+
+/** A log repeats many keys, and the numbers of its batches settle nearly all. That spares `keepLatest` a hash of every row. */
+function keepLatestChange(context: LoadContext, groups: string[]): Change[] {
+  const { dialect, work, rowId } = context;
+  const cursor = work.columnFor('cursor');
+  if (!cursor || !work.columnFor('change')) return [];
+  const pending = `${context.fromWork} WHERE ${PENDING}`;
+  const latest = `max(${cursor.sql}) OVER (PARTITION BY ${groups.join(', ')})`;
+  const earlier = `SELECT row_id FROM (SELECT ${rowId} AS row_id, ${latest} - ${cursor.sql} AS behind ${pending}) ranked WHERE behind > 0`;
+  const onlyIf = dialect.anyRowOf(dialect.repeatedGroups(['1'], pending, groups));
+  return [{ sql: context.judge('skipped', PENDING, earlier), counts: 'skipped', onlyIf }];
 }
 
 function keepLatest(context: LoadContext, groups: string[]): Change {
