@@ -128,7 +128,7 @@ test('a repeated or late extract gives the same rows, and a dropped slot stops t
   expect((await route.attempt(CDC)).error?.message).toMatch(/there is no slot .*state reset/);
 });
 
-test('the tables of a wildcard share a slot, which waits for the slowest and for no dropped one', async () => {
+test('the tables of a wildcard share a slot, which waits for the slowest and for none that is gone', async () => {
   const route = await routeWith(['a', 'b', 'c'].map((name) => TABLE.replace(/\bt\b/g, name)).join(';'));
   const wildcard = route.mapping({ ...CDC, source: { table: '*' }, target: { table: '{table}' } });
   const [a, b, c] = await expandMapping(wildcard, route.connections);
@@ -155,7 +155,7 @@ test('the tables of a wildcard share a slot, which waits for the slowest and for
     ['b', 'D'],
   ]);
 
-  await route.source.sql('DROP TABLE c');
+  await route.source.sql('ALTER TABLE c RENAME TO gone');
   await resetWatermark(b, route.connections);
   const { watermark } = await run(a);
   expect(await slots(route)).toEqual([watermark]);

@@ -95,8 +95,10 @@ export function testCdc(from: System, targets: System[]): void {
     await after(route, "UPDATE t SET v = 'B' WHERE id = 2", settings);
     expect(await shown(route, 'id, v')).toBe('2B');
 
-    expect(keysOf(await verify(route, settings)).missing).toEqual(['1', '3']);
+    await route.target.sql("INSERT INTO t (id, v, si_change_type_cd) VALUES (9, 'z', 'I')");
+    expect(keysOf(await verify(route, settings))).toEqual({ missing: ['1', '3'], extra: ['9'], different: [] });
     expect(await verify(route, settings, 'repair')).toMatchObject(EQUAL);
+    expect(await shown(route, 'id, si_change_type_cd')).toBe('1I 2I 3I 9D');
     expect(await after(route, 'DELETE FROM t WHERE id = 1', settings)).toEqual(counts({ read: 1, deleted: 1 }));
   });
 
@@ -122,9 +124,9 @@ export function testCdc(from: System, targets: System[]): void {
     await expect(validate(route, computed)).rejects.toThrow("the source's own columns");
   });
 
-  test('takes the last of a key that is in several batches', async () => {
+  test.each(targets)('takes the last of a key that is in several batches, in %s', async (to) => {
     const table = 'CREATE TABLE t (id varchar(700) PRIMARY KEY, v int)';
-    const route = await loaded(from, 'postgres', REALLY_DELETING, table);
+    const route = await loaded(from, to, REALLY_DELETING, table);
     const rows = `SELECT concat(repeat('k', 690), a.n, '.', b.n), a.n
       FROM generate_series(1, 40) AS a (n), generate_series(1, 40) AS b (n)`;
     const changes = `INSERT INTO t ${rows}; UPDATE t SET v = v + 1; DELETE FROM t WHERE v < 10`;

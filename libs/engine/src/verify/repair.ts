@@ -74,6 +74,7 @@ export class Repair {
       expectedVersion: version,
       nextState: { format, fingerprint, columns, formerColumns, position, memory },
       oldMarks: 'keep',
+      rules: { ...load.rules, ...(this.removesLikeFeed && { ifAbsent: load.rules.ifDeleted }) },
       // The marks that it would record belong to its own floor, not to the mapping's.
       inputs: load.inputs.map((input) => ({
         ...input,
@@ -85,11 +86,11 @@ export class Repair {
   }
 
   private whyLeft({ willBeRead }: KeyGroup, { missing, extra, different }: DifferenceCounts): string | undefined {
-    const { merges, load, facts } = this.comparison;
+    const { merges, load } = this.comparison;
     const { ifExists, ifNotExists, ifAbsent } = load.rules;
     if (missing > 0 && ifNotExists !== 'insert') return 'missing rows, since this load inserts none';
     if (load.emptying) return undefined;
-    if (extra > 0 && ifAbsent === 'keep') return 'extra rows, since this load removes none';
+    if (extra > 0 && ifAbsent === 'keep' && !this.removesLikeFeed) return 'extra rows, since this load removes none';
     if (merges) {
       const updates = ifExists === 'update' || ifExists === 'version';
       return different > 0 && !updates ? 'different rows, since this load updates none' : undefined;
@@ -98,10 +99,21 @@ export class Repair {
     if (different > 0 && (load.rejects ?? ifNotExists === 'reject')) {
       return 'different rows, since what would replace them could be rejected';
     }
-    const shared = facts.target.states.some(({ mapping, columns }) => columns && mapping !== facts.mapping.name);
-    return different > 0 && shared && load.scope === undefined
+    return different > 0 && this.sharesRows
       ? "different rows, since they may be another mapping's; set target.scope"
       : undefined;
+  }
+
+  /** Whether a row in the scope may be another mapping's. */
+  private get sharesRows(): boolean {
+    const { load, facts } = this.comparison;
+    const shared = facts.target.states.some(({ mapping, columns }) => columns && mapping !== facts.mapping.name);
+    return shared && load.scope === undefined;
+  }
+
+  /** An extra row is then one whose delete the feed did not have. */
+  private get removesLikeFeed(): boolean {
+    return this.comparison.load.rules.ifDeleted !== undefined && !this.sharesRows;
   }
 
   private whyRefused(): string | undefined {

@@ -5,14 +5,15 @@ import type { Findings } from './find-differences.js';
 /** What a reader must know to judge the findings. */
 export function verifyWarnings({ facts, load, pairs, lacking }: Comparison, { rows }: Findings): string[] {
   const { mapping, state, read } = facts;
-  const { ifExists, ifNotExists, ifAbsent } = load.rules;
+  const { ifExists, ifNotExists, ifAbsent, ifDeleted } = load.rules;
   const differing = rows.missing + rows.extra + rows.different > 0;
   const respelled = pairs.filter(({ mayBeRespelled }) => mayBeRespelled).map(({ target }) => target.name);
   const warnings: [applies: unknown, text: string][] = [
     [lacking.length > 0, `the target lacks columns that the next run would add: ${lacking.join(', ')}`],
     [incrementalOf(mapping) && !state.position, 'the mapping has no watermark, so every row was compared'],
+    [differing && ifDeleted, 'changes since the last run count as differences'],
     [
-      rows.extra > 0 && ifAbsent === 'keep' && !load.emptying,
+      rows.extra > 0 && ifAbsent === 'keep' && !ifDeleted && !load.emptying,
       `${mapping.load} never removes a row, so an extra one may be no fault: ` +
         'it may have left the source, or have been added by an earlier run or another writer',
     ],

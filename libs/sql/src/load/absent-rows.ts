@@ -49,8 +49,12 @@ export function treatAbsentRows(context: LoadContext): Change[] {
       return statement(dialect.delete(target, 't', absent));
     case 'close':
       return statement(context.updateTarget(closingAbsent(context), `${isCurrent(context)} AND ${absent}`));
-    case 'flag':
-      return statement(context.updateTarget(context.own('deleted', "'Y'"), `${flagIsNot(context, 'Y')} AND ${absent}`));
+    case 'flag': {
+      const { changeType } = load.own;
+      const flags = [...context.own('deleted', "'Y'"), ...context.own('changeType', "'D'")];
+      const live = changeType ? dialect.differs(context.present(changeType), "'D'") : flagIsNot(context, 'Y');
+      return statement(context.updateTarget(flags, `${live} AND ${absent}`));
+    }
   }
 }
 

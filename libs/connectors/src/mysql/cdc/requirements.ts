@@ -66,7 +66,7 @@ export async function checkRequirements(
   return {
     warnings: cascades.map(
       (name) =>
-        `MySQL does not log the rows that foreign key "${name}" changes or deletes; "millrace verify" finds them`,
+        `MySQL does not log the rows that foreign key "${name}" changes or deletes; "millrace verify --repair" mends them`,
     ),
   };
 }

@@ -1,6 +1,6 @@
 import { MillraceError } from '#model';
 import type { FollowedTable } from '../../change-log/change-log.js';
-import type { Session } from '../../database/session.js';
+import { queryTexts, type Session } from '../../database/session.js';
 import { oidOf } from '../catalog.js';
 import { postgresDialect as dialect } from '../dialect.js';
 import { type FeedObjects, treeOf } from './names.js';
@@ -13,6 +13,7 @@ export interface Note {
   slot: string;
   feed?: string;
   reader?: string;
+  /** Its id, a space and its name. */
   table?: string;
   /** What the reader's target has committed. */
   position?: string;
@@ -20,7 +21,7 @@ export interface Note {
 
 export interface NotedPublication extends Note {
   name: string;
-  /** Whether it is the bookmark of a table that still exists. */
+  /** Whether it is the bookmark of a table that is still there under its name. No run would move any other. */
   holdsSlot: boolean;
 }
 
@@ -52,15 +53,14 @@ export async function publicationFacts(
 
 export async function notedPublications(session: Session, slot: string): Promise<NotedPublication[]> {
   const rows = await session.query(
-    `SELECT pubname, note, EXISTS (SELECT FROM pg_class WHERE oid = substring(note FROM '"table":"(\\d+)"')::oid)
+    `SELECT pubname, note, (SELECT oid || ' ' || relname FROM pg_class WHERE oid = substring(note FROM '"table":"(\\d+) ')::oid)
      FROM (SELECT pubname, obj_description(oid, 'pg_publication') AS note FROM pg_publication) noted
      WHERE starts_with(note, ${dialect.literal(NOTE_PREFIX + JSON.stringify({ slot }).slice(0, -1))})`,
   );
-  return rows.map(([name, note, exists]) => ({
-    ...(JSON.parse(String(note).slice(NOTE_PREFIX.length)) as Note),
-    name: String(name),
-    holdsSlot: exists === 't',
-  }));
+  return rows.map(([name, text, table]) => {
+    const note = JSON.parse(String(text).slice(NOTE_PREFIX.length)) as Note;
+    return { ...note, name: String(name), holdsSlot: note.table === table };
+  });
 }
 
 export function noteStatement(publication: string, { slot, feed, reader, table, position }: Note): string {
@@ -85,7 +85,7 @@ export async function publishStatements(
   if (publication !== bookmark && !(await publicationFacts(session, bookmark, followed))) {
     statements.push(`CREATE PUBLICATION ${dialect.identifier(bookmark)}`);
   }
-  const id = String((await session.query(`SELECT ${oidOf(table)}`))[0]?.[0]);
+  const id = `${(await queryTexts(session, `SELECT ${oidOf(table)}`)).join()} ${table.name}`;
   const noted = (await notedPublications(session, slot)).find((other) => other.name === bookmark);
   if (noted?.table === id) return statements;
   return [
