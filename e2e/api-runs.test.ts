@@ -107,6 +107,13 @@ test('runs beyond MILLRACE_MAX_RUNS stay queued, where they can be cancelled', a
   const cancelled = await api.trigger('second');
   await copy.gate.reached();
 
+  const { runs, queues } = await api.ok('GET', '/overview');
+  expect(runs).toEqual({ queued: 1, running: 1 });
+  expect(queues).toMatchObject([
+    { role: 'extractor', workers: 1 },
+    { role: 'loader', workers: 1 },
+  ]);
+  expect(queues[0].active).toBeGreaterThan(0);
   expect(await api.ok('POST', `/runs/${cancelled}/cancel`)).toMatchObject({ status: 'cancelled', startedAt: null });
   const queued = await api.trigger('second');
   expect(await api.call('POST', `/runs/${cancelled}/retry`)).toMatchObject({ status: 409, body: { runId: queued } });

@@ -70,6 +70,10 @@ test.each([
     await api.ok('PUT', `/connections/${type}-${usage}`, { type, path, usage });
     expect((await api.ok('POST', `/connections/${type}-${usage}/test`)).error).toMatchObject(REFUSED);
   }
+  expect(await api.call('GET', `/connections/${type}-source/tables`)).toMatchObject({
+    status: 403,
+    body: { detail: REFUSED.message },
+  });
   expect(await errorOf({ target: { connection: `${type}-both`, table: 't' } })).toMatchObject(REFUSED);
   expect(await readdir(outside, { recursive: true })).toEqual(['deep', 'private.csv']);
 });

@@ -70,6 +70,8 @@ test.each([
     await run(folder, bin, 'apply', 'millrace.yaml', at);
     expect(await run(folder, bin, 'trigger', 'orders', '--wait', at)).toContain('2 rows read, 1 inserted, 1 updated');
     expect((await fetch(`http://127.0.0.1:${port}/docs`)).status).toBe(200);
+    const [, script] = /src="(.+?)"/.exec(await (await fetch(`http://127.0.0.1:${port}/`)).text());
+    expect((await fetch(`http://127.0.0.1:${port}${script}`, { method: 'HEAD' })).status).toBe(200);
     await server.stop();
     expect((await server.exited).code).toBe(0);
     expect(await duckDbRows(join(folder, 'warehouse.duckdb'), 'SELECT count(*) FROM orders')).toEqual([['4']]);

@@ -62,7 +62,7 @@ export function AuditPage(): ReactNode {
                     right: true,
                     cell: ({ location }) =>
                       location?.startsWith('/api/v1/runs/') && (
-                        <NameLink to={withoutPrefix(location)}>{'See\u00a0run'}</NameLink>
+                        <NameLink to={withoutPrefix(location)}>See run</NameLink>
                       ),
                   },
                 ]}

@@ -9,7 +9,7 @@ import { useForm } from '../forms/draft';
 import { Field, FieldsOf } from '../forms/field';
 import { type JsonSchema, variantsOf } from '../forms/json-schema';
 import type { Fields } from '../forms/paths';
-import { More, Section } from '../forms/section';
+import { Section } from '../forms/section';
 import { sentence } from '../ui/format';
 import { Panel } from '../ui/page';
 
@@ -44,17 +44,11 @@ export function ConnectionForm({ isNew }: { isNew: boolean }): ReactNode {
   const [usual, rare] = [true, false].map((wanted) =>
     own.filter((key) => !remote.includes(key) && isUsual(key) === wanted),
   );
-  const more = (label: string, keys: string[] = []): ReactNode =>
-    keys.length > 0 && (
-      <More label={label} inUse={keys.some((key) => get(key) !== undefined)}>
-        <FieldsOf keys={keys} />
-      </More>
-    );
   return (
     <Panel>
       <Section title="General" about="Usage keeps a source from being written to by mistake.">
         {isNew && <Field path="name" required />}
-        <Field path="usage" placeholder="both" />
+        <Field path="usage" placeholder="Default: both" />
         <FieldsOf keys={['description', 'tags']} />
       </Section>
       <Section
@@ -62,8 +56,8 @@ export function ConnectionForm({ isNew }: { isNew: boolean }): ReactNode {
         about="Secrets are stored encrypted, and never shown again. A path is one on the server, and absolute."
       >
         <FieldsOf keys={usual} />
-        {more('Access to S3, SFTP or FTP', remote)}
-        {more('More settings', rare)}
+        <FieldsOf more="Access to S3, SFTP or FTP" keys={remote} />
+        <FieldsOf more="More settings" keys={rare} />
       </Section>
     </Panel>
   );

@@ -12,7 +12,7 @@ const service = (label: string): Kind => ({ label, about: 'Web service', icon: C
 
 const KINDS: Record<string, Kind> = {
   postgres: database('PostgreSQL'),
-  mysql: database('MySQL', 'Database, or MariaDB'),
+  mysql: database('MySQL', 'Database; also MariaDB'),
   sqlserver: database('SQL Server'),
   oracle: database('Oracle'),
   redshift: database('Redshift', 'Warehouse'),
@@ -32,6 +32,7 @@ export function kindOf(type: string): Kind {
 }
 
 export function addressOf(connection: Connection): string {
-  const { url, host, path, endpoint, account, propertyId } = connection as Record<string, unknown>;
-  return String(host ?? url ?? path ?? account ?? endpoint ?? propertyId ?? '');
+  const { url, host, port, database, path, endpoint, account, propertyId } = connection as Record<string, unknown>;
+  if (host) return `${host}${port ? `:${port}` : ''}${database ? `/${database}` : ''}`;
+  return String(url ?? path ?? account ?? endpoint ?? propertyId ?? '');
 }

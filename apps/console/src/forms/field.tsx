@@ -8,17 +8,20 @@ import {
   Textarea,
   TextInput,
 } from '@mantine/core';
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { labelOf, sentence } from '../ui/format';
 import { errorAt, useForm } from './draft';
-import { type JsonSchema, schemaAt, variantsOf } from './json-schema';
+import { exampleOf, schemaAt, takes, variantFor } from './json-schema';
 import { ListField } from './list-field';
-import { below, isFields, type Path, stepsOf } from './paths';
+import { below, type Path, stepsOf } from './paths';
+import { Unfold } from './section';
 import { YamlField } from './yaml-field';
 
 const SUGGESTIONS_SHOWN = 100;
+const FIELDS_UNFOLDED = 2;
 const HIDDEN_SECRET = '********';
 const LONG_TEXT = /^(query|sql|preSql|postSql|ca|cert|key|privateKey|serviceAccountKey)$/;
+const WIDE = /^(url|path|connectionString)$/;
 const CODE = /^(filter|scope|expression|condition|pattern|cron|url|path)$/;
 
 export interface FieldProps {
@@ -37,22 +40,14 @@ export interface FieldProps {
 }
 
 /** The control that suits the schema at this path. What no control suits is edited as YAML. */
-export function Field({
-  path,
-  suggestions,
-  choices,
-  wide,
-  bare,
-  required,
-  placeholder,
-  ...given
-}: FieldProps): ReactNode {
+export function Field({ path, suggestions, choices, wide, bare, required, ...given }: FieldProps): ReactNode {
   const form = useForm();
   const schema = schemaAt(form.schema, path);
   if (!schema) return null;
   const key = stepsOf(path).at(-1) ?? '';
   const value = form.get(path);
-  const { label = labelOf(key), description = schema.description } = given;
+  const { hint, byDefault } = partsOf(schema.description);
+  const { label = labelOf(key), description = hint, placeholder = byDefault } = given;
   const isHidden = !form.readOnly && typeof value === 'string' && value.includes(HIDDEN_SECRET);
   const error = errorAt(form, path);
   const isLong = LONG_TEXT.test(key) && typeof (value ?? '') === 'string' && !suggestions;
@@ -67,7 +62,7 @@ export function Field({
     placeholder,
     withAsterisk: required,
     readOnly: form.readOnly,
-    className: `${wide || isLong ? 'wide' : ''} ${isLong || CODE.test(key) ? 'mono-input' : ''}`,
+    className: `${form.readOnly ? 'locked' : ''} ${wide || isLong || WIDE.test(key) ? 'wide' : ''} ${isLong || CODE.test(key) ? 'mono-input' : ''}`,
   };
   const set = (to: unknown): void =>
     form.set(path, to === '' || to === null || (Array.isArray(to) && to.length === 0) ? undefined : to);
@@ -147,7 +142,7 @@ export function Field({
       <TagsInput
         {...shared}
         {...list}
-        placeholder={value ? undefined : (placeholder ?? 'Type, then press Enter')}
+        placeholder={value || form.readOnly ? undefined : (placeholder ?? 'Type, then press Enter')}
         splitChars={[]}
         data={[...new Set(suggestions)]}
       />
@@ -161,55 +156,64 @@ export function Field({
       </ListField>
     );
   }
-  if (variant?.properties) return <FieldsOf path={path} prefix={label} />;
-  return <YamlField path={path} label={label} description={description} />;
+  if (variant?.properties) {
+    const isLarge = Object.keys(variant.properties).length > FIELDS_UNFOLDED;
+    return <FieldsOf path={path} prefix={label} more={isLarge ? `${label} settings` : undefined} />;
+  }
+  return <YamlField path={path} label={label} description={description} example={exampleOf(schema)} />;
 }
 
-/** A field for each key of an object that has no place of its own, so that a new setting needs no work here. */
-export function FieldsOf({
-  path = '',
-  prefix,
-  keys,
-  except = [],
-}: {
+interface FieldsOfProps {
   path?: Path;
+  /** Goes before each label. */
   prefix?: string;
   keys?: string[];
   except?: string[];
-}): ReactNode {
+  /** With this, the fields that are not in use wait behind a button that says it. */
+  more?: string;
+}
+
+/** A field for each key of an object that has no place of its own, so that a new setting needs no work here. */
+export function FieldsOf({ path = '', prefix, keys, except = [], more }: FieldsOfProps): ReactNode {
   const form = useForm();
   const schema = variantFor(schemaAt(form.schema, path) ?? {}, form.get(path));
   const known = Object.keys(schema?.properties ?? {});
-  return (keys?.filter((key) => known.includes(key)) ?? known)
-    .filter((key) => !except.includes(key))
-    .map((key) => (
-      <Field
-        key={key}
-        path={below(path, key)}
-        label={prefix && `${prefix}: ${labelOf(key).replace(/^.(?![A-Z])/, (first) => first.toLowerCase())}`}
-        required={path === '' && schema?.required?.includes(key)}
-      />
-    ));
+  const shown = (keys?.filter((key) => known.includes(key)) ?? known).filter((key) => !except.includes(key));
+  const inUse = shown.filter((key) => (form.get(below(path, key)) ?? errorAt(form, below(path, key))) !== undefined);
+  // Fixed until the button is pressed, so that no field moves while it is being filled or emptied.
+  const [{ isOpen, pinned }, setFold] = useState({ isOpen: false, pinned: inUse });
+  const field = (key: string): ReactNode => (
+    <Field
+      key={key}
+      path={below(path, key)}
+      label={prefix && `${prefix}: ${labelOf(key).replace(/^.(?![A-Z])/, (first) => first.toLowerCase())}`}
+      required={path === '' && schema?.required?.includes(key)}
+    />
+  );
+  if (more === undefined) return shown.map(field);
+  const first = shown.filter((key) => pinned.includes(key) || (!isOpen && inUse.includes(key)));
+  const rest = shown.filter((key) => !first.includes(key));
+  return (
+    <>
+      {first.map(field)}
+      {rest.length > 0 && (
+        <Unfold label={more} isOpen={isOpen} onClick={() => setFold({ isOpen: !isOpen, pinned: inUse })} />
+      )}
+      {isOpen && rest.map(field)}
+    </>
+  );
+}
+
+/** A description that ends in its default value gives that up, to be shown in the empty field. */
+function partsOf(description = ''): { hint: string; byDefault?: string } {
+  const [, hint = description, value] = /^(?:(.*); d|D)efault (\S+)$/.exec(description) ?? [];
+  if (value === undefined) return { hint };
+  return {
+    hint: hint === description ? '' : hint,
+    byDefault: `Default: ${{ true: 'yes', false: 'no' }[value] ?? value}`,
+  };
 }
 
 function withDefault(data: { value: string; label: string }[], value: unknown): { value: string; label: string }[] {
   return value === undefined ? data : [{ value: '', label: 'Default' }, ...data];
-}
-
-function takes(schema: JsonSchema, type: string): boolean {
-  return variantsOf(schema).some((variant) => variant.type === type);
-}
-
-/** Undefined for a value of a kind that the schema does not have, as the YAML may give it. */
-function variantFor(schema: JsonSchema, value: unknown): JsonSchema | undefined {
-  const variants = variantsOf(schema);
-  if (value === undefined) return variants[0];
-  if (value === null) return undefined;
-  const type = Array.isArray(value) ? 'array' : typeof value;
-  const fitting = variants.filter(
-    (variant) => variant.type === type || (type === 'number' && variant.type === 'integer'),
-  );
-  const hasKeys = ({ properties = {} }: JsonSchema): boolean =>
-    isFields(value) && Object.keys(value).every((key) => key in properties);
-  return fitting.find(hasKeys) ?? fitting[0];
 }

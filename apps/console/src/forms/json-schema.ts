@@ -1,9 +1,9 @@
 import { useApi } from '../api/client';
-import { type Path, stepsOf } from './paths';
+import { isFields, type Path, stepsOf } from './paths';
 
 /** As much of JSON Schema as the forms read. */
 export interface JsonSchema {
-  type?: string;
+  type?: string | string[];
   description?: string;
   properties?: Record<string, JsonSchema>;
   required?: string[];
@@ -12,7 +12,7 @@ export interface JsonSchema {
   const?: string;
   anyOf?: JsonSchema[];
   oneOf?: JsonSchema[];
-  minimum?: number;
+  additionalProperties?: JsonSchema | boolean;
   writeOnly?: boolean;
 }
 
@@ -23,6 +23,7 @@ export function useSchemas(): { data: Schemas | undefined; error: unknown; refet
 }
 
 export function variantsOf(schema: JsonSchema): JsonSchema[] {
+  if (Array.isArray(schema.type)) return schema.type.map((type) => ({ ...schema, type }));
   return (schema.anyOf ?? schema.oneOf)?.flatMap(variantsOf) ?? [schema];
 }
 
@@ -35,4 +36,29 @@ export function schemaAt(root: JsonSchema, path: Path): JsonSchema | undefined {
         .find(Boolean),
     root,
   );
+}
+
+export function takes(schema: JsonSchema, type: string): boolean {
+  return variantsOf(schema).some((variant) => variant.type === type);
+}
+
+/** Undefined for a value of a kind that the schema does not have, as the YAML may give it. */
+export function variantFor(schema: JsonSchema, value: unknown): JsonSchema | undefined {
+  const variants = variantsOf(schema);
+  if (value === undefined) return variants[0];
+  if (value === null) return undefined;
+  const type = Array.isArray(value) ? 'array' : typeof value;
+  const fitting = variants.filter(
+    (variant) => variant.type === type || (type === 'number' && variant.type === 'integer'),
+  );
+  const hasKeys = ({ properties = {} }: JsonSchema): boolean =>
+    isFields(value) && Object.keys(value).every((key) => key in properties);
+  return fitting.find(hasKeys) ?? fitting[0];
+}
+
+/** The outline in YAML of a value whose keys are the user's own. */
+export function exampleOf({ additionalProperties: entry }: JsonSchema): string {
+  if (typeof entry !== 'object') return '';
+  const lines = (entry.required ?? []).map((key) => `\n  ${key}: ${entry.properties?.[key]?.items ? '[…]' : '…'}`);
+  return `name:${lines.join('') || ' value'}`;
 }

@@ -1,13 +1,17 @@
 import { Button, Text, Title } from '@mantine/core';
 import { ChevronDownIcon, ChevronRightIcon } from '@primer/octicons-react';
-import { type ReactNode, useState } from 'react';
-import { useForm } from './draft';
-import { FieldsOf } from './field';
-import { isFields, type Path } from './paths';
+import type { ReactNode } from 'react';
 
-export function Section({ title, about, children }: { title: string; about?: string; children: ReactNode }): ReactNode {
+interface SectionProps {
+  title: string;
+  about?: string;
+  onFocus?: () => void;
+  children: ReactNode;
+}
+
+export function Section({ title, about, onFocus, children }: SectionProps): ReactNode {
   return (
-    <div className="form-section" role="group" aria-label={title}>
+    <div className="form-section" role="group" aria-label={title} onFocus={onFocus}>
       <div>
         <Title order={2}>{title}</Title>
         {about && (
@@ -21,36 +25,21 @@ export function Section({ title, about, children }: { title: string; about?: str
   );
 }
 
-/** Fields that few need. They start open if one of them is in use. */
-export function More({ label, inUse, children }: { label: string; inUse?: boolean; children: ReactNode }): ReactNode {
-  const [isOpen, setOpen] = useState(Boolean(inUse));
+/** Shows or hides the fields that follow it. */
+export function Unfold({ label, isOpen, onClick }: { label: string; isOpen: boolean; onClick: () => void }): ReactNode {
   return (
-    <>
-      <div className="wide">
-        <Button
-          variant="transparent"
-          c="var(--busy)"
-          size="compact-sm"
-          px={0}
-          aria-expanded={isOpen}
-          leftSection={isOpen ? <ChevronDownIcon /> : <ChevronRightIcon />}
-          onClick={() => setOpen(!isOpen)}
-        >
-          {label}
-        </Button>
-      </div>
-      {isOpen && children}
-    </>
-  );
-}
-
-/** The rest of an object's fields. */
-export function MoreOf({ label, path = '', except }: { label: string; path?: Path; except: string[] }): ReactNode {
-  const given = useForm().get(path);
-  const inUse = isFields(given) && Object.keys(given).some((key) => !except.includes(key));
-  return (
-    <More label={label} inUse={inUse}>
-      <FieldsOf path={path} except={except} />
-    </More>
+    <div className="wide">
+      <Button
+        variant="transparent"
+        c="var(--busy)"
+        size="compact-sm"
+        px={0}
+        aria-expanded={isOpen}
+        leftSection={isOpen ? <ChevronDownIcon /> : <ChevronRightIcon />}
+        onClick={onClick}
+      >
+        {label}
+      </Button>
+    </div>
   );
 }

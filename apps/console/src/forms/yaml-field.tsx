@@ -2,7 +2,7 @@ import { defaultKeymap, history, historyKeymap } from '@codemirror/commands';
 import { yaml } from '@codemirror/lang-yaml';
 import { syntaxHighlighting } from '@codemirror/language';
 import { EditorState } from '@codemirror/state';
-import { EditorView, keymap, lineNumbers } from '@codemirror/view';
+import { EditorView, keymap, lineNumbers, placeholder } from '@codemirror/view';
 import { classHighlighter } from '@lezer/highlight';
 import { Input } from '@mantine/core';
 import { type ReactNode, useEffect, useEffectEvent, useRef } from 'react';
@@ -13,16 +13,14 @@ import { Panel } from '../ui/page';
 import { errorAt, useForm } from './draft';
 import { isFields, type Path } from './paths';
 
-/** Edits any part of a draft as YAML. */
-export function YamlField({
-  path,
-  label,
-  description,
-}: {
+interface YamlProps {
   path: Path;
   label: string;
-  description?: string;
-}): ReactNode {
+  example?: string;
+}
+
+/** Edits any part of a draft as YAML. */
+export function YamlField({ path, label, description, example }: YamlProps & { description?: string }): ReactNode {
   const form = useForm();
   return (
     <Input.Wrapper
@@ -32,7 +30,7 @@ export function YamlField({
       description={description ? `${description}. In YAML` : 'In YAML'}
       error={errorAt(form, path)}
     >
-      <YamlText path={path} label={label} height={56} />
+      <YamlText path={path} label={label} example={example} height={56} />
     </Input.Wrapper>
   );
 }
@@ -49,7 +47,7 @@ export function YamlPanel(): ReactNode {
   );
 }
 
-function YamlText({ path, label, height }: { path: Path; label: string; height: number }): ReactNode {
+function YamlText({ path, label, example = '', height }: YamlProps & { height: number }): ReactNode {
   const { get, set, setUnreadable, readOnly, revision } = useForm();
   const parent = useRef<HTMLDivElement>(null);
   const firstText = useEffectEvent(() => stringify(get(path), { lineWidth: 0, aliasDuplicateObjects: false }) ?? '');
@@ -77,6 +75,7 @@ function YamlText({ path, label, height }: { path: Path; label: string; height: 
         EditorState.readOnly.of(readOnly),
         EditorView.updateListener.of(({ docChanged, state }) => docChanged && read(state.doc.toString())),
         lineNumbers(),
+        placeholder(example),
         history(),
         keymap.of([...defaultKeymap, ...historyKeymap]),
         yaml(),
@@ -87,7 +86,7 @@ function YamlText({ path, label, height }: { path: Path; label: string; height: 
       view.destroy();
       report();
     };
-  }, [label, readOnly, revision]);
+  }, [label, example, readOnly, revision]);
 
   return <div ref={parent} className="editor mono" style={{ '--editor-height': `${height}px` } as object} />;
 }

@@ -1,4 +1,5 @@
-import { Button, Group, Text } from '@mantine/core';
+import { Button, Group, Text, TextInput } from '@mantine/core';
+import { useInputState } from '@mantine/hooks';
 import { type ReactNode, useState } from 'react';
 import { Link } from 'react-router';
 import { api, messageOf, toSave } from '../api/client';
@@ -12,15 +13,15 @@ import { NameLink, pathOf } from '../ui/links';
 import { Panel } from '../ui/page';
 import { Warnings } from '../ui/states';
 
-export function Proposals({
-  mappings,
-  warnings,
-  goBack,
-}: {
+interface ProposalsProps {
   mappings: Mapping[];
   warnings: string[];
   goBack: () => void;
-}): ReactNode {
+}
+
+export function Proposals({ mappings: proposed, warnings, goBack }: ProposalsProps): ReactNode {
+  const [prefix, setPrefix] = useInputState('');
+  const mappings = proposed.map((mapping) => ({ ...mapping, name: prefix + mapping.name }));
   const existing = new Set(useMappingNames().data);
   /** By name: null once it is created, or why it could not be. */
   const [outcomes, setOutcomes] = useState(new Map<string, string | null>());
@@ -65,6 +66,16 @@ export function Proposals({
       <Panel
         title="3. Proposed mappings"
         about="Each can be changed once it is created. One whose name is taken is left out."
+        actions={
+          <TextInput
+            size="xs"
+            aria-label="Prefix for the names"
+            placeholder="Prefix for the names"
+            disabled={create.isPending}
+            value={prefix}
+            onChange={setPrefix}
+          />
+        }
       >
         <DataTable
           label="Proposed mappings"

@@ -22,7 +22,7 @@ const IF_ABSENT: Record<string, string> = {
 };
 
 function inWords({ reads, replaces, usesKey, ifExists, ifNotExists, ifAbsent }: LoadType): string {
-  const keyless = replaces ? "replaces the target's" : 'adds them';
+  const keyless = replaces ? 'replaces those in the target' : 'adds them';
   const acts = usesKey
     ? [IF_EXISTS[ifExists], ifNotExists === 'insert' && 'inserts new ones', IF_ABSENT[ifAbsent]]
     : [keyless];
@@ -49,7 +49,7 @@ export function LoadField({ path, types, value, onChange }: LoadFieldProps): Rea
   return (
     <Select
       label="Load type"
-      className="wide"
+      className={form.readOnly ? 'wide locked' : 'wide'}
       description={types ? describe(value) : 'The source and the target decide which there are'}
       error={error && sentence(error)}
       readOnly={form.readOnly}

@@ -35,11 +35,11 @@ export function MappingDiagram({ mapping }: { mapping: Fields }): ReactNode {
   if (changes) last = add({ title: 'Columns', detail: changes, icon: ToolsIcon, tone: 'warn' }, [last]);
   for (const target of targetsOf(mapping)) {
     const { connection, table } = target;
-    const title = table ?? (connection ? 'Same name as the source' : 'No target yet');
+    const title = table ?? connection ?? 'No target yet';
     add(
       {
         title,
-        detail: joined(connection, labelOf(loadOf(mapping, target))),
+        detail: [table && connection, labelOf(loadOf(mapping, target))].filter(Boolean).join('\n'),
         icon: DatabaseIcon,
         tone: 'good',
         to: linkOf(target),

@@ -1,9 +1,9 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import type { LoadType } from '../api/types';
 import { useForm } from '../forms/draft';
 import { Field, FieldsOf } from '../forms/field';
 import { ScheduleSection } from '../forms/schedule-section';
-import { MoreOf, Section } from '../forms/section';
+import { Section } from '../forms/section';
 import { Panel } from '../ui/page';
 import { LoadField } from './load-field';
 import { SourceSection, TransformSection } from './source-section';
@@ -38,7 +38,10 @@ export function MappingForm({ naming }: { naming?: { automatic?: string } }): Re
   const { value } = useForm();
   const types = useLoadTypes(value);
   const ofLoadTypes = [...new Set(types?.flatMap(({ settings }) => settings))];
-  const columns = useColumns().data?.source.map(({ name }) => name) ?? [];
+  // Only then, since finding the columns of a file may read all of it.
+  const [mayNameColumn, setMayNameColumn] = useState(false);
+  const onFocus = (): void => setMayNameColumn(true);
+  const columns = useColumns(mayNameColumn).data?.source.map(({ name }) => name) ?? [];
   return (
     <Panel>
       <Section title="General">
@@ -55,31 +58,41 @@ export function MappingForm({ naming }: { naming?: { automatic?: string } }): Re
       <SourceSection />
       <TransformSection />
       <TargetSection />
-      <LoadSection types={types} columns={columns} />
-      <Section title="Parallel reading" about="Each extractor reads one partition. With no split, Millrace finds one.">
-        <Field path="extractors" placeholder="1" />
+      <LoadSection types={types} columns={columns} onFocus={onFocus} />
+      <Section
+        title="Parallel reading"
+        onFocus={onFocus}
+        about="Each extractor reads one partition. With no split, Millrace finds one."
+      >
+        <Field path="extractors" placeholder="Default: 1" />
         <Field path="split.column" label="Split column" suggestions={columns} />
-        <MoreOf label="More split settings" path="split" except={['column']} />
+        <FieldsOf more="More split settings" path="split" except={['column']} />
       </Section>
       <Section
         title="Rejects"
         about="With a limit, rows that cannot be loaded are set aside. Without one, the first fails the run."
       >
         <Field path="rejects.max" label="Most rejected rows" />
-        <Field path="rejects.maxPercent" label="Most in percent" />
-        <MoreOf label="Checks and storage" path="rejects" except={['max', 'maxPercent']} />
+        <Field path="rejects.maxPercent" label="Or most in percent" />
+        <FieldsOf more="Checks and storage" path="rejects" except={['max', 'maxPercent']} />
       </Section>
       <ScheduleSection />
       <Section title="Options">
         <FieldsOf path="options" keys={USUAL_OPTIONS} />
-        <MoreOf label="More options" path="options" except={USUAL_OPTIONS} />
-        <MoreOf label="SQL and other settings" except={[...PLACED, ...ofLoadTypes]} />
+        <FieldsOf more="More options" path="options" except={USUAL_OPTIONS} />
+        <FieldsOf more="SQL and other settings" except={[...PLACED, ...ofLoadTypes]} />
       </Section>
     </Panel>
   );
 }
 
-function LoadSection({ types, columns }: { types: LoadType[] | undefined; columns: string[] }): ReactNode {
+interface LoadSectionProps {
+  types: LoadType[] | undefined;
+  columns: string[];
+  onFocus: () => void;
+}
+
+function LoadSection({ types, columns, onFocus }: LoadSectionProps): ReactNode {
   const { get, set, text } = useForm();
   const load = text('load') || 'full_refresh';
   const type = types?.find(({ name }) => name === load);
@@ -92,7 +105,7 @@ function LoadSection({ types, columns }: { types: LoadType[] | undefined; column
   };
   const settings = types?.flatMap((one) => one.settings.filter((key) => one === type || given(key))) ?? [];
   return (
-    <Section title="Load" about="What a run does to the target.">
+    <Section title="Load" onFocus={onFocus} about="What a run does to the target.">
       <LoadField path="load" types={types} value={load} onChange={change} />
       {(type?.usesKey || given('key')) && <Field path="key" wide suggestions={columns} />}
       {((type && takesCursor(type)) || given('incremental')) && (
@@ -103,8 +116,8 @@ function LoadSection({ types, columns }: { types: LoadType[] | undefined; column
             description="Tells which rows are new"
             suggestions={columns}
           />
-          <Field path="incremental.operator" placeholder=">" />
-          <MoreOf label="More cursor settings" path="incremental" except={['column', 'operator']} />
+          <Field path="incremental.operator" placeholder="Default: >" />
+          <FieldsOf more="More cursor settings" path="incremental" except={['column', 'operator']} />
         </>
       )}
       <FieldsOf keys={[...new Set(settings)]} />

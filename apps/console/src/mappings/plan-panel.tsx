@@ -41,8 +41,8 @@ export function PlanPanel({ mapping, isUnsaved }: { mapping: string; isUnsaved: 
       {plan && (
         <>
           {plan.risks.length === 0 && <Notice tone="good">No risk of missing or removing rows was found.</Notice>}
-          <Warnings title="Risks" items={plan.risks.map(sentence)} />
-          <Warnings items={plan.warnings.map(sentence)} />
+          <Warnings title="Risks" items={plan.risks} />
+          <Warnings items={plan.warnings} />
           <Statements title="On the source" noun="partition" statements={plan.partitions} />
           <Statements
             title="On the target"

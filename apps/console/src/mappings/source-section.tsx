@@ -2,10 +2,10 @@ import { SegmentedControl } from '@mantine/core';
 import { type ReactNode, useState } from 'react';
 import { tableLabel, useConnections, useTables } from '../api/lists';
 import { useForm } from '../forms/draft';
-import { Field } from '../forms/field';
+import { Field, FieldsOf } from '../forms/field';
 import { ListField } from '../forms/list-field';
 import { listIn, type Path, textIn } from '../forms/paths';
-import { More, MoreOf, Section } from '../forms/section';
+import { Section, Unfold } from '../forms/section';
 
 const KINDS = [
   { value: 'table', label: 'Table' },
@@ -57,48 +57,52 @@ export function SourceSection(): ReactNode {
         </>
       )}
       <Field path="source.filter" wide />
-      <MoreOf label="More source settings" path="source" except={['connection', 'table', 'query', 'filter', 'from']} />
+      <FieldsOf more="More source settings" path="source" except={['connection', 'table', 'query', 'filter', 'from']} />
     </Section>
   );
 }
 
 export function TransformSection(): ReactNode {
   const { get } = useForm();
+  const [isOpen, setOpen] = useState((get('computed') ?? get('steps')) !== undefined);
   return (
     <Section title="Transform" about="For expressions and joins that build on each other.">
-      <More label="Computed fields and steps" inUse={(get('computed') ?? get('steps')) !== undefined}>
-        <ListField
-          path="computed"
-          label="Computed fields"
-          description="Expressions can use them, and they are not stored"
-          noun="Field"
-        >
-          {(path) => (
-            <>
-              <Field path={`${path}.name`} required />
-              <Field path={`${path}.expression`} required />
-            </>
-          )}
-        </ListField>
-        <ListField path="steps" label="Steps" description="Intermediate results, which a join can read" noun="Step">
-          {(path) => (
-            <>
-              <Field path={`${path}.name`} required />
-              <Entries path={`${path}.from`} />
-              <ListField path={`${path}.columns`} noun="Column" required>
-                {(column) => (
-                  <>
-                    <Field path={`${column}.name`} description="" required />
-                    <Field path={`${column}.expression`} description="" />
-                    <MoreOf label="More column settings" path={column} except={['name', 'expression']} />
-                  </>
-                )}
-              </ListField>
-              <MoreOf label="More step settings" path={path} except={['name', 'from', 'columns']} />
-            </>
-          )}
-        </ListField>
-      </More>
+      <Unfold label="Computed fields and steps" isOpen={isOpen} onClick={() => setOpen(!isOpen)} />
+      {isOpen && (
+        <>
+          <ListField
+            path="computed"
+            label="Computed fields"
+            description="Expressions can use them, and they are not stored"
+            noun="Field"
+          >
+            {(path) => (
+              <>
+                <Field path={`${path}.name`} required />
+                <Field path={`${path}.expression`} required />
+              </>
+            )}
+          </ListField>
+          <ListField path="steps" label="Steps" description="Intermediate results, which a join can read" noun="Step">
+            {(path) => (
+              <>
+                <Field path={`${path}.name`} required />
+                <Entries path={`${path}.from`} />
+                <ListField path={`${path}.columns`} noun="Column" required>
+                  {(column) => (
+                    <>
+                      <Field path={`${column}.name`} description="" required />
+                      <Field path={`${column}.expression`} description="" />
+                      <FieldsOf more="More column settings" path={column} except={['name', 'expression']} />
+                    </>
+                  )}
+                </ListField>
+                <FieldsOf more="More step settings" path={path} except={['name', 'from', 'columns']} />
+              </>
+            )}
+          </ListField>
+        </>
+      )}
     </Section>
   );
 }
@@ -117,8 +121,8 @@ function Entries({ path }: { path: Path }): ReactNode {
             {step === undefined && <TableField path={at} required={query === undefined} />}
             {joins && <Field path={`${at}.join`} placeholder="inner" description="" />}
             {joins && <Field path={`${at}.condition`} wide required />}
-            <MoreOf
-              label="More input settings"
+            <FieldsOf
+              more="More input settings"
               path={at}
               except={['alias', 'step', 'join', 'condition', ...(step === undefined ? ['connection', 'table'] : [])]}
             />

@@ -2,10 +2,10 @@ import { Button } from '@mantine/core';
 import { PlusIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { useForm } from '../forms/draft';
-import { Field } from '../forms/field';
+import { Field, FieldsOf } from '../forms/field';
 import { ListField } from '../forms/list-field';
 import type { Path } from '../forms/paths';
-import { MoreOf, Section } from '../forms/section';
+import { Section } from '../forms/section';
 import { LoadField } from './load-field';
 import { endOf, loadOf } from './mapping-ends';
 import { ConnectionField } from './source-section';
@@ -32,7 +32,7 @@ export function TargetSection(): ReactNode {
   return (
     <Section title="Target" about="A table that is not there yet is created.">
       <Place path="target" />
-      <MoreOf label="More target settings" path="target" except={['connection', 'table']} />
+      <FieldsOf more="More target settings" path="target" except={['connection', 'table']} />
       {!readOnly && (
         <Button variant="default" size="xs" className="wide" mr="auto" leftSection={<PlusIcon />} onClick={addTarget}>
           Add target
@@ -65,7 +65,7 @@ function ListedTarget({ path }: { path: Path }): ReactNode {
         onChange={({ name }) => set(`${path}.load`, name)}
       />
       <Field path={`${path}.filter`} wide />
-      <MoreOf label="More target settings" path={path} except={['connection', 'table', 'load', 'filter']} />
+      <FieldsOf more="More target settings" path={path} except={['connection', 'table', 'load', 'filter']} />
     </>
   );
 }

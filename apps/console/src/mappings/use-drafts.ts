@@ -26,7 +26,7 @@ export function useLoadTypes(mapping: Fields, target = targetsOf(mapping)[0]?.co
 }
 
 /** Nothing for a wildcard or a join, which have no one list of columns. */
-export function useColumns(): { data?: ColumnComparison; error: unknown } {
+export function useColumns(isWanted = true): { data?: ColumnComparison; error: unknown } {
   const { value, readOnly } = useForm();
   const [mapping] = useDebouncedValue(value, 600);
   const placeOf = (end: string): { connection: string; schema?: string; table?: string } => ({
@@ -37,7 +37,8 @@ export function useColumns(): { data?: ColumnComparison; error: unknown } {
   const file = isFields(mapping.source) && isFields(mapping.source.file) ? mapping.source.file : undefined;
   const source = { ...placeOf('source'), query: textIn(mapping, 'source.query'), file };
   const target = placeOf('target');
-  const enabled = !readOnly && Boolean(source.connection && (source.table ?? source.query)) && !isWildcard(mapping);
+  const enabled =
+    isWanted && !readOnly && Boolean(source.connection && (source.table ?? source.query)) && !isWildcard(mapping);
   return useApi(
     'post',
     '/api/v1/drafts/columns',

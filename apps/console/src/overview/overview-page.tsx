@@ -76,7 +76,7 @@ function Tiles({ figures: { mappings } }: { figures: Overview }): ReactNode {
     ['running', 'Under way or queued'],
     ['failed', 'Since their last success'],
     ['stale', 'No recent success'],
-    ['healthy', mappings.new > 0 ? `${number(mappings.new)} more have not run` : 'Up to date'],
+    ['healthy', mappings.new > 0 ? `And ${number(mappings.new)} not run yet` : 'Up to date'],
   ];
   return (
     <SimpleGrid cols={{ base: 2, md: 4 }}>
@@ -164,7 +164,7 @@ function Attention(): ReactNode {
                 title: 'Error',
                 cell: ({ lastRun }) => (
                   <Text lineClamp={2} className="wraps">
-                    {lastRun?.error?.message ?? '–'}
+                    {sentence(lastRun?.error?.message ?? '–')}
                   </Text>
                 ),
               },
@@ -177,7 +177,7 @@ function Attention(): ReactNode {
                 title: 'Last run',
                 head: null,
                 right: true,
-                cell: ({ lastRun }) => lastRun && <NameLink to={pathOf('run', lastRun.id)}>{'See\u00a0run'}</NameLink>,
+                cell: ({ lastRun }) => lastRun && <NameLink to={pathOf('run', lastRun.id)}>See run</NameLink>,
               },
             ]}
           />

@@ -1,14 +1,16 @@
-import { Button, Text } from '@mantine/core';
+import { Button, Group, Text } from '@mantine/core';
 import { CheckCircleIcon, DownloadIcon, LockIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { api, bodyOf, useApi } from '../api/client';
 import { useAction } from '../api/use-action';
+import { isFields } from '../forms/paths';
 import { useIs } from '../shell/caller';
 import { DataTable } from '../ui/data-table';
 import { labelOf } from '../ui/format';
 import { NameLink, pathOf } from '../ui/links';
 import { Panel } from '../ui/page';
 import { Empty, Loaded } from '../ui/states';
+import { Value } from '../ui/values';
 
 const ROWS_SHOWN = 100;
 
@@ -63,11 +65,7 @@ export function RejectsPanel({ mapping, run }: { mapping: string; run?: string }
               { title: 'Reason', width: '25%', cell: ({ reason }) => <span className="wraps">{reason}</span> },
               {
                 title: 'Row',
-                cell: (row) => (
-                  <Text className="mono wraps" lineClamp={6} miw={240}>
-                    {row.row_values}
-                  </Text>
-                ),
+                cell: (row) => <RowValues stored={row.row_values ?? ''} culprit={row.column_name} />,
               },
               !run && {
                 title: 'Run',
@@ -84,6 +82,39 @@ export function RejectsPanel({ mapping, run }: { mapping: string; run?: string }
       </Loaded>
     </Panel>
   );
+}
+
+/** A row is stored as a JSON object of texts. Anything else is shown as it is. */
+function RowValues({ stored, culprit }: { stored: string; culprit?: string | null }): ReactNode {
+  const values = valuesIn(stored);
+  if (!values)
+    return (
+      <Text className="mono wraps" lineClamp={6} miw={240}>
+        {stored}
+      </Text>
+    );
+  return (
+    <Group gap="0 16px" miw={240}>
+      {values.map(([name, value]) => (
+        <Group key={name} gap={6} align="baseline" wrap="nowrap">
+          <Text size="xs" c={name === culprit ? 'var(--bad)' : 'dimmed'}>
+            {name}
+          </Text>
+          <Value text={value} />
+        </Group>
+      ))}
+    </Group>
+  );
+}
+
+function valuesIn(stored: string): [string, string | null][] | undefined {
+  try {
+    const row: unknown = JSON.parse(stored);
+    const isOfTexts = isFields(row) && Object.values(row).every((value) => value === null || typeof value === 'string');
+    return isOfTexts ? Object.entries(row as Record<string, string | null>) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function download(content: Blob, name: string): void {

@@ -44,6 +44,6 @@ export function sentence(text: string): string {
 export function labelOf(key: string): string {
   const words = key.replaceAll('_', ' ').replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
   return sentence(
-    words.replace(/\b(url|sql|tls|ddl|id|api|ca|xml|json|iam|cdc|scd|dsn)\b/g, (word) => word.toUpperCase()),
+    words.replace(/\b(url|sql|tls|ddl|id|api|ca|xml|json|iam|cdc|scd2?|dsn)\b/g, (word) => word.toUpperCase()),
   );
 }

@@ -1,5 +1,6 @@
 import { Graph as Layout, layout } from '@dagrejs/dagre';
 import { Box, Text } from '@mantine/core';
+import { useElementSize } from '@mantine/hooks';
 import type { Icon } from '@primer/octicons-react';
 import { type ReactNode, useId, useMemo } from 'react';
 import { Link } from 'react-router';
@@ -21,7 +22,9 @@ interface Point {
   y: number;
 }
 
-const BOX = { width: 212, height: 56 };
+const BOX = { width: 200, height: 64 };
+/** Below this, words get too small, and the graph scrolls instead. */
+const SMALLEST_ZOOM = 0.7;
 
 /** Boxes that flow from left to right. An edge with an unknown end is left out. */
 export function Graph({ label, nodes, edges }: { label: string; nodes: GraphNode[]; edges: GraphEdge[] }): ReactNode {
@@ -33,9 +36,11 @@ export function Graph({ label, nodes, edges }: { label: string; nodes: GraphNode
   // As text, so that only a change of shape lays it out again.
   const shape = JSON.stringify(links);
   const { size, centres, routes } = useMemo(() => place(nodes.length, JSON.parse(shape)), [nodes.length, shape]);
+  const { ref, width: room } = useElementSize();
+  const zoom = room > 0 ? Math.max(SMALLEST_ZOOM, Math.min(1, (room - 1) / size.width)) : 1;
   return (
-    <div className="graph scrolls" tabIndex={0} role="group" aria-label={label}>
-      <div style={size}>
+    <div ref={ref} className="graph scrolls" tabIndex={0} role="group" aria-label={label}>
+      <div style={{ ...size, zoom }}>
         <svg {...size} aria-hidden>
           <marker id={arrow} viewBox="0 0 8 8" refX="8" refY="4" markerWidth="5" markerHeight="5" orient="0">
             <path d="M0 0 8 4 0 8z" fill="currentColor" />
@@ -79,7 +84,7 @@ function NodeBox({
             {title}
           </Text>
           {detail && (
-            <Text c="dimmed" size="xs" truncate>
+            <Text c="dimmed" size="xs" lh={1.3} lineClamp={2} className="wraps">
               {detail}
             </Text>
           )}
@@ -95,7 +100,7 @@ function NodeBox({
 }
 
 function place(count: number, links: [number, number][]): { size: typeof BOX; centres: Point[]; routes: Point[][] } {
-  const graph = new Layout().setGraph({ rankdir: 'LR', nodesep: 16, ranksep: 48 });
+  const graph = new Layout().setGraph({ rankdir: 'LR', nodesep: 16, ranksep: 44 });
   const ids = Array.from({ length: count }, (_, index) => `n${index}`);
   for (const id of ids) graph.setNode(id, { ...BOX });
   for (const [from, to] of links) graph.setEdge(`n${from}`, `n${to}`, {});

@@ -1,4 +1,4 @@
-import { Box, Button, Group, Skeleton, Stack, Text } from '@mantine/core';
+import { Button, Group, Skeleton, Stack, Text } from '@mantine/core';
 import { AlertIcon, CheckCircleIcon, type Icon, InfoIcon, StopIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { ApiError, messageOf } from '../api/client';
@@ -31,9 +31,11 @@ export function Warnings({ title = 'Warnings', items = [] }: { title?: string; i
   if (items.length === 0) return null;
   return (
     <Notice tone="warn" title={title}>
-      {items.map((item, index) => (
-        <Text key={index}>{item}</Text>
-      ))}
+      <ul className="points">
+        {items.map((item, index) => (
+          <li key={index}>{item}</li>
+        ))}
+      </ul>
     </Notice>
   );
 }
@@ -81,9 +83,9 @@ export function Loaded<T>({ query: { data, error, refetch }, children }: LoadedP
   return (
     <>
       {error ? (
-        <Box p="md">
+        <div className="inset">
           <Failure error={error} retry={refetch} />
-        </Box>
+        </div>
       ) : (
         data === undefined && <Loading />
       )}

@@ -9,7 +9,7 @@ const LONGEST_TITLE = 2000;
 export function Value({ text }: { text: string | null | undefined }): ReactNode {
   if (!text)
     return (
-      <Text span c="dimmed" fs="italic" size="xs">
+      <Text c="dimmed" fs="italic" size="xs">
         {text === '' ? 'empty' : 'NULL'}
       </Text>
     );

@@ -24,10 +24,15 @@ export function WorkflowForm({ isNew }: { isNew: boolean }): ReactNode {
     <Panel>
       <Section title="General">
         {isNew && <Field path="name" required />}
-        <FieldsOf except={['name', 'mappings', 'schedule']} />
+        <FieldsOf except={['name', 'mappings', 'schedule', 'atomic']} />
       </Section>
       <Section title="Mappings" about="Each starts once all that it needs have succeeded. The others run side by side.">
         <Steps />
+        <Field
+          path="atomic"
+          placeholder="Default: no"
+          description="Mappings that share a target connection commit together or not at all"
+        />
       </Section>
       <ScheduleSection />
     </Panel>
@@ -85,6 +90,7 @@ function Steps(): ReactNode {
       {!readOnly && (
         <Select
           key={steps.length}
+          className="wide"
           aria-label="Add a mapping"
           placeholder="Add a mapping"
           leftSection={<PlusIcon />}

@@ -56,20 +56,26 @@ export const splitSchema = z
   .refine(...exactlyOneOf('column', 'expression'));
 
 const optionsSchema = z.strictObject({
-  retries: z.int().min(0).max(100).optional(),
+  retries: z.int().min(0).max(100).optional().describe('Of a step that meets a passing fault; default 3'),
   timeout: timeoutSchema.optional().describe('A run that takes longer is stopped and fails'),
   auditColumns: z.boolean().optional(),
-  auditPrefix: z.string().max(40).optional(),
-  refreshBy: z.enum(['truncate', 'delete']).optional(),
-  beforeLoad: z.enum(['keep', 'delete', 'truncate']).optional(),
+  auditPrefix: z.string().max(40).optional().describe('Of the audit columns; default si_'),
+  refreshBy: z
+    .enum(['truncate', 'delete'])
+    .optional()
+    .describe('How a target is emptied. With delete, older snapshots keep the old rows'),
+  beforeLoad: z
+    .enum(['keep', 'delete', 'truncate'])
+    .optional()
+    .describe("What every run first does with the target's rows; default keep"),
   onDelete: z.enum(['flag', 'delete']).optional().describe('For a row that a change feed deletes; default flag'),
-  batchSize: z.int().min(0).optional(),
+  batchSize: z.int().min(0).optional().describe('Rows between commits into the work table; 0 is one commit'),
   memoryLimit: memoryLimitSchema.optional().describe('Of the DuckDB that transforms inside the loader'),
-  loadSessions: z.int().min(1).optional(),
-  disableTargetDdl: z.boolean().optional(),
-  detectSourceChanges: z.boolean().optional(),
-  detectTargetChanges: z.boolean().optional(),
-  failOnEmptySource: z.boolean().optional(),
+  loadSessions: z.int().min(1).optional().describe('The most connections that load one run at once'),
+  disableTargetDdl: z.boolean().optional().describe('The target table is never created or altered; default false'),
+  detectSourceChanges: z.boolean().optional().describe('Adds new columns and widens types; default true'),
+  detectTargetChanges: z.boolean().optional().describe('Loads only the columns that the target has; default false'),
+  failOnEmptySource: z.boolean().optional().describe('A source with no rows fails the run; default false'),
   fileAudit: z.boolean().optional().describe("Adds the name of each row's file, and its number in it"),
   skipBadFiles: z.boolean().optional().describe('In a group, skips and names a file of another shape'),
   normalizeDateTime: z.boolean().optional().describe('Parquet timestamps without a zone become UTC'),

@@ -1,0 +1,121 @@
+import axe from 'axe-core';
+import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
+import { expect } from 'vitest';
+
+const QUIET_FLAGS = [
+  '--disable-gpu',
+  '--disable-quic',
+  '--no-first-run',
+  '--disable-background-networking',
+  '--disable-component-update',
+  '--disable-sync',
+];
+
+/** One tab on the console, which notes every error, and lets no request leave for another origin. */
+export class ConsolePage {
+  private readonly faults: string[] = [];
+  private readonly refusals: string[] = [];
+
+  private constructor(
+    private readonly browser: Browser,
+    readonly page: Page,
+    origin: string,
+  ) {
+    page.setDefaultTimeout(60_000);
+    page.on('pageerror', (error) => this.faults.push(error.message));
+    page.on('console', (message) => {
+      // Chromium logs each reply that is a problem, and those are noted below.
+      const isOfReply = message.text().startsWith('Failed to load resource: the server responded');
+      if (message.type() === 'error' && !isOfReply) this.faults.push(message.text());
+    });
+    page.on('request', (request) => new URL(request.url()).origin === origin || this.faults.push(request.url()));
+    page.on('response', (response) => {
+      if (response.status() >= 400) this.refusals.push(`${response.status()} ${new URL(response.url()).pathname}`);
+    });
+  }
+
+  static async open(executablePath: string, origin: string): Promise<ConsolePage> {
+    const args = [...QUIET_FLAGS, '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
+    const browser = await chromium.launch({ executablePath, args });
+    const page = await browser.newPage({
+      baseURL: origin,
+      reducedMotion: 'reduce',
+      viewport: { width: 1280, height: 900 },
+    });
+    await page.addInitScript(axe.source);
+    return new ConsolePage(browser, page, origin);
+  }
+
+  role(role: Parameters<Page['getByRole']>[0], name: string | RegExp, within: Page | Locator = this.page): Locator {
+    return within.getByRole(role, { name, exact: true });
+  }
+
+  press(name: string | RegExp, within?: Locator): Promise<void> {
+    return this.role('button', name, within).click();
+  }
+
+  follow(name: string | RegExp, within: Locator = this.page.getByRole('main')): Promise<void> {
+    return this.role('link', name, within).first().click();
+  }
+
+  async visit(section: string): Promise<void> {
+    await this.follow(section, this.page.getByRole('navigation'));
+    await this.page.getByRole('heading', { level: 1, name: section }).waitFor();
+  }
+
+  openTab(name: string): Promise<void> {
+    return this.role('tab', name).click();
+  }
+
+  /** The input with this label, with or without the mark of a required one. */
+  field(label: string, within: Page | Locator = this.page): Locator {
+    return within
+      .getByLabel(new RegExp(`^${label}( \\*)?$`))
+      .and(this.page.locator('input:not([type=radio]), textarea'));
+  }
+
+  /** Gives all the options that there were. */
+  async pick(label: string, option: string | RegExp, within?: Locator): Promise<string[]> {
+    await this.field(label, within).click();
+    await this.role('option', option).waitFor();
+    const offered = await this.page.getByRole('option').allInnerTexts();
+    await this.role('option', option).click();
+    return offered.map((text) => text.split('\n')[0]);
+  }
+
+  sees(text: string | RegExp, within: Page | Locator = this.page): Promise<void> {
+    return within.getByText(text).filter({ visible: true }).first().waitFor();
+  }
+
+  async signIn(token: string): Promise<void> {
+    await this.field('API token').fill(token);
+    await this.page.keyboard.press('Enter');
+  }
+
+  async expectAccessible(): Promise<void> {
+    // A colour that is still fading in would count as too faint.
+    await this.page.waitForFunction(() =>
+      document
+        .getAnimations()
+        .every(({ playState, effect }) => playState !== 'running' || effect.getTiming().iterations === Infinity),
+    );
+    const { violations } = await this.page.evaluate(() =>
+      globalThis.axe.run({ exclude: '.mantine-Notifications-root' }, { resultTypes: ['violations'] }),
+    );
+    const serious = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical');
+    expect(
+      serious.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`),
+      this.page.url(),
+    ).toEqual([]);
+  }
+
+  /** Since the last call. `refusals` are the replies that were meant to be problems. */
+  expectNoFaults(...refusals: string[]): void {
+    expect(this.faults.splice(0)).toEqual([]);
+    expect(this.refusals.splice(0)).toEqual(refusals);
+  }
+
+  close(): Promise<void> {
+    return this.browser.close();
+  }
+}
