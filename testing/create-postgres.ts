@@ -40,7 +40,13 @@ export async function createPostgres(): Promise<TestDatabase> {
     query: (text, values) => execute(url, { text, values }),
     rows: (text) => execute(url, { text, rowMode: 'array', types: serverText }),
     async drop() {
-      await execute(server, { text: `DROP DATABASE IF EXISTS ${name} WITH (FORCE)` });
+      const text = `DROP DATABASE IF EXISTS ${name} WITH (FORCE)`;
+      await execute(server, { text }).catch(async () => {
+        // FORCE does not end a session that has a replication slot.
+        const readers = `pg_replication_slots WHERE database = '${name}'`;
+        await execute(server, { text: `SELECT pg_terminate_backend(active_pid, 10000) FROM ${readers}` });
+        await execute(server, { text });
+      });
     },
   };
 }

@@ -88,6 +88,10 @@ export class Connections {
     return this.config(name).type === 'file';
   }
 
+  hasSlots(name: string): boolean {
+    return this.connector(name).source?.hasSlots === true;
+  }
+
   isLimited(name: string): boolean {
     return maxConnectionsOf(this.config(name)) !== Infinity;
   }

@@ -27,7 +27,7 @@ export async function acknowledgeReads({ reads }: Plan, connections: Connections
 /** Removes what the source keeps for one table's mapping, or for all tables of a wildcard. */
 export async function dropFeeds(mapping: Mapping, connections: Connections): Promise<void> {
   const reader = isWildcard(mapping) ? undefined : mapping.name;
-  for (const feed of feedsOf(mapping)) {
+  for (const feed of slotsOf(mapping, connections)) {
     await connections.withSource(mapping.source.connection, async (source) => source.dropFeed?.({ ...feed, reader }));
   }
 }
@@ -35,7 +35,7 @@ export async function dropFeeds(mapping: Mapping, connections: Connections): Pro
 /** The most bytes of log that the source keeps for a slot of the mapping. Null if it has none. */
 export async function measureFeedLag(mapping: Mapping, connections: Connections): Promise<number | null> {
   const lags: number[] = [];
-  for (const feed of feedsOf(mapping)) {
+  for (const feed of slotsOf(mapping, connections)) {
     const lag = await connections.withSource(mapping.source.connection, async (source) => source.feedLag?.(feed));
     if (typeof lag === 'number') lags.push(lag);
   }
@@ -43,12 +43,13 @@ export async function measureFeedLag(mapping: Mapping, connections: Connections)
 }
 
 /** A wildcard's overrides may name other slots, or be all that reads the log. */
-function feedsOf(mapping: Mapping): FeedName[] {
+function slotsOf(mapping: Mapping, connections: Connections): FeedName[] {
   const { name, cdc, overrides = [] } = mapping;
   const overridden = overrides
     .filter(
       (override) => override.cdc ?? changeFeedOf({ ...mapping, load: override.load, scd: override.scd }) === 'cdc',
     )
     .map((override) => ({ ...cdc, ...override.cdc, name }));
-  return [destinationsOf(mapping).map(feedUseOf).find(Boolean) ?? [], overridden].flat();
+  const feeds = [destinationsOf(mapping).map(feedUseOf).find(Boolean) ?? [], overridden].flat();
+  return feeds.length > 0 && connections.hasSlots(mapping.source.connection) ? feeds : [];
 }

@@ -15,6 +15,8 @@ export interface Connector<Config extends Connection = Connection> {
   source?: {
     open(config: Config, signal?: AbortSignal): Promise<Source>;
     feeds?: ChangeFeed[];
+    /** Whether it keeps its log for each reader, until that is acknowledged or dropped. */
+    hasSlots?: true;
     /** What a mapping asks that this source cannot do, found without connecting. Paths start at the mapping. */
     refusals?(mapping: MappingInput, config: Config, target: TargetCapabilities): ConfigProblem[];
   };

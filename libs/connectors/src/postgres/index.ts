@@ -10,6 +10,7 @@ export const postgres: Connector<ConnectionOf<'postgres'>> = {
   },
   source: {
     feeds: ['cdc'],
+    hasSlots: true,
     async open(config, signal) {
       const { PostgresReader } = await import('./reader.js');
       const { PostgresLog } = await import('./cdc/log.js');

@@ -43,14 +43,13 @@ export class SlotLag {
     return samples.flat();
   }
 
-  /** Only PostgreSQL has slots. */
   private stored(): Promise<{ mappings: Mapping[]; configs: Record<string, Connection> }> {
     return this.catalog.read(async (view) => {
       const configs = await view.allConnections();
       const mappings: Mapping[] = [];
       for (let after: string | null | undefined; after !== null;) {
         const { items, next } = await view.mappingPage({ limit: PAGE, after });
-        mappings.push(...items.map(runnable).filter(({ source }) => configs[source.connection]?.type === 'postgres'));
+        mappings.push(...items.map(runnable));
         after = next;
       }
       return { mappings, configs };
