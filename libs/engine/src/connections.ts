@@ -1,10 +1,13 @@
+import { join } from 'node:path';
 import {
   type Connection,
   type Connector,
   type ConnectorRegistry,
+  destinationsOf,
   MillraceError,
   scrubSecrets,
   type Source,
+  type SqlReader,
   type Target,
   type TargetAccess,
   type TargetCapabilities,
@@ -12,8 +15,15 @@ import {
   targetTableOf,
   type Mapping,
 } from '#model';
+import { makeScratchFolder } from '#staging';
 import { checkPair } from './check-pair.js';
 import { maxConnectionsOf, takeSession } from './session-limits.js';
+
+/** The DuckDB in which a loader transforms where no connection does. No connection can have this name. */
+export const OWN_DUCKDB = 'loader/duckdb';
+
+/** Uses a session that stays open. */
+export type KeptSource = <T>(use: (source: Source) => Promise<T>) => Promise<T>;
 
 /** Opens sessions on named connections. Every fault leaves here with the connection's name and without its secrets. */
 export class Connections {
@@ -54,6 +64,39 @@ export class Connections {
     });
   }
 
+  /** As `withSource`. The session ends with the stream. */
+  async *streamSource<T>(name: string, use: (source: Source) => AsyncIterable<T>): AsyncGenerator<T> {
+    const { value: source, release } = await this.explained(name, 'reading from connection', () =>
+      this.open(name, false, (config) => this.role(name, 'source').open(config, this.signal)),
+    );
+    try {
+      yield* use(source);
+    } catch (error) {
+      throw this.explain(name, 'reading from connection', error);
+    } finally {
+      await release();
+    }
+  }
+
+  async keepSource(name: string): Promise<Held<KeptSource>> {
+    const { value: source, release } = await this.holdSource(name, (session) => Promise.resolve(session));
+    return { value: (use) => this.explained(name, 'reading from connection', () => use(source)), release };
+  }
+
+  /** These connections, and for as long as `use` takes `OWN_DUCKDB` too, if that is the one named. */
+  async reaching<T>(
+    name: string,
+    memoryLimit: string | undefined,
+    use: (connections: Connections) => Promise<T>,
+  ): Promise<T> {
+    if (name !== OWN_DUCKDB) return use(this);
+    const scratch = await makeScratchFolder();
+    const own: Connection = { type: 'duckdb', path: join(scratch.path, 'transform.duckdb'), memoryLimit };
+    return use(new Connections(this.registry, { ...this.configs, [name]: own }, this.signal)).finally(() =>
+      scratch.remove(),
+    );
+  }
+
   withTarget<T>(name: string, use: (target: Target) => Promise<T>, access: TargetAccess = 'write'): Promise<T> {
     return this.explained(name, 'loading into connection', async () => {
       const { value: target, release } = await this.open(name, false, (config) =>
@@ -63,15 +106,28 @@ export class Connections {
     });
   }
 
-  async inspectTarget(mapping: Mapping, runId?: string): Promise<TargetInspection> {
+  /** Of a mapping with several targets, the first. `sharesRun` tells that other mappings commit under the run's id. */
+  async inspectTarget(mapping: Mapping, runId?: string, sharesRun = false): Promise<TargetInspection> {
     // The mappings of a wildcard are whole only now.
     const [problem] = checkPair(mapping, this.configs, this.registry);
     if (problem) throw new MillraceError('invalid_config', `${problem.path.join('.')}: ${problem.message}`);
     return this.withTarget(
       mapping.target.connection,
-      (target) => target.inspect(targetTableOf(this.withNameCase(mapping)), runId, mapping.target.file),
+      (target) =>
+        target.inspect(
+          targetTableOf(this.withNameCase(mapping)),
+          runId,
+          mapping.target.file,
+          sharesRun ? mapping.name : undefined,
+        ),
       'read',
     );
+  }
+
+  async inspectTargets(mapping: Mapping): Promise<TargetInspection[]> {
+    const inspections: TargetInspection[] = [];
+    for (const destination of destinationsOf(mapping)) inspections.push(await this.inspectTarget(destination));
+    return inspections;
   }
 
   /** With its target's default, if it has no `target.nameCase`. */
@@ -85,7 +141,7 @@ export class Connections {
   }
 
   isFolder(name: string): boolean {
-    return this.config(name).type === 'file';
+    return name !== OWN_DUCKDB && this.config(name).type === 'file';
   }
 
   hasSlots(name: string): boolean {
@@ -94,6 +150,20 @@ export class Connections {
 
   isLimited(name: string): boolean {
     return maxConnectionsOf(this.config(name)) !== Infinity;
+  }
+
+  runsSql(name: string): boolean {
+    return this.connector(name).target?.capabilities.sql !== undefined;
+  }
+
+  /** How it reads expressions, if it takes any. Those on files are DuckDB's. */
+  sqlOf(name: string): SqlReader | undefined {
+    return this.connector(this.isFolder(name) ? OWN_DUCKDB : name).target?.capabilities.sql;
+  }
+
+  workSchemaOf(name: string): string | undefined {
+    const config = name === OWN_DUCKDB ? undefined : this.config(name);
+    return config && 'workSchema' in config ? config.workSchema : undefined;
   }
 
   capabilities(name: string): TargetCapabilities {
@@ -122,7 +192,7 @@ export class Connections {
   }
 
   private connector(name: string): Connector {
-    return this.registry[this.config(name).type];
+    return this.registry[name === OWN_DUCKDB ? 'duckdb' : this.config(name).type];
   }
 
   private role<Role extends 'source' | 'target'>(name: string, role: Role): NonNullable<Connector[Role]> {
@@ -132,15 +202,18 @@ export class Connections {
   }
 
   private async explained<T>(name: string, doing: string, action: () => Promise<T>): Promise<T> {
-    const config = this.config(name);
     try {
       return await action();
     } catch (error) {
-      // Aborting a session shows up as a broken connection, which is not the cause.
-      this.signal?.throwIfAborted();
-      const { code, message } = MillraceError.from(error);
-      throw new MillraceError(code, scrubSecrets(message, config)).at(`${doing} "${name}"`);
+      throw this.explain(name, doing, error);
     }
+  }
+
+  private explain(name: string, doing: string, error: unknown): MillraceError {
+    // Aborting a session shows up as a broken connection, which is not the cause.
+    this.signal?.throwIfAborted();
+    const { code, message } = MillraceError.from(error);
+    return new MillraceError(code, scrubSecrets(message, this.config(name))).at(`${doing} "${name}"`);
   }
 }
 

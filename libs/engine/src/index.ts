@@ -1,3 +1,4 @@
+export * from './atomic-units.js';
 export * from './browsing/browse.js';
 export * from './browsing/propose-mappings.js';
 export * from './browsing/read-rejects.js';
@@ -5,6 +6,7 @@ export * from './check-mapping.js';
 export * from './connections.js';
 export * from './coordination/coordinate-run.js';
 export * from './coordination/retry.js';
+export * from './coordination/run-results.js';
 export * from './expand-mapping.js';
 export * from './feeds.js';
 export * from './local-run.js';

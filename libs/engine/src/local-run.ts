@@ -1,7 +1,7 @@
-import type { Plan, Run } from '#model';
+import { itemAt, type Plan, type Run } from '#model';
 import { Connections } from './connections.js';
 import { coordinateRun, type RunControl, type RunEnvironment } from './coordination/coordinate-run.js';
-import { newRunId, type RunSpec, type RunStore } from './run-spec.js';
+import { destinationsOfRun, membersOf, newRunId, type RunSpec, type RunStore } from './run-spec.js';
 import { executeJob } from './steps/execute-job.js';
 import { InProcessDispatcher } from './steps/in-process-dispatcher.js';
 
@@ -10,12 +10,23 @@ export interface LocalEnvironment extends Omit<RunEnvironment, 'dispatcher'> {
   concurrency: number;
 }
 
+type LocalControl = Pick<RunControl, 'amendPlan' | 'cancel' | 'onProgress' | 'onRetry'>;
+
 /** Runs a mapping in this process, with its plan in memory. */
 export async function runLocally(
   definition: Omit<RunSpec, 'id'>,
   environment: LocalEnvironment,
-  control: Pick<RunControl, 'amendPlan' | 'cancel' | 'onProgress' | 'onRetry'>,
+  control: LocalControl,
 ): Promise<Run> {
+  return itemAt(await runTogether(definition, environment, control), 0);
+}
+
+/** The same, with a run for each mapping that commits `together` with it. */
+export async function runTogether(
+  definition: Omit<RunSpec, 'id'>,
+  environment: LocalEnvironment,
+  control: LocalControl,
+): Promise<Run[]> {
   const spec = { ...definition, id: newRunId() };
   const startedAt = new Date().toISOString();
   let plan: Plan | null = null;
@@ -28,14 +39,17 @@ export async function runLocally(
     plan = made;
     return Promise.resolve();
   };
-  const ended = await new Connections(environment.connectors, spec.connections).expectRun(
-    spec.mapping.target.connection,
-  );
-  const { status, rows, watermark, warnings, error } = await coordinateRun(
+  const connections = new Connections(environment.connectors, spec.connections);
+  const targets = new Set(destinationsOfRun(spec).map(({ target }) => target.connection));
+  const ends = await Promise.all([...targets].map((name) => connections.expectRun(name)));
+  const { together = [], ...own } = await coordinateRun(
     spec,
     { ...environment, dispatcher },
     { ...control, storedPlan: null, savePlan },
-  ).finally(ended);
+  ).finally(() => Promise.all(ends.map(async (end) => end?.())));
   const finishedAt = new Date().toISOString();
-  return { id: spec.id, mapping: spec.mapping.name, status, rows, watermark, startedAt, finishedAt, warnings, error };
+  return membersOf(spec).map(({ id, mapping }, index) => {
+    const { status, rows, watermark, warnings, error } = itemAt([own, ...together], index);
+    return { id, mapping: mapping.name, status, rows, watermark, startedAt, finishedAt, warnings, error };
+  });
 }

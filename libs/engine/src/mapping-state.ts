@@ -1,6 +1,10 @@
 import {
+  copyOfEntry,
+  destinationsOf,
+  drivingEntryOf,
   EMPTY_STATE,
   incrementalOf,
+  itemAt,
   keepsPosition,
   type Mapping,
   MillraceError,
@@ -12,19 +16,43 @@ import { dropFeeds } from './feeds.js';
 import { selectionFor } from './planning/source-use.js';
 import { currentState, fingerprintOf } from './planning/starting-state.js';
 
+/** Of several targets the last, which is never ahead of the others. */
 export async function showWatermark(mapping: Mapping, connections: Connections): Promise<string | null> {
-  return currentState(mapping, await connections.inspectTarget(mapping)).position?.watermark ?? null;
+  const last = positioned(mapping).at(-1) ?? itemAt(destinationsOf(mapping), 0);
+  return currentState(last, await connections.inspectTarget(last)).position?.watermark ?? null;
 }
 
 /** Returns the watermark as the source spells it. */
 export async function setWatermark(mapping: Mapping, connections: Connections, text: string): Promise<string | null> {
-  const incremental = incrementalOf(mapping);
-  if (!keepsPosition(mapping)) {
+  const destinations = positioned(mapping);
+  if (destinations.length === 0) {
     throw new MillraceError('invalid_config', `mapping "${mapping.name}" is not incremental, so it has no watermark`);
   }
+  let watermark: string | null = null;
+  for (const destination of destinations) watermark = await setOne(destination, connections, text);
+  return watermark;
+}
+
+export async function resetWatermark(mapping: Mapping, connections: Connections): Promise<void> {
+  for (const destination of destinationsOf(mapping)) {
+    await replacePosition(destination, connections, { fingerprint: null, position: null });
+  }
+  await dropFeeds(mapping, connections);
+}
+
+function positioned(mapping: Mapping): Mapping[] {
+  return destinationsOf(mapping).filter(keepsPosition);
+}
+
+async function setOne(mapping: Mapping, connections: Connections, text: string): Promise<string | null> {
+  const incremental = incrementalOf(mapping);
   const target = await connections.inspectTarget(mapping);
-  const selection = selectionFor(mapping, target.columns, currentState(mapping, target));
-  const { fingerprint, position } = await connections.withSource(mapping.source.connection, async (source) => ({
+  const driver = drivingEntryOf(mapping);
+  const stored = currentState(mapping, target);
+  const selection = driver
+    ? { ...selectionFor(copyOfEntry(mapping, driver), null, { ...stored, memory: undefined }), alias: driver.alias }
+    : selectionFor(mapping, target.columns, stored);
+  const { fingerprint, position } = await connections.withSource(selection.connection, async (source) => ({
     fingerprint: fingerprintOf(mapping, await source.describe(selection)),
     position: await (incremental
       ? source.positionAt(selection, incremental, text)
@@ -33,11 +61,6 @@ export async function setWatermark(mapping: Mapping, connections: Connections, t
   if (!position) throw new MillraceError('invalid_config', 'the position in this change feed can only be reset');
   await replacePosition(mapping, connections, { fingerprint, position });
   return position.watermark;
-}
-
-export async function resetWatermark(mapping: Mapping, connections: Connections): Promise<void> {
-  await replacePosition(mapping, connections, { fingerprint: null, position: null });
-  await dropFeeds(mapping, connections);
 }
 
 function replacePosition(

@@ -1,4 +1,4 @@
-import { loadTypeOf, type Mapping, rulesOf, showTableName, targetKeyOf, targetTableOf } from '#model';
+import { destinationsOf, loadTypeOf, type Mapping, rulesOf, showTableName, targetKeyOf, targetTableOf } from '#model';
 
 /** Notices mappings that undo each other, since each removes the rows that it did not load. */
 export class ReplacedTables {
@@ -6,6 +6,12 @@ export class ReplacedTables {
 
   /** Gives the warning, if any, that this mapping and one added before call for. */
   add(mapping: Mapping): string[] {
+    return destinationsOf(mapping).flatMap((destination) =>
+      destination.templates?.apply ? [] : this.addOne(destination),
+    );
+  }
+
+  private addOne(mapping: Mapping): string[] {
     const emptiesFirst = loadTypeOf(mapping).replaces ?? (mapping.options?.beforeLoad ?? 'keep') !== 'keep';
     if (!emptiesFirst && rulesOf(mapping).ifAbsent === 'keep') return [];
     const key = targetKeyOf(mapping);

@@ -1,5 +1,5 @@
 import { v7 as uuidv7 } from 'uuid';
-import type { Connection, Mapping, Plan, RunOptions } from '#model';
+import { type Connection, destinationsOf, type Mapping, type Plan, type RunOptions } from '#model';
 
 /** A mapping and its connections as they were when the run was asked for. It holds secrets. */
 export interface RunSpec {
@@ -7,6 +7,21 @@ export interface RunSpec {
   mapping: Mapping;
   connections: Record<string, Connection>;
   options?: RunOptions;
+  /** The runs of an atomic workflow that this one carries out after its own, and commits with it. */
+  together?: Member[];
+  /** The run of the atomic workflow that it is part of, through which alone it is retried. */
+  atomicIn?: string;
+}
+
+export type Member = Pick<RunSpec, 'id' | 'mapping'>;
+
+export function membersOf({ id, mapping, together = [] }: Pick<RunSpec, 'id' | 'mapping' | 'together'>): Member[] {
+  return [{ id, mapping }, ...together];
+}
+
+/** Every target of the run, in the order of loading. */
+export function destinationsOfRun(spec: Pick<RunSpec, 'id' | 'mapping' | 'together'>): Mapping[] {
+  return membersOf(spec).flatMap(({ mapping }) => destinationsOf(mapping));
 }
 
 /** Where steps look up what their job's ids refer to. */

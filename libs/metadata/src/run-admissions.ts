@@ -125,6 +125,7 @@ export class RunAdmissions {
   private async restart(manager: EntityManager, tree: RunTree): Promise<void> {
     const run = await manager.findOneBy(RunEntity, { id: tree.spec.id, status: In(RETRIABLE) });
     if (!run) return;
+    const { needs = run.needs } = tree;
     await manager.update(
       RunEntity,
       { id: run.id },
@@ -132,7 +133,7 @@ export class RunAdmissions {
         ...this.queued(tree),
         ...RESTART,
         ...(!(await this.mayResume(manager, run, tree)) && NO_PLAN),
-        ...(run.isParent ? STARTED : { startedAt: null, waiting: run.needs.length > 0 }),
+        ...(run.isParent ? STARTED : { startedAt: null, needs, waiting: needs.length > 0 }),
       },
     );
     for (const child of tree.children ?? []) await this.restart(manager, { ...child, traceparent: tree.traceparent });

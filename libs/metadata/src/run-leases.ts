@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { EntityManager, QueryDeepPartialEntity } from 'typeorm';
-import type { Leftovers, RunOutcome } from '#engine';
+import type { JointOutcome, Leftovers } from '#engine';
 import type { Plan, RunProgress } from '#model';
 import type { Database } from './database.js';
 import { RunEntity, UNFINISHED } from './entities/run-entity.js';
 import { clearHeld, type HeldOptions } from './next-runs.js';
-import { announceEnd } from './run-endings.js';
+import { announceEnd, endRuns } from './run-endings.js';
 
 type RunChange = QueryDeepPartialEntity<RunEntity>;
 
@@ -106,7 +106,10 @@ export class RunLease {
     return this.write({ plan, planId: plan.id });
   }
 
-  finish({ status, ...outcome }: RunOutcome, { progress, leftovers, used }: RunEnding): Promise<LeasedRun | null> {
+  finish(
+    { status, together = [], ...outcome }: JointOutcome,
+    { progress, leftovers, used }: RunEnding,
+  ): Promise<LeasedRun | null> {
     const change: RunChange = {
       status,
       outcome,
@@ -121,6 +124,15 @@ export class RunLease {
       if (!run) return null;
       if (used && status === 'succeeded') await clearHeld(manager, used);
       await announceEnd(manager, this.runId);
+      for (const { id, ...ended } of together) {
+        // Also one that a cancel has ended meanwhile: only the target knows whether it committed.
+        await manager.update(
+          RunEntity,
+          { id },
+          { startedAt: () => `now() - make_interval(secs => ${run.secondsSinceStart})` },
+        );
+        await endRuns(manager, { id }, ended);
+      }
       return run;
     });
   }

@@ -1,6 +1,6 @@
 import type { EntityManager, FindOptionsWhere } from 'typeorm';
 import type { RunOutcome } from '#engine';
-import { NO_ROWS, type RowCounts, type Run, runCancelled, type RunProgress } from '#model';
+import { NO_ROWS, type Run, runCancelled, type RunProgress, totalRows } from '#model';
 import { RunEntity, UNFINISHED } from './entities/run-entity.js';
 
 export interface RunRecord {
@@ -31,7 +31,7 @@ export async function findRecord(
 export async function recordOf(manager: EntityManager, entity: RunEntity): Promise<RunRecord> {
   const { id, isParent, progress, planId, cancelRequested, resumable } = entity;
   const children = isParent ? await findChildren(manager, id) : [];
-  const run = { ...runOf(entity), ...(isParent && { rows: rowsOf(children) }) };
+  const run = { ...runOf(entity), ...(isParent && { rows: totalRows(children) }) };
   return { run, progress, planId, cancelRequested, resumable, children };
 }
 
@@ -50,7 +50,7 @@ export async function findSettledParents(manager: EntityManager): Promise<string
 }
 
 export function outcomeOfChildren(children: Run[]): RunOutcome {
-  const outcome = { ...NO_OUTCOME, rows: rowsOf(children) };
+  const outcome = { ...NO_OUTCOME, rows: totalRows(children) };
   const failed = children.filter(({ status }) => status === 'failed');
   const [first] = failed;
   if (first?.error) {
@@ -59,14 +59,6 @@ export function outcomeOfChildren(children: Run[]): RunOutcome {
   }
   const cancelled = children.some(({ status }) => status === 'cancelled');
   return cancelled ? { ...outcome, status: 'cancelled', error: CANCELLED } : { ...outcome, status: 'succeeded' };
-}
-
-function rowsOf(runs: Run[]): RowCounts {
-  const total = { ...NO_ROWS };
-  for (const { rows } of runs) {
-    for (const kind of Object.keys(total) as (keyof RowCounts)[]) total[kind] += rows[kind];
-  }
-  return total;
 }
 
 export function runOf({ id, mapping, isWorkflow, status, outcome, startedAt, finishedAt }: RunEntity): Run {

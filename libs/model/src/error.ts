@@ -67,6 +67,16 @@ export class MillraceError extends Error {
     return new MillraceError(this.code, `${place}: ${this.message}`);
   }
 
+  /** As `at`, for one mapping among several that a run loads together. */
+  of(mapping: string): MillraceError {
+    return this.at(`mapping "${mapping}"`);
+  }
+
+  /** Whether `of` made it. */
+  isOf(mapping: string): boolean {
+    return this.message.includes(`mapping "${mapping}": `);
+  }
+
   toJSON(): ErrorInfo {
     return { code: this.code, message: this.message, retryable: this.remedy !== 'stop' };
   }

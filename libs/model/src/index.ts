@@ -10,7 +10,14 @@ export * from './config/file-group.js';
 export * from './config/file-settings.js';
 export * from './config/generate-request.js';
 export * from './config/destinations.js';
-export { type ComputedField, type JoinKind, onlyTests, type SourceEntry, type TransformStep } from './config/joins.js';
+export {
+  type ComputedField,
+  isAlwaysPresent,
+  type JoinKind,
+  onlyTests,
+  type SourceEntry,
+  type TransformStep,
+} from './config/joins.js';
 export * from './config/mapping-name.js';
 export * from './config/mapping-schema.js';
 export * from './config/mapping.js';

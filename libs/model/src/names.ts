@@ -38,6 +38,14 @@ export function requireByName<T extends { name: string }>(what: string, name: st
   throw new MillraceError('not_found', `${what} "${name}" does not exist${suggestion(name, names)}`);
 }
 
+/** `name`, or that with a number, so that it differs from those that are taken in more than its letter case. */
+export function unusedName(name: string, taken: readonly string[]): string {
+  const folded = new Set(taken.map((other) => other.toLowerCase()));
+  let candidate = name;
+  for (let number = 2; folded.has(candidate.toLowerCase()); number++) candidate = `${name}_${number}`;
+  return candidate;
+}
+
 /** A phrase to append to a message, if one of `names` is a likely correction of `name`. */
 export function suggestion(name: string, names: readonly string[]): string {
   if (names.length === 0) return '';

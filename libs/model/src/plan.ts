@@ -4,8 +4,10 @@ import type { FileSettings } from './config/file-settings.js';
 import type { SourceSelection } from './config/mapping.js';
 import type { RejectSettings } from './config/rejects.js';
 import type { CursorSpan } from './config/run-options.js';
+import type { Templates } from './config/templates.js';
 import type { LoadRules } from './load-types.js';
 import type { TableName } from './names.js';
+import type { Query } from './query.js';
 import type { Json, StateContent, StateKey } from './state.js';
 
 /** `plain-csv` is the rows of a file as they are, with an unquoted empty field for NULL. */
@@ -31,6 +33,16 @@ export interface ReadPlan {
   /** What all partitions share, such as a snapshot. Only the source interprets it. */
   context: Json;
   partitions: Partition[];
+  /** Index into the run's destinations, of one whose masks it has. By default the first. */
+  destination?: number;
+  /** Set if it is the result of a query over other reads. A loader makes it, once they are in `landing`. */
+  derived?: {
+    /** As the connection gives them, which may be as text. */
+    columns: ReadColumn[];
+    landing: LoadPlan;
+    /** For a DuckDB that the loader makes for this query alone, in place of the connection. */
+    own?: { memoryLimit?: string };
+  };
   /** What the source is told once every commit is done. */
   receipt?: Json;
 }
@@ -63,6 +75,8 @@ export interface Partition {
 export interface CommitPlan {
   connection: string;
   loads: LoadPlan[];
+  /** Its work tables only feed a query, and it is never applied. */
+  landsOnly?: true;
   /** Most ingests at once. */
   sessions?: number;
   /** Whether an ingest may begin while its partition is being extracted. */
@@ -70,11 +84,17 @@ export interface CommitPlan {
 }
 
 export interface LoadPlan {
+  /** Index into the run's destinations. By default the first. */
+  destination?: number;
   /** Names the target table too. */
   stateKey: StateKey;
   expectedVersion: number;
   nextState: StateContent;
+  /** The first holds the rows to load, unless it is `landed` like any others. */
   inputs: LoadInput[];
+  /** Makes the first input from the others, inside the transaction. */
+  fill?: { query: Query; columns: Column[] };
+  templates?: Omit<Templates, 'step'>;
   /** How each loaded column of the target comes from the inputs. */
   transform: LoadedColumn[];
   rules: LoadRules;
@@ -93,6 +113,8 @@ export interface LoadPlan {
   /** What becomes of the marks that earlier runs recorded. */
   oldMarks: 'keep' | 'drop';
   failIfEmpty: boolean;
+  /** Where the loads of a plan are those of several runs: this one's, and its own warnings. */
+  run?: { id: string; warnings: string[] };
   batchSize?: number;
   /** Whether the load type makes the table anew on every run. */
   replaces?: true;
@@ -116,6 +138,8 @@ export interface LoadInput {
   screens: Screen[];
   /** Whether a row that fails a screen is loaded as rejected, instead of failing the run. */
   setsAside: boolean;
+  /** For a query to read. If that leaves out the rows that were delivered before, the load records their marks. */
+  landed?: { recordsMarks: boolean };
 }
 
 /** A column whose values may not all fit the target. */
@@ -140,10 +164,16 @@ export interface LoadedColumn {
   /** What a change of the value does to a row that is there. Under `scd2`, `update` makes a new version. */
   onChange: 'update' | 'overwrite' | 'ignore';
   required: boolean;
+  /** Set if the target computes the value. */
+  expression?: TargetExpression;
+  tags?: string[];
   /** For a target that is a file. */
   title?: string;
   width?: number;
 }
+
+/** SQL, cut at the input's columns and the target's. A present value that is `inSum` is 0 for a new row. */
+export type TargetExpression<Present = Column> = (string | { column: number } | { present: Present; inSum: boolean })[];
 
 export interface LoadKey {
   /** Target names. Empty if there is no key. */
@@ -160,3 +190,8 @@ export interface TableIndex {
 export type TableChange =
   | { kind: 'create'; columns: Column[]; index: TableIndex | null; dropFirst: boolean }
   | { kind: 'alter'; add: Column[]; widen: Column[] };
+
+/** The work tables of the commit that a read's rows go to. */
+export function inputsOf({ loads }: Pick<CommitPlan, 'loads'>, read: number): { load: LoadPlan; input: LoadInput }[] {
+  return loads.flatMap((load) => load.inputs.filter((input) => input.read === read).map((input) => ({ load, input })));
+}

@@ -12,10 +12,11 @@ export type Expression = (string | ColumnReference)[];
 export interface ColumnReference {
   alias: string;
   column: string;
-  /** As the user wrote it, with any alias. Absent if Millrace made the reference. */
+  /** As the user wrote it. Absent if Millrace made the reference. */
   written?: string;
   /** Written without an alias. It stays so, since in a subquery it may mean another column. */
-  bare?: true;
+  bare?: boolean;
+  nested?: boolean;
 }
 
 /** A join or an aggregate whose names are all resolved. Each database makes its own SQL of it. */
@@ -26,9 +27,9 @@ export interface Query {
   /** Gives only the groups that these entries, which hold the new rows, also make. */
   touchedBy?: { entries: QueryEntry[]; groups: Column[] };
   /** Adds a last column, which says of each key of this feed whether it has a row now. */
-  changedKeys?: { rows: Rows; key: string[]; change: string };
+  changedKeys?: { rows: Rows; key: { inFeed: string; column: string }[]; change: string };
   /** The user's own query around this one. */
-  template?: Template & { step: string };
+  template?: Template;
 }
 
 export interface Condition {
@@ -46,19 +47,22 @@ export interface QueryEntry {
   rows: Rows;
   join: JoinKind;
   on?: Condition;
-  /** Applies before the join. */
-  filter?: Condition;
 }
 
 export type Rows =
   /** With `expected` columns, it is described by those, since it may not be there yet. */
-  | { kind: 'table'; table: TableName; expected?: Column[] }
-  | { kind: 'query'; query: string }
+  | {
+      kind: 'stored';
+      origin: { table: TableName } | { query: string };
+      filter?: string;
+      alias?: string;
+      expected?: Column[];
+    }
   | { kind: 'step'; query: Query }
   /** What a read that this database has prepared would give, under these names. */
   | { kind: 'read'; context: Json; names: string[] }
-  /** A work table, less the rows that an earlier run has delivered to `unseenBy`. */
-  | { kind: 'landed'; schema: string; input: LoadInput; names: string[]; unseenBy?: StateKey }
+  /** A work table, less the rows that an earlier run has delivered to `unseenBy`, or with one row for each key in `latestOf`. */
+  | { kind: 'landed'; schema: string; input: LoadInput; names: string[]; unseenBy?: StateKey; latestOf?: string[] }
   | { kind: 'none'; columns: Column[] };
 
 /** A name in a user's SQL that may be a column's. */
@@ -77,6 +81,7 @@ export interface SqlReader {
   /** The calls of these functions that no other of them, and no subquery, holds. */
   callsIn(sql: string, functions: string[]): { start: number; end: number }[];
   enclose(sql: string): string;
+  identifier(name: string): string;
 }
 
 export function referencesIn(expression: Expression): ColumnReference[] {
@@ -89,7 +94,6 @@ export function soleReference(expression: Expression): ColumnReference | undefin
   return another === undefined && typeof first === 'object' ? first : undefined;
 }
 
-/** All that the query itself computes, apart from the filters of its entries. */
 export function conditionsOf({ entries, where, columns }: Query): Condition[] {
   return [...entries.flatMap(({ on }) => on ?? []), ...where, ...columns];
 }

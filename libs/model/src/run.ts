@@ -68,6 +68,14 @@ export const NO_ROWS: RowCounts = {
   rejected: 0,
 };
 
+export function totalRows(parts: { rows: RowCounts }[]): RowCounts {
+  const total = { ...NO_ROWS };
+  for (const { rows } of parts) {
+    for (const kind of Object.keys(total) as (keyof RowCounts)[]) total[kind] += rows[kind];
+  }
+  return total;
+}
+
 export function hasEnded(status: RunStatus): boolean {
   return status !== 'queued' && status !== 'running';
 }

@@ -6,6 +6,7 @@ import type { MaskMethod } from './config/columns.js';
 import type { CursorSpan } from './config/run-options.js';
 import type { Incremental, SourceSelection, Split } from './config/mapping.js';
 import type { ChangeFeed } from './load-types.js';
+import type { TableName } from './names.js';
 import type { ChunkFormat, LoadPlan, Partition, ReadColumn, ReadPlan } from './plan.js';
 import type { Json, Position } from './state.js';
 
@@ -64,6 +65,8 @@ export interface SourceDescription {
   identity: string;
   /** Equal to a target's `location` only if it is that very table. */
   location?: string;
+  /** In a database: with its schema, and in the letter case that it has there. */
+  table?: TableName | null;
   columns: Column[];
   primaryKey: string[];
   /** The source does not enforce its keys, so rows may repeat one. */

@@ -24,6 +24,8 @@ export interface StateContent {
   position: Position | null;
   /** What the source learned of its own data, such as how files spell dates. */
   memory?: Json;
+  /** Where targets share a change feed: rises with each read of it, and so tells whose position is the oldest. */
+  round?: number;
 }
 
 export const EMPTY_STATE: StateContent = { format: STATE_FORMAT, fingerprint: null, columns: null, position: null };

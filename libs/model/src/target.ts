@@ -2,7 +2,7 @@ import type { Column, ValueLimits } from './column.js';
 import type { FileSettings } from './config/file-settings.js';
 import type { TableName } from './names.js';
 import type { ChunkFormat, CommitPlan, LoadInput, LoadPlan, Plan } from './plan.js';
-import type { SqlReader } from './query.js';
+import type { Query, SqlReader } from './query.js';
 import type { RowCounts } from './run.js';
 import type { State, StateContent, StateKey } from './state.js';
 
@@ -40,7 +40,11 @@ export interface TargetCapabilities {
 /** One session on a system that rows are loaded into. Every method is safe to repeat, also at the same time. */
 export interface Target {
   /** Changes nothing. */
-  inspect(table: TableName, runId?: string, file?: FileSettings): Promise<TargetInspection>;
+  inspect(table: TableName, runId?: string, file?: FileSettings, mapping?: string): Promise<TargetInspection>;
+  /** Of a target that runs SQL: what the query would give, though its work tables are not there yet. Changes nothing. */
+  describe?(query: Query): Promise<{ columns: Column[]; statement: string }>;
+  /** Of the same: fails unless the load's landed inputs hold all that was staged. With `analyze`, readies them for a query. */
+  checkLanded?(load: LoadPlan, rowsByRead: number[], analyze: boolean): Promise<void>;
   /** Makes the places where the commit's chunks and state will go. The target table is not touched. */
   prepare(commit: CommitPlan): Promise<void>;
   /** Loads chunks into the input's work table, all or none, unless they are there already. */

@@ -1,6 +1,7 @@
 export * from './bookkeeping.js';
 export * from './dialect.js';
 export * from './load/compile-load.js';
+export * from './load/fill-work-table.js';
 export * from './load/load-context.js';
 export * from './load/statement.js';
 export { compileDdl, pendingChange } from './load/table-ddl.js';
@@ -14,6 +15,8 @@ export * from './read/partitions.js';
 export * from './read/relation.js';
 export * from './read/sql-syntax.js';
 export * from './read/user-sql.js';
+export * from './transform/compile-query.js';
+export * from './transform/sql-reader.js';
 export * from './verify/row-hashes.js';
 export * from './verify/standing.js';
 export * from './read/volatile-columns.js';

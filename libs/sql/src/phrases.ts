@@ -13,6 +13,8 @@ export interface RowWindow {
 export abstract class Phrases {
   /** False where a condition is no value, and a boolean column holds 1 or 0. */
   readonly hasBooleans: boolean = true;
+  readonly hasFullJoin: boolean = true;
+
   readonly emptyTextIsNull: boolean = false;
   /** What follows FROM in a query that reads no table. */
   readonly oneRow: string = '(SELECT 1 AS one) once';
@@ -51,6 +53,9 @@ export abstract class Phrases {
   repeatedGroups(values: string[], rows: string, groups: string[]): string {
     return `SELECT ${values.join(', ')} ${rows} GROUP BY ${groups.join(', ')} HAVING count(*) > 1`;
   }
+
+  /** Where a cast cannot give every type: a query with these columns and no rows. */
+  noRows?(columns: Column[]): string;
 
   /** NULL as a column of a query. */
   nullOf(_column: Column): string {

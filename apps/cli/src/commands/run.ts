@@ -2,16 +2,20 @@ import { setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { connectors } from '#connectors';
 import {
+  type AtomicUnit,
+  atomicUnits,
   Connections,
   expandMapping,
+  type ListedStep,
   type LocalEnvironment,
   newRunId,
   outcomeOfFault,
   ReplacedTables,
-  runLocally,
+  runTogether,
 } from '#engine';
 import {
   isWildcard,
+  itemAt,
   type Mapping,
   MillraceError,
   type Project,
@@ -79,7 +83,9 @@ async function runAll(work: (Choice | Workflow)[], batch: Batch): Promise<void> 
   const runs: Promise<unknown>[] = [];
   for (const next of work) {
     if (batch.flags.concurrency === undefined) await Promise.all(runs);
-    runs.push(...('written' in next ? await startTables(next, batch) : [runWorkflow(next, batch)]));
+    runs.push(
+      ...('written' in next ? await startTables(next, batch) : [(next.atomic ? runAtomic : runWorkflow)(next, batch)]),
+    );
   }
   await Promise.all(runs);
 }
@@ -94,6 +100,27 @@ function runWorkflow({ mappings }: Workflow, batch: Batch): Promise<void> {
   });
 }
 
+async function runAtomic({ name: workflow, mappings: steps }: Workflow, batch: Batch): Promise<void> {
+  const { project, inTurn } = batch;
+  const listed: ListedStep[] = [];
+  for (const step of steps) {
+    const mappings = stopped(batch) ? [] : await expand(chooseOne(project, step.name), batch);
+    if (mappings.length === 0) return;
+    listed.push({ ...step, mappings });
+  }
+  let units: AtomicUnit[];
+  try {
+    units = atomicUnits(listed, new Connections(connectors, project.connections));
+  } catch (error) {
+    throw MillraceError.from(error).at(workflow);
+  }
+  const mappingsOf = (name: string): Mapping[] => units.find((unit) => unit.name === name)?.mappings ?? [];
+  return runGraph(units, {
+    run: (name) => inTurn(() => !stopped(batch) && runMappings(mappingsOf(name), batch)),
+    skip: (name, error) => mappingsOf(name).forEach((mapping) => reportUnstarted(mapping.name, error, null, batch)),
+  });
+}
+
 /** Queues a run for each table. Each tells whether it succeeded. */
 async function startTables(choice: Choice, batch: Batch): Promise<Promise<boolean>[]> {
   const { inTurn, replaced, progress } = batch;
@@ -101,7 +128,7 @@ async function startTables(choice: Choice, batch: Batch): Promise<Promise<boolea
   const mappings = await inTurn(() => (stopped(batch) ? [] : expand(choice, batch)));
   return mappings.map((mapping) => {
     for (const warning of replaced.add(mapping)) progress.interrupt(() => printWarning(warning));
-    return inTurn(() => !stopped(batch) && runMapping(mapping, batch));
+    return inTurn(() => !stopped(batch) && runMappings([mapping], batch));
   });
 }
 
@@ -122,7 +149,11 @@ async function expand({ written, name }: Choice, batch: Batch): Promise<Mapping[
   }
 }
 
-async function runMapping(mapping: Mapping, batch: Batch): Promise<boolean> {
+/** Several commit together. */
+async function runMappings(mappings: Mapping[], batch: Batch): Promise<boolean> {
+  const mapping = itemAt(mappings, 0);
+  const together =
+    mappings.length > 1 ? mappings.slice(1).map((other) => ({ id: newRunId(), mapping: other })) : undefined;
   const { project, options, environment, progress, cancel } = batch;
   const told = new Set<string>();
   const onRetry = ({ message, remedy }: MillraceError): void => {
@@ -132,14 +163,14 @@ async function runMapping(mapping: Mapping, batch: Batch): Promise<boolean> {
     const next = remedy === 'wait' ? 'waiting for it' : 'trying again';
     progress.interrupt(() => printWarning(`${mapping.name}: ${message}; ${next}`));
   };
-  const result = await runLocally({ mapping, connections: project.connections, options }, environment, {
+  const results = await runTogether({ mapping, together, connections: project.connections, options }, environment, {
     cancel,
     onRetry,
     onProgress: (now) => progress.update(mapping.name, now),
   });
   progress.remove(mapping.name);
-  report(result, batch);
-  return result.status === 'succeeded';
+  for (const result of results) report(result, batch);
+  return results.every(({ status }) => status === 'succeeded');
 }
 
 function reportUnstarted(mapping: string, error: MillraceError, startedAt: string | null, batch: Batch): void {

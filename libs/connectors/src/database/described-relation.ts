@@ -9,7 +9,7 @@ import {
   type SourceSelection,
   type TableName,
 } from '#model';
-import { type Dialect, Relation } from '#sql';
+import { compileQuery, type Dialect, Relation } from '#sql';
 import type { ReadingSession } from './session.js';
 import { findSourceTable, locationOf } from './table-names.js';
 
@@ -33,17 +33,18 @@ export async function describeRelation(
   selection: SourceSelection,
 ): Promise<DescribedRelation> {
   const { catalog, dialect } = session;
-  const { query = '', filter } = selection;
+  const { composed, filter, alias } = selection;
+  const query = composed ? compileQuery(dialect, composed) : (selection.query ?? '');
   const table =
     selection.table === undefined
       ? null
       : await findSourceTable(catalog, parseTableName(selection.table, selection.schema));
   const origin = table ? { table: dialect.table(table) } : { query };
   // First, so that the types read below are still true when the last partition is read.
-  await session.pin?.(new Relation(dialect.userSql, origin, { filter }).from());
+  await session.pin?.(new Relation(dialect.userSql, origin, { filter, alias }).from());
   const keys = table ? await catalog.keys(table) : { primaryKey: [], indexed: [], constraints: {} };
   const slice = sliceOf(dialect, selection, keys.primaryKey);
-  const relation = new Relation(dialect.userSql, origin, { filter, slice });
+  const relation = new Relation(dialect.userSql, origin, { filter, slice, alias });
   const columns = table ? await catalog.tableColumns(table) : await catalog.queryColumns(`SELECT * ${relation.from()}`);
   if (!columns?.length) throw new MillraceError('invalid_config', 'the source has no columns');
   const twice = columns.find(({ name }, index) => columns.findIndex((other) => other.name === name) < index);

@@ -13,6 +13,7 @@ import {
   compileDdl,
   compileLoad,
   createRejectsTable,
+  fillWorkTable,
   judgeRows,
   LoadContext,
   pendingChange,
@@ -21,6 +22,7 @@ import {
   WorkTable,
 } from '#sql';
 import { superseded } from '../superseded.js';
+import { checkLanded, requireAllRows } from './landed-tables.js';
 import { type Outcomes, rowCounts, runStatements } from './run-statements.js';
 import type { WritingSession } from './session.js';
 import { qualified } from './table-names.js';
@@ -41,6 +43,10 @@ export class LoadApplier {
   ) {
     this.table = qualified(load.stateKey.table);
     this.work = new WorkTable(session.dialect, books.sql, load, itemAt(load.inputs, 0));
+  }
+
+  get mapping(): string {
+    return this.load.stateKey.mapping;
   }
 
   /** What cannot be rolled back. It is done only while the load can still commit. */
@@ -67,14 +73,20 @@ export class LoadApplier {
     if ((await session.execute(books.sql.closeWork(this.work.input.workTable))) === 0) {
       throw new MillraceError('plan_outdated', 'this plan has been given up');
     }
-    const staged = itemAt(rowsByRead, this.work.input.read);
+    const fill = fillWorkTable(session.dialect, this.work, load);
+    await checkLanded(session, books, load, rowsByRead, fill !== undefined);
+    const staged = fill === undefined ? itemAt(rowsByRead, this.work.input.read) : await session.execute(fill);
     if (staged === 0 && load.failIfEmpty) {
       throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
     }
     const context = this.context(await this.checkWorkTable(staged));
     const outcomes = await this.loadRows(context, staged);
     const watermark = load.nextState.position?.watermark ?? null;
-    const result = { rows: rowCounts(staged, load.rules, outcomes), watermark, warnings: [...plan.warnings] };
+    const result = {
+      rows: rowCounts(staged, load.rules, outcomes),
+      watermark,
+      warnings: [...plan.warnings, ...(load.run?.warnings ?? [])],
+    };
     await session.execute(books.sql.addResult(plan.runId, load, result));
     return result;
   }
@@ -104,6 +116,7 @@ export class LoadApplier {
       books.sql.lockTable(this.table),
       this.swapState(),
       books.sql.closeWork(work.input.workTable),
+      ...[fillWorkTable(dialect, work, load) ?? []].flat(),
       work.countQuery(),
       ...texts(
         work.mayBecomeTarget
@@ -123,7 +136,7 @@ export class LoadApplier {
   private context(keysWithNulls: number[]): LoadContext {
     const { runId, instant } = this.plan;
     return new LoadContext(this.session.dialect, this.books.sql, this.load, this.work, {
-      runId,
+      runId: this.load.run?.id ?? runId,
       instant,
       keysWithNulls,
     });
@@ -132,10 +145,7 @@ export class LoadApplier {
   /** Returns the key columns in which the work table holds a NULL. */
   private async checkWorkTable(staged: number): Promise<number[]> {
     const [rows, ...values] = itemAt(await this.session.query(this.work.countQuery()), 0).map(Number);
-    // A crash of the database empties a work table that is not logged.
-    if (rows !== staged) {
-      throw new MillraceError('plan_outdated', `the work table holds ${rows} rows, but ${staged} were staged`);
-    }
+    requireAllRows(rows, staged);
     return this.work.key.filter((_, index) => values[index] !== rows);
   }
 

@@ -32,7 +32,8 @@ export async function runStatements(session: Session, statements: LoadStatement[
 export function rowCounts(staged: number, { ifExists }: LoadRules, outcomes: Outcomes): RowCounts {
   const { inserted, deleted, skipped, rejected, repeated, deleting } = outcomes;
   const read = staged - repeated;
-  const matched = read - inserted - skipped - rejected - deleting;
+  // A template may insert more rows than it was given.
+  const matched = Math.max(read - inserted - skipped - rejected - deleting, 0);
   // A target that holds a key twice has more rows updated than the source gave.
   const updated = Math.min(outcomes.updated, matched);
   const counts = { ...NO_ROWS, read, inserted, updated, deleted, skipped, rejected };

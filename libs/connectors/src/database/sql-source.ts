@@ -19,6 +19,7 @@ import {
 import { listTables, scanRows } from './browsing.js';
 import { prepareFeed, requireFeed } from './change-table.js';
 import { cursorPositionAt, describeCursor } from './cursor-position.js';
+import { readDerived } from './landed-tables.js';
 import { type DescribedRelation, describeOperand, describeRelation } from './described-relation.js';
 import { IncrementalRead } from './incremental-read.js';
 import { asInteger, partition } from './partitioning.js';
@@ -54,9 +55,9 @@ export class SqlSource implements Source {
   }
 
   async describe(selection: SourceSelection): Promise<SourceDescription> {
-    const { identity, location, columns, primaryKey, constraints } = await this.relationOf(selection);
+    const { identity, location, table, columns, primaryKey, constraints } = await this.relationOf(selection);
     const keysMayRepeat = this.session.dialect.holdWriters !== undefined;
-    return { identity, location, columns, primaryKey, keysMayRepeat, constraints };
+    return { identity, location, table, columns, primaryKey, keysMayRepeat, constraints };
   }
 
   async prepare(request: ReadRequest): Promise<PreparedRead> {
@@ -104,7 +105,9 @@ export class SqlSource implements Source {
     };
   }
 
-  async *read({ columns, context, format }: ReadPlan, { slice }: Partition): AsyncGenerator<Uint8Array> {
+  async *read(read: ReadPlan, { slice }: Partition): AsyncGenerator<Uint8Array> {
+    if (read.derived) return yield* readDerived(this.session, read.selection.composed, read.derived.columns);
+    const { columns, context, format } = read;
     const { expressions, from, snapshot, lost } = context as ReadContext;
     yield* this.session.copyOut({
       columns: columns.map((column, index) => ({ expression: itemAt(expressions, index), column })),

@@ -1,13 +1,16 @@
 import {
   type Chunk,
+  type Column,
   type CommitPlan,
   type EarlyChunk,
+  type FileSettings,
   itemAt,
   type LoadInput,
   type LoadPlan,
   type LoadResult,
   MillraceError,
   type Plan,
+  type Query,
   showTableName,
   type StateContent,
   type StateKey,
@@ -16,7 +19,8 @@ import {
   type TargetCapabilities,
   type TargetInspection,
 } from '#model';
-import { createRejectsTable, type Dialect, WorkTable } from '#sql';
+import { compileQuery, createRejectsTable, type Dialect, WorkTable, sqlReader } from '#sql';
+import { checkLanded, landedTables } from './landed-tables.js';
 import { LoadApplier } from './load-applier.js';
 import { inTransaction, queryTexts, type WritingSession } from './session.js';
 import { locationOf, qualified, resolveTargetTable } from './table-names.js';
@@ -31,7 +35,7 @@ export class SqlTarget implements Target {
     private readonly workSchema?: string,
   ) {}
 
-  async inspect(name: TableName, runId?: string): Promise<TargetInspection> {
+  async inspect(name: TableName, runId?: string, _file?: FileSettings, mapping?: string): Promise<TargetInspection> {
     if (name.name.toLowerCase().startsWith('_millrace_')) {
       throw new MillraceError('invalid_config', 'table names that begin with _millrace_ are kept for bookkeeping');
     }
@@ -41,7 +45,7 @@ export class SqlTarget implements Target {
     const exist = await books.exist();
     // In this order, a commit in between makes the state look older than it is, and the compare-and-swap refuses.
     const states = exist ? await books.states(table) : [];
-    const committed = exist && runId !== undefined ? await books.result(runId, table) : null;
+    const committed = exist && runId !== undefined ? await books.result(runId, table, mapping) : null;
     const columns = await catalog.tableColumns(table);
     if (!columns) return { table, states, committed, columns, isEmpty: true, constraints: {} };
     // A user who may only insert cannot tell.
@@ -62,6 +66,16 @@ export class SqlTarget implements Target {
       indexes,
       location: await locationOf(catalog, table),
     };
+  }
+
+  async describe(query: Query): Promise<{ columns: Column[]; statement: string }> {
+    const { catalog, dialect } = this.session;
+    const columns = await catalog.queryColumns(`SELECT * FROM (${compileQuery(dialect, query, 'describe')}) made`);
+    return { columns, statement: compileQuery(dialect, query) };
+  }
+
+  checkLanded(load: LoadPlan, rowsByRead: number[], analyze: boolean): Promise<void> {
+    return checkLanded(this.session, this.booksOf(load.stateKey.table), load, rowsByRead, analyze);
   }
 
   async prepare({ loads }: CommitPlan): Promise<void> {
@@ -128,16 +142,21 @@ export class SqlTarget implements Target {
   commit(plan: Plan, commit: CommitPlan, rowsByRead: number[]): Promise<LoadResult[]> {
     const { session } = this;
     const appliers = this.appliersOf(plan, commit);
+    const blame =
+      (applier: LoadApplier) =>
+      (error: unknown): never => {
+        throw appliers.length > 1 ? MillraceError.from(error).of(applier.mapping) : error;
+      };
     const apply = async (): Promise<LoadResult[]> => {
       const earlier = await this.results(plan, commit);
       if (earlier) return earlier;
-      for (const applier of appliers) await applier.beforeTransaction();
+      for (const applier of appliers) await applier.beforeTransaction().catch(blame(applier));
       let results: LoadResult[] = [];
       const repeated = await inTransaction(session, async () => {
         for (const applier of inLockOrder(appliers)) await applier.lockTable();
         const meanwhile = await this.results(plan, commit);
         if (meanwhile) results = meanwhile;
-        else for (const applier of appliers) results.push(await applier.apply(rowsByRead));
+        else for (const applier of appliers) results.push(await applier.apply(rowsByRead).catch(blame(applier)));
         return meanwhile !== null;
       });
       for (const [index, applier] of repeated ? [] : appliers.entries()) {
@@ -154,7 +173,10 @@ export class SqlTarget implements Target {
   }
 
   explain(plan: Plan, commit: CommitPlan): string[] {
-    return this.appliersOf(plan, commit).flatMap((applier) => applier.explain());
+    const { dialect } = this.session;
+    const landed = commit.loads.flatMap((load) => landedTables(dialect, this.booksOf(load.stateKey.table), load));
+    const applied = commit.landsOnly ? [] : this.appliersOf(plan, commit).flatMap((applier) => applier.explain());
+    return [...landed.map((work) => work.create()), ...applied];
   }
 
   async fence(plan: Plan, commit: CommitPlan): Promise<LoadResult[] | null> {
@@ -232,8 +254,9 @@ export class SqlTarget implements Target {
 
 export function typeCapabilities(
   dialect: Dialect,
-): Pick<TargetCapabilities, 'storedAs' | 'declaredAs' | 'limitsOf' | 'rewrites'> {
+): Pick<TargetCapabilities, 'sql' | 'storedAs' | 'declaredAs' | 'limitsOf' | 'rewrites'> {
   return {
+    sql: sqlReader(dialect),
     storedAs: (column) => dialect.storedAs(column),
     declaredAs: (name, type) => dialect.declaredAs(name, type),
     limitsOf: (column) => dialect.limitsOf(column),

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { type ConnectionOf, type Connector, MillraceError, type TargetAccess } from '#model';
 import { SqlSource } from '../database/sql-source.js';
 import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
-import { fileRoots, realPathOf, withinRoots } from '../file-roots.js';
+import { fileRoots, isWithin, realPathOf, withinRoots } from '../file-roots.js';
 import { DuckDbDialect } from './dialect.js';
 import type { DuckDbSession } from './session.js';
 
@@ -29,7 +29,9 @@ async function openSession(config: Config, access: TargetAccess, signal?: AbortS
 }
 
 function allowedPath({ path }: Config): string {
-  if (!fileRoots()) return path;
+  const roots = fileRoots();
+  // A loader transforms in a database of its own there.
+  if (!roots || isWithin(roots.scratch, realPathOf(path))) return path;
   const real = realPathOf(withinRoots(path));
   for (const suffix of LOG_SUFFIXES) withinRoots(real + suffix);
   return real;

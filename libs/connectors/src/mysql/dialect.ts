@@ -10,6 +10,7 @@ export class MysqlDialect extends Dialect {
   readonly system = 'mysql';
   readonly rowId = '_row';
   readonly textType = 'longtext';
+  override readonly hasFullJoin = false;
   override readonly transactionalDdl = false;
   override readonly userSql = new UserSql(MYSQL_SYNTAX);
   /** Binary and NO PAD, so that `ab`, `AB` and `ab ` differ. */
@@ -63,6 +64,15 @@ export class MysqlDialect extends Dialect {
     if (type.kind === 'integer') return `CAST(${value} AS SIGNED)`;
     if (type.kind === 'decimal') return `CAST(${value} AS DECIMAL(65,${type.digits?.scale ?? 30}))`;
     return value;
+  }
+
+  /** Unlike CAST, JSON_TABLE takes a column's own type. */
+  override noRows(columns: Column[]): string {
+    const each = columns.map((column) => {
+      const stored = column.type.kind === 'other' ? this.declaredAs(column.name, 'text') : column;
+      return `${this.definitions([stored]).replace(/ COMMENT '[^']*'/i, '')} PATH '$'`;
+    });
+    return `SELECT * FROM JSON_TABLE('[]', '$[*]' COLUMNS (${each.join(', ')})) millrace_none`;
   }
 
   override text(value: string): string {

@@ -1,4 +1,4 @@
-import { type Mapping, MillraceError, rejectsTableOf, type Target } from '#model';
+import { destinationsOf, type Mapping, MillraceError, rejectsTableOf, type Target, targetTableOf } from '#model';
 import { REJECT_COLUMNS } from '#sql';
 import type { Fields } from '#staging';
 import type { Connections } from '../connections.js';
@@ -8,12 +8,37 @@ export type RejectedRow = Record<keyof typeof REJECT_COLUMNS, string | null>;
 
 export const REJECT_FIELDS = Object.keys(REJECT_COLUMNS) as (keyof RejectedRow)[];
 
-/** Hands the mapping's rejected rows to `consume`, newest first and a batch at a time. */
+type Consume = (rows: RejectedRow[]) => Promise<void>;
+
+/** Hands the mapping's rejected rows to `consume`, for each target newest first, and a batch at a time. */
 export async function readRejects(
   mapping: Mapping,
   connections: Connections,
   limit: number | undefined,
-  consume: (rows: RejectedRow[]) => Promise<void>,
+  consume: Consume,
+  runId?: string,
+): Promise<void> {
+  const all = destinationsOf(mapping);
+  const storing = all.filter(({ rejects }) => rejects);
+  // Targets may share the table.
+  const byTable = storing.map(
+    (one) => [JSON.stringify([one.target.connection, rejectsTableOf(one, targetTableOf(one))]), one] as const,
+  );
+  let left = limit;
+  const counting: Consume = (rows) => {
+    if (left !== undefined) left -= rows.length;
+    return consume(rows);
+  };
+  for (const destination of storing.length > 0 ? new Map(byTable).values() : all.slice(0, 1)) {
+    if (left !== 0) await readOfTarget(destination, connections, left, counting, runId);
+  }
+}
+
+async function readOfTarget(
+  mapping: Mapping,
+  connections: Connections,
+  limit: number | undefined,
+  consume: Consume,
   runId?: string,
 ): Promise<void> {
   const { connection } = mapping.target;

@@ -1,27 +1,26 @@
 import { setMaxListeners } from 'node:events';
 import {
   type ConnectorRegistry,
-  type LoadResult,
+  itemAt,
   millisecondsOf,
   MillraceError,
-  NO_ROWS,
   type PartitionProgress,
   type Plan,
-  type RowCounts,
-  type Run,
   runCancelled,
   type RunProgress,
+  type TargetInspection,
 } from '#model';
 import type { StagingStore } from '#staging';
 import { Connections, type Held } from '../connections.js';
 import { acknowledgeReads } from '../feeds.js';
-import { type Planned, planRun } from '../planning/plan-run.js';
-import { currentState } from '../planning/starting-state.js';
+import type { Planned } from '../planning/plan-draft.js';
+import { planRun } from '../planning/plan-run.js';
 import type { RunSpec } from '../run-spec.js';
 import { removeStagedPlan, removeStagedRun } from '../staging-layout.js';
-import type { Dispatcher, StepResults } from '../steps/job.js';
+import type { Dispatcher } from '../steps/job.js';
 import { isWorthResuming, requireCurrent } from './resuming.js';
 import { retrying } from './retry.js';
+import { type JointOutcome, RunResults } from './run-results.js';
 import { transfer } from './transfer.js';
 
 export interface RunEnvironment {
@@ -62,19 +61,12 @@ export interface Leftovers {
   workTables: boolean;
 }
 
-export type RunOutcome = Pick<Run, 'status' | 'rows' | 'watermark' | 'warnings' | 'error'>;
-
 export const DEFAULT_RETRIES = 3;
 const CLEAN_UP_TIMEOUT_MS = 15_000;
 
 /** The one implementation of a run. Where its steps happen is up to the dispatcher. */
-export function coordinateRun(spec: RunSpec, environment: RunEnvironment, control: RunControl): Promise<RunOutcome> {
+export function coordinateRun(spec: RunSpec, environment: RunEnvironment, control: RunControl): Promise<JointOutcome> {
   return new Coordinator(spec, environment, control).run();
-}
-
-export function outcomeOfFault(error: MillraceError): RunOutcome {
-  const status = error.code === 'cancelled' ? 'cancelled' : 'failed';
-  return { status, rows: NO_ROWS, watermark: null, warnings: [], error: error.toJSON() };
 }
 
 class Coordinator {
@@ -85,7 +77,7 @@ class Coordinator {
   private plan: Plan | null;
   private mayHaveCommitted: boolean;
   private cleanedUp = false;
-  private watermark: string | null = null;
+  private readonly results: RunResults;
 
   constructor(
     private readonly spec: RunSpec,
@@ -96,10 +88,11 @@ class Coordinator {
     this.signal = AbortSignal.any([control.cancel, this.timeOut.signal, this.handOver]);
     this.retries = spec.mapping.options?.retries ?? DEFAULT_RETRIES;
     this.plan = control.storedPlan;
+    this.results = new RunResults(spec);
     this.mayHaveCommitted = control.storedPlan !== null;
   }
 
-  async run(): Promise<RunOutcome> {
+  async run(): Promise<JointOutcome> {
     const timer = this.startTimer();
     try {
       return await this.attemptUntilSettled();
@@ -122,28 +115,31 @@ class Coordinator {
     return undefined;
   }
 
-  private async attemptUntilSettled(): Promise<RunOutcome> {
+  private async attemptUntilSettled(): Promise<JointOutcome> {
     // Taking over loses the earlier coordinator's snapshot, which is no fault of the run.
     let replans = this.plan ? -1 : 0;
     for (;;) {
-      let result = await this.attempt().catch((error: unknown) => this.causeOf(error));
+      let fault = await this.attempt().then(
+        () => null,
+        (error: unknown) => this.causeOf(error),
+      );
       this.handOver.throwIfAborted();
-      result = await this.settle(result);
+      fault = await this.settle(fault);
       this.handOver.throwIfAborted();
-      if (result instanceof MillraceError && result.remedy === 'replan' && replans++ < this.retries) {
-        this.control.onRetry(result);
+      if (fault?.remedy === 'replan' && replans++ < this.retries) {
+        this.control.onRetry(fault);
         if (this.plan) await removeStagedPlan(this.environment.staging, this.plan).catch(() => undefined);
         this.plan = null;
         this.mayHaveCommitted = false;
         continue;
       }
-      if (this.plan) await this.tidyStaging(this.plan, result);
-      return this.acknowledge(this.outcome(result));
+      if (this.plan) await this.tidyStaging(this.plan, fault);
+      return this.acknowledge(this.results.outcome(fault));
     }
   }
 
-  private async acknowledge(outcome: RunOutcome): Promise<RunOutcome> {
-    if (!this.plan || outcome.status !== 'succeeded') return outcome;
+  private async acknowledge(outcome: JointOutcome): Promise<JointOutcome> {
+    if (!this.plan || !this.results.areWhole) return outcome;
     const connections = new Connections(this.environment.connectors, this.spec.connections, this.signal);
     return { ...outcome, warnings: [...outcome.warnings, ...(await acknowledgeReads(this.plan, connections))] };
   }
@@ -154,38 +150,41 @@ class Coordinator {
     return MillraceError.from(error);
   }
 
-  private async tidyStaging(plan: Plan, result: LoadResult[] | MillraceError): Promise<void> {
+  private async tidyStaging(plan: Plan, fault: MillraceError | null): Promise<void> {
     const { staging } = this.environment;
     const chunks =
       this.control.keepsChunks === true &&
-      result instanceof MillraceError &&
-      (await isWorthResuming(plan, result, staging).catch(() => false));
+      fault !== null &&
+      (await isWorthResuming(plan, fault, staging).catch(() => false));
     // What cannot be removed now is swept later.
     if (!chunks) await removeStagedRun(staging, this.spec.id).catch(() => undefined);
     this.control.onLeftovers?.({ chunks, workTables: !this.cleanedUp });
   }
 
-  private async attempt(): Promise<LoadResult[]> {
-    const { spec, signal, control } = this;
+  private async attempt(): Promise<void> {
+    const { spec, signal, control, results } = this;
     const dispatcher = this.retryingDispatcher();
     control.onProgress({ phase: 'planning', partitions: [] });
-    const target = await dispatcher.dispatch({ step: 'inspect', runId: spec.id }, { signal });
-    if (target.committed) return [target.committed];
-    this.watermark = currentState(spec.mapping, target).position?.watermark ?? null;
-    if (this.plan) requireCurrent(this.plan, target);
+    const targets: TargetInspection[] = [];
+    for (const destination of results.destinations.keys()) {
+      targets.push(await dispatcher.dispatch({ step: 'inspect', runId: spec.id, destination }, { signal }));
+    }
+    results.learn(targets);
+    if (results.areWhole) return;
+    if (this.plan) requireCurrent(this.plan, targets);
 
     let snapshot: Held<Planned> | undefined;
     let partitions: PartitionProgress[] = [];
     try {
       if (!this.plan) {
         const connections = new Connections(this.environment.connectors, spec.connections, signal);
-        snapshot = await this.retrying(() => planRun(spec, target, connections), signal);
+        snapshot = await this.retrying(() => planRun(spec, targets, connections), signal);
         const plan = control.amendPlan?.(snapshot.value.plan) ?? snapshot.value.plan;
         await control.savePlan(plan);
         this.plan = plan;
       }
       await this.forEachCommit('prepare', dispatcher, signal);
-      await transfer(this.plan, dispatcher, {
+      await transfer(this.plan, results.openCommits(this.plan), dispatcher, {
         signal,
         onProgress: (latest) => control.onProgress({ phase: 'transferring', partitions: (partitions = latest) }),
         onExtracted: async () => snapshot?.release(),
@@ -195,49 +194,50 @@ class Coordinator {
     }
     control.onProgress({ phase: 'applying', partitions });
     this.mayHaveCommitted = true;
-    return (await this.forEachCommit('apply', dispatcher, signal)).flat();
+    await this.forEachCommit('apply', dispatcher, signal);
   }
 
   /**
    * Closes the plan in the target and cleans up. An apply that failed here may have committed there, or may still be
    * on its way, so after a failure the target has the last word.
    */
-  private async settle(result: LoadResult[] | MillraceError): Promise<LoadResult[] | MillraceError> {
+  private async settle(fault: MillraceError | null): Promise<MillraceError | null> {
     this.cleanedUp = false;
-    if (!(result instanceof MillraceError) || !this.mayHaveCommitted) {
+    if (!fault || !this.mayHaveCommitted) {
       const briefly = AbortSignal.any([this.handOver, AbortSignal.timeout(CLEAN_UP_TIMEOUT_MS)]);
       await this.finish(this.environment.dispatcher, briefly).catch(() => undefined);
-      return result;
+      return fault;
     }
     try {
-      const commits = await this.finish(this.retryingDispatcher(), this.handOver);
-      return commits.every((commit) => commit !== null) ? commits.flat() : result;
+      await this.finish(this.retryingDispatcher(), this.handOver);
+      return this.results.areWhole ? null : fault;
     } catch (error) {
-      const cause = result.remedy === 'stop' && result.code !== 'cancelled' ? result : MillraceError.from(error);
+      if (this.results.areWhole) return null;
+      const cause = fault.remedy === 'stop' && fault.code !== 'cancelled' ? fault : MillraceError.from(error);
       const doubt =
         'the target could not confirm that nothing was committed; see whether _millrace_ledger, or the manifest of a file, has the run';
       return new MillraceError(cause.code, `${cause.message} (${doubt} ${this.spec.id})`);
     }
   }
 
-  private async finish(dispatcher: Dispatcher, signal: AbortSignal): Promise<StepResults['finish'][]> {
-    const commits = await this.forEachCommit('finish', dispatcher, signal);
+  private async finish(dispatcher: Dispatcher, signal: AbortSignal): Promise<void> {
+    await this.forEachCommit('finish', dispatcher, signal);
     this.cleanedUp = true;
-    return commits;
   }
 
-  private async forEachCommit<S extends 'prepare' | 'apply' | 'finish'>(
-    step: S,
+  private async forEachCommit(
+    step: 'prepare' | 'apply' | 'finish',
     dispatcher: Dispatcher,
     signal: AbortSignal,
-  ): Promise<StepResults[S][]> {
-    const results: StepResults[S][] = [];
-    if (!this.plan) return results;
-    const ids = { runId: this.spec.id, planId: this.plan.id };
-    for (const commit of this.plan.commits.keys()) {
-      results.push(await dispatcher.dispatch({ step, ...ids, commit }, { signal }));
+  ): Promise<void> {
+    const { plan, results } = this;
+    if (!plan) return;
+    for (const commit of step === 'finish' ? plan.commits.keys() : results.openCommits(plan)) {
+      const { loads, landsOnly } = itemAt(plan.commits, commit);
+      if (landsOnly && step === 'apply') continue;
+      const committed = await dispatcher.dispatch({ step, runId: this.spec.id, planId: plan.id, commit }, { signal });
+      if (committed && !landsOnly) results.record(loads, committed);
     }
-    return results;
   }
 
   private retryingDispatcher(): Dispatcher {
@@ -258,15 +258,5 @@ class Coordinator {
       signal,
       onRetry: (error) => this.control.onRetry(error),
     });
-  }
-
-  private outcome(result: LoadResult[] | MillraceError): RunOutcome {
-    if (result instanceof MillraceError) return { ...outcomeOfFault(result), watermark: this.watermark };
-    const rows = { ...NO_ROWS };
-    for (const load of result) {
-      for (const kind of Object.keys(rows) as (keyof RowCounts)[]) rows[kind] += load.rows[kind];
-    }
-    const warnings = [...new Set(result.flatMap((load) => load.warnings))];
-    return { status: 'succeeded', rows, watermark: result[0]?.watermark ?? null, warnings, error: null };
   }
 }

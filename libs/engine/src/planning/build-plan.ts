@@ -1,17 +1,19 @@
 import {
   addedColumn,
-  type ChunkFormat,
   type Column,
   type Emptying,
+  findByName,
   itemAt,
   keepsPosition,
+  type LoadedColumn,
+  type LoadInput,
   type LoadKey,
   type LoadPlan,
   loadTypeOf,
+  type Mapping,
   matchesKeys,
   MillraceError,
   onlyRemoves,
-  type Plan,
   rejectsTableOf,
   requireByName,
   rulesOf,
@@ -20,52 +22,38 @@ import {
   type TableChange,
   type TableIndex,
 } from '#model';
+import type { Destination } from './destination.js';
+import type { PlanDraft } from './plan-draft.js';
 import type { PlanFacts } from './plan-facts.js';
 import { planWarnings } from './plan-warnings.js';
 import { replacedSpan } from './replaced-span.js';
 import { checkName, TargetLayout } from './target-layout.js';
 
-/** Pure: the same facts give the same plan. */
-export function buildPlan(facts: PlanFacts): Plan {
-  const { runId, planId, instant, mapping, read, target } = facts;
-  if (!target.columns && onlyRemoves(rulesOf(mapping))) {
-    throw new MillraceError(
-      'not_found',
-      `table ${showTableName(target.table)} does not exist, so there is nothing to delete from`,
-    );
+/** Adds the load of one destination, whose rows come from the read with this index. */
+export function planLoad(facts: PlanFacts, { index, runId }: Destination, read: number, draft: PlanDraft): void {
+  const { mapping, target, capabilities } = facts;
+  const { loadSessions, batchSize } = mapping.options ?? {};
+  try {
+    if (!target.columns && onlyRemoves(rulesOf(mapping))) {
+      throw new MillraceError(
+        'not_found',
+        `table ${showTableName(target.table)} does not exist, so there is nothing to delete from`,
+      );
+    }
+    const layout = new TargetLayout(facts);
+    const load = { destination: index, ...buildLoad(facts, layout, { read, workTable: draft.workTable() }) };
+    draft.deliver(read, facts.read, itemAt(load.inputs, 0), capabilities);
+    const follows = capabilities.follows && loadSessions === undefined && !batchSize;
+    const commit = { connection: mapping.target.connection, loads: [load], sessions: loadSessions, follows };
+    draft.addCommit(commit, facts, { id: runId, warnings: planWarnings(facts, layout) });
+  } catch (error) {
+    throw MillraceError.from(error).at(`loading into connection "${mapping.target.connection}"`);
   }
-  const layout = new TargetLayout(facts);
-  const { columns, context, partitions, receipt } = read;
-  return {
-    id: planId,
-    runId,
-    instant,
-    reads: [
-      {
-        connection: mapping.source.connection,
-        selection: mapping.source,
-        columns,
-        format: chunkFormat(facts, layout),
-        context,
-        partitions,
-        receipt,
-      },
-    ],
-    commits: [
-      {
-        connection: mapping.target.connection,
-        loads: [buildLoad(facts, layout)],
-        sessions: mapping.options?.loadSessions,
-        follows:
-          facts.capabilities.follows && mapping.options?.loadSessions === undefined && !mapping.options?.batchSize,
-      },
-    ],
-    warnings: planWarnings(facts, layout),
-  };
 }
 
-function buildLoad(facts: PlanFacts, layout: TargetLayout): LoadPlan {
-  const { runId, planId, mapping, source, read, fingerprint, state, target } = facts;
+function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput, 'read' | 'workTable'>): LoadPlan {
+  const { mapping, source, read, fingerprint, state, target } = facts;
+  const { load, apply, reject } = mapping.templates ?? {};
   const { workColumns, screens } = layout;
   const key = loadKey(facts, layout);
   const cursor = read.columns.findIndex(({ role }) => role === 'cursor');
@@ -82,11 +70,11 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout): LoadPlan {
       formerColumns: layout.former,
       position: read.position,
       memory: source.memory,
+      round: facts.round,
     },
     inputs: [
       {
-        read: 0,
-        workTable: `_millrace_w_${runId.replaceAll('-', '')}_${planId}_0`,
+        ...input,
         columns: workColumns,
         cursorIsNumberAsText:
           read.columns[cursor]?.type.kind === 'decimal' && workColumns[cursor]?.type.kind === 'text',
@@ -94,7 +82,8 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout): LoadPlan {
         setsAside: rejects !== undefined && (screens.length > 0 || read.columns.some(({ role }) => role === 'fault')),
       },
     ],
-    transform: layout.transform,
+    templates: (load ?? apply ?? reject) && { load, apply, reject },
+    transform: layout.transform.map((loaded) => withExpression(loaded, facts, layout)),
     rules: { ...rulesOf(mapping), ...(partial && { ifAbsent: 'keep' }) },
     key,
     own: layout.own,
@@ -111,6 +100,21 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout): LoadPlan {
     replaces: loadTypeOf(mapping).replaces,
     file: mapping.target.file,
   };
+}
+
+function withExpression(
+  loaded: LoadedColumn,
+  { projection, target }: PlanFacts,
+  { added, widened }: TargetLayout,
+): LoadedColumn {
+  const { name, atTarget } = itemAt(projection.columns, loaded.column);
+  const columns = [...widened, ...added, ...(target.columns ?? []).filter((old) => !findByName(old.name, widened))];
+  const expression = atTarget?.map((part) =>
+    typeof part === 'object' && 'present' in part
+      ? { ...part, present: requireByName(`column "${name}": the target's column`, part.present, columns) }
+      : part,
+  );
+  return { ...loaded, expression };
 }
 
 function loadKey(
@@ -169,7 +173,7 @@ function indexOf(
   { columns, unique }: LoadKey,
 ): TableIndex | null {
   const rules = rulesOf(mapping);
-  const mirrorsKey = loadTypeOf(mapping).replaces && unique && mapping.target.scope === undefined;
+  const mirrorsKey = replacesRows(mapping) && unique && mapping.target.scope === undefined;
   // Whole rows may be too long for an index.
   const wholeRows = mapping.load === 'match' && columns.length === projection.columns.length && !unique;
   if (wholeRows || !(matchesKeys(rules) || mirrorsKey)) return null;
@@ -184,13 +188,18 @@ function emptying(facts: PlanFacts, layout: TargetLayout): Emptying | null {
   const { mapping, options, read } = facts;
   const { refreshBy = 'truncate', beforeLoad = 'keep', disableTargetDdl } = mapping.options ?? {};
   const scope = options.truncateTarget ? undefined : mapping.target.scope;
-  if (options.truncateTarget || beforeLoad !== 'keep' || loadTypeOf(mapping).replaces) {
+  if (options.truncateTarget || beforeLoad !== 'keep' || replacesRows(mapping)) {
     const truncates =
       (beforeLoad === 'keep' ? refreshBy : beforeLoad) === 'truncate' && !disableTargetDdl && scope === undefined;
     return truncates ? { by: 'truncate' } : { by: 'delete', scope };
   }
   if (!read.span || (matchesKeys(rulesOf(mapping)) && !read.replacesSpan)) return null;
   return { by: 'delete', scope, span: replacedSpan(facts, layout, read.span) };
+}
+
+/** An apply template takes the place of the load type. */
+function replacesRows(mapping: Mapping): boolean {
+  return loadTypeOf(mapping).replaces === true && !mapping.templates?.apply;
 }
 
 function history({ mapping, projection }: PlanFacts, layout: TargetLayout): LoadPlan['scd'] {
@@ -202,15 +211,4 @@ function history({ mapping, projection }: PlanFacts, layout: TargetLayout): Load
   if (effective && !loaded)
     throw new MillraceError('invalid_config', `scd.effectiveColumn "${effective.name}" must be loaded`);
   return { effectiveColumn: loaded?.target.name, overwriteAllVersions: overwriteScope !== 'current' };
-}
-
-/** Any format but CSV carries the source's own representation, which loads only into the very same types. */
-function chunkFormat({ read, capabilities }: PlanFacts, { workColumns, screens }: TargetLayout): ChunkFormat {
-  const untouched =
-    !screens.some(({ always }) => always) &&
-    read.columns.every(
-      (column, index) =>
-        !column.mask && capabilities.storedAs(column).native.name === itemAt(workColumns, index).native.name,
-    );
-  return (untouched && read.formats.find((format) => capabilities.formats.includes(format))) || 'csv';
 }

@@ -1,12 +1,26 @@
-import { changeFeedOf, feedUseOf, incrementalOf, type Mapping, requireByName, type TargetInspection } from '#model';
+import {
+  changeFeedOf,
+  feedUseOf,
+  incrementalOf,
+  isTransformed,
+  type Mapping,
+  requireByName,
+  type TargetInspection,
+} from '#model';
 import type { Connections } from '../connections.js';
-import { refuseOwnSource } from './plan-run.js';
+import { newRunId } from '../run-spec.js';
+import { planRun, refuseOwnSource } from './plan-run.js';
 import { project } from './projection.js';
 import { selectionFor } from './source-use.js';
 import { currentState } from './starting-state.js';
 
-/** Fails if the source lacks the table, cannot give what the mapping names, or is its own target. Reads no rows. */
-export function checkSource(mapping: Mapping, target: TargetInspection, connections: Connections): Promise<void> {
+/** Fails if the source lacks the table, cannot give what the mapping names, or is its own target. */
+export async function checkSource(mapping: Mapping, target: TargetInspection, connections: Connections): Promise<void> {
+  if (isTransformed(mapping)) {
+    // Only its whole plan shows whether each database takes its part.
+    const targets = mapping.targets ? await connections.inspectTargets(mapping) : [target];
+    return (await planRun({ id: newRunId(), mapping }, targets, connections, 'check')).release();
+  }
   return connections.withSource(mapping.source.connection, async (session) => {
     const selection = selectionFor(mapping, target.columns, currentState(mapping, target));
     const source = await session.describe(selection);

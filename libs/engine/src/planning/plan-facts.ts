@@ -10,11 +10,8 @@ import type {
 } from '#model';
 import type { Projection } from './projection.js';
 
-/** All that a plan is made from. */
+/** All that a load is made from. */
 export interface PlanFacts {
-  runId: string;
-  planId: string;
-  instant: string;
   mapping: Mapping;
   selection: SourceSelection;
   options: RunOptions;
@@ -23,6 +20,8 @@ export interface PlanFacts {
   read: PreparedRead;
   fingerprint: string | null;
   state: State;
+  /** For the next state. */
+  round?: number;
   /** With no columns if the run makes the table, for the first time or anew. */
   target: TargetInspection;
   capabilities: TargetCapabilities;

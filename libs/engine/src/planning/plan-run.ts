@@ -1,63 +1,90 @@
-import { randomBytes } from 'node:crypto';
 import {
-  changeFeedOf,
-  EMPTY_STATE,
-  feedUseOf,
-  incrementalOf,
-  isIdempotent,
-  keepsPosition,
-  loadTypeOf,
+  destinationsOf,
+  isTransformed,
+  itemAt,
   type Mapping,
   MillraceError,
   type Plan,
-  rulesOf,
   showTableName,
   type SourceDescription,
   type TargetInspection,
 } from '#model';
-import { checkRunOptions } from '../check-mapping.js';
 import type { Connections, Held } from '../connections.js';
-import type { RunSpec } from '../run-spec.js';
-import { markSecretId } from '../values/mask-rows.js';
-import { buildPlan } from './build-plan.js';
-import type { PlanFacts } from './plan-facts.js';
+import { membersOf, type RunSpec } from '../run-spec.js';
+import { planTransformed } from '../transform/plan-transformed.js';
+import { planLoad } from './build-plan.js';
+import { type Destination, destinationOf, stateToStartFrom } from './destination.js';
+import { PlanDraft, type Planned, prepare } from './plan-draft.js';
 import { project } from './projection.js';
+import { type Purpose, requestFor } from './read-request.js';
 import { selectionFor } from './source-use.js';
-import { currentState, fingerprintOf, startingState } from './starting-state.js';
+import { fingerprintOf } from './starting-state.js';
 
-export interface Planned {
-  plan: Plan;
-  facts: PlanFacts;
+/** Plans every destination that the run has not committed to. The sources' snapshots last until the result is released. */
+export async function planRun(
+  spec: Omit<RunSpec, 'connections'>,
+  inspections: TargetInspection[],
+  connections: Connections,
+  purpose: Purpose = 'run',
+): Promise<Held<Planned>> {
+  const { id, options = {}, together } = spec;
+  const draft = new PlanDraft(id, connections, purpose, together !== undefined);
+  let next = 0;
+  for (const { id: runId, mapping: member } of membersOf(spec)) {
+    try {
+      const all = destinationsOf(member).map((mapping, at) => {
+        const [index, field] = [next++, member.targets ? `targets[${at}]` : 'target'];
+        return destinationOf(
+          { index, runId, field, mapping, options, inspection: itemAt(inspections, index) },
+          connections,
+        );
+      });
+      if (isTransformed(member) || readsPendingTable(member, draft)) await planTransformed(all, draft);
+      else if (!itemAt(all, 0).inspection.committed) await planCopy(itemAt(all, 0), draft);
+    } catch (error) {
+      await draft.release();
+      throw together ? MillraceError.from(error).of(member.name) : error;
+    }
+  }
+  const planned = draft.finish();
+  await checkTemplates(planned.plan, connections).catch(async (error: unknown) => {
+    await draft.release();
+    throw error;
+  });
+  return { value: planned, release: () => draft.release() };
 }
 
-/** Gathers the facts, and makes a plan of them. The source's snapshot lasts until the result is released. */
-export async function planRun(
-  { id: runId, mapping: written, options = {} }: Omit<RunSpec, 'connections'>,
-  inspection: TargetInspection,
-  connections: Connections,
-  purpose: 'run' | 'preview' | 'verify' = 'run',
-): Promise<Held<Planned>> {
-  const mapping = connections.withNameCase(written);
-  const [problem] = checkRunOptions(mapping, options);
-  if (problem) throw new MillraceError('invalid_config', `${problem.path.join()} ${problem.message}`);
-  const capabilities = connections.capabilities(mapping.target.connection);
-  if (capabilities.fixedTables && options.recreateTarget) {
-    throw new MillraceError('invalid_config', `connection "${mapping.target.connection}" cannot make a table anew`);
+/** Filling them in is all that can be done before their work table is there. */
+async function checkTemplates(plan: Plan, connections: Connections): Promise<void> {
+  for (const commit of plan.commits.filter(({ loads }) => loads.some(({ templates }) => templates))) {
+    await connections.withTarget(commit.connection, (target) => Promise.resolve(target.explain(plan, commit)), 'read');
   }
-  const madeAnew = options.recreateTarget === true || (capabilities.writesFiles && loadTypeOf(mapping).replaces);
-  const target = madeAnew ? { ...inspection, columns: null, isEmpty: true } : inspection;
-  const stored = { ...currentState(mapping, inspection), ...(options.recreateTarget && EMPTY_STATE) };
+}
+
+function readsPendingTable({ source }: Mapping, draft: PlanDraft): boolean {
+  const written = source.table?.toLowerCase();
+  return draft
+    .pendingTables()
+    .some(
+      ({ connection, table }) =>
+        connection === source.connection &&
+        [table.name, showTableName(table)].some((name) => name.toLowerCase() === written),
+    );
+}
+
+async function planCopy(destination: Destination, draft: PlanDraft): Promise<void> {
+  const { mapping, target, stored, options } = destination;
   // A comparison wants what has been loaded too.
-  const from = purpose === 'verify' ? { ...stored, position: null } : stored;
+  const from = draft.purpose === 'verify' ? { ...stored, position: null } : stored;
   const selection = selectionFor(mapping, target.columns, from, options);
-  const held = await connections.holdSource(mapping.source.connection, async (session, mayHold) => {
+  const found = await draft.hold(selection.connection, mapping.extractors ?? 1, async (session, mayHold) => {
     const source = await session.describe(selection);
     refuseOwnSource(mapping, source, target);
     const fingerprint = fingerprintOf(mapping, source);
-    const state = options.recreateTarget ? stored : startingState(mapping, inspection, fingerprint);
+    const state = stateToStartFrom(destination, fingerprint);
     const projection = project(mapping, source, target, state.columns);
-    const incremental = incrementalOf(mapping);
-    const read = await session.prepare({
+    const read = await prepare(session, {
+      ...requestFor(mapping, [destination], true, draft.purpose),
       selection,
       // Without the settings, which hold the secrets of masks.
       columns: projection.columns.map(({ name, sourceColumn, expression, mask }) => ({
@@ -66,44 +93,13 @@ export async function planRun(
         expression,
         mask,
       })),
-      incremental,
-      // A comparison reads the table as it is.
-      changes: purpose === 'verify' ? undefined : changeFeedOf(mapping),
-      feed: feedUseOf(mapping),
-      peeks: purpose !== 'run' || mapping.oneOff,
-      from: keepsPosition(mapping) ? state.position : null,
-      span: options.range,
-      idempotent: isIdempotent(rulesOf(mapping)),
-      secretId: markSecretId(mapping),
-      extractors: mapping.extractors ?? 1,
-      split: mapping.split,
       key: projection.key.flatMap(({ sourceColumn }) => sourceColumn ?? []),
       mayHold,
-      probeEmpty: mapping.options?.failOnEmptySource === true,
-      probeRisks: purpose === 'preview',
     });
-    if (read.sourceIsEmpty) {
-      throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
-    }
     return { source, fingerprint, state, projection, read };
   });
-  try {
-    const facts: PlanFacts = {
-      ...held.value,
-      runId,
-      planId: randomBytes(4).toString('hex'),
-      instant: new Date().toISOString().replace('T', ' ').replace('Z', '+00'),
-      mapping,
-      selection,
-      options,
-      target,
-      capabilities,
-    };
-    return { ...held, value: { plan: buildPlan(facts), facts } };
-  } catch (error) {
-    await held.release();
-    throw MillraceError.from(error).at(`loading into connection "${mapping.target.connection}"`);
-  }
+  const index = draft.addRead(selection, found.read, destination);
+  planLoad({ ...draft.factsOf(destination), ...found, selection }, destination, index, draft);
 }
 
 export function refuseOwnSource(mapping: Mapping, source: SourceDescription, target: TargetInspection): void {

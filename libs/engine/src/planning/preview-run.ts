@@ -1,4 +1,4 @@
-import { itemAt, loadTypeOf, type Preview, rulesOf, showTableName } from '#model';
+import { itemAt, loadTypeOf, type Preview, rulesOf, showTableName, type Target } from '#model';
 import type { Connections } from '../connections.js';
 import { newRunId, type RunSpec } from '../run-spec.js';
 import type { PlanFacts } from './plan-facts.js';
@@ -6,6 +6,9 @@ import { planRun } from './plan-run.js';
 
 const NO_TRANSACTION =
   'the target has no transaction, so this load is at-least-once: what a failed run wrote stays, and is sent again by the next';
+
+const PARTIAL_READ =
+  'only part of the source is read, and every other row of the target counts as absent; set target.scope to keep them';
 
 /** What a run would do now. Changes nothing. */
 export async function previewRun(
@@ -15,39 +18,46 @@ export async function previewRun(
   const { mapping } = definition;
   const held = await planRun(
     { ...definition, id: newRunId() },
-    await connections.inspectTarget(mapping),
+    await connections.inspectTargets(mapping),
     connections,
     'preview',
   );
   await held.release();
-  const { plan, facts } = held.value;
-  const { read, state, target, capabilities } = facts;
-  const commit = itemAt(plan.commits, 0);
+  const { plan, facts, statements } = held.value;
+  const listed = (texts: string[]): string => [...new Set(texts)].join(', ');
+  const positioned = facts.findLast(({ read }) => read.position);
+  const onTargets: string[] = [];
+  for (const commit of plan.commits) {
+    const explain = (session: Target): Promise<string[]> => Promise.resolve(session.explain(plan, commit));
+    if (plan.commits.length > 1) onTargets.push(`-- in "${commit.connection}"`);
+    onTargets.push(...(await connections.withTarget(commit.connection, explain, 'read')));
+  }
   return {
     mapping: mapping.name,
-    load: mapping.load ?? 'full_refresh',
-    target: showTableName(target.table),
-    guarantee: capabilities.guarantee,
-    format: itemAt(plan.reads, 0).format,
-    key: itemAt(commit.loads, 0).key.columns,
-    bounds: read.position && { from: state.position?.watermark ?? null, to: read.position.watermark },
-    partitions: read.partitions.map(({ label }, index) => ({ label, statement: itemAt(read.statements, index) })),
-    statements: await connections.withTarget(
-      commit.connection,
-      (session) => Promise.resolve(session.explain(plan, commit)),
-      'read',
+    load: listed(facts.map((one) => one.mapping.load ?? 'full_refresh')),
+    target: facts.map(({ target }) => showTableName(target.table)).join(', '),
+    guarantee: listed(facts.map(({ capabilities }) => capabilities.guarantee)),
+    format: listed(plan.reads.flatMap(({ format, partitions }) => (partitions.length > 0 ? format : []))),
+    key: itemAt(itemAt(plan.commits, 0).loads, 0).key.columns,
+    bounds: positioned
+      ? { from: positioned.state.position?.watermark ?? null, to: positioned.read.position?.watermark ?? null }
+      : null,
+    partitions: plan.reads.flatMap(({ partitions }, read) =>
+      partitions.map(({ label }, index) => ({ label, statement: itemAt(itemAt(statements, read), index) })),
     ),
+    statements: onTargets,
     warnings: plan.warnings,
-    risks: [...read.risks, ...risksOf(facts), ...(capabilities.guarantee === 'at-least-once' ? [NO_TRANSACTION] : [])],
+    risks: [...new Set(facts.flatMap(risksOf))],
   };
 }
 
-function risksOf({ mapping }: PlanFacts): string[] {
+function risksOf({ mapping, read, capabilities }: PlanFacts): string[] {
   const { filter, limit, offset } = mapping.source;
   const removes = loadTypeOf(mapping).replaces ?? rulesOf(mapping).ifAbsent !== 'keep';
   const partial = [filter, limit, offset].some((setting) => setting !== undefined);
-  if (!removes || !partial || mapping.target.scope !== undefined) return [];
   return [
-    'only part of the source is read, and every other row of the target counts as absent; set target.scope to keep them',
+    ...read.risks,
+    ...(removes && partial && mapping.target.scope === undefined ? [PARTIAL_READ] : []),
+    ...(capabilities.guarantee === 'at-least-once' ? [NO_TRANSACTION] : []),
   ];
 }

@@ -9,12 +9,16 @@ import {
   requireByName,
   rulesOf,
   type SourceDescription,
+  type TargetExpression,
   type TargetInspection,
   type WantedColumn,
 } from '#model';
 
 export interface ProjectedColumn extends WantedColumn {
   settings?: ColumnSettings;
+  /** It reaches the work table only for an expression at the target. */
+  carried?: boolean;
+  atTarget?: TargetExpression<string>;
 }
 
 /** The columns that a mapping reads, and its key among them. */
@@ -30,6 +34,18 @@ export function project(
   target: TargetInspection,
   loadedBefore: Column[] | null,
 ): Projection {
+  const columns = columnsOf(mapping, source.columns, loadedBefore);
+  const key = [...new Set(keyOf(mapping, columns, source, target))];
+  refuseLeaks(mapping, columns, key);
+  return { columns, key };
+}
+
+/** The listed columns, and those of the source that pass through. */
+export function columnsOf(
+  mapping: Mapping,
+  source: { name: string }[],
+  loadedBefore: Column[] | null,
+): ProjectedColumn[] {
   const listed = (mapping.columns ?? []).map((settings) => listedColumn(settings, source));
   let columns = (mapping.onlyListedColumns ? listed : withUnlisted(listed, source)).filter(
     ({ settings }) => settings?.enabled !== false,
@@ -47,28 +63,23 @@ export function project(
     columns = columns.filter(({ name, settings }) => settings ?? findByName(name, loadedBefore));
   }
   if (columns.length === 0) throw new MillraceError('invalid_config', 'no column is left to load');
-  const key = [...new Set(keyOf(mapping, columns, source, target))];
-  refuseLeaks(mapping, columns, key);
-  return { columns, key };
+  return columns;
 }
 
-function listedColumn(settings: ColumnSettings, source: SourceDescription): ProjectedColumn {
+function listedColumn(settings: ColumnSettings, source: { name: string }[]): ProjectedColumn {
   const { name, sourceColumn = name, expression, enabled, mask } = settings;
   if (expression !== undefined) return { name, expression, mask: mask?.method, settings };
   // What is left out need not exist.
-  const found =
-    enabled === false
-      ? findByName(sourceColumn, source.columns)
-      : requireByName('column', sourceColumn, source.columns);
+  const found = enabled === false ? findByName(sourceColumn, source) : requireByName('column', sourceColumn, source);
   return { name, sourceColumn: found?.name, mask: mask?.method, settings };
 }
 
 /** In the source's order. A listed column takes the place of the one that it reads, or whose name it has. */
-function withUnlisted(listed: ProjectedColumn[], source: SourceDescription): ProjectedColumn[] {
-  const placed = source.columns.flatMap(({ name }): ProjectedColumn[] => {
+function withUnlisted(listed: ProjectedColumn[], source: { name: string }[]): ProjectedColumn[] {
+  const placed = source.flatMap(({ name }): ProjectedColumn[] => {
     const instead = listed.filter((column) => column.sourceColumn === name || column.name === name);
     const computed = listed.filter(
-      (column) => column.expression !== undefined && findByName(column.name, source.columns)?.name === name,
+      (column) => column.expression !== undefined && findByName(column.name, source)?.name === name,
     );
     return instead.length + computed.length > 0 ? [...instead, ...computed] : [{ name, sourceColumn: name }];
   });

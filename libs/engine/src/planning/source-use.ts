@@ -2,12 +2,11 @@ import {
   commonType,
   type Column,
   incrementalOf,
-  isIdempotent,
   type Mapping,
-  rulesOf,
   type RunOptions,
   type SourceSelection,
   type StateContent,
+  takesRowsAgain,
 } from '#model';
 
 /** The mapping's source, with what it may need to know of a run from this state into a table with these columns. */
@@ -16,24 +15,30 @@ export function selectionFor(
   targetColumns: Column[] | null,
   state: StateContent,
   { range }: RunOptions = {},
+  otherSql: (string | undefined)[] = [],
 ): SourceSelection {
   const { fileAudit, auditPrefix = 'si_', skipBadFiles = false, normalizeDateTime = false } = mapping.options ?? {};
   const use: SourceSelection['use'] = {
     incremental: incrementalOf(mapping),
     from: state.position,
     span: range,
-    idempotent: isIdempotent(rulesOf(mapping)),
+    idempotent: takesRowsAgain(mapping),
     memory: state.memory,
-    textColumns: textColumnsOf(mapping, targetColumns ?? []),
+    textColumns: textColumnsOf(mapping, targetColumns ?? [], otherSql),
     audit: fileAudit ? { name: `${auditPrefix}file_name`, record: `${auditPrefix}file_record` } : undefined,
     skipBadFiles,
     normalizeDateTime,
     setsAside: mapping.rejects !== undefined,
   };
-  return { ...mapping.source, use };
+  const { connection, schema, table, query, filter, limit, offset, file } = mapping.source;
+  return { connection, schema, table, query, filter, limit, offset, file, use };
 }
 
-function textColumnsOf({ columns = [], source, incremental }: Mapping, targetColumns: Column[]): string[] {
+function textColumnsOf(
+  { columns = [], source, incremental }: Mapping,
+  targetColumns: Column[],
+  otherSql: (string | undefined)[],
+): string[] {
   const texts = [
     ...targetColumns.filter(({ type }) => type.kind === 'text'),
     // A masked value must not show up in a warning about its type.
@@ -43,6 +48,7 @@ function textColumnsOf({ columns = [], source, incremental }: Mapping, targetCol
     ),
   ];
   const sql = [
+    ...otherSql,
     source.filter,
     incremental?.column,
     incremental?.expression,

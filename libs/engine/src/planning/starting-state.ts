@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import {
   changeFeedOf,
+  drivingEntryOf,
   EMPTY_STATE,
   findByName,
   incrementalOf,
@@ -19,7 +20,10 @@ export function fingerprintOf(mapping: Mapping, source: SourceDescription): stri
   if (!keepsPosition(mapping)) return null;
   const { column, expression, by = changeFeedOf(mapping) } = incrementalOf(mapping) ?? {};
   const cursor = column === undefined ? (expression ?? `by ${by}`) : findByName(column, source.columns)?.name;
-  const parts = [source.identity, mapping.source.filter, cursor].map((part) => part?.trim().replace(/\s+/g, ' '));
+  const filters = [drivingEntryOf(mapping)?.filter, mapping.source.filter, mapping.filter].filter(Boolean);
+  const parts = [source.identity, filters.join(' AND ') || undefined, cursor].map((part) =>
+    part?.trim().replace(/\s+/g, ' '),
+  );
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 32);
 }
 

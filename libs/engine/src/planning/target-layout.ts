@@ -23,6 +23,7 @@ import { afterMask } from '../values/mask-rows.js';
 import { ownColumns } from './own-columns.js';
 import type { PlanFacts } from './plan-facts.js';
 import type { ProjectedColumn } from './projection.js';
+import { screenOf } from './screens.js';
 
 /** Decides where each column goes, and how the target must grow for that. Nothing is narrowed or dropped. */
 export class TargetLayout {
@@ -42,7 +43,7 @@ export class TargetLayout {
     const { read, projection, capabilities, target, mapping } = facts;
     for (const [index, column] of read.columns.map(afterMask).entries()) {
       const projected = projection.columns[index];
-      const loaded = projected && this.place(column, projected);
+      const loaded = projected && !projected.carried ? this.place(column, projected) : undefined;
       const work = loaded ?? capabilities.storedAs(column);
       this.workColumns.push({ ...work, nullable: column.nullable, role: column.role });
       if (projected && loaded)
@@ -141,7 +142,7 @@ export class TargetLayout {
   private switches(
     { name, settings }: ProjectedColumn,
     target: Column,
-  ): Pick<LoadedColumn, 'insert' | 'onChange' | 'required' | 'title' | 'width'> {
+  ): Pick<LoadedColumn, 'insert' | 'onChange' | 'required' | 'tags' | 'title' | 'width'> {
     const { mapping, projection } = this.facts;
     const { ignore = [], overwrite = [], effectiveColumn } = mapping.scd ?? {};
     const among = (names: string[]): boolean =>
@@ -154,33 +155,16 @@ export class TargetLayout {
       insert,
       onChange: among(overwrite) ? 'overwrite' : ignored ? 'ignore' : 'update',
       required,
+      tags: settings?.tags,
       title: settings?.title,
       width: settings?.width,
     };
   }
 
-  private screen(index: number, { name, type: from, native }: Column, work: Column): void {
+  private screen(index: number, column: Column, work: Column): void {
     const { mapping, capabilities } = this.facts;
-    if (native.system === work.native.system && native.name === work.native.name) return;
-    const limits = capabilities.limitsOf(work);
-    // What breaks a pattern, the target may store as something else rather than refuse.
-    const patterned = limits.pattern !== undefined;
-    if (
-      !patterned &&
-      work.type.kind === 'other' &&
-      from.kind === 'other' &&
-      native.system === work.native.system &&
-      /\(\d/.test(work.native.name)
-    ) {
-      throw new MillraceError(
-        'bad_value',
-        `column "${name}" is ${native.name}, whose values the target's ${work.native.name} may round or cut`,
-      );
-    }
-    const converts = patterned || (work.type.kind !== 'other' && !holds(work.type, from));
-    const limited = Object.keys(limits).length > 0;
-    const always = converts || mapping.rejects !== undefined;
-    if (converts || limited) this.screens.push({ column: index, from, limits, always, ...this.outgrown(work, from) });
+    const screen = screenOf(index, column, work, capabilities, mapping.rejects !== undefined);
+    if (screen) this.screens.push({ ...screen, ...this.outgrown(work, column.type) });
   }
 
   private outgrown(work: Column, from: ColumnType): Pick<Screen, 'needs'> {

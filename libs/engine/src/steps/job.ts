@@ -8,15 +8,15 @@ interface PlannedJob {
 
 /** Ids only: a worker looks the rest up, so no secret and no row is ever on a queue. */
 export type Job =
-  | { step: 'inspect'; runId: string }
+  | { step: 'inspect'; runId: string; destination?: number }
   | (PlannedJob & { step: 'prepare' | 'apply' | 'finish'; commit: number })
-  | (PlannedJob & { step: 'extract'; read: number; partition: number })
+  | (PlannedJob & { step: 'extract' | 'transform'; read: number; partition: number })
   | (PlannedJob & { step: 'ingest' | 'follow'; read: number; partition: number; commit: number });
 
 export type Step = Job['step'];
 export type JobOf<S extends Step> = Job & { step: S };
 
-export const STEPS: Step[] = ['inspect', 'prepare', 'extract', 'ingest', 'follow', 'apply', 'finish'];
+export const STEPS: Step[] = ['inspect', 'prepare', 'extract', 'ingest', 'follow', 'transform', 'apply', 'finish'];
 
 /** All JSON. */
 export interface StepResults {
@@ -26,6 +26,8 @@ export interface StepResults {
   ingest: Volume;
   /** An ingest that begins while its partition is being extracted. Null if it is still to be done. */
   follow: Volume | null;
+  /** Stages the result of a query over what has been ingested. */
+  transform: Volume;
   apply: LoadResult[];
   finish: LoadResult[] | null;
 }

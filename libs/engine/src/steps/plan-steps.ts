@@ -1,7 +1,7 @@
 import {
   type Chunk,
-  type CommitPlan,
   type EarlyChunk,
+  inputsOf,
   itemAt,
   type LoadInput,
   type LoadPlan,
@@ -16,12 +16,13 @@ import type { Connections } from '../connections.js';
 import { stagedPartition } from '../staging-layout.js';
 import { maskRows } from '../values/mask-rows.js';
 import { findMisfit, screened } from '../values/screen-chunk.js';
+import { deriveRows } from './derive-rows.js';
 
 /** The steps that carry out a plan. */
 export class PlanSteps {
   constructor(
     private readonly plan: Plan,
-    private readonly mapping: Mapping,
+    private readonly destinations: Mapping[],
     private readonly connections: Connections,
     private readonly staging: StagingStore,
     private readonly onProgress: (volume: Volume) => void = () => undefined,
@@ -41,7 +42,8 @@ export class PlanSteps {
       (await staged.findManifest()) ??
       (await this.connections.withSource(read.connection, (source) => {
         const raw = source.read(read, itemAt(read.partitions, partition));
-        const rows = read.columns.some(({ mask }) => mask) ? maskRows(raw, read.columns, this.mapping) : raw;
+        const mapping = itemAt(this.destinations, read.destination ?? 0);
+        const rows = read.columns.some(({ mask }) => mask) ? maskRows(raw, read.columns, mapping) : raw;
         return staged.write(rows, read.format, this.onProgress);
       }));
     return { rows, bytes };
@@ -53,7 +55,7 @@ export class PlanSteps {
     const manifest = await staged.manifest();
     const { chunksAtOnce } = this.connections.capabilities(commit.connection);
     const ingestAll = async (target: Target): Promise<void> => {
-      for (const { load, input } of destinationsOf(commit, read)) {
+      for (const { load, input } of inputsOf(commit, read)) {
         let rows = 0;
         for await (const batch of batches(staged.chunksOf(manifest), load.batchSize, chunksAtOnce)) {
           await ingestBatch(target, load, input, batch);
@@ -71,7 +73,7 @@ export class PlanSteps {
     const commit = itemAt(this.plan.commits, commitIndex);
     const staged = stagedPartition(this.staging, this.plan, read, partition);
     const { format } = itemAt(this.plan.reads, read);
-    const [{ load, input } = {}, another] = destinationsOf(commit, read);
+    const [{ load, input } = {}, another] = inputsOf(commit, read);
     if (!load || !input || another || (await staged.findManifest())) return null;
     async function* chunks(into: LoadInput): AsyncGenerator<EarlyChunk> {
       for await (const chunk of staged.follow(format, signal)) yield screened(chunk, into);
@@ -89,9 +91,24 @@ export class PlanSteps {
     }
   }
 
+  async transform(readIndex: number): Promise<Volume> {
+    const read = itemAt(this.plan.reads, readIndex);
+    const staged = stagedPartition(this.staging, this.plan, readIndex, 0);
+    this.onProgress({ rows: 0, bytes: 0 });
+    const { rows, bytes } =
+      (await staged.findManifest()) ??
+      (await deriveRows(read, {
+        connections: this.connections,
+        rowsByRead: await this.rowsByRead(read.derived ? [read.derived.landing] : []),
+        chunksOf: (input) => this.stagedChunks(input),
+        stage: (made) => staged.write(made, read.format, this.onProgress),
+      }));
+    return { rows, bytes };
+  }
+
   async apply(commitIndex: number): Promise<LoadResult[]> {
     const commit = itemAt(this.plan.commits, commitIndex);
-    const rowsByRead = await Promise.all(this.plan.reads.map((_, read) => this.stagedRows(read)));
+    const rowsByRead = await this.rowsByRead(commit.loads);
     return this.connections.withTarget(commit.connection, (target) =>
       target.commit(this.plan, commit, rowsByRead, (input) => this.stagedChunks(input)),
     );
@@ -116,6 +133,13 @@ export class PlanSteps {
     return chunks.flat().map((chunk) => screened(chunk, input));
   }
 
+  /** Of the reads that these loads take. */
+  private rowsByRead(loads: LoadPlan[]): Promise<number[]> {
+    return Promise.all(
+      this.plan.reads.map(async (_, read) => (inputsOf({ loads }, read).length > 0 ? this.stagedRows(read) : 0)),
+    );
+  }
+
   private async stagedRows(read: number): Promise<number> {
     let rows = 0;
     for (const partition of itemAt(this.plan.reads, read).partitions.keys()) {
@@ -123,10 +147,6 @@ export class PlanSteps {
     }
     return rows;
   }
-}
-
-function destinationsOf({ loads }: CommitPlan, read: number): { load: LoadPlan; input: LoadInput }[] {
-  return loads.flatMap((load) => load.inputs.filter((input) => input.read === read).map((input) => ({ load, input })));
 }
 
 async function ingestBatch(target: Target, load: LoadPlan, input: LoadInput, chunks: Chunk[]): Promise<void> {

@@ -66,10 +66,10 @@ export class Comparison {
     }
     const options = { ...mapping.options, failOnEmptySource: false };
     const unsplit = { ...mapping, extractors: 1, split: undefined, options };
-    const held = await planRun({ id: newRunId(), mapping: unsplit }, target, connections, 'verify');
+    const held = await planRun({ id: newRunId(), mapping: unsplit }, [target], connections, 'verify');
     await held.release();
     const { plan, facts } = held.value;
-    return new Comparison(facts, itemAt(itemAt(plan.commits, 0).loads, 0), connections);
+    return new Comparison(itemAt(facts, 0), itemAt(itemAt(plan.commits, 0).loads, 0), connections);
   }
 
   /** Each use has a session of its own and waits for no other, so a connection with room for one is enough. */

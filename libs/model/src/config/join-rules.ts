@@ -1,7 +1,7 @@
 import { suggestion } from '../names.js';
 import { findCycle } from '../workflow-graph.js';
 import { drivingEntryOf } from './destinations.js';
-import { onlyTests, type SourceEntry, type TransformStep } from './joins.js';
+import { isAlwaysPresent, type SourceEntry, type TransformStep } from './joins.js';
 import type { WrittenInput } from './mapping-schema.js';
 import { type ConfigProblem, type Fault, problemsOf } from './problems.js';
 
@@ -68,16 +68,15 @@ function positionFaults(mapping: WrittenInput): Fault[] {
   const index = from.indexOf(driver);
   const at = `source.from.${index}`;
   const positions = [mapping.incremental, ...from.flatMap(({ incremental, changes }) => [incremental, changes])];
-  const optional =
-    onlyTests(driver) ||
-    driver.join === 'left' ||
-    driver.join === 'full' ||
-    from.slice(index + 1).some(({ join }) => join === 'right' || join === 'full');
   const loads = (mapping.targets ?? [mapping]).map(({ load = mapping.load }) => load);
   return [
     ['source.from', positions.filter(Boolean).length > 1, 'only one entry may have "incremental" or "changes"'],
     [at, driver.step, 'is a step, which is always read whole'],
-    [at, optional, 'is read in part, so it must be in every row of the join; put it first, and join the rest to it'],
+    [
+      at,
+      !isAlwaysPresent(from, index),
+      'is read in part, so it must be in every row of the join; put it first, and join the rest to it',
+    ],
     [`${at}.query`, driver.changes && driver.query, 'a change feed is read from a "table"'],
     [
       `${at}.changes`,

@@ -62,6 +62,13 @@ export type SourceEntry = z.infer<typeof entrySchema>;
 export type TransformStep = z.infer<typeof stepSchema>;
 export type ComputedField = z.infer<typeof computedSchema>[number];
 
+/** Whether every row of the join has a row of this entry. */
+export function isAlwaysPresent(entries: { join?: JoinKind }[], index: number): boolean {
+  const { join = 'inner' } = entries[index] ?? {};
+  const later = entries.slice(index + 1).map((entry) => entry.join);
+  return (join === 'inner' || join === 'right') && !later.includes('right') && !later.includes('full');
+}
+
 /** Whether the entry only tests for rows, and so gives no columns. */
 export function onlyTests({ join }: { join?: JoinKind }): boolean {
   return join === 'exists' || join === 'not_exists';

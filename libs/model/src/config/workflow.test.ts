@@ -18,7 +18,6 @@ test.each([
   ],
   [{ mappings: [step('a'), step('a')] }, 'mappings[1].name: "a" is in the workflow twice'],
   [{ mappings: [] }, 'mappings: must name a mapping'],
-  [{ mappings: [step('a')], atomic: true }, 'atomic: atomic workflows are not supported yet'],
 ])('%j is refused', (workflow, refusal) => {
   const { problems = [] } = checkConfig(workflowSchema, { name: 'w', ...workflow });
   expect(problems.map(({ path, message }) => `${showPath(path)}: ${message}`)).toEqual([

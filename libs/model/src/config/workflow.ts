@@ -36,10 +36,7 @@ export const workflowSchema = z.strictObject({
   name: resourceNameSchema,
   schedule: scheduleSchema.optional(),
   mappings: stepsSchema,
-  atomic: z
-    .boolean()
-    .refine((atomic) => !atomic, 'atomic workflows are not supported yet; each mapping commits by itself')
-    .optional(),
+  atomic: z.boolean().optional().describe('Mappings that share a target connection commit together, or not at all'),
   ...annotationFields,
 });
 

@@ -4,11 +4,13 @@ import { addDatedVersions, EFFECTIVE, noteEffectiveDates } from './dated-version
 import { applyDeletes, judgeDeletes, passOverWholeMark } from './deleted-rows.js';
 import { oneRowPerKey } from './duplicates.js';
 import { judged, type LoadContext, PENDING } from './load-context.js';
+import { writeByTemplate } from './load-templates.js';
 import { passOverRepeats } from './marks.js';
 import { promoteWorkTable } from './promotion.js';
 import { reject, rejectInvalidRows, settleRejects } from './rejects.js';
 import { type Change, type LoadStatement, unchecked } from './statement.js';
 import { dropOldTable } from './table-ddl.js';
+import { computeAtTarget } from './target-expressions.js';
 import { userStatements } from './user-statements.js';
 import { addVersions } from './versions.js';
 
@@ -32,22 +34,27 @@ export function judgeRows(context: LoadContext, change: TableChange): LoadStatem
     ...userStatements(dialect, load, 'preSql').inside,
     ...passOverRepeats(context),
     ...passOverWholeMark(context),
+    ...computeAtTarget(context, knownEmpty),
     ...rejectInvalidRows(context),
     ...(dated ? [noteEffectiveDates(context)] : []),
     ...(keyed ? oneRowPerKey(context, dated ? EFFECTIVE : undefined) : []),
     ...(knownEmpty ? [] : emptyTarget(context)),
-    ...judgeDeletes(context, knownEmpty),
-    ...rejectByRule(context),
+    ...(load.templates?.apply ? [] : [...judgeDeletes(context, knownEmpty), ...rejectByRule(context)]),
     ...settleRejects(context),
   ];
 }
 
 export function applyRows(context: LoadContext, change: TableChange): LoadStatement[] {
+  const { templates } = context.load;
+  if (templates?.apply) return [...writeByTemplate(context, 'apply'), ...finishTable(context, change)];
   const knownEmpty = isKnownEmpty(context, change);
+  const writes = templates?.load
+    ? writeByTemplate(context, 'load')
+    : writeRows(context, knownEmpty).map((write) => ({ ...write, explain: blameTargetKey }));
   return [
     // Before the rows are written, so that a new row may take a unique value from one that goes.
     ...(knownEmpty ? [] : [...treatAbsentRows(context), ...applyDeletes(context)]),
-    ...writeRows(context, knownEmpty).map((write) => ({ ...write, explain: blameTargetKey })),
+    ...writes,
     ...finishTable(context, change),
   ];
 }

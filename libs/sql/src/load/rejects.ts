@@ -10,6 +10,7 @@ import {
 } from '#model';
 import type { Dialect } from '../dialect.js';
 import { judged, type LoadContext, PENDING } from './load-context.js';
+import { templateStatements } from './load-templates.js';
 import { blame, type Change, type LoadStatement } from './statement.js';
 
 export const REJECT_COLUMNS = {
@@ -104,11 +105,18 @@ export function settleRejects(context: LoadContext): LoadStatement[] {
   const run = `${dialect.literal(facts.runId)}, ${dialect.literal(load.stateKey.mapping)}, ${rejectedAt}`;
   const insert = dialect.insertInto(dialect.table(table), Object.keys(REJECT_COLUMNS));
   const store = `${insert} SELECT ${run}, w.note_verdict, w.note_reason, w.note_column, coalesce(w.note_values, ${asJson}) ${fromWork} WHERE ${judged(...log)}`;
-  return [
-    tally,
-    ...refuseTooMany(context),
-    ...(log.length > 0 ? [{ sql: store, explain: blame('the rejects table') }] : []),
-  ];
+  const stores = load.templates?.reject
+    ? storeByTemplate(context, table, judged(...log))
+    : [{ sql: store, explain: blame('the rejects table') }];
+  return [tally, ...refuseTooMany(context), ...(log.length > 0 ? stores : [])];
+}
+
+function storeByTemplate(context: LoadContext, table: TableName, logged: string): Change[] {
+  const { dialect, values, fromWork } = context;
+  const named = values.map(({ value, target }) => `${value} AS ${dialect.identifier(target.name)}`);
+  const why = 'w.note_verdict AS reject_kind, w.note_reason AS reject_reason, w.note_column AS reject_column';
+  const workTable = `(SELECT ${named.join(', ')}, ${why} ${fromWork} WHERE ${logged})`;
+  return templateStatements(context, 'reject', { workTable, rejectsTable: dialect.table(table) });
 }
 
 function refuseTooMany({ dialect, load, fromWork }: LoadContext): LoadStatement[] {

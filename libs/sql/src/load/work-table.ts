@@ -36,13 +36,10 @@ export class WorkTable {
     readonly input: LoadInput,
   ) {
     this.name = bookkeeping.table(input.workTable);
-    // Numbered, so as to clash with nothing, and still recognisable in a database's error. MySQL takes no emoji.
+    const named = !input.landed && writesByTemplate(load) ? load.transform : [];
     const values = input.columns.map((column, index) => ({
       ...column,
-      name: `${index + 1}_${column.name
-        .replace(/[\u{10000}-\u{10ffff}]/gu, '_')
-        .slice(0, 14)
-        .trimEnd()}`,
+      name: named.find((loaded) => loaded.column === index)?.target.name ?? numberedName(column, index),
     }));
     const notes = Object.entries(NOTES).map(([name, type]) =>
       dialect.storedAs(addedColumn(dialect.folded(name), type)),
@@ -59,6 +56,8 @@ export class WorkTable {
     this.columns = [...values, ...notes, ...dated].map((column) => ({ ...column, nullable: true }));
     this.mayBecomeTarget =
       dialect.promotesWorkTables &&
+      !input.landed &&
+      !writesByTemplate(load) &&
       // A table that moves to another schema lacks that schema's default privileges.
       bookkeeping.schema === load.stateKey.table.schema &&
       onlyCopies(load);
@@ -76,7 +75,7 @@ export class WorkTable {
   /** Indexes into the input's columns. None unless rows are matched. */
   get key(): number[] {
     const { rules, key, transform } = this.load;
-    if (!matchesKeys(rules)) return [];
+    if (this.input.landed || !(matchesKeys(rules) || writesByTemplate(this.load))) return [];
     return key.columns.flatMap((name) =>
       transform.filter(({ target }) => target.name === name).map(({ column }) => column),
     );
@@ -103,6 +102,19 @@ export class WorkTable {
     ];
     return `SELECT ${counted.map((what) => `count(${what})`).join(', ')} FROM ${this.name}`;
   }
+}
+
+/** Numbered, so as to clash with nothing, and still recognisable in a database's error. MySQL takes no emoji. */
+export function numberedName({ name }: Column, index: number): string {
+  return `${index + 1}_${name
+    .replace(/[\u{10000}-\u{10ffff}]/gu, '_')
+    .slice(0, 14)
+    .trimEnd()}`;
+}
+
+/** The user's SQL then knows the work table's columns by the target's names. */
+export function writesByTemplate({ templates }: LoadPlan): boolean {
+  return (templates?.load ?? templates?.apply) !== undefined;
 }
 
 function onlyCopies({ tableChange, preSql, rules, transform }: LoadPlan): boolean {

@@ -8,6 +8,8 @@ export interface CursorFilter {
 
 export interface RelationOptions {
   filter?: string;
+  /** A plain word, left unquoted since the user's SQL has it so. */
+  alias?: string;
   /** A `Dialect.window`, applied after the filter. */
   slice?: string;
 }
@@ -34,11 +36,11 @@ export class Relation {
   /** `FROM … WHERE …`, to which more conditions can be added with AND. */
   from(range?: CursorFilter): string {
     const { origin, userSql } = this;
-    const { filter, slice } = this.options;
+    const { filter, slice, alias } = this.options;
     const source =
       'table' in origin
-        ? origin.table
-        : `${userSql.enclose(userSql.replacePlaceholders(origin.query, (expression, isRowVersion) => range?.on(expression, isRowVersion) ?? '1=1'))} source`;
+        ? [origin.table, alias ?? []].flat().join(' ')
+        : `${userSql.enclose(userSql.replacePlaceholders(origin.query, (expression, isRowVersion) => range?.on(expression, isRowVersion) ?? '1=1'))} ${alias ?? 'source'}`;
     const filtered = `FROM ${source} WHERE ${filter === undefined ? '1 = 1' : userSql.enclose(filter)}`;
     const rows = slice ? `FROM (SELECT * ${filtered} ${slice}) source WHERE 1 = 1` : filtered;
     const inPlace = 'query' in origin && userSql.hasPlaceholder(origin.query);

@@ -6,6 +6,8 @@ export interface SqlSyntax {
   nestedComments: boolean;
   /** Finds what may begin a line comment. */
   lineComment: RegExp;
+  /** The characters that begin a quoted name, where they are not `"` and `[`. */
+  nameQuotes?: string;
 }
 
 export const STANDARD_SYNTAX: SqlSyntax = {
@@ -32,4 +34,5 @@ export const MYSQL_SYNTAX: SqlSyntax = {
   ],
   nestedComments: false,
   lineComment: /--|#/,
+  nameQuotes: '`',
 };

@@ -3,6 +3,16 @@ import type { SqlSyntax } from './sql-syntax.js';
 
 const PLACEHOLDER = /\$incremental(_ss_binary)?\s*\(/iy;
 
+const CODE_TOKEN = /([\p{L}_][\p{L}\p{M}\p{N}_$]*)|(\d[\w.]*)|\s+|::|=>|./suy;
+
+/** A `name` is in quotes, and its text is without them. A `value` is a string or a number. */
+export interface Token {
+  kind: 'word' | 'name' | 'value' | 'symbol';
+  text: string;
+  start: number;
+  end: number;
+}
+
 /** Works on SQL that a user wrote, without being misled by its strings and comments. */
 export class UserSql {
   constructor(private readonly syntax: SqlSyntax) {}
@@ -62,6 +72,30 @@ export class UserSql {
     const code = Array<string>(sql.length).fill(' ');
     for (const at of this.codeOffsets(sql)) code[at] = sql.charAt(at);
     return code.join('');
+  }
+
+  /** Without its comments. */
+  tokens(sql: string): Token[] {
+    const tokens: Token[] = [];
+    for (let start = 0, end; start < sql.length; start = end) {
+      end = this.skipOpaque(sql, start);
+      if (end === start) {
+        CODE_TOKEN.lastIndex = start;
+        const [text = '', word, number] = CODE_TOKEN.exec(sql) ?? [];
+        end = start + text.length;
+        if (text.trim()) tokens.push({ kind: word ? 'word' : number ? 'value' : 'symbol', text, start, end });
+        continue;
+      }
+      const opener = sql.charAt(start);
+      // A doubled quote ends one piece and begins the next.
+      while (sql[end] === opener && `'"\``.includes(opener)) end = this.skipOpaque(sql, end);
+      const closer = sql.charAt(end - 1);
+      if ((this.syntax.nameQuotes ?? '"[').includes(opener)) {
+        const text = sql.slice(start + 1, end - 1).replaceAll(closer + closer, closer);
+        tokens.push({ kind: 'name', text, start, end });
+      } else if (!'-/#'.includes(opener)) tokens.push({ kind: 'value', text: opener, start, end });
+    }
+    return tokens;
   }
 
   private closingParenthesis(sql: string, start: number): number {

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { Leftovers, RunOutcome } from '#engine';
+import type { Leftovers, JointOutcome } from '#engine';
 import type { HeldOptions, LeasedRun, RunLease } from '#metadata';
 import { MillraceError, type Plan, type RunOptions, type RunProgress } from '#model';
 import { type Span, type Telemetry, Ticker, traceField } from '#platform';
@@ -74,7 +74,7 @@ export class HeldRun {
     this.handOver.signal.throwIfAborted();
   }
 
-  async finish(outcome: RunOutcome): Promise<LeasedRun | null> {
+  async finish(outcome: JointOutcome): Promise<LeasedRun | null> {
     await this.heartbeat.stop();
     return this.lease.finish(outcome, { progress: this.progress, leftovers: this.leftovers, used: this.used });
   }

@@ -5,6 +5,7 @@ import {
   DEFAULT_RETRIES,
   type Dispatcher,
   expandMapping,
+  type JointOutcome,
   newRunId,
   outcomeOfFault,
   retrying,
@@ -45,14 +46,14 @@ export class RunCoordinator {
   /** Never rejects: a run whose end cannot be recorded is left for the next coordinator, who asks the target. */
   async coordinate(run: HeldRun): Promise<void> {
     try {
-      const outcome = await this.carryOut(run).catch((error: unknown) => failedToStart(run, error));
+      const outcome = await this.carryOut(run).catch((error: unknown): JointOutcome => failedToStart(run, error));
       if (!outcome) {
         run.span.end({ 'millrace.outcome': 'listed' });
         return await run.release();
       }
       const recorded = await run.finish(outcome);
       if (!recorded) throw new MillraceError('worker_lost', 'another orchestrator has taken the run over');
-      this.metrics.ended(outcome, recorded.secondsSinceStart);
+      for (const ended of [outcome, ...(outcome.together ?? [])]) this.metrics.ended(ended, recorded.secondsSinceStart);
       const { status, rows, error } = outcome;
       run.span.end(attributesOf(outcome), status === 'failed' ? error?.code : undefined);
       run.log[status === 'failed' ? 'error' : 'info']({ rows, cause: error }, `run ${status}`);
@@ -64,12 +65,14 @@ export class RunCoordinator {
   }
 
   /** Null if the run goes on as a parent. */
-  private async carryOut(run: HeldRun): Promise<RunOutcome | null> {
+  private async carryOut(run: HeldRun): Promise<JointOutcome | null> {
     const spec = await this.records.spec(run.id);
     if (isWildcard(spec.mapping)) return this.listTables(run, spec);
     const storedPlan = await this.records.plan(run.id);
     run.log.info(storedPlan ? 'run taken over' : 'run started');
-    return coordinateRun({ ...spec, options: run.withHeld(spec.options) }, this.environmentOf(run), {
+    // What is held for one mapping must not empty the targets of the others.
+    const options = spec.together ? spec.options : run.withHeld(spec.options);
+    return coordinateRun({ ...spec, options }, this.environmentOf(run), {
       storedPlan,
       savePlan: (plan) => run.savePlan(plan),
       cancel: run.cancel.signal,

@@ -1,9 +1,19 @@
-import { Injectable } from '@nestjs/common';
-import { newRunId } from '#engine';
+import { Inject, Injectable } from '@nestjs/common';
+import { type AtomicUnit, atomicUnits, Connections, type ListedStep, type Member, newRunId } from '#engine';
 import { Catalog, type RunRecord, RunRecords, type RunTree, type WorkflowSpec } from '#metadata';
-import { isWildcard, itemAt, type Mapping, type RunOptions } from '#model';
+import {
+  type Connection,
+  type ConnectorRegistry,
+  isWildcard,
+  itemAt,
+  type Mapping,
+  messageOf,
+  type Run,
+  type RunOptions,
+} from '#model';
 import { Problem } from '../api/problem.js';
 import { MappingsService } from '../mappings/mappings.service.js';
+import { CONNECTORS } from '../tokens.js';
 import { requireWorkflow } from '../workflows/workflows.service.js';
 
 /** Works out which runs a request comes to, with the mappings and connections as they are now. */
@@ -13,6 +23,7 @@ export class RunTrees {
     private readonly catalog: Catalog,
     private readonly mappings: MappingsService,
     private readonly records: RunRecords,
+    @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
   ) {}
 
   /** Lists a wildcard's tables now. */
@@ -30,6 +41,7 @@ export class RunTrees {
   async ofWorkflow(name: string, options: RunOptions): Promise<RunTree> {
     const workflow = await this.catalog.read((view) => requireWorkflow(view, name));
     const spec = { id: newRunId(), workflow, options };
+    if (workflow.atomic) return { spec, children: await this.ofAtomic(spec) };
     const children: RunTree[] = [];
     for (const step of workflow.mappings)
       children.push({ ...(await this.ofStored(step.name, options)), needs: step.needs });
@@ -40,7 +52,10 @@ export class RunTrees {
   async ofRetry({ run: { id, mapping: name }, children }: RunRecord): Promise<RunTree> {
     const stored = await this.records.spec<RunTree['spec']>(id);
     const undone = children.filter(({ status }) => status !== 'succeeded').map((child) => child.id);
+    if ('workflow' in stored && stored.workflow.atomic)
+      return { spec: stored, children: await this.ofAtomic(stored, children) };
     if ('workflow' in stored) return this.ofSteps(stored, undone);
+    if (stored.atomicIn) throw partOfAtomic(stored.atomicIn, 'retry');
     const options = stored.options ?? {};
     if (isWildcard(stored.mapping) && children.length === 0) return this.ofStored(name, options, id);
 
@@ -57,6 +72,33 @@ export class RunTrees {
     };
   }
 
+  /** The first of those that commit together carries them all out, and ends their runs. A retry keeps the ids of `earlier`. */
+  private async ofAtomic({ id: atomicIn, workflow, options }: WorkflowSpec, earlier?: Run[]): Promise<RunTree[]> {
+    const connections: Record<string, Connection> = {};
+    const steps: ListedStep[] = [];
+    const undone = (name: string): Run | undefined =>
+      earlier?.find((run) => run.mapping === name && run.status !== 'succeeded');
+    for (const step of workflow.mappings) {
+      const resolved = await this.mappings.resolve(step.name, options);
+      Object.assign(connections, resolved.connections);
+      steps.push({ ...step, mappings: resolved.mappings.filter(({ name }) => !earlier || undone(name)) });
+    }
+    let units: AtomicUnit[];
+    try {
+      units = atomicUnits(steps, new Connections(this.connectors, connections));
+    } catch (error) {
+      throw Problem.invalid([{ path: [], message: messageOf(error) }]);
+    }
+    return units.flatMap(({ name, needs, mappings }) => {
+      const [first, ...together] = mappings.map((mapping) => ({ id: undone(mapping.name)?.id ?? newRunId(), mapping }));
+      const shared = { connections, options, atomicIn };
+      return [
+        { spec: { ...(first as Member), ...shared, ...(together.length > 0 && { together }) }, needs },
+        ...together.map((member) => ({ spec: { ...member, ...shared }, needs: [name] })),
+      ];
+    });
+  }
+
   private async ofSteps(spec: WorkflowSpec, ids: string[]): Promise<RunTree> {
     const children: RunTree[] = [];
     for (const id of ids) {
@@ -65,4 +107,8 @@ export class RunTrees {
     }
     return { spec, children };
   }
+}
+
+export function partOfAtomic(workflowRunId: string, verb: string): Problem {
+  return Problem.conflict(`the run is part of an atomic workflow; ${verb} that workflow's run, ${workflowRunId}`);
 }

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { validate as isUuid } from 'uuid';
-import { type Admission, type Page, RunAdmissions, type RunRecord, RunRecords } from '#metadata';
+import { type Admission, type Page, RunAdmissions, type RunRecord, RunRecords, type RunTree } from '#metadata';
 import { hasEnded, type Run, type RunOptions } from '#model';
 import { Readiness } from '#platform';
 import { Problem } from '../api/problem.js';
 import { Reconciler } from '../coordination/reconciler.js';
 import { blockedProblem } from './blocked-problem.js';
 import type { RunDetail, RunListQuery } from './run-schemas.js';
-import { RunTrees } from './run-trees.js';
+import { partOfAtomic, RunTrees } from './run-trees.js';
 import { WaitingRoom } from './waiting-room.js';
 
 const POLL_STEP_MS = 25;
@@ -70,6 +70,8 @@ export class RunsService {
   async cancel(runId: string): Promise<RunDetail> {
     const { id, status } = await this.get(runId);
     if (hasEnded(status) && status !== 'cancelled') throw Problem.conflict(`run ${id} has already ${status}`);
+    const spec = await this.records.spec<RunTree['spec']>(id);
+    if ('atomicIn' in spec && spec.atomicIn) throw partOfAtomic(spec.atomicIn, 'cancel');
     await this.records.requestCancel(id);
     await this.records.settleParents();
     return this.get(id);

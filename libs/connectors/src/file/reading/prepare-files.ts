@@ -81,9 +81,9 @@ function labelOf([first, ...others]: TableFile[]): string {
 /** Files without rows may have no types by which a filter could be understood, and have nothing to filter. */
 export function selectionIn(
   { shape, isEmpty }: ExaminedTable,
-  { connection, filter, limit, offset }: SourceSelection,
+  { connection, filter, limit, offset, alias }: SourceSelection,
 ): SourceSelection {
-  return { connection, schema: 'main', table: shape.table, filter: isEmpty ? undefined : filter, limit, offset };
+  return { connection, schema: 'main', table: shape.table, filter: isEmpty ? undefined : filter, limit, offset, alias };
 }
 
 /** Likewise for an expression: one without a type stands in for it, and leaves the watermark as it is. */

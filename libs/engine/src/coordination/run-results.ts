@@ -1,0 +1,95 @@
+import {
+  destinationsOf,
+  itemAt,
+  type LoadPlan,
+  type LoadResult,
+  type Mapping,
+  MillraceError,
+  NO_ROWS,
+  type Plan,
+  type Run,
+  showTableName,
+  targetTableOf,
+  type TargetInspection,
+  totalRows,
+} from '#model';
+import { currentState } from '../planning/starting-state.js';
+import { destinationsOfRun, type Member, membersOf, type RunSpec } from '../run-spec.js';
+
+export type RunOutcome = Pick<Run, 'status' | 'rows' | 'watermark' | 'warnings' | 'error'>;
+
+export interface JointOutcome extends RunOutcome {
+  /** Of the runs that were carried out together with this one. */
+  together?: (RunOutcome & { id: string })[];
+}
+
+export function outcomeOfFault(error: MillraceError): RunOutcome {
+  const status = error.code === 'cancelled' ? 'cancelled' : 'failed';
+  return { status, rows: NO_ROWS, watermark: null, warnings: [], error: error.toJSON() };
+}
+
+/** Which targets a run has committed to, and with what result. */
+export class RunResults {
+  readonly destinations: Mapping[];
+  private readonly results: (LoadResult | null)[];
+  private watermarks: (string | null)[] = [];
+
+  constructor(private readonly spec: RunSpec) {
+    this.destinations = destinationsOfRun(spec);
+    this.results = this.destinations.map(() => null);
+  }
+
+  get areWhole(): boolean {
+    return !this.results.includes(null);
+  }
+
+  learn(targets: TargetInspection[]): void {
+    for (const [index, { committed }] of targets.entries()) this.results[index] ??= committed;
+    this.watermarks = targets.map(
+      (target, index) => currentState(itemAt(this.destinations, index), target).position?.watermark ?? null,
+    );
+  }
+
+  /** The first account is kept: only it has the warnings from after the commit. */
+  record(loads: LoadPlan[], results: LoadResult[]): void {
+    for (const [index, { destination = 0 }] of loads.entries()) this.results[destination] ??= itemAt(results, index);
+  }
+
+  openCommits({ commits }: Plan): number[] {
+    return [...commits.keys()].filter((index) =>
+      itemAt(commits, index).loads.some(({ destination = 0 }) => !this.results[destination]),
+    );
+  }
+
+  outcome(fault: MillraceError | null): JointOutcome {
+    const members = membersOf(this.spec);
+    const culprit = members.length > 1 ? members.find(({ mapping }) => fault?.isOf(mapping.name)) : undefined;
+    let next = 0;
+    const [own, ...others] = members.map((member) => {
+      const indexes = destinationsOf(member.mapping).map(() => next++);
+      return this.outcomeOf(indexes, culprit && culprit !== member ? notCommitted(culprit) : fault);
+    });
+    const together = others.map((outcome, index) => ({ id: itemAt(members, index + 1).id, ...outcome }));
+    return { ...(own as RunOutcome), ...(together.length > 0 && { together }) };
+  }
+
+  /** The watermark is the last target's, which is never ahead of the others. */
+  private outcomeOf(indexes: number[], fault: MillraceError | null): RunOutcome {
+    const results = indexes.flatMap((index) => this.results[index] ?? []);
+    const rows = totalRows(results);
+    const warnings = [...new Set(results.flatMap((result) => result.warnings))];
+    const watermarks = indexes.map((index) => (this.results[index] ?? { watermark: this.watermarks[index] }).watermark);
+    const watermark = watermarks.findLast(Boolean) ?? watermarks.at(-1) ?? null;
+    if (!fault || results.length === indexes.length)
+      return { status: 'succeeded', rows, watermark, warnings, error: null };
+    const loaded = indexes
+      .filter((index) => this.results[index])
+      .map((index) => showTableName(targetTableOf(itemAt(this.destinations, index))));
+    if (loaded.length > 0) warnings.push(`loaded before the fault, and kept: ${loaded.join(', ')}`);
+    return { ...outcomeOfFault(fault), rows, watermark, warnings };
+  }
+}
+
+function notCommitted({ mapping }: Member): MillraceError {
+  return new MillraceError('cancelled', `not committed, since "${mapping.name}" did not succeed`);
+}

@@ -1,0 +1,233 @@
+import { randomBytes } from 'node:crypto';
+import {
+  type ChunkFormat,
+  type Column,
+  type CommitPlan,
+  itemAt,
+  type LoadInput,
+  type Mapping,
+  MillraceError,
+  type Plan,
+  type PreparedRead,
+  type ReadColumn,
+  type ReadPlan,
+  type ReadRequest,
+  type Source,
+  type SourceSelection,
+  type TableName,
+  type TargetCapabilities,
+} from '#model';
+import type { Connections, KeptSource } from '../connections.js';
+import type { Destination } from './destination.js';
+import type { PlanFacts } from './plan-facts.js';
+import type { Purpose } from './read-request.js';
+
+/** Sessions that one run keeps open for their snapshots. */
+const MOST_HELD = 16;
+
+export interface PlannedRead {
+  index: number;
+  read: PreparedRead;
+}
+
+export interface Planned {
+  plan: Plan;
+  /** Of each load, in the order of the destinations. */
+  facts: PlanFacts[];
+  /** For each read, those of its partitions. */
+  statements: string[][];
+}
+
+type Request = Omit<ReadRequest, 'mayHold'>;
+
+/** A plan while it is made, and the sessions that hold its snapshots. */
+export class PlanDraft {
+  private readonly id = randomBytes(4).toString('hex');
+  private readonly reads: ReadPlan[] = [];
+  private readonly statements: string[][] = [];
+  private readonly formats = new Map<number, ChunkFormat>();
+  private readonly landings: CommitPlan[] = [];
+  private readonly loaded: { index: number; commit: CommitPlan; facts: PlanFacts; warnings: string[] }[] = [];
+  private readonly releases: (() => Promise<void>)[] = [];
+  private readonly holding: string[] = [];
+  private readonly receipted = new Set<string>();
+  private workTables = 0;
+
+  constructor(
+    private readonly runId: string,
+    readonly connections: Connections,
+    readonly purpose: Purpose,
+    /** Whether the loads into one connection share a transaction. */
+    private readonly atomic: boolean,
+  ) {}
+
+  /** Holds the session until the plan is released, if there is room. Without that, a read has one partition. */
+  async hold<T>(
+    connection: string,
+    extractors: number,
+    use: (source: Source, mayHold: boolean) => Promise<T>,
+  ): Promise<T> {
+    const { connections, holding } = this;
+    // Two runs that each held one limited connection could wait for ever for the other's.
+    const blocks = connections.isLimited(connection) && holding.some((name) => connections.isLimited(name));
+    if (holding.length > 0 && (extractors === 1 || blocks || holding.length >= MOST_HELD)) {
+      return connections.withSource(connection, (source) => use(source, false));
+    }
+    const { value, release } = await connections.holdSource(connection, use);
+    holding.push(connection);
+    this.releases.push(release);
+    return value;
+  }
+
+  async keep(connection: string): Promise<KeptSource> {
+    const { value, release } = await this.connections.keepSource(connection);
+    this.releases.push(release);
+    return value;
+  }
+
+  async read(
+    request: Request,
+    { group, label, kept }: { group: Destination[]; label?: string; kept?: KeptSource },
+  ): Promise<PlannedRead> {
+    const { selection, extractors } = request;
+    const use = (source: Source, mayHold = true): Promise<PreparedRead> => prepare(source, { ...request, mayHold });
+    const read = await (kept ? kept(use) : this.hold(selection.connection, extractors, use));
+    if (label !== undefined)
+      read.partitions = read.partitions.map((one) => ({ ...one, label: `${label}: ${one.label}` }));
+    return { index: this.addRead(selection, read, itemAt(group, 0)), read };
+  }
+
+  /** For a read that becomes part of another's query. */
+  prepareOnly(request: Request): Promise<PreparedRead> {
+    return this.connections.withSource(request.selection.connection, (source) =>
+      prepare(source, { ...request, mayHold: false }),
+    );
+  }
+
+  addRead(asked: SourceSelection, read: PreparedRead, { index: destination, mapping }: Destination): number {
+    const { columns, context, partitions, statements } = read;
+    // Of several reads of one feed, the first ends soonest.
+    const receipt = this.receipted.has(mapping.name) ? undefined : read.receipt;
+    if (receipt !== undefined) this.withholdReceipts(mapping);
+    // What planning told the source may be long, and is in the context as far as it is needed.
+    const selection = { ...asked, use: undefined };
+    this.statements.push(statements);
+    return (
+      this.reads.push({
+        connection: selection.connection,
+        selection,
+        columns,
+        format: 'csv',
+        context,
+        partitions,
+        receipt,
+        destination,
+      }) - 1
+    );
+  }
+
+  withholdReceipts({ name }: Mapping): void {
+    this.receipted.add(name);
+  }
+
+  derive(selection: SourceSelection, columns: ReadColumn[], derived: ReadPlan['derived'], statement: string): number {
+    const { connection } = selection;
+    const partitions = [{ label: `transformed in ${connection}`, slice: null }];
+    this.statements.push([statement]);
+    return this.reads.push({ connection, selection, columns, format: 'csv', context: {}, partitions, derived }) - 1;
+  }
+
+  /** Any format but CSV carries the source's own representation, which loads only into the very same types. */
+  deliver(index: number, read: PreparedRead, { columns, screens }: LoadInput, capabilities: TargetCapabilities): void {
+    const untouched =
+      !screens.some(({ always }) => always) &&
+      read.columns.every(
+        (column, at) => !column.mask && capabilities.storedAs(column).native.name === itemAt(columns, at).native.name,
+      );
+    const format = (untouched && read.formats.find((one) => capabilities.formats.includes(one))) || 'csv';
+    this.formats.set(index, (this.formats.get(index) ?? format) === format ? format : 'csv');
+  }
+
+  workTable(): string {
+    return `_millrace_w_${this.runId.replaceAll('-', '')}_${this.id}_${this.workTables++}`;
+  }
+
+  factsOf({
+    mapping,
+    options,
+    target,
+    capabilities,
+  }: Destination): Pick<PlanFacts, 'mapping' | 'options' | 'target' | 'capabilities'> {
+    return { mapping, options, target, capabilities };
+  }
+
+  addCommit(commit: CommitPlan, facts: PlanFacts, run: { id: string; warnings: string[] }): void {
+    const load = itemAt(commit.loads, 0);
+    if (this.atomic) load.run = run;
+    this.loaded.push({ index: load.destination ?? 0, commit, facts, warnings: this.atomic ? [] : run.warnings });
+  }
+
+  /** For a derived read whose engine is not its target. A loader's own DuckDB needs no preparing. */
+  addLanding(index: number): void {
+    const { connection, derived } = itemAt(this.reads, index);
+    if (derived && !derived.own) this.landings.push({ connection, loads: [derived.landing], landsOnly: true });
+  }
+
+  /** For one whose engine is the target of the last load. Tells whether the result can stay in the database. */
+  landInLoad(index: number): boolean {
+    const read = itemAt(this.reads, index);
+    const load = itemAt(itemAt(this.loaded, this.loaded.length - 1).commit.loads, 0);
+    const { columns: work, screens } = itemAt(load.inputs, 0);
+    const { columns = [], landing } = read.derived ?? {};
+    load.inputs.push(...(landing?.inputs ?? []));
+    // A database would spell a value as text in its own way, and round or cut one that does not fit.
+    const fits = (column: Column, at: number): boolean =>
+      column.type.kind === work[at]?.type.kind ||
+      (column.type.kind === 'integer' && work[at]?.type.kind === 'decimal') ||
+      load.transform.some((loaded) => loaded.column === at && loaded.expression);
+    if (!read.selection.composed || screens.some(({ always }) => always) || !columns.every(fits)) return false;
+    load.fill = { query: read.selection.composed, columns };
+    Object.assign(read, { selection: { connection: read.connection }, partitions: [], derived: undefined });
+    return true;
+  }
+
+  /** The tables that loads before this one change, unseen by any other session until all commit. */
+  pendingTables(): { connection: string; table: TableName; columns: Column[] }[] {
+    return (this.atomic ? this.loaded : []).map(({ commit, facts: { target } }) => {
+      const { tableChange: change } = itemAt(commit.loads, 0);
+      const changed = change.kind === 'create' ? change.columns : [...change.widen, ...change.add];
+      const kept = (target.columns ?? []).map((old) => changed.find(({ name }) => name === old.name) ?? old);
+      return { connection: commit.connection, table: target.table, columns: [...new Set([...kept, ...changed])] };
+    });
+  }
+
+  finish(): Planned {
+    const { id, runId, statements } = this;
+    const loaded = this.loaded.toSorted((a, b) => a.index - b.index);
+    const commits: CommitPlan[] = [];
+    for (const { commit } of loaded) {
+      const shared = this.atomic && commits.find(({ connection }) => connection === commit.connection);
+      if (shared) shared.loads.push(...commit.loads);
+      else commits.push(commit);
+    }
+    const plan: Plan = {
+      id,
+      runId,
+      instant: new Date().toISOString().replace('T', ' ').replace('Z', '+00'),
+      reads: this.reads.map((read, index) => ({ ...read, format: this.formats.get(index) ?? 'csv' })),
+      commits: [...commits, ...this.landings],
+      warnings: [...new Set(loaded.flatMap(({ warnings }) => warnings))],
+    };
+    return { plan, facts: loaded.map(({ facts }) => facts), statements };
+  }
+
+  async release(): Promise<void> {
+    await Promise.all(this.releases.splice(0).map((release) => release()));
+  }
+}
+
+export async function prepare(source: Source, request: ReadRequest): Promise<PreparedRead> {
+  const read = await source.prepare(request);
+  if (!read.sourceIsEmpty) return read;
+  throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
+}

@@ -1,0 +1,25 @@
+import { type Column, holds, MillraceError, type Screen, type TargetCapabilities } from '#model';
+
+/** What must look at a column's values on their way into `work`, if anything. With `rejects`, every value. */
+export function screenOf(
+  index: number,
+  { name, type: from, native }: Column,
+  work: Column,
+  capabilities: TargetCapabilities,
+  rejects: boolean,
+): Screen | undefined {
+  if (native.system === work.native.system && native.name === work.native.name) return undefined;
+  const limits = capabilities.limitsOf(work);
+  // What breaks a pattern, the target may store as something else rather than refuse.
+  const patterned = limits.pattern !== undefined;
+  const bothOwn = work.type.kind === 'other' && from.kind === 'other' && native.system === work.native.system;
+  if (!patterned && bothOwn && /\(\d/.test(work.native.name)) {
+    throw new MillraceError(
+      'bad_value',
+      `column "${name}" is ${native.name}, whose values the target's ${work.native.name} may round or cut`,
+    );
+  }
+  const converts = patterned || (work.type.kind !== 'other' && !holds(work.type, from));
+  const limited = Object.keys(limits).length > 0;
+  return converts || limited ? { column: index, from, limits, always: converts || rejects } : undefined;
+}

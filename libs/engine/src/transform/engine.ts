@@ -1,0 +1,126 @@
+import {
+  addedColumn,
+  type Column,
+  EMPTY_STATE,
+  type LoadInput,
+  type LoadPlan,
+  type Query,
+  type StateKey,
+  type TargetCapabilities,
+  TEXT,
+} from '#model';
+import { type Connections, OWN_DUCKDB } from '../connections.js';
+import type { Destination } from '../planning/destination.js';
+import type { PlanDraft, PlannedRead } from '../planning/plan-draft.js';
+import { screenOf } from '../planning/screens.js';
+import { afterMask } from '../values/mask-rows.js';
+import { describeOrBlame } from './blame.js';
+
+export function engineOf({ mapping, capabilities }: Destination): string {
+  return mapping.source.transformOn ?? (capabilities.sql ? mapping.target.connection : OWN_DUCKDB);
+}
+
+/** The database in which one destination's rows are transformed, and the work tables that it gets for that. */
+export class Engine {
+  readonly inputs: LoadInput[] = [];
+  readonly capabilities: TargetCapabilities;
+
+  private constructor(
+    readonly connection: string,
+    private readonly key: StateKey,
+    private readonly destination: Destination,
+    private readonly draft: PlanDraft,
+  ) {
+    this.capabilities = draft.connections.capabilities(connection);
+  }
+
+  static async open(connection: string, destination: Destination, draft: PlanDraft): Promise<Engine> {
+    const { mapping, target } = destination;
+    let { table } = target;
+    if (connection === OWN_DUCKDB) table = { schema: 'main', name: table.name };
+    else if (connection !== mapping.target.connection) {
+      const { name } = table;
+      const { schema } = (
+        await draft.connections.withTarget(connection, (session) => session.inspect({ name }), 'read')
+      ).table;
+      // No table has this name, so the state that a work table is listed under is no real one's.
+      table = { schema, name: '_millrace_transform' };
+    }
+    return new Engine(connection, { table, mapping: mapping.name }, destination, draft);
+  }
+
+  get isTarget(): boolean {
+    return this.connection === this.destination.mapping.target.connection;
+  }
+
+  get schema(): string {
+    return this.draft.connections.workSchemaOf(this.connection) ?? this.key.table.schema ?? '';
+  }
+
+  /** A work table for the read. As text, every value comes out as it went in. */
+  land(planned: PlannedRead, { asText = false, recordsMarks = false }): LoadInput {
+    const { capabilities, draft } = this;
+    const arriving = planned.read.columns.map(afterMask);
+    const columns = arriving.map((column) => ({
+      ...capabilities.storedAs(asText && column.role !== 'cursor' ? addedColumn(column.name, TEXT) : column),
+      role: column.role,
+    }));
+    const screens = asText
+      ? []
+      : arriving.flatMap((from, index) => screenOf(index, from, columns[index] ?? from, capabilities, false) ?? []);
+    const input = {
+      read: planned.index,
+      workTable: draft.workTable(),
+      columns,
+      cursorIsNumberAsText: false,
+      screens,
+      setsAside: false,
+      landed: { recordsMarks },
+    };
+    draft.deliver(planned.index, planned.read, input, capabilities);
+    this.inputs.push(input);
+    return input;
+  }
+
+  describe(query: Query): Promise<{ columns: Column[]; statement: string }> {
+    return describeOn(this.draft.connections, this.connection, query);
+  }
+
+  /** A load that only has work tables. */
+  landing(): LoadPlan {
+    return {
+      destination: this.destination.index,
+      stateKey: this.key,
+      expectedVersion: this.isTarget ? this.destination.stored.version : 0,
+      nextState: EMPTY_STATE,
+      inputs: this.inputs,
+      transform: [],
+      rules: { ifExists: 'insert', ifNotExists: 'insert', ifAbsent: 'keep' },
+      key: { columns: [], unique: false },
+      own: {},
+      tableChange: { kind: 'alter', add: [], widen: [] },
+      emptying: null,
+      rejects: null,
+      preSql: [],
+      postSql: [],
+      oldMarks: 'keep',
+      failIfEmpty: false,
+    };
+  }
+}
+
+export function describeOn(
+  connections: Connections,
+  name: string,
+  query: Query,
+): Promise<{ columns: Column[]; statement: string }> {
+  return connections.reaching(name, undefined, (reached) =>
+    describeOrBlame(query, (part) =>
+      reached.withTarget(
+        name,
+        async (target) => (await target.describe?.(part)) ?? { columns: [], statement: '' },
+        'read',
+      ),
+    ),
+  );
+}

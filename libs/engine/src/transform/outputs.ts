@@ -1,0 +1,159 @@
+import {
+  type ColumnSettings,
+  type Condition,
+  type Expression,
+  findByName,
+  incrementalOf,
+  isAggregated,
+  type SqlName,
+  type SqlReader,
+  takesRowsAgain,
+  type TargetExpression,
+  unusedName,
+} from '#model';
+import type { Destination } from '../planning/destination.js';
+import { columnsOf } from '../planning/projection.js';
+import type { Output, Relation, Relations } from './relations.js';
+import { inField, refuse, type Scope } from './scope.js';
+
+const AGGREGATES = ['sum', 'count', 'min', 'max', 'avg'];
+
+export interface TargetOutput extends Output {
+  /** It reaches the work table only for an expression at the target. */
+  carried?: boolean;
+  /** The output itself is then only a place for the value. `column` is an index into the outputs. */
+  atTarget?: TargetExpression<string>;
+}
+
+/** What one destination takes of the joined rows. */
+export class TargetOutputs {
+  readonly outputs: TargetOutput[];
+  readonly filter: Condition[];
+  private readonly relation: Relation;
+  private readonly aggregated: boolean;
+
+  constructor(
+    private readonly destination: Destination,
+    relation: Relation,
+    private readonly relations: Relations,
+    private readonly usual: Output['at'],
+  ) {
+    const { mapping, capabilities } = destination;
+    const { columns = [], sharedColumns, filter } = mapping;
+    this.relation = { ...relation, scope: relation.scope.with({ listed: sharedColumns }) };
+    this.aggregated = isAggregated(mapping);
+    this.outputs = this.listed().map((settings) =>
+      settings.at === 'target'
+        ? { name: settings.name, expression: ['NULL'], field: fieldOf(settings), at: usual, settings }
+        : relations.output(this.relation, settings, fieldOf(settings), usual),
+    );
+    for (const output of [...this.outputs]) {
+      const { settings, field } = output;
+      const { sql } = capabilities;
+      if (settings?.at === 'target' && sql) output.atTarget = inField(field, () => this.parseAtTarget(settings, sql));
+    }
+    const scope = relation.scope.with({ listed: columns }, usual === 'transform' ? relations.engine : undefined);
+    const field = `${destination.field}.filter`;
+    this.filter = filter === undefined ? [] : [{ expression: inField(field, () => scope.parse(filter)), field }];
+    this.refusePartialSums();
+  }
+
+  private listed(): ColumnSettings[] {
+    const { mapping, stored } = this.destination;
+    const { columns = [], computed = [] } = mapping;
+    const [first, another] = this.relation.nodes;
+    const isJoin = another !== undefined || (mapping.source.from?.length ?? 0) > 1;
+    if (!first || isJoin || this.aggregated) return columns.filter(({ enabled }) => enabled !== false);
+    const available: { name: string }[] =
+      'leaf' in first ? (first.leaf.description?.columns ?? []) : first.step.outputs;
+    // Such a column is placed as one with an expression is.
+    const isMade = ({ name, sourceColumn = name, enabled }: ColumnSettings): boolean =>
+      enabled !== false && (findByName(sourceColumn, computed) !== undefined || !findByName(sourceColumn, available));
+    const placed = columns.map((column) => (isMade(column) ? { expression: '', ...column } : column));
+    return columnsOf({ ...mapping, columns: placed }, available, stored.columns).map(
+      ({ name, sourceColumn, settings }) =>
+        columns[placed.findIndex((column) => column === settings)] ?? {
+          name,
+          sourceColumn: `${first.alias}.${sourceColumn}`,
+        },
+    );
+  }
+
+  private parseAtTarget(
+    { name, sourceColumn = name, expression, aggregate }: ColumnSettings,
+    reader: SqlReader,
+  ): TargetExpression<string> {
+    const sql = reader.enclose(expression ?? `source.${reader.identifier(sourceColumn)}`);
+    const scope = this.relation.scope.with(
+      { together: 'source' },
+      this.usual === 'transform' ? this.relations.engine : undefined,
+    );
+    const calls = aggregate ? reader.callsIn(sql, AGGREGATES) : [];
+    const names = reader
+      .namesIn(sql)
+      .filter(({ start }) => !calls.some((call) => call.start <= start && start < call.end));
+    const parts: TargetExpression<string> = [];
+    let at = 0;
+    for (const found of [...calls, ...names].sort((a, b) => a.start - b.start)) {
+      const text = sql.slice(found.start, found.end);
+      const part =
+        'name' in found ? this.meaningOf(found as SqlName, sql, scope) : this.carry(name, scope.parse(text), true);
+      if (!part) continue;
+      parts.push(sql.slice(at, found.start), part);
+      at = found.end;
+    }
+    return [...parts, sql.slice(at)];
+  }
+
+  private meaningOf(found: SqlName, sql: string, scope: Scope): TargetExpression<string>[number] | undefined {
+    const { name, start, end, nested } = found;
+    const qualifier = found.qualifier?.toLowerCase();
+    if (qualifier === 'target') {
+      return { present: name, inSum: /[+-]\s*$/.test(sql.slice(0, start)) || /^\s*[+-]/.test(sql.slice(end)) };
+    }
+    if (qualifier === undefined && nested) return undefined;
+    const listed = (this.destination.mapping.columns ?? []).filter(({ at }) => at !== 'target');
+    const settings = qualifier === undefined || qualifier === 'source' ? findByName(name, listed) : undefined;
+    const column = this.outputs.findIndex((output) => settings && output.settings === settings);
+    if (column >= 0) return { column };
+    if (settings) return this.add(this.relations.output(this.relation, settings, fieldOf(settings), this.usual));
+    const expression = scope.resolve(found, sql.slice(start, end));
+    return expression && this.carry(name, expression, false);
+  }
+
+  private carry(name: string, expression: Expression, aggregate: boolean): { column: number } {
+    return this.add({ name, expression, aggregate, field: fieldOf({ name }), at: this.usual });
+  }
+
+  private add(output: Output): { column: number } {
+    if (this.aggregated && !output.aggregate) {
+      refuse(`"${output.name}" is neither a stored group nor an aggregate, so a group has no one value of it`);
+    }
+    const name = unusedName(
+      output.name,
+      this.outputs.map((one) => one.name),
+    );
+    return { column: this.outputs.push({ ...output, name, carried: true }) - 1 };
+  }
+
+  /** Where only the new rows are aggregated, a result that is stored as it is would overwrite the total. */
+  private refusePartialSums(): void {
+    const { mapping } = this.destination;
+    if (!incrementalOf(mapping) || takesRowsAgain(mapping) || !this.outputs.some(({ atTarget }) => atTarget)) return;
+    const used = this.outputs.flatMap(({ atTarget = [] }) =>
+      atTarget.flatMap((part) => (typeof part === 'object' && 'column' in part ? part.column : [])),
+    );
+    const partial = this.outputs.find(
+      ({ aggregate, settings }, index) => aggregate && !used.includes(index) && settings?.update !== false,
+    );
+    if (!partial || mapping.load === 'incremental_insert') return;
+    refuse(
+      `${partial.field}: it is of the new rows alone, and would overwrite the total; ` +
+        `add it at the target, as in "target.${partial.name} + sum(…)" with at: target`,
+    );
+  }
+}
+
+function fieldOf({ name }: { name: string }): string {
+  return `column "${name}"`;
+}

@@ -1,0 +1,236 @@
+import {
+  addedColumn,
+  type Column,
+  incrementalOf,
+  isAggregated,
+  isAlwaysPresent,
+  itemAt,
+  type PreparedRead,
+  type Query,
+  type QueryEntry,
+  type ReadColumn,
+  referencesIn,
+  type Rows,
+  soleReference,
+  takesRowsAgain,
+} from '#model';
+import { CHANGE_COLUMN } from '#sql';
+import { OWN_DUCKDB } from '../connections.js';
+import type { Destination } from '../planning/destination.js';
+import type { PlanDraft, PlannedRead } from '../planning/plan-draft.js';
+import { afterMask } from '../values/mask-rows.js';
+import { Engine, engineOf } from './engine.js';
+import { type Extent, type Extraction, groupsOf } from './extraction.js';
+import { keyOf } from './leaves.js';
+import type { Placed } from './placement.js';
+import { refuse } from './scope.js';
+
+/** How a destination gets its rows: as they are read, or from a query on an engine. */
+export type Supply = { read: PreparedRead } & (
+  | { index: number }
+  | { engine: Engine; query: Query; statement: string; /** As the engine gives them. */ columns: ReadColumn[] }
+);
+
+/** What of its driving entry a destination needs. */
+export function extentOf({ mapping, stored, options }: Destination): Extent {
+  const recomputes = isAggregated(mapping) && incrementalOf(mapping) && takesRowsAgain(mapping);
+  return recomputes && (stored.position ?? options.range) ? 'touched' : 'new';
+}
+
+export function addsToTotals({ mapping }: Destination): boolean {
+  return isAggregated(mapping) && incrementalOf(mapping) !== undefined && !takesRowsAgain(mapping);
+}
+
+/** Plans the reads that a placed query needs, and the query over them. */
+export async function supplyOf(placed: Placed, destination: Destination, draft: PlanDraft): Promise<Supply> {
+  const { query } = placed;
+  // The driving entry first: a row that it has is then never newer than the rows that it joins.
+  const landings = placed.landings.toSorted((a, b) => Number(!a.extraction.driver) - Number(!b.extraction.driver));
+  const reads: PlannedRead[] = [];
+  for (const { extraction } of landings) reads.push(await extraction.read(extraction.driver ? 'new' : 'all'));
+  const picks = onlyPicks(placed);
+  const [first] = reads;
+  if (picks && first && takesAllOf(query, first.read)) {
+    const columns = first.read.columns.map((column, index) => ({
+      ...column,
+      name: query.columns[index]?.name ?? column.name,
+    }));
+    return { index: first.index, read: { ...first.read, columns } };
+  }
+  const engine = await Engine.open(picks ? OWN_DUCKDB : engineOf(destination), destination, draft);
+  const transformation = new Transformation(query, engine, destination, picks);
+  for (const [index, { entry, extraction }] of landings.entries())
+    await transformation.land(entry, extraction, itemAt(reads, index));
+  return transformation.supply();
+}
+
+/** Whether it takes some columns and rows of one extraction, and computes nothing. */
+function onlyPicks({ query, landings, filteredAtSource }: Placed): boolean {
+  const alone = query.entries.length === 1 && landings[0]?.entry === query.entries[0];
+  const onlyFlags = filteredAtSource === true || query.where.length === 0;
+  return (
+    alone && onlyFlags && query.columns.every(({ expression, aggregate }) => !aggregate && soleReference(expression))
+  );
+}
+
+function takesAllOf({ columns, where }: Query, read: PreparedRead): boolean {
+  const data = read.columns.filter(({ role }) => role === 'data');
+  const inOrder = columns.every(({ expression }, index) => soleReference(expression)?.column === data[index]?.name);
+  return where.length === 0 && columns.length === data.length && inOrder;
+}
+
+interface Landed {
+  entry: QueryEntry;
+  extraction: Extraction;
+  read: PreparedRead;
+  rows: Extract<Rows, { kind: 'landed' }>;
+}
+
+class Transformation {
+  private readonly landed: Landed[] = [];
+  private readonly warnings: string[] = [];
+  /** The driving entry's new rows, where they only tell which groups to compute again. */
+  private fresh?: Landed;
+
+  constructor(
+    private readonly query: Query,
+    private readonly engine: Engine,
+    private readonly destination: Destination,
+    private readonly picks: boolean,
+  ) {}
+
+  async land(entry: QueryEntry, extraction: Extraction, planned: PlannedRead): Promise<void> {
+    const { engine, destination } = this;
+    const adds = extraction.driver !== undefined && addsToTotals(destination);
+    const landedOf = (of: PlannedRead): Landed => {
+      const input = engine.land(of, { asText: this.picks, recordsMarks: adds });
+      const names = of.read.columns.map(({ name }) => name);
+      const unseenBy = adds ? { table: destination.target.table, mapping: destination.mapping.name } : undefined;
+      return {
+        entry,
+        extraction,
+        read: of.read,
+        rows: { kind: 'landed', schema: engine.schema, input, names, unseenBy },
+      };
+    };
+    const recomputes = extraction.driver && extentOf(destination) === 'touched';
+    if (recomputes) this.fresh = landedOf(planned);
+    const landed = landedOf(recomputes ? await extraction.read('all') : planned);
+    entry.rows = landed.rows;
+    this.landed.push(landed);
+  }
+
+  async supply(): Promise<Supply> {
+    const { query, engine, fresh, landed } = this;
+    const driver = fresh ?? landed.find(({ extraction }) => extraction.driver);
+    const roles = driver ? this.carryMarks(driver) : [];
+    let { columns, statement } = await engine.describe(query);
+    if (fresh) {
+      const entries = query.entries.map((entry) => (entry === fresh.entry ? { ...entry, rows: fresh.rows } : entry));
+      query.touchedBy = { entries, groups: groupsOf(query, columns) };
+      ({ columns, statement } = await engine.describe(query));
+    }
+    const dataCount = columns.length - roles.length;
+    const made = columns.map((column, index) => this.columnsOf(column, index, roles[index - dataCount] ?? 'data'));
+    this.warnOfText();
+    const reads = [...(fresh ? [fresh] : []), ...landed].map(({ read }) => read);
+    const read: PreparedRead = {
+      position: null,
+      oldMarks: 'drop',
+      sourceIsEmpty: false,
+      ...driver?.read,
+      columns: made.map(({ delivered }) => delivered),
+      formats: ['csv'],
+      context: null,
+      partitions: [],
+      statements: [],
+      consistent: reads.every(({ consistent }) => consistent) || query.columns.some(({ aggregate }) => aggregate),
+      incomplete: reads.some(({ incomplete }) => incomplete),
+      warnings: [...reads.flatMap(({ warnings }) => warnings), ...this.warnings],
+      risks: reads.flatMap(({ risks }) => risks),
+    };
+    return { read, engine, query, statement, columns: made.map(({ inEngine }) => inEngine) };
+  }
+
+  /** Each result row gets what its driving row has beside its values. Gives the roles of the columns that this adds. */
+  private carryMarks(driver: Landed): ReadColumn['role'][] {
+    const { query, picks } = this;
+    if (query.columns.some(({ aggregate }) => aggregate)) return [];
+    const marks = driver.read.columns.filter(({ role }) => role !== 'data');
+    const change = marks.find(({ role }) => role === 'change');
+    if (change && !(picks && query.where.length === 0)) {
+      this.followChanges(driver, change.name);
+      return ['change'];
+    }
+    const { alias } = driver.entry;
+    query.columns.push(...marks.map(({ name }) => ({ name, expression: [{ alias, column: name }], field: 'source' })));
+    return marks.map(({ role }) => role);
+  }
+
+  private followChanges({ entry: { alias }, extraction, rows }: Landed, change: string): void {
+    const { query } = this;
+    const key = (extraction.driver ? keyOf(extraction.driver) : []).map((name) => {
+      const inFeed = extraction.outputs.find(({ expression }) => soleReference(expression)?.column === name)?.name;
+      const column = query.columns.find(({ expression }) => {
+        const sole = soleReference(expression);
+        return sole?.alias === alias && sole.column === inFeed;
+      });
+      return inFeed !== undefined && column
+        ? { inFeed, column: column.name }
+        : refuse(`a delete names only "${name}", so that must be a column`);
+    });
+    query.where.push({ expression: [{ alias, column: change }, " NOT IN ('D', 'T')"], field: 'source' });
+    rows.latestOf = key.map(({ inFeed }) => inFeed);
+    query.changedKeys = { rows, key, change };
+  }
+
+  /** A column that only passes through keeps its own type, which the engine may lack. */
+  private columnsOf(
+    described: Column,
+    index: number,
+    role: ReadColumn['role'],
+  ): Record<'inEngine' | 'delivered', ReadColumn> {
+    const { query, engine, landed } = this;
+    const name = query.columns[index]?.name ?? CHANGE_COLUMN;
+    const sole = soleReference(query.columns[index]?.expression ?? []);
+    const from = landed.find(({ entry }) => query.entries.includes(entry) && entry.alias === sole?.alias);
+    const at = from?.rows.names.indexOf(sole?.column ?? '') ?? -1;
+    const [arrived, stored] = [from?.read.columns[at], from?.rows.input.columns[at]];
+    if (!from || !arrived || !stored) {
+      const column = {
+        ...(role === 'change'
+          ? engine.capabilities.storedAs(addedColumn(name, { kind: 'text', length: 1 }))
+          : described),
+        name,
+        role,
+      };
+      return { inEngine: column, delivered: column };
+    }
+    const original = { ...afterMask(arrived), mask: undefined };
+    const isKey = query.changedKeys?.key.some(({ column }) => column === name) ?? true;
+    const nullable = original.nullable || !isKey || !isAlwaysPresent(query.entries, query.entries.indexOf(from.entry));
+    const restored = !engine.isTarget && ['text', original.type.kind].includes(stored.type.kind);
+    return {
+      inEngine: { ...stored, name, role },
+      delivered: { ...(restored ? original : stored), name, role, nullable },
+    };
+  }
+
+  /** Text compares and sorts as no number does. */
+  private warnOfText(): void {
+    const { query, landed, engine } = this;
+    const computing = [...query.entries.flatMap(({ on }) => on ?? []), ...query.where, ...query.columns];
+    for (const { expression, field } of this.picks ? [] : computing.filter((one) => !soleReference(one.expression))) {
+      if (/\bcast\b|::/i.test(expression.filter((part) => typeof part === 'string').join(' '))) continue;
+      for (const { alias, column } of referencesIn(expression)) {
+        const { read, rows } = landed.find(({ entry }) => entry.alias === alias) ?? {};
+        const at = rows?.names.indexOf(column) ?? -1;
+        const [arrived, stored] = [read?.columns[at], rows?.input.columns[at]];
+        if (arrived?.type.kind !== 'decimal' || stored?.type.kind !== 'text') continue;
+        this.warnings.push(
+          `${field}: "${column}" (${arrived.native.name}) is text in "${engine.connection}", which has no number that holds it; use CAST`,
+        );
+      }
+    }
+  }
+}

@@ -1,0 +1,126 @@
+import { type Column, itemAt, type Query, referencesIn, type Rows } from '#model';
+import { Bookkeeping } from '../bookkeeping.js';
+import type { Dialect } from '../dialect.js';
+import { wasDelivered } from '../load/marks.js';
+import { numberedName } from '../load/work-table.js';
+import { Relation } from '../read/relation.js';
+import { fillTemplate } from './fill-template.js';
+import { JoinedRows } from './joined-rows.js';
+
+/** The name of the column that `changedKeys` adds. */
+export const CHANGE_COLUMN = '_millrace_change';
+
+/** To `describe` it, empty stand-ins take the place of the tables that may not be there yet. */
+export function compileQuery(dialect: Dialect, query: Query, purpose: 'run' | 'describe' = 'run'): string {
+  return new QueryCompiler(dialect, purpose === 'describe').compile(query);
+}
+
+class QueryCompiler {
+  constructor(
+    private readonly dialect: Dialect,
+    private readonly standsIn: boolean,
+  ) {}
+
+  compile(query: Query): string {
+    const { columns, touchedBy, changedKeys, template } = query;
+    const select = this.select(query);
+    if (touchedBy) return this.touchedGroups(select, query, touchedBy);
+    if (changedKeys) return this.changes(select, query, changedKeys);
+    return template ? fillTemplate(this.dialect, 'step', template, { workTable: `(${select})`, columns }) : select;
+  }
+
+  private select(query: Query): string {
+    const { columns, where } = query;
+    const rows = new JoinedRows(this.dialect, query, (of) => this.tableOf(of));
+    const values = columns.map(({ expression, name }) => `${rows.sql(expression)} AS ${this.dialect.identifier(name)}`);
+    // A constant makes no group, and a number here would mean a column.
+    const groups = columns.filter(({ aggregate, expression }) => !aggregate && referencesIn(expression).length > 0);
+    const grouping = columns.some(({ aggregate }) => aggregate) && groups.map(({ expression }) => rows.sql(expression));
+    const from = rows.where(where.map(({ expression }) => rows.sql(expression)));
+    return `SELECT ${values.join(', ') || '1 AS one'} ${from}${grouping && grouping.length > 0 ? ` GROUP BY ${grouping.join(', ')}` : ''}`;
+  }
+
+  private touchedGroups(select: string, query: Query, { entries, groups }: NonNullable<Query['touchedBy']>): string {
+    const { dialect } = this;
+    const fresh = this.select({ ...query, entries, columns: query.columns.filter(({ aggregate }) => !aggregate) });
+    const same = groups.map((group) => {
+      const key = (alias: string): string => dialect.asKey(`${alias}.${dialect.identifier(group.name)}`, group);
+      return dialect.nullSafeEquals(key('totals'), key('touched'), group);
+    });
+    return `SELECT totals.* FROM (${select}) totals WHERE EXISTS (SELECT 1 FROM (${fresh}) touched WHERE ${same.join(' AND ') || '1 = 1'})`;
+  }
+
+  /** A key that has no row in the join, because it was deleted or lost its partner, is a delete. */
+  private changes(
+    select: string,
+    { columns }: Query,
+    { rows, key, change }: NonNullable<Query['changedKeys']>,
+  ): string {
+    const named = (name: string): string => this.dialect.identifier(name);
+    const keys = key.map(({ inFeed }, index) => `${named(inFeed)} AS k${index}`);
+    const touched = `SELECT DISTINCT ${keys.join(', ')}, CASE WHEN ${named(change)} = 'T' THEN 1 ELSE 0 END AS emptied FROM ${this.tableOf(rows)} feed`;
+    const values = columns.map(({ name }) => {
+      const index = key.findIndex(({ column }) => column === name);
+      return `${index < 0 ? `found.${named(name)}` : `touched.k${index}`} AS ${named(name)}`;
+    });
+    const on = key.map(({ column }, index) => `found.${named(column)} = touched.k${index}`);
+    const kind = `CASE WHEN touched.emptied = 1 THEN 'T' WHEN found.${named(itemAt(key, 0).column)} IS NULL THEN 'D' ELSE 'U' END`;
+    return `SELECT ${values.join(', ')}, ${kind} AS ${named(CHANGE_COLUMN)} FROM (${touched}) touched LEFT JOIN (${select}) found ON ${on.join(' AND ')}`;
+  }
+
+  /** What can stand in FROM, before an alias. */
+  private tableOf(rows: Rows): string {
+    const { dialect } = this;
+    switch (rows.kind) {
+      case 'stored': {
+        const { origin, filter, alias, expected } = rows;
+        const standIn = this.standsIn && expected && this.noRows(expected);
+        const named = 'table' in origin ? { table: standIn || dialect.table(origin.table) } : origin;
+        if ('table' in named && filter === undefined) return named.table;
+        return `(SELECT * ${new Relation(dialect.userSql, named, { filter, alias: alias ?? (standIn ? 'source' : undefined) }).from()})`;
+      }
+      case 'step':
+        return dialect.userSql.enclose(this.compile(rows.query));
+      case 'read': {
+        const { expressions, from } = rows.context as { expressions: string[]; from: string };
+        return `(SELECT ${this.list(expressions, rows.names)} ${from})`;
+      }
+      case 'landed':
+        return this.landed(rows);
+      case 'none':
+        return this.noRows(rows.columns);
+    }
+  }
+
+  private landed({ schema, input, names, unseenBy, latestOf }: Extract<Rows, { kind: 'landed' }>): string {
+    const { dialect } = this;
+    if (this.standsIn)
+      return this.noRows(input.columns.map((column, index) => ({ ...column, name: itemAt(names, index) })));
+    const books = new Bookkeeping(dialect, schema);
+    const values = input.columns.map((column, index) => `w.${dialect.identifier(numberedName(column, index))}`);
+    const [select, table] = [`SELECT ${this.list(values, names)}`, books.table(input.workTable)];
+    const cursor = values[input.columns.findIndex(({ role }) => role === 'cursor')];
+    if (latestOf && cursor) {
+      const key = latestOf
+        .map((name) => names.indexOf(name))
+        .map((at) => dialect.asKey(itemAt(values, at), itemAt(input.columns, at)));
+      return `(${select} FROM (SELECT w.*, ${dialect.rowNumber(key.join(', '), `${cursor} DESC`)} AS nth FROM ${table} w) w WHERE w.nth = 1)`;
+    }
+    const repeat = input.columns.findIndex(({ role }) => role === 'repeat');
+    if (!unseenBy || repeat < 0) return `(${select} FROM ${table} w)`;
+    const mark = dialect.comparable(itemAt(values, repeat), itemAt(input.columns, repeat));
+    const numbered = `SELECT w.*, ${mark} AS mark, ${dialect.rowNumber(mark)} AS nth FROM ${table} w`;
+    return `(${select} FROM (${numbered}) w WHERE NOT ${wasDelivered(books, unseenBy, 'w.mark', 'w.nth')})`;
+  }
+
+  private noRows(columns: Column[]): string {
+    const { dialect } = this;
+    const values = columns.map((column) => dialect.cast('NULL', column));
+    const names = columns.map(({ name }) => name);
+    return `(${dialect.noRows?.(columns) ?? `SELECT ${this.list(values, names)} FROM ${dialect.oneRow} WHERE 1 = 0`})`;
+  }
+
+  private list(values: string[], names: string[]): string {
+    return values.map((value, index) => `${value} AS ${this.dialect.identifier(itemAt(names, index))}`).join(', ');
+  }
+}
