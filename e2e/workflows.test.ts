@@ -192,3 +192,25 @@ test('a time-out interrupts a query in DuckDB', async () => {
 
   expect([result.code, runsOf(result).slow.error?.code]).toEqual([1, 'timed_out']);
 });
+
+test('on a server, an atomic workflow whose last mapping fails changes nothing, and is retried whole', async () => {
+  const { shop, define, cli } = await projectFolder(
+    'CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE strict (id int CHECK (id > 1)); CREATE TABLE b AS SELECT 1 AS id',
+  );
+  const mappings = [copy('one', 'a', 'copy_a'), copy('two', 'b', 'strict')];
+  const workflow = { name: 'together', atomic: true, mappings: [{ name: 'two', needs: ['one'] }, { name: 'one' }] };
+  await define(mappings, { connections: { shop: { type: 'postgres', url: shop.url } }, workflows: [workflow] });
+  expect((await cli('apply', '--server', serve.url, '--token', TOKEN)).code).toBe(0);
+
+  const failed = await api.ended((await api.ok('POST', '/workflows/together/runs')).id);
+
+  expect(statuses(failed.children)).toEqual({ one: 'cancelled', two: 'failed' });
+  expect(failed.error.message).toContain('strict_id_check');
+  expect(await shop.rows("SELECT to_regclass('copy_a')")).toEqual([[null]]);
+  expect((await api.call('POST', `/runs/${failed.children[0].id}/retry`)).body.detail).toContain(failed.id);
+  await shop.query('UPDATE b SET id = 2');
+  await api.ok('POST', `/runs/${failed.id}/retry`);
+  const done = { status: 'succeeded', rows: { inserted: 1 } };
+  expect(await api.ended(failed.id)).toMatchObject({ status: 'succeeded', children: [done, done] });
+  expect(await shop.rows('SELECT * FROM (SELECT id FROM copy_a) a, strict')).toEqual([['1', '2']]);
+});

@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { connectors } from '#connectors';
-import { checkMapping, Connections, newRunId, previewRun, runTogether } from '#engine';
+import { checkMapping, Connections, newRunId, previewRun, runTogether, verifyMapping } from '#engine';
 import {
   checkConfig,
   type ConfigProblem,
@@ -13,6 +13,7 @@ import {
   runnable,
   type RunOptions,
   showPath,
+  type Verification,
   withName,
 } from '#model';
 import { openStaging } from '#staging';
@@ -67,6 +68,11 @@ export class Estate<Name extends string> {
 
   plan(settings: object): Promise<Preview> {
     return previewRun({ mapping: this.mapping(settings) }, this.connections);
+  }
+
+  verify(settings: object): Promise<Verification> {
+    const definition = { mapping: this.mapping(settings), connections: this.configs };
+    return verifyMapping(definition, { connectors, cancel: new AbortController().signal });
   }
 
   /** Several commit together. */

@@ -44,6 +44,7 @@ test('one extraction feeds several targets, each with its own columns, filter an
     'text',
   ]);
   expect(await estate.rows('duck', 'SELECT shop, total FROM total')).toEqual(['1 3.30', '2 -5.00']);
+  expect(await estate.verify(mapping)).toMatchObject({ status: 'equal', rows: { source: 5, target: 5 } });
 });
 
 test.each([[{ load: 'incremental_insert', incremental: { column: 'id' } }], [{ load: 'cdc' }]])(

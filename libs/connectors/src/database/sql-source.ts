@@ -106,7 +106,10 @@ export class SqlSource implements Source {
   }
 
   async *read(read: ReadPlan, { slice }: Partition): AsyncGenerator<Uint8Array> {
-    if (read.derived) return yield* readDerived(this.session, read.selection.composed, read.derived.columns);
+    if (read.derived) {
+      yield* readDerived(this.session, read.selection.composed, read.derived.columns);
+      return;
+    }
     const { columns, context, format } = read;
     const { expressions, from, snapshot, lost } = context as ReadContext;
     yield* this.session.copyOut({

@@ -16,7 +16,7 @@ import { screenOf } from '../planning/screens.js';
 import { afterMask } from '../values/mask-rows.js';
 import { describeOrBlame } from './blame.js';
 
-export function engineOf({ mapping, capabilities }: Destination): string {
+export function engineOf({ mapping, capabilities }: Pick<Destination, 'mapping' | 'capabilities'>): string {
   return mapping.source.transformOn ?? (capabilities.sql ? mapping.target.connection : OWN_DUCKDB);
 }
 

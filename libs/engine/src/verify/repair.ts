@@ -67,12 +67,12 @@ export class Repair {
   /** It commits against the mapping's own state and writes it back unchanged: it and a run cannot both win. */
   private amend(load: LoadPlan, scope: string): LoadPlan {
     const { merges, facts, load: ordinary } = this.comparison;
-    const { format, fingerprint, columns, formerColumns, position, memory, version } = facts.state;
+    const { format, fingerprint, columns, formerColumns, position, memory, round, version } = facts.state;
     return {
       ...load,
       stateKey: ordinary.stateKey,
       expectedVersion: version,
-      nextState: { format, fingerprint, columns, formerColumns, position, memory },
+      nextState: { format, fingerprint, columns, formerColumns, position, memory, round },
       oldMarks: 'keep',
       rules: { ...load.rules, ...(this.removesLikeFeed && { ifAbsent: load.rules.ifDeleted }) },
       // The marks that it would record belong to its own floor, not to the mapping's.

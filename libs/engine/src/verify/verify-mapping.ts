@@ -1,17 +1,15 @@
-import { type ConnectorRegistry, MillraceError, type Run, type Verification } from '#model';
-import { makeScratchFolder, openStaging } from '#staging';
+import { type ConnectorRegistry, destinationsOf, isTransformed, itemAt, type Mapping, MillraceError, type Run, showTableName, targetTableOf, type Verification } from '#model';
 import { Connections } from '../connections.js';
 import { retrying } from '../coordination/retry.js';
-import { runLocally } from '../local-run.js';
 import type { RunSpec } from '../run-spec.js';
 import { Comparison } from './comparison.js';
 import { findDifferences, type Findings } from './find-differences.js';
 import { Repair, type RepairRun } from './repair.js';
+import { withResultAsSource } from './result-as-source.js';
+import { LOCK_PATIENCE_MS, runAside } from './run-aside.js';
 import { verifyWarnings } from './verify-warnings.js';
 
 const RETRIES = 3;
-const LOCK_PATIENCE_MS = 60_000;
-const REPAIR_CONCURRENCY = 4;
 
 export interface VerifyOptions {
   connectors: ConnectorRegistry;
@@ -22,7 +20,49 @@ export interface VerifyOptions {
 type Definition = Pick<RunSpec, 'mapping' | 'connections'>;
 
 /** Compares a mapping's source and target in this process. A fault is part of the result, as it is of a run. */
-export async function verifyMapping(definition: Definition, options: VerifyOptions): Promise<Verification> {
+export async function verifyMapping({ mapping, connections }: Definition, options: VerifyOptions): Promise<Verification> {
+  const all = destinationsOf(mapping);
+  const isDatabase = ({ target }: Mapping): boolean => connections[target.connection]?.type !== 'file';
+  const compared = all.some(isDatabase) ? all.filter(isDatabase) : all;
+  const results: Verification[] = [];
+  for (const destination of compared) {
+    const copy = { ...destination, sharedColumns: undefined };
+    const isCopy = !isTransformed(copy) && !copy.templates?.apply && !copy.templates?.load && !(mapping.targets && (copy.columns ?? []).some(({ expression }) => expression));
+    results.push(await (isCopy ? verifyCopy({ mapping: copy, connections }, options) : verifyResult({ mapping: destination, connections }, options)));
+  }
+  return all.length === 1 ? itemAt(results, 0) : combined(compared, results, all.length - compared.length);
+}
+
+async function verifyResult(definition: Definition, options: VerifyOptions): Promise<Verification> {
+  const { name } = definition.mapping;
+  try {
+    if (options.repair) throw new MillraceError('invalid_config', 'cannot repair a transformation; run it again, after a reset of its state if it has one');
+    return await withResultAsSource(definition, options, async (copy, notes) => {
+      const result = await verifyCopy(copy, options);
+      return { ...result, mapping: name, notCompared: [...notes.notCompared, ...result.notCompared], warnings: [...notes.warnings, ...result.warnings] };
+    });
+  } catch (error) {
+    return { ...unverified(name), error: MillraceError.from(error).toJSON() };
+  }
+}
+
+function combined(destinations: Mapping[], results: Verification[], files: number): Verification {
+  const total = unverified(itemAt(results, 0).mapping);
+  for (const [index, { status, rows, differences, notCompared, warnings, repair, error }] of results.entries()) {
+    const table = showTableName(targetTableOf(itemAt(destinations, index)));
+    for (const count of Object.keys(rows) as (keyof typeof rows)[]) total.rows[count] += rows[count];
+    total.differences.push(...differences);
+    total.notCompared.push(...notCompared);
+    total.warnings.push(...[...(status === 'different' ? ['it differs'] : []), ...warnings].map((text) => `${table}: ${text}`));
+    total.repair ??= repair;
+    total.error ??= error && { ...error, message: `${table}: ${error.message}` };
+  }
+  if (files > 0) total.warnings.push('targets that are files were not compared');
+  const differs = results.some(({ status }) => status === 'different');
+  return { ...total, status: total.error ? 'failed' : differs ? 'different' : 'equal' };
+}
+
+async function verifyCopy(definition: Definition, options: VerifyOptions): Promise<Verification> {
   let result = unverified(definition.mapping.name);
   try {
     const { verification, repair } = await compare(definition, options);
@@ -65,27 +105,8 @@ function compare(
   );
 }
 
-async function runRepair(
-  { mapping, amendPlan }: RepairRun,
-  definition: Definition,
-  { connectors, cancel }: VerifyOptions,
-): Promise<Run> {
-  const scratch = await makeScratchFolder();
-  try {
-    const run = await runLocally(
-      { mapping, connections: definition.connections },
-      {
-        connectors,
-        lockPatienceMs: LOCK_PATIENCE_MS,
-        staging: await openStaging(scratch.path),
-        concurrency: REPAIR_CONCURRENCY,
-      },
-      { cancel, amendPlan, onProgress: () => undefined, onRetry: () => undefined },
-    );
-    return { ...run, mapping: definition.mapping.name };
-  } finally {
-    await scratch.remove();
-  }
+async function runRepair({ mapping, amendPlan }: RepairRun, definition: Definition, options: VerifyOptions): Promise<Run> {
+  return { ...(await runAside({ ...definition, mapping }, options, amendPlan)), mapping: definition.mapping.name };
 }
 
 function verificationOf(comparison: Comparison, findings: Findings): Verification {

@@ -1,0 +1,98 @@
+import { join } from 'node:path';
+import {
+  type ConnectorRegistry,
+  entriesOf,
+  type ErrorCode,
+  isAggregated,
+  itemAt,
+  keepsPosition,
+  type Mapping,
+  matchesKeys,
+  MillraceError,
+  onlyTests,
+  rulesOf,
+  type Verification,
+} from '#model';
+import { makeScratchFolder } from '#staging';
+import { Connections } from '../connections.js';
+import { planRun } from '../planning/plan-run.js';
+import { newRunId, type RunSpec } from '../run-spec.js';
+import { engineOf } from '../transform/engine.js';
+import { runAside } from './run-aside.js';
+
+/** No connection can have this name. */
+const RESULT = 'verify/result';
+
+type Definition = Pick<RunSpec, 'mapping' | 'connections'>;
+
+/** Makes all that a transformation gives now in a scratch DuckDB, and hands over a copy from there to its target. */
+export async function withResultAsSource<T>(
+  { mapping, connections: configs }: Definition,
+  options: { connectors: ConnectorRegistry; cancel: AbortSignal },
+  use: (copy: Definition, notes: Pick<Verification, 'notCompared' | 'warnings'>) => Promise<T>,
+): Promise<T> {
+  refuseUnrepeatable(mapping);
+  const sessions = new Connections(options.connectors, configs, options.cancel);
+  const held = await planRun({ id: newRunId(), mapping }, [await sessions.inspectTarget(mapping)], sessions, 'check');
+  await held.release();
+  const facts = itemAt(held.value.facts, 0);
+  const stored = facts.projection.columns.filter(({ carried, atTarget }) => !carried && !atTarget);
+  const scratch = await makeScratchFolder();
+  try {
+    const connections = { ...configs, [RESULT]: { type: 'duckdb', path: join(scratch.path, 'result.duckdb') } as const };
+    const place = { connection: RESULT, table: 'result' };
+    const engine = engineOf(facts);
+    const whole = wholeResult(mapping, place, Object.hasOwn(configs, engine) ? engine : undefined);
+    const { error } = await runAside({ mapping: whole, connections }, options);
+    if (error) throw new MillraceError(error.code as ErrorCode, error.message);
+    const copy: Mapping = {
+      ...facts.mapping,
+      // Under another name it has no state, which belongs to the real source.
+      name: `${mapping.name} (result)`,
+      source: place,
+      columns: stored.map(({ name, settings }) => ({ ...settings, name, at: undefined, aggregate: undefined, mask: undefined })),
+      key: facts.projection.key.map(({ name }) => name),
+      ...{ incremental: undefined, computed: undefined, steps: undefined, filter: undefined, sharedColumns: undefined },
+    };
+    const notCompared = facts.projection.columns.flatMap(({ name, atTarget }) => (atTarget ? { column: name, reason: 'the target computes it' } : []));
+    const warnings = keepsPosition(mapping) ? ['the whole result is compared, so what the next run would load counts as a difference'] : [];
+    return await use({ mapping: copy, connections }, { notCompared, warnings });
+  } finally {
+    await scratch.remove();
+  }
+}
+
+function wholeResult(mapping: Mapping, target: Mapping['target'], transformOn: string | undefined): Mapping {
+  const { source, columns = [], computed, steps, filter, sharedColumns, extractors, split, templates, options } = mapping;
+  const from = source.from?.map((entry) => ({ ...entry, incremental: undefined, changes: undefined }));
+  return {
+    name: `${mapping.name} (result)`,
+    source: { ...source, from, transformOn },
+    target,
+    ...{ computed, steps, filter, sharedColumns, extractors, split },
+    // What the target computes is not compared, but may be what makes the rows groups.
+    columns: columns.map(({ at, ...column }) =>
+      at === 'target'
+        ? { name: column.name, expression: column.aggregate ? 'count(*)' : 'NULL', aggregate: column.aggregate }
+        : { ...column, at, type: undefined, checkNull: undefined, insert: undefined },
+    ),
+    onlyListedColumns: mapping.onlyListedColumns,
+    key: [],
+    templates: { step: templates?.step },
+    options: { ...options, auditColumns: false, failOnEmptySource: false, disableTargetDdl: false, onDelete: undefined },
+  };
+}
+
+function refuseUnrepeatable(mapping: Mapping): void {
+  const { templates, target } = mapping;
+  const reasons: [unknown, string][] = [
+    [templates?.apply ?? templates?.load, 'a template writes its rows'],
+    [isAggregated(mapping) && keepsPosition(mapping) && !matchesKeys(rulesOf(mapping)), 'it inserts the totals of each run'],
+    [
+      entriesOf(mapping).some(({ entry }) => onlyTests(entry) && entry.connection === target.connection && entry.table === target.table),
+      'its rows depend on what the target held',
+    ],
+  ];
+  const [, reason] = reasons.find(([applies]) => applies) ?? [];
+  if (reason) throw new MillraceError('invalid_config', `${reason}, so its target is no copy to verify`);
+}
