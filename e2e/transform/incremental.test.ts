@@ -64,7 +64,10 @@ test.each([
   expect(rows).toMatchObject({ updated: 2, inserted: 0, ...(from === 'postgres' && { read: 2 }) });
   expect(await estate.rows('dw', 'SELECT town, total FROM result')).toEqual(['- 8.00', 'Bern 5.00', 'Oslo 13.30']);
   await estate.databases.dw.sql("UPDATE result SET total = 5.01 WHERE town = 'Bern'");
-  expect(await estate.verify(mapping)).toMatchObject({ status: 'different', rows: { source: 3, different: 1, missing: 0 } });
+  expect(await estate.verify(mapping)).toMatchObject({
+    status: 'different',
+    rows: { source: 3, different: 1, missing: 0 },
+  });
 });
 
 const ADDING = [

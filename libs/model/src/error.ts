@@ -72,9 +72,9 @@ export class MillraceError extends Error {
     return this.at(`mapping "${mapping}"`);
   }
 
-  /** Whether `of` made it. */
-  isOf(mapping: string): boolean {
-    return this.message.includes(`mapping "${mapping}": `);
+  /** The inverse. */
+  within(mapping: string): MillraceError {
+    return new MillraceError(this.code, this.message.replace(`mapping "${mapping}": `, ''));
   }
 
   toJSON(): ErrorInfo {

@@ -92,8 +92,8 @@ export interface LoadPlan {
   nextState: StateContent;
   /** The first holds the rows to load, unless it is `landed` like any others. */
   inputs: LoadInput[];
-  /** Makes the first input from the others, inside the transaction. */
-  fill?: { query: Query; columns: Column[] };
+  /** Makes the first input from the others, inside the transaction. The `checked` columns could be rounded. */
+  fill?: { query: Query; columns: Column[]; checked: number[] };
   templates?: Omit<Templates, 'step'>;
   /** How each loaded column of the target comes from the inputs. */
   transform: LoadedColumn[];

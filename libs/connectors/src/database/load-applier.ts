@@ -73,9 +73,9 @@ export class LoadApplier {
     if ((await session.execute(books.sql.closeWork(this.work.input.workTable))) === 0) {
       throw new MillraceError('plan_outdated', 'this plan has been given up');
     }
-    const fill = fillWorkTable(session.dialect, this.work, load);
-    await checkLanded(session, books, load, rowsByRead, fill !== undefined);
-    const staged = fill === undefined ? itemAt(rowsByRead, this.work.input.read) : await session.execute(fill);
+    await checkLanded(session, books, load, rowsByRead, load.fill !== undefined);
+    const filled = await runStatements(session, fillWorkTable(session.dialect, this.work, load));
+    const staged = load.fill ? filled.inserted : itemAt(rowsByRead, this.work.input.read);
     if (staged === 0 && load.failIfEmpty) {
       throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
     }
@@ -116,7 +116,7 @@ export class LoadApplier {
       books.sql.lockTable(this.table),
       this.swapState(),
       books.sql.closeWork(work.input.workTable),
-      ...[fillWorkTable(dialect, work, load) ?? []].flat(),
+      ...texts(fillWorkTable(dialect, work, load)),
       work.countQuery(),
       ...texts(
         work.mayBecomeTarget

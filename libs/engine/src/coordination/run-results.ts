@@ -63,11 +63,15 @@ export class RunResults {
 
   outcome(fault: MillraceError | null): JointOutcome {
     const members = membersOf(this.spec);
-    const culprit = members.length > 1 ? members.find(({ mapping }) => fault?.isOf(mapping.name)) : undefined;
+    const culprit =
+      members.length > 1
+        ? members.find(({ mapping }) => fault?.within(mapping.name).message !== fault?.message)
+        : undefined;
     let next = 0;
     const [own, ...others] = members.map((member) => {
       const indexes = destinationsOf(member.mapping).map(() => next++);
-      return this.outcomeOf(indexes, culprit && culprit !== member ? notCommitted(culprit) : fault);
+      if (culprit && culprit !== member) return this.outcomeOf(indexes, notCommitted(culprit));
+      return this.outcomeOf(indexes, fault?.within(member.mapping.name) ?? null);
     });
     const together = others.map((outcome, index) => ({ id: itemAt(members, index + 1).id, ...outcome }));
     return { ...(own as RunOutcome), ...(together.length > 0 && { together }) };

@@ -19,6 +19,7 @@ import {
 } from '#model';
 import type { Connections, KeptSource } from '../connections.js';
 import type { Destination } from './destination.js';
+import { fillOf } from './fill.js';
 import type { PlanFacts } from './plan-facts.js';
 import type { Purpose } from './read-request.js';
 
@@ -173,20 +174,15 @@ export class PlanDraft {
     if (derived && !derived.own) this.landings.push({ connection, loads: [derived.landing], landsOnly: true });
   }
 
-  /** For one whose engine is the target of the last load. Tells whether the result can stay in the database. */
-  landInLoad(index: number): boolean {
+  /** For one whose engine is the target of the last load. Tells whether the result stays in the database. */
+  landInLoad(index: number, mustStay: boolean): boolean {
     const read = itemAt(this.reads, index);
     const load = itemAt(itemAt(this.loaded, this.loaded.length - 1).commit.loads, 0);
-    const { columns: work, screens } = itemAt(load.inputs, 0);
-    const { columns = [], landing } = read.derived ?? {};
-    load.inputs.push(...(landing?.inputs ?? []));
-    // A database would spell a value as text in its own way, and round or cut one that does not fit.
-    const fits = (column: Column, at: number): boolean =>
-      column.type.kind === work[at]?.type.kind ||
-      (column.type.kind === 'integer' && work[at]?.type.kind === 'decimal') ||
-      load.transform.some((loaded) => loaded.column === at && loaded.expression);
-    if (!read.selection.composed || screens.some(({ always }) => always) || !columns.every(fits)) return false;
-    load.fill = { query: read.selection.composed, columns };
+    const { selection, derived } = read;
+    load.inputs.push(...(derived?.landing.inputs ?? []));
+    load.fill = selection.composed && derived && fillOf(load, selection.composed, derived.columns, mustStay);
+    if (!load.fill) return false;
+    itemAt(load.inputs, 0).setsAside = false;
     Object.assign(read, { selection: { connection: read.connection }, partitions: [], derived: undefined });
     return true;
   }

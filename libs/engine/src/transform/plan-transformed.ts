@@ -174,11 +174,11 @@ class GroupPlanner {
     );
     planLoad(facts, destination, index, draft);
     if (!engine.isTarget) return draft.addLanding(index);
-    const fills = draft.landInLoad(index);
-    if (!fills && [...leaves.values()].some(({ loaded }) => loaded === 'pending')) {
+    const mustStay = [...leaves.values()].some(({ loaded }) => loaded === 'pending');
+    if (!draft.landInLoad(index, mustStay) && mustStay) {
       throw new MillraceError(
         'invalid_config',
-        'it reads a table that an earlier mapping of the atomic workflow loads, so its values must fit the target as they are; use CAST',
+        'it reads a table that an earlier mapping of the atomic workflow loads, so each column must have the type that it has in the target; use CAST',
       );
     }
   }

@@ -39,7 +39,10 @@ export async function withResultAsSource<T>(
   const stored = facts.projection.columns.filter(({ carried, atTarget }) => !carried && !atTarget);
   const scratch = await makeScratchFolder();
   try {
-    const connections = { ...configs, [RESULT]: { type: 'duckdb', path: join(scratch.path, 'result.duckdb') } as const };
+    const connections = {
+      ...configs,
+      [RESULT]: { type: 'duckdb', path: join(scratch.path, 'result.duckdb') } as const,
+    };
     const place = { connection: RESULT, table: 'result' };
     const engine = engineOf(facts);
     const whole = wholeResult(mapping, place, Object.hasOwn(configs, engine) ? engine : undefined);
@@ -50,12 +53,22 @@ export async function withResultAsSource<T>(
       // Under another name it has no state, which belongs to the real source.
       name: `${mapping.name} (result)`,
       source: place,
-      columns: stored.map(({ name, settings }) => ({ ...settings, name, at: undefined, aggregate: undefined, mask: undefined })),
+      columns: stored.map(({ name, settings }) => ({
+        ...settings,
+        name,
+        at: undefined,
+        aggregate: undefined,
+        mask: undefined,
+      })),
       key: facts.projection.key.map(({ name }) => name),
       ...{ incremental: undefined, computed: undefined, steps: undefined, filter: undefined, sharedColumns: undefined },
     };
-    const notCompared = facts.projection.columns.flatMap(({ name, atTarget }) => (atTarget ? { column: name, reason: 'the target computes it' } : []));
-    const warnings = keepsPosition(mapping) ? ['the whole result is compared, so what the next run would load counts as a difference'] : [];
+    const notCompared = facts.projection.columns.flatMap(({ name, atTarget }) =>
+      atTarget ? { column: name, reason: 'the target computes it' } : [],
+    );
+    const warnings = keepsPosition(mapping)
+      ? ['the whole result is compared, so what the next run would load counts as a difference']
+      : [];
     return await use({ mapping: copy, connections }, { notCompared, warnings });
   } finally {
     await scratch.remove();
@@ -63,7 +76,18 @@ export async function withResultAsSource<T>(
 }
 
 function wholeResult(mapping: Mapping, target: Mapping['target'], transformOn: string | undefined): Mapping {
-  const { source, columns = [], computed, steps, filter, sharedColumns, extractors, split, templates, options } = mapping;
+  const {
+    source,
+    columns = [],
+    computed,
+    steps,
+    filter,
+    sharedColumns,
+    extractors,
+    split,
+    templates,
+    options,
+  } = mapping;
   const from = source.from?.map((entry) => ({ ...entry, incremental: undefined, changes: undefined }));
   return {
     name: `${mapping.name} (result)`,
@@ -79,7 +103,13 @@ function wholeResult(mapping: Mapping, target: Mapping['target'], transformOn: s
     onlyListedColumns: mapping.onlyListedColumns,
     key: [],
     templates: { step: templates?.step },
-    options: { ...options, auditColumns: false, failOnEmptySource: false, disableTargetDdl: false, onDelete: undefined },
+    options: {
+      ...options,
+      auditColumns: false,
+      failOnEmptySource: false,
+      disableTargetDdl: false,
+      onDelete: undefined,
+    },
   };
 }
 
@@ -87,9 +117,14 @@ function refuseUnrepeatable(mapping: Mapping): void {
   const { templates, target } = mapping;
   const reasons: [unknown, string][] = [
     [templates?.apply ?? templates?.load, 'a template writes its rows'],
-    [isAggregated(mapping) && keepsPosition(mapping) && !matchesKeys(rulesOf(mapping)), 'it inserts the totals of each run'],
     [
-      entriesOf(mapping).some(({ entry }) => onlyTests(entry) && entry.connection === target.connection && entry.table === target.table),
+      isAggregated(mapping) && keepsPosition(mapping) && !matchesKeys(rulesOf(mapping)),
+      'it inserts the totals of each run',
+    ],
+    [
+      entriesOf(mapping).some(
+        ({ entry }) => onlyTests(entry) && entry.connection === target.connection && entry.table === target.table,
+      ),
       'its rows depend on what the target held',
     ],
   ];

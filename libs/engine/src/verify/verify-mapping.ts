@@ -1,4 +1,15 @@
-import { type ConnectorRegistry, destinationsOf, isTransformed, itemAt, type Mapping, MillraceError, type Run, showTableName, targetTableOf, type Verification } from '#model';
+import {
+  type ConnectorRegistry,
+  destinationsOf,
+  isTransformed,
+  itemAt,
+  type Mapping,
+  MillraceError,
+  type Run,
+  showTableName,
+  targetTableOf,
+  type Verification,
+} from '#model';
 import { Connections } from '../connections.js';
 import { retrying } from '../coordination/retry.js';
 import type { RunSpec } from '../run-spec.js';
@@ -20,15 +31,26 @@ export interface VerifyOptions {
 type Definition = Pick<RunSpec, 'mapping' | 'connections'>;
 
 /** Compares a mapping's source and target in this process. A fault is part of the result, as it is of a run. */
-export async function verifyMapping({ mapping, connections }: Definition, options: VerifyOptions): Promise<Verification> {
+export async function verifyMapping(
+  { mapping, connections }: Definition,
+  options: VerifyOptions,
+): Promise<Verification> {
   const all = destinationsOf(mapping);
   const isDatabase = ({ target }: Mapping): boolean => connections[target.connection]?.type !== 'file';
   const compared = all.some(isDatabase) ? all.filter(isDatabase) : all;
   const results: Verification[] = [];
   for (const destination of compared) {
     const copy = { ...destination, sharedColumns: undefined };
-    const isCopy = !isTransformed(copy) && !copy.templates?.apply && !copy.templates?.load && !(mapping.targets && (copy.columns ?? []).some(({ expression }) => expression));
-    results.push(await (isCopy ? verifyCopy({ mapping: copy, connections }, options) : verifyResult({ mapping: destination, connections }, options)));
+    const isCopy =
+      !isTransformed(copy) &&
+      !copy.templates?.apply &&
+      !copy.templates?.load &&
+      !(mapping.targets && (copy.columns ?? []).some(({ expression }) => expression));
+    results.push(
+      await (isCopy
+        ? verifyCopy({ mapping: copy, connections }, options)
+        : verifyResult({ mapping: destination, connections }, options)),
+    );
   }
   return all.length === 1 ? itemAt(results, 0) : combined(compared, results, all.length - compared.length);
 }
@@ -36,10 +58,19 @@ export async function verifyMapping({ mapping, connections }: Definition, option
 async function verifyResult(definition: Definition, options: VerifyOptions): Promise<Verification> {
   const { name } = definition.mapping;
   try {
-    if (options.repair) throw new MillraceError('invalid_config', 'cannot repair a transformation; run it again, after a reset of its state if it has one');
+    if (options.repair)
+      throw new MillraceError(
+        'invalid_config',
+        'cannot repair a transformation; run it again, after a reset of its state if it has one',
+      );
     return await withResultAsSource(definition, options, async (copy, notes) => {
       const result = await verifyCopy(copy, options);
-      return { ...result, mapping: name, notCompared: [...notes.notCompared, ...result.notCompared], warnings: [...notes.warnings, ...result.warnings] };
+      return {
+        ...result,
+        mapping: name,
+        notCompared: [...notes.notCompared, ...result.notCompared],
+        warnings: [...notes.warnings, ...result.warnings],
+      };
     });
   } catch (error) {
     return { ...unverified(name), error: MillraceError.from(error).toJSON() };
@@ -53,7 +84,9 @@ function combined(destinations: Mapping[], results: Verification[], files: numbe
     for (const count of Object.keys(rows) as (keyof typeof rows)[]) total.rows[count] += rows[count];
     total.differences.push(...differences);
     total.notCompared.push(...notCompared);
-    total.warnings.push(...[...(status === 'different' ? ['it differs'] : []), ...warnings].map((text) => `${table}: ${text}`));
+    total.warnings.push(
+      ...[...(status === 'different' ? ['it differs'] : []), ...warnings].map((text) => `${table}: ${text}`),
+    );
     total.repair ??= repair;
     total.error ??= error && { ...error, message: `${table}: ${error.message}` };
   }
@@ -105,7 +138,11 @@ function compare(
   );
 }
 
-async function runRepair({ mapping, amendPlan }: RepairRun, definition: Definition, options: VerifyOptions): Promise<Run> {
+async function runRepair(
+  { mapping, amendPlan }: RepairRun,
+  definition: Definition,
+  options: VerifyOptions,
+): Promise<Run> {
   return { ...(await runAside({ ...definition, mapping }, options, amendPlan)), mapping: definition.mapping.name };
 }
 

@@ -1,24 +1,38 @@
-import { itemAt, type LoadPlan } from '#model';
+import { itemAt, type LoadPlan, MillraceError, showValue } from '#model';
 import type { Dialect } from '../dialect.js';
 import { compileQuery } from '../transform/compile-query.js';
+import type { Check, LoadStatement } from './statement.js';
 import type { WorkTable } from './work-table.js';
 
 /** The rows of a transformation go straight into the work table, where the target is what transforms them. */
-export function fillWorkTable(dialect: Dialect, work: WorkTable, { fill, transform }: LoadPlan): string | undefined {
-  if (!fill) return undefined;
-  const filled = fill.columns.flatMap((from, index) => {
-    if (transform.some(({ column, expression }) => column === index && expression)) return [];
-    const [to, value] = [itemAt(work.columns, index), `made.${dialect.identifier(from.name)}`];
+export function fillWorkTable(dialect: Dialect, work: WorkTable, { fill, transform }: LoadPlan): LoadStatement[] {
+  if (!fill) return [];
+  const rows = `FROM (${compileQuery(dialect, fill.query)}) made`;
+  const columns = fill.columns.map((from, index) => ({
+    from,
+    to: itemAt(work.columns, index),
+    value: `made.${dialect.identifier(from.name)}`,
+  }));
+  const checks = fill.checked.map((index): Check => {
+    const { from, to, value } = itemAt(columns, index);
     return {
-      to,
-      value:
-        from.native.name === to.native.name || to.type.kind !== 'other' ? value : dialect.converted(value, from, to),
+      sql: dialect.anyRowOf(`SELECT ${dialect.text(value)} ${rows} WHERE ${dialect.cast(value, to)} <> ${value}`),
+      fault: ([text]) =>
+        new MillraceError(
+          'bad_value',
+          `column "${from.name}": the value ${showValue(text)} does not fit ${to.native.name}`,
+        ),
     };
   });
-  const query = `SELECT ${filled.map(({ value }) => value).join(', ')} FROM (${compileQuery(dialect, fill.query)}) made`;
-  return dialect.insertRows(
-    work.name,
-    filled.map(({ to }) => to),
-    query,
+  const filled = columns.filter(
+    (_, index) => !transform.some(({ column, expression }) => column === index && expression),
   );
+  const values = filled.map(({ from, to, value }) =>
+    from.native.name === to.native.name || to.type.kind !== 'other' ? value : dialect.converted(value, from, to),
+  );
+  const targets = filled.map(({ to }) => to);
+  return [
+    ...checks,
+    { sql: dialect.insertRows(work.name, targets, `SELECT ${values.join(', ')} ${rows}`), counts: 'inserted' },
+  ];
 }
