@@ -12,6 +12,7 @@ import {
 import { type Dialect, REJECT_COLUMNS } from '#sql';
 import { openStaging } from '#staging';
 import { tempFolder } from '#testing';
+import { generatedQueries } from './generated-queries.js';
 import { RecordingDatabase } from './recording-database.js';
 
 const TYPES = {
@@ -115,7 +116,7 @@ function scenarios(dialect: Dialect): Scenario[] {
  * again after the source has grown, and verified. No server is needed. What a session or a catalogue says is not here.
  */
 export async function generatedStatements(dialect: Dialect, capabilities: TargetCapabilities): Promise<string[]> {
-  const statements = new Set<string>();
+  const statements = new Set(generatedQueries(dialect));
   const staging = await openStaging(await tempFolder());
   const cancel = new AbortController().signal;
   const declared = (types: Record<string, string>): Column[] =>

@@ -69,7 +69,7 @@ test('steps run at their source, or on the engine when they join several', async
       {
         name: 'named',
         from: [
-          { alias: 's', step: 'sold' },
+          { alias: 's', step: 'sold', filter: "s.months <> 'Mar'" },
           { ...track, condition: 't.id = s.track' },
         ],
         columns: [{ name: 'genre' }, { name: 'units' }, { name: 'months' }],
@@ -88,7 +88,7 @@ test('steps run at their source, or on the engine when they join several', async
     target: into(),
   };
   await estate.run(mapping);
-  expect(await estate.rows('dw', 'SELECT genre, units, months FROM out')).toEqual(['jazz 3 Mar', 'rock 3 Jan+Feb']);
+  expect(await estate.rows('dw', 'SELECT genre, units, months FROM out')).toEqual(['rock 3 Jan+Feb']);
 });
 
 test('a value that only passes through the engine keeps its type and its digits', async () => {

@@ -94,11 +94,26 @@ export class Relations {
     return step;
   }
 
+  /** The entry's step, less the rows that its filter leaves out. */
+  private filtered({ alias, step: name = '', filter }: SourceEntry, place: string): Step {
+    const step = this.step(name);
+    if (filter === undefined) return step;
+    const relation = this.relation([{ alias, join: 'inner', step }], { from: [], filter }, place, place);
+    const outputs = step.outputs.map(({ name, field, tags }): Output => ({
+      name,
+      expression: [{ alias, column: name }],
+      field,
+      tags,
+      at: 'source',
+    }));
+    return { ...relation, outputs };
+  }
+
   private joined(written: Written, place: string, computedPlace: string): Relation {
-    const nodes = written.from.map((entry): Node => {
-      const { alias, join = 'inner', step = '' } = entry;
+    const nodes = written.from.map((entry, index): Node => {
+      const { alias, join = 'inner' } = entry;
       const leaf = this.leaves.get(entry);
-      return leaf ? { alias, join, leaf } : { alias, join, step: this.step(step) };
+      return leaf ? { alias, join, leaf } : { alias, join, step: this.filtered(entry, `${place}from[${index}].`) };
     });
     return this.relation(nodes, written, place, computedPlace);
   }

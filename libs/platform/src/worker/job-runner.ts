@@ -17,7 +17,7 @@ import { type SpanAttributes, traceField } from '../tracing/tracer.js';
 type TracedJob = Job & { traceparent?: string };
 
 const OUTCOMES = ['succeeded', 'failed', 'aborted'] as const;
-const MOVING_STEPS: Step[] = ['extract', 'ingest'];
+const MOVING_STEPS: Step[] = ['extract', 'ingest', 'transform'];
 
 /** Does jobs, and accounts for each in the log, the metrics and the trace. */
 export class JobRunner {

@@ -1,4 +1,4 @@
-import { appendFile, cp } from 'node:fs/promises';
+import { appendFile, cp, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { millrace, tempFolder } from '#testing';
@@ -43,4 +43,26 @@ test('the example builds a dimension and a fact, and changes neither when the fa
   });
   expect(await warehouse('SELECT count(*) FROM dim_customer')).toEqual(['3']);
   expect(await warehouse(FIGURES)).toEqual(figures);
+});
+
+test("the manual's templates work on the example files", async () => {
+  const folder = await tempFolder();
+  const manual = await readFile(checkoutPath('docs/transformations.md'), 'utf8');
+  await cp(checkoutPath('examples/incoming'), join(folder, 'incoming'), { recursive: true });
+  const project = /```yaml\n(connections:.*?)```/s.exec(manual)[1];
+  const [inline, sql] = /sql: (select \{\{columns.*)/.exec(project);
+  await writeFile(join(folder, 'top.sql'), `\uFEFF-- The first few\r\n${sql};\r\n`);
+  await writeFile(join(folder, 'millrace.yaml'), project.replace(inline, 'file: top.sql'));
+
+  expect(await millrace(['run', join(folder, 'millrace.yaml')])).toMatchObject({ code: 0 });
+
+  const all = `SELECT 'prices', count(price)::text FROM prices UNION ALL SELECT 'checked', count(si_insert_date)::text FROM checked
+    UNION ALL SELECT 'rejected', reason FROM checked_rejects UNION ALL SELECT 'dearest', sku FROM dearest ORDER BY ALL`;
+  expect((await duckDbRows(join(folder, 'warehouse.duckdb'), all)).map((row) => row.join(' '))).toEqual([
+    'checked 1',
+    'dearest 01300',
+    'prices 3',
+    'rejected too dear: 00421',
+    'rejected too dear: 01300',
+  ]);
 });
