@@ -2,7 +2,10 @@ import { z } from 'zod';
 import { annotationFields, textSchema } from './fields.js';
 
 const maskSchema = z
-  .strictObject({ method: z.enum(['hmac', 'redact', 'nullify']), secret: z.string().min(1).optional() })
+  .strictObject({
+    method: z.enum(['hmac', 'redact', 'nullify']),
+    secret: z.string().min(1).optional().describe('For hmac'),
+  })
   .refine(({ method, secret }) => method !== 'hmac' || secret !== undefined, 'hmac needs a "secret"');
 
 export const columnSettingsSchema = z
@@ -15,14 +18,15 @@ export const columnSettingsSchema = z
     type: z
       .string()
       .regex(/^[a-z][\w ]*(\(\d+(, ?\d+)?\)[\w ]*)?(\[\])*$/i, 'must be a type, such as text or decimal(12,2)')
-      .optional(),
+      .optional()
+      .describe('Of a new column, such as decimal(12,2)'),
     title: textSchema.optional().describe("In a file's header; by default the name"),
     width: z.int().min(1).max(1_000_000).optional().describe('In a fixed-width file; by default from the type'),
-    enabled: z.boolean().optional(),
-    insert: z.boolean().optional(),
-    update: z.boolean().optional(),
+    enabled: z.boolean().optional().describe('False leaves the column out'),
+    insert: z.boolean().optional().describe('False keeps it out of inserts'),
+    update: z.boolean().optional().describe('False keeps it out of updates'),
     checkNull: z.boolean().optional().describe('A NULL fails the run, or is rejected'),
-    mask: maskSchema.optional(),
+    mask: maskSchema.optional().describe('Hides the value before it is staged'),
     ...annotationFields,
   })
   .refine(

@@ -10,7 +10,7 @@ export function urlSchema(...prefixes: string[]): z.ZodOptional<z.ZodString> {
   return textSchema
     .regex(new RegExp(`^(${prefixes.join('|')})`), `must begin with ${prefixes.join(' or ')}`)
     .optional()
-    .describe('The parts given beside it take precedence');
+    .describe(`Begins with ${prefixes[0]}. The parts given beside it take precedence`);
 }
 
 export const serverFields = {
@@ -26,7 +26,8 @@ export const serverFields = {
       cert: textSchema.optional().describe('PEM text'),
       key: textSchema.optional().describe('PEM text'),
     })
-    .optional(),
+    .optional()
+    .describe('By default a server on another machine must show a trusted certificate'),
   ...databaseFields,
   ...commonFields,
 };

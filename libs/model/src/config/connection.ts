@@ -17,8 +17,8 @@ const mysqlSchema = z
 
 const duckdbSchema = z.strictObject({
   type: z.literal('duckdb'),
-  path: textSchema,
-  memoryLimit: memoryLimitSchema.optional(),
+  path: textSchema.describe('The database file, which is made if it is missing'),
+  memoryLimit: memoryLimitSchema.optional().describe('Such as 2GB; by default 128 MiB, raised when that is too little'),
   ...databaseFields,
   ...commonFields,
 });
@@ -35,17 +35,19 @@ export function isFileServer(path: string): boolean {
 
 const fileSchema = z.strictObject({
   type: z.literal('file'),
-  path: textSchema.refine(
-    (path) => !isUrl(path) || /^s3:\/\/[^/@:]+(\/|$)/.test(path) || isFileServer(path),
-    'must be a folder, s3://bucket/prefix, or sftp:// or ftp://user@host/folder with any / ? # @ in a part %-encoded',
-  ),
+  path: textSchema
+    .refine(
+      (path) => !isUrl(path) || /^s3:\/\/[^/@:]+(\/|$)/.test(path) || isFileServer(path),
+      'must be a folder, s3://bucket/prefix, or sftp:// or ftp://user@host/folder with any / ? # @ in a part %-encoded',
+    )
+    .describe('A folder, s3://bucket/prefix, or for a target sftp:// or ftp://user@host/folder'),
   endpoint: urlSchema('http://', 'https://').describe('Of an S3-compatible server'),
-  region: textSchema.optional(),
+  region: textSchema.optional().describe("The bucket's"),
   accessKeyId: textSchema.optional().describe("By default the AWS SDK's usual chain"),
   secretAccessKey: textSchema.optional(),
   sessionToken: textSchema.optional(),
   user: textSchema.optional().describe('For SFTP and FTP; takes precedence over the one in the path'),
-  password: z.string().optional(),
+  password: z.string().optional().describe('For SFTP and FTP'),
   privateKey: textSchema.optional().describe('For SFTP: the text of the key'),
   passphrase: textSchema.optional().describe('Of the private key'),
   hostKey: textSchema.optional().describe("For SFTP: the server's public key, or its SHA256: fingerprint"),

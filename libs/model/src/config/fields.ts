@@ -22,7 +22,7 @@ export const annotationFields = {
 
 /** Of every connection. */
 export const commonFields = {
-  usage: z.enum(['source', 'target', 'both']).optional(),
+  usage: z.enum(['source', 'target', 'both']).optional().describe('What mappings may use it as; default both'),
   locked: z.boolean().optional().describe('On a server, refuses edits until it is set to false'),
   ...annotationFields,
 };

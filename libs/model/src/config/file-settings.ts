@@ -70,11 +70,11 @@ export const fileSettingsSchema = z.strictObject({
     .regex(/^[^/\\]*$/, 'must not hold a slash')
     .optional()
     .describe("By default the format's usual one"),
-  group: fileGroupSchema.optional(),
+  group: fileGroupSchema.optional().describe('Makes one table of the files whose names differ only by a pattern'),
   xml: z
     .strictObject({
-      root: xmlNameSchema.optional(),
-      row: xmlNameSchema.optional(),
+      root: xmlNameSchema.optional().describe('The element around all rows'),
+      row: xmlNameSchema.optional().describe('The element of one row'),
       column: xmlNameSchema.optional().describe('One element for all columns, with each one\'s name in its "name"'),
     })
     .optional(),
@@ -111,7 +111,8 @@ export const fileSettingsSchema = z.strictObject({
   dateFormat: z
     .string()
     .refine(isDateFormat, 'must give day, month and year, as DD/MM/YYYY or %d/%m/%Y does')
-    .optional(),
+    .optional()
+    .describe('Such as DD/MM/YYYY; by default worked out for each column'),
   decimal: z.enum(['.', ',']).optional().describe('By default worked out for each column'),
   fileMode: z.enum(['parts', 'append']).optional().describe('Whether an appending run adds a file, or extends the one'),
   escapeFormulas: z

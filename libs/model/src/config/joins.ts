@@ -11,7 +11,7 @@ const wordSchema = z.string().regex(/^[A-Za-z]\w{0,29}$/, 'must be a letter, the
 const { schema, query, filter, file } = sourceSchema.shape;
 
 const entryFields = {
-  alias: wordSchema,
+  alias: wordSchema.describe('Its name in SQL'),
   connection: resourceNameSchema.optional(),
   schema,
   table: textSchema.optional(),
@@ -28,8 +28,8 @@ const entryFields = {
 
 const entrySchema = z.strictObject({
   ...entryFields,
-  incremental: incrementalSchema.optional(),
-  changes: z.enum(CHANGE_FEEDS).optional(),
+  incremental: incrementalSchema.optional().describe('Reads only its new rows'),
+  changes: z.enum(CHANGE_FEEDS).optional().describe('Reads this change feed'),
 });
 
 const MOST_ENTRIES = 60;

@@ -7,9 +7,9 @@ import { scheduleSchema } from './schedule.js';
 import { targetsSchema } from './targets.js';
 
 const fieldsSchema = z.strictObject({
-  name: resourceNameSchema.optional(),
+  name: resourceNameSchema.optional().describe('By default made from the source and the target'),
   source: writtenSourceSchema,
-  target: targetSchema.optional(),
+  target: targetSchema.optional().describe('Or else "targets"'),
   targets: targetsSchema.optional(),
   computed: computedSchema.optional(),
   steps: stepsSchema.optional(),

@@ -12,39 +12,49 @@ import { templatesSchema } from './templates.js';
 export const sourceSchema = z
   .strictObject({
     connection: resourceNameSchema,
-    schema: textSchema.optional(),
+    schema: textSchema.optional().describe('Needed only if the name of the table holds a dot'),
     table: textSchema.optional().describe('With * in it, every table that matches'),
     exclude: z.array(textSchema).optional().describe('Names or patterns that a wildcard leaves out'),
-    query: textSchema.optional(),
+    query: textSchema.optional().describe('One SELECT, in place of a table'),
     filter: textSchema.optional().describe('A SQL condition'),
-    limit: z.int().min(0).optional(),
-    offset: z.int().min(0).optional(),
-    file: fileSettingsSchema.optional(),
+    limit: z.int().min(0).optional().describe('The most rows to read, in the order of the primary key'),
+    offset: z.int().min(0).optional().describe('Rows to pass over first'),
+    file: fileSettingsSchema.optional().describe("In place of the connection's settings for files"),
     ...annotationFields,
   })
   .refine(...exactlyOneOf('table', 'query'));
 
 export const targetSchema = z.strictObject({
   connection: resourceNameSchema,
-  schema: textSchema.optional(),
+  schema: textSchema.optional().describe("By default the connection's"),
   table: textSchema.optional().describe("By default the source table's name, which is {table} under a wildcard"),
-  nameCase: z.enum(['keep', 'lower', 'upper']).optional(),
+  nameCase: z
+    .enum(['keep', 'lower', 'upper'])
+    .optional()
+    .describe('Of the table and its new columns; by default upper on Oracle and Snowflake, else keep'),
   scope: textSchema.optional().describe('A SQL condition: only rows in it are replaced, or count as absent'),
-  file: fileSettingsSchema.omit({ group: true }).optional(),
+  file: fileSettingsSchema.omit({ group: true }).optional().describe("In place of the connection's settings for files"),
   ...annotationFields,
 });
 
-const columnOrExpression = { column: textSchema.optional(), expression: textSchema.optional() };
+const columnOrExpression = {
+  column: textSchema.optional().describe('By its name in the source'),
+  expression: textSchema.optional().describe("In place of a column, in the source's SQL"),
+};
 
 export const incrementalSchema = z
   .strictObject({
     ...columnOrExpression,
     by: z.literal('file').optional().describe('Reads the files that are not yet loaded'),
     onFileChange: z.enum(['reload', 'fail', 'ignore']).optional().describe('Default reload with a key, else fail'),
-    operator: z.enum(['>', '>=']).optional(),
+    operator: z
+      .enum(['>', '>='])
+      .optional()
+      .describe('With >=, a row that ties with the watermark is caught too; default >'),
     lookback: z
       .union([z.number().positive(), z.string().regex(/^\d+ ?[smhdw]$/)], 'must be a number, or a time such as 15m')
-      .optional(),
+      .optional()
+      .describe('A window to read again, such as 15m or a number'),
   })
   .refine(
     ({ column, expression, by }) => [column, expression, by].filter((given) => given !== undefined).length === 1,
@@ -52,13 +62,19 @@ export const incrementalSchema = z
   );
 
 export const splitSchema = z
-  .strictObject({ ...columnOrExpression, strategy: z.enum(['modulo', 'range']).optional() })
+  .strictObject({
+    ...columnOrExpression,
+    strategy: z.enum(['modulo', 'range']).optional().describe('Default modulo, which needs an integer'),
+  })
   .refine(...exactlyOneOf('column', 'expression'));
 
 const optionsSchema = z.strictObject({
   retries: z.int().min(0).max(100).optional().describe('Of a step that meets a passing fault; default 3'),
   timeout: timeoutSchema.optional().describe('A run that takes longer is stopped and fails'),
-  auditColumns: z.boolean().optional(),
+  auditColumns: z
+    .boolean()
+    .optional()
+    .describe('Adds when a row was inserted and updated; by default in databases, not in files'),
   auditPrefix: z.string().max(40).optional().describe('Of the audit columns; default si_'),
   refreshBy: z
     .enum(['truncate', 'delete'])
@@ -84,11 +100,14 @@ const optionsSchema = z.strictObject({
 const statementsSchema = z.union([textSchema, z.array(textSchema)], 'must be SQL, or a list of statements');
 
 export const loadSettings = {
-  load: z.enum(Object.keys(LOAD_TYPES) as LoadType[]).optional(),
+  load: z
+    .enum(Object.keys(LOAD_TYPES) as LoadType[])
+    .optional()
+    .describe('What a run reads, and what it does to the target; default full_refresh'),
   ifExists: z.enum(['insert', 'reject', 'update', 'delete']).optional().describe('For match; default update'),
   ifNotExists: z.enum(['insert', 'reject']).optional().describe('For match; default insert'),
-  scd: scdSchema.optional(),
-  cdc: cdcSchema.optional(),
+  scd: scdSchema.optional().describe('For scd2'),
+  cdc: cdcSchema.optional().describe('For cdc'),
   key: z
     .union(
       [z.array(textSchema), z.strictObject({ constraint: textSchema })],
@@ -96,15 +115,15 @@ export const loadSettings = {
     )
     .optional()
     .describe("By default the source's primary key"),
-  columns: z.array(columnSettingsSchema).optional(),
-  onlyListedColumns: z.boolean().optional(),
-  rejects: rejectsSchema.optional(),
-  preSql: statementsSchema.optional(),
-  postSql: statementsSchema.optional(),
-  templates: templatesSchema.optional(),
-  incremental: incrementalSchema.optional(),
-  extractors: z.int().min(1).max(256).optional(),
-  split: splitSchema.optional(),
+  columns: z.array(columnSettingsSchema).optional().describe('To rename, compute, retype, mask or leave out'),
+  onlyListedColumns: z.boolean().optional().describe('Otherwise the other columns pass through'),
+  rejects: rejectsSchema.optional().describe('Sets aside the rows that cannot be loaded, instead of failing'),
+  preSql: statementsSchema.optional().describe('Runs on the target before the load'),
+  postSql: statementsSchema.optional().describe('Runs on the target after the load'),
+  templates: templatesSchema.optional().describe('Your own SQL in place of generated statements'),
+  incremental: incrementalSchema.optional().describe('The cursor, which tells new rows from old'),
+  extractors: z.int().min(1).max(256).optional().describe('Partitions that are read in parallel; default 1'),
+  split: splitSchema.optional().describe('By which partitions are cut; by default pages or a numeric key'),
   options: optionsSchema.optional(),
   ...annotationFields,
 };

@@ -40,7 +40,8 @@ export const salesforceSchema = z
     apiVersion: z
       .string()
       .regex(/^([5-9]\d|1\d\d)\.0$/, 'must be "50.0" or later, in quotes')
-      .optional(),
+      .optional()
+      .describe('Such as "62.0", in quotes'),
     state: stateStoreSchema.optional().describe('Where loads into it keep their watermarks and rejects'),
     ...webFields,
     endpoint: endpointSchema.optional().describe("The org's My Domain; by default https://login.salesforce.com"),
