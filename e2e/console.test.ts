@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { createPostgres, tempFolder } from '#testing';
 import { findChromium, NO_CHROMIUM } from '../testing/find-chromium.js';
 import { ConsolePage } from './support/console-page.js';
+import { closeGate } from './support/gate.js';
 import { ServiceApi } from './support/service-api.js';
 import { type ServiceProcess, startRole } from './support/service-process.js';
 
@@ -197,6 +198,24 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
     await shop.query('ALTER TABLE away RENAME TO customers');
     await ui.press('Retry');
     await runEnds('Succeeded');
+    ui.expectNoFaults();
+  });
+
+  test('a run shows its partitions as they go, and is cancelled', async () => {
+    const gate = await closeGate(shop);
+    const source = { connection: 'shop', table: 'orders', filter: 'pass_gate(id = 2)' };
+    await api.ok('PUT', '/mappings/slow', {
+      source,
+      target: { connection: 'warehouse', table: 'slow' },
+      extractors: 2,
+      split: { column: 'id' },
+    });
+    await ui.visit('Mappings');
+    await ui.press('Run slow');
+    await gate.reached();
+    await ui.role('row', /^id mod 2 = 0 Extracting/).waitFor();
+    await ui.press('Cancel the run');
+    await runEnds('Cancelled');
     ui.expectNoFaults();
   });
 

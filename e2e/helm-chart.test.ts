@@ -127,6 +127,16 @@ describe.runIf(await canStartKubernetes())('the Helm chart', () => {
       }
     });
 
+    test('the Ingress routes every page of the console, and not the metrics', async () => {
+      const routes = await readFile(new URL('../apps/console/src/routes.tsx', import.meta.url), 'utf8');
+      const pages = [...routes.matchAll(/(?:path: |editor\(\s*)'(\w+)/g)].map(([, first]) => `Prefix /${first}`);
+      const { paths } = (await release.get('ingresses/millrace-orchestrator')).spec.rules[0].http;
+
+      expect(new Set(paths.map(({ path, pathType }) => `${pathType} ${path}`))).toEqual(
+        new Set(['Exact /', 'Prefix /api', 'Prefix /docs', 'Prefix /assets', ...pages]),
+      );
+    });
+
     test('the dashboard and the alert rules arrive as they are written', async () => {
       const { data } = await release.get('configmaps/millrace-dashboard');
       const { spec } = await release.get('prometheusrules/millrace-alerts');

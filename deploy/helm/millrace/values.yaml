@@ -147,7 +147,7 @@ service:
   port: 8080
   annotations: {}
 
-# Routes /api and /docs, and not the probes or /metrics.
+# Routes the console, /api and /docs, and not the probes or /metrics.
 ingress:
   enabled: false
   className: ''

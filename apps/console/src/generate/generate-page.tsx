@@ -14,7 +14,7 @@ import { Empty, Failure, Loaded, Notice } from '../ui/states';
 import { useParam } from '../ui/use-param';
 import { Proposals } from './proposals';
 
-const TABLES_SHOWN = 300;
+const TABLES_SHOWN = 120;
 
 export function GeneratePage(): ReactNode {
   const [source, setSource] = useParam('source');

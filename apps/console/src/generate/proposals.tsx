@@ -35,8 +35,8 @@ export function Proposals({ mappings: proposed, warnings, goBack }: ProposalsPro
         name,
         await api.PUT('/api/v1/mappings/{name}', { ...toSave(name, true), body: mapping }).then(() => null, messageOf),
       );
-      // Drawing a thousand rows after each would take longer than saving them.
-      if (Date.now() - shownAt < 1000) continue;
+      // Drawing after each would take longer than saving them.
+      if (Date.now() - shownAt < 500) continue;
       setOutcomes(new Map(found));
       shownAt = Date.now();
     }
@@ -80,7 +80,7 @@ export function Proposals({ mappings: proposed, warnings, goBack }: ProposalsPro
         <DataTable
           label="Proposed mappings"
           rows={mappings}
-          maxHeight={560}
+          pageSize={25}
           columns={[
             {
               title: 'Mapping',

@@ -102,6 +102,7 @@ function ListedColumns({ listed, known }: { listed: Fields[]; known?: ColumnComp
       <DataTable
         label="Listed columns"
         rows={listed}
+        pageSize={15}
         empty={
           <Empty icon={ColumnsIcon} title="No column is listed">
             Every column of the source is loaded under its own name.

@@ -47,7 +47,7 @@ export function MappingDiagram({ mapping }: { mapping: Fields }): ReactNode {
       [last],
     );
   }
-  return <Graph label="Diagram" nodes={nodes} edges={edges} />;
+  return <Graph label="Diagram" nodes={nodes} edges={edges} keepsOrder />;
 }
 
 function sourceNode(end: End): Omit<GraphNode, 'id'> {

@@ -57,7 +57,7 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
             act={() => api.DELETE('/api/v1/mappings/{name}', byName(name))}
             leave={() => navigate(MAPPINGS.to, SETTLED)}
           >
-            Its runs and its target table stay.
+            Its runs and its target table stay. A replication slot, if it has one, is dropped.
           </Confirm>
           <Button
             variant="default"
@@ -104,7 +104,9 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
             Plan: isAdmin && <PlanPanel mapping={name} isUnsaved={draft.isChanged} />,
             'Next run': isOneTable && <NextRunPanel mapping={name} keepsPosition={status?.keepsPosition ?? false} />,
             Runs: <RunList mapping={name} />,
-            Rejects: isOneTable && saved.rejects && <RejectsPanel mapping={name} />,
+            Rejects: isOneTable && [saved, ...(saved.targets ?? [])].some(({ rejects }) => rejects) && (
+              <RejectsPanel mapping={name} />
+            ),
             Verify: isAdmin && <VerifyPanel mapping={name} />,
           }}
         />

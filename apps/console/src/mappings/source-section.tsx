@@ -117,9 +117,12 @@ function Entries({ path }: { path: Path }): ReactNode {
           <>
             <Field path={`${at}.alias`} required />
             {(steps.length > 0 || step !== undefined) && <Field path={`${at}.step`} suggestions={steps} />}
-            {step === undefined && <ConnectionField path={at} usage="source" />}
+            {/* A test for rows may also look into the target. */}
+            {step === undefined && (
+              <ConnectionField path={at} usage={String(join).endsWith('exists') ? undefined : 'source'} />
+            )}
             {step === undefined && <TableField path={at} required={query === undefined} />}
-            {joins && <Field path={`${at}.join`} placeholder="inner" description="" />}
+            {joins && <Field path={`${at}.join`} placeholder="Default: inner" description="" />}
             {joins && <Field path={`${at}.condition`} wide required />}
             <FieldsOf
               more="More input settings"
@@ -133,7 +136,7 @@ function Entries({ path }: { path: Path }): ReactNode {
   );
 }
 
-export function ConnectionField({ path, usage }: { path: Path; usage: 'source' | 'target' }): ReactNode {
+export function ConnectionField({ path, usage }: { path: Path; usage?: 'source' | 'target' }): ReactNode {
   const choices = useConnections(usage).data?.map(({ name }) => name) ?? [];
   return <Field path={`${path}.connection`} choices={choices} placeholder="Pick a connection" required />;
 }

@@ -66,9 +66,16 @@ export function OverviewPage(): ReactNode {
   );
 }
 
-function totalsOf({ intervals }: Overview): string {
+function totalsOf({ intervals }: Overview): ReactNode {
   const sum = (key: 'rows' | 'succeeded' | 'failed'): number => intervals.reduce((total, one) => total + one[key], 0);
-  return `${count(sum('rows'), 'row')} · ${count(sum('succeeded'), 'run')} succeeded, ${number(sum('failed'))} failed`;
+  return (
+    <>
+      {count(sum('rows'), 'row')} · {count(sum('succeeded'), 'run')} succeeded,{' '}
+      <Text span inherit c={sum('failed') > 0 ? 'var(--bad)' : undefined}>
+        {number(sum('failed'))} failed
+      </Text>
+    </>
+  );
 }
 
 function Tiles({ figures: { mappings } }: { figures: Overview }): ReactNode {

@@ -11,6 +11,7 @@ import { pathOf } from '../ui/links';
 import { Page, Panel } from '../ui/page';
 import { Loaded, Notice, Warnings } from '../ui/states';
 import { StatusBadge } from '../ui/status';
+import { useTicking } from '../ui/time';
 import { Facts, Figures } from '../ui/values';
 import { WorkflowGraph } from '../workflows/workflow-graph';
 import { RejectsPanel } from './rejects-panel';
@@ -84,6 +85,7 @@ function Actions({ run }: { run: RunDetail }): ReactNode {
 function Report({ run }: { run: RunDetail }): ReactNode {
   const { rows, children, status } = run;
   const isAdmin = useIs('admin');
+  useTicking(isUnfinished(run), POLL_MS);
   const figures = Object.entries(rows).map(([kind, value]) => ({
     label: sentence(kind),
     value,
@@ -111,7 +113,7 @@ function Report({ run }: { run: RunDetail }): ReactNode {
       {run.workflow && <StepsGraph name={run.workflow} runs={children ?? []} />}
       {children ? (
         <Panel title={run.workflow ? 'Mappings' : 'Tables'}>
-          <RunsTable runs={children} maxHeight={640} />
+          <RunsTable runs={children} pageSize={50} />
         </Panel>
       ) : (
         <Timeline run={run} />

@@ -6,7 +6,7 @@ import { DataTable } from '../ui/data-table';
 import { count, duration, number } from '../ui/format';
 import { NameLink, pathOf } from '../ui/links';
 import { StatusBadge } from '../ui/status';
-import { Ago } from '../ui/time';
+import { Ago, useTicking } from '../ui/time';
 
 export function isUnfinished({ status }: Run): boolean {
   return status === 'queued' || status === 'running';
@@ -16,15 +16,8 @@ export function durationOf({ startedAt, finishedAt }: Pick<Run, 'startedAt' | 'f
   return startedAt ? duration((finishedAt ? Date.parse(finishedAt) : Date.now()) - Date.parse(startedAt)) : '–';
 }
 
-export function RunsTable({
-  runs,
-  empty,
-  maxHeight,
-}: {
-  runs: Run[];
-  empty?: ReactNode;
-  maxHeight?: number;
-}): ReactNode {
+export function RunsTable({ runs, empty, pageSize }: { runs: Run[]; empty?: ReactNode; pageSize?: number }): ReactNode {
+  useTicking(runs.some(isUnfinished));
   const counted = ({ status, rows }: Run, value: number): string =>
     status === 'succeeded' || rows.read > 0 ? number(value) : '–';
   return (
@@ -33,7 +26,7 @@ export function RunsTable({
       rows={runs}
       keyOf={({ id }) => id}
       empty={empty}
-      maxHeight={maxHeight}
+      pageSize={pageSize}
       columns={[
         {
           title: 'Run of',

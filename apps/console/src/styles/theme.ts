@@ -48,6 +48,8 @@ export const theme = createTheme({
   },
   components: {
     Button: { defaultProps: { fw: 500 } },
+    // Or every closed list would draw all its options, on every key that is pressed.
+    Combobox: { defaultProps: { keepMounted: false } },
     Anchor: { defaultProps: { inherit: true } },
     Text: { defaultProps: { size: 'sm' } },
     InputWrapper: { defaultProps: { inputWrapperOrder: ['label', 'input', 'description', 'error'] } },

@@ -17,6 +17,14 @@ export interface GraphNode {
 
 export type GraphEdge = [from: string, to: string];
 
+interface GraphProps {
+  label: string;
+  nodes: GraphNode[];
+  edges: GraphEdge[];
+  /** Stacks the boxes in the order given, even if edges then cross. */
+  keepsOrder?: boolean;
+}
+
 interface Point {
   x: number;
   y: number;
@@ -25,9 +33,10 @@ interface Point {
 const BOX = { width: 200, height: 64 };
 /** Below this, words get too small, and the graph scrolls instead. */
 const SMALLEST_ZOOM = 0.7;
+const PADDING = 20;
 
 /** Boxes that flow from left to right. An edge with an unknown end is left out. */
-export function Graph({ label, nodes, edges }: { label: string; nodes: GraphNode[]; edges: GraphEdge[] }): ReactNode {
+export function Graph({ label, nodes, edges, keepsOrder = false }: GraphProps): ReactNode {
   const arrow = useId();
   const indexes = new Map(nodes.map(({ id }, index) => [id, index]));
   const links = edges
@@ -35,11 +44,14 @@ export function Graph({ label, nodes, edges }: { label: string; nodes: GraphNode
     .filter(([from, to]) => to !== undefined && from !== to);
   // As text, so that only a change of shape lays it out again.
   const shape = JSON.stringify(links);
-  const { size, centres, routes } = useMemo(() => place(nodes.length, JSON.parse(shape)), [nodes.length, shape]);
+  const { size, centres, routes } = useMemo(
+    () => place(nodes.length, JSON.parse(shape), keepsOrder),
+    [nodes.length, shape, keepsOrder],
+  );
   const { ref, width: room } = useElementSize();
-  const zoom = room > 0 ? Math.max(SMALLEST_ZOOM, Math.min(1, (room - 1) / size.width)) : 1;
+  const zoom = room > 0 ? Math.max(SMALLEST_ZOOM, Math.min(1, (room - 2 * PADDING - 1) / size.width)) : 1;
   return (
-    <div ref={ref} className="graph scrolls" tabIndex={0} role="group" aria-label={label}>
+    <div ref={ref} className="graph scrolls" style={{ padding: PADDING }} tabIndex={0} role="group" aria-label={label}>
       <div style={{ ...size, zoom }}>
         <svg {...size} aria-hidden>
           <marker id={arrow} viewBox="0 0 8 8" refX="8" refY="4" markerWidth="5" markerHeight="5" orient="0">
@@ -99,12 +111,16 @@ function NodeBox({
   );
 }
 
-function place(count: number, links: [number, number][]): { size: typeof BOX; centres: Point[]; routes: Point[][] } {
+function place(
+  count: number,
+  links: [number, number][],
+  keepsOrder: boolean,
+): { size: typeof BOX; centres: Point[]; routes: Point[][] } {
   const graph = new Layout().setGraph({ rankdir: 'LR', nodesep: 16, ranksep: 44 });
   const ids = Array.from({ length: count }, (_, index) => `n${index}`);
   for (const id of ids) graph.setNode(id, { ...BOX });
   for (const [from, to] of links) graph.setEdge(`n${from}`, `n${to}`, {});
-  if (count > 0) layout(graph);
+  if (count > 0) layout(graph, { disableOptimalOrderHeuristic: keepsOrder });
   const side = (index: number, sign: number): Point => {
     const { x, y } = graph.node(`n${index}`) as Point;
     return { x: x + (sign * BOX.width) / 2, y };

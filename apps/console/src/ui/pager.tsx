@@ -1,5 +1,5 @@
 import { Button, Group, Text } from '@mantine/core';
-import { type ReactNode, useState } from 'react';
+import { type MouseEvent, type ReactNode, useState } from 'react';
 
 export const PAGE_SIZE = 50;
 
@@ -27,22 +27,44 @@ export function Pager({
   next: string | null;
   total?: number;
 }): ReactNode {
-  if (passed.length === 0 && next === null) return null;
+  return (
+    <PageButtons
+      page={passed.length}
+      pages={total === undefined ? undefined : Math.ceil(total / PAGE_SIZE)}
+      hasNext={next !== null}
+      // Until the next page has come, `next` is still that of the one before.
+      turn={(step) =>
+        step < 0 ? go(passed.slice(0, -1)) : next !== null && !passed.includes(next) && go([...passed, next])
+      }
+    />
+  );
+}
+
+interface PageButtonsProps {
+  /** From 0. */
+  page: number;
+  pages?: number;
+  hasNext: boolean;
+  turn: (step: 1 | -1) => unknown;
+}
+
+export function PageButtons({ page, pages, hasNext, turn }: PageButtonsProps): ReactNode {
+  if (page === 0 && !hasNext) return null;
+  const turnBy = (step: 1 | -1) => (event: MouseEvent) => {
+    turn(step);
+    const panel = event.currentTarget.closest('.panel');
+    if (panel && panel.getBoundingClientRect().top < 0) panel.scrollIntoView();
+  };
   return (
     <Group className="panel-foot" gap="xs">
       <Text c="dimmed" flex={1}>
-        Page {passed.length + 1}
-        {total !== undefined && ` of ${Math.max(1, Math.ceil(total / PAGE_SIZE))}`}
+        Page {page + 1}
+        {pages !== undefined && ` of ${Math.max(page + 1, pages)}`}
       </Text>
-      <Button variant="default" size="xs" disabled={passed.length === 0} onClick={() => go(passed.slice(0, -1))}>
+      <Button variant="default" size="xs" disabled={page === 0} onClick={turnBy(-1)}>
         Previous
       </Button>
-      <Button
-        variant="default"
-        size="xs"
-        disabled={next === null}
-        onClick={() => next !== null && !passed.includes(next) && go([...passed, next])}
-      >
+      <Button variant="default" size="xs" disabled={!hasNext} onClick={turnBy(1)}>
         Next
       </Button>
     </Group>

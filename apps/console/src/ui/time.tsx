@@ -1,7 +1,18 @@
-import type { ReactNode } from 'react';
+import { useForceUpdate } from '@mantine/hooks';
+import { type ReactNode, useEffect } from 'react';
 import { dateTime, fromNow } from './format';
 
+/** Draws again now and then, since the clock moves on while the data stays the same. */
+export function useTicking(isWanted: boolean, ms = 1000): void {
+  const draw = useForceUpdate();
+  useEffect(() => {
+    const timer = isWanted ? setInterval(draw, ms) : undefined;
+    return () => clearInterval(timer);
+  }, [draw, isWanted, ms]);
+}
+
 export function Ago({ at }: { at: string | null | undefined }): ReactNode {
+  useTicking(true, 30_000);
   if (!at) return '–';
   return (
     <time dateTime={at} title={dateTime(at)} className="one-line">

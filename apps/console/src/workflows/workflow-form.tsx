@@ -59,6 +59,7 @@ function Steps(): ReactNode {
         <DataTable
           label="Steps"
           rows={steps}
+          pageSize={15}
           empty={<Empty icon={WorkflowIcon} title="No mapping yet" />}
           columns={[
             { title: 'Mapping', width: '35%', cell: ({ name }) => <span className="wraps">{name}</span> },

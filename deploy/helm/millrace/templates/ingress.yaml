@@ -20,9 +20,9 @@ spec:
     - host: {{ quote .host }}
       http:
         paths:
-          {{- range list "/api" "/docs" }}
+          {{- range splitList " " "/ /api /docs /assets /audit /connections /generate /mappings /new /runs /schedules /tokens /workflows" }}
           - path: {{ . }}
-            pathType: Prefix
+            pathType: {{ eq . "/" | ternary "Exact" "Prefix" }}
             backend:
               service:
                 name: {{ include "millrace.name" $ }}-orchestrator
