@@ -15,6 +15,8 @@ const STEPS = {
 } satisfies Record<RunDetail['steps'][number]['step'], string>;
 
 export function Timeline({ run }: { run: RunDetail }): ReactNode {
+  // As for one that was never started, or that another run of an atomic workflow carried out.
+  if (run.steps.length === 0 && !isUnfinished(run)) return null;
   const endOf = (at: string | null): number => (at ? Date.parse(at) : Date.now());
   const start = Math.min(...run.steps.map(({ startedAt }) => Date.parse(startedAt)));
   const length = Math.max(1, ...run.steps.map(({ finishedAt }) => endOf(finishedAt) - start));
