@@ -7,7 +7,7 @@ export default defineConfig({
   test: {
     include: ['**/*.test.ts'],
     exclude: ['**/node_modules/**', 'dist/**', '.*/**'],
-    globalSetup: 'testing/global-setup.ts',
+    globalSetup: ['testing/global-setup.ts', 'testing/bundle-command.ts'],
     setupFiles: 'testing/file-setup.ts',
     reporters: ['default', new TotalsReporter()],
     // A zone with summer time, so that a value which passes through local time comes out wrong.

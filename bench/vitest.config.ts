@@ -7,6 +7,8 @@ export default defineConfig({
   test: {
     ...tests.test,
     include: ['bench/*.bench.ts'],
+    // Without the bundle, since users have none.
+    globalSetup: 'testing/global-setup.ts',
     maxWorkers: 1,
     reporters: ['default'],
     testTimeout: 3_600_000,

@@ -7,6 +7,8 @@ export default defineConfig({
   test: {
     ...tests.test,
     include: ['chaos/*.long.ts'],
+    // Without the bundle, since these also measure.
+    globalSetup: 'testing/global-setup.ts',
     reporters: ['default'],
     disableConsoleIntercept: true,
     testTimeout: 0,

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { createPostgres, tempFolder, waitFor } from '#testing';
+import { BUILT_COMMAND, createPostgres, tempFolder, waitFor } from '#testing';
 import { checkoutPath } from '../testing/checkout-path.js';
 import { canStartPrometheus, startPrometheus } from '../testing/servers/prometheus.js';
 import { Cluster } from './support/cluster.js';
@@ -63,7 +63,7 @@ async function byMapping(role, metric) {
   return Object.fromEntries([...lines].map(([, name, value]) => [JSON.parse(name), Number(value)]));
 }
 
-/** Settings for a process, and a way to learn after its exit whether it loaded OpenTelemetry's SDK. */
+/** Settings for an unbundled process, and a way to learn after its exit whether it loaded OpenTelemetry's SDK. */
 async function watchSdk() {
   const hook = join(await tempFolder(), 'hook.cjs');
   await writeFile(
@@ -250,7 +250,7 @@ test('a new orchestrator, with no tracing, knows the last success and the lag of
   await database.query('ALTER TABLE gone RENAME TO orders');
   await cluster.metadata.query('DELETE FROM _millrace_service_runs');
   const sdk = await watchSdk();
-  const second = await cluster.start('orchestrator', { ...sdk.env, OTEL_EXPORTER_OTLP_ENDPOINT: '' });
+  const second = await cluster.start('orchestrator', { ...sdk.env, OTEL_EXPORTER_OTLP_ENDPOINT: '' }, BUILT_COMMAND);
   const lagOf = async (role) => (await byMapping(role, 'millrace_watermark_lag_seconds')).orders;
 
   for (const role of [orchestrator, second]) {
@@ -278,14 +278,18 @@ test('a new orchestrator, with no tracing, knows the last success and the lag of
 
 test('serve has the same metrics, and sends its trace as protobuf before it stops', async () => {
   const sdk = await watchSdk();
-  const serve = await startRole('serve', {
-    ...sdk.env,
-    MILLRACE_DATA_DIR: await tempFolder(),
-    MILLRACE_DATABASE_URL: (await databaseForTest()).url,
-    MILLRACE_API_TOKEN: 'token',
-    OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
-    OTEL_BSP_SCHEDULE_DELAY: '600000',
-  });
+  const serve = await startRole(
+    'serve',
+    {
+      ...sdk.env,
+      MILLRACE_DATA_DIR: await tempFolder(),
+      MILLRACE_DATABASE_URL: (await databaseForTest()).url,
+      MILLRACE_API_TOKEN: 'token',
+      OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
+      OTEL_BSP_SCHEDULE_DELAY: '600000',
+    },
+    BUILT_COMMAND,
+  );
   const client = new ServiceApi(serve.url, 'token');
   await client.ok('PUT', '/connections/shop', { type: 'postgres', url: database.url });
   await client.ok('PUT', '/mappings/served', copyOf('orders', { table: 'served' }));

@@ -1,7 +1,7 @@
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** Small files that take long. By size alone they would start last, and leave the other workers idle. */
-const LONG = /\/(package|distributed-workers|histories|serve|short)\.test\.ts$/;
+const LONG = /\/(package|distributed-workers|histories|serve|short|console|cdc-\w+|e2e\/transform\/[\w-]+)\.test\.ts$/;
 
 export class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

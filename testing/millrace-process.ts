@@ -1,12 +1,12 @@
 import { checkoutPath } from './checkout-path.js';
 import { offlineEnvironment } from './offline-environment.js';
-import { RUN_FOLDER_VARIABLE } from './test-run.js';
+import { COMMAND_VARIABLE, RUN_FOLDER_VARIABLE } from './test-run.js';
 import { watchProcess, type Exit, type WatchedProcess } from './watched-process.js';
 
 export interface MillraceOptions {
   env?: NodeJS.ProcessEnv;
   cwd?: string;
-  /** Another copy of the command than this checkout's. */
+  /** Another copy of the command than the tests' bundle. */
   bin?: string;
 }
 
@@ -25,6 +25,8 @@ export interface RunningMillrace {
   stop(): Promise<void>;
 }
 
+export const BUILT_COMMAND = checkoutPath('apps/cli/bin/millrace.js');
+
 const CALLER_SETTINGS = /^(MILLRACE_|AWS_|OTEL_|PG)/;
 const SHUTDOWN_GRACE_MS = 15_000;
 
@@ -32,7 +34,7 @@ const launched: WatchedProcess[] = [];
 
 function launch(args: string[], { env, cwd, bin }: MillraceOptions): WatchedProcess {
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !CALLER_SETTINGS.test(name)));
-  const child = watchProcess(process.execPath, [bin ?? checkoutPath('apps/cli/bin/millrace.js'), ...args], {
+  const child = watchProcess(process.execPath, [bin ?? process.env[COMMAND_VARIABLE] ?? BUILT_COMMAND, ...args], {
     cwd,
     env: { ...inherited, MILLRACE_FILE_ROOTS: process.env[RUN_FOLDER_VARIABLE], ...env, ...offlineEnvironment },
   });

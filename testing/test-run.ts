@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { urlVariable, type ServerName } from './servers/definitions.js';
 
 export const RUN_FOLDER_VARIABLE = 'MILLRACE_TEST_FOLDER';
+export const COMMAND_VARIABLE = 'MILLRACE_TEST_COMMAND';
 
 function providedByGlobalSetup(variable: string): string {
   const value = process.env[variable];

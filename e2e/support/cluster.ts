@@ -44,9 +44,9 @@ export class Cluster {
     return cluster;
   }
 
-  async start(role: Role, env: NodeJS.ProcessEnv = {}): Promise<ServiceProcess & { api: ServiceApi }> {
+  async start(role: Role, env: NodeJS.ProcessEnv = {}, bin?: string): Promise<ServiceProcess & { api: ServiceApi }> {
     const token = role === 'orchestrator' ? { MILLRACE_API_TOKEN: this.token } : {};
-    const started = await startRole(role, { ...this.env, ...token, ...env });
+    const started = await startRole(role, { ...this.env, ...token, ...env }, bin);
     this.processes.push(started);
     return { ...started, api: new ServiceApi(started.url, this.token) };
   }

@@ -12,8 +12,8 @@ export type ServiceProcess = ReturnType<typeof startMillrace> & {
 };
 
 /** Starts a role on a free port, and waits until it listens. */
-export async function startRole(role: Role, env: NodeJS.ProcessEnv): Promise<ServiceProcess> {
-  const child = startMillrace([role], { env: { MILLRACE_PORT: '0', ...env } });
+export async function startRole(role: Role, env: NodeJS.ProcessEnv, bin?: string): Promise<ServiceProcess> {
+  const child = startMillrace([role], { env: { MILLRACE_PORT: '0', ...env }, bin });
   let exited = false;
   void child.exited.then(() => (exited = true));
   const logged = (message: string): Record<string, unknown>[] =>
