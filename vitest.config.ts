@@ -14,6 +14,10 @@ export default defineConfig({
     env: { TZ: 'Europe/Berlin' },
     // One more than a small machine has cores, since tests often wait for a lease or a lock.
     maxWorkers: 3,
+    // Loading the modules and warming them up costs more than many a file's tests, so a worker takes file after file.
+    isolate: false,
+    // Room, or a worker spends a tenth of its time collecting garbage.
+    execArgv: ['--min-semi-space-size=32', '--max-semi-space-size=32', '--initial-old-space-size=512'],
     sequence: { sequencer: LongestFirst },
     testTimeout: 180_000,
     hookTimeout: 180_000,

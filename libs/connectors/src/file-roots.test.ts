@@ -16,6 +16,7 @@ test('a path that exists is allowed just when the system resolves it into a root
   await symlink('../ab/a', `${root}/link`);
   await symlink('../a', `${base}/ab/link`);
   setFileRoots({ roots: [root], closed: [], scratch: base });
+  onTestFinished(() => setFileRoots(undefined));
 
   const steps = fc.array(fc.constantFrom('a', 'ab', 'link', 'file', '..', '.'), { maxLength: 4 });
   await fc.assert(

@@ -14,7 +14,7 @@ export interface FileRoots {
 /** For the whole process, as DuckDB's instances are. Only a server sets it. */
 let current: FileRoots | undefined;
 
-export function setFileRoots(fileRoots: FileRoots): void {
+export function setFileRoots(fileRoots: FileRoots | undefined): void {
   current = fileRoots;
 }
 

@@ -16,7 +16,7 @@ export async function* cutChunks(
   size: number,
 ): AsyncGenerator<CutChunk> {
   let filling = Buffer.allocUnsafe(size);
-  let spare = Buffer.allocUnsafe(size);
+  let spare = Buffer.alloc(0);
   let length = 0;
   for await (let piece of stream) {
     while (length + piece.length > filling.length) {
