@@ -32,7 +32,8 @@ async function execute<Row>(url: string, query: pg.QueryConfig | pg.QueryArrayCo
 export async function createPostgres(): Promise<TestDatabase> {
   const server = serverUrl('postgres');
   const name = `millrace_test_${randomBytes(6).toString('hex')}`;
-  await execute(server, { text: `CREATE DATABASE ${name} TEMPLATE template0 ENCODING 'UTF8'` });
+  // By default the whole template goes through the log, which every reader of a slot must then get past.
+  await execute(server, { text: `CREATE DATABASE ${name} TEMPLATE template0 ENCODING 'UTF8' STRATEGY file_copy` });
   const url = Object.assign(new URL(server), { pathname: name }).href;
 
   return {

@@ -101,10 +101,9 @@ export class FileProject {
 
   /** Each as "name type". */
   async columns(): Promise<string[]> {
-    const from = `information_schema.columns WHERE table_name = '${this.table}'`;
-    return (await this.query(`SELECT column_name, data_type FROM ${from} ORDER BY ordinal_position`)).map((row) =>
-      row.join(' '),
-    );
+    const from = `information_schema.columns WHERE table_name = '${this.table}' ORDER BY ordinal_position`;
+    const sql = this.postgres ? `SELECT column_name, data_type FROM ${from}` : `DESCRIBE ${this.table}`;
+    return (await this.query(sql)).map(([name, type]) => `${name} ${type}`);
   }
 
   private mapping({ source, options, ...changes }: MappingChanges): Mapping {

@@ -28,13 +28,17 @@ export interface RunningMillrace {
 export const BUILT_COMMAND = checkoutPath('apps/cli/bin/millrace.js');
 
 const CALLER_SETTINGS = /^(MILLRACE_|AWS_|OTEL_|PG)/;
+/** Optimising the embedded database's WebAssembly takes seconds, which no test lasts long enough to win back. */
+const SHORT_LIVED = ['--liftoff-only'];
 const SHUTDOWN_GRACE_MS = 15_000;
 
 const launched: WatchedProcess[] = [];
 
 function launch(args: string[], { env, cwd, bin }: MillraceOptions): WatchedProcess {
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !CALLER_SETTINGS.test(name)));
-  const child = watchProcess(process.execPath, [bin ?? process.env[COMMAND_VARIABLE] ?? BUILT_COMMAND, ...args], {
+  const bundle = process.env[COMMAND_VARIABLE];
+  const command = bundle ? [...SHORT_LIVED, bin ?? bundle] : [bin ?? BUILT_COMMAND];
+  const child = watchProcess(process.execPath, [...command, ...args], {
     cwd,
     env: { ...inherited, MILLRACE_FILE_ROOTS: process.env[RUN_FOLDER_VARIABLE], ...env, ...offlineEnvironment },
   });
