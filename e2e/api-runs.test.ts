@@ -107,7 +107,8 @@ test('runs beyond MILLRACE_MAX_RUNS stay queued, where they can be cancelled', a
   const cancelled = await api.trigger('second');
   await copy.gate.reached();
 
-  const { runs, queues } = await api.ok('GET', '/overview');
+  const { runs, mappings, queues } = await api.ok('GET', '/overview');
+  expect(mappings.running).toBe(2);
   expect(runs).toEqual({ queued: 1, running: 1 });
   expect(queues).toMatchObject([
     { role: 'extractor', workers: 1 },

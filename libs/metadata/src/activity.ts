@@ -1,7 +1,7 @@
 import { Any } from 'typeorm';
 import type { Run } from '#model';
 import type { Database } from './database.js';
-import { RunEntity } from './entities/run-entity.js';
+import { RunEntity, UNFINISHED } from './entities/run-entity.js';
 import { runOf } from './run-record.js';
 
 export interface MappingStanding {
@@ -27,16 +27,17 @@ export class Activity {
   /** Of every stored mapping, or only of one. */
   standings(name?: string): Promise<MappingStanding[]> {
     return this.database.query(
-      `SELECT m.name, last.id AS "lastRunId", coalesce(last.status IN ('queued', 'running'), false) AS "isUnfinished",
+      `SELECT m.name, last.id AS "lastRunId",
+         m.name COLLATE "default" IN (SELECT mapping FROM _millrace_service_runs WHERE status = ANY ($2)) AS "isUnfinished",
          coalesce(f.failed, false) AS failed, f.succeeded_at AS "succeededAt"
        FROM _millrace_service_mappings m
        LEFT JOIN _millrace_service_freshness f ON f.mapping = m.name COLLATE "default"
        LEFT JOIN LATERAL (
-         SELECT id, status FROM _millrace_service_runs
+         SELECT id FROM _millrace_service_runs
          WHERE mapping = m.name COLLATE "default" AND NOT is_workflow ORDER BY id DESC LIMIT 1
        ) last ON true
        WHERE $1::text IS NULL OR m.name = $1`,
-      [name],
+      [name, UNFINISHED],
     );
   }
 

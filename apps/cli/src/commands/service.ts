@@ -13,7 +13,7 @@ export const SERVICES: Record<string, Service> = {
     description: 'start the API, the console and the workers in one process, with nothing else installed',
     async start() {
       const service = await (await import('#orchestrator')).startEmbedded(process.env);
-      console.error(`Millrace is at ${service.url}, and its API is described at ${service.url}/docs`);
+      console.error(`Millrace's console is at ${service.url}, and its API is described at ${service.url}/docs`);
       if (service.newToken) console.log(`API token (also in the data folder, as api-token): ${service.newToken}`);
       return service;
     },

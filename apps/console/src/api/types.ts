@@ -14,7 +14,6 @@ export type Overview = Got<'/api/v1/overview'>;
 
 export type Connection = Got<'/api/v1/connections/{name}'>;
 export type NamedConnection = Connection & { name: string };
-export type ConnectionTest = Posted<'/api/v1/connections/{name}/test'>;
 export type ListedTable = Got<'/api/v1/connections/{name}/tables'>['items'][number];
 
 export type Mapping = Got<'/api/v1/mappings/{name}'>;
