@@ -1,8 +1,10 @@
 import { createHmac } from 'node:crypto';
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import pg from 'pg';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import type { Run } from '#model';
-import { waitFor } from '#testing';
+import { tempFolder, waitFor } from '#testing';
 import { Cluster } from './support/cluster.js';
 import { DATABASES } from './support/databases.js';
 import type { TestDatabase } from './support/gate.js';
@@ -230,6 +232,29 @@ test('old runs, chunks that no retry came for, and work tables in a target that 
   await waitFor('the sweeps', async () => (await chunks()) + (await workTables()) === 0);
   await waitFor('the old run to go', async () => (await api.call('GET', `/runs/${old.children[0].id}`)).status === 404);
   expect((await api.call('GET', `/runs/${runId}`)).status).toBe(200);
+});
+
+test("a table and a file are joined in a target and in the loader's own DuckDB, within the file roots", async () => {
+  const [{ database }, folder] = [await gatedCopy('neither'), await tempFolder()];
+  await writeFile(join(folder, 'kind.csv'), 'rest,kind\n0,even\n1,odd\n');
+  await api.ok('PUT', '/connections/db', { type: 'postgres', url: database.url });
+  await api.ok('PUT', '/connections/folder', { type: 'file', path: folder });
+  await api.ok('PUT', '/mappings/joined', {
+    source: {
+      from: [
+        { alias: 's', connection: 'db', table: 'stored', extractors: 2 },
+        { alias: 'k', connection: 'folder', table: 'kind', condition: 'k.rest = s.id % 2' },
+      ],
+    },
+    columns: [{ name: 'kind' }, { name: 'total', expression: 'sum(id)', aggregate: true }],
+    targets: ['db', 'folder'].map((connection) => ({ connection, table: 'totals' })),
+  });
+
+  expect(await api.run('joined')).toMatchObject({ error: null, rows: { inserted: 4 } });
+
+  const totals = ['even,2550', 'odd,2500'];
+  expect((await database.rows('SELECT kind, total FROM totals ORDER BY 1')).map(String)).toEqual(totals);
+  expect((await readFile(join(folder, 'totals.csv'), 'utf8')).trim().split(/\r?\n/).slice(1).sort()).toEqual(totals);
 });
 
 test('maxConnections holds over all processes, and the place of a killed worker comes free', async () => {

@@ -62,6 +62,33 @@ test('only the columns in use leave a source, filtered there, and plan shows eve
   ]);
 });
 
+test('a column that is named with its alias is masked or left out as any other', async () => {
+  const estate = await shop();
+  await estate.run({
+    source: { from: [{ ...line, alias: 'order', filter: '"order".id = 1' }] },
+    columns: [
+      { name: 'buyer', sourceColumn: 'order.email', mask: { method: 'redact' } },
+      { name: 'order.day', enabled: false },
+    ],
+    target: into(),
+    options: { auditColumns: false },
+  });
+  expect(await estate.rows('dw', 'SELECT * FROM out')).toEqual(['1 1 1.50 2 ***']);
+});
+
+test('a window sees all rows, however many extractors there are', async () => {
+  const estate = await shop();
+  const { warnings } = await estate.run({
+    source: { connection: 'shop', table: 'line' },
+    extractors: 2,
+    split: { column: 'id' },
+    columns: [{ name: 'so_far', expression: 'sum(qty) OVER (ORDER BY id)' }],
+    target: into(),
+  });
+  expect(await estate.rows('dw', 'SELECT so_far FROM out')).toEqual(['2', '3', '6']);
+  expect(warnings).toEqual(['read as one partition, not 2: column "so_far" is computed from several rows']);
+});
+
 test('steps run at their source, or on the engine when they join several', async () => {
   const estate = await shop();
   const mapping = {
@@ -147,6 +174,18 @@ test.each(['postgres', 'mysql', 'duckdb'])(
   },
 );
 
+test('every target gets the rows that the first one lacked', async () => {
+  const estate = await shop();
+  await estate.databases.dw.sql('CREATE TABLE sold AS SELECT 1 AS id; CREATE SCHEMA other');
+  await estate.run({
+    source: { from: [line, { alias: 'o', ...into('sold'), join: 'not_exists', condition: 'o.id = l.id' }] },
+    columns: [{ name: 'id' }],
+    targets: [into('sold'), into('other.sold')],
+    load: 'append',
+  });
+  expect(await estate.rows('dw', 'SELECT id FROM other.sold')).toEqual(['2', '3']);
+});
+
 describe('is refused before any write', () => {
   const joined = (more) => ({ source: { from: [line, track] }, columns: [{ name: 'qty' }], target: into(), ...more });
   const column = (settings) => joined({ columns: [{ name: 'x', ...settings }] });
@@ -158,7 +197,26 @@ describe('is refused before any write', () => {
 
   test('with the field that is at fault', async () => {
     const estate = await shop('postgres');
+    const buyer = { name: 'buyer', sourceColumn: 'email', mask: { method: 'redact' } };
+    const beside = (settings) => joined({ columns: [buyer, { name: 'x', ...settings }] });
     const refusals = [
+      [beside({ expression: 'upper(l.email)' }), 'column "buyer": it is masked, but column "x" needs its raw value'],
+      [beside({ expression: 'upper(source.email)', at: 'target' }), 'column "x" would get the raw value'],
+      [
+        {
+          source: { connection: 'shop', table: 'line' },
+          columns: [buyer],
+          targets: [{ ...into(), columns: [{ name: 'email' }], onlyListedColumns: true }],
+        },
+        'column "email" would get the raw value that column "buyer" masks; use "buyer" instead',
+      ],
+      [
+        joined({
+          source: { from: [line, { ...track, join: 'left', filter: 'id > 2' }] },
+          options: { failOnEmptySource: true },
+        }),
+        /source.from\[1\]: .*the source holds no rows/,
+      ],
       [column({ expression: 'x.qty' }), 'column "x": there is no alias "x"; there are: l, t'],
       [column({ expression: 'l.qyt' }), 'column "x": l has no column "qyt"; did you mean "qty"?'],
       [column({ expression: 'nowhere + 1' }), /column "x": .*"nowhere" does not exist/],

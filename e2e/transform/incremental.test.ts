@@ -46,6 +46,15 @@ test.each(['src', 'inbox'])('a late row of a join with %s arrives once, with no 
   expect((await estate.run(mapping)).rows.inserted).toBe(1);
 });
 
+test('a row that is read again is not doubled when it has got another partner', async () => {
+  const estate = await sales('mysql', 'duckdb');
+  const targets = [target, { ...target, connection: 'outbox' }];
+  const mapping = { source: joinedWith('src'), columns: [{ name: 'town' }], targets, load: 'incremental_insert' };
+  expect((await estate.run(mapping)).rows.inserted).toBe(8);
+  await estate.databases.src.sql("INSERT INTO shop VALUES (1, 'Bodø')");
+  expect((await estate.run(mapping)).rows.inserted).toBe(0);
+});
+
 test.each([
   ['postgres', 'duckdb', 'src'],
   ['mysql', 'postgres', 'src'],
@@ -108,6 +117,20 @@ test.each(['mysql', 'duckdb'])('totals in %s count no row twice that MySQL gives
   await estate.run(adding);
   expect((await estate.run(adding)).rows.read).toBe(0);
   expect(await estate.rows('dw', TOTALS)).toEqual(['- 7.00 7.00', '1 3.80 0.50', '2 5.00 5.00', '3 1.00 1.00']);
+});
+
+test.each(['postgres', 'mysql', 'duckdb'])('in %s, NULLs and runs with no rows add nothing to a total', async (to) => {
+  const estate = await sales('postgres', to);
+  const columns = [
+    { name: 'scope', expression: '1' },
+    { name: 'total', expression: 'target.total + sum(amount)', aggregate: true, at: 'target' },
+  ];
+  const mapping = { ...adding, columns, key: ['scope'] };
+  await estate.run(mapping);
+  await estate.databases.src.sql('INSERT INTO sale VALUES (5, 1, NULL)');
+  await estate.run(mapping);
+  expect((await estate.run(mapping)).rows.read).toBe(0);
+  expect(await estate.rows('dw', 'SELECT total FROM result')).toEqual(['15.30']);
 });
 
 test("a column at the target uses the row's present value", async () => {

@@ -139,6 +139,28 @@ test.each(['postgres', 'mysql', 'duckdb'])(
   },
 );
 
+test('a later mapping of a transaction finds its table by schema and in a query, and has its key', async () => {
+  const estate = await sales();
+  await estate.databases.dw.sql('CREATE SCHEMA landed; CREATE TABLE sale AS SELECT 9 AS id');
+  const reading = (name, from, more) => ({
+    name,
+    source: { connection: 'dw', ...from },
+    target: { connection: 'dw', table: name },
+    ...more,
+  });
+  const mappings = [
+    { source, target: { connection: 'dw', schema: 'landed' } },
+    reading('namesake', { table: 'sale' }),
+    reading('keyed', { schema: 'landed', table: 'sale' }, { load: 'upsert' }),
+  ];
+  const readBy = async (all) => (await estate.attempt(all)).map(({ rows, error }) => error ?? rows.read);
+  expect(await readBy(mappings)).toEqual([3, 1, 3]);
+  await estate.databases.src.sql('INSERT INTO sale (id) VALUES (4)');
+  expect(await readBy([...mappings, reading('queried', { query: 'SELECT id FROM landed.sale' })])).toEqual([
+    4, 1, 4, 4,
+  ]);
+});
+
 test.each(['postgres', 'mysql', 'duckdb'])(
   'templates replace the statements in %s, with all filled in as text',
   async (to) => {

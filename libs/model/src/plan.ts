@@ -112,6 +112,8 @@ export interface LoadPlan {
   postSql: string[];
   /** What becomes of the marks that earlier runs recorded. */
   oldMarks: 'keep' | 'drop';
+  /** Rows with one mark are the partners of one source row in a join, and so were delivered together. */
+  sharesMarks?: boolean;
   failIfEmpty: boolean;
   /** Where the loads of a plan are those of several runs: this one's, and its own warnings. */
   run?: { id: string; warnings: string[] };
@@ -172,8 +174,10 @@ export interface LoadedColumn {
   width?: number;
 }
 
-/** SQL, cut at the input's columns and the target's. A present value that is `inSum` is 0 for a new row. */
-export type TargetExpression<Present = Column> = (string | { column: number } | { present: Present; inSum: boolean })[];
+/** SQL, cut at the input's columns and the target's. `inSum`, a new row's present value and a total of NULL are 0. */
+export type TargetExpression<Present = Column> = (
+  string | { column: number; inSum?: boolean } | { present: Present; inSum: boolean }
+)[];
 
 export interface LoadKey {
   /** Target names. Empty if there is no key. */

@@ -33,7 +33,7 @@ export async function partition(
   const operand = split && (await describeOperand(session, source, 'split', split));
   if (extractors === 1) return { partitions: [WHOLE] };
   if (source.sliced) return whole('the source has a limit or an offset');
-  if (!mayHold) return whole('its connection has maxConnections: 1');
+  if (!mayHold) return whole('maxConnections leaves no session to spare for the snapshot');
   if (operand && split.strategy === 'range') return byRange(operand);
   if (operand) {
     return {

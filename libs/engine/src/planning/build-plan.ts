@@ -95,6 +95,7 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
     preSql: [mapping.preSql ?? []].flat(),
     postSql: [mapping.postSql ?? []].flat(),
     oldMarks: read.oldMarks,
+    sharesMarks: facts.sharesMarks,
     failIfEmpty: !keepsPosition(mapping) && mapping.options?.failOnEmptySource === true,
     batchSize: mapping.options?.batchSize,
     replaces: loadTypeOf(mapping).replaces,

@@ -39,6 +39,14 @@ export interface Planned {
   statements: string[][];
 }
 
+export interface PendingTable {
+  connection: string;
+  table: TableName;
+  columns: Column[];
+  /** Only of a table that the load makes. */
+  newPrimaryKey?: string[];
+}
+
 type Request = Omit<ReadRequest, 'mayHold'>;
 
 /** A plan while it is made, and the sessions that hold its snapshots. */
@@ -188,12 +196,18 @@ export class PlanDraft {
   }
 
   /** The tables that loads before this one change, unseen by any other session until all commit. */
-  pendingTables(): { connection: string; table: TableName; columns: Column[] }[] {
+  pendingTables(): PendingTable[] {
     return (this.atomic ? this.loaded : []).map(({ commit, facts: { target } }) => {
       const { tableChange: change } = itemAt(commit.loads, 0);
       const changed = change.kind === 'create' ? change.columns : [...change.widen, ...change.add];
       const kept = (target.columns ?? []).map((old) => changed.find(({ name }) => name === old.name) ?? old);
-      return { connection: commit.connection, table: target.table, columns: [...new Set([...kept, ...changed])] };
+      const pending = {
+        connection: commit.connection,
+        table: target.table,
+        columns: [...new Set([...kept, ...changed])],
+      };
+      if (change.kind !== 'create') return pending;
+      return { ...pending, newPrimaryKey: change.index?.kind === 'primary key' ? change.index.columns : [] };
     });
   }
 
@@ -223,7 +237,18 @@ export class PlanDraft {
 }
 
 export async function prepare(source: Source, request: ReadRequest): Promise<PreparedRead> {
-  const read = await source.prepare(request);
-  if (!read.sourceIsEmpty) return read;
-  throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
+  const spanning = request.extractors > 1 && request.columns.find(({ expression = '' }) => spansRows(expression));
+  const read = await source.prepare(spanning ? { ...request, extractors: 1 } : request);
+  if (read.sourceIsEmpty) {
+    throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
+  }
+  if (!spanning) return read;
+  const warning = `read as one partition, not ${request.extractors}: column "${spanning.name}" is computed from several rows`;
+  return { ...read, warnings: [...read.warnings, warning] };
+}
+
+/** A window or an aggregate, which in a partition would see only some of the rows. A subquery sees all of its own. */
+function spansRows(expression: string): boolean {
+  const aggregates = /\b(sum|count|avg|min|max|\w+_agg|group_concat|listagg)\s*\(/i.test(expression);
+  return /\bover\s*\(/i.test(expression) || (aggregates && !/\bselect\b/i.test(expression));
 }

@@ -22,6 +22,8 @@ export interface PlanFacts {
   state: State;
   /** For the next state. */
   round?: number;
+  /** For the load. */
+  sharesMarks?: boolean;
   /** With no columns if the run makes the table, for the first time or anew. */
   target: TargetInspection;
   capabilities: TargetCapabilities;

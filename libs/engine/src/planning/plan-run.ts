@@ -11,6 +11,7 @@ import {
 } from '#model';
 import type { Connections, Held } from '../connections.js';
 import { membersOf, type RunSpec } from '../run-spec.js';
+import { readsPendingTable } from '../transform/own-tables.js';
 import { planTransformed } from '../transform/plan-transformed.js';
 import { planLoad } from './build-plan.js';
 import { type Destination, destinationOf, stateToStartFrom } from './destination.js';
@@ -39,7 +40,7 @@ export async function planRun(
           connections,
         );
       });
-      if (isTransformed(member) || readsPendingTable(member, draft)) await planTransformed(all, draft);
+      if (isTransformed(member) || (await readsPendingTable(member.source, draft))) await planTransformed(all, draft);
       else if (!itemAt(all, 0).inspection.committed) await planCopy(itemAt(all, 0), draft);
     } catch (error) {
       await draft.release();
@@ -59,17 +60,6 @@ async function checkTemplates(plan: Plan, connections: Connections): Promise<voi
   for (const commit of plan.commits.filter(({ loads }) => loads.some(({ templates }) => templates))) {
     await connections.withTarget(commit.connection, (target) => Promise.resolve(target.explain(plan, commit)), 'read');
   }
-}
-
-function readsPendingTable({ source }: Mapping, draft: PlanDraft): boolean {
-  const written = source.table?.toLowerCase();
-  return draft
-    .pendingTables()
-    .some(
-      ({ connection, table }) =>
-        connection === source.connection &&
-        [table.name, showTableName(table)].some((name) => name.toLowerCase() === written),
-    );
 }
 
 async function planCopy(destination: Destination, draft: PlanDraft): Promise<void> {

@@ -35,7 +35,11 @@ export function requestFor(
     secretId: markSecretId(mapping),
     extractors: copy.extractors ?? 1,
     split: copy.split,
-    probeEmpty: positioned && purpose !== 'check' && mapping.options?.failOnEmptySource === true,
+    probeEmpty: positioned && probesEmpty(mapping, purpose),
     probeRisks: purpose === 'preview',
   };
+}
+
+export function probesEmpty({ options }: Mapping, purpose: Purpose): boolean {
+  return purpose !== 'check' && options?.failOnEmptySource === true;
 }

@@ -111,7 +111,7 @@ export class Extraction {
       refuse(`${field}: connection "${selection.connection}" runs no SQL, so it cannot have at: source or a mask here`);
     const parts = expression.map((part) => {
       if (typeof part === 'string') return part;
-      if (part.nested && !part.bare && itemAt(this.group, 0).mapping.source.from) selection.alias = alias;
+      if (part.nested && !part.bare && itemAt(this.group, 0).mapping.source.from) selection.alias ??= alias;
       return ((part.bare ?? part.nested) && part.written) || reader.identifier(part.column);
     });
     return reader.enclose(parts.join(''));

@@ -14,12 +14,13 @@ import {
   type SourceDescription,
   type SourceEntry,
   type SourceSelection,
-  type TableName,
 } from '#model';
 import type { KeptSource } from '../connections.js';
 import type { Destination } from '../planning/destination.js';
-import type { PlanDraft } from '../planning/plan-draft.js';
+import { type PlanDraft, prepare } from '../planning/plan-draft.js';
+import { probesEmpty, requestFor } from '../planning/read-request.js';
 import { selectionFor } from '../planning/source-use.js';
+import { describePending, findSelected, readsPendingTable } from './own-tables.js';
 import { refuse } from './scope.js';
 
 /** A table, a query or files that a transformation reads. */
@@ -41,16 +42,17 @@ export interface Leaf {
   kept?: KeptSource;
 }
 
-/** Describes the sources of destinations that share their reads. A mapping without `from` has one, under `undefined`. */
+/** Describes the sources of a group of `all` destinations. A mapping without `from` has one, under `undefined`. */
 export async function describeLeaves(
   group: Destination[],
+  all: Destination[],
   draft: PlanDraft,
 ): Promise<Map<SourceEntry | undefined, Leaf>> {
   const { mapping } = itemAt(group, 0);
   const leaves = new Map<SourceEntry | undefined, Leaf>();
-  if (!mapping.source.from) return leaves.set(undefined, await describeLeaf(group, draft, undefined, ['source']));
+  if (!mapping.source.from) return leaves.set(undefined, await describeLeaf(group, all, draft, undefined, ['source']));
   for (const { entry, path } of entriesOf(mapping)) {
-    if (entry.step === undefined) leaves.set(entry, await describeLeaf(group, draft, entry, path));
+    if (entry.step === undefined) leaves.set(entry, await describeLeaf(group, all, draft, entry, path));
   }
   return leaves;
 }
@@ -71,6 +73,7 @@ function memoryKeyOf({ source }: Mapping): string {
 
 async function describeLeaf(
   group: Destination[],
+  all: Destination[],
   draft: PlanDraft,
   entry: SourceEntry | undefined,
   path: ConfigPath,
@@ -82,29 +85,42 @@ async function describeLeaf(
   const name = table === undefined ? undefined : parseTableName(table, schema);
   const drives = entry === drivingEntryOf(mapping);
   const leaf = { alias: entry?.alias ?? name?.name ?? 'source', field: showPath(path), copy, selection, drives };
-  const isIt = (place: string, { schema, name: other }: TableName): boolean =>
-    place === connection && same(name?.name, other) && (name?.schema === undefined || same(name.schema, schema));
-  const pending = draft.pendingTables().findLast((one) => isIt(one.connection, one.table));
-  if (pending) return { ...leaf, description: descriptionOf(pending), loaded: 'pending' };
-  const tested =
-    entry && onlyTests(entry) && group.find((one) => isIt(one.mapping.target.connection, one.target.table));
+  const { connections } = draft;
+  const pending = await findSelected(selection, draft.pendingTables(), connections);
+  if (pending) return { ...leaf, description: await describePending(pending, connections), loaded: 'pending' };
+  const isTest = entry !== undefined && onlyTests(entry);
+  const targets = all.map(({ mapping, target, options }) => ({
+    ...target,
+    connection: mapping.target.connection,
+    options,
+  }));
+  const tested = isTest && (await findSelected(selection, targets, connections));
   if (tested) {
-    const { table, columns } = tested.target;
-    const isThere = columns && !tested.options.truncateTarget;
-    return { ...leaf, description: isThere ? descriptionOf({ table, columns }) : null, loaded: 'target' };
+    const { table, columns, options } = tested;
+    const isThere = columns && !options.truncateTarget;
+    const description = isThere ? { identity: '', table, columns, primaryKey: [], constraints: {} } : null;
+    return { ...leaf, description, loaded: 'target' };
   }
-  const kept = draft.connections.isFolder(connection) ? await draft.keep(connection) : undefined;
-  const use = kept ?? ((action) => draft.connections.withSource(connection, action));
-  const description = await use((source) => source.describe(selection)).catch((error: unknown) => {
+  const kept = connections.isFolder(connection) ? await draft.keep(connection) : undefined;
+  const use = kept ?? ((action) => connections.withSource(connection, action));
+  const request = requestFor(copy, group, false, draft.purpose);
+  // The result alone would not show it: a left join has its rows without the entry's, and an incremental one may have none.
+  const probeEmpty = entry !== undefined && !isTest && !drives && probesEmpty(mapping, draft.purpose);
+  const description = await use(async (source) => {
+    const described = await source.describe(selection);
+    if (!probeEmpty) return described;
+    const columns = described.columns.slice(0, 1).map(({ name }) => ({ name, sourceColumn: name }));
+    const whole = { extractors: 1, split: undefined, mayHold: false };
+    await prepare(source, { ...request, ...whole, selection, columns, key: [], probeEmpty });
+    return described;
+  }).catch((error: unknown) => {
     throw entry ? MillraceError.from(error).at(leaf.field) : error;
   });
-  const own = group.find(
-    ({ target }) => description.location !== undefined && target.location === description.location,
-  );
-  if (own && !(entry && onlyTests(entry))) {
+  const { location } = description;
+  if (!isTest && location !== undefined && targets.some((target) => target.location === location)) {
     refuse(`${leaf.field}: it is also the target of "${mapping.name}", which only an exists test may be`);
   }
-  return { ...leaf, description, kept };
+  return { ...leaf, description, kept, ...((await readsPendingTable(selection, draft)) && { loaded: 'pending' }) };
 }
 
 function selectionOf(group: Destination[], copy: Mapping, entry?: SourceEntry): SourceSelection {
@@ -134,16 +150,9 @@ function selectionOf(group: Destination[], copy: Mapping, entry?: SourceEntry): 
     otherSql,
   );
   const ownSql = [copy.source.filter, copy.incremental?.expression, copy.split?.expression].join(' ');
-  const namesAlias = entry && new RegExp(`\\b${entry.alias}\\.`, 'i').test(ownSql);
-  return { ...selection, ...(namesAlias && { alias: entry.alias }) };
-}
-
-function descriptionOf({ table, columns }: Pick<SourceDescription, 'table' | 'columns'>): SourceDescription {
-  return { identity: '', table, columns, primaryKey: [], constraints: {} };
-}
-
-function same(a: string | undefined, b: string | undefined): boolean {
-  return a?.toLowerCase() === b?.toLowerCase();
+  // In the user's own spelling, quoted or not.
+  const [, alias] = (entry && new RegExp(`(?<!\\w)(["\`[]?${entry.alias}["\`\\]]?)\\.`, 'i').exec(ownSql)) ?? [];
+  return { ...selection, alias };
 }
 
 export function keyOf({ key, description }: Leaf): string[] {

@@ -5,6 +5,7 @@ import {
   findByName,
   incrementalOf,
   isAggregated,
+  soleReference,
   type SqlName,
   type SqlReader,
   takesRowsAgain,
@@ -56,6 +57,7 @@ export class TargetOutputs {
     const field = `${destination.field}.filter`;
     this.filter = filter === undefined ? [] : [{ expression: inField(field, () => scope.parse(filter)), field }];
     this.refusePartialSums();
+    for (const listed of [columns, sharedColumns ?? []]) this.refuseRawCopies(listed);
   }
 
   private listed(): ColumnSettings[] {
@@ -66,10 +68,15 @@ export class TargetOutputs {
     if (!first || isJoin || this.aggregated) return columns.filter(({ enabled }) => enabled !== false);
     const available: { name: string }[] =
       'leaf' in first ? (first.leaf.description?.columns ?? []) : first.step.outputs;
-    // Such a column is placed as one with an expression is.
-    const isMade = ({ name, sourceColumn = name, enabled }: ColumnSettings): boolean =>
-      enabled !== false && (findByName(sourceColumn, computed) !== undefined || !findByName(sourceColumn, available));
-    const placed = columns.map((column) => (isMade(column) ? { expression: '', ...column } : column));
+    const alias = `${first.alias.toLowerCase()}.`;
+    // Each takes the place of the source's column that it names. One that names none is placed as an expression is.
+    const placed = columns.map((column): ColumnSettings => {
+      const { name, sourceColumn: written = name, expression, enabled } = column;
+      const isQualified = written.toLowerCase().startsWith(alias) && !findByName(written, available);
+      const sourceColumn = isQualified ? written.slice(alias.length) : written;
+      const isMade = findByName(written, computed) !== undefined || !findByName(sourceColumn, available);
+      return { ...column, sourceColumn, expression: expression ?? (isMade && enabled !== false ? '' : undefined) };
+    });
     return columnsOf({ ...mapping, columns: placed }, available, stored.columns).map(
       ({ name, sourceColumn, settings }) =>
         columns[placed.findIndex((column) => column === settings)] ?? {
@@ -97,20 +104,26 @@ export class TargetOutputs {
     for (const found of [...calls, ...names].sort((a, b) => a.start - b.start)) {
       const text = sql.slice(found.start, found.end);
       const part =
-        'name' in found ? this.meaningOf(found as SqlName, sql, scope) : this.carry(name, scope.parse(text), true);
+        'name' in found
+          ? this.meaningOf(found as SqlName, sql, scope, name)
+          : this.carry(name, scope.parse(text), true);
       if (!part) continue;
-      parts.push(sql.slice(at, found.start), part);
+      const isTotal = typeof part === 'object' && 'column' in part && this.outputs[part.column]?.aggregate === true;
+      parts.push(sql.slice(at, found.start), isTotal ? { ...part, inSum: isInSum(sql, found) } : part);
       at = found.end;
     }
     return [...parts, sql.slice(at)];
   }
 
-  private meaningOf(found: SqlName, sql: string, scope: Scope): TargetExpression<string>[number] | undefined {
+  private meaningOf(
+    found: SqlName,
+    sql: string,
+    scope: Scope,
+    user: string,
+  ): TargetExpression<string>[number] | undefined {
     const { name, start, end, nested } = found;
     const qualifier = found.qualifier?.toLowerCase();
-    if (qualifier === 'target') {
-      return { present: name, inSum: /[+-]\s*$/.test(sql.slice(0, start)) || /^\s*[+-]/.test(sql.slice(end)) };
-    }
+    if (qualifier === 'target') return { present: name, inSum: isInSum(sql, found) };
     if (qualifier === undefined && nested) return undefined;
     const listed = (this.destination.mapping.columns ?? []).filter(({ at }) => at !== 'target');
     const settings = qualifier === undefined || qualifier === 'source' ? findByName(name, listed) : undefined;
@@ -118,7 +131,7 @@ export class TargetOutputs {
     if (column >= 0) return { column };
     if (settings) return this.add(this.relations.output(this.relation, settings, fieldOf(settings), this.usual));
     const expression = scope.resolve(found, sql.slice(start, end));
-    return expression && this.carry(name, expression, false);
+    return expression && this.carry(user, expression, false);
   }
 
   private carry(name: string, expression: Expression, aggregate: boolean): { column: number } {
@@ -134,6 +147,24 @@ export class TargetOutputs {
       this.outputs.map((one) => one.name),
     );
     return { column: this.outputs.push({ ...output, name, carried: true }) - 1 };
+  }
+
+  /** What a list of columns has only masked, no target and no expression at the target gets as it is. */
+  private refuseRawCopies(listed: ColumnSettings[]): void {
+    if (!listed.some(({ mask }) => mask)) return;
+    const made = listed
+      .filter(({ enabled, at }) => enabled !== false && at !== 'target')
+      .map((settings) => this.relations.output(this.relation, settings, fieldOf(settings), this.usual));
+    for (const masked of made.filter(({ settings }) => settings?.mask)) {
+      const hidden = soleReference(masked.expression);
+      const copies = ({ expression, settings }: Output): boolean => {
+        const sole = soleReference(expression);
+        return !settings?.mask && sole?.alias === hidden?.alias && sole?.column === hidden?.column;
+      };
+      const copy = hidden && !made.some(copies) && this.outputs.find(copies);
+      if (copy)
+        refuse(`${copy.field} would get the raw value that ${masked.field} masks; use "${masked.name}" instead`);
+    }
   }
 
   /** Where only the new rows are aggregated, a result that is stored as it is would overwrite the total. */
@@ -152,6 +183,10 @@ export class TargetOutputs {
         `add it at the target, as in "target.${partial.name} + sum(…)" with at: target`,
     );
   }
+}
+
+function isInSum(sql: string, { start, end }: { start: number; end: number }): boolean {
+  return /[+-]\s*$/.test(sql.slice(0, start)) || /^\s*[+-]/.test(sql.slice(end));
 }
 
 function fieldOf({ name }: { name: string }): string {

@@ -45,9 +45,9 @@ export class Placement {
         alias: entry.alias,
         column: extraction.want(rawOutput(reference, field)),
       }));
-    const columns = masksFirst(outputs, (output) =>
-      (output.at === 'source' && !output.aggregate ? pushed : rewritten)(output),
-    );
+    const onEngine = outputs.filter(({ at, aggregate }) => at !== 'source' || aggregate);
+    refuseUnmasking(outputs, onEngine, filteredAtSource ? [] : filter);
+    const columns = masksFirst(outputs, (output) => (onEngine.includes(output) ? rewritten : pushed)(output));
     const where = filter.map((condition): Condition => {
       const { expression, field } = condition;
       if (!filteredAtSource) return { expression: rewritten(condition), field };
@@ -98,7 +98,11 @@ export class Placement {
     });
     const placed = (condition: Condition): Condition => ({ ...condition, expression: rewritten(condition) });
     for (const [index, { on }] of nodes.entries()) itemAt(entries, index).on = on && placed(on);
-    refuseUnmasking(outputs, [...nodes.flatMap(({ on }) => on ?? []), ...relation.where, ...filter]);
+    refuseUnmasking(
+      outputs,
+      outputs.filter((output) => !pushedTo.has(output)),
+      [...nodes.flatMap(({ on }) => on ?? []), ...relation.where, ...filter],
+    );
     return { query: { entries, where: [...relation.where, ...filter].map(placed), columns }, landings };
   }
 
@@ -123,9 +127,11 @@ export class Placement {
 }
 
 function isResident({ leaf }: Extract<Node, { leaf: unknown }>, engine: string): boolean {
-  const { selection, drives, copy } = leaf;
+  const { selection, drives, copy, loaded } = leaf;
   const sliced = (selection.limit ?? selection.offset) !== undefined;
-  return selection.connection === engine && !sliced && !(drives && keepsPosition(copy));
+  // Of several targets, a later one would find the rows that an earlier one has just got.
+  const changes = loaded === 'target' && copy.sharedColumns !== undefined;
+  return selection.connection === engine && !sliced && !changes && !(drives && keepsPosition(copy));
 }
 
 /** The one entry whose source computes the output, if any does. */
@@ -157,12 +163,16 @@ function masksFirst(outputs: Output[], expressionOf: (output: Output) => Express
   );
 }
 
-function refuseUnmasking(outputs: Output[], conditions: Condition[]): void {
+/** What the engine computes with is staged first. A column that is listed unmasked too is meant to be seen. */
+function refuseUnmasking(outputs: Output[], onEngine: Output[], conditions: Condition[]): void {
+  const users = [...conditions, ...onEngine.filter(({ expression }) => !soleReference(expression))];
   for (const { expression, field } of outputs.filter(({ settings }) => settings?.mask)) {
     const hides = ({ alias, column }: ColumnReference): boolean =>
       referencesIn(expression).some((masked) => masked.alias === alias && masked.column === column);
-    const user = conditions.find((condition) => referencesIn(condition.expression).some(hides));
-    if (user) refuse(`${field}: it is masked, but ${user.field} needs its raw value, which would so be staged`);
+    const user = users.find((one) => referencesIn(one.expression).some(hides));
+    if (!user) continue;
+    const advice = conditions.includes(user) ? '' : '; compute it with at: source, or in a step';
+    refuse(`${field}: it is masked, but ${user.field} needs its raw value, which would so be staged${advice}`);
   }
 }
 

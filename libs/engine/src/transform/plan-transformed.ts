@@ -8,10 +8,12 @@ import {
   keepsPosition,
   type Mapping,
   MillraceError,
+  referencesIn,
   requireByName,
   soleReference,
   type SourceEntry,
   type State,
+  takesRowsAgain,
 } from '#model';
 import { OWN_DUCKDB } from '../connections.js';
 import { planLoad } from '../planning/build-plan.js';
@@ -24,7 +26,7 @@ import { Extraction } from './extraction.js';
 import { describeLeaves, type Leaf, memoryOf } from './leaves.js';
 import { TargetOutputs } from './outputs.js';
 import { type Placed, Placement } from './placement.js';
-import { leavesOf, type Relation, Relations } from './relations.js';
+import { leavesOf, type Output, type Relation, Relations } from './relations.js';
 import { asCopy, withTargetTypes } from './result-facts.js';
 import { refuse } from './scope.js';
 import { addsToTotals, extentOf, type Supply, supplyOf } from './supply.js';
@@ -48,7 +50,7 @@ export async function planTransformed(all: Destination[], draft: PlanDraft): Pro
   if (destinations.length < all.length) draft.withholdReceipts(itemAt(all, 0).mapping);
   for (const group of groups) {
     const numbered = all.length > 1 && changeFeedOf(itemAt(group, 0).mapping) ? ++round : undefined;
-    await new GroupPlanner(group, await describeLeaves(group, draft), numbered, draft).plan();
+    await new GroupPlanner(group, await describeLeaves(group, all, draft), numbered, draft).plan();
   }
 }
 
@@ -161,6 +163,7 @@ class GroupPlanner {
       fingerprint,
       state,
       round: this.round,
+      sharesMarks: relation.nodes.length > 1 && leading?.drives && isMarkedByKey(leading, mapping, outputs),
     };
     if ('index' in supply) return planLoad(facts, destination, supply.index, draft);
     const { engine, query, statement } = supply;
@@ -182,6 +185,14 @@ class GroupPlanner {
       );
     }
   }
+}
+
+/** Whether no two rows of the leaf can have one mark, as identical rows of a table with no key do. */
+function isMarkedByKey({ alias, description }: Leaf, mapping: Mapping, outputs: Output[]): boolean {
+  const { primaryKey = [], keysMayRepeat } = description ?? {};
+  const masked = outputs.flatMap(({ settings, expression }) => (settings?.mask ? referencesIn(expression) : []));
+  const isKeyMasked = masked.some((one) => one.alias === alias && primaryKey.includes(one.column));
+  return !takesRowsAgain(mapping) && primaryKey.length > 0 && !keysMayRepeat && !isKeyMasked;
 }
 
 /** The mapping's own key, in the names of the table whose changes it reads. */

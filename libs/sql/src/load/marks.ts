@@ -24,7 +24,7 @@ export function passOverRepeats(context: LoadContext): Change[] {
   if (repeat) {
     const numbered = `SELECT ${context.rowId} AS row_id, ${repeat} AS mark, ${dialect.rowNumber(repeat)} AS nth ${fromWork} WHERE ${repeat} IS NOT NULL`;
     statements.push({
-      sql: context.judge('repeated', deliveredAtLeast('picked.mark', 'picked.nth'), numbered),
+      sql: context.judge('repeated', deliveredAtLeast('picked.mark', load.sharesMarks ? '1' : 'picked.nth'), numbered),
       counts: 'repeated',
     });
   }

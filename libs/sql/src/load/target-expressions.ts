@@ -1,4 +1,4 @@
-import { matchesKeys, type TargetExpression } from '#model';
+import { itemAt, matchesKeys, type TargetExpression } from '#model';
 import { type LoadContext, PENDING } from './load-context.js';
 import { blame, type Change } from './statement.js';
 import { isCurrent } from './versions.js';
@@ -31,7 +31,12 @@ export function computeAtTarget(context: LoadContext, knownEmpty: boolean): Chan
 function sqlOf(context: LoadContext, expression: TargetExpression, present: boolean): string {
   const parts = expression.map((part) => {
     if (typeof part === 'string') return part;
-    if ('column' in part) return `w.${context.work.column(part.column)}`;
+    if ('column' in part) {
+      const { work } = context;
+      const isNumber = ['integer', 'decimal', 'float'].includes(itemAt(work.columns, part.column).type.kind);
+      // The sum of new rows that are all NULL would otherwise wipe out the total.
+      return part.inSum && isNumber ? `coalesce(w.${work.column(part.column)}, 0)` : `w.${work.column(part.column)}`;
+    }
     if (present) return context.present(part.present);
     return part.inSum ? '0' : context.dialect.cast('NULL', part.present);
   });

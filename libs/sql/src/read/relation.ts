@@ -8,7 +8,7 @@ export interface CursorFilter {
 
 export interface RelationOptions {
   filter?: string;
-  /** A plain word, left unquoted since the user's SQL has it so. */
+  /** As the user's SQL spells it. */
   alias?: string;
   /** A `Dialect.window`, applied after the filter. */
   slice?: string;

@@ -33,11 +33,8 @@ class QueryCompiler {
     const { columns, where } = query;
     const rows = new JoinedRows(this.dialect, query, (of) => this.tableOf(of));
     const values = columns.map(({ expression, name }) => `${rows.sql(expression)} AS ${this.dialect.identifier(name)}`);
-    // A constant makes no group, and a number here would mean a column.
-    const groups = columns.filter(({ aggregate, expression }) => !aggregate && referencesIn(expression).length > 0);
-    const grouping = columns.some(({ aggregate }) => aggregate) && groups.map(({ expression }) => rows.sql(expression));
     const from = rows.where(where.map(({ expression }) => rows.sql(expression)));
-    return `SELECT ${values.join(', ') || '1 AS one'} ${from}${grouping && grouping.length > 0 ? ` GROUP BY ${grouping.join(', ')}` : ''}`;
+    return `SELECT ${values.join(', ') || '1 AS one'} ${from}${groupingOf(query, rows)}`;
   }
 
   private touchedGroups(select: string, query: Query, { entries, groups }: NonNullable<Query['touchedBy']>): string {
@@ -123,4 +120,13 @@ class QueryCompiler {
   private list(values: string[], names: string[]): string {
     return values.map((value, index) => `${value} AS ${this.dialect.identifier(itemAt(names, index))}`).join(', ');
   }
+}
+
+function groupingOf({ columns, entries }: Query, rows: JoinedRows): string {
+  if (!columns.some(({ aggregate }) => aggregate)) return '';
+  // A constant makes no group, and a number here would mean a column.
+  const groups = columns.filter(({ aggregate, expression }) => !aggregate && referencesIn(expression).length > 0);
+  if (groups.length > 0) return ` GROUP BY ${groups.map(({ expression }) => rows.sql(expression)).join(', ')}`;
+  // A total of the new rows alone is no row when there are none.
+  return entries.some((entry) => entry.rows.kind === 'landed' && entry.rows.unseenBy) ? ' HAVING count(*) > 0' : '';
 }

@@ -25,7 +25,7 @@ export class MarkTally {
   isNew(fields: Fields): boolean {
     const [repeat, record] = [fields[this.repeat], fields[this.record]];
     if (record) tally(this.recorded, record);
-    return !repeat || tally(this.repeated, repeat) > (this.delivered[repeat] ?? 0);
+    return !repeat || (this.load.sharesMarks ? 1 : tally(this.repeated, repeat)) > (this.delivered[repeat] ?? 0);
   }
 
   /** What the next run must know. */
