@@ -76,7 +76,7 @@ test('a column that is named with its alias is masked or left out as any other',
   expect(await estate.rows('dw', 'SELECT * FROM out')).toEqual(['1 1 1.50 2 ***']);
 });
 
-test('a window sees all rows, however many extractors there are', async () => {
+test('a window sees all rows however many extractors there are, and is not what they split by', async () => {
   const estate = await shop();
   const { warnings } = await estate.run({
     source: { connection: 'shop', table: 'line' },
@@ -87,6 +87,28 @@ test('a window sees all rows, however many extractors there are', async () => {
   });
   expect(await estate.rows('dw', 'SELECT so_far FROM out')).toEqual(['2', '3', '6']);
   expect(warnings).toEqual(['read as one partition, not 2: column "so_far" is computed from several rows']);
+
+  const columns = [{ name: 'nth', expression: 'row_number() OVER (ORDER BY random())' }, { name: 'qty' }];
+  const { partitions } = await estate.plan({
+    steps: [{ name: 'numbered', from: [line], columns }],
+    source: { from: [{ alias: 'n', step: 'numbered' }] },
+    extractors: 2,
+    target: into('numbered'),
+  });
+  expect(partitions.map(({ label }) => label)).toEqual(Array(2).fill(expect.stringContaining('qty')));
+});
+
+test('a number that the engine has as text is never ordered as text, in a step either', async () => {
+  const estate = await shop();
+  const from = [{ alias: 'l', connection: 'shop', query: 'SELECT track, (qty * 5)::numeric AS n FROM line' }, track];
+  const highest = (expression) => ({
+    steps: [{ name: 'top', from, columns: [{ name: 'n', expression, aggregate: true }] }],
+    source: { from: [{ alias: 's', step: 'top' }] },
+    target: into(),
+  });
+  await expect(estate.run(highest('max(n)'))).rejects.toThrow('would sort as text; use CAST');
+  await estate.run(highest('max(CAST(n AS int))'));
+  expect(await estate.rows('dw', 'SELECT n FROM out')).toEqual(['15']);
 });
 
 test('steps run at their source, or on the engine when they join several', async () => {

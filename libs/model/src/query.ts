@@ -88,6 +88,11 @@ export function referencesIn(expression: Expression): ColumnReference[] {
   return expression.filter((part) => typeof part !== 'string');
 }
 
+/** Its SQL without its columns. */
+export function textOf(expression: Expression): string {
+  return expression.filter((part) => typeof part === 'string').join(' ');
+}
+
 /** The column that the expression is, if it is no more than that. */
 export function soleReference(expression: Expression): ColumnReference | undefined {
   const [first, another] = expression.filter((part) => typeof part !== 'string' || !/^[\s()]*$/.test(part));

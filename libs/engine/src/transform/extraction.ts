@@ -11,6 +11,7 @@ import {
   type Rows,
   soleReference,
   type Split,
+  textOf,
   unusedName,
   type WantedColumn,
 } from '#model';
@@ -19,7 +20,7 @@ import type { PlanDraft, PlannedRead } from '../planning/plan-draft.js';
 import { requestFor } from '../planning/read-request.js';
 import { describeOrBlame } from './blame.js';
 import { keyOf, type Leaf } from './leaves.js';
-import { leavesOf, type Output, queryAtHome, type Relation, storedRows } from './relations.js';
+import { leavesOf, type Node, type Output, queryAtHome, type Relation, storedRows } from './relations.js';
 import { refuse } from './scope.js';
 
 /** `new` is what the run's position has not covered, and `touched` the whole of each group that has such rows. */
@@ -198,11 +199,13 @@ export class Extraction {
       [name, soleReference(expression)?.column].some((one) => one?.toLowerCase() === split?.column?.toLowerCase()),
     );
     if (split?.column !== undefined && named) return { split: { ...split, column: named.name }, warnings: [] };
-    const whole = plain.find(({ name }) => findByName(name, columns)?.type.kind === 'integer');
+    const whole = plain.find(
+      (output) => findByName(output.name, columns)?.type.kind === 'integer' && isSteady(output, this.relation.nodes),
+    );
     if (whole) return { split: { column: whole.name }, warnings: [] };
     return {
       warnings: [
-        `read as one partition, not ${extractors}: the result has no integer column to split by that is not an aggregate`,
+        `read as one partition, not ${extractors}: the result has no integer column to split by that comes from its own row`,
       ],
     };
   }
@@ -223,6 +226,18 @@ export function groupsOf(query: Query, columns: Column[]): Column[] {
   return columns.filter((_, index) => {
     const { aggregate, expression } = itemAt(query.columns, index);
     return !aggregate && referencesIn(expression).length > 0;
+  });
+}
+
+/** Each partition makes the whole result again, so it can be cut only by a value that comes out the same each time. */
+function isSteady({ aggregate, expression }: Output, nodes: Node[]): boolean {
+  const references = referencesIn(expression);
+  if (aggregate || references.length === 0 || /\b(over|rand|random|nextval)\b/i.test(textOf(expression))) return false;
+  return references.every(({ alias, column }) => {
+    const node = nodes.find((one) => one.alias === alias);
+    if (!node || 'leaf' in node) return true;
+    const { outputs, template, nodes: within } = node.step;
+    return !template && outputs.some((output) => output.name === column && isSteady(output, within));
   });
 }
 

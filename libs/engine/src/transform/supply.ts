@@ -9,7 +9,6 @@ import {
   type Query,
   type QueryEntry,
   type ReadColumn,
-  referencesIn,
   type Rows,
   soleReference,
   takesRowsAgain,
@@ -22,6 +21,7 @@ import { afterMask } from '../values/mask-rows.js';
 import { Engine, engineOf } from './engine.js';
 import { type Extent, type Extraction, groupsOf } from './extraction.js';
 import { keyOf } from './leaves.js';
+import { checkNumbersAsText } from './numbers-as-text.js';
 import type { Placed } from './placement.js';
 import { refuse } from './scope.js';
 
@@ -88,7 +88,6 @@ interface Landed {
 
 class Transformation {
   private readonly landed: Landed[] = [];
-  private readonly warnings: string[] = [];
   /** The driving entry's new rows, where they only tell which groups to compute again. */
   private fresh?: Landed;
 
@@ -122,6 +121,7 @@ class Transformation {
 
   async supply(): Promise<Supply> {
     const { query, engine, fresh, landed } = this;
+    const ofText = checkNumbersAsText(query, engine.connection, (entry, column) => this.numberAsText(entry, column));
     const driver = fresh ?? landed.find(({ extraction }) => extraction.driver);
     const roles = driver ? this.carryMarks(driver) : [];
     let { columns, statement } = await engine.describe(query);
@@ -132,7 +132,6 @@ class Transformation {
     }
     const dataCount = columns.length - roles.length;
     const made = columns.map((column, index) => this.columnsOf(column, index, roles[index - dataCount] ?? 'data'));
-    this.warnOfText();
     const reads = [...(fresh ? [fresh] : []), ...landed].map(({ read }) => read);
     const read: PreparedRead = {
       position: null,
@@ -146,7 +145,7 @@ class Transformation {
       statements: [],
       consistent: reads.every(({ consistent }) => consistent) || query.columns.some(({ aggregate }) => aggregate),
       incomplete: reads.some(({ incomplete }) => incomplete),
-      warnings: [...reads.flatMap(({ warnings }) => warnings), ...this.warnings],
+      warnings: [...reads.flatMap(({ warnings }) => warnings), ...ofText],
       risks: reads.flatMap(({ risks }) => risks),
     };
     return { read, engine, query, statement, columns: made.map(({ inEngine }) => inEngine) };
@@ -216,21 +215,10 @@ class Transformation {
     };
   }
 
-  /** Text compares and sorts as no number does. */
-  private warnOfText(): void {
-    const { query, landed, engine } = this;
-    const computing = [...query.entries.flatMap(({ on }) => on ?? []), ...query.where, ...query.columns];
-    for (const { expression, field } of this.picks ? [] : computing.filter((one) => !soleReference(one.expression))) {
-      if (/\bcast\b|::/i.test(expression.filter((part) => typeof part === 'string').join(' '))) continue;
-      for (const { alias, column } of referencesIn(expression)) {
-        const { read, rows } = landed.find(({ entry }) => entry.alias === alias) ?? {};
-        const at = rows?.names.indexOf(column) ?? -1;
-        const [arrived, stored] = [read?.columns[at], rows?.input.columns[at]];
-        if (arrived?.type.kind !== 'decimal' || stored?.type.kind !== 'text') continue;
-        this.warnings.push(
-          `${field}: "${column}" (${arrived.native.name}) is text in "${engine.connection}", which has no number that holds it; use CAST`,
-        );
-      }
-    }
+  private numberAsText(entry: QueryEntry, column: string): Column | undefined {
+    const { read, rows } = this.landed.find((one) => one.entry === entry) ?? {};
+    const at = rows?.names.indexOf(column) ?? -1;
+    const [arrived, stored] = [read?.columns[at], rows?.input.columns[at]];
+    return arrived?.type.kind === 'decimal' && stored?.type.kind === 'text' ? arrived : undefined;
   }
 }
