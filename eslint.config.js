@@ -47,6 +47,11 @@ function importDirection(project, depth) {
   };
 }
 
+export const typedFiles = {
+  files: ['{apps,services,libs}/*/src/**/*.ts', '{testing,bench,chaos}/**/*.ts'],
+  ignores: ['**/*.test.ts', 'apps/console/**'],
+};
+
 export default defineConfig(
   globalIgnores(['dist', '.nx', '.cache', 'apps/console/src/api/openapi.d.ts']),
   js.configs.recommended,
@@ -56,8 +61,7 @@ export default defineConfig(
     languageOptions: { globals: { process: 'readonly', console: 'readonly', URL: 'readonly' } },
   },
   {
-    files: ['{apps,services,libs}/*/src/**/*.ts', '{testing,bench,chaos}/**/*.ts'],
-    ignores: ['**/*.test.ts', 'apps/console/**'],
+    ...typedFiles,
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
