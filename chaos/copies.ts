@@ -8,6 +8,8 @@ export interface Copy {
   table: keyof typeof LOADS;
   from: System;
   to: System;
+  /** Settings that make it more than a copy, and the source's rows that it should give. */
+  transformed?: { settings: object; rows: string };
 }
 
 export interface Tally {
@@ -44,14 +46,37 @@ export const COPIES: Copy[] = [
   { name: 'bulk_of_postgres', table: 'bulk', from: 'postgres', to: 'postgres' },
 ];
 
-export async function defineCopies(api: ServiceApi, installation: Installation): Promise<void> {
+const JOIN = {
+  incremental: undefined,
+  source: {
+    from: [
+      { alias: 'e', connection: 'postgres_source', table: 'events', incremental },
+      { alias: 'o', connection: 'mysql_source', query: 'SELECT 1 AS one', condition: '1 = 1', extractors: 1 },
+    ],
+    transformOn: 'postgres_target',
+  },
+  columns: [{ name: 'id' }, { name: 'amount', expression: 'e.amount * o.one' }],
+};
+
+const TOTALS = {
+  load: 'incremental_upsert',
+  columns: [{ name: 'id' }, { name: 'amount', expression: 'target.amount + sum(amount)', aggregate: true, at: 'target' }],
+};
+
+/** A join on an engine that is not its target, and totals that would show any row that is added twice. */
+export const TRANSFORMATIONS: Copy[] = [
+  { name: 'joined', table: 'events', from: 'postgres', to: 'mysql', transformed: { settings: JOIN, rows: 'id, amount FROM events' } },
+  { name: 'totals', table: 'events', from: 'mysql', to: 'postgres', transformed: { settings: TOTALS, rows: 'id, sum(amount) FROM events GROUP BY id' } },
+];
+
+export async function defineCopies(api: ServiceApi, installation: Installation, copies: Copy[]): Promise<void> {
   for (const side of ['source', 'target'] as const) {
     for (const type of SYSTEMS) {
       const url = installation[side][type].proxy.url + WITHOUT_TLS[type];
       await api.ok('PUT', `/connections/${type}_${side}`, { type, url });
     }
   }
-  for (const { name, table, from, to } of COPIES) {
+  for (const { name, table, from, to, transformed } of copies) {
     await api.ok('PUT', `/mappings/${name}`, {
       source: { connection: `${from}_source`, table },
       target: { connection: `${to}_target`, table: name },
@@ -59,14 +84,15 @@ export async function defineCopies(api: ServiceApi, installation: Installation):
       extractors: 2,
       split: { column: 'id' },
       options: { retries: RETRIES },
+      ...transformed?.settings,
     });
   }
 }
 
 /** Compares the tables row by row, without any of Millrace's code. */
-export async function tally({ name, table, from, to }: Copy, tables: Installation, runs: Run[]): Promise<Tally> {
+export async function tally({ name, table, from, to, transformed }: Copy, tables: Installation, runs: Run[]): Promise<Tally> {
   const own = runs.filter(({ mapping }) => mapping === name);
-  const once = await tables.source[from].rows(`SELECT id, amount FROM ${table}`);
+  const once = await tables.source[from].rows(`SELECT ${transformed?.rows ?? `id, amount FROM ${table}`}`);
   const source = LOADS[table].load === 'append' ? own.flatMap(() => once) : once;
   const live = LOADS[table].load === 'cdc' ? "si_change_type_cd <> 'D'" : 'true';
   const target = await tables.target[to].rows(`SELECT id, amount FROM ${name} WHERE ${live}`);

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
 import { itemAt } from '#model';
 import { waitFor } from '#testing';
-import { COPIES, defineCopies, tally } from './copies.js';
+import { type Copy, defineCopies, tally } from './copies.js';
 import { Dice } from './dice.js';
 import { type Fault, FAULTS, FAULTS_IN_A_ROUND } from './faults.js';
 import { install, type Installation, SYSTEMS } from './installation.js';
@@ -16,6 +16,7 @@ export interface ChaosOptions {
   /** Fixes the order of the faults and their lengths. Where in a run each one lands is up to the machine. */
   seed: number;
   faults: number;
+  copies: Copy[];
   say: (line: string) => void;
 }
 
@@ -34,14 +35,14 @@ export async function runChaos(options: ChaosOptions): Promise<void> {
   const orchestrators = replicas.filter(({ role }) => role === 'orchestrator');
   const traffic = new Traffic(orchestrators, new Dice(options.seed, 'traffic'));
   await Promise.all(SYSTEMS.map((system) => createTables(system, source[system])));
-  await defineCopies(itemAt(orchestrators, 0).process.api, installation);
+  await defineCopies(itemAt(orchestrators, 0).process.api, installation, options.copies);
 
   await Promise.all([
     ...SYSTEMS.map((system) => writeUntil(stop.signal, system, source[system], new Dice(options.seed, system))),
-    ...COPIES.map(({ name }) => traffic.runUntil(stop.signal, name)),
+    ...options.copies.map(({ name }) => traffic.runUntil(stop.signal, name)),
     inflict(installation, traffic, options).finally(() => stop.abort()),
   ]);
-  await Promise.all(COPIES.map(({ name }) => traffic.run(name)));
+  await Promise.all(options.copies.map(({ name }) => traffic.run(name)));
 
   await judge(installation, traffic, options);
 }
@@ -75,9 +76,9 @@ function dealFaults({ seed, faults }: ChaosOptions): Fault[] {
   return rounds.flat().slice(0, faults);
 }
 
-async function judge(installation: Installation, { ended }: Traffic, { say }: ChaosOptions): Promise<void> {
+async function judge(installation: Installation, { ended }: Traffic, { say, copies }: ChaosOptions): Promise<void> {
   const { cluster, replicas } = installation;
-  for (const copy of COPIES) {
+  for (const copy of copies) {
     const { rows, ...wrong } = await tally(copy, installation, ended);
     say(`${copy.name}: ${rows} rows, ${wrong.lost} lost, ${wrong.doubled} doubled`);
     expect.soft(wrong, copy.name).toEqual({ lost: 0, doubled: 0, miscounted: 0 });

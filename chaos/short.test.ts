@@ -1,7 +1,8 @@
 import { test } from 'vitest';
+import { COPIES } from './copies.js';
 import { FAULTS_IN_A_ROUND } from './faults.js';
 import { runChaos } from './run-chaos.js';
 
 test('one fault of each kind loses and doubles nothing', { timeout: 420_000 }, () =>
-  runChaos({ seed: 1, faults: FAULTS_IN_A_ROUND, say: () => undefined }),
+  runChaos({ seed: 1, faults: FAULTS_IN_A_ROUND, copies: COPIES, say: () => undefined }),
 );

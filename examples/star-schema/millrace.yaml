@@ -23,7 +23,7 @@ mappings:
   - name: fact_sales
     source:
       from:
-        - { alias: l, connection: shop, table: order_line, filter: quantity > 0, extractors: 2 }
+        - { alias: l, connection: shop, table: order_line, filter: quantity > 0 }
         - { alias: p, connection: inbox, table: product, condition: p.product_id = l.product_id }
         - alias: c
           connection: warehouse

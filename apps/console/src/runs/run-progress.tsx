@@ -79,12 +79,17 @@ export function Partitions({ run }: { run: RunDetail }): ReactNode {
           {
             title: 'Progress',
             width: '30%',
-            cell: ({ rows, loadedRows }) => (
-              <div className="track">
-                <span data-faint style={{ width: `${(100 * rows) / most}%` }} />
-                <span style={{ width: `${(100 * loadedRows) / most}%` }} />
-              </div>
-            ),
+            cell: ({ status, rows, loadedRows }) => {
+              // Until a partition is extracted its size is unknown, and the largest stands in.
+              const whole = status === 'extracted' || status === 'loading' ? Math.max(rows, 1) : most;
+              const width = (part: number): string => `${status === 'loaded' ? 100 : (100 * part) / whole}%`;
+              return (
+                <div className="track">
+                  <span data-faint style={{ width: width(rows) }} />
+                  <span style={{ width: width(loadedRows) }} />
+                </div>
+              );
+            },
           },
           { title: 'Extracted', right: true, cell: ({ rows }) => number(rows) },
           { title: 'Loaded', right: true, cell: ({ loadedRows }) => number(loadedRows) },
