@@ -60,13 +60,28 @@ const JOIN = {
 
 const TOTALS = {
   load: 'incremental_upsert',
-  columns: [{ name: 'id' }, { name: 'amount', expression: 'target.amount + sum(amount)', aggregate: true, at: 'target' }],
+  columns: [
+    { name: 'id' },
+    { name: 'amount', expression: 'target.amount + sum(amount)', aggregate: true, at: 'target' },
+  ],
 };
 
 /** A join on an engine that is not its target, and totals that would show any row that is added twice. */
 export const TRANSFORMATIONS: Copy[] = [
-  { name: 'joined', table: 'events', from: 'postgres', to: 'mysql', transformed: { settings: JOIN, rows: 'id, amount FROM events' } },
-  { name: 'totals', table: 'events', from: 'mysql', to: 'postgres', transformed: { settings: TOTALS, rows: 'id, sum(amount) FROM events GROUP BY id' } },
+  {
+    name: 'joined',
+    table: 'events',
+    from: 'postgres',
+    to: 'mysql',
+    transformed: { settings: JOIN, rows: 'id, amount FROM events' },
+  },
+  {
+    name: 'totals',
+    table: 'events',
+    from: 'mysql',
+    to: 'postgres',
+    transformed: { settings: TOTALS, rows: 'id, sum(amount) FROM events GROUP BY id' },
+  },
 ];
 
 export async function defineCopies(api: ServiceApi, installation: Installation, copies: Copy[]): Promise<void> {
@@ -90,7 +105,11 @@ export async function defineCopies(api: ServiceApi, installation: Installation, 
 }
 
 /** Compares the tables row by row, without any of Millrace's code. */
-export async function tally({ name, table, from, to, transformed }: Copy, tables: Installation, runs: Run[]): Promise<Tally> {
+export async function tally(
+  { name, table, from, to, transformed }: Copy,
+  tables: Installation,
+  runs: Run[],
+): Promise<Tally> {
   const own = runs.filter(({ mapping }) => mapping === name);
   const once = await tables.source[from].rows(`SELECT ${transformed?.rows ?? `id, amount FROM ${table}`}`);
   const source = LOADS[table].load === 'append' ? own.flatMap(() => once) : once;
