@@ -219,6 +219,7 @@ test('a template that could not run as it should is refused before any write', a
     ],
     ["SELECT '{{target}}'", 'is inside quotes'],
     ['SELECT {{columns:none}}', 'no column has the tag "none"'],
+    ['-- to do', 'holds no statement'],
     ['DELETE FROM {{target}}; COMMIT', 'would end the transaction'],
   ]) {
     await expect(estate.run({ source, target: { connection: 'dw' }, templates: { apply: { sql } } })).rejects.toThrow(

@@ -24,6 +24,8 @@ function fill(dialect: Dialect, kind: keyof Templates, template: Template, value
   const refuse = (message: string): never => {
     throw new MillraceError('invalid_config', message);
   };
+  // The watermark would move past rows that nothing has loaded.
+  if (dialect.userSql.splitStatements(template.sql ?? '').length === 0) refuse('it holds no statement');
   const parts = templateParts(dialect.userSql, kind, template).map((part) => {
     if (typeof part === 'string') return part;
     if ('parameter' in part) return quoted(dialect, part.parameter);
