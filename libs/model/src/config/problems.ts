@@ -1,4 +1,4 @@
-import { closest } from 'fastest-levenshtein';
+import { closest, distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 
 export type ConfigPath = (string | number)[];
@@ -24,13 +24,12 @@ export function showPath(path: ConfigPath): string {
 function explain(issue: z.core.$ZodIssue, root: z.ZodType, input: unknown): ConfigProblem[] {
   const path = issue.path as ConfigPath;
   switch (issue.code) {
-    case 'unrecognized_keys': {
-      const valid = keysAt(root, input, path);
-      return issue.keys.map((key) => ({
-        path: [...path, key],
-        message: valid.length > 0 ? `unknown key; the nearest valid key is "${closest(key, valid)}"` : 'unknown key',
-      }));
-    }
+    case 'unrecognized_keys':
+      return issue.keys.map((key) => {
+        const nearest = nearestKey(key, (below) => keysAt(root, input, [...path, ...below]));
+        const message = nearest ? `unknown key; the nearest valid key is "${nearest}"` : 'unknown key';
+        return { path: [...path, key], message };
+      });
     case 'invalid_type':
       return [{ path, message: issue.input === undefined ? 'is required' : issue.message.replace(/^[^:]*: /, '') }];
     case 'invalid_value':
@@ -46,9 +45,18 @@ function explain(issue: z.core.$ZodIssue, root: z.ZodType, input: unknown): Conf
   }
 }
 
+/** A key that is no slip of one letter may be spelt rightly and belong a level down, as `timeout` does in `options`. */
+function nearestKey(key: string, keysBelow: (path: ConfigPath) => string[]): string | undefined {
+  const valid = keysBelow([]);
+  if (valid.length === 0) return undefined;
+  const alike = closest(key, valid);
+  const owner = distance(key, alike) > 1 ? valid.find((name) => keysBelow([name]).includes(key)) : undefined;
+  return owner ? `${owner}.${key}` : alike;
+}
+
 function keysAt(schema: z.core.$ZodType | undefined, value: unknown, path: ConfigPath): string[] {
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault) return keysAt(schema.unwrap(), value, path);
-  const fields = value as Record<string | number, unknown>;
+  const fields = (value ?? {}) as Record<string | number, unknown>;
   if (schema instanceof z.ZodUnion) {
     const objects = schema.options.filter((option) => option instanceof z.ZodObject);
     const chosen = objects.find(({ shape }) => (shape.type as z.ZodLiteral | undefined)?.value === fields.type);
