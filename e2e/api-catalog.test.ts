@@ -131,6 +131,9 @@ describe('connections and mappings', () => {
     expect(JSON.stringify(shown)).not.toContain(SECRET.slice(0, 6));
     const moved = await api.call('PUT', '/connections/web', { ...shown, endpoint: 'http://127.0.0.1:2' });
     expectProblem(moved, 400, 'in place of a secret');
+    const typedInto = JSON.parse(JSON.stringify(shown).replaceAll('********', '********new'));
+    const { body } = await api.call('PUT', '/connections/web', typedInto);
+    expect(body.errors[0]).toMatchObject({ path: expect.stringMatching(/Key|Token|Secret|password/) });
     await api.call('DELETE', '/connections/web');
   });
 

@@ -8,7 +8,7 @@ import { ServiceApi } from './support/service-api.js';
 import { type ServiceProcess, startRole } from './support/service-process.js';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
-const ODD_NAME = '100% <b>ü?#.x';
+const ODD_NAME = '100% <b>ü?#%2F.x';
 
 const executable = await findChromium();
 if (!executable) console.warn(NO_CHROMIUM);
@@ -251,6 +251,45 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
         { alias: 'a', connection: 'shop', table: 'orders' },
         { alias: 'b', connection: 'shop', table: 'customers', condition: 'b.id = a.id' },
       ],
+    });
+    ui.expectNoFaults();
+  });
+
+  test('what is switched back, retyped or renamed stays as it was meant', async () => {
+    const before = await stored(ODD_NAME);
+    for (const kind of ['Query', 'Table', 'Join'])
+      await ui.role('group', 'Source').getByText(kind, { exact: true }).first().click();
+    const percent = ui.field('Or most in percent');
+    await percent.fill('1.05');
+    await percent.press('Backspace');
+    await percent.press('7');
+    expect(await percent.inputValue()).toBe('1.07');
+    await percent.clear();
+    await ui.field('Description').fill('same');
+    await save();
+    expect(await stored(ODD_NAME)).toEqual({ ...before, description: 'same' });
+
+    await ui.page.goto('/mappings/slow?tab=yaml');
+    await ui.role('textbox', 'YAML').press('Control+a');
+    await ui.page.keyboard.insertText(
+      '{ source: { connection: shop, table: orders }, target: { connection: warehouse, table: 0123 }, ' +
+        'load: incremental_upsert, incremental: { column: id }',
+    );
+    await ui.openTab('Settings');
+    await ui.press('Stay');
+    await ui.role('textbox', 'YAML').press('Control+End');
+    await ui.page.keyboard.insertText('}');
+    await ui.openTab('Settings');
+    await ui.pick('Load type', /^Append Reads/);
+    await ui.pick('Load type', /^Incremental upsert/);
+    await ui.openTab('Columns');
+    await ui.press(/^note/);
+    await ui.field('Name of column 1').fill('remark');
+    await save();
+    expect(await stored('slow')).toMatchObject({
+      target: { table: '0123' },
+      incremental: { column: 'id' },
+      columns: [{ name: 'remark', sourceColumn: 'note' }],
     });
     ui.expectNoFaults();
   });

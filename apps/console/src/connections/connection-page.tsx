@@ -1,7 +1,7 @@
 import { Button } from '@mantine/core';
 import { LockIcon, UnlockIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
-import { useNavigate, useParams } from 'react-router';
+import { useNavigate } from 'react-router';
 import { api, bodyOf, byName, toSave, useApi } from '../api/client';
 import type { Connection } from '../api/types';
 import { useAction } from '../api/use-action';
@@ -12,6 +12,7 @@ import { Stored } from '../forms/stored';
 import { MappingList } from '../mappings/mappings-page';
 import { useIs } from '../shell/caller';
 import { Confirm } from '../ui/confirm';
+import { useName } from '../ui/links';
 import { Page } from '../ui/page';
 import { PageTabs } from '../ui/page-tabs';
 import { Notice } from '../ui/states';
@@ -23,7 +24,7 @@ import { TableBrowser } from './table-browser';
 const PARENT = { label: 'Connections', to: '/connections' };
 
 export function ConnectionPage(): ReactNode {
-  const { name = '' } = useParams();
+  const name = useName();
   return (
     <Stored name={name} parent={PARENT} query={useApi('get', '/api/v1/connections/{name}', byName(name))}>
       {(saved, schemas) => (

@@ -15,6 +15,8 @@ export interface Draft {
   /** The empty string unless it is text. */
   text: (path: Path) => string;
   set: (path: Path, value: unknown) => void;
+  /** What a switch in the form has taken out, for when it is switched back. Emptied with the draft. */
+  setAside: Map<string, unknown>;
   setUnreadable: (change: (before: Draft['unreadable']) => Draft['unreadable']) => void;
   reset: () => void;
 }
@@ -23,12 +25,14 @@ export function useDraft(saved: Fields): Draft {
   const [edited, setEdited] = useState<Fields>();
   const [revision, setRevision] = useState(0);
   const [unreadable, setUnreadable] = useState<Draft['unreadable']>({});
+  const [setAside] = useState(() => new Map<string, unknown>());
   const value = edited ?? saved;
   return {
     value,
     isChanged: !isSame(value, saved) || Object.values(unreadable).some(Boolean),
     revision,
     unreadable,
+    setAside,
     setUnreadable,
     get: (path) => valueAt(value, path),
     text(path) {
@@ -38,6 +42,7 @@ export function useDraft(saved: Fields): Draft {
     set: (path, to) => setEdited((before) => withValue(before ?? saved, path, to)),
     reset() {
       setEdited(undefined);
+      setAside.clear();
       setRevision((before) => before + 1);
     },
   };

@@ -1,7 +1,7 @@
 import { Box, Button, Code, Group, Modal, Stack, Text } from '@mantine/core';
 import { useHotkeys, useWindowEvent } from '@mantine/hooks';
-import type { ReactNode } from 'react';
-import { useBlocker, useNavigate } from 'react-router';
+import { type ReactNode, useEffect, useRef } from 'react';
+import { useBlocker, useLocation, useNavigate } from 'react-router';
 import { ApiError, messageOf, queryClient } from '../api/client';
 import type { FieldError } from '../api/types';
 import { useAction } from '../api/use-action';
@@ -43,13 +43,18 @@ export function Editor({
   children,
 }: EditorProps): ReactNode {
   const navigate = useNavigate();
+  const latest = useRef(draft.value);
+  useEffect(() => {
+    latest.current = draft.value;
+  });
   const saving = useAction(
     async (value: Fields) => {
       const { name = '' } = await save(value);
       if (isNew) return name;
       // Or the form would show the old values for a moment.
       await queryClient.refetchQueries({ queryKey: ['get', `/api/v1/${kind}s/{name}`], type: 'active' });
-      draft.reset();
+      // What was typed while the save was under way stays, as a further change.
+      if (latest.current === value) draft.reset();
       return name;
     },
     {
@@ -97,7 +102,7 @@ export function Editor({
           </Button>
         </Group>
       )}
-      <LeaveGuard isChanged={draft.isChanged} />
+      <LeaveGuard isChanged={draft.isChanged} isUnreadable={unreadable.length > 0} />
     </FormContext>
   );
 }
@@ -114,18 +119,23 @@ function errorsOf(error: unknown): FieldError[] {
     : [{ path: '', message: messageOf(error) }];
 }
 
-function LeaveGuard({ isChanged }: { isChanged: boolean }): ReactNode {
-  const blocker = useBlocker(
-    ({ currentLocation, nextLocation, historyAction }) =>
-      isChanged &&
-      nextLocation.pathname !== currentLocation.pathname &&
-      (historyAction === 'POP' || !nextLocation.state?.settled),
+/** The draft goes along to another tab, but text that could not be read into it does not. */
+function LeaveGuard({ isChanged, isUnreadable }: { isChanged: boolean; isUnreadable: boolean }): ReactNode {
+  const { pathname } = useLocation();
+  const blocker = useBlocker(({ currentLocation, nextLocation, historyAction }) =>
+    nextLocation.pathname === currentLocation.pathname
+      ? isUnreadable && nextLocation.search !== currentLocation.search
+      : isChanged && (historyAction === 'POP' || !nextLocation.state?.settled),
   );
+  const lost =
+    blocker.location?.pathname === pathname
+      ? 'The YAML has a mistake, so your latest changes to it'
+      : 'Your changes on this page';
   useWindowEvent('beforeunload', (event) => isChanged && event.preventDefault());
   return (
     <Modal opened={blocker.state === 'blocked'} onClose={() => blocker.reset?.()} title={<b>Leave without saving?</b>}>
       <Stack>
-        <Text>Your changes on this page will be lost.</Text>
+        <Text>{lost} will be lost.</Text>
         <Group justify="end" gap="xs">
           <Button variant="default" data-autofocus onClick={() => blocker.reset?.()}>
             Stay

@@ -1,18 +1,10 @@
-import {
-  Autocomplete,
-  MultiSelect,
-  NumberInput,
-  PasswordInput,
-  Select,
-  TagsInput,
-  Textarea,
-  TextInput,
-} from '@mantine/core';
+import { Autocomplete, MultiSelect, PasswordInput, Select, TagsInput, Textarea, TextInput } from '@mantine/core';
 import { type ReactNode, useState } from 'react';
 import { labelOf, sentence } from '../ui/format';
 import { errorAt, useForm } from './draft';
 import { exampleOf, schemaAt, takes, variantFor } from './json-schema';
 import { ListField } from './list-field';
+import { NumberField } from './number-field';
 import { below, type Path, stepsOf } from './paths';
 import { Unfold } from './section';
 import { YamlField } from './yaml-field';
@@ -37,10 +29,12 @@ export interface FieldProps {
   required?: boolean;
   /** For a cell of a table, whose heading says what it is. */
   bare?: boolean;
+  /** Called on each change, for one that must go with it. */
+  onEdit?: () => void;
 }
 
 /** The control that suits the schema at this path. What no control suits is edited as YAML. */
-export function Field({ path, suggestions, choices, wide, bare, required, ...given }: FieldProps): ReactNode {
+export function Field({ path, suggestions, choices, wide, bare, required, onEdit, ...given }: FieldProps): ReactNode {
   const form = useForm();
   const schema = schemaAt(form.schema, path);
   if (!schema) return null;
@@ -59,13 +53,15 @@ export function Field({ path, suggestions, choices, wide, bare, required, ...giv
           error: error && sentence(error),
           description: isHidden ? 'The secret is never shown. To save, enter it again' : description,
         }),
-    placeholder,
+    placeholder: value === '' ? 'Empty text' : placeholder,
     withAsterisk: required,
     readOnly: form.readOnly,
     className: `${form.readOnly ? 'locked' : ''} ${wide || isLong || WIDE.test(key) ? 'wide' : ''} ${isLong || CODE.test(key) ? 'mono-input' : ''}`,
   };
-  const set = (to: unknown): void =>
+  const set = (to: unknown): void => {
     form.set(path, to === '' || to === null || (Array.isArray(to) && to.length === 0) ? undefined : to);
+    onEdit?.();
+  };
   const variant = variantFor(schema, value);
   const options = choices ?? variant?.enum ?? (variant?.const === undefined ? undefined : [variant.const]);
   const picker = {
@@ -117,7 +113,17 @@ export function Field({ path, suggestions, choices, wide, bare, required, ...giv
           onChange={onChange}
         />
       );
-    const typed = { value: text, onChange: (event: { target: { value: string } }) => onChange(event.target.value) };
+    const typed = {
+      value: text,
+      onChange: (event: { target: { value: string } }) => onChange(event.target.value),
+      // As text of the field, the marker would become a part of the secret that is typed.
+      ...(isHidden &&
+        text === HIDDEN_SECRET && {
+          value: '',
+          placeholder: HIDDEN_SECRET,
+          onKeyDown: (event: { key: string }) => ['Backspace', 'Delete'].includes(event.key) && set(undefined),
+        }),
+    };
     // A one-line input would drop the line breaks.
     if (isLong || text.includes('\n')) return <Textarea {...shared} {...typed} autosize minRows={2} maxRows={16} />;
     if (schema.writeOnly) return <PasswordInput {...shared} {...typed} autoComplete="new-password" />;
@@ -125,12 +131,11 @@ export function Field({ path, suggestions, choices, wide, bare, required, ...giv
   }
   if (variant?.type === 'integer' || variant?.type === 'number') {
     return (
-      <NumberInput
+      <NumberField
         {...shared}
-        hideControls
-        allowDecimal={variant.type === 'number'}
-        value={(value as number | undefined) ?? ''}
-        onChange={(to) => set(to === '' ? to : Number(to))}
+        isWhole={variant.type === 'integer'}
+        value={value as number | undefined}
+        onChange={set}
       />
     );
   }
@@ -207,7 +212,8 @@ export function FieldsOf({ path = '', prefix, keys, except = [], more }: FieldsO
 /** A description that ends in its default value gives that up, to be shown in the empty field. */
 function partsOf(description = ''): { hint: string; byDefault?: string } {
   const [, hint = description, value] = /^(?:(.*); d|D)efault (\S+)$/.exec(description) ?? [];
-  if (value === undefined) return { hint };
+  // The control for a boolean says Yes and No.
+  if (value === undefined) return { hint: hint.replace(/^False /, '"No" ') };
   return {
     hint: hint === description ? '' : hint,
     byDefault: `Default: ${{ true: 'yes', false: 'no' }[value] ?? value}`,

@@ -6,12 +6,24 @@ import { EditorView, keymap, lineNumbers, placeholder } from '@codemirror/view';
 import { classHighlighter } from '@lezer/highlight';
 import { Input } from '@mantine/core';
 import { type ReactNode, useEffect, useEffectEvent, useRef } from 'react';
-import { parse, stringify } from 'yaml';
+import { stringify } from 'yaml';
 import { messageOf } from '../api/client';
 import { STYLE_NONCE } from '../style-nonce';
 import { Panel } from '../ui/page';
 import { errorAt, useForm } from './draft';
+import { schemaAt } from './json-schema';
 import { isFields, type Path } from './paths';
+import { readYaml } from './read-yaml';
+
+/** Left to itself, Chromium copies the replaced text's colour into a style attribute, which the page's policy forbids. */
+const typeOverSelection = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    const { state } = view;
+    if (inputType !== 'insertText' || data === null || state.readOnly || state.selection.main.empty) return false;
+    view.dispatch(state.replaceSelection(data), { userEvent: 'input.type', scrollIntoView: true });
+    return true;
+  },
+});
 
 interface YamlProps {
   path: Path;
@@ -39,7 +51,7 @@ export function YamlPanel(): ReactNode {
   return (
     <Panel
       title="YAML"
-      about="The same settings as in the other tabs, as a project file has them. Comments are not kept."
+      about="The same settings as in the other tabs, as a project file has them. Comments are not kept, and ${NAME} is not replaced."
       padded
     >
       <YamlText path="" label="YAML" height={320} />
@@ -48,14 +60,15 @@ export function YamlPanel(): ReactNode {
 }
 
 function YamlText({ path, label, example = '', height }: YamlProps & { height: number }): ReactNode {
-  const { get, set, setUnreadable, readOnly, revision } = useForm();
+  const { get, set, setUnreadable, readOnly, revision, schema } = useForm();
   const parent = useRef<HTMLDivElement>(null);
+  /** Where the cursor was when a save made the editor start again. */
+  const cursor = useRef<number>(undefined);
   const firstText = useEffectEvent(() => stringify(get(path), { lineWidth: 0, aliasDuplicateObjects: false }) ?? '');
   const report = useEffectEvent((message?: string) => setUnreadable((before) => ({ ...before, [path]: message })));
   const read = useEffectEvent((text: string) => {
     try {
-      // Through JSON, which refuses an alias that holds itself.
-      const value: unknown = JSON.parse(JSON.stringify(parse(text, { logLevel: 'error' })));
+      const value = readYaml(text, schemaAt(schema, path));
       if (path === '' && !isFields(value)) throw new Error('the YAML must be keys with values');
       set(path, value ?? undefined);
       report();
@@ -74,6 +87,7 @@ function YamlText({ path, label, example = '', height }: YamlProps & { height: n
         EditorView.lineWrapping,
         EditorState.readOnly.of(readOnly),
         EditorView.updateListener.of(({ docChanged, state }) => docChanged && read(state.doc.toString())),
+        typeOverSelection,
         lineNumbers(),
         placeholder(example),
         history(),
@@ -82,7 +96,12 @@ function YamlText({ path, label, example = '', height }: YamlProps & { height: n
         syntaxHighlighting(classHighlighter),
       ],
     });
+    if (cursor.current !== undefined) {
+      view.dispatch({ selection: { anchor: Math.min(cursor.current, view.state.doc.length) } });
+      view.focus();
+    }
     return () => {
+      cursor.current = view.hasFocus ? view.state.selection.main.head : undefined;
       view.destroy();
       report();
     };

@@ -89,9 +89,16 @@ export function ColumnEditor(): ReactNode {
   );
 }
 
+function impliedSource({ name, sourceColumn, expression }: Fields, known?: ColumnComparison): string | undefined {
+  if ((sourceColumn ?? expression) !== undefined) return undefined;
+  return known?.source.find((column) => column.name === name)?.name;
+}
+
 function ListedColumns({ listed, known }: { listed: Fields[]; known?: ColumnComparison }): ReactNode {
   const { set, readOnly } = useForm();
   const [opened, setOpened] = useState<number>();
+  // The source that the name being edited stood for, which it must keep under its new name.
+  const [implied, setImplied] = useState<string>();
   const namesOf = (columns: { name: string }[] | null = []): string[] => columns?.map(({ name }) => name) ?? [];
   const cell = (key: string, label: string, index: number, more: object = {}): ReactNode => (
     <Field bare path={`columns.${index}.${key}`} label={`${label} of column ${index + 1}`} {...more} />
@@ -137,7 +144,14 @@ function ListedColumns({ listed, known }: { listed: Fields[]; known?: ColumnComp
           { title: 'Becomes', head: null, width: 16, cell: () => <ArrowRightIcon fill="var(--edge)" /> },
           {
             title: 'Name in the target',
-            cell: (_, index) => cell('name', 'Name', index, { suggestions: namesOf(known?.target) }),
+            cell: (column, index) => (
+              <div onFocus={() => setImplied(impliedSource(column, known))}>
+                {cell('name', 'Name', index, {
+                  suggestions: namesOf(known?.target),
+                  onEdit: () => implied !== undefined && set(`columns.${index}.sourceColumn`, implied),
+                })}
+              </div>
+            ),
           },
           {
             title: 'Type',
@@ -187,7 +201,8 @@ function ListedColumns({ listed, known }: { listed: Fields[]; known?: ColumnComp
       >
         <Stack>
           <div className="fields">
-            <FieldsOf path={`columns.${opened}`} except={IN_THE_ROW} />
+            <Field path={`columns.${opened}.at`} label="Computed at" />
+            <FieldsOf path={`columns.${opened}`} except={[...IN_THE_ROW, 'at']} />
           </div>
           <Button ml="auto" onClick={() => setOpened(undefined)}>
             Done

@@ -7,6 +7,7 @@ import { Section } from '../forms/section';
 import { Panel } from '../ui/page';
 import { LoadField } from './load-field';
 import { SourceSection, TransformSection } from './source-section';
+import { settingsOf, takesCursor, unusedWith } from './switching';
 import { TargetSection } from './target-section';
 import { useColumns, useLoadTypes } from './use-drafts';
 
@@ -93,15 +94,21 @@ interface LoadSectionProps {
 }
 
 function LoadSection({ types, columns, onFocus }: LoadSectionProps): ReactNode {
-  const { get, set, text } = useForm();
+  const { value, get, set, setAside, text } = useForm();
   const load = text('load') || 'full_refresh';
   const type = types?.find(({ name }) => name === load);
-  const takesCursor = ({ reads }: LoadType): boolean => ['new range', 'either'].includes(reads);
   const given = (key: string): boolean => get(key) !== undefined;
   const change = (to: LoadType): void => {
     set('load', to.name);
-    if (!takesCursor(to)) set('incremental', undefined);
-    for (const key of type?.settings ?? []) if (!to.settings.includes(key)) set(key, undefined);
+    const unused = unusedWith(to, value, types ?? []);
+    for (const key of unused.filter(given)) {
+      setAside.set(key, get(key));
+      set(key, undefined);
+    }
+    for (const key of settingsOf(to)) {
+      if (!given(key)) set(key, setAside.get(key));
+      setAside.delete(key);
+    }
   };
   const settings = types?.flatMap((one) => one.settings.filter((key) => one === type || given(key))) ?? [];
   return (

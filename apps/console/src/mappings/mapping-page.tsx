@@ -1,7 +1,7 @@
 import { Button } from '@mantine/core';
 import { CopyIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
-import { Link, useNavigate, useParams } from 'react-router';
+import { Link, useNavigate } from 'react-router';
 import { api, bodyOf, byName, toSave, useApi } from '../api/client';
 import type { Mapping } from '../api/types';
 import { useDraft } from '../forms/draft';
@@ -15,6 +15,7 @@ import { RunList } from '../runs/runs-page';
 import { VerifyPanel } from '../runs/verify-panel';
 import { useIs } from '../shell/caller';
 import { Confirm } from '../ui/confirm';
+import { useName } from '../ui/links';
 import { Page, Panel } from '../ui/page';
 import { PageTabs } from '../ui/page-tabs';
 import { Notice } from '../ui/states';
@@ -30,7 +31,7 @@ import { useVerdict } from './use-drafts';
 export const MAPPINGS = { label: 'Mappings', to: '/mappings' };
 
 export function MappingPage(): ReactNode {
-  const { name = '' } = useParams();
+  const name = useName();
   return (
     <Stored name={name} parent={MAPPINGS} query={useApi('get', '/api/v1/mappings/{name}', byName(name))}>
       {(saved, schemas) => <StoredMapping name={name} saved={saved} schema={schemas.mapping} />}

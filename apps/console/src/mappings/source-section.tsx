@@ -6,28 +6,21 @@ import { Field, FieldsOf } from '../forms/field';
 import { ListField } from '../forms/list-field';
 import { listIn, type Path, textIn } from '../forms/paths';
 import { Section, Unfold } from '../forms/section';
+import { asKind } from './switching';
 
 const KINDS = [
   { value: 'table', label: 'Table' },
   { value: 'query', label: 'Query' },
   { value: 'from', label: 'Join' },
 ];
-/** What goes along between a single source and the first of a join. */
-const CARRIED = ['connection', 'schema', 'table', 'query', 'file'];
 
 export function SourceSection(): ReactNode {
-  const { get, set, readOnly } = useForm();
+  const { get, set, setAside, readOnly } = useForm();
   const [wanted, setWanted] = useState('table');
   const kind = KINDS.findLast(({ value }) => get(`source.${value}`) !== undefined)?.value ?? wanted;
   const switchTo = (to: string): void => {
-    const before = kind === 'from' ? 'source.from.0' : 'source';
-    const dropped = { table: ['query'], query: ['schema', 'table'] }[to] ?? [];
-    const carried = CARRIED.filter((key) => !dropped.includes(key)).map(
-      (key) => [key, get(`${before}.${key}`)] as const,
-    );
-    for (const key of [...CARRIED, 'from']) set(`source.${key}`, undefined);
-    if (to === 'from') set('source.from', [{ alias: 'a' }, { alias: 'b' }]);
-    for (const [key, value] of carried) set(`${to === 'from' ? 'source.from.0' : 'source'}.${key}`, value);
+    setAside.set(`source as ${kind}`, get('source'));
+    set('source', setAside.get(`source as ${to}`) ?? asKind(get('source'), to));
     setWanted(to);
   };
   return (

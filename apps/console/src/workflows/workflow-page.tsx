@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { useNavigate, useParams } from 'react-router';
+import { useNavigate } from 'react-router';
 import { api, bodyOf, byName, toSave, useApi } from '../api/client';
 import type { Workflow } from '../api/types';
 import { useDraft } from '../forms/draft';
@@ -12,6 +12,7 @@ import { RunButton } from '../runs/run-button';
 import { RunList } from '../runs/runs-page';
 import { useIs } from '../shell/caller';
 import { Confirm } from '../ui/confirm';
+import { useName } from '../ui/links';
 import { Page, Panel } from '../ui/page';
 import { PageTabs } from '../ui/page-tabs';
 import { stepsIn, WorkflowForm } from './workflow-form';
@@ -23,7 +24,7 @@ const NEW = 'New workflow';
 const BLANK = { data: {}, error: null, refetch: () => undefined };
 
 export function WorkflowPage(): ReactNode {
-  const { name = '' } = useParams();
+  const name = useName();
   return (
     <Stored name={name} parent={PARENT} query={useApi('get', '/api/v1/workflows/{name}', byName(name))}>
       {(saved, schemas) => <WorkflowEditor name={name} saved={saved} schema={schemas.workflow} />}

@@ -1,7 +1,16 @@
 import { z } from 'zod';
 import { textSchema } from './fields.js';
 
-const valueSchema = z.union([z.string(), z.number(), z.boolean(), z.null(), z.strictObject({ name: textSchema })]);
+const exactNumberSchema = z
+  .number()
+  .refine((value) => Math.abs(value) <= Number.MAX_SAFE_INTEGER, 'is too large to be exact; put it in quotes');
+const valueSchema = z.union([
+  z.string(),
+  exactNumberSchema,
+  z.boolean(),
+  z.null(),
+  z.strictObject({ name: textSchema }),
+]);
 
 const templateSchema = z
   .strictObject({

@@ -1,0 +1,34 @@
+import { TextInput, type TextInputProps } from '@mantine/core';
+import { type ReactNode, useState } from 'react';
+
+interface NumberFieldProps extends Omit<TextInputProps, 'value' | 'onChange'> {
+  value: number | undefined;
+  isWhole: boolean;
+  onChange: (value: number | undefined) => void;
+}
+
+const DECIMAL = /^-?\d*\.?\d*$/;
+
+function numberIn(text: string): number | undefined {
+  return /\d/.test(text) ? Number(text) : undefined;
+}
+
+/** Shows the text as it was typed: redrawn from its number, "1.0" on the way to "1.07" would end as 17. */
+export function NumberField({ value, isWhole, onChange, ...looks }: NumberFieldProps): ReactNode {
+  const [typed, setTyped] = useState('');
+  return (
+    <TextInput
+      {...looks}
+      inputMode="decimal"
+      autoComplete="off"
+      value={numberIn(typed) === value ? typed : String(value ?? '')}
+      onChange={(event) => {
+        // A comma groups the digits of a whole number, and is the point of any other.
+        const text = event.target.value.trim().replaceAll(',', isWhole ? '' : '.');
+        if (!DECIMAL.test(text)) return;
+        setTyped(text);
+        onChange(numberIn(text));
+      }}
+    />
+  );
+}

@@ -1,0 +1,29 @@
+import { isMap, isScalar, isSeq, parseDocument, type Scalar } from 'yaml';
+import { type JsonSchema, schemaAt, takes } from './json-schema';
+
+/** Reads as a project file is read: `table: 0123` is text. Throws for what would not arrive as it was written. */
+export function readYaml(text: string, schema: JsonSchema | undefined): unknown {
+  const document = parseDocument(text, { merge: true, logLevel: 'error' });
+  const [fault] = [...document.errors, ...document.warnings];
+  if (fault?.code === 'TAG_RESOLVE_FAILED') throw new Error('a value that begins with "!" must be in quotes');
+  if (fault) throw fault;
+  keepSpelling(document.contents, schema);
+  // Through JSON, which refuses an alias that holds itself.
+  return JSON.parse(JSON.stringify(document.toJS()));
+}
+
+function keepSpelling(node: unknown, schema: JsonSchema | undefined): void {
+  const inside = (step: unknown): JsonSchema | undefined => schema && schemaAt(schema, String(step));
+  if (isMap(node)) for (const { key, value } of node.items) keepSpelling(value, inside(key));
+  else if (isSeq(node)) for (const item of node.items) keepSpelling(item, inside(0));
+  else if (isScalar(node)) keepScalar(node, schema);
+}
+
+function keepScalar(node: Scalar, schema: JsonSchema = {}): void {
+  const { value, source } = node;
+  if (typeof value !== 'number' && typeof value !== 'boolean') return;
+  const fits = takes(schema, typeof value) || (typeof value === 'number' && takes(schema, 'integer'));
+  if (!fits && takes(schema, 'string')) node.value = source;
+  else if (typeof value === 'number' && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER))
+    throw new Error(`${source} cannot be kept exactly as a number; put it in quotes`);
+}
