@@ -132,7 +132,7 @@ describe('connections and mappings', () => {
     const moved = await api.call('PUT', '/connections/web', { ...shown, endpoint: 'http://127.0.0.1:2' });
     expectProblem(moved, 400, 'in place of a secret');
     const typedInto = JSON.parse(JSON.stringify(shown).replaceAll('********', '********new'));
-    const { body } = await api.call('PUT', '/connections/web', typedInto);
+    const { body } = await api.call('PUT', '/connections/web', { ...typedInto, endpoint: 'http://127.0.0.1:2' });
     expect(body.errors[0]).toMatchObject({ path: expect.stringMatching(/Key|Token|Secret|password/) });
     await api.call('DELETE', '/connections/web');
   });

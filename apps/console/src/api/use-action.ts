@@ -1,5 +1,6 @@
 import { notifications } from '@mantine/notifications';
 import { useMutation, type UseMutationResult } from '@tanstack/react-query';
+import { useRef } from 'react';
 import { sentence } from '../ui/format';
 import { messageOf, queryClient } from './client';
 
@@ -17,8 +18,11 @@ export function useAction<Input = void, Result = unknown>(
   act: (input: Input) => Promise<Result>,
   { done, quiet, leave }: ActionOptions<Result> = {},
 ): UseMutationResult<Result, Error, Input> {
-  return useMutation({
+  // The second click of two can come before `isPending` has disabled the button.
+  const isUnderWay = useRef(false);
+  const action = useMutation({
     mutationFn: act,
+    onSettled: () => void (isUnderWay.current = false),
     async onSuccess(result) {
       if (done) notifications.show({ message: done, color: 'green', autoClose: 2500 });
       void queryClient.invalidateQueries({ refetchType: leave ? 'none' : 'active' });
@@ -28,4 +32,10 @@ export function useAction<Input = void, Result = unknown>(
       if (!quiet) notifications.show({ message: sentence(messageOf(error)), color: 'red', autoClose: 10_000 });
     },
   });
+  const mutate: typeof action.mutate = (...input) => {
+    if (isUnderWay.current) return;
+    isUnderWay.current = true;
+    action.mutate(...input);
+  };
+  return { ...action, mutate };
 }

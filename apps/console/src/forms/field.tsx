@@ -12,6 +12,7 @@ import { YamlField } from './yaml-field';
 const SUGGESTIONS_SHOWN = 100;
 const FIELDS_UNFOLDED = 2;
 const HIDDEN_SECRET = '********';
+const TAB = String.raw`\t`;
 const LONG_TEXT = /^(query|sql|preSql|postSql|ca|cert|key|privateKey|serviceAccountKey)$/;
 const WIDE = /^(url|path|connectionString)$/;
 const CODE = /^(filter|scope|expression|condition|pattern|cron|url|path)$/;
@@ -101,6 +102,13 @@ export function Field({ path, suggestions, choices, wide, bare, required, onEdit
     );
   }
   if (variant?.type === 'string' || (variant?.type === 'number' && takes(schema, 'string'))) {
+    // A tab can be neither seen nor typed in a field.
+    if (key === 'delimiter') {
+      const spelled = form.text(path).replaceAll('\t', TAB);
+      return (
+        <TextInput {...shared} value={spelled} onChange={(event) => set(event.target.value.replaceAll(TAB, '\t'))} />
+      );
+    }
     const text = String(value ?? '');
     const onChange = (to: string): void => set(takes(schema, 'number') && to === String(Number(to)) ? Number(to) : to);
     if (suggestions)
@@ -155,9 +163,19 @@ export function Field({ path, suggestions, choices, wide, bare, required, onEdit
   }
   if (variant?.items?.properties) {
     const noun = labelOf(key.replace(/s$/, ''));
+    const { required: always = [], properties } = variant.items;
+    const more =
+      Object.keys(properties).length - always.length > FIELDS_UNFOLDED
+        ? `More ${noun.toLowerCase()} settings`
+        : undefined;
     return (
       <ListField path={path} label={label} description={description} noun={noun}>
-        {(item) => <FieldsOf path={item} />}
+        {(item) => (
+          <>
+            <FieldsOf path={item} keys={always} />
+            <FieldsOf path={item} except={always} more={more} />
+          </>
+        )}
       </ListField>
     );
   }
