@@ -4,7 +4,7 @@ import type { Database } from './database.js';
 import { UNFINISHED } from './entities/run-entity.js';
 import { type Page, pageOf, type PageRequest } from './page.js';
 
-export interface StoredSchedule extends Required<Schedule> {
+export interface StoredSchedule extends Required<Pick<Schedule, 'cron' | 'timeZone'>> {
   name: string;
   kind: 'mapping' | 'workflow';
   /** The earliest time for which no run has been made. */

@@ -39,6 +39,17 @@ test.each([
   expect(await load(content)).toEqual(clean);
 });
 
+test('a schedule and a check may have a description and tags', async () => {
+  const notes = { description: 'Why', tags: ['finance'] };
+  const project = parse(PROJECT);
+  const settings = {
+    schedule: { cron: '@daily', ...notes },
+    rejects: { checks: [{ name: 'positive', condition: 'amount > 0', ...notes }] },
+  };
+  Object.assign(project.mappings[0], settings);
+  expect((await load(JSON.stringify(project))).mappings[0]).toMatchObject(settings);
+});
+
 test.each([
   ['incremental:', 'incremantal:', ':11: mappings[0].incremantal: unknown key; the nearest valid key is "incremental"'],
   [

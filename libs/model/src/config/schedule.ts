@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import type * as CronParser from 'cron-parser';
 import { z } from 'zod';
 import { messageOf } from '../error.js';
+import { annotationFields } from './fields.js';
 
 const DAY_MS = 24 * 3600_000;
 
@@ -23,6 +24,7 @@ export const scheduleSchema = z.strictObject({
     .refine(isTimeZone, 'must be a time zone such as Europe/Berlin')
     .optional()
     .describe('Default UTC'),
+  ...annotationFields,
 });
 
 export type Schedule = z.infer<typeof scheduleSchema>;
