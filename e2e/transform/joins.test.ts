@@ -72,7 +72,8 @@ test.each([
     const columns = [{ expression: 'a.g' }, ...values].map((column, index) => ({ name: `v${index}`, ...column }));
     const table = `t${round}`;
     await estate.run({
-      source: { from, transformOn },
+      source: { from },
+      transformOn,
       computed: [{ name: 'total', expression: prices.map((price) => `coalesce(${price}, 0)`).join(' + ') }],
       columns,
       target: { connection: target, table },
@@ -92,6 +93,7 @@ test.each([
     const expected = await estate.rows('pg', reference(joins, filtered, aggregated));
     expect(asNumbers(found), joins.join()).toEqual(asNumbers(expected));
   }
+  if (transformOn) expect(await estate.rows(transformOn, 'SELECT 1 FROM _millrace_state')).not.toEqual([]);
   for (const name of ['pg', 'my', 'duck']) {
     const left = "SELECT table_name FROM information_schema.tables WHERE substr(table_name, 1, 12) = '_millrace_w_'";
     expect(await estate.rows(name, left)).toEqual([]);

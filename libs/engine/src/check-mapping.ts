@@ -73,6 +73,7 @@ function usesOf(mapping: WrittenInput): ConnectionUse[] {
     ...entriesOf(mapping).map(({ entry, path }) =>
       use(entry.connection, testsTarget(entry) ? 'target' : 'source', path),
     ),
+    { name: mapping.transformOn, role: 'target', path: ['transformOn'] },
     { name: source.transformOn, role: 'target', path: ['source', 'transformOn'] },
     use(target?.connection, 'target', ['target']),
     ...targets.map(({ connection }, index) => use(connection, 'target', ['targets', index])),

@@ -52,11 +52,6 @@ test('a schedule and a check may have a description and tags', async () => {
 
 test.each([
   ['incremental:', 'incremantal:', ':11: mappings[0].incremantal: unknown key; the nearest valid key is "incremental"'],
-  [
-    'incremental:',
-    'transformOn:',
-    ':11: mappings[0].transformOn: unknown key; the nearest valid key is "source.transformOn"',
-  ],
   ['incremental:', 'timeout:', ':11: mappings[0].timeout: unknown key; the nearest valid key is "options.timeout"'],
   ['incremental:', 'column:', ':11: mappings[0].column: unknown key; the nearest valid key is "columns"'],
   ['    path:', '    pth:', ':5: connections.warehouse.pth: unknown key; the nearest valid key is "path"'],

@@ -53,6 +53,7 @@ export async function withResultAsSource<T>(
       // Under another name it has no state, which belongs to the real source.
       name: `${mapping.name} (result)`,
       source: place,
+      transformOn: undefined,
       columns: stored.map(({ name, settings }) => ({
         ...settings,
         name,

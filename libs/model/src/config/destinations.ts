@@ -28,10 +28,11 @@ export function drivingEntryOf(mapping: WrittenInput): SourceEntry | undefined {
 export function runnable<M extends WrittenInput>(mapping: M): M & MappingInput {
   const driver = drivingEntryOf(mapping);
   const leading = driver ?? entriesOf(mapping).find(({ entry }) => entry.connection !== undefined)?.entry;
+  const { connection = leading?.connection ?? '', transformOn = mapping.transformOn } = mapping.source;
   const incremental = driver && unqualified(driver.incremental ?? mapping.incremental, driver);
   return {
     ...mapping,
-    source: { ...mapping.source, connection: mapping.source.connection ?? leading?.connection ?? '' },
+    source: { ...mapping.source, connection, ...(transformOn !== undefined && { transformOn }) },
     target: mapping.target ?? splitTarget(itemAt(mapping.targets ?? [], 0)).target,
     ...(incremental && { incremental }),
   };

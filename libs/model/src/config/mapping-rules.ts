@@ -51,6 +51,7 @@ function shapeFaults(mapping: WrittenInput): Fault[] {
     ['source.exclude', !wildcard && source.exclude, 'needs a * in source.table'],
     ['overrides', !wildcard && overrides, 'needs a * in source.table'],
     ['targets', wildcard && targets, 'cannot go with a * in source.table; write a mapping for each target'],
+    ['transformOn', mapping.transformOn && source.transformOn, 'is also set in source'],
     ['steps', !joined && steps, 'needs source.from, which reads them'],
     ['templates.step', !steps?.length && mapping.templates?.step, 'needs "steps"'],
   ];

@@ -13,6 +13,7 @@ const fieldsSchema = z.strictObject({
   targets: targetsSchema.optional(),
   computed: computedSchema.optional(),
   steps: stepsSchema.optional(),
+  transformOn: resourceNameSchema.optional().describe('Another place for source.transformOn'),
   ...loadSettings,
   schedule: scheduleSchema.optional().describe('When a server runs it'),
   overrides: z.array(overrideSchema).optional().describe('For the tables of a wildcard; merged in order'),

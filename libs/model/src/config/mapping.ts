@@ -53,7 +53,12 @@ export function connectionNamesOf(mapping: WrittenInput): string[] {
   const { source, target, targets = [], steps = [], overrides = [] } = mapping;
   const entries = [source, ...steps].flatMap(({ from = [] }) => from);
   const places = [source, ...entries, target, ...targets, ...overrides.map((override) => override.target)];
-  return [...new Set([...places.flatMap((place) => place?.connection ?? []), ...[source.transformOn ?? []].flat()])];
+  return [
+    ...new Set([
+      ...places.flatMap((place) => place?.connection ?? []),
+      ...[source.transformOn ?? mapping.transformOn ?? []].flat(),
+    ]),
+  ];
 }
 
 export function loadTypeOf({ load = 'full_refresh' }: { load?: LoadType }): LoadTypeDefinition {
