@@ -268,6 +268,10 @@ describe('is refused before any write', () => {
         }),
         'computed[0]: it makes a cycle: a uses b uses a',
       ],
+      [
+        joined({ columns: [{ name: 'qty' }, { name: 'n', expression: 'count(*)', aggregate: true, enabled: false }] }),
+        'no aggregate is in use',
+      ],
       [joined({ computed: doubling }), 'grows too large'],
       [joined({ steps: [step('a', 'b'), step('b', 'a')] }), 'steps[0].from: makes a cycle: a reads b reads a'],
       [

@@ -56,6 +56,9 @@ export class TargetOutputs {
     const scope = relation.scope.with({ listed: columns }, usual === 'transform' ? relations.engine : undefined);
     const field = `${destination.field}.filter`;
     this.filter = filter === undefined ? [] : [{ expression: inField(field, () => scope.parse(filter)), field }];
+    if (this.aggregated && !this.outputs.some(({ aggregate }) => aggregate)) {
+      refuse('columns: no aggregate is in use, so it is unclear whether the rows are to be grouped');
+    }
     this.refusePartialSums();
     for (const listed of [columns, sharedColumns ?? []]) this.refuseRawCopies(listed);
   }
