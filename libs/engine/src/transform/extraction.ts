@@ -3,6 +3,7 @@ import {
   type Expression,
   findByName,
   isAlwaysPresent,
+  isSliced,
   itemAt,
   type Mapping,
   type PreparedRead,
@@ -20,7 +21,7 @@ import type { PlanDraft, PlannedRead } from '../planning/plan-draft.js';
 import { requestFor } from '../planning/read-request.js';
 import { describeOrBlame } from './blame.js';
 import { keyOf, type Leaf } from './leaves.js';
-import { leavesOf, type Node, type Output, queryAtHome, type Relation, storedRows } from './relations.js';
+import { driverOf, leavesOf, type Node, type Output, queryAtHome, type Relation, storedRows } from './relations.js';
 import { refuse } from './scope.js';
 
 /** `new` is what the run's position has not covered, and `touched` the whole of each group that has such rows. */
@@ -38,7 +39,7 @@ export class Extraction {
   ) {}
 
   get driver(): Leaf | undefined {
-    return leavesOf(this.relation.nodes).find(({ drives }) => drives);
+    return driverOf(this.relation.nodes);
   }
 
   get connection(): string {
@@ -123,8 +124,7 @@ export class Extraction {
     const driver = extent === 'all' ? undefined : this.driver;
     const inPlace = new Map<Leaf, Rows>();
     for (const leaf of leavesOf(relation.nodes)) {
-      if ((leaf.selection.limit ?? leaf.selection.offset) !== undefined)
-        inPlace.set(leaf, rowsOf(await this.prepareInPlace(leaf, false)));
+      if (isSliced(leaf.selection)) inPlace.set(leaf, rowsOf(await this.prepareInPlace(leaf, false)));
     }
     const fresh = driver && (await this.prepareInPlace(driver, true));
     const withRows = (rows?: Rows): Query =>

@@ -2,6 +2,7 @@ import {
   type ColumnReference,
   type Condition,
   type Expression,
+  isSliced,
   itemAt,
   keepsPosition,
   type Query,
@@ -128,10 +129,9 @@ export class Placement {
 
 function isResident({ leaf }: Extract<Node, { leaf: unknown }>, engine: string): boolean {
   const { selection, drives, copy, loaded } = leaf;
-  const sliced = (selection.limit ?? selection.offset) !== undefined;
   // Of several targets, a later one would find the rows that an earlier one has just got.
   const changes = loaded === 'target' && copy.sharedColumns !== undefined;
-  return selection.connection === engine && !sliced && !changes && !(drives && keepsPosition(copy));
+  return selection.connection === engine && !isSliced(selection) && !changes && !(drives && keepsPosition(copy));
 }
 
 /** The one entry whose source computes the output, if any does. */

@@ -7,7 +7,6 @@ import {
   itemAt,
   keepsPosition,
   type Mapping,
-  MillraceError,
   referencesIn,
   requireByName,
   soleReference,
@@ -26,7 +25,7 @@ import { Extraction } from './extraction.js';
 import { describeLeaves, type Leaf, memoryOf } from './leaves.js';
 import { TargetOutputs } from './outputs.js';
 import { type Placed, Placement } from './placement.js';
-import { leavesOf, type Output, type Relation, Relations } from './relations.js';
+import { driverOf, type Output, type Relation, Relations } from './relations.js';
 import { asCopy, withTargetTypes } from './result-facts.js';
 import { refuse } from './scope.js';
 import { addsToTotals, extentOf, type Supply, supplyOf } from './supply.js';
@@ -116,7 +115,7 @@ class GroupPlanner {
     const usual = relation.home !== undefined || computes ? 'source' : 'transform';
     const taken = new TargetOutputs(destination, relation, this.relations, usual);
     const { outputs, filter } = taken;
-    const driver = leavesOf(relation.nodes).find(({ drives }) => drives);
+    const driver = driverOf(relation.nodes);
     this.refuseLeakingCursor(taken, driver);
     if (driver && changeFeedOf(mapping)) driver.key ??= feedKeyOf(mapping, taken, driver);
     const fingerprint = driver?.description ? fingerprintOf(mapping, driver.description) : null;
@@ -138,8 +137,8 @@ class GroupPlanner {
     const masked = outputs.find(
       ({ settings, expression }) =>
         settings?.mask &&
-        expression.some(
-          (part) => typeof part === 'object' && part.alias === driver?.alias && part.column.toLowerCase() === cursor,
+        referencesIn(expression).some(
+          ({ alias, column }) => alias === driver?.alias && column.toLowerCase() === cursor,
         ),
     );
     if (masked) refuse(`${masked.field} is masked, so it cannot be a cursor, whose values are stored`);
@@ -150,8 +149,7 @@ class GroupPlanner {
     const { mapping } = destination;
     const columns = await withTargetTypes(supply.read.columns, outputs, destination, draft.connections);
     const [first] = relation.nodes;
-    const leading =
-      leavesOf(relation.nodes).find(({ drives }) => drives) ?? (first && 'leaf' in first ? first.leaf : undefined);
+    const leading = driverOf(relation.nodes) ?? (first && 'leaf' in first ? first.leaf : undefined);
     const { source, ...copy } = asCopy(destination, outputs, columns, leading, relation.nodes.length > 1);
     const read = { ...supply.read, columns, risks: [...supply.read.risks, ...risksOf(destination)] };
     const facts: PlanFacts = {
@@ -179,8 +177,7 @@ class GroupPlanner {
     if (!engine.isTarget) return draft.addLanding(index);
     const mustStay = [...leaves.values()].some(({ loaded }) => loaded === 'pending');
     if (!draft.landInLoad(index, mustStay) && mustStay) {
-      throw new MillraceError(
-        'invalid_config',
+      refuse(
         'it reads a table that an earlier mapping of the atomic workflow loads, so each column must have the type that it has in the target; use CAST',
       );
     }

@@ -203,3 +203,7 @@ export function withoutSettings({ name, expression, aggregate, tags, field }: Qu
 export function leavesOf(nodes: Node[]): Leaf[] {
   return nodes.flatMap((node) => ('leaf' in node ? node.leaf : leavesOf(node.step.nodes)));
 }
+
+export function driverOf(nodes: Node[]): Leaf | undefined {
+  return leavesOf(nodes).find(({ drives }) => drives);
+}

@@ -1,4 +1,12 @@
-import { type DifferenceCounts, incrementalOf, type LoadPlan, type Mapping, MillraceError, type Plan } from '#model';
+import {
+  type DifferenceCounts,
+  incrementalOf,
+  isSliced,
+  type LoadPlan,
+  type Mapping,
+  MillraceError,
+  type Plan,
+} from '#model';
 import type { Comparison } from './comparison.js';
 import type { KeyGroup } from './key-group.js';
 
@@ -124,7 +132,7 @@ export class Repair {
     if (incrementalOf(mapping) && (state.position?.watermark ?? null) === null) {
       return 'the mapping has no watermark, so its next run reads every row anyway';
     }
-    if (mapping.source.limit !== undefined || mapping.source.offset !== undefined) {
+    if (isSliced(mapping.source)) {
       return 'source.limit and source.offset would take another slice of the rows that differ';
     }
     if (pairs.some(({ masked }) => masked)) return 'the key is masked, and naming its rows in SQL would give it away';

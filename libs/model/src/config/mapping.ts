@@ -160,3 +160,7 @@ export function withFileTarget<M extends WrittenInput>(mapping: M): M {
     one.table === undefined ? { ...one, ...withTargetTable(one, { schema: one.schema, name }) } : one;
   return { ...mapping, ...(target && { target: named(target) }), ...(targets && { targets: targets.map(named) }) };
 }
+
+export function isSliced({ limit, offset }: Pick<SourceSelection, 'limit' | 'offset'>): boolean {
+  return limit !== undefined || offset !== undefined;
+}

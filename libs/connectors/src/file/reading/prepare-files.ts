@@ -1,6 +1,7 @@
 import {
   addedColumn,
   type Incremental,
+  isSliced,
   itemAt,
   type Json,
   MillraceError,
@@ -21,7 +22,7 @@ import type { FileContext, FileSlice } from './read-files.js';
 export async function prepareFiles(table: ExaminedTable, request: ReadRequest): Promise<PreparedRead> {
   const { view, shape, files, loaded, plain } = table;
   const { selection, incremental, extractors } = request;
-  const sliced = selection.limit !== undefined || selection.offset !== undefined;
+  const sliced = isSliced(selection);
   if (loaded && sliced) {
     throw new MillraceError(
       'invalid_config',
