@@ -13,7 +13,7 @@ interface Account {
   gid: number;
 }
 
-async function nobody(): Promise<Account> {
+export async function nobody(): Promise<Account> {
   const id = async (flag: string): Promise<number> => Number(await runToSuccess('id', [flag, 'nobody']));
   return { uid: await id('-u'), gid: await id('-g') };
 }

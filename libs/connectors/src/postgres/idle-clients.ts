@@ -8,8 +8,10 @@ const OLDEST_MS = 30_000;
 export interface OpenClient {
   client: pg.Client;
   openedAt: number;
-  /** The statement that gave it its settings. */
-  configure: string;
+  /** Those of the wanted settings that the server has. */
+  settings: Record<string, string>;
+  /** Whether it reaches the server through a connection pooler. */
+  pooled: boolean;
 }
 
 /** By all that a client was opened with. Logging in costs more than the rest of a small table's run. */

@@ -65,6 +65,9 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
   async *copyOut({ columns, from, format, snapshot }: CopyQuery): AsyncGenerator<Uint8Array> {
     const { dialect } = this;
     if (snapshot !== null) await this.joinSnapshot(snapshot, from);
+    // The driver sends a COPY alone, so behind a pooler it has its settings only inside a transaction.
+    const ownTransaction = this.isPooled && !this.inTransaction;
+    if (ownTransaction) await this.execute(dialect.begin());
     const binary = format === 'pg-binary';
     const values = columns.map(({ expression, column }) => {
       if (!binary) return dialect.spell(expression, column);
@@ -84,6 +87,7 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
       // There is no way out of the middle of a COPY.
       if (!whole) this.cut();
     }
+    if (ownTransaction) await this.execute('COMMIT');
     if (snapshot !== null) await this.refuseRewrittenTables();
   }
 

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { type ConnectionOf, MillraceError } from '#model';
+import { type ConnectionOf, itemAt, MillraceError } from '#model';
 import type { Dialect, Row } from '#sql';
 import type { Catalog, Session } from '../database/session.js';
 import { PostgresCatalog } from './catalog.js';
@@ -7,6 +7,7 @@ import { clientConfig } from './client-config.js';
 import { postgresDialect } from './dialect.js';
 import { explainPostgresError } from './errors.js';
 import { isWorthKeeping, keepIdleClient, type OpenClient, takeIdleClient } from './idle-clients.js';
+import { PooledSettings } from './pooled-settings.js';
 
 /** So that values have one spelling whatever the server's defaults, and a long load is not cut off. */
 const COMMON_SETTINGS = {
@@ -21,6 +22,8 @@ const COMMON_SETTINGS = {
   transaction_timeout: '0',
   idle_session_timeout: '0',
   jit: 'off',
+  // Makes the server drop a dead client's statement and its locks.
+  client_connection_check_interval: '1s',
 };
 
 /** What a user's SQL may have left in a session. Unlike DISCARD ALL, these can share a round trip. */
@@ -36,6 +39,7 @@ export class PostgresSession implements Session {
   /** The first error tells the cause; later ones only say that the connection is gone. */
   private lost?: Error;
   private reusable?: { key: string; open: OpenClient };
+  private pooledSettings?: PooledSettings;
   private closed?: Promise<void>;
   private running = 0;
 
@@ -48,11 +52,14 @@ export class PostgresSession implements Session {
     this.signal?.throwIfAborted();
     const key = JSON.stringify([this.config, settings]);
     const idle = takeIdleClient(key);
-    this.client = idle?.client ?? new pg.Client({ ...clientConfig(this.config), ...this.startUp });
+    // A pooler would leave a name that is given at login on its server connections, for clients that have none.
+    const { application_name: name = '', ...login } = clientConfig(this.config);
+    this.client = idle?.client ?? new pg.Client({ ...login, ...this.startUp });
     this.client.on('error', this.onError);
     this.signal?.addEventListener('abort', this.cut);
     try {
-      const open = idle ?? (await this.connect({ ...COMMON_SETTINGS, ...settings }));
+      const open = idle ?? (await this.connect({ ...COMMON_SETTINGS, application_name: name, ...settings }));
+      if (open.pooled) this.pooledSettings = new PooledSettings(open.settings);
       // An idle one would count against the limit.
       if (this.config.maxConnections === undefined) this.reusable = { key, open };
       return this;
@@ -60,6 +67,10 @@ export class PostgresSession implements Session {
       await this.close();
       throw error;
     }
+  }
+
+  get isPooled(): boolean {
+    return this.pooledSettings !== undefined;
   }
 
   async query(sql: string): Promise<Row[]> {
@@ -78,6 +89,10 @@ export class PostgresSession implements Session {
     return (this.closed ??= this.release());
   }
 
+  protected get inTransaction(): boolean {
+    return this.client.getTransactionStatus() !== 'I';
+  }
+
   protected explain(error: unknown): Error {
     return explainPostgresError(error instanceof pg.DatabaseError ? error : (this.lost ?? error));
   }
@@ -89,16 +104,28 @@ export class PostgresSession implements Session {
 
   private readonly onError = (error: Error): void => void (this.lost ??= error);
 
-  private async connect(settings: Record<string, string>): Promise<OpenClient> {
-    await this.explained(() => this.client.connect());
-    const required = setAll(settings);
-    // Makes the server drop a dead client's statement and its locks. Not every platform has it.
-    const wanted = setAll({ ...settings, client_connection_check_interval: '1s' });
-    const configure = await this.query(wanted).then(
-      () => wanted,
-      () => this.query(required).then(() => required),
+  /** Whether other clients may use this session's server connection between its transactions. */
+  protected sharesConnection(behindPooler: boolean): Promise<boolean> {
+    return Promise.resolve(behindPooler);
+  }
+
+  private async connect(wanted: Record<string, string>): Promise<OpenClient> {
+    const { client } = this;
+    await this.explained(() => client.connect());
+    const names = Object.keys(wanted).map((name) => `'${name}'`);
+    const [[backend, standardStrings, version, known] = []] = await this.query(
+      `SELECT pg_backend_pid(), current_setting('standard_conforming_strings'), version(), string_agg(name, ' ')
+       FROM unnest(ARRAY[${names.join(', ')}]) AS name WHERE current_setting(name, true) IS NOT NULL`,
     );
-    return { client: this.client, openedAt: Date.now(), configure };
+    const settings = Object.fromEntries(Object.entries(wanted).filter(([name]) => known?.split(' ').includes(name)));
+    // Only some platforms can check on a client, and the others refuse the setting.
+    if (!/linux/i.test(version ?? '')) delete settings.client_connection_check_interval;
+    // A pooler has no one server process to name at login, so it makes up an id.
+    const pooled = await this.sharesConnection(Number(backend) !== (client as { processID?: number }).processID);
+    if (!pooled) await this.query(setAll(settings));
+    // It decides how a message is parsed, so it cannot be set in the same one. PgBouncer keeps it apart for each client.
+    else if (standardStrings !== 'on') await this.execute('SET standard_conforming_strings = on');
+    return { client, openedAt: Date.now(), settings, pooled };
   }
 
   private async release(): Promise<void> {
@@ -118,15 +145,23 @@ export class PostgresSession implements Session {
   private async reset(): Promise<boolean> {
     const { client, reusable } = this;
     if (!reusable || this.lost || this.running > 0 || !isWorthKeeping(reusable.open)) return false;
-    const rollBack = client.getTransactionStatus() === 'I' ? '' : 'ROLLBACK; ';
-    return client.query(`${rollBack}${RESET}; ${reusable.open.configure}`).then(
+    const rollBack = this.inTransaction ? ['ROLLBACK'] : [];
+    // Behind a pooler, a reset would reach some other client's settings.
+    const statements = this.isPooled ? rollBack : [...rollBack, RESET, setAll(reusable.open.settings)];
+    if (statements.length === 0) return true;
+    return client.query(statements.join('; ')).then(
       () => true,
       () => false,
     );
   }
 
   private run(sql: string): Promise<pg.QueryArrayResult<Row>> {
-    return this.explained(() => this.client.query<Row>({ text: sql, rowMode: 'array' }));
+    const send = async (text: string): Promise<pg.QueryArrayResult<Row>> => {
+      // Despite its types, pg answers several statements with an array of results.
+      const results = [await this.client.query<Row>({ text, rowMode: 'array' })].flat();
+      return itemAt(results, results.length - 1);
+    };
+    return this.explained(() => this.pooledSettings?.run(sql, this.inTransaction, send) ?? send(sql));
   }
 
   protected async explained<T>(action: () => Promise<T>): Promise<T> {
@@ -149,9 +184,9 @@ export class PostgresSession implements Session {
   }
 }
 
-/** Skips the settings that this server's version lacks. */
 function setAll(settings: Record<string, string>): string {
-  const values = Object.entries(settings).map(([name, value]) => `('${name}', '${value}')`);
-  return `SELECT count(set_config(name, value, false)) FROM (VALUES ${values.join(', ')}) AS wanted (name, value)
-    WHERE current_setting(name, true) IS NOT NULL`;
+  const calls = Object.entries(settings).map(
+    ([name, value]) => `set_config('${name}', ${pg.escapeLiteral(value)}, false)`,
+  );
+  return `SELECT ${calls.join(', ')}`;
 }

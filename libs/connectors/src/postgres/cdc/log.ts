@@ -1,5 +1,13 @@
 import { type ConnectionOf, type FeedName, itemAt, MillraceError, showTableName } from '#model';
-import type { ChangeLog, FollowedTable, KeyList, LogFindings, LogSpan, Touched } from '../../change-log/change-log.js';
+import {
+  type ChangeLog,
+  type FollowedTable,
+  type KeyList,
+  type LogFindings,
+  type LogSpan,
+  refuseUnmet,
+  type Touched,
+} from '../../change-log/change-log.js';
 import { queryTexts } from '../../database/session.js';
 import { oidOf } from '../catalog.js';
 import { postgresDialect as dialect } from '../dialect.js';
@@ -38,6 +46,14 @@ export class PostgresLog implements ChangeLog {
     await requireTable(session, followed);
     await requireServer(session, objects);
     await requirePublication(session, followed, objects);
+    const refusal = session.isPooled ? await new ReplicationSession(this.config, this.signal).whyRefused() : undefined;
+    refuseUnmet([
+      [
+        refusal,
+        `the connection goes through a pooler that does not pass on replication (${refusal}), ` +
+          "so give it the server's own host and port",
+      ],
+    ]);
     const slot = (await new Slot(session, objects.slot).facts()) ? [] : [createSlotStatement(objects.slot)];
     return { setUp: [...(await publishStatements(session, followed, objects)), ...slot], warnings: [], risks: [] };
   }

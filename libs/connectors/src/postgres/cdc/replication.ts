@@ -43,6 +43,22 @@ export class ReplicationSession extends PostgresSession {
     super({ ...config, maxConnections: 1 }, signal);
   }
 
+  /** Why the server cannot be reached for replication, if so. */
+  async whyRefused(): Promise<string | undefined> {
+    try {
+      await (await this.open({ application_name: READER_NAME })).close();
+      return undefined;
+    } catch (error) {
+      return MillraceError.from(error).message;
+    }
+  }
+
+  /** A pooler that passes replication on gives it a connection of its own. One that ignores the request fails here. */
+  protected override async sharesConnection(behindPooler: boolean): Promise<boolean> {
+    if (behindPooler) await this.query('IDENTIFY_SYSTEM');
+    return false;
+  }
+
   async *touchedKeys(request: KeyRequest): AsyncGenerator<Touched> {
     await this.open({ application_name: READER_NAME });
     let status: NodeJS.Timeout | undefined;
