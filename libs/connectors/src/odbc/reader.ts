@@ -5,10 +5,12 @@ import type { StandardDialect } from './dialect.js';
 import type { Field, Value } from './driver.js';
 import { readValue, refuse, selected } from './read-values.js';
 import { OdbcSession, textOf } from './session.js';
-import { LONG_TYPES } from './type-names.js';
 
-const MOST_FETCHED_ROWS = 1000;
-const FETCH_BUFFER_BYTES = 16 * 1024 * 1024;
+/**
+ * In a block of several rows, ODBC reports a row that fails as a mere warning, and the package leaves that row out and
+ * takes the short block for the last. Only a fetch of one row raises the error, and brings a long value whole.
+ */
+const FETCH_SIZE = 1;
 const BATCH_LENGTH = 128 * 1024;
 const WIDE_TYPES = [-8, -9];
 
@@ -35,7 +37,7 @@ export class OdbcReader extends OdbcSession implements ReadingSession {
       fields = await describe();
     }
     const sql = `SELECT ${values.join(', ')} ${from}`;
-    const cursor = await this.call((odbc) => odbc.query(sql, { cursor: true, fetchSize: fetchSize(fields) }));
+    const cursor = await this.call((odbc) => odbc.query(sql, { cursor: true, fetchSize: FETCH_SIZE }));
     try {
       let batch = '';
       while (!cursor.noData) {
@@ -68,11 +70,4 @@ function whole(dialect: StandardDialect, value: Value, field: Field, column: Col
   if (text !== null && (text.length >= room || (column.type.kind === 'other' && dialect.fillsCast(text))))
     refuse(text, column);
   return readValue(text, column);
-}
-
-/** Only a row at a time is sure to bring a long value whole. */
-function fetchSize(fields: Field[]): number {
-  if (fields.some(({ dataType, columnSize }) => LONG_TYPES.includes(dataType) || columnSize <= 0)) return 1;
-  const rowBytes = fields.reduce((sum, { columnSize }) => sum + 4 * columnSize, 0);
-  return Math.max(1, Math.min(MOST_FETCHED_ROWS, Math.floor(FETCH_BUFFER_BYTES / rowBytes)));
 }

@@ -21,7 +21,7 @@ const PLAIN_NAMES: Record<string, string> = {
   '-11': 'UUID',
 };
 
-export const LONG_TYPES = [-1, -4, -10];
+const LONG_TYPES = [-1, -4, -10];
 
 /** The standard's name for what a driver describes. */
 export function standardTypeName({ dataType, columnSize, decimalDigits, typeName = '' }: DescribedField): string {

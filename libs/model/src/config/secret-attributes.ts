@@ -1,0 +1,49 @@
+import { unescape } from 'node:querystring';
+
+/** The place of a secret in a text. */
+export type Span = [start: number, end: number];
+
+const SECRET_NAME = /pass|pwd|secret|token|credential|signature|(api|access|account|private)_?key$/i;
+
+/** Each ODBC driver has its own names for secrets, so only the attributes that are known to hold none are shown. */
+const PUBLIC_ODBC_NAMES = new Set(
+  `driver dsn server servername host hostname port service protocol instance database db dbname schema catalog
+   uid user username role warehouse account region encrypt trustservercertificate ssl sslmode charset
+   client_locale db_locale maxvarcharsize maxlongvarcharsize fetch`.split(/\s+/),
+);
+const SWITCH = /^(\d|true|false|yes|no|on|off|y|n)$/i;
+
+/** A separator between braces or quotes belongs to the value. An opening that is never closed takes the rest. */
+const QUOTED = String.raw`\s*(?:\{(?:[^}]|\}\})*\}?|"[^"]*"?|'[^']*'?)`;
+const URL_PARAMETER = /[?&]([^=&?]*)=([^&]+)/dg;
+/** The pieces without a name that follow a value are taken for its tail, after an "&" that was not escaped. */
+const ODBC_PARAMETER = new RegExp(`([^=&?;/]*)=((?:${QUOTED})?[^&]*(?:&[^&=]+(?=&|$))*)`, 'dg');
+const ODBC_ATTRIBUTE = new RegExp(`([^=;]*)=((?:${QUOTED})?[^;]*)`, 'dg');
+
+// Greedy on purpose: an unescaped "@" or "/" in a password must not leave its tail showing.
+const URL_PASSWORD = /^([^:/]+:\/\/[^:]*):(.+)(?=@)/dgs;
+
+/** The spans may overlap, where a URL can be read in two ways. */
+export function secretsInUrl(url: string): Span[] {
+  const parameters = /^\s*(odbc|informix):/i.test(url)
+    ? valueSpans(url, ODBC_PARAMETER, (name, value) => isOdbcSecret(unescape(name), unescape(value)))
+    : valueSpans(url, URL_PARAMETER, (name) => SECRET_NAME.test(unescape(name)));
+  return [...valueSpans(url, URL_PASSWORD, () => true), ...parameters];
+}
+
+/** In a text of the form `Name=value;Name={value}`. */
+export function secretsInAttributes(text: string): Span[] {
+  return valueSpans(text, ODBC_ATTRIBUTE, isOdbcSecret);
+}
+
+function isOdbcSecret(name: string, value: string): boolean {
+  // A value with an "=" may carry further attributes.
+  if (SECRET_NAME.test(name) || value.includes('=')) return true;
+  return !PUBLIC_ODBC_NAMES.has(name.trim().toLowerCase()) && !SWITCH.test(value);
+}
+
+function valueSpans(text: string, pattern: RegExp, isSecret: (name: string, value: string) => boolean): Span[] {
+  return [...text.matchAll(pattern)].flatMap(({ 1: name = '', 2: value = '', indices }) =>
+    value !== '' && indices?.[2] && isSecret(name, value) ? [indices[2]] : [],
+  );
+}
