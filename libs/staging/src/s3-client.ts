@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { S3Client, S3ServiceException } from '@aws-sdk/client-s3';
 import { type ErrorCode, messageOf, MillraceError } from '#model';
 
@@ -21,6 +22,8 @@ const FINAL_ERRORS: Record<string, ErrorCode> = {
   QuotaExceeded: 'disk_full',
 };
 
+const NEED_MD5 = ['PutObjectCommand', 'UploadPartCommand', 'DeleteObjectsCommand'];
+
 /** The prefix is empty or ends in a slash. */
 export function parseS3Url(url: string): { bucket: string; prefix: string } {
   const [bucket = '', ...folders] = url.slice('s3://'.length).split('/').filter(Boolean);
@@ -34,7 +37,7 @@ export function createS3Client(settings: S3Settings = {}): S3Client {
   env.AWS_EC2_METADATA_DISABLED ??= 'true';
   env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
   const customEndpoint = Boolean(endpoint ?? env.AWS_ENDPOINT_URL_S3 ?? env.AWS_ENDPOINT_URL);
-  return new S3Client({
+  const client = new S3Client({
     endpoint,
     forcePathStyle: customEndpoint,
     region: region ?? env.AWS_REGION ?? env.AWS_DEFAULT_REGION ?? (customEndpoint ? 'us-east-1' : undefined),
@@ -44,6 +47,26 @@ export function createS3Client(settings: S3Settings = {}): S3Client {
     responseChecksumValidation: 'WHEN_REQUIRED',
     requestHandler: { connectionTimeout: 10_000, socketTimeout: 120_000 },
   });
+  sendContentMd5(client);
+  return client;
+}
+
+/**
+ * The SDK no longer sends Content-MD5. Many S3-compatible servers refuse DeleteObjects without it, and a bucket with
+ * Object Lock refuses an upload that has no checksum.
+ */
+function sendContentMd5(client: S3Client): void {
+  client.middlewareStack.add(
+    (next, { commandName = '' }) =>
+      (call) => {
+        const { body, headers } = call.request as { body?: unknown; headers: Record<string, string> };
+        if (NEED_MD5.includes(commandName) && (typeof body === 'string' || body instanceof Uint8Array)) {
+          headers['content-md5'] = createHash('md5').update(body).digest('base64');
+        }
+        return next(call);
+      },
+    { step: 'build' },
+  );
 }
 
 /** `passing` is the code for a fault that may go away. */

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import {
   type ConnectorRegistry,
   itemAt,
+  messageOf,
   millisecondsOf,
   MillraceError,
   type PartitionProgress,
@@ -133,8 +134,9 @@ class Coordinator {
         this.mayHaveCommitted = false;
         continue;
       }
-      if (this.plan) await this.tidyStaging(this.plan, fault);
-      return this.acknowledge(this.results.outcome(fault));
+      const leftBehind = this.plan ? await this.tidyStaging(this.plan, fault) : [];
+      const outcome = this.results.outcome(fault);
+      return this.acknowledge({ ...outcome, warnings: [...outcome.warnings, ...leftBehind] });
     }
   }
 
@@ -150,15 +152,21 @@ class Coordinator {
     return MillraceError.from(error);
   }
 
-  private async tidyStaging(plan: Plan, fault: MillraceError | null): Promise<void> {
+  /** Returns a warning if the source's rows stay in staging against our will. */
+  private async tidyStaging(plan: Plan, fault: MillraceError | null): Promise<string[]> {
     const { staging } = this.environment;
     const chunks =
       this.control.keepsChunks === true &&
       fault !== null &&
       (await isWorthResuming(plan, fault, staging).catch(() => false));
-    // What cannot be removed now is swept later.
-    if (!chunks) await removeStagedRun(staging, this.spec.id).catch(() => undefined);
+    const warnings: string[] = [];
+    if (!chunks) {
+      await removeStagedRun(staging, this.spec.id).catch((error: unknown) =>
+        warnings.push(`the run's staged rows could not be removed: ${messageOf(error)}`),
+      );
+    }
     this.control.onLeftovers?.({ chunks, workTables: !this.cleanedUp });
+    return warnings;
   }
 
   private async attempt(): Promise<void> {
