@@ -153,3 +153,14 @@ test('a reply without its items is not taken for an empty table', async () => {
   }
   expect(await route.target.sql('SELECT id FROM members')).toEqual([['m2']]);
 });
+
+test('a member has all its tags, although a list of members stops at 50', async () => {
+  const tags = Array.from({ length: 60 }, (_, id) => ({ id, name: `tag ${id}` }));
+  const { service, route } = await setUp([member(1, 0, { tags }), member(2, 0, { tags: tags.slice(0, 2) })]);
+  await route.run(MEMBERS);
+  expect(await route.target.sql('SELECT tags FROM members ORDER BY id')).toEqual([
+    [JSON.stringify(tags)],
+    [JSON.stringify(tags.slice(0, 2))],
+  ]);
+  expect(service.callsTo(/\/tags/)).toHaveLength(1);
+});

@@ -22,7 +22,9 @@ export class LocalMailchimp extends LocalService {
     const name = path.replace('/3.0/', '');
     if (name === '') return { body: { account_id: 'account1' } };
     if (name === 'ping') return { body: { health_status: 'well' } };
-    let items = this.data[name];
+    const [, members = '', id] = /^(.*\/members)\/(\w+)\/tags$/.exec(name) ?? [];
+    const tags = this.data[members]?.find((member) => member.id === id)?.tags as Item[] | undefined;
+    let items = tags?.map((tag): Item => ({ ...tag, date_added: '2024-01-01T00:00:00+00:00' })) ?? this.data[name];
     if (!items) return problem(404, 'Resource Not Found', 'There is no such thing');
     const after = (value: unknown, since: string): boolean => Date.parse(String(value)) > Date.parse(since);
     for (const [parameter, since] of query) {
@@ -37,6 +39,9 @@ export class LocalMailchimp extends LocalService {
     if (name.endsWith('members')) {
       items = items.filter(({ status }) =>
         query.has('status') ? status === query.get('status') : status !== 'archived',
+      );
+      items = items.map((member) =>
+        Array.isArray(member.tags) ? { ...member, tags: member.tags.slice(0, 50) } : member,
       );
     }
     const sortField = query.get('sort_field');

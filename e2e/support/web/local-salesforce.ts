@@ -67,7 +67,9 @@ export class LocalSalesforce extends LocalService {
     const [resource, first = '', second, third] = path.replace(/^\/services\/data\/v\d+\.0\//, '').split('/');
     try {
       if (resource === 'jobs' && method === 'POST') return this.createJob(JSON.parse(body) as Job['settings']);
-      if (resource === 'jobs') return this.serveJob(this.jobs[Number(second?.slice(3))] as Job, third, call);
+      const job = this.jobs.find(({ id }) => id === second);
+      if (job && job.state !== 'Expired') return this.serveJob(job, third, call);
+      if (resource === 'jobs') return salesforceError(404, 'NOT_FOUND', 'The requested resource does not exist');
       if (resource !== 'sobjects') return this.restPage(first || this.openCursor(query.get('q') ?? '', resource));
     } catch (error) {
       return salesforceError(400, 'MALFORMED_QUERY', `SELECT\n^\nERROR at Row:1:Column:1\n${String(error)}`);
@@ -103,10 +105,12 @@ export class LocalSalesforce extends LocalService {
       ({ IsDeleted }) => operation === 'queryAll' || IsDeleted !== 'true',
     );
     for (const condition of where?.split(' AND ') ?? []) {
-      const [, field = '', operator, literal = ''] = CONDITION.exec(condition) ?? [];
+      const [comparison = '', orNull] = condition.split(/ OR \w+ = (null)/);
+      const [, field = '', operator, literal = ''] = CONDITION.exec(comparison) ?? [];
       if (!OBJECTS[object]?.some(({ name }) => name === field)) throw new Error(`cannot read ${condition}`);
       const texts = [...literal.matchAll(/'((?:[^'\\]|\\.)*)'/g)].map(([, text = '']) => text.replace(/\\(.)/g, '$1'));
       found = found.filter(({ [field]: value }) => {
+        if (orNull && !value) return true;
         const gap = Date.parse(value ?? '') - Date.parse(literal);
         if (operator === '>=' || operator === '<') return operator === '<' ? gap < 0 : gap >= 0;
         return [literal, ...texts].some((text) => text.toLowerCase() === value?.toLowerCase());
@@ -174,6 +178,10 @@ export class LocalSalesforce extends LocalService {
     }
     if (part === 'successfulResults') return csv(['sf__Id', 'sf__Created', ...fields], succeeded);
     if (part === 'failedResults') return csv(['sf__Id', 'sf__Error', ...fields], failed);
+    if (part === 'unprocessedrecords') {
+      const uploaded = parse<SalesforceRecord>(job.data ?? '', { columns: true });
+      return csv(Object.keys(uploaded[0] ?? {}), uploaded.slice(succeeded.length + failed.length));
+    }
     const offset = Number(atob(query.get('locator') ?? ''));
     const page = succeeded.slice(offset, offset + PAGE);
     const locator = offset + PAGE < succeeded.length ? btoa(String(offset + PAGE)) : 'null';
@@ -203,7 +211,9 @@ export class LocalSalesforce extends LocalService {
       const record = old
         ? Object.assign(old, values, operation === 'delete' && { IsDeleted: 'true' })
         : this.add(values, object);
-      job.succeeded.push({ ...row, sf__Id: record.Id, sf__Created: String(!old) });
+      // The results need not spell a number as the upload did.
+      const respelled = row.Staff__c && { Staff__c: `${row.Staff__c}.0` };
+      job.succeeded.push({ ...row, ...respelled, sf__Id: record.Id, sf__Created: String(!old) });
     }
   }
 }

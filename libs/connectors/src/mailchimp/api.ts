@@ -24,7 +24,7 @@ const MOST_STEPS_BACK = 20;
 const problemSchema = z.object({ title: z.string(), detail: z.string().optional() });
 
 export class MailchimpApi {
-  private readonly http: HttpClient;
+  readonly http: HttpClient;
 
   constructor(config: ConnectionOf<'mailchimp'>, signal?: AbortSignal) {
     const { apiKey, endpoint = `https://${mailchimpDataCenter(apiKey)}.api.mailchimp.com` } = config;
@@ -46,8 +46,8 @@ export class MailchimpApi {
 
   /** By Mailchimp's clock. */
   async now(): Promise<string> {
-    const { headers } = await this.http.bytes({ path: '/ping' });
-    return instantAt(Date.parse(headers.get('date') ?? '') || Date.now());
+    await this.http.bytes({ path: '/ping' });
+    return instantAt(this.http.clock);
   }
 
   async page({ path, field, query }: Collection, offset: number, count: number): Promise<[Item[], total: number]> {

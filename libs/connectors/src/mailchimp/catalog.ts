@@ -17,6 +17,7 @@ import { type Field, fieldsOf, type Resource, RESOURCES, whyNoCursor } from './r
 
 /** Of the ten connections that Mailchimp allows a user, some are left for others. */
 const MOST_PARTS = 8;
+const MOST_LISTED_TAGS = 50;
 /** What Mailchimp makes of a date that was never set. */
 const ZERO_DATE = /^(-0*1-11-30|0000-00-00)/;
 
@@ -51,14 +52,21 @@ class MailchimpTable implements WebTable {
     };
   }
 
-  cursor({ name: column }: Column): WebCursor {
+  cursor({ name: column, nullable }: Column): WebCursor {
     const fault = whyNoCursor(this.resource, column);
     if (fault) throw new MillraceError('invalid_config', fault);
     const risks = ['what is deleted in Mailchimp stays in the target'];
     if (column !== this.resource.changeCursor) {
       risks.push(`${column} stays when a row changes, so a change after incremental.lookback is missed`);
     }
-    return new TimeCursor({ column, defaultLookback: '1h', highest: (floor) => this.highest(column, floor), risks });
+    return new TimeCursor({
+      column,
+      nullable,
+      defaultLookback: '1h',
+      highest: (floor) => this.highest(column, floor),
+      clock: () => this.api.http.clock,
+      risks,
+    });
   }
 
   async divide(wanted: Wanted, most: number): Promise<Division> {
@@ -98,9 +106,25 @@ class MailchimpTable implements WebTable {
     } else if (name === 'members') {
       for (const variant of withArchived(collection)) {
         const belongs = ({ status }: Item): boolean => (status === 'archived') === (variant !== collection);
-        for await (const members of this.api.items(variant, wanted.limit)) yield members.filter(belongs);
+        for await (const page of this.api.items(variant, wanted.limit)) {
+          const members = page.filter(belongs);
+          if (wanted.columns.includes('tags'))
+            for (const member of members) await this.completeTags(collection, member);
+          yield members;
+        }
       }
     } else yield* this.api.items(collection, wanted.limit);
+  }
+
+  /** A list of members has at most 50 tags for each. The member's own collection has them all. */
+  private async completeTags(members: Collection, member: Item): Promise<void> {
+    if (!Array.isArray(member.tags) || member.tags.length < MOST_LISTED_TAGS) return;
+    const path = `${members.path}/${encodeURIComponent(String(member.id))}/tags`;
+    const tags: Item[] = [];
+    for await (const page of this.api.items({ path, field: 'tags', id: 'id', query: {} })) {
+      tags.push(...page.map(({ id, name }) => ({ id, name })));
+    }
+    member.tags = tags;
   }
 
   /** The range gets no upper end, or a row that is edited during the read would leave it and move the others. */
@@ -109,8 +133,8 @@ class MailchimpTable implements WebTable {
     const [step, field] = collection;
     const query: Collection['query'] = { exclude_fields: `_links,${field}._links` };
     const since = range && cursors[range.column];
-    // Mailchimp's "since" leaves out the second that it names.
-    if (since && range.from !== null) query[since] = `${wholeSecond(range.from, -1)}+00:00`;
+    // Mailchimp's "since" leaves out the second that it names, and the rows with no value.
+    if (since && range.from !== null && !range.nulls) query[since] = `${wholeSecond(range.from, -1)}+00:00`;
     const path = parent ? `/${parent}/${encodeURIComponent(parentId)}/${step}` : `/${step}`;
     // Mailchimp does not say whether the total of activity heeds the filter.
     return { path, field, query, ...(name === 'email_activity' ? { id: 'email_id', looseTotal: true } : { id: 'id' }) };

@@ -53,6 +53,7 @@ class BrokenConnection extends MillraceError {}
 /** One session's requests to a web service. It follows no redirect, so a secret goes only where `access` says. */
 export class HttpClient {
   private current?: Promise<Access>;
+  private repliedAt?: number;
   private readonly tokens = new Set<string>();
 
   constructor(
@@ -75,6 +76,11 @@ export class HttpClient {
     return this.exchange(request, async ({ headers, body }) => ({ headers, bytes: await gather(body) }));
   }
 
+  /** The service's clock at its latest reply, in milliseconds, but to the second. Before any reply it is our own. */
+  get clock(): number {
+    return this.repliedAt ?? Date.now();
+  }
+
   access(): Promise<Access> {
     return (this.current ??= this.service.access().catch((error: unknown) => {
       this.current = undefined;
@@ -90,6 +96,7 @@ export class HttpClient {
       let pause = FIRST_PAUSE_MS * 2 ** (tries - 1) * (0.75 + Math.random() / 2);
       try {
         const { status, headers, body } = await this.send(request, access, signal);
+        this.repliedAt = Date.parse(headers.get('date') ?? '') || undefined;
         if (status >= 200 && status < 300) return await take({ headers, body });
         const text = await textOf(body);
         if (status === 401 && access.authorization !== undefined && !renewed) {

@@ -27,7 +27,7 @@ export async function* shapeRows(table: WebTable, shaping: Shaping, slice: Json)
       const fields = dataOf(row);
       if (range) fields.push(cursor);
       if (marks) {
-        const records = cursor !== null && cursor >= (marks.recordFrom ?? '');
+        const records = cursor === null || cursor >= (marks.recordFrom ?? '');
         const mark = marks.repeats || records ? hash('md5', JSON.stringify(markedOf(row))) : null;
         if (marks.repeats) fields.push(mark);
         fields.push(records ? mark : null);

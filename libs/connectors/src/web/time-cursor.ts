@@ -2,25 +2,37 @@ import { type Incremental, millisecondsOf, MillraceError, type Position, type Re
 import { instantAt, instantOf, millisecondsAt } from './instants.js';
 import type { Advance, Marking, WebCursor } from './web-table.js';
 
-/** `floor` is the first instant that the next run reads. Null is the very start. */
-type Detail = { floor: string | null; marks: Marking['of'] | null };
+type Detail = {
+  /** The first instant that the next run reads. Null is the very start. */
+  floor: string | null;
+  marks: Marking['of'] | null;
+  /** Set where no row ahead of the clock can have moved the floor. Positions of earlier versions lack it. */
+  clocked?: true;
+  /** Set where the marks also cover the delivered rows whose cursor is NULL. */
+  nullsMarked?: true;
+};
 
 export interface TimeCursorOptions {
   column: string;
+  nullable: boolean;
   defaultLookback: string;
+  /** The service's time, in milliseconds. */
+  clock(): number;
   /** The column's highest value, or null if it has none. It need not look below `floor`. */
   highest(floor: string | null): Promise<string | null>;
   risks: string[];
 }
 
 const BEFORE_ANY = instantAt(-Infinity);
+/** A service tells its time to the second only. */
+const CLOCK_STEP_MS = 1000;
 
 /** No web service tells what is still to commit, so each run reads a window below the watermark again. */
 export class TimeCursor implements WebCursor {
   constructor(private readonly options: TimeCursorOptions) {}
 
   async advance({ from, span, idempotent }: ReadRequest, incremental: Incremental, mayMark: boolean): Promise<Advance> {
-    const { column, defaultLookback, risks } = this.options;
+    const { column, nullable, defaultLookback, risks } = this.options;
     const before = (from?.detail ?? { floor: null, marks: null }) as Detail;
     const watermark = from?.watermark ?? null;
     const of = idempotent ? 'values' : 'key';
@@ -32,24 +44,40 @@ export class TimeCursor implements WebCursor {
       // A watermark that was set by hand has no marks, but the rows of this span need them: the next run may read them.
       const wasSet = before.marks === null && watermark !== null && (before.floor ?? '') >= watermark;
       const marks = before.marks === of || wasSet ? marksFrom(before.floor, false) : undefined;
-      const position = wasSet && marks ? positionOf(watermark, before.floor, of) : from;
+      const position = wasSet && marks ? positionOf(watermark, { ...before, marks: of }) : from;
       return { range, marks, keepsMarks: !wasSet, position, span: { from: start, to: end }, warnings: [], risks };
     }
 
-    let start = before.floor;
     const warnings: string[] = [];
     const repeats = mayMark && before.marks === of;
-    if (!idempotent && !repeats && watermark !== null && (start ?? '') < watermark) {
-      start = justAfter(watermark);
-      warnings.push(`the key is masked or the load type has changed, so no late row is looked for up to ${watermark}`);
+    let [start, reached] = [before.floor, watermark];
+    if (!before.clocked && start !== null && start > this.now()) {
+      if (!idempotent) throw aheadOfClock(column, start);
+      warnings.push(`a row dated ${watermark} had moved the watermark ahead of the clock, so every row is read again`);
+      [start, reached] = [null, null];
     }
-    const bound = later(await this.options.highest(start), watermark);
+    if (!idempotent && !repeats && reached !== null && (start ?? '') < reached) {
+      start = justAfter(reached);
+      warnings.push(`the key is masked or the load type has changed, so no late row is looked for up to ${reached}`);
+    }
+    const highest = later(await this.options.highest(start), reached);
     const lookback = String(incremental.lookback ?? defaultLookback);
-    const floor = later(start, bound && instantAt(millisecondsAt(bound) - lookbackMs(lookback)));
+    const lookBackFrom = (instant: string): string => instantAt(millisecondsAt(instant) - lookbackMs(lookback));
+    // With no marks a row can be read only once, so it waits until no late row can still appear below it.
+    const readsOnce = !idempotent && !mayMark;
+    const limit = readsOnce ? lookBackFrom(this.now()) : this.now();
+    // A row ahead of the clock is loaded, but must not move the watermark past the rows that are yet to be written.
+    const bound = highest !== null && highest > limit ? later(limit, reached) : highest;
+    if (readsOnce && bound !== highest) warnings.push(`the key is masked, so rows after ${bound} wait for a later run`);
+    const floor = later(start, bound && (readsOnce ? justAfter(bound) : lookBackFrom(bound)));
+    const nulls = from === null || (nullable && (idempotent || (repeats && before.nullsMarked === true)));
+    if (nullable && !nulls) {
+      warnings.push(`rows with no ${column} are not read, since those that were loaded before cannot be told apart`);
+    }
     return {
-      range: { column, from: start, to: bound ?? BEFORE_ANY, withTo: true, nulls: from === null },
+      range: { column, from: start, to: (readsOnce ? bound : highest) ?? BEFORE_ANY, withTo: true, nulls },
       marks: marksFrom(floor, repeats),
-      position: positionOf(bound, floor, mayMark ? of : null),
+      position: positionOf(bound, { floor, marks: mayMark ? of : null, ...(nulls && { nullsMarked: true }) }),
       warnings,
       risks: [
         `a row that shows up more than ${lookback} below the watermark is missed; see incremental.lookback`,
@@ -60,7 +88,11 @@ export class TimeCursor implements WebCursor {
 
   positionAt(text: string, { operator }: Incremental): Position {
     const watermark = this.read(text);
-    return positionOf(watermark, operator === '>=' ? watermark : justAfter(watermark), null);
+    return positionOf(watermark, { floor: operator === '>=' ? watermark : justAfter(watermark), marks: null });
+  }
+
+  private now(): string {
+    return instantAt(this.options.clock() + CLOCK_STEP_MS);
   }
 
   private read(text: string): string {
@@ -83,6 +115,14 @@ function justAfter(instant: string): string {
   return instantAt(millisecondsAt(instant) + 1);
 }
 
-function positionOf(watermark: string | null, floor: Detail['floor'], marks: Detail['marks']): Position {
-  return { kind: 'api', watermark, detail: { floor, marks } };
+function positionOf(watermark: string | null, detail: Detail): Position {
+  return { kind: 'api', watermark, detail: { ...detail, clocked: true } };
+}
+
+function aheadOfClock(column: string, floor: string): MillraceError {
+  return new MillraceError(
+    'source_changed',
+    `a row with ${column} in the future moved the watermark to ${floor}, and the rows since then were not loaded; ` +
+      'to load the table again, use "millrace state reset" and then run with --truncate-target',
+  );
 }

@@ -60,7 +60,7 @@ class ObjectTable implements WebTable {
     };
   }
 
-  cursor({ name: column }: Column): WebCursor {
+  cursor({ name: column, nullable }: Column): WebCursor {
     if (!this.times.includes(column)) {
       const usable = this.times.join(', ') || 'none';
       throw new MillraceError('invalid_config', `${column} cannot be the cursor; these times can: ${usable}`);
@@ -71,7 +71,14 @@ class ObjectTable implements WebTable {
     }
     const highest = (from: string | null): Promise<string | null> =>
       this.outermost(column, 'DESC', { column, from, to: null, withTo: true, nulls: false });
-    return new TimeCursor({ column, defaultLookback: '15m', highest, risks });
+    return new TimeCursor({
+      column,
+      nullable,
+      defaultLookback: '15m',
+      highest,
+      clock: () => this.api.http.clock,
+      risks,
+    });
   }
 
   async check(): Promise<void> {
@@ -176,7 +183,7 @@ class ObjectTable implements WebTable {
 
 /** In whole seconds, and so perhaps a little more than the range. */
 function conditionsOf({ column, from, to, nulls }: CursorRange): string[] {
-  if (nulls) return [];
+  if (nulls) return from === null ? [] : [`(${column} >= ${wholeSecond(from)}Z OR ${column} = null)`];
   return [
     ...(from === null ? [] : [`${column} >= ${wholeSecond(from)}Z`]),
     ...(to === null ? [] : [`${column} < ${wholeSecond(to, 1)}Z`]),
