@@ -45,10 +45,7 @@ test("rows are inserted in Salesforce's spelling, in jobs, and once through lost
   ]);
 
   service.next(/GET .*jobs/, ...Array.from({ length: 6 }, () => ({ status: 503, headers: NOW })));
-  expect((await route.attempt(INSERT)).error).toMatchObject({
-    retryable: false,
-    message: expect.stringMatching(/stays in Salesforce: 7503/),
-  });
+  expect((await route.run(INSERT)).rows).toEqual(counts({ read: 3, inserted: 3 }));
   expect(accounts()).toHaveLength(6);
 });
 

@@ -1,10 +1,22 @@
-import type { Plan } from '#model';
-import { StagedPartition, type StagingStore } from '#staging';
+import type { Plan, RunNotes } from '#model';
+import { bytesOf, StagedPartition, type StagingStore } from '#staging';
 
 const RUNS = 'runs';
 
 export function stagedPartition(staging: StagingStore, plan: Plan, read: number, partition: number): StagedPartition {
   return new StagedPartition(staging, `${planFolder(plan)}/${read}-${partition}`);
+}
+
+/** They lie outside the plan's folder, so that they outlast a new plan. `destination` tells the run's targets apart. */
+export function runNotes(staging: StagingStore, runId: string, destination: number): RunNotes {
+  const keyOf = (name: string): string => `${RUNS}/${runId}/notes-${destination}/${name}`;
+  return {
+    async read(name) {
+      const stored = await staging.get(keyOf(name));
+      return stored && (await bytesOf(stored)).toString();
+    },
+    writeOnce: (name, text) => staging.putIfAbsent(keyOf(name), Buffer.from(text)),
+  };
 }
 
 export function removeStagedPlan(staging: StagingStore, plan: Plan): Promise<void> {

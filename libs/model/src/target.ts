@@ -52,7 +52,13 @@ export interface Target {
   /** As one `ingest`, of chunks that come as they are staged. If their stream fails, none is loaded. */
   follow?(load: LoadPlan, input: LoadInput, chunks: AsyncIterable<EarlyChunk>): Promise<void>;
   /** Applies the loads and moves their states, all or nothing. A run that already did gets its first result. */
-  commit(plan: Plan, commit: CommitPlan, rowsByRead: number[], staged: StagedChunks): Promise<LoadResult[]>;
+  commit(
+    plan: Plan,
+    commit: CommitPlan,
+    rowsByRead: number[],
+    staged: StagedChunks,
+    notes: RunNotes,
+  ): Promise<LoadResult[]>;
   /** What `prepare` and `commit` would do, to show to users. Changes nothing. */
   explain(plan: Plan, commit: CommitPlan): string[];
   /** Makes sure that this commit can no longer happen, and gives its result if it did. */
@@ -103,6 +109,13 @@ export interface LoadResult {
 
 /** All of an input's chunks, in order, for a target that has no work table to ingest them into. */
 export type StagedChunks = (input: LoadInput) => Promise<Chunk[]>;
+
+/** Short texts that every attempt of one run can see, for a target with no place of its own to record its progress. */
+export interface RunNotes {
+  read(name: string): Promise<string | null>;
+  /** The first text under a name stays. */
+  writeOnce(name: string, text: string): Promise<void>;
+}
 
 /** Whole rows, which load without any other chunk. */
 export interface Chunk {

@@ -44,6 +44,11 @@ export class BulkJob {
     return new BulkJob(api, id, `${path}/${id}`);
   }
 
+  /** One that an earlier attempt created. */
+  static ingest(api: SalesforceApi, id: string): BulkJob {
+    return new BulkJob(api, id, `${api.root}/jobs/ingest/${id}`);
+  }
+
   async upload(csv: Uint8Array<ArrayBuffer>): Promise<void> {
     const [path, headers] = [`${this.path}/batches`, { 'content-type': 'text/csv' }];
     await this.api.http.bytes({ method: 'PUT', path, headers, body: csv, once: true, patienceMs: UPLOAD_PATIENCE_MS });
@@ -82,7 +87,7 @@ export class BulkJob {
   }
 
   /** Fetched whole, as the upload was, so that a cut reply costs only another request and not another job. */
-  async *outcomes(name: 'successfulResults' | 'failedResults'): AsyncGenerator<CsvRecord> {
+  async *outcomes(name: 'successfulResults' | 'failedResults' | 'unprocessedrecords'): AsyncGenerator<CsvRecord> {
     const { bytes } = await this.api.http.bytes({ path: `${this.path}/${name}`, headers: AS_CSV });
     for await (const records of recordsOf(piecesOf(bytes))) yield* records;
   }
@@ -92,7 +97,7 @@ export class BulkJob {
     return new MillraceError('service_error', `Salesforce's job ${this.id} ${how}`);
   }
 
-  private info(): Promise<JobInfo> {
+  info(): Promise<JobInfo> {
     return this.api.http.json({ path: this.path }, jobSchema);
   }
 }

@@ -5,7 +5,7 @@ import type { PlanFacts } from './plan-facts.js';
 import { planRun } from './plan-run.js';
 
 const NO_TRANSACTION =
-  'the target has no transaction, so this load is at-least-once: what a failed run wrote stays, and is sent again by the next';
+  'the target has no transaction, so this load is at-least-once: what a failed run wrote stays, and the next run sends it again, except for the inserts that state.path has recorded';
 
 const PARTIAL_READ =
   'only part of the source is read, and every other row of the target counts as absent; set target.scope to keep them';

@@ -13,7 +13,7 @@ import {
 } from '#model';
 import { batches, type StagingStore, type Volume } from '#staging';
 import type { Connections } from '../connections.js';
-import { stagedPartition } from '../staging-layout.js';
+import { runNotes, stagedPartition } from '../staging-layout.js';
 import { maskRows } from '../values/mask-rows.js';
 import { findMisfit, screened } from '../values/screen-chunk.js';
 import { deriveRows } from './derive-rows.js';
@@ -109,8 +109,9 @@ export class PlanSteps {
   async apply(commitIndex: number): Promise<LoadResult[]> {
     const commit = itemAt(this.plan.commits, commitIndex);
     const rowsByRead = await this.rowsByRead(commit.loads);
+    const notes = runNotes(this.staging, this.plan.runId, itemAt(commit.loads, 0).destination ?? 0);
     return this.connections.withTarget(commit.connection, (target) =>
-      target.commit(this.plan, commit, rowsByRead, (input) => this.stagedChunks(input)),
+      target.commit(this.plan, commit, rowsByRead, (input) => this.stagedChunks(input), notes),
     );
   }
 

@@ -42,7 +42,11 @@ export const salesforceSchema = z
       .regex(/^([5-9]\d|1\d\d)\.0$/, 'must be "50.0" or later, in quotes')
       .optional()
       .describe('Such as "62.0", in quotes'),
-    state: stateStoreSchema.optional().describe('Where loads into it keep their watermarks and rejects'),
+    state: stateStoreSchema.optional().describe('Where loads into it keep their watermarks, jobs and rejects'),
+    checkedJobs: z
+      .array(textSchema)
+      .optional()
+      .describe('Ids of insert jobs that stopped a run, and whose records you have checked'),
     ...webFields,
     endpoint: endpointSchema.optional().describe("The org's My Domain; by default https://login.salesforce.com"),
   })

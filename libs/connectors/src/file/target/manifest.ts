@@ -20,6 +20,8 @@ export interface Manifest {
   ledger: { runId: string; result: LoadResult }[];
   /** The ids of plans that may no longer commit. */
   closed: string[];
+  /** Only of a Salesforce object: the insert jobs of runs that have not succeeded. `instant` is that of their plan. */
+  jobs?: { id: string; rows: number; mapping: string; runId: string; instant: string }[];
   /** What this manifest has committed to, and anyone who finds it undone must do: first remove, then publish. */
   removals: string[];
   publications: Publication[];

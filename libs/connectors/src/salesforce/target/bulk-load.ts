@@ -1,7 +1,9 @@
 import { itemAt, type LoadPlan, MillraceError, NO_ROWS, type RowCounts } from '#model';
 import type { SalesforceApi } from '../api.js';
 import { BulkJob, type CsvRecord } from '../bulk-job.js';
+import { EarlierInserts } from './earlier-inserts.js';
 import { idsOf } from './find-ids.js';
+import type { JobJournal } from './job-journal.js';
 import type { OutgoingRows } from './outgoing-rows.js';
 import { csvLine, NULL_TEXT, type Operation, operationOf, sentColumns } from './record-layout.js';
 import type { RejectLog } from './reject-log.js';
@@ -14,7 +16,7 @@ const LOCKED = /^UNABLE_TO_LOCK_ROW\b/;
 
 /** Sends a load's rows as Bulk API jobs, one after another, since jobs that run together fight over parent records. */
 export class BulkLoad {
-  /** Those that have been started, and so may have written records. */
+  /** Those that may have written records. Of an insert, that includes the jobs of earlier attempts. */
   readonly jobs: string[] = [];
   private readonly counts = { ...NO_ROWS };
   private readonly operation: Operation;
@@ -25,6 +27,8 @@ export class BulkLoad {
     private readonly api: SalesforceApi,
     private readonly load: LoadPlan,
     private readonly rejects: RejectLog,
+    private readonly journal: JobJournal,
+    private readonly checkedJobs: string[],
   ) {
     this.operation = operationOf(load);
     this.object = load.stateKey.table.name;
@@ -38,6 +42,12 @@ export class BulkLoad {
       key && key.name !== 'Id'
         ? idsOf(this.api, this.object, key, rows.toSend(), () => counts.skipped++)
         : rows.toSend();
+    const earlier = new EarlierInserts(this.api, load, this.checkedJobs);
+    if (this.operation === 'insert') {
+      const recorded = await this.journal.read();
+      this.jobs.push(...recorded.map(({ id }) => id));
+      await earlier.learn(recorded, rows.toSend());
+    }
     const header = Buffer.from(csvLine(this.header));
     let [lines, bytes] = [[] as Buffer[], 0];
     const flush = async (): Promise<void> => {
@@ -46,6 +56,10 @@ export class BulkLoad {
       rejects.refuseTooMany(rows.read);
     };
     for await (const values of records) {
+      if (earlier.take(values)) {
+        counts.inserted++;
+        continue;
+      }
       const line = Buffer.from(csvLine(values));
       bytes += line.length;
       if (lines.push(line) === load.batchSize || bytes >= JOB_BYTES) await flush();
@@ -54,24 +68,26 @@ export class BulkLoad {
     return { ...counts, read: rows.read, skipped: counts.skipped + rows.skipped, rejected: rejects.count };
   }
 
-  /** Says what stays of a failed run. Inserts are not tried again by themselves, since that would double them. */
+  /** Says what stays of a failed run. */
   explainFault(error: unknown): MillraceError {
     const fault = MillraceError.from(error);
     if (this.jobs.length === 0) return fault;
-    const code = this.operation === 'insert' && fault.remedy !== 'stop' ? 'service_error' : fault.code;
     return new MillraceError(
-      code,
+      fault.code,
       `${fault.message} (what these jobs wrote stays in Salesforce: ${this.jobs.join(', ')})`,
     );
   }
 
   private async runJob(csv: Uint8Array<ArrayBuffer>, sent: number): Promise<void> {
     const job = await this.uploaded(csv);
+    const isInsert = this.operation === 'insert';
+    if (isInsert) await this.record(job, sent);
     this.jobs.push(job.id);
     const info = await job
       .start()
       .then(() => job.end())
-      .finally(() => job.abortUnlessEnded());
+      // A recorded job is left to finish, since another attempt may be waiting for its result.
+      .finally(() => (isInsert ? undefined : job.abortUnlessEnded()));
     if (info.state !== 'JobComplete') throw job.faultOf(info);
     // By the lists of records: the job's own counters leave out a batch that failed as a whole.
     const failed = await this.countFailed(job);
@@ -81,6 +97,17 @@ export class BulkLoad {
         'connection_failed',
         `job ${job.id} accounts for ${told} of the ${sent} records that it got`,
       );
+    }
+  }
+
+  private async record(job: BulkJob, rows: number): Promise<void> {
+    try {
+      await this.journal.add({ id: job.id, rows }, this.jobs.length);
+    } catch (error) {
+      // The write may have got through although it failed, and then the next attempt closes the job.
+      const recorded = await this.journal.read().catch(() => null);
+      if (recorded?.every(({ id }) => id !== job.id)) await job.abortUnlessEnded();
+      throw error;
     }
   }
 

@@ -7,6 +7,7 @@ import {
   type LoadResult,
   MillraceError,
   type Plan,
+  type RunNotes,
   type StagedChunks,
   type StateContent,
   type StateKey,
@@ -17,16 +18,16 @@ import {
 } from '#model';
 import { makeScratchFolder } from '#staging';
 import { type Manifest, NO_MANIFEST, resultIn, stateIn } from '../../file/target/manifest.js';
-import { superseded } from '../../superseded.js';
 import { SalesforceApi } from '../api.js';
 import { columnToLoad, isCompound } from '../fields.js';
 import { BulkLoad } from './bulk-load.js';
+import { journalInNotes } from './job-journal.js';
 import { OutgoingRows } from './outgoing-rows.js';
 import { checkLoad, operationOf, sentColumns } from './record-layout.js';
 import { RejectLog } from './reject-log.js';
-import { StateStore } from './state-store.js';
+import { requireOpen, StateStore } from './state-store.js';
 
-/** Writes the records first and the state after them, so a run that fails between the two is sent again. */
+/** Writes the records first and the state after them, so after a fault upserts are sent again and inserts looked up. */
 export class SalesforceTarget implements Target {
   private readonly api: SalesforceApi;
   private opened?: StateStore;
@@ -63,19 +64,24 @@ export class SalesforceTarget implements Target {
     return Promise.resolve();
   }
 
-  async commit(plan: Plan, commit: CommitPlan, _rowsByRead: number[], staged: StagedChunks): Promise<LoadResult[]> {
+  async commit(
+    plan: Plan,
+    commit: CommitPlan,
+    _rowsByRead: number[],
+    staged: StagedChunks,
+    notes: RunNotes,
+  ): Promise<LoadResult[]> {
     const load = onlyLoadOf(commit);
     const manifest = await this.manifestOf(load.stateKey.table.name);
     const earlier = resultIn(manifest, plan.runId);
     if (earlier) return [earlier];
     const state = stateIn(manifest, load.stateKey.mapping);
-    if ((state?.version ?? 0) !== load.expectedVersion) throw superseded(load);
-    if (manifest.closed.includes(plan.id)) throw new MillraceError('plan_outdated', 'this plan has been given up');
+    requireOpen(manifest, plan, load);
     const chunks = await staged(itemAt(load.inputs, 0));
     if (chunks.length === 0 && load.failIfEmpty) {
       throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
     }
-    return [await this.deliver(plan, load, new OutgoingRows(chunks, load, state?.marks ?? {}))];
+    return [await this.deliver(plan, load, new OutgoingRows(chunks, load, state?.marks ?? {}), notes)];
   }
 
   explain(_plan: Plan, commit: CommitPlan): string[] {
@@ -110,11 +116,12 @@ export class SalesforceTarget implements Target {
     await this.opened?.files.close();
   }
 
-  private async deliver(plan: Plan, load: LoadPlan, rows: OutgoingRows): Promise<LoadResult> {
+  private async deliver(plan: Plan, load: LoadPlan, rows: OutgoingRows, notes: RunNotes): Promise<LoadResult> {
     const store = await this.store();
     const scratch = await makeScratchFolder();
     const rejects = new RejectLog(plan, load, join(scratch.path, 'rejects'));
-    const bulk = new BulkLoad(this.api, load, rejects);
+    const journal = store?.journal(plan, load) ?? journalInNotes(notes);
+    const bulk = new BulkLoad(this.api, load, rejects, journal, this.config.checkedJobs ?? []);
     try {
       await rows.judge(rejects);
       rejects.refuseTooMany(rows.read);
@@ -129,6 +136,7 @@ export class SalesforceTarget implements Target {
         return await store.record(plan, load, {
           result,
           marks: rows.marks,
+          jobs: operationOf(load) === 'insert' ? bulk.jobs.length : undefined,
           rejects: rejects.stored > 0 ? rejects.path : undefined,
         });
       }

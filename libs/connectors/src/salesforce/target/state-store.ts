@@ -1,7 +1,15 @@
 import { createHash } from 'node:crypto';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type ConnectionOf, type LoadPlan, type LoadResult, type Plan, type StateKey, type StoredReject } from '#model';
+import {
+  type ConnectionOf,
+  type LoadPlan,
+  type LoadResult,
+  MillraceError,
+  type Plan,
+  type StateKey,
+  type StoredReject,
+} from '#model';
 import { makeScratchFolder } from '#staging';
 import { FileTarget } from '../../file/target/file-target.js';
 import {
@@ -12,10 +20,14 @@ import {
   resultIn,
   stateIn,
 } from '../../file/target/manifest.js';
+import { superseded } from '../../superseded.js';
+import { type JobJournal, sentByAnotherAttempt } from './job-journal.js';
 
 export interface Delivery {
   result: LoadResult;
   marks: Marks;
+  /** Of an insert: how many recorded jobs the result accounts for. */
+  jobs?: number;
   /** A file on this machine. */
   rejects?: string;
 }
@@ -43,13 +55,34 @@ export class StateStore {
     );
   }
 
+  /** It outlasts the run, so the mapping's next run finds the jobs of one that failed. */
+  journal(plan: Plan, load: LoadPlan): JobJournal {
+    const { table, mapping } = load.stateKey;
+    return {
+      read: async () => jobsOf(await this.read(table.name), mapping),
+      add: async (job, known) => {
+        const entry = { ...job, mapping, runId: plan.runId, instant: plan.instant };
+        await this.files.withLog(table.name, (log) =>
+          log.update((latest) => {
+            if (latest.jobs?.some(({ id }) => id === job.id)) return null;
+            requireOpen(latest, plan, load);
+            if (jobsOf(latest, mapping).length !== known) throw sentByAnotherAttempt();
+            return { jobs: [...(latest.jobs ?? []), entry] };
+          }),
+        );
+      },
+    };
+  }
+
   /** The records are in Salesforce by now, so the run is recorded even if another has moved the state meanwhile. */
-  record(plan: Plan, load: LoadPlan, { result, marks, rejects }: Delivery): Promise<LoadResult> {
+  record(plan: Plan, load: LoadPlan, { result, marks, jobs, rejects }: Delivery): Promise<LoadResult> {
     const { stateKey, nextState, expectedVersion } = load;
     const { table, mapping } = stateKey;
     return this.files.withLog(table.name, async (log, outlet) => {
       const manifest = await log.update(async (latest) => {
         if (resultIn(latest, plan.runId)) return null;
+        // Jobs that this run has not seen must stay recorded, or their rows would be sent again.
+        if (jobs !== undefined && jobsOf(latest, mapping).length !== jobs) throw sentByAnotherAttempt();
         const draft = `${log.drafts}/${newDraftName(plan, load)}`;
         const path = `${rejectsFolder(stateKey)}/${plan.instant.replace(/\D/g, '').slice(0, 17)}-${plan.runId}.jsonl`;
         if (rejects) await outlet.draft(rejects, draft, path);
@@ -63,6 +96,7 @@ export class StateStore {
         return {
           states: [...latest.states.filter((other) => other !== current), state],
           ledger: [...latest.ledger, { runId: plan.runId, result: told }].slice(-REMEMBERED_RUNS),
+          jobs: latest.jobs?.filter((job) => job.mapping !== mapping),
           publications: rejects ? [{ draft, path }] : [],
         };
       });
@@ -89,6 +123,19 @@ export class StateStore {
       await scratch.remove();
     }
   }
+}
+
+/** Fails if the plan may send no more records. Of two runs that insert at once, the later one goes on. */
+export function requireOpen(manifest: Manifest, plan: Plan, load: LoadPlan): void {
+  const { mapping } = load.stateKey;
+  if ((stateIn(manifest, mapping)?.version ?? 0) !== load.expectedVersion) throw superseded(load);
+  if (manifest.closed.includes(plan.id)) throw new MillraceError('plan_outdated', 'this plan has been given up');
+  const later = jobsOf(manifest, mapping).find(({ runId, instant }) => runId !== plan.runId && instant > plan.instant);
+  if (later) throw new MillraceError('superseded', `the later run ${later.runId} has taken over these inserts`);
+}
+
+function jobsOf({ jobs = [] }: Manifest, mapping: string): NonNullable<Manifest['jobs']> {
+  return jobs.filter((job) => job.mapping === mapping);
 }
 
 /** A mapping's name may be anything, so it is not made a folder's. */
