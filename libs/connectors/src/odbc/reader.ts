@@ -24,17 +24,12 @@ export class OdbcReader extends OdbcSession implements ReadingSession {
 
   async *copyOut({ columns, from }: CopyQuery): AsyncGenerator<Uint8Array> {
     const values = columns.map(({ expression, column }) => selected(this.dialect, expression, column));
-    const describe = async (): Promise<Field[]> => {
-      const named = values.map((value, index) => `${value} AS c${index}`).join(', ');
-      return (await this.call((odbc) => odbc.query(`SELECT * FROM (SELECT ${named} ${from}) described WHERE 1 = 0`)))
-        .columns;
-    };
-    let fields = await describe();
-    if (fields.some(isCutShort)) {
-      for (const [index, field] of fields.entries()) {
-        if (isCutShort(field)) values[index] = `CAST(${values[index]} AS VARCHAR(${2 * field.columnSize + 1}))`;
-      }
-      fields = await describe();
+    const named = values.map((value, index) => `${value} AS c${index}`).join(', ');
+    const described = await this.call((odbc) =>
+      odbc.query(`SELECT * FROM (SELECT ${named} ${from}) described WHERE 1 = 0`),
+    );
+    for (const [index, field] of described.columns.entries()) {
+      if (isCutShort(field)) values[index] = `CAST(${values[index]} AS VARCHAR(${2 * field.columnSize + 1}))`;
     }
     const sql = `SELECT ${values.join(', ')} ${from}`;
     const cursor = await this.call((odbc) => odbc.query(sql, { cursor: true, fetchSize: FETCH_SIZE }));
