@@ -1,10 +1,11 @@
 import { addAbortSignal } from 'node:stream';
-import { type ChunkFormat, itemAt, MillraceError } from '#model';
+import { type ChunkFormat, type Column, itemAt, MillraceError } from '#model';
 import type { Row } from '#sql';
 import { formatRow } from '#staging';
 import { type CopyQuery, queryTexts, type ReadingSession } from '../database/session.js';
 import { respelled } from '../database/text-rows.js';
 import { explainSnowflakeError } from './errors.js';
+import { exactFloatText, readExactFloat } from './exact-floats.js';
 import { SnowflakeSession } from './session.js';
 
 const BATCH_LENGTH = 128 * 1024;
@@ -37,14 +38,17 @@ export class SnowflakeReader extends SnowflakeSession implements ReadingSession 
 
   async *copyOut({ columns, from, snapshot }: CopyQuery): AsyncGenerator<Uint8Array> {
     // All as text, since the SDK makes doubles of numbers and Dates of times.
-    const values = columns.map(({ expression, column }) => this.dialect.spell(expression, column));
+    const values = columns.map(({ expression, column }) => {
+      const text = this.dialect.spell(expression, column);
+      return column.type.kind === 'float' ? exactFloatText(expression, text) : text;
+    });
     const sqlText = `SELECT ${values.join(', ')} ${snapshot === null ? from : this.asOf(from, snapshot)}`;
     const { statement } = await this.run({ sqlText, streamResult: true });
     const rows = statement.streamRows();
     let [batch, count] = ['', 0];
     try {
       for await (const row of (this.signal ? addAbortSignal(this.signal, rows) : rows) as AsyncIterable<Row>) {
-        batch += formatRow(columns.map(({ column }, index) => respelled(row[index] ?? null, column)));
+        batch += formatRow(columns.map(({ column }, index) => valueOf(row[index] ?? null, column)));
         count++;
         if (batch.length < BATCH_LENGTH) continue;
         yield Buffer.from(batch);
@@ -63,4 +67,8 @@ export class SnowflakeReader extends SnowflakeSession implements ReadingSession 
     const at = `AT(TIMESTAMP => CAST(${this.dialect.literal(instant)} AS TIMESTAMP_TZ(9)))`;
     return from.replace(FROM_TABLE, (table) => `${table} ${at}`);
   }
+}
+
+function valueOf(text: string | null, column: Column): string | null {
+  return respelled(text !== null && column.type.kind === 'float' ? readExactFloat(text) : text, column);
 }
