@@ -11,7 +11,11 @@ import { RecordingDatabase } from './support/recording-database.js';
 
 const { capabilities } = connectors.sqlserver.target;
 const typed = (type) => dialect.declaredAs('c', type);
-const source = { table: { schema: 'dbo', name: "it's" }, columns: [{ name: 'id' }, { name: 'v' }], primaryKey: ['id'] };
+const source = {
+  table: { schema: 'dbo', name: "it's" },
+  columns: [dialect.declaredAs('id', 'integer'), dialect.declaredAs('v', 'text')],
+  primaryKey: ['id'],
+};
 const tracking = (oldest, current) => new ChangeTracking({ query: async () => [[oldest, current]] });
 
 test.runIf(await canParseSql())('an independent parser takes every statement as T-SQL', async () => {
@@ -22,11 +26,14 @@ test.runIf(await canParseSql())('an independent parser takes every statement as 
     catalog.tables('dbo'),
     catalog.tableColumns(source.table),
     catalog.keys(source.table),
+    catalog.synonyms('dbo', 't'),
     catalog.queryColumns('SELECT 1'),
   ]);
   const { from, change, lost } = await tracking('1', '9').since(source, { watermark: '5' }, 'v > 0');
   // sqlglot does not know this one function's own syntax.
   statements.push(`SELECT ${change} ${from.replace('CHANGETABLE(CHANGES ', 'CHANGETABLE(')}`, lost);
+  const whole = await tracking('1', '9').since({ ...source, primaryKey: ['v'] }, { watermark: '5' }, 'id > 0');
+  statements.push(`SELECT * ${whole.from.replace('CHANGETABLE(CHANGES ', 'CHANGETABLE(')}`);
   expect(statements.length).toBeGreaterThan(500);
   // Nor the NULL that ends an ALTER COLUMN.
   const known = statements.map((sql) => sql.replace(/( ALTER COLUMN .*) NULL$/, '$1'));
@@ -80,6 +87,14 @@ describe('change tracking', () => {
     await expect(tracking('5', '5').since(source, { watermark: '5) x' })).rejects.toThrow('is no version');
   });
 
+  test.each([
+    [[['1']], /'U' AS millrace_change FROM "dbo"."it's" UNION ALL SELECT NULL, c."v", 'T'/],
+    [[], /LEFT JOIN/],
+  ])('reads every row only if a text key is found respelled: %j', async (found, statement) => {
+    const feed = new ChangeTracking({ query: async (sql) => (sql.startsWith('SELECT TOP') ? found : [['1', '9']]) });
+    expect((await feed.since({ ...source, primaryKey: ['v'] }, { watermark: '5' })).from).toMatch(statement);
+  });
+
   test('plans again if changes were cleaned up during the read', async () => {
     const session = Object.assign(new RecordingDatabase(dialect, new Set()), { query: async () => [['1']] });
     const read = { columns: [], format: 'csv', context: { expressions: [], from: '', snapshot: null, lost: 'lost?' } };
@@ -111,4 +126,10 @@ test('a datetime takes only the milliseconds that it has', () => {
 
 test('a backslash before a line break stays in a literal', () => {
   expect(dialect.literal('a\\\nb')).toBe("N'a\\\\\n\nb'");
+});
+
+test('a varchar cursor is compared with a varchar of its own collation', () => {
+  const collation = 'SQL_Latin1_General_CP1_CI_AS';
+  const column = { type: dialect.columnType('varchar(20)'), native: { name: 'varchar(20)' }, collation };
+  expect(new Cursor(dialect, 'no', column).value('INV-9')).toBe(`CAST(N'INV-9' COLLATE ${collation} AS varchar(8000))`);
 });

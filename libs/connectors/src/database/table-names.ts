@@ -1,16 +1,18 @@
 import { findByName, MillraceError, requireByName, showTableName, suggestion, type TableName } from '#model';
 import type { Catalog } from './session.js';
+import { refusePublicSynonym, resolveSynonym, type SynonymCatalog } from './synonyms.js';
 
 const named = (names: string[]): { name: string }[] => names.map((name) => ({ name }));
 
-export async function findSourceTable(catalog: Catalog, table: TableName): Promise<Required<TableName>> {
+export async function findSourceTable(catalog: SynonymCatalog, table: TableName): Promise<Required<TableName>> {
   const schemas =
     table.schema === undefined
       ? await catalog.searchPath()
       : [requireByName('schema', table.schema, named(await catalog.schemas())).name];
   const tables: Required<TableName>[] = [];
   for (const schema of schemas) tables.push(...(await catalog.tables(schema)).map((name) => ({ schema, name })));
-  const found = findByName(table.name, tables);
+  const withPublic = table.schema === undefined ? [...schemas, ...(catalog.publicSchemas ?? [])] : schemas;
+  const found = findByName(table.name, tables) ?? (await resolveSynonym(catalog, withPublic, table.name));
   if (found) return found;
   const hint = suggestion(
     table.name,
@@ -32,7 +34,11 @@ export async function resolveTargetTable(catalog: Catalog, table: TableName): Pr
   if (schema === undefined) {
     throw new MillraceError('invalid_config', 'the connection has no default schema; set target.schema');
   }
-  return { schema, name: findByName(table.name, named(await catalog.tables(schema)))?.name ?? table.name };
+  const existing = findByName(table.name, named(await catalog.tables(schema)));
+  if (existing) return { schema, name: existing.name };
+  const base = await resolveSynonym(catalog, [schema], table.name);
+  if (!base && table.schema === undefined) await refusePublicSynonym(catalog, { schema, name: table.name });
+  return base ?? { schema, name: table.name };
 }
 
 /** Every name after `inspect` has its schema. */

@@ -1,7 +1,8 @@
 import type { Metadata } from 'oracledb';
 import { type Column, itemAt, type ListedTable, type TableName } from '#model';
 import type { Row } from '#sql';
-import { type Catalog, groupConstraints, queryTexts, type Session, type TableKeys } from '../database/session.js';
+import { groupConstraints, queryTexts, type Session, type TableKeys } from '../database/session.js';
+import { type Synonym, type SynonymCatalog, synonymOf } from '../database/synonyms.js';
 import { oracleDialect as dialect } from './dialect.js';
 import { columnTypeOf, isCopiedAsItIs, MOST_BYTES, MOST_DIGITS } from './types.js';
 
@@ -22,7 +23,9 @@ interface TypeFacts {
 const facts = (...names: string[]): string =>
   `SELECT ${names.map((name) => `SYS_CONTEXT('USERENV', '${name}')`).join(" || ' ' || ")} FROM DUAL`;
 
-export class OracleCatalog implements Catalog {
+export class OracleCatalog implements SynonymCatalog {
+  readonly publicSchemas: string[] = ['PUBLIC'];
+
   constructor(private readonly session: DescribingSession) {}
 
   /** A standby has the same. */
@@ -58,6 +61,14 @@ export class OracleCatalog implements Catalog {
        UNION ALL SELECT view_name, 1 FROM all_views WHERE ${owner}`,
     );
     return rows.map(([name, isView]) => ({ name: String(name), kind: isView === '1' ? 'view' : 'table' }));
+  }
+
+  async synonyms(schema: string, name: string): Promise<Synonym[]> {
+    const rows = await this.session.query(
+      `SELECT synonym_name, table_owner, table_name, db_link FROM all_synonyms
+       WHERE owner = ${dialect.literal(schema)} AND UPPER(synonym_name) = UPPER(${dialect.literal(name)})`,
+    );
+    return rows.map(synonymOf);
   }
 
   async tableColumns(table: Required<TableName>): Promise<Column[] | null> {

@@ -1,6 +1,7 @@
 import { type Column, itemAt, type ListedTable, MillraceError, type TableName } from '#model';
 import type { Row } from '#sql';
-import { type Catalog, groupConstraints, queryTexts, type Session, type TableKeys } from '../database/session.js';
+import { groupConstraints, queryTexts, type Session, type TableKeys } from '../database/session.js';
+import { type Synonym, type SynonymCatalog, synonymOf } from '../database/synonyms.js';
 import { IDENTITY, sqlServerDialect as dialect } from './dialect.js';
 import { codeOfNumber } from './errors.js';
 import { columnTypeOf, EXACT_COLLATION, isCopiedAsItIs } from './types.js';
@@ -13,7 +14,7 @@ export function objectId(table: TableName): string {
   return `OBJECT_ID(${dialect.literal(dialect.table(table))})`;
 }
 
-export class SqlServerCatalog implements Catalog {
+export class SqlServerCatalog implements SynonymCatalog {
   constructor(private readonly session: Pick<Session, 'query'>) {}
 
   /** A failover or a restore keeps this id. */
@@ -52,6 +53,16 @@ export class SqlServerCatalog implements Catalog {
        WHERE schema_id = SCHEMA_ID(${dialect.literal(schema)}) AND type IN ('U', 'V') AND is_ms_shipped = 0`,
     );
     return rows.map(([name, type]) => ({ name: String(name), kind: type === 'VIEW' ? 'view' : 'table' }));
+  }
+
+  async synonyms(schema: string, name: string): Promise<Synonym[]> {
+    const part = (place: number): string => `PARSENAME(base_object_name, ${place})`;
+    const rows = await this.session.query(
+      `SELECT name, coalesce(OBJECT_SCHEMA_NAME(OBJECT_ID(base_object_name)), ${part(2)}, SCHEMA_NAME()), ${part(1)},
+         coalesce(${part(4)}, NULLIF(${part(3)}, DB_NAME()))
+       FROM sys.synonyms WHERE schema_id = SCHEMA_ID(${dialect.literal(schema)}) AND LOWER(name) = LOWER(${dialect.literal(name)})`,
+    );
+    return rows.map(synonymOf);
   }
 
   async tableColumns(table: Required<TableName>): Promise<Column[] | null> {

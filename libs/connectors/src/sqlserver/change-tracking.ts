@@ -36,8 +36,11 @@ export class ChangeTracking implements ChangeTable {
         `${showTableName(table)} has versions ${oldest} to ${current}, so the changes since ${watermark} are unknown, as happens when ${cause}; ${RELOAD}`,
       );
     }
+    const respelled = respelledKeys(source, table, watermark);
+    const readsAll = respelled !== undefined && (await this.session.query(`SELECT TOP 1 1 ${respelled}`)).length > 0;
+    const rows = readsAll ? allRows(source, table, watermark, filter) : changedRows(source, table, watermark, filter);
     return {
-      from: changedRows(source, table, watermark, filter),
+      from: `FROM (${rows}) ${dialect.identifier(table.name)} WHERE 1 = 1`,
       change: 'millrace_change',
       lost: `SELECT 1 WHERE coalesce(${oldestVersion(table)}, ${watermark} + 1) > ${watermark}`,
     };
@@ -64,22 +67,67 @@ function oldestVersion(table: TableName): string {
   return `CHANGE_TRACKING_MIN_VALID_VERSION(${objectId(table)})`;
 }
 
-/** A key counts as deleted if it has no row now, whatever its last operation was. It has the table's name, for expressions. */
+/** A key counts as deleted if it has no row now, whatever its last operation was. */
 function changedRows(
   { columns, primaryKey }: DescribedRelation,
   table: TableName,
   version: string,
   filter?: string,
 ): string {
-  const name = dialect.table(table);
   const values = columns.map((column) => {
     const quoted = dialect.identifier(column.name);
     // The row's own key may differ from the tracked one in letter case.
     return `${primaryKey.includes(column.name) ? `coalesce(r.${quoted}, c.${quoted})` : `r.${quoted}`} AS ${quoted}`;
   });
-  const rows = `SELECT *, 1 AS millrace_found FROM ${name}${filter === undefined ? '' : ` WHERE ${dialect.userSql.enclose(filter)}`}`;
-  const sameKey = primaryKey.map((key) => `r.${dialect.identifier(key)} = c.${dialect.identifier(key)}`).join(' AND ');
+  const rows = `SELECT *, 1 AS millrace_found ${fromTable(table, filter)}`;
   const change = "CASE WHEN r.millrace_found = 1 THEN 'U' ELSE 'D' END AS millrace_change";
-  const changes = `SELECT ${values.join(', ')}, ${change} FROM CHANGETABLE(CHANGES ${name}, ${version}) AS c LEFT JOIN (${rows}) r ON ${sameKey}`;
-  return `FROM (${changes}) ${dialect.identifier(table.name)} WHERE 1 = 1`;
+  return `SELECT ${values.join(', ')}, ${change} ${fromChanges(table, version)} LEFT JOIN (${rows}) r ON ${sameKey(primaryKey)}`;
+}
+
+/**
+ * SQL Server takes `abc`, `ABC` and `abc ` for one key, and tracks one spelling of it. A target may take them for three.
+ * This finds the keys whose spelling may have changed: it differs from the row's, or the key was deleted and inserted.
+ */
+function respelledKeys(
+  { columns, primaryKey }: DescribedRelation,
+  table: TableName,
+  version: string,
+): string | undefined {
+  const differences = columns
+    .filter(({ name, type }) => primaryKey.includes(name) && type.kind === 'text')
+    .map((column) =>
+      ['r', 'c'].map((alias) => dialect.exact(`${alias}.${dialect.identifier(column.name)}`, column)).join(' <> '),
+    );
+  if (differences.length === 0) return undefined;
+  const replaced = `(c.SYS_CHANGE_OPERATION = 'U' AND c.SYS_CHANGE_CREATION_VERSION > ${version})`;
+  return `${fromChanges(table, version)} JOIN ${dialect.table(table)} r ON ${sameKey(primaryKey)} WHERE ${[...differences, replaced].join(' OR ')}`;
+}
+
+/** Every row, and one whose change is `T`, upon which the target deletes the keys that are not among them. */
+function allRows(
+  { columns, primaryKey }: DescribedRelation,
+  table: TableName,
+  version: string,
+  filter?: string,
+): string {
+  const names = columns.map(({ name }) => name);
+  // Always the same key, so that the row falls into exactly one partition.
+  const key = dialect.identifiers(primaryKey);
+  const anyKey = names.map((name) => (primaryKey.includes(name) ? `c.${dialect.identifier(name)}` : 'NULL'));
+  return (
+    `SELECT ${dialect.identifiers(names)}, 'U' AS millrace_change ${fromTable(table, filter)} ` +
+    `UNION ALL SELECT ${anyKey.join(', ')}, 'T' FROM (SELECT TOP 1 ${key} ${fromChanges(table, version)} ORDER BY ${key}) c`
+  );
+}
+
+function fromTable(table: TableName, filter?: string): string {
+  return `FROM ${dialect.table(table)}${filter === undefined ? '' : ` WHERE ${dialect.userSql.enclose(filter)}`}`;
+}
+
+function fromChanges(table: TableName, version: string): string {
+  return `FROM CHANGETABLE(CHANGES ${dialect.table(table)}, ${version}) AS c`;
+}
+
+function sameKey(primaryKey: string[]): string {
+  return primaryKey.map((key) => `r.${dialect.identifier(key)} = c.${dialect.identifier(key)}`).join(' AND ');
 }

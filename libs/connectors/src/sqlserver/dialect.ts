@@ -90,6 +90,10 @@ class SqlServerDialect extends Dialect {
   override boundLiteral(text: string, column: Column): string {
     const { kind } = column.type;
     if (kind === 'integer' || kind === 'decimal') return super.boundLiteral(text, column);
+    // Beside Unicode text a varchar is converted, which loses its index and, under SQL_ collations, changes its order.
+    if (/^(var)?char\b/.test(column.native.name)) {
+      return `CAST(${this.literal(text)} COLLATE ${column.collation ?? EXACT_COLLATION} AS varchar(8000))`;
+    }
     return this.valueLiteral(text, kind === 'date' && text.includes(':') ? this.declaredAs('', 'timestamp') : column);
   }
 

@@ -1,5 +1,4 @@
 import type { ConnectionOf, Connector } from '#model';
-import { SqlSource } from '../database/sql-source.js';
 import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
 import { sqlServerDialect } from './dialect.js';
 import { fitIntoTable } from './types.js';
@@ -13,7 +12,8 @@ export const sqlserver: Connector<ConnectionOf<'sqlserver'>> = {
     feeds: ['change_tracking'],
     async open(config, signal) {
       const { SqlServerReader } = await import('./reader.js');
-      return new SqlSource(await new SqlServerReader(config, signal).open());
+      const { SqlServerSource } = await import('./source.js');
+      return new SqlServerSource(await new SqlServerReader(config, signal).open());
     },
   },
   target: {

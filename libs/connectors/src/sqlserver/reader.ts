@@ -11,6 +11,8 @@ const ALLOWS_SNAPSHOT = 'SELECT 1 FROM sys.databases WHERE name = DB_NAME() AND 
 export class SqlServerReader extends SqlServerSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['csv'];
   readonly changeTable = new ChangeTracking(this);
+  /** Whether a read that gets no snapshot must keep its rows from moving, by locks. */
+  locksRows = false;
 
   async *copyOut({ columns, from }: CopyQuery): AsyncGenerator<Uint8Array> {
     const values = columns.map(({ expression, column }) =>
@@ -33,7 +35,7 @@ export class SqlServerReader extends SqlServerSession implements ReadingSession 
 
   /** A scan that takes locks instead can miss a row that moves meanwhile, or meet it twice. */
   private async *atOneMoment(sql: string): AsyncGenerator<DriverValue[], void> {
-    if ((await this.query(ALLOWS_SNAPSHOT)).length === 0) return yield* this.stream(sql);
+    if ((await this.query(ALLOWS_SNAPSHOT)).length === 0) return yield* this.withoutSnapshot(sql);
     await this.execute('SET TRANSACTION ISOLATION LEVEL SNAPSHOT');
     let [delivered, refused] = [false, false];
     try {
@@ -47,7 +49,15 @@ export class SqlServerReader extends SqlServerSession implements ReadingSession 
       if (!refused) throw error;
     }
     await this.execute('SET TRANSACTION ISOLATION LEVEL READ COMMITTED');
-    if (refused) yield* this.stream(sql);
+    if (refused) yield* this.withoutSnapshot(sql);
+  }
+
+  private async *withoutSnapshot(sql: string): AsyncGenerator<DriverValue[], void> {
+    if (!this.locksRows) return yield* this.stream(sql);
+    // In a deadlock the application's transaction must win. The read is tried again.
+    await this.execute('SET DEADLOCK_PRIORITY LOW; SET TRANSACTION ISOLATION LEVEL SERIALIZABLE');
+    yield* this.stream(sql);
+    await this.execute('SET TRANSACTION ISOLATION LEVEL READ COMMITTED');
   }
 
   private async *stream(sql: string): AsyncGenerator<DriverValue[], void> {
