@@ -29,11 +29,15 @@ async function execute<Row>(url: string, query: pg.QueryConfig | pg.QueryArrayCo
   }
 }
 
-export async function createPostgres(): Promise<TestDatabase> {
-  const server = serverUrl('postgres');
+export async function createPostgres({
+  server = serverUrl('postgres'),
+  encoding = 'UTF8',
+} = {}): Promise<TestDatabase> {
   const name = `millrace_test_${randomBytes(6).toString('hex')}`;
   // By default the whole template goes through the log, which every reader of a slot must then get past.
-  await execute(server, { text: `CREATE DATABASE ${name} TEMPLATE template0 ENCODING 'UTF8' STRATEGY file_copy` });
+  await execute(server, {
+    text: `CREATE DATABASE ${name} TEMPLATE template0 ENCODING '${encoding}' STRATEGY file_copy`,
+  });
   const url = Object.assign(new URL(server), { pathname: name }).href;
 
   return {

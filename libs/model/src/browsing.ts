@@ -5,6 +5,10 @@ export const listedTableSchema = z.object({
   name: z.string(),
   kind: z.enum(['table', 'view']),
   inDefaultSchema: z.boolean().describe('Whether it is found by its name alone'),
+  descendants: z
+    .array(z.object({ schema: z.string(), name: z.string() }))
+    .optional()
+    .describe('The tables that inherit from it, and whose rows it shows too'),
 });
 
 export const tableSampleSchema = z.object({

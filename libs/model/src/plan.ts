@@ -106,6 +106,8 @@ export interface LoadPlan {
   emptying: Emptying | null;
   /** A SQL condition on the target. Rows outside it are never absent. */
   scope?: string;
+  /** Other tables inherit from the target, and their rows are left alone. */
+  ownRowsOnly?: boolean;
   scd?: { effectiveColumn?: string; overwriteAllVersions: boolean };
   rejects: (Omit<RejectSettings, 'table'> & { table: TableName }) | null;
   preSql: string[];

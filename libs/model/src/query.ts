@@ -53,7 +53,7 @@ export type Rows =
   /** With `expected` columns, it is described by those, since it may not be there yet. */
   | {
       kind: 'stored';
-      origin: { table: TableName } | { query: string };
+      origin: { table: TableName; ownRowsOnly?: boolean } | { query: string };
       filter?: string;
       alias?: string;
       expected?: Column[];

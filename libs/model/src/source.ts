@@ -67,6 +67,8 @@ export interface SourceDescription {
   location?: string;
   /** In a database: with its schema, and in the letter case that it has there. */
   table?: TableName | null;
+  /** Other tables inherit from it, and their rows are left out. */
+  ownRowsOnly?: boolean;
   columns: Column[];
   primaryKey: string[];
   /** The source does not enforce its keys, so rows may repeat one. */

@@ -32,6 +32,8 @@ export interface TargetCapabilities {
   storedAs(column: Column): Column;
   /** The same for a type that a user named, in this target's own words or in common ones. */
   declaredAs(name: string, type: string): Column;
+  /** The work table's column, where the target's own type would misread the values of `source`. */
+  stagedAs?(target: Column, source: Column): Column;
   limitsOf(column: Column): ValueLimits;
   /** Whether the column pads its text with spaces, or reformats its JSON, instead of keeping it as it is given. */
   rewrites(column: Column): 'pads' | 'reformats' | undefined;
@@ -80,6 +82,10 @@ export interface TargetInspection {
   /** Equal to a source's `location` only if it is that very table. */
   location?: string;
   isEmpty: boolean;
+  /** Whether row-level security applies to this login. */
+  hidesRows?: boolean;
+  /** Whether other tables inherit from it. Partitions do not count. */
+  isInherited?: boolean;
   /** The columns of each primary key or unique constraint, by its name. */
   constraints: Record<string, string[]>;
   /** Only for `fitIntoTable`. */

@@ -91,6 +91,11 @@ export abstract class Dialect extends Phrases {
     return schema === undefined ? this.identifier(name) : `${this.identifier(schema)}.${this.identifier(name)}`;
   }
 
+  /** The table as a statement reads or changes its rows, on request without those of tables that inherit from it. */
+  rowsOf(table: TableName, ownRowsOnly = false): string {
+    return `${ownRowsOnly ? 'ONLY ' : ''}${this.table(table)}`;
+  }
+
   literal(text: string | null): string {
     return text === null ? 'NULL' : `'${withoutNul(text).replaceAll("'", "''")}'`;
   }

@@ -2,6 +2,8 @@ import { type Column, type FeedName, type FeedUse, MillraceError, type TableName
 
 export interface FollowedTable {
   table: Required<TableName>;
+  /** Other tables inherit from it, and their rows are left out. */
+  ownRowsOnly?: boolean;
   key: Column[];
   feed: FeedUse;
 }

@@ -89,7 +89,7 @@ export class LogSource extends SqlSource {
     const { changes, whole, snapshot, ...plain } = read.context as unknown as Context;
     const copy = ({ expressions, from }: RowQuery): AsyncIterable<Uint8Array> => {
       const columns = read.columns.map((column, index) => ({ expression: itemAt(expressions, index), column }));
-      return this.session.copyOut({ columns, from, format: read.format, snapshot: null });
+      return this.session.copyOut({ columns, from, format: read.format, snapshot: null, table: read.selection.table });
     };
     const expressions = changes || whole ? plain.expressions.slice(0, -CHANGE_COLUMNS.length) : [];
     if (!changes) {
@@ -99,6 +99,7 @@ export class LogSource extends SqlSource {
     }
     const { span, followed } = changes;
     if (span.from === span.to) return;
+    if (read.selection.needsEveryRow) await this.session.refuseHiddenRows?.();
     await this.log.holdSnapshot(snapshot, plain.from);
     let batch = 0;
     for await (const keys of this.log.touchedKeys(followed, span)) {
@@ -128,7 +129,7 @@ export class LogSource extends SqlSource {
   }
 
   private async followed({ selection, feed, key = [] }: CheckRequest): Promise<FollowedTable> {
-    const { table, columns } = await this.relationOf(selection);
+    const { table, columns, ownRowsOnly } = await this.relationOf(selection);
     if (!table || !feed) throw new MillraceError('invalid_config', 'cdc needs a table');
     if (key.length === 0) {
       throw new MillraceError(
@@ -136,7 +137,12 @@ export class LogSource extends SqlSource {
         'cdc needs a "key" of the source\'s own columns, by which the log names rows',
       );
     }
-    return { table, feed, key: [...new Set(key)].map((name) => requireByName('key column', name, columns)) };
+    return {
+      table,
+      ownRowsOnly,
+      feed,
+      key: [...new Set(key)].map((name) => requireByName('key column', name, columns)),
+    };
   }
 
   private async goOn(followed: FollowedTable, from: string, { peeks }: ReadRequest): Promise<void> {
@@ -180,7 +186,8 @@ export class LogSource extends SqlSource {
     if (snapshot === null) await session.close();
 
     const rows = { expressions: selected.map(({ expression }) => expression), from: source.relation.from() };
-    const changes = { followed, tableColumns: source.columns, filtered: request.selection.filter !== undefined, span };
+    const { filter, visibleRowsOnly = false } = request.selection;
+    const changes = { followed, tableColumns: source.columns, filtered: filter !== undefined || visibleRowsOnly, span };
     const lookUps = rowsOfKeys(session.dialect, log, { ...changes, ...rows }, { keys: '[]', vacated: '[]' }, 1).map(
       (query) => `SELECT ${query.expressions.join(', ')} ${query.from}`,
     );

@@ -18,6 +18,8 @@ export interface DescribedRelation extends SourceDescription {
   relation: Relation;
   table: Required<TableName> | null;
   indexed: string[];
+  /** The columns that this login may not select. */
+  unreadable: string[];
   /** Whether it has a limit or an offset. */
   sliced: boolean;
 }
@@ -39,10 +41,14 @@ export async function describeRelation(
     selection.table === undefined
       ? null
       : await findSourceTable(catalog, parseTableName(selection.table, selection.schema));
-  const origin = table ? { table: dialect.table(table) } : { query };
+  const access = table ? await catalog.access?.(table) : undefined;
+  // A partitioned table has no rows of its own, and is always read with its partitions.
+  const ownRowsOnly = access?.isInherited && selection.ownRowsOnly;
+  const origin = table ? { table: dialect.rowsOf(table, ownRowsOnly) } : { query };
+  if (selection.needsEveryRow) await session.refuseHiddenRows?.();
   // First, so that the types read below are still true when the last partition is read.
   await session.pin?.(new Relation(dialect.userSql, origin, { filter, alias }).from());
-  const keys = table ? await catalog.keys(table) : { primaryKey: [], indexed: [], constraints: {} };
+  const keys = table ? await catalog.keys(table, ownRowsOnly) : { primaryKey: [], indexed: [], constraints: {} };
   const slice = sliceOf(dialect, selection, keys.primaryKey);
   const relation = new Relation(dialect.userSql, origin, { filter, slice, alias });
   const columns = table ? await catalog.tableColumns(table) : await catalog.queryColumns(`SELECT * ${relation.from()}`);
@@ -51,7 +57,18 @@ export async function describeRelation(
   if (twice) throw new MillraceError('invalid_config', `the query has two columns "${twice.name}"; rename one`);
   const identity = `${await catalog.identity()} ${table ? showTableName(table) : dialect.userSql.enclose(query)}`;
   const location = table ? await locationOf(catalog, table) : undefined;
-  return { identity, location, relation, table, columns, sliced: slice !== undefined, ...keys };
+  const unreadable = access?.unreadable ?? [];
+  return {
+    identity,
+    location,
+    relation,
+    table,
+    ownRowsOnly,
+    columns,
+    unreadable,
+    sliced: slice !== undefined,
+    ...keys,
+  };
 }
 
 function sliceOf(dialect: Dialect, { limit, offset }: SourceSelection, primaryKey: string[]): string | undefined {

@@ -45,6 +45,7 @@ export async function partition(
   const byStorage = source.table && (await session.storagePartitions?.(source.table, extractors));
   if (byStorage) return { partitions: byStorage };
   const column = [...key, ...source.primaryKey, ...source.indexed]
+    .filter((name) => !source.unreadable.includes(name))
     // The cuts between ranges are stored and shown.
     .filter((name) => !columns.some(({ sourceColumn, mask }) => mask && sourceColumn === name))
     .flatMap((name) => source.columns.filter((candidate) => candidate.name === name))

@@ -25,6 +25,8 @@ export interface ReadingSession extends Session {
   readonly changeTable?: ChangeTable;
   /** Keeps what `from` reads from being altered, until the session closes. */
   pin?(from: string): Promise<void>;
+  /** Makes later reads fail if the database would hide rows from them. */
+  refuseHiddenRows?(): Promise<void>;
   /** A name by which other sessions see what this one sees now, or null if there is none. */
   shareSnapshot?(partitions: number): Promise<string | null>;
   /** Partitions by physical place, which need no scan to make and none to find. Null if there are none. */
@@ -43,6 +45,8 @@ export interface CopyQuery {
   from: string;
   format: ChunkFormat;
   snapshot: string | null;
+  /** For messages. A query has none. */
+  table?: string;
 }
 
 export interface WritingSession extends Session {
@@ -69,13 +73,25 @@ export interface Catalog {
   /** Views too. */
   tables(schema: string): Promise<string[]>;
   /** Where the standard `information_schema` does not tell tables from views as a user would. */
-  relations?(schema: string): Promise<Pick<ListedTable, 'name' | 'kind'>[]>;
+  relations?(schema: string): Promise<Pick<ListedTable, 'name' | 'kind' | 'descendants'>[]>;
   /** Where `schemas` also has those of other databases. */
   ownSchemas?(): Promise<string[]>;
   /** Null if there is no such table. */
   tableColumns(table: Required<TableName>): Promise<Column[] | null>;
   queryColumns(sql: string): Promise<Column[]>;
-  keys(table: Required<TableName>): Promise<TableKeys>;
+  /** With `ownRowsOnly`, of the table without those that inherit from it. */
+  keys(table: Required<TableName>, ownRowsOnly?: boolean): Promise<TableKeys>;
+  /** Where a table's rows and columns are not simply all its own and all readable. */
+  access?(table: Required<TableName>): Promise<TableAccess>;
+}
+
+export interface TableAccess {
+  /** Whether row-level security applies to this login. */
+  hidesRows: boolean;
+  /** Whether other tables inherit from it. Partitions do not count. */
+  isInherited: boolean;
+  /** The columns that this login may not select. */
+  unreadable: string[];
 }
 
 export interface TableKeys {

@@ -55,9 +55,10 @@ export class SqlSource implements Source {
   }
 
   async describe(selection: SourceSelection): Promise<SourceDescription> {
-    const { identity, location, table, columns, primaryKey, constraints } = await this.relationOf(selection);
+    const { identity, location, table, ownRowsOnly, columns, primaryKey, constraints } =
+      await this.relationOf(selection);
     const keysMayRepeat = this.session.dialect.holdWriters !== undefined;
-    return { identity, location, table, columns, primaryKey, keysMayRepeat, constraints };
+    return { identity, location, table, ownRowsOnly, columns, primaryKey, keysMayRepeat, constraints };
   }
 
   async prepare(request: ReadRequest): Promise<PreparedRead> {
@@ -106,6 +107,7 @@ export class SqlSource implements Source {
   }
 
   async *read(read: ReadPlan, { slice }: Partition): AsyncGenerator<Uint8Array> {
+    if (read.selection.needsEveryRow) await this.session.refuseHiddenRows?.();
     if (read.derived) {
       yield* readDerived(this.session, read.selection.composed, read.derived.columns);
       return;
@@ -117,6 +119,7 @@ export class SqlSource implements Source {
       from: `${from} AND ${slice as string}`,
       format,
       snapshot,
+      table: read.selection.table,
     });
     if (lost !== undefined && (await this.session.query(lost)).length > 0) {
       throw new MillraceError('plan_outdated', 'the source let go of changes while they were read');

@@ -56,12 +56,15 @@ export class SqlTarget implements Target {
         return [[]];
       });
     const { constraints, indexes } = await catalog.keys(table);
+    const access = await catalog.access?.(table);
     return {
       table,
       states,
       committed,
       columns,
       isEmpty: anyRow.length === 0,
+      hidesRows: access?.hidesRows,
+      isInherited: access?.isInherited,
       constraints,
       indexes,
       location: await locationOf(catalog, table),

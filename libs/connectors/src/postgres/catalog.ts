@@ -1,7 +1,8 @@
 import { type Column, itemAt, type ListedTable, type TableName } from '#model';
 import type { Row } from '#sql';
-import { type Catalog, groupConstraints, queryTexts, type TableKeys } from '../database/session.js';
+import { type Catalog, groupConstraints, queryTexts, type TableAccess, type TableKeys } from '../database/session.js';
 import { postgresDialect as dialect } from './dialect.js';
+import { MONEY_SCALE, moneyColumn } from './money.js';
 
 interface Field {
   name: string;
@@ -15,6 +16,8 @@ interface Queries {
 }
 
 const TABLES = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace AND c.relkind IN ('r', 'p', 'v', 'm', 'f')";
+
+const IS_INHERITED = "(relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid))";
 
 /** By the catalogue rather than by regclass, which would shorten a long name into another table's. */
 export function oidOf({ schema, name }: Required<TableName>): string {
@@ -53,11 +56,40 @@ export class PostgresCatalog implements Catalog {
   }
 
   /** Without partitions, whose rows their parent has. */
-  async relations(schema: string): Promise<Pick<ListedTable, 'name' | 'kind'>[]> {
+  async relations(schema: string): Promise<Pick<ListedTable, 'name' | 'kind' | 'descendants'>[]> {
     const rows = await this.session.query(
       `SELECT relname, relkind IN ('v', 'm') FROM ${TABLES} WHERE nspname = ${dialect.text(dialect.literal(schema))} AND NOT relispartition`,
     );
-    return rows.map(([name, isView]) => ({ name: String(name), kind: isView === 't' ? 'view' : 'table' }));
+    const inheriting = await this.session.query(
+      `WITH RECURSIVE family (ancestor, child) AS (
+         SELECT relname, inhrelid FROM ${TABLES} JOIN pg_inherits ON inhparent = c.oid
+         WHERE nspname = ${dialect.text(dialect.literal(schema))} AND relkind = 'r'
+         UNION SELECT ancestor, inhrelid FROM family JOIN pg_inherits ON inhparent = child)
+       SELECT ancestor, json_agg(json_build_object('schema', nspname, 'name', relname) ORDER BY nspname, relname)
+       FROM ${TABLES} JOIN family ON child = c.oid GROUP BY ancestor`,
+    );
+    const descendants = new Map(
+      inheriting.map(([name, list]) => [name, JSON.parse(String(list)) as Required<TableName>[]]),
+    );
+    return rows.map(([name, isView]) => ({
+      name: String(name),
+      kind: isView === 't' ? 'view' : 'table',
+      ...(descendants.has(name) && { descendants: descendants.get(name) }),
+    }));
+  }
+
+  async access(table: Required<TableName>): Promise<TableAccess> {
+    const [[hidesRows, isInherited, unreadable] = []] = await this.session.query(
+      `SELECT row_security_active(c.oid), ${IS_INHERITED},
+         (SELECT json_agg(attname) FROM pg_attribute
+          WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND NOT has_column_privilege(attrelid, attnum, 'SELECT'))
+       FROM pg_class c WHERE c.oid = ${oidOf(table)}`,
+    );
+    return {
+      hidesRows: hidesRows === 't',
+      isInherited: isInherited === 't',
+      unreadable: JSON.parse(unreadable ?? '[]') as string[],
+    };
   }
 
   async tableColumns(table: Required<TableName>): Promise<Column[] | null> {
@@ -91,10 +123,10 @@ export class PostgresCatalog implements Catalog {
     return fields.length === 0 ? [] : this.columnsOf(fields);
   }
 
-  async keys(table: Required<TableName>): Promise<TableKeys> {
+  async keys(table: Required<TableName>, ownRowsOnly = false): Promise<TableKeys> {
     // A primary key says nothing of the rows in tables that inherit from this one.
     const rows = await this.session.query(
-      `SELECT attname, k.place, indisprimary AND NOT (relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid)),
+      `SELECT attname, k.place, indisprimary AND (${ownRowsOnly} OR NOT ${IS_INHERITED}),
          CASE WHEN indisunique AND indpred IS NULL AND indexprs IS NULL THEN (SELECT relname FROM pg_class WHERE oid = indexrelid) END
        FROM pg_index JOIN pg_class c ON c.oid = indrelid CROSS JOIN unnest(indkey) WITH ORDINALITY AS k (number, place)
        JOIN pg_attribute ON attrelid = indrelid AND attnum = k.number
@@ -115,14 +147,15 @@ export class PostgresCatalog implements Catalog {
          VALUES ${values.join(', ')}
          UNION ALL SELECT place, typbasetype, typtypmod FROM field JOIN pg_type t ON t.oid = type WHERE typtype = 'd')
        SELECT format_type(type, modifier), t.typnamespace = 'pg_catalog'::regnamespace
-         AND e.typtype IN ('b', 'r', 'm') AND e.typreceive <> 0 AND e.typname !~ '^(reg|pg_)'
+         AND e.typtype IN ('b', 'r', 'm') AND e.typreceive <> 0 AND e.typname !~ '^(reg|pg_)', ${MONEY_SCALE}
        FROM field JOIN pg_type t ON t.oid = type AND t.typtype <> 'd'
        JOIN pg_type e ON e.oid = coalesce(nullif(t.typelem, 0), t.oid) ORDER BY place`,
     );
     return fields.map(({ name }, index) => {
-      const [typeName, builtIn] = itemAt(rows, index);
+      const [typeName, builtIn, moneyScale] = itemAt(rows, index);
       const native = { system: dialect.system, name: String(typeName), builtIn: builtIn === 't' };
-      return { name, nullable: true, type: dialect.columnType(native.name), native };
+      const column = { name, nullable: true, type: dialect.columnType(native.name), native };
+      return native.name === 'money' ? moneyColumn(column, Number(moneyScale)) : column;
     });
   }
 }

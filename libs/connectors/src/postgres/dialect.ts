@@ -1,5 +1,6 @@
 import { type Column, type ColumnType, TEXT, type ValueLimits } from '#model';
 import { Dialect } from '#sql';
+import { asNumber, numericTypeOf } from './money.js';
 
 const PLAIN_TYPES: Record<string, ColumnType> = {
   boolean: { kind: 'boolean' },
@@ -77,9 +78,31 @@ class PostgresDialect extends Dialect {
     return (Object.hasOwn(PLAIN_TYPES, name) && PLAIN_TYPES[name]) || { kind: 'other' };
   }
 
-  spell(value: string, { type }: Column): string {
+  override storedAs(column: Column): Column {
+    const isMoneyArray = numericTypeOf(column) === 'numeric[]';
+    return super.storedAs(isMoneyArray ? { ...column, native: { ...column.native, name: 'numeric[]' } } : column);
+  }
+
+  spell(value: string, column: Column): string {
     // The session's settings make COPY spell all other types rightly.
-    return type.kind === 'boolean' ? this.text(value) : value;
+    return column.type.kind === 'boolean' ? this.text(value) : asNumber(value, column);
+  }
+
+  override exact(value: string, column: Column): string {
+    // Through the column's own type, which gives a staged number the scale of the stored one.
+    return super.exact(numericTypeOf(column) ? asNumber(this.cast(value, column), column) : value, column);
+  }
+
+  override asKey(value: string, column: Column): string {
+    return numericTypeOf(column) ? this.exact(value, column) : super.asKey(value, column);
+  }
+
+  override hashedText(value: string, column: Column): string {
+    return numericTypeOf(column) ? this.text(this.cast(value, column)) : super.hashedText(value, column);
+  }
+
+  override canRange(column: Column): boolean {
+    return numericTypeOf(column) === undefined;
   }
 
   protected exactText(value: string): string {
@@ -109,7 +132,8 @@ class PostgresDialect extends Dialect {
   }
 
   /** Unlike COPY and concat, a cast drops the padding of a char and adds a netmask to an inet. */
-  override deliveredText(value: string, column: Column): string {
+  override deliveredText(stored: string, column: Column): string {
+    const value = asNumber(stored, column);
     const castDiffers = column.type.kind === 'other' || this.rewrites(column) === 'pads';
     const text = castDiffers ? `CASE WHEN num_nulls(${value}) = 0 THEN concat(${value}) END` : this.text(value);
     return `(${text} COLLATE "C")`;

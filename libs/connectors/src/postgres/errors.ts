@@ -25,11 +25,20 @@ const SQL_STATES: Record<string, ErrorCode> = {
   '57P05': 'connection_failed',
 };
 
+function hiddenRows(message: string): MillraceError {
+  return new MillraceError(
+    'permission_denied',
+    `row-level security may hide rows that this load would then remove from the target or never load (${message}); ` +
+      'give BYPASSRLS to the login, or to the owner of a view that it reads, or set source.visibleRowsOnly: true to take the visible rows as all there are',
+  );
+}
+
 export function explainPostgresError(error: unknown): MillraceError {
   if (error instanceof MillraceError) return error;
   const message = messageOf(error);
   if (error instanceof pg.DatabaseError) {
     const state = error.code ?? '';
+    if (error.routine === 'check_enable_rls') return hiddenRows(message);
     // Of a COPY, the context gives the column and the value.
     const context = state.startsWith('22') ? /, (column .*)/s.exec(error.where ?? '')?.[1] : undefined;
     const advice = /^cannot truncate/.test(message) ? 'Set options.refreshBy: delete.' : undefined;

@@ -2,6 +2,7 @@ import type { ConnectionOf, Connector } from '#model';
 import { LogSource } from '../change-log/log-source.js';
 import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
 import { postgresDialect } from './dialect.js';
+import { stagedMoney } from './money.js';
 
 export const postgres: Connector<ConnectionOf<'postgres'>> = {
   async test(config) {
@@ -25,6 +26,7 @@ export const postgres: Connector<ConnectionOf<'postgres'>> = {
       follows: true,
       maxNameBytes: 63,
       caseSensitiveNames: true,
+      stagedAs: stagedMoney,
       ...typeCapabilities(postgresDialect),
     },
     async open(config, _access, signal) {

@@ -6,6 +6,7 @@ import { type CopyQuery, queryTexts, type ReadingSession } from '../database/ses
 import type { Settlement, SettleRequest } from '../database/settlement.js';
 import { unframed } from './binary-framing.js';
 import { oidOf } from './catalog.js';
+import { isInvalidText, locateInvalidText } from './invalid-text.js';
 import { cursorRisks, READER_NAME, settle } from './late-commits.js';
 import { PostgresSession } from './session.js';
 
@@ -32,6 +33,11 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
     await this.query(`SELECT 1 ${from} LIMIT 0`);
   }
 
+  /** The server then fails a query to which a policy applies, also behind a view or a function. */
+  async refuseHiddenRows(): Promise<void> {
+    await this.execute('SET row_security = off');
+  }
+
   async shareSnapshot(): Promise<string> {
     return itemAt(await queryTexts(this, 'SELECT pg_export_snapshot()'), 0);
   }
@@ -45,9 +51,10 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
   }
 
   async storagePartitions(table: Required<TableName>, count: number): Promise<SqlPartition[] | null> {
-    // Of a partitioned table, each range is read from every part.
+    // Of a partitioned table, each range is read from every part. A grant of columns does not cover ctid.
     const [[pages, stored] = []] = await this.query(
-      `SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int, bool_and(relkind IN ('r', 'm', 'p'))
+      `SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int,
+         bool_and(relkind IN ('r', 'm', 'p')) AND has_table_privilege(${oidOf(table)}, 'SELECT')
        FROM pg_class WHERE oid = ${oidOf(table)} OR oid IN (SELECT relid FROM pg_partition_tree(${oidOf(table)}))`,
     );
     if (stored !== 't') return null;
@@ -62,7 +69,8 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
     );
   }
 
-  async *copyOut({ columns, from, format, snapshot }: CopyQuery): AsyncGenerator<Uint8Array> {
+  async *copyOut(query: CopyQuery): AsyncGenerator<Uint8Array> {
+    const { columns, from, format, snapshot } = query;
     const { dialect } = this;
     if (snapshot !== null) await this.joinSnapshot(snapshot, from);
     // The driver sends a COPY alone, so behind a pooler it has its settings only inside a transaction.
@@ -82,7 +90,7 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
       whole = true;
       ended();
     } catch (error) {
-      throw this.explain(error);
+      throw isInvalidText(error) ? await locateInvalidText(this, query, error) : this.explain(error);
     } finally {
       // There is no way out of the middle of a COPY.
       if (!whole) this.cut();

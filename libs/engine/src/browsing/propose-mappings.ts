@@ -12,6 +12,7 @@ import {
   type SourceDescription,
   tablesMatching,
   targetKeyOf,
+  withOwnRows,
   withTargetTable,
 } from '#model';
 import { whyUnusable } from '../check-mapping.js';
@@ -39,8 +40,9 @@ export function checkGenerateRequest(
 export async function proposeMappings(request: GenerateRequest, connections: Connections): Promise<Proposal> {
   const proposal: Proposal = { mappings: [], warnings: [] };
   const taken = new Set<string>();
-  for (const table of await chosenTables(request, connections)) {
-    const mapping = firstFree(request, table, taken);
+  const tables = await chosenTables(request, connections);
+  for (const table of tables) {
+    const mapping = withOwnRows(firstFree(request, table, taken), table, tables);
     try {
       if (table.name.includes('*')) throw new MillraceError('invalid_config', 'its name would be taken for a wildcard');
       // A session for each, since describing a table locks it until the session ends.

@@ -23,6 +23,7 @@ import {
   type TableIndex,
 } from '#model';
 import type { Destination } from './destination.js';
+import { refuseHiddenTargetRows } from './hidden-rows.js';
 import type { PlanDraft } from './plan-draft.js';
 import type { PlanFacts } from './plan-facts.js';
 import { planWarnings } from './plan-warnings.js';
@@ -42,6 +43,7 @@ export function planLoad(facts: PlanFacts, { index, runId }: Destination, read: 
     }
     const layout = new TargetLayout(facts);
     const load = { destination: index, ...buildLoad(facts, layout, { read, workTable: draft.workTable() }) };
+    refuseHiddenTargetRows(facts, load.emptying !== null);
     draft.deliver(read, facts.read, itemAt(load.inputs, 0), capabilities);
     const follows = capabilities.follows && loadSessions === undefined && !batchSize;
     const commit = { connection: mapping.target.connection, loads: [load], sessions: loadSessions, follows };
@@ -90,6 +92,7 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
     tableChange: tableChange(facts, layout, key),
     emptying: emptying(facts, layout),
     scope: mapping.target.scope,
+    ownRowsOnly: target.isInherited && mapping.target.ownRowsOnly,
     scd: history(facts, layout),
     rejects: rejects ?? null,
     preSql: [mapping.preSql ?? []].flat(),
@@ -192,7 +195,8 @@ function emptying(facts: PlanFacts, layout: TargetLayout): Emptying | null {
   if (options.truncateTarget || beforeLoad !== 'keep' || replacesRows(mapping)) {
     const truncates =
       (beforeLoad === 'keep' ? refreshBy : beforeLoad) === 'truncate' && !disableTargetDdl && scope === undefined;
-    return truncates ? { by: 'truncate' } : { by: 'delete', scope };
+    // TRUNCATE would remove the hidden rows too.
+    return truncates && !facts.target.hidesRows ? { by: 'truncate' } : { by: 'delete', scope };
   }
   if (!read.span || (matchesKeys(rulesOf(mapping)) && !read.replacesSpan)) return null;
   return { by: 'delete', scope, span: replacedSpan(facts, layout, read.span) };

@@ -67,6 +67,8 @@ async function planCopy(destination: Destination, draft: PlanDraft): Promise<voi
   // A comparison wants what has been loaded too.
   const from = draft.purpose === 'verify' ? { ...stored, position: null } : stored;
   const selection = selectionFor(mapping, target.columns, from, options);
+  // A comparison would call a hidden row extra, and a repair would remove it.
+  if (draft.purpose === 'verify') selection.needsEveryRow = !mapping.source.visibleRowsOnly;
   const found = await draft.hold(selection.connection, mapping.extractors ?? 1, async (session, mayHold) => {
     const source = await session.describe(selection);
     refuseOwnSource(mapping, source, target);

@@ -8,20 +8,21 @@ import {
   type StateContent,
   takesRowsAgain,
 } from '#model';
+import { needsEveryRow } from './hidden-rows.js';
 
 /** The mapping's source, with what it may need to know of a run from this state into a table with these columns. */
 export function selectionFor(
   mapping: Mapping,
   targetColumns: Column[] | null,
   state: StateContent,
-  { range }: RunOptions = {},
+  options: RunOptions = {},
   otherSql: (string | undefined)[] = [],
 ): SourceSelection {
   const { fileAudit, auditPrefix = 'si_', skipBadFiles = false, normalizeDateTime = false } = mapping.options ?? {};
   const use: SourceSelection['use'] = {
     incremental: incrementalOf(mapping),
     from: state.position,
-    span: range,
+    span: options.range,
     idempotent: takesRowsAgain(mapping),
     memory: state.memory,
     textColumns: textColumnsOf(mapping, targetColumns ?? [], otherSql),
@@ -30,8 +31,22 @@ export function selectionFor(
     normalizeDateTime,
     setsAside: mapping.rejects !== undefined,
   };
-  const { connection, schema, table, query, filter, limit, offset, file } = mapping.source;
-  return { connection, schema, table, query, filter, limit, offset, file, use };
+  const { connection, schema, table, query, filter, limit, offset, file, ownRowsOnly, visibleRowsOnly } =
+    mapping.source;
+  return {
+    connection,
+    schema,
+    table,
+    query,
+    filter,
+    limit,
+    offset,
+    file,
+    ownRowsOnly,
+    visibleRowsOnly,
+    use,
+    needsEveryRow: needsEveryRow(mapping, options),
+  };
 }
 
 function textColumnsOf(

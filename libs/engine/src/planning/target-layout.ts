@@ -44,7 +44,7 @@ export class TargetLayout {
     for (const [index, column] of read.columns.map(afterMask).entries()) {
       const projected = projection.columns[index];
       const loaded = projected && !projected.carried ? this.place(column, projected) : undefined;
-      const work = loaded ?? capabilities.storedAs(column);
+      const work = loaded ? (capabilities.stagedAs?.(loaded, column) ?? loaded) : capabilities.storedAs(column);
       this.workColumns.push({ ...work, nullable: column.nullable, role: column.role });
       if (projected && loaded)
         this.transform.push({ input: 0, column: index, target: loaded, ...this.switches(projected, loaded) });

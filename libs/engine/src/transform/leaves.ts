@@ -81,6 +81,8 @@ async function describeLeaf(
   const { mapping } = itemAt(group, 0);
   const copy = entry ? copyOfEntry(mapping, entry) : mapping;
   const selection = selectionOf(group, copy, entry);
+  // A hidden row of any source may change or remove rows of the result.
+  selection.needsEveryRow = !mapping.source.visibleRowsOnly;
   const { connection, table, schema } = selection;
   const name = table === undefined ? undefined : parseTableName(table, schema);
   const drives = entry === drivingEntryOf(mapping);

@@ -191,7 +191,7 @@ export function queryAtHome(
 }
 
 export function storedRows({ selection: { query = '', filter, alias }, description, loaded }: Leaf): Rows {
-  const origin = description?.table ? { table: description.table } : { query };
+  const origin = description?.table ? { table: description.table, ownRowsOnly: description.ownRowsOnly } : { query };
   return { kind: 'stored', origin, filter, alias, expected: loaded && description?.columns };
 }
 

@@ -107,7 +107,12 @@ export class Comparison {
     const { mapping, target } = this.facts;
     return {
       side: 'target',
-      selection: { connection: mapping.target.connection, schema: target.table.schema, table: target.table.name },
+      selection: {
+        connection: mapping.target.connection,
+        schema: target.table.schema,
+        table: target.table.name,
+        ownRowsOnly: mapping.target.ownRowsOnly,
+      },
       columns: this.pairs.map((pair) => pair.on('target')),
       live: this.live(),
       scope: mapping.target.scope,

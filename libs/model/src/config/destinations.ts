@@ -119,7 +119,7 @@ export function copyOfEntry<M extends MappingInput>(mapping: M, entry: SourceEnt
   return {
     ...mapping,
     ...(!drives && { load: 'append', incremental: undefined, scd: undefined }),
-    source: { connection, schema, table, query, filter, file },
+    source: { connection, schema, table, query, filter, file, visibleRowsOnly: mapping.source.visibleRowsOnly },
     columns: [],
     rejects: undefined,
     extractors,

@@ -19,6 +19,8 @@ export const sourceSchema = z
     filter: textSchema.optional().describe('A SQL condition'),
     limit: z.int().min(0).optional().describe('The most rows to read, in the order of the primary key'),
     offset: z.int().min(0).optional().describe('Rows to pass over first'),
+    visibleRowsOnly: z.boolean().optional().describe('Takes the rows that row-level security shows as all there are'),
+    ownRowsOnly: z.boolean().optional().describe('Leaves out the rows of tables that inherit from this one'),
     file: fileSettingsSchema.optional().describe("In place of the connection's settings for files"),
     ...annotationFields,
   })
@@ -33,6 +35,8 @@ export const targetSchema = z.strictObject({
     .optional()
     .describe('Of the table and its new columns; by default upper on Oracle and Snowflake, else keep'),
   scope: textSchema.optional().describe('A SQL condition: only rows in it are replaced, or count as absent'),
+  visibleRowsOnly: z.boolean().optional().describe('Loads among the rows that row-level security shows'),
+  ownRowsOnly: z.boolean().optional().describe('Leaves alone the rows of tables that inherit from this one'),
   file: fileSettingsSchema.omit({ group: true }).optional().describe("In place of the connection's settings for files"),
   ...annotationFields,
 });

@@ -36,6 +36,8 @@ export type Mapping = MappingInput & {
 };
 export type SourceSelection = z.infer<typeof sourceSchema> & {
   use?: SourceUse;
+  /** The read must fail if the source would hide rows from it, as row-level security does. */
+  needsEveryRow?: boolean;
   /** By which the filter and expressions name the table. */
   alias?: string;
   /** In place of a table or a query. */

@@ -1,3 +1,4 @@
+import type { ListedTable } from '../browsing.js';
 import { MillraceError } from '../error.js';
 import { findByName, parseTableName, showTableName, suggestion, type TableName } from '../names.js';
 import { runnable } from './destinations.js';
@@ -15,6 +16,8 @@ import {
 import { checkConfig, showPath } from './problems.js';
 
 type Settings = Record<string, unknown>;
+
+type Table = TableName & Pick<ListedTable, 'descendants'>;
 
 const PLACEHOLDER = '{table}';
 
@@ -47,7 +50,7 @@ function fitsPattern(name: string, pattern: string): boolean {
 }
 
 /** A mapping for each of the tables that the wildcard has found, apart from those that it excludes. */
-export function mappingsOfTables(wildcard: Mapping, found: TableName[]): Mapping[] {
+export function mappingsOfTables(wildcard: Mapping, found: Table[]): Mapping[] {
   const { name, overrides = [], ...shared } = wildcard;
   const { exclude = [], ...source } = shared.source;
   const excluded = new Set(exclude.flatMap((pattern) => tablesMatching(pattern, found)));
@@ -55,9 +58,10 @@ export function mappingsOfTables(wildcard: Mapping, found: TableName[]): Mapping
   if (tables.length === 0) throw new MillraceError('not_found', `no table matches "${source.table}"`);
   const overridden = overrides.map((override, index) => tablesOfOverride(override, index, tables));
   const mappings = tables.map((table) => {
+    const own = { ...shared, source: { ...source, schema: table.schema, table: table.name } };
     const settings = overrides
       .filter((_, index) => overridden[index]?.has(table))
-      .reduce<Settings>(applyOverride, { ...shared, source: { ...source, schema: table.schema, table: table.name } });
+      .reduce<Settings>(applyOverride, withOwnRows(own, table, tables));
     const checked = checkConfig(mappingSchema, settings);
     if (checked.problems) {
       const causes = checked.problems.map(({ path, message }) => `${showPath(path)}: ${message}`);
@@ -75,6 +79,23 @@ export function mappingsOfTables(wildcard: Mapping, found: TableName[]): Mapping
   });
   refuseSharedTargets(mappings);
   return mappings;
+}
+
+/** Where a table is loaded together with one that inherits from it, each row belongs in its own table only. */
+export function withOwnRows<M extends Pick<Mapping, 'source' | 'target'>>(
+  mapping: M,
+  table: Table,
+  loaded: TableName[],
+): M {
+  const isLoaded = (child: TableName): boolean =>
+    loaded.some(({ schema, name }) => schema === child.schema && name === child.name);
+  if (!table.descendants?.some(isLoaded)) return mapping;
+  const { source, target } = mapping;
+  return {
+    ...mapping,
+    source: { ...source, ownRowsOnly: source.ownRowsOnly ?? true },
+    target: { ...target, ownRowsOnly: target.ownRowsOnly ?? true },
+  };
 }
 
 function tablesOfOverride({ tables: patterns }: Override, index: number, tables: TableName[]): Set<TableName> {

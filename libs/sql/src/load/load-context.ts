@@ -31,7 +31,9 @@ export const PENDING = 'w.note_verdict IS NULL';
 
 /** The pieces that the statements of one load are made from. */
 export class LoadContext {
+  /** For FROM, UPDATE, DELETE and TRUNCATE. */
   readonly target: string;
+  readonly targetName: string;
   readonly fromWork: string;
   readonly values: LoadedValue[];
   readonly key: LoadedValue[];
@@ -43,7 +45,8 @@ export class LoadContext {
     readonly work: WorkTable,
     readonly facts: ApplyFacts,
   ) {
-    this.target = dialect.table(load.stateKey.table);
+    this.target = dialect.rowsOf(load.stateKey.table, load.ownRowsOnly);
+    this.targetName = dialect.table(load.stateKey.table);
     this.fromWork = `FROM ${work.name} w`;
     this.values = load.transform.map((loaded) => ({
       ...loaded,
@@ -131,7 +134,7 @@ export class LoadContext {
     ];
     const query = `SELECT ${all.map(({ value }) => value).join(', ')} ${this.fromWork} ${rest}`;
     return this.dialect.insertRows(
-      this.target,
+      this.targetName,
       all.map(({ target }) => target),
       query,
     );

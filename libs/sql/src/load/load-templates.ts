@@ -11,7 +11,7 @@ const COUNTED: [RegExp, Outcome][] = [
 
 /** The user's statements in place of those that write. The work table keeps only the rows that are to be loaded. */
 export function writeByTemplate(context: LoadContext, kind: 'load' | 'apply'): Change[] {
-  const { dialect, work, target } = context;
+  const { dialect, work, targetName: target } = context;
   const values = {
     workTable: work.name,
     keysMatch: context.key.length > 0 ? context.keysMatch() : undefined,
@@ -33,7 +33,7 @@ export function templateStatements(
   kind: Exclude<keyof Templates, 'step'>,
   values: Partial<TemplateValues>,
 ): Change[] {
-  const { dialect, load, facts, target } = context;
+  const { dialect, load, facts, targetName: target } = context;
   const filled = fillTemplate(dialect, kind, load.templates?.[kind] ?? {}, {
     target,
     columns: load.transform.map(({ target: { name }, tags }) => ({ name, tags })),

@@ -117,12 +117,15 @@ export function writesByTemplate({ templates }: LoadPlan): boolean {
   return (templates?.load ?? templates?.apply) !== undefined;
 }
 
-function onlyCopies({ tableChange, preSql, rules, transform }: LoadPlan): boolean {
+function onlyCopies({ tableChange, preSql, rules, transform, inputs }: LoadPlan): boolean {
   return (
     tableChange.kind === 'create' &&
     preSql.length === 0 &&
     rules.ifNotExists === 'insert' &&
     ['insert', 'skip', 'update'].includes(rules.ifExists) &&
-    transform.every(({ insert }) => insert)
+    transform.every(
+      ({ insert, input, column, target }) =>
+        insert && inputs[input]?.columns[column]?.native.name === target.native.name,
+    )
   );
 }

@@ -72,7 +72,8 @@ class QueryCompiler {
       case 'stored': {
         const { origin, filter, alias, expected } = rows;
         const standIn = this.standsIn && expected && this.noRows(expected);
-        const named = 'table' in origin ? { table: standIn || dialect.table(origin.table) } : origin;
+        const named =
+          'table' in origin ? { table: standIn || dialect.rowsOf(origin.table, origin.ownRowsOnly) } : origin;
         if ('table' in named && filter === undefined) return named.table;
         return `(SELECT * ${new Relation(dialect.userSql, named, { filter, alias: alias ?? (standIn ? 'source' : undefined) }).from()})`;
       }

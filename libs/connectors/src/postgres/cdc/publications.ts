@@ -75,7 +75,7 @@ export async function publishStatements(
   { slot, publication, bookmark }: FeedObjects,
 ): Promise<string[]> {
   const { table, feed } = followed;
-  const [name, target] = [dialect.identifier(publication), dialect.table(table)];
+  const [name, target] = [dialect.identifier(publication), dialect.rowsOf(table, followed.ownRowsOnly)];
   const found = await publicationFacts(session, publication, followed);
   const statements = found
     ? [...(found.hasTable ? [] : [`ALTER PUBLICATION ${name} ADD TABLE ${target}`])]

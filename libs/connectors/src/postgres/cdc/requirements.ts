@@ -35,7 +35,7 @@ export async function requireServer(session: Session, { slot }: FeedObjects): Pr
 }
 
 /** Once a table with no replica identity is published, the server refuses every update and delete of it. */
-export async function requireTable(session: Session, { table, key }: FollowedTable): Promise<void> {
+export async function requireTable(session: Session, { table, key, ownRowsOnly }: FollowedTable): Promise<void> {
   const shown = showTableName(table);
   const rows = await session.query(
     `SELECT relkind, relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
@@ -46,7 +46,10 @@ export async function requireTable(session: Session, { table, key }: FollowedTab
   const [kind, inherited, hasPrimaryKey, unlogged] = itemAt(rows, 0);
   refuseUnmet([
     [unlogged === 't', `${shown} is a view, or is unlogged or foreign, so its changes are not in the log`],
-    [inherited === 't', `other tables inherit from ${shown}, so map each of them`],
+    [
+      inherited === 't' && !ownRowsOnly,
+      `other tables inherit from ${shown}, so set source.ownRowsOnly: true and map each of them too`,
+    ],
     [
       kind === 'p' && hasPrimaryKey !== 't',
       `${shown} has no primary key, so a new partition would have no replica identity`,
