@@ -1,8 +1,10 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { connectors } from '#connectors';
-import { checkMapping, previewRun } from '#engine';
+import { checkMapping } from '#engine';
+import { createMysql, startMysqlWith } from '#testing';
 import { after, CDC, expectAsPlainRead, REALLY_DELETING, validate } from './support/cdc.js';
 import { testCdc } from './support/cdc-suite.js';
+import { DATABASES } from './support/databases.js';
 import { counts, Route } from './support/route.js';
 
 const TABLE = "CREATE TABLE t (id int PRIMARY KEY, v json); INSERT INTO t VALUES (1, '[1]'), (2, '[2]')";
@@ -90,23 +92,90 @@ test('changes arrive however a session has them logged, and over a new file of t
   expect([prepared.deleted, (await after(route, `XA COMMIT ${id}`)).deleted]).toEqual([0, 1]);
 });
 
-test('validate names each missing privilege, and what the log leaves out is told', async () => {
+test('validate names each missing privilege, and the grants that it names are enough', async () => {
   const admin = await routeWith(`CREATE TABLE parent (id int PRIMARY KEY);
     CREATE TABLE t (id int PRIMARY KEY, ratio float, parent int, CONSTRAINT owner FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE)`);
   const { name, rows } = admin.source;
-  await rows(`CREATE USER ${name} IDENTIFIED BY 'secret'; GRANT SELECT ON ${name}.* TO ${name}`);
+  await rows(`CREATE USER ${name} IDENTIFIED BY 'secret'; GRANT SELECT ON ${name}.t TO ${name}`);
   onTestFinished(() => rows(`DROP USER ${name}`));
   const url = Object.assign(new URL(admin.source.url), { username: name, password: 'secret' }).href;
   const route = new Route({ ...admin.source, connection: { type: 'mysql', url } }, admin.target);
-  await expect(validate(route)).rejects.toThrow(/REPLICATION CLIENT.*REPLICATION SLAVE/);
-  await rows(`GRANT REPLICATION CLIENT, REPLICATION SLAVE ON *.* TO ${name}`);
+  await expect(validate(route)).rejects.toThrow(/REPLICATION CLIENT.*REPLICATION SLAVE.*PROCESS.*SELECT ON .*parent/);
+  await rows(
+    `GRANT REPLICATION CLIENT, REPLICATION SLAVE, PROCESS ON *.* TO ${name}; GRANT SELECT ON parent TO ${name}`,
+  );
   await expect(validate(route, { ...CDC, key: ['ratio'] })).rejects.toThrow('does not give "ratio" (float) exactly');
-  expect((await previewRun({ mapping: route.mapping(CDC) }, route.connections)).risks).toEqual([
-    expect.stringContaining('PROCESS'),
-  ]);
-  expect((await route.run(CDC)).warnings).toEqual([expect.stringContaining('foreign key "owner"')]);
-  expect((await after(route, 'INSERT INTO t (id) VALUES (1)')).inserted).toBe(1);
+  await route.run(CDC);
+  expect((await after(route, 'INSERT INTO parent VALUES (1); INSERT INTO t VALUES (1, 0, 1)')).inserted).toBe(1);
+  expect((await after(route, 'DELETE FROM parent')).deleted).toBe(1);
   expect(checkMapping(route.mapping({ ...CDC, cdc: { slot: 's' } }), route.configs, connectors)).toEqual([
     { path: ['cdc', 'slot'], message: expect.stringContaining('PostgreSQL') },
   ]);
+});
+
+test('what foreign keys cascade arrives, and the table is read whole only when something could have cascaded', async () => {
+  const route = await routeWith(`CREATE TABLE grand (id int PRIMARY KEY, v int);
+    CREATE TABLE parent (id int PRIMARY KEY, code varchar(5) UNIQUE, grand int, v int,
+      FOREIGN KEY (grand) REFERENCES grand (id) ON DELETE CASCADE ON UPDATE CASCADE);
+    CREATE TABLE kind (id int PRIMARY KEY);
+    CREATE TABLE t (id int PRIMARY KEY, code varchar(5), boss int, kind int,
+      FOREIGN KEY (code) REFERENCES parent (code) ON DELETE CASCADE ON UPDATE CASCADE,
+      FOREIGN KEY (boss) REFERENCES t (id) ON DELETE SET NULL, FOREIGN KEY (kind) REFERENCES kind (id));
+    INSERT INTO grand VALUES (1, 0), (2, 0); INSERT INTO kind VALUES (1);
+    INSERT INTO parent VALUES (1, 'a', 1, 0), (2, 'b', 2, 0), (3, 'c', 2, 0);
+    INSERT INTO t (id, code, boss) VALUES (1, 'a', NULL), (2, 'b', NULL), (3, 'c', NULL), (4, 'c', NULL), (5, 'c', 4)`);
+  await route.run(REALLY_DELETING);
+  const harmless = `UPDATE parent SET v = 1; UPDATE grand SET id = id + 10; DELETE FROM kind;
+    INSERT INTO parent VALUES (4, 'd', 12, 0); SET binlog_row_image = 'MINIMAL'; UPDATE parent SET v = 2;
+    UPDATE t SET boss = 1 WHERE id = 3`;
+  expect(await after(route, harmless, REALLY_DELETING)).toEqual(counts({ read: 1, updated: 1 }));
+  for (const change of [
+    "UPDATE parent SET code = 'C' WHERE id = 3",
+    'DELETE FROM t WHERE id = 4',
+    'DELETE FROM grand WHERE id = 11',
+    "SET binlog_row_image = 'MINIMAL'; UPDATE parent SET code = NULL WHERE id = 2",
+    'DELETE FROM parent WHERE id = 3',
+  ]) {
+    await route.source.sql(change);
+    expect((await route.run(REALLY_DELETING)).warnings).toEqual([]);
+    const all = 'SELECT id, code, boss FROM t ORDER BY id';
+    expect(await route.target.sql(all), change).toEqual(await route.source.sql(all));
+  }
+});
+
+test('a session that logs statements changes the table through a view, a trigger and a function', async () => {
+  const route = await routeWith(`CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0);
+    CREATE VIEW seen AS SELECT * FROM t; CREATE TABLE other (id int);
+    CREATE TRIGGER counting AFTER INSERT ON other FOR EACH ROW UPDATE t SET n = n + 1;
+    CREATE FUNCTION bump() RETURNS int DETERMINISTIC BEGIN UPDATE t SET n = n + 1; RETURN 1; END`);
+  await route.run(CDC);
+  for (const change of ['UPDATE seen SET n = n + 1', 'INSERT INTO other VALUES (1)', 'DO bump()']) {
+    expect((await after(route, `SET binlog_format = 'STATEMENT'; ${change}`)).updated, change).toBe(1);
+  }
+});
+
+test('on a server of its own: a log that is reset, LOAD DATA as a statement, and a replica that logs only its own writes', async () => {
+  const more = ['--log-replica-updates=OFF', '--secure-file-priv='];
+  const server = await startMysqlWith(more, onTestFinished);
+  const source = await createMysql(server);
+  const route = new Route(
+    { connection: { type: 'mysql', url: source.url }, sql: source.rows },
+    await DATABASES.postgres(),
+  );
+  await source.rows(`${TABLE}; RESET BINARY LOGS AND GTIDS; UPDATE t SET v = '[3]' WHERE id = 2`);
+  await route.run(CDC);
+  // The same statement fills the log up to the same offset.
+  await source.rows(
+    "RESET BINARY LOGS AND GTIDS; UPDATE t SET v = '[4]' WHERE id = 1; UPDATE t SET v = '[5]' WHERE id = 2",
+  );
+  const { rows, warnings } = await route.run(CDC);
+  expect([rows.updated, warnings]).toEqual([2, [expect.stringContaining('reset or restored')]]);
+  expect(await after(route, 'FLUSH BINARY LOGS; DELETE FROM t WHERE id = 2')).toEqual(counts({ read: 1, deleted: 1 }));
+
+  const load = `SELECT 7, '[7]' INTO OUTFILE 'rows.txt'; SET binlog_format = 'STATEMENT'; LOAD DATA INFILE 'rows.txt' INTO TABLE t`;
+  expect((await after(route, load)).inserted).toBe(1);
+
+  // Replication is only set up, and never started.
+  await source.rows(`CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = ${new URL(server).port}`);
+  await expect(validate(route)).rejects.toThrow('turn on log_replica_updates');
 });

@@ -4,9 +4,10 @@ import { expect, onTestFinished, test } from 'vitest';
 import { connectors } from '#connectors';
 import { dropFeeds, expandMapping, measureFeedLag, previewRun, resetWatermark, runLocally } from '#engine';
 import { openStaging } from '#staging';
-import { createPostgres, tempFolder, waitFor } from '#testing';
+import { createPostgres, startPostgresWith, tempFolder, waitFor } from '#testing';
 import { after, CDC, expectAsPlainRead, REALLY_DELETING, validate } from './support/cdc.js';
 import { testCdc } from './support/cdc-suite.js';
+import { DATABASES } from './support/databases.js';
 import { counts, Route } from './support/route.js';
 import { verify } from './support/verify.js';
 
@@ -214,4 +215,59 @@ test("validate names each missing privilege, and an owner's publication needs on
   expect(await after(route, "UPDATE t SET v = 'A' WHERE id = 1", settings)).toEqual(counts({ read: 1, updated: 1 }));
   await resetWatermark(route.mapping(settings), route.connections);
   expect(await made(route)).toEqual(["It's theirs", 'some_rows']);
+});
+
+test('changes that were made while a partition was detached, or while the publication left them out, arrive', async () => {
+  const route = await routeWith(`CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);
+    CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c');
+    CREATE PUBLICATION theirs FOR TABLE t`);
+  const settings = { ...REALLY_DELETING, cdc: { publication: 'theirs' } };
+  await route.run(settings);
+  for (const change of [
+    `ALTER TABLE t DETACH PARTITION low; UPDATE low SET v = 'A' WHERE id = 1;
+     ALTER TABLE t ATTACH PARTITION low FOR VALUES FROM (0) TO (10)`,
+    `ALTER PUBLICATION theirs SET (publish = 'insert'); DELETE FROM t WHERE id = 2;
+     ALTER PUBLICATION theirs SET (publish = 'insert, update, delete')`,
+  ]) {
+    await after(route, change, settings);
+    const all = 'SELECT id, v FROM t ORDER BY id';
+    expect(await route.target.sql(all), change).toEqual(await route.source.sql(all));
+  }
+  expect((await after(route, 'ANALYZE t; CREATE INDEX ON t (v)', settings)).read).toBe(0);
+});
+
+test('a renamed value of an enum arrives wherever the enum is used, and a new value costs nothing', async () => {
+  const enums = ['plain', 'listed', 'based', 'nested'];
+  const route = await routeWith(`${enums.map((name) => `CREATE TYPE ${name} AS ENUM ('old')`).join(';')};
+    CREATE DOMAIN narrowed AS based; CREATE TYPE pair AS (n int, e nested[]);
+    CREATE TABLE t (id int PRIMARY KEY, a plain, b listed[], c narrowed, d pair);
+    INSERT INTO t VALUES (1, 'old', '{old}', 'old', '(1,{old})')`);
+  await route.run(CDC);
+  const additions = "ALTER TYPE plain ADD VALUE 'first' BEFORE 'old'; ALTER TABLE t ADD e listed";
+  expect((await after(route, additions)).read).toBe(0);
+  for (const name of enums) {
+    expect((await after(route, `ALTER TYPE ${name} RENAME VALUE 'old' TO 'new'`)).read, name).toBe(1);
+  }
+  expect(await route.target.sql('SELECT a, b, c, d FROM t')).toEqual([['new', '{new}', 'new', '(1,{new})']]);
+});
+
+test('a server that is restored from a copy of its disk is noticed, also once its log has passed the position', async () => {
+  const password = randomBytes(16).toString('hex');
+  const original = await createPostgres({ server: await startPostgresWith({ password }, onTestFinished) });
+  const target = await DATABASES.postgres();
+  const routeFrom = (url) => new Route({ connection: { type: 'postgres', url }, sql: original.rows }, target);
+  const route = routeFrom(original.url);
+  await after(route, TABLE, REALLY_DELETING);
+  const [[folder]] = await original.rows('CHECKPOINT; SHOW data_directory');
+  const initialize = ['sh', ['-c', 'cp -a "$0" data && rm data/postmaster.pid', folder]];
+  const { port } = new URL(await startPostgresWith({ password, initialize }, onTestFinished));
+  await after(route, "INSERT INTO t VALUES (3, 'lost')", REALLY_DELETING);
+
+  const url = Object.assign(new URL(original.url), { port }).href;
+  const writer = await openSession({ source: { url } });
+  await writer.query("UPDATE t SET v = 'A' WHERE id = 1; CREATE TABLE busy AS SELECT generate_series(1, 50000)");
+  const restored = routeFrom(url);
+  expect((await restored.run(REALLY_DELETING)).warnings).toEqual([expect.stringContaining('reset or restored')]);
+  expect((await target.sql('SELECT v FROM t ORDER BY id')).flat()).toEqual(['A', 'b']);
+  expect((await restored.run(REALLY_DELETING)).rows).toEqual(counts({}));
 });

@@ -46,8 +46,7 @@ async function execute(url: string, sql: string): Promise<TextRow[]> {
   return session.rows(sql).finally(() => session.close());
 }
 
-export async function createMysql(): Promise<MysqlTestDatabase> {
-  const server = serverUrl('mysql');
+export async function createMysql(server = serverUrl('mysql')): Promise<MysqlTestDatabase> {
   const name = `millrace_test_${randomBytes(6).toString('hex')}`;
   await execute(server, `CREATE DATABASE ${name} CHARACTER SET utf8mb4`);
   const url = Object.assign(new URL(server), { pathname: name }).href;

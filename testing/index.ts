@@ -3,7 +3,7 @@ export { createMysql, type MysqlTestDatabase } from './create-mysql.js';
 export { createPostgres } from './create-postgres.js';
 export { freePort } from './free-port.js';
 export { BUILT_COMMAND, millrace, startMillrace } from './millrace-process.js';
-export { startPostgresWith } from './servers/own-postgres.js';
+export { startMysqlWith, startPostgresWith } from './servers/own-servers.js';
 export { findPgbouncer, startPgbouncer } from './servers/pgbouncer.js';
 export { startServer } from './servers/start-servers.js';
 export { canParseSql, translated, unparsed } from './sql-parsers.js';

@@ -31,8 +31,6 @@ export interface LogSpan {
 export interface LogFindings {
   /** What a first run would make in the source. */
   setUp: string[];
-  warnings: string[];
-  risks: string[];
 }
 
 /** A database's log of changes, which is asked only which keys were touched. Positions are as users see them. */
@@ -45,8 +43,12 @@ export interface ChangeLog {
   parse(position: string): string;
   /** Why the changes since the position cannot be read, if so. */
   whyLost(followed: FollowedTable, position: string): Promise<string | undefined>;
-  /** Facts that are only ever added to, unless rows have changed in a way that the log does not show. */
-  layout(followed: FollowedTable): Promise<string[]>;
+  /** Lists of facts that are only ever added to, unless rows have changed in a way that the log does not show. */
+  layout(followed: FollowedTable): Promise<string[][]>;
+  /** Kept with a position for `continues`, since a log that is reset or restored comes to the same position again. */
+  history(position: string): Promise<string>;
+  /** Whether the log before the position is surely the one that was read, and not one written in its place. */
+  continues(followed: FollowedTable, position: string, history: string): Promise<boolean>;
   /** Where the log ends now. Changes nothing. */
   end(): Promise<string>;
   /**

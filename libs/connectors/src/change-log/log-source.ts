@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import {
   type CheckRequest,
@@ -26,6 +25,7 @@ import {
   type TableRead,
   wholeTableMark,
 } from './changed-rows.js';
+import { type Continuity, continuityOf, layoutOnlyGrew } from './continuity.js';
 
 /** `changes` and `whole` are what a read has beside the context of a plain one. */
 type Context = ReadContext & { changes?: Omit<TableRead, keyof ReadContext> & { span: LogSpan }; whole?: true };
@@ -35,8 +35,8 @@ interface Receipt {
   position: string;
 }
 
-// A type alias, since an interface would not count as JSON.
-type Layout = { facts: number; hash: string };
+const ALTERED = 'the table was truncated, rewritten or altered';
+const REWOUND = "the source's log may have been reset or restored since the last run";
 
 /**
  * A database that also has a log of changes. The log tells which keys were touched, and their rows are then selected
@@ -63,12 +63,14 @@ export class LogSource extends SqlSource {
     const from = request.from?.watermark ?? null;
     // What follows may wait for other transactions, which must not be waiting for this one's lock on the table.
     await this.session.execute('COMMIT');
-    const { setUp, warnings, risks } = await log.check(followed);
-    if (from !== null) await this.goOn(followed, from, request);
-    else if (!request.peeks) await log.follow?.(followed);
+    const { setUp } = await log.check(followed);
+    const before = request.from?.detail as Continuity | undefined;
+    const rewound = from !== null && !(await this.goesOn(followed, from, before?.history, request));
+    if (from === null && !request.peeks) await log.follow?.(followed);
     const facts = await log.layout(followed);
-    const whole = from !== null && !grewFrom(request.from?.detail as Layout | undefined, facts);
+    const whole = from !== null && (rewound || !layoutOnlyGrew(before, facts));
     const to = request.peeks ? await log.end() : await log.settledPosition(followed, from === null || whole);
+    const detail = continuityOf(facts, await log.history(to));
     await this.pinAgain(request.selection, followed, facts);
 
     const span = { from: from ?? to, to };
@@ -78,10 +80,9 @@ export class LogSource extends SqlSource {
     return {
       ...read,
       statements: [[...(from === null ? setUp : []), first].join(';\n'), ...others],
-      position: { kind: 'log', watermark: to, detail: layoutOf(facts) },
+      position: { kind: 'log', watermark: to, detail },
       receipt: log.acknowledge && !request.peeks ? asJson({ followed, position: to } satisfies Receipt) : undefined,
-      warnings: [...warnings, ...read.warnings],
-      risks,
+      warnings: [...(whole ? [`${rewound ? REWOUND : ALTERED}, so the whole table is read`] : []), ...read.warnings],
     };
   }
 
@@ -145,14 +146,22 @@ export class LogSource extends SqlSource {
     };
   }
 
-  private async goOn(followed: FollowedTable, from: string, { peeks }: ReadRequest): Promise<void> {
+  /** Whether the log has every change since the position. Fails if the source no longer holds that position at all. */
+  private async goesOn(
+    followed: FollowedTable,
+    from: string,
+    history: string | undefined,
+    { peeks }: ReadRequest,
+  ): Promise<boolean> {
     const cause = await this.log.whyLost(followed, from);
     if (cause !== undefined) throw positionLost(from, cause);
+    if (history !== undefined && !(await this.log.continues(followed, from, history))) return false;
     // The last run may have died after its commit. A fault here shows when this run acknowledges.
     if (!peeks) await this.log.acknowledge?.(followed, from).catch(() => undefined);
+    return true;
   }
 
-  private async pinAgain(selection: SourceSelection, followed: FollowedTable, facts: string[]): Promise<void> {
+  private async pinAgain(selection: SourceSelection, followed: FollowedTable, facts: string[][]): Promise<void> {
     const before = [(await this.relationOf(selection)).columns, facts];
     const now = [(await describeRelation(this.session, selection)).columns, await this.log.layout(followed)];
     if (!isDeepStrictEqual(before, now)) throw new MillraceError('conflict', 'the table changed during the plan');
@@ -167,7 +176,6 @@ export class LogSource extends SqlSource {
       ...read,
       columns: [...read.columns, ...CHANGE_COLUMNS],
       context: { ...plain, ...presentRows(plain.expressions, plain.from, 1), whole },
-      warnings: ['the table was truncated, rewritten or altered, so all of it is read', ...read.warnings],
     };
   }
 
@@ -208,15 +216,6 @@ export class LogSource extends SqlSource {
       risks: [],
     };
   }
-}
-
-function layoutOf(facts: string[]): Layout {
-  return { facts: facts.length, hash: createHash('sha256').update(JSON.stringify(facts)).digest('hex').slice(0, 16) };
-}
-
-/** A position that was set by hand has no layout. */
-function grewFrom(before: Layout | undefined, facts: string[]): boolean {
-  return before === undefined || layoutOf(facts.slice(0, before.facts)).hash === before.hash;
 }
 
 function asJson(value: object): Json {

@@ -6,7 +6,7 @@ export interface BinlogPosition {
 }
 
 /** The first event of a file follows its four magic bytes. */
-const FIRST_OFFSET = 4;
+export const FIRST_OFFSET = 4;
 
 export function parsePosition(text: string): BinlogPosition {
   const [, file, offset] = /^([^/\\]+\.\d+):(\d{1,15})$/.exec(text) ?? [];

@@ -1,85 +1,93 @@
-import { randomInt } from 'node:crypto';
-import ZongJi, {
-  type AnyBinlogEvent,
-  type ColumnInfo,
-  type QueryEvent,
-  type RotateEvent,
-  type RowData,
-  type TableMapEvent,
-} from '@vlasky/zongji';
-import type { Connection, ConnectionOptions } from 'mysql2';
-import { type ConnectionOf, MillraceError } from '#model';
+import { isDeepStrictEqual } from 'node:util';
+import type { AnyBinlogEvent, ColumnInfo, QueryEvent, RotateEvent, RowData, TableMapEvent } from '@vlasky/zongji';
+import { type ConnectionOf, MillraceError, type TableName } from '#model';
 import { type FollowedTable, type LogSpan, positionLost, type Touched } from '../../change-log/change-log.js';
 import { type Key, KeyBatches } from '../../change-log/key-batches.js';
-import { connect, cut, socketOf } from '../connect.js';
 import { errorNumberOf, explainMysqlError } from '../errors.js';
-import { A_WEEK_IN_SECONDS } from '../session.js';
 import { isBefore, parsePosition } from './binlog-position.js';
+import type { CascadeSource } from './cascades.js';
 import { keyText } from './keys.js';
+import { Replica } from './replica.js';
 import { mayChangeRows, PreparedTransactions } from './statements.js';
 import { undecoded } from './undecoded.js';
 
 const CANNOT_READ_LOG = 1236;
-const HEARTBEAT_NANOSECONDS = 1e9;
-const DECODING: ConnectionOptions = { rowsAsArray: false, dateStrings: true, timezone: 'Z' };
 
-/** Reads the log as a replica does, on two sessions of its own. */
+export interface KeyRequest {
+  followed: FollowedTable;
+  cascades: CascadeSource[];
+  span: LogSpan;
+}
+
+/** An event with rows. Its bitmaps say which columns are logged before and after an update, since the others read as NULL. */
+type RowsEvent = Pick<TableMapEvent, 'tableMap' | 'tableId'> & {
+  rows: RowData[];
+  columns_present_bitmap: Buffer;
+  columns_present_bitmap2?: Buffer;
+};
+
 export async function* touchedKeys(
   config: ConnectionOf<'mysql'>,
-  followed: FollowedTable,
-  span: LogSpan,
+  request: KeyRequest,
   signal?: AbortSignal,
 ): AsyncGenerator<Touched> {
-  const sessions: Connection[] = [];
-  const cutAll = (): void => sessions.forEach(cut);
-  signal?.addEventListener('abort', cutAll);
+  const { from } = request.span;
+  const replica = new Replica(config, signal);
   try {
-    while (sessions.length < 2) sessions.push(await connect(config, signal, DECODING));
-    const [control, dump] = sessions as [Connection, Connection];
-    // By a heartbeat the server notices that this reader has gone.
-    await dump
-      .promise()
-      .query(`SET net_write_timeout = ${A_WEEK_IN_SECONDS}, @master_heartbeat_period = ${HEARTBEAT_NANOSECONDS}`);
-    const batches = new KeyBatches(socketOf(dump));
-    const replica = Object.assign(new ZongJi({}), { ctrlConnection: control, connection: dump });
-    for (const session of sessions) session.on('error', (error: Error) => batches.fail(error));
-    replica.on('binlog', listenerFor(followed, span, batches));
-    replica.on('error', (error) => {
-      if (errorNumberOf(error) > 0 || 'fatal' in error || socketOf(control).destroyed) return batches.fail(error);
-      // An event that cannot be decoded, such as a compressed one, may have changed any row.
-      batches.addAll();
-      batches.end();
-    });
-    const { file, offset } = parsePosition(span.from);
-    const { schema, name } = followed.table;
-    // A server ends the earlier of two replicas with one id.
-    replica.start({
-      serverId: randomInt(2 ** 30, 2 ** 31),
-      filename: file,
-      position: offset,
-      includeSchema: { [schema]: [name] },
+    const batches = new KeyBatches(await replica.open());
+    replica.start(parsePosition(from), tablesOf(request), {
+      onEvent: listenerFor(request, batches),
+      onFailure: (error) => batches.fail(error),
+      // It may have changed any row.
+      onUndecodable() {
+        batches.addAll();
+        batches.end();
+      },
     });
     for await (const keys of batches) {
       // Nothing more is needed, and the rest of the log could be long.
-      if (keys === 'all') cutAll();
+      if (keys === 'all') replica.close();
       yield keys;
     }
   } catch (error) {
     const fault = explainMysqlError(error);
-    throw errorNumberOf(error) === CANNOT_READ_LOG
-      ? positionLost(span.from, `the server says: ${fault.message}`)
-      : fault;
+    throw errorNumberOf(error) === CANNOT_READ_LOG ? positionLost(from, `the server says: ${fault.message}`) : fault;
   } finally {
-    signal?.removeEventListener('abort', cutAll);
-    cutAll();
+    replica.close();
   }
 }
 
-function listenerFor(
-  { table, key }: FollowedTable,
-  span: LogSpan,
-  batches: KeyBatches,
-): (event: AnyBinlogEvent) => void {
+function tablesOf({ followed, cascades }: KeyRequest): Required<TableName>[] {
+  return [followed.table, ...cascades.map(({ table }) => table)];
+}
+
+function isOfTable(
+  { tableMap, tableId }: Pick<TableMapEvent, 'tableMap' | 'tableId'>,
+  { schema, name }: TableName,
+): boolean {
+  const mapped = tableMap[tableId];
+  return mapped?.parentSchema === schema && mapped?.tableName === name;
+}
+
+/** Whether the event deletes a row, or changes a column, from which a foreign key cascades. */
+function mayCascade(kind: string, event: RowsEvent, { deletes, columns }: CascadeSource): boolean {
+  if (kind !== 'updaterows') return kind === 'deleterows' && deletes;
+  const isLogged = (bitmap: Buffer | undefined, index: number): boolean =>
+    ((bitmap?.[index >> 3] ?? 0) & (1 << (index & 7))) !== 0;
+  return (event.tableMap[event.tableId]?.columns ?? []).some(({ name }, index) => {
+    if (!columns.has(name.toLowerCase()) || !isLogged(event.columns_present_bitmap2, index)) return false;
+    if (!isLogged(event.columns_present_bitmap, index)) return true;
+    return event.rows.some((row) => {
+      const [before, after] = [row.before, row.after].map((image) => (image as RowData)[name]);
+      // Characters that could not be decoded all look alike.
+      return !isDeepStrictEqual(before, after) || (typeof before === 'string' && before.includes('\uFFFD'));
+    });
+  });
+}
+
+function listenerFor(request: KeyRequest, batches: KeyBatches): (event: AnyBinlogEvent) => void {
+  const { followed, cascades, span } = request;
+  const { table, key } = followed;
   const end = parsePosition(span.end);
   const prepared = new PreparedTransactions();
   let at = parsePosition(span.from);
@@ -93,14 +101,22 @@ function listenerFor(
     const kind = event.getEventName();
     if (kind === 'query') {
       const { query, schema } = event as QueryEvent;
-      if (prepared.commitsEarlierOne(query) || mayChangeRows(query, schema, table)) batches.addAll();
+      const touches = (watched: Required<TableName>): boolean => mayChangeRows(query, schema, watched);
+      if (prepared.commitsEarlierOne(query) || tablesOf(request).some(touches)) batches.addAll();
+    } else if (kind === 'unknown') {
+      // Such as a LOAD DATA that is logged as a statement, or the server's note that it lost events. A shutdown is empty.
+      if (event.size > 0) batches.addAll();
     } else if (kind === 'tablemap') {
       const { tableMap, tableId } = event as TableMapEvent;
       const mapped = tableMap[tableId];
-      const isKey = (column: ColumnInfo): boolean => key.some(({ name }) => name === column.name);
+      const isKey = (column: ColumnInfo): boolean =>
+        isOfTable({ tableMap, tableId }, table) && key.some(({ name }) => name === column.name);
       if (mapped) mapped.columns = mapped.columns?.map((column) => (isKey(column) ? column : undecoded(column)));
     } else if ('rows' in event) {
-      for (const row of event.rows as RowData[]) {
+      const changes = event as unknown as RowsEvent;
+      if (cascades.some((source) => isOfTable(changes, source.table) && mayCascade(kind, changes, source)))
+        batches.addAll();
+      for (const row of isOfTable(changes, table) ? changes.rows : []) {
         if (kind === 'writerows') batches.add(undefined, keyOf(row));
         else if (kind === 'deleterows') batches.add(keyOf(row), undefined);
         else batches.add(keyOf(row.before as RowData), keyOf(row.after as RowData, row.before as RowData));

@@ -1,23 +1,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ConnectionOf, MillraceError } from '#model';
 import type { ChangeLog, FollowedTable, KeyList, LogFindings, LogSpan, Touched } from '../../change-log/change-log.js';
+import { shortHash } from '../../change-log/continuity.js';
 import { queryTexts } from '../../database/session.js';
 import { isOf } from '../catalog.js';
 import type { MysqlSession } from '../session.js';
 import { parsePosition, showPosition } from './binlog-position.js';
+import { cascadeSources } from './cascades.js';
 import { type Collations, keyValue } from './keys.js';
-import { checkRequirements, logStatus, unlessDenied } from './requirements.js';
+import { checkRequirements, logStatus } from './requirements.js';
 
 const PATIENCE_MS = 30_000;
 const POLL_MS = 10;
-/** For a user who cannot see the commits that are under way. */
-const GRACE_MS = 1000;
+/** The two that begin every file, and a few transactions. */
+const FIRST_EVENTS = 20;
 const COMMITTING = `SELECT id FROM information_schema.processlist
   WHERE state LIKE '%handler commit%' OR state LIKE '%semi-sync%' OR state = 'Commit'`;
 
 /** The binary log. The server keeps it for a fixed time, so nothing is made, acknowledged or dropped. */
 export class MysqlLog implements ChangeLog {
   private collations: Collations = new Map();
+  private readonly creationTimes = new Map<string, number>();
 
   constructor(
     private readonly session: MysqlSession,
@@ -27,9 +30,8 @@ export class MysqlLog implements ChangeLog {
 
   async check(followed: FollowedTable): Promise<LogFindings> {
     await this.readCollations(followed);
-    const { warnings } = await checkRequirements(this.session, followed, this.collations);
-    const blind = 'the user lacks the PROCESS privilege, so a commit that takes more than a second may be missed';
-    return { setUp: [], warnings, risks: (await this.seesCommits()) ? [] : [blind] };
+    await checkRequirements(this.session, followed, this.collations);
+    return { setUp: [] };
   }
 
   parse(position: string): string {
@@ -44,8 +46,26 @@ export class MysqlLog implements ChangeLog {
   }
 
   /** DDL is in the log. On another server, the position means something else. */
-  layout(): Promise<string[]> {
-    return queryTexts(this.session, `SELECT ${this.session.dialect.isMariadb ? '@@server_id' : '@@server_uuid'}`);
+  async layout(): Promise<string[][]> {
+    return [
+      await queryTexts(this.session, `SELECT ${this.session.dialect.isMariadb ? '@@server_id' : '@@server_uuid'}`),
+    ];
+  }
+
+  /** A file that is begun again under the same name has another time, and other ids in its first transactions. */
+  async history(position: string): Promise<string> {
+    const { file, offset } = parsePosition(position);
+    const { creationTimeOf } = await import('./replica.js');
+    const created = this.creationTimes.get(file) ?? (await creationTimeOf(this.config, file, this.signal));
+    this.creationTimes.set(file, created);
+    const events = await this.session.query(
+      `SHOW BINLOG EVENTS IN ${this.session.dialect.literal(file)} LIMIT ${FIRST_EVENTS}`,
+    );
+    return shortHash([created, events.filter(([, start]) => Number(start) < offset)]);
+  }
+
+  async continues(_followed: FollowedTable, position: string, history: string): Promise<boolean> {
+    return history === (await this.history(position));
   }
 
   async end(): Promise<string> {
@@ -55,7 +75,6 @@ export class MysqlLog implements ChangeLog {
 
   async settledPosition(): Promise<string> {
     const position = await this.end();
-    if (!(await this.seesCommits())) await sleep(GRACE_MS, undefined, { signal: this.signal });
     let committing = await queryTexts(this.session, COMMITTING);
     for (const deadline = Date.now() + PATIENCE_MS; committing.length > 0; await sleep(POLL_MS)) {
       if (Date.now() > deadline) throw new MillraceError('busy', `session ${committing[0]} is slow to commit`);
@@ -72,8 +91,9 @@ export class MysqlLog implements ChangeLog {
 
   async *touchedKeys(followed: FollowedTable, span: LogSpan): AsyncGenerator<Touched> {
     await this.readCollations(followed);
+    const cascades = await cascadeSources(this.session, followed.table);
     const { touchedKeys } = await import('./binlog-reader.js');
-    yield* touchedKeys(this.config, followed, span, this.signal);
+    yield* touchedKeys(this.config, { followed, cascades, span }, this.signal);
   }
 
   explain(_followed: FollowedTable, { from, end }: LogSpan): string {
@@ -87,11 +107,6 @@ export class MysqlLog implements ChangeLog {
     );
     const list = this.session.dialect.literal(keys);
     return `SELECT ${values.join(', ')} FROM JSON_TABLE(${list}, '$[*]' COLUMNS (${texts.join(', ')})) listed`;
-  }
-
-  private async seesCommits(): Promise<boolean> {
-    // The list of sessions hides those of others without an error. This takes the same privilege.
-    return (await unlessDenied(this.session.query('SELECT count(*) FROM information_schema.innodb_cmp'))) !== undefined;
   }
 
   private async readCollations({ table }: FollowedTable): Promise<void> {

@@ -1,8 +1,9 @@
 import { MillraceError, showTableName } from '#model';
-import { type FollowedTable, type LogFindings, refuseUnmet } from '../../change-log/change-log.js';
+import { type FollowedTable, refuseUnmet } from '../../change-log/change-log.js';
 import { queryTexts } from '../../database/session.js';
 import { isOf } from '../catalog.js';
 import type { MysqlSession } from '../session.js';
+import { cascadeSources } from './cascades.js';
 import { canBeKey, type Collations } from './keys.js';
 
 const SETTINGS = [
@@ -11,6 +12,8 @@ const SETTINGS = [
   'binlog_row_image',
   'binlog_transaction_compression',
   'binlog_row_value_options',
+  'log_replica_updates',
+  'log_slave_updates',
 ];
 
 /** The file, the offset, and the databases that are logged and left out. */
@@ -23,11 +26,11 @@ export async function checkRequirements(
   session: MysqlSession,
   { table, key }: FollowedTable,
   collations: Collations,
-): Promise<Pick<LogFindings, 'warnings'>> {
+): Promise<void> {
   const { dialect } = session;
   const shown = showTableName(table);
   const variables = await session.query(`SHOW GLOBAL VARIABLES WHERE variable_name IN ('${SETTINGS.join("', '")}')`);
-  const [on, format, image, compression, valueOptions] = SETTINGS.map(
+  const [on, format, image, compression, valueOptions, logsReplicated, logsReplicatedOlder] = SETTINGS.map(
     (setting) => variables.find(([name]) => name === setting)?.[1],
   );
   const [kind] = await queryTexts(
@@ -38,6 +41,15 @@ export async function checkRequirements(
   const status = await unlessDenied(logStatus(session));
   const [logged, ignored] = [status?.[2], status?.[3]].map((list) => (list ? list.split(',') : undefined));
   const mayReplicate = await unlessDenied(eitherSpelling(session, 'SHOW REPLICAS', 'SHOW SLAVE HOSTS'));
+  const replicates = await unlessDenied(eitherSpelling(session, 'SHOW REPLICA STATUS', 'SHOW SLAVE STATUS'));
+  // The list of sessions hides those of others without an error. This takes the same privilege.
+  const seesSessions = await unlessDenied(session.query('SELECT count(*) FROM information_schema.innodb_cmp'));
+  const parents = (await cascadeSources(session, table)).map((source) => source.table);
+  const unlogged = [table, ...parents].find(({ schema }) =>
+    logged ? !logged.includes(schema) : ignored?.includes(schema),
+  );
+  const hiddenParents: typeof parents = [];
+  for (const parent of parents) if (!(await session.catalog.tableColumns(parent))) hiddenParents.push(parent);
   const inexact = key.find((column) => !canBeKey(column, collations));
   refuseUnmet([
     [kind === 'VIEW', `${shown} is a view, so its changes are not in the log`],
@@ -51,28 +63,22 @@ export async function checkRequirements(
     [valueOptions, `binlog_row_value_options is ${valueOptions}, so set it to ''`],
     [!status, 'the user lacks a privilege, so grant REPLICATION CLIENT ON *.*'],
     [!mayReplicate, 'the user lacks a privilege, so grant REPLICATION SLAVE ON *.*'],
+    [!seesSessions, 'the user cannot see which commits are under way, so grant PROCESS ON *.*'],
     [
-      logged ? !logged.includes(table.schema) : ignored?.includes(table.schema),
-      `binlog-do-db or binlog-ignore-db leaves ${table.schema} out of the log`,
+      replicates?.length && (logsReplicated ?? logsReplicatedOlder) !== 'ON',
+      'the server is a replica that does not log what it replicates, so turn on log_replica_updates and restart it, or connect to its source',
     ],
+    [unlogged, `binlog-do-db or binlog-ignore-db leaves ${unlogged?.schema} out of the log`],
+    ...hiddenParents.map((parent): [boolean, string] => [
+      true,
+      `changes of ${showTableName(parent)} cascade to ${shown}, and the user cannot see that table, so grant SELECT ON ${dialect.table(parent)}`,
+    ]),
     [inexact, `the log does not give "${inexact?.name}" (${inexact?.native.name}) exactly, so set another "key"`],
   ]);
-  const cascades = await queryTexts(
-    session,
-    `SELECT constraint_name FROM information_schema.referential_constraints
-     WHERE constraint_schema = ${dialect.literal(table.schema)} AND table_name = ${dialect.literal(table.name)}
-       AND (delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL'))`,
-  );
-  return {
-    warnings: cascades.map(
-      (name) =>
-        `MySQL does not log the rows that foreign key "${name}" changes or deletes; "millrace verify --repair" mends them`,
-    ),
-  };
 }
 
 /** Undefined if the user lacks the privilege. */
-export function unlessDenied<T>(action: Promise<T>): Promise<T | undefined> {
+function unlessDenied<T>(action: Promise<T>): Promise<T | undefined> {
   return action.catch((error: unknown) => {
     if (MillraceError.from(error).code !== 'permission_denied') throw error;
     return undefined;

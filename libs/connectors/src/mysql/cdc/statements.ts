@@ -7,8 +7,10 @@ const TOKENS = new RegExp(
 );
 const IS_NOISE = /^(\/\*|--|#|')/;
 
-const CHANGES_ROWS =
-  /^(truncate|alter|rename|drop|insert|replace|update|delete|load|with)\b|^create (or replace )?table\b/;
+const CHANGES_TABLES = /^(truncate|alter|rename|drop)\b|^create (or replace )?table\b/;
+/** A call of a stored function that writes is logged as a SELECT. */
+const WRITES_ROWS = /^(insert|replace|update|delete|load|with|select|do|call)\b/;
+const CREATES_TABLE = /^create (or replace )?(temporary )?table\b/;
 const ONLY_INDEXES = /^drop index\b/;
 
 /**
@@ -20,7 +22,9 @@ export function mayChangeRows(statement: string, defaultSchema: string, table: R
   const words = (statement.toLowerCase().match(TOKENS) ?? []).filter((token) => !IS_NOISE.test(token)).map(unquoted);
   const opening = words.slice(0, 4).join(' ');
   if (/^drop (database|schema)\b/.test(opening)) return words.includes(schema);
-  if (!CHANGES_ROWS.test(opening) || ONLY_INDEXES.test(opening)) return false;
+  // Through a view, a trigger or a function it can reach any table, and a plain user cannot see their definitions.
+  if (WRITES_ROWS.test(opening) || (CREATES_TABLE.test(opening) && words.includes('select'))) return true;
+  if (!CHANGES_TABLES.test(opening) || ONLY_INDEXES.test(opening)) return false;
   return words.some(
     (word, at) => word === name && (words[at - 1] === '.' ? words[at - 2] : defaultSchema.toLowerCase()) === schema,
   );

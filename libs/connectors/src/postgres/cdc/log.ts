@@ -9,9 +9,9 @@ import {
   type Touched,
 } from '../../change-log/change-log.js';
 import { queryTexts } from '../../database/session.js';
-import { oidOf } from '../catalog.js';
 import { postgresDialect as dialect } from '../dialect.js';
 import type { PostgresReader } from '../reader.js';
+import { layoutOf } from './layout.js';
 import { parseLsn, showLsn } from './lsn.js';
 import { type FeedObjects, objectsOf, slotNameOf, treeOf } from './names.js';
 import { PATIENCE_SECONDS, seenBy, stillOpen, writersEnd } from './open-writers.js';
@@ -55,7 +55,7 @@ export class PostgresLog implements ChangeLog {
       ],
     ]);
     const slot = (await new Slot(session, objects.slot).facts()) ? [] : [createSlotStatement(objects.slot)];
-    return { setUp: [...(await publishStatements(session, followed, objects)), ...slot], warnings: [], risks: [] };
+    return { setUp: [...(await publishStatements(session, followed, objects)), ...slot] };
   }
 
   async follow(followed: FollowedTable): Promise<void> {
@@ -84,17 +84,24 @@ export class PostgresLog implements ChangeLog {
     return published ? undefined : `${showTableName(followed.table)} is not in publication "${publication}"`;
   }
 
-  /** New files tell of a TRUNCATE or a rewrite. Only a column that begins as NULL in every row leaves the rest as it is. */
-  async layout(followed: FollowedTable): Promise<string[]> {
-    const { table } = followed;
-    const publication = `SELECT oid FROM pg_publication WHERE pubname = ${dialect.literal((await this.objects(followed)).publication)}`;
-    const [whole = []] = await this.session.query(
-      `SELECT (SELECT string_agg(oid || ' ' || relfilenode, ',' ORDER BY oid) FROM pg_class WHERE oid IN (${treeOf(table)})),
-         (SELECT count(*) FROM pg_attribute WHERE attrelid IN (${treeOf(table)}) AND (atthasmissing OR attgenerated <> '')),
-         (${publication}), (SELECT oid FROM pg_publication_rel WHERE prpubid = (${publication}) AND prrelid = ${oidOf(table)})`,
-    );
-    const columns = `SELECT attname FROM pg_attribute WHERE attrelid = ${oidOf(table)} AND attnum > 0 ORDER BY attnum`;
-    return [whole.join(';'), ...(await queryTexts(this.session, columns))];
+  async layout(followed: FollowedTable): Promise<string[][]> {
+    return layoutOf(this.session, followed.table, (await this.objects(followed)).publication);
+  }
+
+  async history(): Promise<string> {
+    return itemAt(await queryTexts(this.session, 'SELECT extract(epoch FROM pg_postmaster_start_time())'), 0);
+  }
+
+  /**
+   * A server that is restored from a copy of its disk has the slot, and writes another log over the same positions. It
+   * has been restarted, and no longer knows that the position was acknowledged.
+   */
+  async continues(followed: FollowedTable, position: string, history: string): Promise<boolean> {
+    if (history === (await this.history())) return true;
+    const { slot, bookmark } = await this.objects(followed);
+    const own = (await notedPublications(this.session, slot)).find(({ name }) => name === bookmark);
+    const acknowledged = own?.position ?? (await new Slot(this.session, slot).facts())?.confirmed;
+    return parseLsn(acknowledged ?? '0/0') >= parseLsn(position);
   }
 
   async end(): Promise<string> {

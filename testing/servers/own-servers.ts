@@ -18,3 +18,13 @@ export function startPostgresWith(
   };
   return startFromConda({ ...servers.postgres, launch }, password, defer);
 }
+
+/** Starts a MySQL server for one test, with more command-line options. */
+export function startMysqlWith(options: string[], defer: Defer): Promise<string> {
+  const launch: typeof servers.mysql.launch = (place) => {
+    const usual = servers.mysql.launch(place);
+    const [program, args] = usual.serve;
+    return { ...usual, serve: [program, [...args, ...options]] };
+  };
+  return startFromConda({ ...servers.mysql, launch }, randomBytes(16).toString('hex'), defer);
+}

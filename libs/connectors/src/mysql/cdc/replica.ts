@@ -1,0 +1,88 @@
+import { randomInt } from 'node:crypto';
+import ZongJi, { type AnyBinlogEvent } from '@vlasky/zongji';
+import type { Connection, ConnectionOptions } from 'mysql2';
+import type { ConnectionOf, TableName } from '#model';
+import { connect, cut, socketOf } from '../connect.js';
+import { errorNumberOf, explainMysqlError } from '../errors.js';
+import { A_WEEK_IN_SECONDS } from '../session.js';
+import { type BinlogPosition, FIRST_OFFSET } from './binlog-position.js';
+
+const HEARTBEAT_NANOSECONDS = 1e9;
+const DECODING: ConnectionOptions = { rowsAsArray: false, dateStrings: true, timezone: 'Z' };
+
+export interface LogListener {
+  onEvent(event: AnyBinlogEvent): void;
+  /** For an event that cannot be decoded, such as a compressed one. */
+  onUndecodable(error: Error): void;
+  onFailure(error: Error): void;
+}
+
+/** Reads the binary log as a replica does, on two sessions of its own. It must be closed, also if `open` fails. */
+export class Replica {
+  private readonly sessions: Connection[] = [];
+
+  constructor(
+    private readonly config: ConnectionOf<'mysql'>,
+    private readonly signal?: AbortSignal,
+  ) {}
+
+  /** Returns the socket on which the events will come. */
+  async open(): Promise<ReturnType<typeof socketOf>> {
+    this.signal?.addEventListener('abort', this.close);
+    while (this.sessions.length < 2) this.sessions.push(await connect(this.config, this.signal, DECODING));
+    const [, dump] = this.sessions as [Connection, Connection];
+    // By a heartbeat the server notices that this reader has gone.
+    await dump
+      .promise()
+      .query(`SET net_write_timeout = ${A_WEEK_IN_SECONDS}, @master_heartbeat_period = ${HEARTBEAT_NANOSECONDS}`);
+    return socketOf(dump);
+  }
+
+  /** Only the rows of these tables are decoded. */
+  start({ file, offset }: BinlogPosition, tables: Required<TableName>[], listener: LogListener): void {
+    const [control, dump] = this.sessions as [Connection, Connection];
+    const reader = Object.assign(new ZongJi({}), { ctrlConnection: control, connection: dump });
+    for (const session of this.sessions) session.on('error', (error: Error) => listener.onFailure(error));
+    reader.on('binlog', (event) => listener.onEvent(event));
+    reader.on('error', (error) => {
+      if (errorNumberOf(error) > 0 || 'fatal' in error || socketOf(control).destroyed) listener.onFailure(error);
+      else listener.onUndecodable(error);
+    });
+    const namesIn = (schema: string): string[] =>
+      tables.filter((table) => table.schema === schema).map(({ name }) => name);
+    reader.start({
+      // A server ends the earlier of two replicas with one id.
+      serverId: randomInt(2 ** 30, 2 ** 31),
+      filename: file,
+      position: offset,
+      includeSchema: Object.fromEntries(tables.map(({ schema }) => [schema, namesIn(schema)])),
+    });
+  }
+
+  readonly close = (): void => {
+    this.signal?.removeEventListener('abort', this.close);
+    this.sessions.forEach(cut);
+  };
+}
+
+/** When the server began this file of its log, to the second. No SQL statement shows that. */
+export async function creationTimeOf(
+  config: ConnectionOf<'mysql'>,
+  file: string,
+  signal?: AbortSignal,
+): Promise<number> {
+  const replica = new Replica(config, signal);
+  try {
+    await replica.open();
+    return await new Promise((resolve, reject) => {
+      const onEvent = (event: AnyBinlogEvent): void => {
+        if (event.getEventName() === 'format') resolve(event.timestamp);
+      };
+      replica.start({ file, offset: FIRST_OFFSET }, [], { onEvent, onUndecodable: reject, onFailure: reject });
+    });
+  } catch (error) {
+    throw explainMysqlError(error);
+  } finally {
+    replica.close();
+  }
+}

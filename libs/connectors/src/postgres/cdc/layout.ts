@@ -1,0 +1,62 @@
+import type { TableName } from '#model';
+import { queryTexts, type Session } from '../../database/session.js';
+import { oidOf } from '../catalog.js';
+import { postgresDialect as dialect } from '../dialect.js';
+import { treeOf } from './names.js';
+
+/** What the catalogue shows of changes to a table's rows that the log does not have. See `ChangeLog.layout`. */
+export async function layoutOf(
+  session: Session,
+  table: Required<TableName>,
+  publicationName: string,
+): Promise<string[][]> {
+  const tree = treeOf(table);
+  const publication = `SELECT oid FROM pg_publication WHERE pubname = ${dialect.literal(publicationName)}`;
+  // New files tell of a TRUNCATE or a rewrite. Only a column that begins as NULL in every row leaves the rest as it is.
+  const [storage = []] = await session.query(
+    `SELECT (SELECT string_agg(oid || ' ' || relfilenode, ',' ORDER BY oid) FROM pg_class WHERE oid IN (${tree})),
+       (SELECT count(*) FROM pg_attribute WHERE attrelid IN (${tree}) AND (atthasmissing OR attgenerated <> '')),
+       (${publication}), (SELECT oid FROM pg_publication_rel WHERE prpubid = (${publication}) AND prrelid = ${oidOf(table)})`,
+  );
+  const columns = await queryTexts(
+    session,
+    `SELECT attname FROM pg_attribute WHERE attrelid = ${oidOf(table)} AND attnum > 0 ORDER BY attnum`,
+  );
+  // A catalogue row that was removed and made again, or changed and changed back, has another xmin or oid.
+  const [versions = []] = await session.query(
+    `SELECT (SELECT string_agg(inhrelid || ' ' || xmin, ',' ORDER BY inhrelid) FROM pg_inherits WHERE inhparent IN (${tree})),
+       (SELECT xmin FROM pg_publication WHERE oid = (${publication})),
+       (SELECT string_agg(oid::text, ',' ORDER BY oid) FROM pg_publication_rel WHERE prpubid = (${publication}) AND prrelid IN (${tree})),
+       (SELECT string_agg(xmin::text, ',' ORDER BY objid) FROM pg_depend
+        WHERE classid = 'pg_class'::regclass AND objid IN (${tree}) AND refclassid = 'pg_namespace'::regclass),
+       (SELECT string_agg(d.oid::text, ',' ORDER BY d.oid) FROM pg_attrdef d JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
+        WHERE adrelid IN (${tree}) AND attgenerated <> '')`,
+  );
+  const types = await session.query(typesQuery(table));
+  return [
+    [storage.join(';'), ...columns],
+    [versions.join(';')],
+    ...types.map(([parts]) => JSON.parse(parts ?? '[]') as string[]),
+  ];
+}
+
+/**
+ * For each column, what its values are spelled with: the labels of enums and the fields of composite types, also inside
+ * arrays, domains and ranges. Labels come in the order in which they were made, so a new one only adds to the list.
+ */
+function typesQuery(table: Required<TableName>): string {
+  const columns = `pg_attribute WHERE attrelid = ${oidOf(table)} AND attnum > 0`;
+  return `WITH RECURSIVE used (place, type) AS (
+      SELECT attnum, atttypid FROM ${columns}
+      UNION SELECT place, part FROM used JOIN pg_type t ON t.oid = type, LATERAL (
+        VALUES (typelem), (typbasetype)
+        UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0
+        UNION ALL SELECT rngsubtype FROM pg_range r
+          WHERE typtype IN ('r', 'm') AND t.oid::text IN (rngtypid::text, to_jsonb(r) ->> 'rngmultitypid')) AS parts (part)
+      WHERE part <> 0),
+    spelling (place, id, text) AS (
+      SELECT place, e.oid, enumlabel::text FROM used JOIN pg_enum e ON enumtypid = type
+      UNION ALL SELECT place, t.oid, (SELECT string_agg(attnum::text, ',' ORDER BY attnum) FROM pg_attribute WHERE attrelid = typrelid AND NOT attisdropped)
+      FROM used JOIN pg_type t ON t.oid = type AND typtype = 'c')
+    SELECT (SELECT json_agg(text ORDER BY id) FROM spelling WHERE place = attnum) FROM ${columns} ORDER BY attnum`;
+}
