@@ -48,7 +48,7 @@ test('a row that has its cursor but is not yet written arrives too', async () =>
   expect((await route.run(mapping('changed'))).rows.read).toBe(1);
 });
 
-test('a large first load records only what came after the open transaction', async () => {
+test('a large first load records no row, and still finds the one of an open transaction', async () => {
   const { route, source, other } = await setUp();
   const insert = (thousands) =>
     source.sql(
@@ -58,7 +58,7 @@ test('a large first load records only what came after the open transaction', asy
   await other.rows(`BEGIN; ${INSERT}`);
   await insert(15);
   await route.run(mapping('id'));
-  expect(await route.target.sql(TOTALS)).toEqual([['55000', '55000', '15000']]);
+  expect(await route.target.sql(TOTALS)).toEqual([['55000', '55000', '0']]);
   await other.rows('COMMIT');
   await passGracePeriod(route);
   expect((await route.run(mapping('id'))).rows.read).toBe(1);
@@ -98,13 +98,12 @@ test.each(['id', 'changed'])('writers that overlap and roll back lose and double
   expect(await route.target.sql(ids)).toEqual(await source.rows(ids));
 });
 
-test('plan names the cursors that no run can vouch for', async () => {
+test('plan names a cursor that needs the lookback which was turned off', async () => {
   const { route } = await setUp();
-  const risks = async (settings) => (await previewRun({ mapping: route.mapping(settings) }, route.connections)).risks;
-  expect(await risks(mapping('id'))).toEqual([]);
-  expect(await risks(mapping('day'))).toContainEqual(expect.stringContaining('the application or a trigger sets it'));
-  const query = 'SELECT day, max(id) AS id FROM t WHERE $incremental(id)$ GROUP BY day';
-  expect(await risks({ ...mapping('id'), source: { query } })).toContainEqual(
-    expect.stringContaining('groups its range'),
-  );
+  const risks = async (column) => {
+    const mapping = route.mapping({ load: 'incremental_insert', incremental: { column, lookback: 0 } });
+    return (await previewRun({ mapping }, route.connections)).risks;
+  };
+  expect(await risks('id')).toEqual([]);
+  expect(await risks('day')).toEqual([expect.stringContaining('lookback is 0')]);
 });

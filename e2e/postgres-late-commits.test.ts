@@ -4,7 +4,8 @@ import { previewRun } from '#engine';
 import { DATABASES } from './support/databases.js';
 import { Route } from './support/route.js';
 
-const mapping = (column) => ({ load: 'incremental_insert', incremental: { column } });
+// With no lookback, only the open transactions hold the floor.
+const mapping = (column) => ({ load: 'incremental_insert', incremental: { column, lookback: 0 } });
 const TOTALS = 'SELECT count(*), count(DISTINCT id), (SELECT count(*) FROM _millrace_seen) FROM t';
 
 async function setUp() {
@@ -23,17 +24,17 @@ test('a transaction that has begun but not yet written holds the floor', async (
   await route.run(mapping('changed'));
   await other.query('INSERT INTO t DEFAULT VALUES; COMMIT');
   expect((await route.run(mapping('changed'))).rows.read).toBe(1);
-  expect(await route.target.sql(TOTALS)).toEqual([['2', '2', '0']]);
+  expect(await route.target.sql(TOTALS)).toEqual([['2', '2', '1']]);
 });
 
-test('a large first load records only what came after the open transaction, and a margin', async () => {
+test('a large first load records no row, and still finds the one of an open transaction', async () => {
   const { route, other } = await setUp();
   const insert = (rows) => route.source.sql(`INSERT INTO t (day) SELECT NULL FROM generate_series(1, ${rows})`);
   await insert(50_000);
   await other.query('BEGIN; INSERT INTO t DEFAULT VALUES');
   await insert(15_000);
   await route.run(mapping('id'));
-  expect(await route.target.sql(TOTALS)).toEqual([['65000', '65000', '25000']]);
+  expect(await route.target.sql(TOTALS)).toEqual([['65000', '65000', '0']]);
   await other.query('COMMIT');
   expect((await route.run(mapping('id'))).rows.read).toBe(1);
   expect(await route.target.sql(TOTALS)).toEqual([['65001', '65001', '0']]);
@@ -49,17 +50,39 @@ test('a source that always has a transaction open still raises its floor', async
   expect(await route.target.sql(TOTALS)).toEqual([['3', '3', '1']]);
 });
 
-test('plan names the cursors that no run can vouch for', async () => {
+test('a number that was drawn long before a first load, and is written after it, arrives', async () => {
+  const { route, other } = await setUp();
+  await other.query("BEGIN; SELECT nextval('t_id_seq')");
+  await route.source.sql('INSERT INTO t (day) SELECT NULL FROM generate_series(1, 12000)');
+  await route.run(mapping('id'));
+  await other.query('INSERT INTO t (id) VALUES (1); COMMIT');
+  expect((await route.run(mapping('id'))).rows.read).toBe(1);
+});
+
+test('a sequence that caches values holds the floor until the sessions that may have some have ended', async () => {
+  const { route, other } = await setUp();
+  const byDefault = { load: 'incremental_insert', incremental: { column: 'id' } };
+  await route.source.sql('ALTER SEQUENCE t_id_seq CACHE 20');
+  await other.query('INSERT INTO t DEFAULT VALUES');
+  await route.source.sql('INSERT INTO t DEFAULT VALUES');
+  expect((await route.run(byDefault)).watermark).toBe('21');
+  await other.query('INSERT INTO t DEFAULT VALUES');
+  expect((await route.run(byDefault)).rows.read).toBe(1);
+  await other.end();
+  await expect.poll(() => route.run(byDefault).then(() => route.target.sql(TOTALS))).toEqual([['3', '3', '0']]);
+});
+
+test('plan names the ways to miss a row that the settings have opened', async () => {
   const { route } = await setUp();
   const risks = async (incremental) =>
     (await previewRun({ mapping: route.mapping({ load: 'incremental_upsert', incremental }) }, route.connections))
       .risks;
-  expect(await risks({ column: 'id' })).toEqual([]);
-  expect(await risks({ column: 'day' })).toEqual([
-    expect.stringContaining('the application sets it'),
-    expect.stringContaining('can tie'),
+  expect(await risks({ column: 'id', lookback: 0 })).toEqual([]);
+  expect(await risks({ column: 'day' })).toEqual([]);
+  expect(await risks({ column: 'day', operator: '>', nulls: 'ignore' })).toEqual([
+    expect.stringContaining('below the watermark'),
+    expect.stringContaining('equal to the watermark'),
+    expect.stringContaining('is NULL'),
   ]);
-  expect(await risks({ column: 'day', lookback: '2d' })).toEqual([]);
-  await route.source.sql('ALTER SEQUENCE t_id_seq CACHE 20');
-  expect(await risks({ column: 'id' })).toEqual([expect.stringContaining('caches 20 values')]);
+  expect(await risks({ column: 'changed', lookback: 0 })).toEqual([expect.stringContaining('lookback is 0')]);
 });

@@ -31,16 +31,18 @@ describe.each(SYSTEMS)('from %s', (from) => {
     expect(await ids(route)).toBe('1 2');
   });
 
-  test('NULL and infinite cursors are loaded once, never become the watermark, and are counted later', async () => {
+  test('NULL and infinite cursors are loaded once, and never become the watermark', async () => {
     // MySQL has zero dates instead, and warns that they become NULL.
     const [high, low] = from === 'mysql' ? ['0000-00-00', '0000-00-00'] : ['infinity', '-infinity'];
     const warnings = from === 'mysql' ? [expect.stringContaining('zero')] : [];
     const route = await routeWith('date', `(1, NULL), (2, '${high}'), (3, '${low}')`);
     expect(await route.run(INSERT)).toMatchObject({ rows: { read: 3 }, watermark: null, warnings });
     await route.source.sql(`INSERT INTO t VALUES (4, '2024-01-01'), (5, NULL)`);
-    const run = await route.run(INSERT);
-    expect(run).toMatchObject({ watermark: '2024-01-01', warnings: [expect.stringMatching(/^4 rows .*NULL/)] });
-    expect(await ids(route)).toBe('1 2 3 4');
+    expect(await route.run(INSERT)).toMatchObject({ rows: { read: 2 }, watermark: '2024-01-01' });
+    expect((await route.run(INSERT)).rows.read).toBe(0);
+    await route.source.sql(`INSERT INTO t VALUES (6, '${low}'), (5, NULL)`);
+    await route.run(INSERT);
+    expect(await ids(route)).toBe('1 2 3 4 5 5 6');
   });
 
   test('the cursor can be an expression, and a filter holds for the bound too', async () => {
@@ -100,7 +102,7 @@ describe.each(SYSTEMS)('from %s', (from) => {
     expect(await showWatermark(mapping, route.connections)).toBe('2024-01-03 00:00:00+00');
     await resetWatermark(mapping, route.connections);
     await route.run(INSERT);
-    expect(await ids(route)).toBe('1 2 2');
+    expect(await ids(route)).toBe('1 2');
   });
 
   test('failOnEmptySource lets a run with nothing new succeed', async () => {

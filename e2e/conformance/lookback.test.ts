@@ -57,7 +57,7 @@ describe.each(SYSTEMS)('from %s', (from) => {
   });
 });
 
-test('with no key, a wider type doubles no row, and a dropped column is warned of', async () => {
+test('with no key, a wider type or a dropped column doubles no row, and hides no late one', async () => {
   const route = await Route.between('postgres', 'duckdb');
   const run = () => route.run({ load: 'incremental_insert', incremental: { column: 'changed', operator: '>=' } });
   await route.source.sql('CREATE TABLE t (id int, changed int, v numeric(5,1)); INSERT INTO t VALUES (1, 5, 2.5)');
@@ -66,10 +66,10 @@ test('with no key, a wider type doubles no row, and a dropped column is warned o
     'ALTER TABLE t ALTER v TYPE numeric(9,3), ALTER id TYPE bigint; INSERT INTO t VALUES (2, 5, 0)',
   );
   await run();
-  await route.source.sql('ALTER TABLE t DROP v');
-  expect((await run()).warnings).toContainEqual(expect.stringContaining('cannot look for late rows'));
+  await route.source.sql('ALTER TABLE t DROP v; INSERT INTO t VALUES (3, 5)');
   await run();
-  expect(await ids(route)).toBe('1 2');
+  await run();
+  expect(await ids(route)).toBe('1 2 3');
 });
 
 test('with no key, no row is doubled by an expression that varies, a new mask or a new secret', async () => {
@@ -94,7 +94,8 @@ test('with no key, no row is doubled by an expression that varies, a new mask or
     [5, 'three', { range: { from: '50' } }],
   ]) {
     await route.source.sql(`INSERT INTO t VALUES (${id}, ${id}0, 'a')`);
-    expect((await run(secret, once)).warnings).toContainEqual(expect.stringContaining('cannot look for late rows'));
+    await route.target.sql('UPDATE t SET mail = NULL');
+    await run(secret, once);
     await run(secret);
   }
   expect(await ids(route)).toBe('11 12 13 14 15');

@@ -104,10 +104,12 @@ describe.each(SYSTEMS)('in %s', (system) => {
     await route.source.sql(`INSERT INTO t VALUES (6, 'tie', 5), (7, 'new', 7)`);
     await route.target.sql(DAMAGE);
     const result = await verify(route, settings, 'repair');
-    expect(result).toMatchObject({ rows: { pending: 1 }, repair: { run: { watermark: '5', rows: { read: 2 } } } });
-    expect(keysOf(result)).toEqual({ missing: ['6'], extra: [], different: [] });
-    expect(result.warnings.join()).toContain('could then double');
-    expect((await route.run(settings)).rows.inserted).toBe(2);
+    expect(result).toMatchObject({
+      ...EQUAL,
+      rows: { pending: 1 },
+      repair: { run: { watermark: '5', rows: { read: 3 } } },
+    });
+    expect((await route.run(settings)).rows.inserted).toBe(1);
     expect(await verify(route, settings)).toMatchObject({ ...EQUAL, rows: { target: 7, pending: 0 } });
   });
 

@@ -69,8 +69,8 @@ test.each([
   await estate.run(mapping);
   await estate.databases.src.sql('INSERT INTO sale VALUES (5, 1, 10.00), (6, NULL, 1.00)');
   const { rows } = await estate.run(mapping);
-  // MySQL's rows are read again for a minute.
-  expect(rows).toMatchObject({ updated: 2, inserted: 0, ...(from === 'postgres' && { read: 2 }) });
+  expect(rows).toMatchObject({ updated: 2, inserted: 0 });
+  expect((await estate.run(mapping)).rows.read).toBe(0);
   expect(await estate.rows('dw', 'SELECT town, total FROM result')).toEqual(['- 8.00', 'Bern 5.00', 'Oslo 13.30']);
   await estate.databases.dw.sql("UPDATE result SET total = 5.01 WHERE town = 'Bern'");
   expect(await estate.verify(mapping)).toMatchObject({

@@ -1,8 +1,8 @@
 import {
+  contentOf,
   copyOfEntry,
   destinationsOf,
   drivingEntryOf,
-  EMPTY_STATE,
   incrementalOf,
   itemAt,
   keepsPosition,
@@ -35,7 +35,7 @@ export async function setWatermark(mapping: Mapping, connections: Connections, t
 
 export async function resetWatermark(mapping: Mapping, connections: Connections): Promise<void> {
   for (const destination of destinationsOf(mapping)) {
-    await replacePosition(destination, connections, { fingerprint: null, position: null });
+    await replacePosition(destination, connections, { position: null });
   }
   await dropFeeds(mapping, connections);
 }
@@ -66,7 +66,7 @@ async function setOne(mapping: Mapping, connections: Connections, text: string):
 function replacePosition(
   mapping: Mapping,
   connections: Connections,
-  change: Pick<StateContent, 'fingerprint' | 'position'>,
+  change: Pick<StateContent, 'position'> & Partial<Pick<StateContent, 'fingerprint'>>,
 ): Promise<void> {
   return connections.withTarget(mapping.target.connection, async (target) => {
     const inspection = await target.inspect(
@@ -74,12 +74,21 @@ function replacePosition(
       undefined,
       mapping.target.file,
     );
-    const { columns, formerColumns, fingerprint, position, memory } = currentState(mapping, inspection);
+    const state = contentOf(currentState(mapping, inspection));
+    const { fingerprint, position } = state;
     // Setting it to what it is must not make the target forget which rows at that value it has.
-    if (position && fingerprint === change.fingerprint && position.watermark === change.position?.watermark) return;
+    const isSame = position && fingerprint === change.fingerprint && position.watermark === change.position?.watermark;
+    // A watermark that is moved back reads rows again which the target has.
+    const targetIsAhead = state.columns !== null && fingerprint === change.fingerprint;
     await target.writeState(
       { table: inspection.table, mapping: mapping.name },
-      { ...EMPTY_STATE, columns, formerColumns, memory, ...change },
+      // The user has said where the mapping stands, whatever the table has lost.
+      {
+        ...state,
+        ...(!isSame && { ...change, targetIsAhead, round: undefined }),
+        generation: inspection.generation,
+        reload: undefined,
+      },
     );
   });
 }

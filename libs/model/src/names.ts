@@ -46,6 +46,12 @@ export function unusedName(name: string, taken: readonly string[]): string {
   return candidate;
 }
 
+/** Whether SQL may refer to this name. One that only looks like it counts too. `unless` is a pattern that must not follow. */
+export function mentionsName(sql: string, name: string, unless = ''): boolean {
+  const word = name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&').replace(/["`]/g, '$&+');
+  return new RegExp(`(?<!\\w)${word}(?!\\w${unless && `|${unless}`})`, 'i').test(sql);
+}
+
 /** A phrase to append to a message, if one of `names` is a likely correction of `name`. */
 export function suggestion(name: string, names: readonly string[]): string {
   if (names.length === 0) return '';

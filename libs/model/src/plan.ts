@@ -50,12 +50,13 @@ export interface ReadPlan {
 /**
  * Beside the data, an incremental read carries each row's `cursor` value, and up to two marks: hashes that identify
  * the row. It has a `repeat` mark if an earlier run may have delivered it, and a `record` mark if a later one may.
+ * It is `unrecorded` if it may have been delivered although no mark of it was kept. `copy` numbers identical rows.
  * A row with a `fault` could not be read: that column holds an `Unreadable` as JSON, and all others are NULL.
  * A row of a change feed has a `change`, which is `D` if its key was deleted; it then needs no other value.
  * One whose `change` is `T` is no row: it says that the read has every row, and that all other keys were deleted.
  */
 export interface ReadColumn extends Column {
-  role: 'data' | 'cursor' | 'repeat' | 'record' | 'change' | 'fault';
+  role: 'data' | 'cursor' | 'repeat' | 'record' | 'unrecorded' | 'copy' | 'change' | 'fault';
   /** The extractor applies it, with the secret from the mapping. */
   mask?: MaskMethod;
 }
@@ -114,8 +115,12 @@ export interface LoadPlan {
   postSql: string[];
   /** What becomes of the marks that earlier runs recorded. */
   oldMarks: 'keep' | 'drop';
-  /** Rows with one mark are the partners of one source row in a join, and so were delivered together. */
-  sharesMarks?: boolean;
+  /** Set if a load that inserts can tell the rows that the target has, by comparing these columns of it. */
+  recognition?: { columns: string[]; rows: 'unrecorded' | 'all' };
+  /** Set if the table's sample of rows must be kept current. With `addsRows`, the load puts its own changes into it. */
+  watch?: { generation: number; addsRows: boolean };
+  /** The target's columns that must keep no value from before this run, since their mask is new. */
+  unmasked?: string[];
   failIfEmpty: boolean;
   /** Where the loads of a plan are those of several runs: this one's, and its own warnings. */
   run?: { id: string; warnings: string[] };

@@ -75,6 +75,8 @@ export interface SourceDescription {
   keysMayRepeat?: boolean;
   /** The columns of each primary key or unique constraint, by its name. */
   constraints: Record<string, string[]>;
+  /** The columns that are known to have another value at each read, as `now()` does. */
+  volatile?: string[];
   /** From a source that takes no split, and knows which column tells of changes, or that none does. */
   bestCursor?: string | null;
   /** Kept in the state, for the next run's `use`. */
@@ -134,6 +136,12 @@ export interface ReadRequest {
   span?: CursorSpan;
   /** Whether the load comes to no harm from a row that it has had before. */
   idempotent: boolean;
+  /** Whether the target can tell from its own rows if it has had a row, which then needs no mark. */
+  targetRecognizesRows: boolean;
+  /** Whether the load sets bad rows aside, and would do so twice with a row that it gets twice. */
+  keepsRejects: boolean;
+  /** Whether each row will be joined to others, and so may give several rows, or none until its partner is there. */
+  joins?: boolean;
   /** Changes with the secret by which marks that hold a masked value are keyed. */
   secretId?: string;
   extractors: number;

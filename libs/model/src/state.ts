@@ -11,17 +11,37 @@ export interface Position {
   detail?: Json;
 }
 
-export const STATE_FORMAT = 1;
+/** Format 2 may leave delivered rows without marks, which a reader of format 1 would load again. */
+export const STATE_FORMAT = 2;
+
+/** What a column was filled with, where that is not simply the source's column of its name. */
+export interface ColumnOrigin {
+  from?: string;
+  /** The method, and for `hmac` an id of the secret. */
+  mask?: string;
+}
 
 export interface StateContent {
-  format: typeof STATE_FORMAT;
+  format: number;
   /** Identifies the source and cursor to which the position belongs. */
   fingerprint: string | null;
   /** The columns that the last run read, under the names that it gave them. */
   columns: Column[] | null;
   /** Those that only earlier runs read, to compare with if they return. */
   formerColumns?: Column[];
+  /** Of `columns`, by name. */
+  origins?: Record<string, ColumnOrigin>;
+  /** The source's columns that the last run left out. */
+  unreadColumns?: string[];
+  /** Those of `columns` that older rows of the target lack, or have from another origin. */
+  unevenColumns?: string[];
   position: Position | null;
+  /** The table's `generation` in which the rows up to the position were loaded. */
+  generation?: number;
+  /** Why the next ordinary run must read the whole source. */
+  reload?: string;
+  /** The target may hold rows that the position does not account for, so the next run must look before it inserts. */
+  targetIsAhead?: boolean;
   /** What the source learned of its own data, such as how files spell dates. */
   memory?: Json;
   /** Where targets share a change feed: rises with each read of it, and so tells whose position is the oldest. */
@@ -39,4 +59,11 @@ export interface StateKey {
 export interface State extends StateContent {
   mapping: string;
   version: number;
+}
+
+export function contentOf(state: State): StateContent {
+  const content: StateContent & Partial<State> = { ...state, format: STATE_FORMAT };
+  delete content.mapping;
+  delete content.version;
+  return content;
 }

@@ -90,6 +90,10 @@ export interface TargetInspection {
   constraints: Record<string, string[]>;
   /** Only for `fitIntoTable`. */
   indexes?: IndexPart[][];
+  /** How often the table was found to have lost rows, this time included. Absent if the target cannot tell. */
+  generation?: number;
+  /** Whether rows of it are sampled to tell that. */
+  isSampled?: boolean;
   /** Of every mapping into this table. */
   states: State[];
   /** What the given run did to this table, if it has committed. */

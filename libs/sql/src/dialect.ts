@@ -206,6 +206,11 @@ export abstract class Dialect extends Phrases {
     return `md5(${this.text(`ROW(${texts.join(', ')})`)})`;
   }
 
+  /** An integer that differs with the texts, to be summed over many rows. Undefined where there is no hash function. */
+  rowChecksum(texts: string[]): string | undefined {
+    return this.hexToInteger(this.firstCharacters(this.hash(texts), 15));
+  }
+
   /** Of the text in UTF-8, and so the same in every database. `column` is given if the text is its value. */
   md5(text: string, _column?: Column): string {
     return `md5(${text})`;

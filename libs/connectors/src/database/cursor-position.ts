@@ -5,6 +5,7 @@ import {
   isNumber,
   isTemporal,
   type Json,
+  lookbackSeconds,
   MillraceError,
   NO_VALUES,
   type Position,
@@ -13,36 +14,72 @@ import {
 import { Cursor, type Floor, type Row } from '#sql';
 import { type DescribedRelation, describeOperand } from './described-relation.js';
 import { queryTexts, type ReadingSession } from './session.js';
+import type { WindowSummary } from './window-summary.js';
 
 // Type aliases, since interfaces would not count as JSON.
 export type MarkedColumn = { name: string; family: string | null; secretId?: string };
 
 export type CursorState = {
+  /** The highest value that was delivered, leaving out those that lie in the future. Users see and set it. */
   watermark: string | null;
+  /** The highest value that was delivered. */
+  highest: string | null;
+  /** The highest delivered value that is in the past in every time zone that it may have. The floor stays below it. */
+  anchor: string | null;
   /** How the watermark compares. Null while no value has been seen. */
   family: string | null;
-  /** Whether a run has read from the very start, and so has loaded the rows with a NULL cursor. */
+  /** Whether there has been a run, or a watermark was set. */
   started: boolean;
   /** Runs read from here. Null is the very start. */
   floor: Floor | null;
   settled: string | null;
   pending: Json;
+  /** Settled values that are to become the floor, each with the time in milliseconds at which it was first seen. */
+  trail: { value: string; at: number }[];
   /** The columns from which the target's marks were made. Null if it has none. */
   marked: MarkedColumn[] | null;
   /** Whether a span has delivered rows above the watermark. */
   markedAhead: boolean;
+  /** The rows that may have been delivered but have no marks: those up to a value, and those with a NULL cursor. */
+  unrecorded: { upTo: string | null; unordered: boolean };
+  summary?: WindowSummary;
+  /** The floor is from state format 1, which had no default lookback and let ties go. */
+  lacksDefaults?: boolean;
 };
 
 export const NOT_STARTED: CursorState = {
   watermark: null,
+  highest: null,
+  anchor: null,
   family: null,
   started: false,
   floor: null,
   settled: null,
   pending: null,
+  trail: [],
   marked: null,
   markedAhead: false,
+  unrecorded: { upTo: null, unordered: false },
 };
+
+/** The floor that leaves out `value` and all below it. */
+export function exclusive(value: string | null): Floor | null {
+  return value === null ? null : { value, inclusive: false };
+}
+
+/** The state of a mapping that goes on after `watermark`, with no record of the rows that it has delivered. */
+export function stateAt(watermark: string | null): CursorState {
+  return {
+    ...NOT_STARTED,
+    started: true,
+    watermark,
+    highest: watermark,
+    anchor: watermark,
+    floor: exclusive(watermark),
+    settled: watermark,
+    unrecorded: { upTo: null, unordered: true },
+  };
+}
 
 export function toPosition({ watermark, ...detail }: CursorState): Position {
   return { kind: 'cursor', watermark, detail };
@@ -51,7 +88,8 @@ export function toPosition({ watermark, ...detail }: CursorState): Position {
 /** Fails if the cursor no longer compares as it did. */
 export function fromPosition(position: Position | null, { column }: Cursor): CursorState {
   if (!position) return NOT_STARTED;
-  const state = { ...(position.detail as Omit<CursorState, 'watermark'>), watermark: position.watermark };
+  const detail = position.detail as Partial<CursorState>;
+  const state = { ...stateAt(position.watermark), lacksDefaults: detail.unrecorded === undefined, ...detail };
   const family = familyOf(column.type) ?? state.family;
   if (state.family === null || state.family === family) return state;
   throw new MillraceError(
@@ -78,7 +116,7 @@ export async function describeCursor(
     throw new MillraceError('invalid_config', `${name} is ${native.name}, which cannot be a cursor`);
   }
   const { lookback } = incremental;
-  const suits = typeof lookback === 'number' ? isNumber(type) : isTemporal(type);
+  const suits = lookback === 0 || (typeof lookback === 'number' ? isNumber(type) : isTemporal(type));
   if (lookback !== undefined && !suits && familyOf(type) !== null) {
     const rule = 'a time such as 15m for a date or a timestamp, and a number for a number';
     throw new MillraceError(
@@ -86,7 +124,24 @@ export async function describeCursor(
       `incremental.lookback does not suit ${name} (${native.name}): it is ${rule}`,
     );
   }
+  if (source.relation.rangeUse.slices) {
+    throw new MillraceError(
+      'invalid_config',
+      'the query limits the rows that $incremental(…)$ selects, so the watermark would pass the rest; remove the limit, and load in parts with --from and --to',
+    );
+  }
   return new Cursor(session.dialect, sql, column);
+}
+
+/** For a load that inserts each run's rows. A range that is read again would count its rows in two results. */
+export function refuseCombinedOverlap({ relation }: DescribedRelation, { operator, lookback }: Incremental): void {
+  const overlaps = operator === '>=' || parseFloat(String(lookback)) > 0;
+  if (!relation.rangeUse.combines || !overlaps) return;
+  throw new MillraceError(
+    'invalid_config',
+    `the query groups, ranks or deduplicates the rows that $incremental(…)$ selects, so with incremental.${operator === '>=' ? 'operator: >=' : 'lookback'} ` +
+      'some would be counted twice; remove that setting, or use incremental_upsert with a key, which keeps whole totals',
+  );
 }
 
 /** A value that a user typed, as the source spells it, so that a word such as "now" becomes one that stays put. */
@@ -128,14 +183,7 @@ export async function cursorPositionAt(
   const cursor = await describeCursor(session, source, incremental);
   const { native: watermark } = await readCursorValue(session, cursor, text);
   const floor = { value: watermark, inclusive: incremental.operator === '>=' };
-  return toPosition({
-    ...NOT_STARTED,
-    watermark,
-    family: familyOf(cursor.column.type),
-    started: true,
-    floor,
-    settled: watermark,
-  });
+  return toPosition({ ...stateAt(watermark), family: familyOf(cursor.column.type), floor });
 }
 
 /** `lookback` below `value`, or null where the type has no room for that. */
@@ -151,17 +199,12 @@ export async function lookBack(
   const earlier =
     typeof lookback === 'number'
       ? `${cursor.value(value)} - ${lookback}`
-      : dialect.minusSeconds(dialect.valueLiteral(value, column), secondsOf(lookback), column);
+      : dialect.minusSeconds(dialect.valueLiteral(value, column), lookbackSeconds(lookback), column);
   const [floor] = await queryTexts(
     session,
     `SELECT ${dialect.text(column.type.kind === 'float' ? `${Number(value) - Number(lookback)}` : earlier)} FROM ${dialect.oneRow}`,
   );
   return floor === undefined ? null : { value: floor, inclusive: true };
-}
-
-function secondsOf(duration: string): number {
-  const units: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
-  return parseInt(duration) * (units[duration.slice(-1)] ?? 1);
 }
 
 /** The two floors in order, lower first. Only for numbers and times, which compare the same anywhere. */

@@ -9,7 +9,7 @@ import {
   type SourceSelection,
   type TableName,
 } from '#model';
-import { compileQuery, type Dialect, Relation } from '#sql';
+import { compileQuery, type Dialect, Relation, volatileColumns } from '#sql';
 import type { ReadingSession } from './session.js';
 import { findSourceTable, locationOf } from './table-names.js';
 
@@ -66,6 +66,11 @@ export async function describeRelation(
     ownRowsOnly,
     columns,
     unreadable,
+    volatile: volatileColumns(
+      dialect.userSql,
+      selection.query ?? '',
+      columns.map(({ name }) => name),
+    ),
     sliced: slice !== undefined,
     ...keys,
   };

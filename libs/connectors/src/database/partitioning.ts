@@ -16,6 +16,7 @@ export async function partition(
   source: DescribedRelation,
   { extractors, split, key, columns, mayHold }: ReadRequest,
   from: string,
+  keepsEqualRowsTogether = false,
 ): Promise<Partitioning> {
   const { dialect } = session;
   const byRange = async ({ sql, column }: Operand): Promise<Partitioning> => {
@@ -42,7 +43,8 @@ export async function partition(
     };
   }
 
-  const byStorage = source.table && (await session.storagePartitions?.(source.table, extractors));
+  const byStorage =
+    source.table && !keepsEqualRowsTogether && (await session.storagePartitions?.(source.table, extractors));
   if (byStorage) return { partitions: byStorage };
   const column = [...key, ...source.primaryKey, ...source.indexed]
     .filter((name) => !source.unreadable.includes(name))

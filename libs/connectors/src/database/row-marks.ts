@@ -1,5 +1,14 @@
-import { addedColumn, type Column, itemAt, type ReadColumn, type ReadRequest, TEXT, type WantedColumn } from '#model';
-import { type Cursor, type Dialect, volatileColumns } from '#sql';
+import {
+  addedColumn,
+  type Column,
+  itemAt,
+  mentionsName,
+  type ReadColumn,
+  type ReadRequest,
+  TEXT,
+  type WantedColumn,
+} from '#model';
+import type { Cursor, Dialect } from '#sql';
 import { familyOf, type MarkedColumn } from './cursor-position.js';
 import type { DescribedRelation } from './described-relation.js';
 
@@ -12,6 +21,8 @@ export interface SelectedColumn {
 export class RowMarks {
   /** What marks made from now on are made of, beside the cursor. */
   readonly columns: MarkedColumn[];
+  /** Whether no two rows can have one mark. */
+  readonly isUnique: boolean;
   private readonly available: SelectedColumn[];
 
   constructor(
@@ -42,12 +53,12 @@ export class RowMarks {
       const replaced = computed && inputs.every((column) => unmasked.includes(column));
       return replaced ? inputs.flatMap(({ name }) => holding(name)) : [one];
     });
-    const names = source.columns.map(({ name }) => name);
-    const volatile = volatileColumns(dialect.userSql, request.selection.query ?? '', names);
+    const { volatile = [] } = source;
     const steady = values.filter(({ expression }) => !volatile.some((name) => expression === dialect.identifier(name)));
     const key = primaryKey.flatMap(holding);
     // A load that merges wants any change of a row. One that only inserts must not get a changed row twice.
     const byKey = !request.idempotent && key.length > 0 && key.length >= primaryKey.length;
+    this.isUnique = byKey && dialect.holdWriters === undefined;
     this.columns = [...new Set(byKey ? key : steady)]
       .map((one) => this.marked(one))
       .toSorted((a, b) => (a.name < b.name ? -1 : 1));
@@ -63,21 +74,41 @@ export class RowMarks {
   }
 
   select(role: 'repeat' | 'record', columns: MarkedColumn[], condition: string): SelectedColumn {
-    const parts = columns.flatMap(({ name }) => this.available.filter(({ column }) => column.name === name));
-    const texts = [{ expression: this.cursor.sql, column: this.cursor.column }, ...parts].map(
-      ({ expression, column }) => {
-        const text = this.dialect.hashedText(expression, column);
-        // So that the mark survives a wider type: 2.50 and 2.500, or a date that has become a timestamp.
-        if (column.type.kind === 'date')
-          return `CASE WHEN ${expression} IS NOT NULL THEN ${this.dialect.concat(text, "' 00:00:00'")} END`;
-        return column.type.kind === 'decimal' ? this.dialect.trimFraction(text) : text;
-      },
-    );
-    const keyed = parts.some(({ column }) => column.mask);
+    const keyed = this.partsOf(columns).some(({ column }) => column.mask);
     return {
-      expression: `CASE WHEN ${condition} THEN ${this.dialect.hash(texts)} END`,
+      expression: this.markWhere(columns, condition),
       column: { ...addedColumn(`_millrace_${role}`, TEXT), role, ...(keyed && { mask: 'hmac' }) },
     };
+  }
+
+  /** Numbers the rows that have one mark. A join may repeat each of them, and they could then no longer be counted. */
+  copyNumber(condition: string): SelectedColumn {
+    const { dialect } = this;
+    const column = addedColumn('_millrace_copy', { kind: 'integer', bits: 64 });
+    const number = this.isUnique ? '1' : dialect.rowNumber(this.markWhere(this.columns, condition));
+    return { expression: dialect.cast(number, dialect.storedAs(column)), column: { ...column, role: 'copy' } };
+  }
+
+  /** What a mark is the hash of. */
+  textsOf(columns: MarkedColumn[]): string[] {
+    const { dialect, cursor } = this;
+    return [{ expression: cursor.sql, column: cursor.column }, ...this.partsOf(columns)].map(
+      ({ expression, column }) => {
+        const text = dialect.hashedText(expression, column);
+        // So that the mark survives a wider type: 2.50 and 2.500, or a date that has become a timestamp.
+        if (column.type.kind === 'date')
+          return `CASE WHEN ${expression} IS NOT NULL THEN ${dialect.concat(text, "' 00:00:00'")} END`;
+        return column.type.kind === 'decimal' ? dialect.trimFraction(text) : text;
+      },
+    );
+  }
+
+  private markWhere(columns: MarkedColumn[], condition: string): string {
+    return `CASE WHEN ${condition} THEN ${this.dialect.hash(this.textsOf(columns))} END`;
+  }
+
+  private partsOf(columns: MarkedColumn[]): SelectedColumn[] {
+    return columns.flatMap(({ name }) => this.available.filter(({ column }) => column.name === name));
   }
 
   private marked({ column }: SelectedColumn): MarkedColumn {
@@ -89,10 +120,6 @@ export class RowMarks {
 /** The source's columns that a value may depend on. A name that only looks like a column's does no harm. */
 function readBy({ sourceColumn, expression }: WantedColumn, { columns, table }: DescribedRelation): Column[] {
   if (expression === undefined) return columns.filter(({ name }) => name === sourceColumn);
-  const mentions = (name: string, unless = ''): boolean => {
-    const word = name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&').replace(/["`]/g, '$&+');
-    return new RegExp(`(?<!\\w)${word}(?!\\w${unless})`, 'i').test(expression);
-  };
-  const wholeRow = mentions(table?.name ?? 'source', '|["`]?\\.[^*]');
-  return wholeRow ? columns : columns.filter(({ name }) => mentions(name));
+  const wholeRow = mentionsName(expression, table?.name ?? 'source', '["`]?\\.[^*]');
+  return wholeRow ? columns : columns.filter(({ name }) => mentionsName(expression, name));
 }

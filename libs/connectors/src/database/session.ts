@@ -3,11 +3,14 @@ import type { Cursor, Dialect, Row, WorkTable } from '#sql';
 import type { ChangeTable } from './change-table.js';
 import type { DescribedRelation } from './described-relation.js';
 import type { Settlement, SettleRequest } from './settlement.js';
+import type { SourceClock } from './source-clock.js';
+import type { TableActivity } from './table-activity.js';
 
 /** What a database's driver must do for `SqlSource` and `SqlTarget`. It throws only MillraceErrors. */
 export interface Session {
   readonly dialect: Dialect;
   readonly catalog: Catalog;
+  readonly activity?: TableActivity;
   /** Values come as text, so none is ever rounded by a JavaScript number or Date. */
   query(sql: string): Promise<Row[]>;
   /** Returns how many rows it changed. */
@@ -34,8 +37,10 @@ export interface ReadingSession extends Session {
   copyOut(query: CopyQuery): AsyncIterable<Uint8Array>;
   /** Finds out how far nothing can still commit. Without it, that is taken to be the bound. Called before the snapshot. */
   settle?(request: SettleRequest): Promise<Settlement>;
-  /** Why `settle` may be wrong about this cursor. */
-  cursorRisks?(source: DescribedRelation, cursor: Cursor): Promise<string[]>;
+  /** Whether the database numbers the cursor in the transaction that writes it, so that `settle` alone is enough. */
+  assignsInOrder?(source: DescribedRelation, cursor: Cursor): Promise<boolean>;
+  /** Without it, the worker's own clock and time zone stand in. */
+  clock?(): Promise<SourceClock>;
   /** Of values that `copyOut` cannot deliver as they are. */
   readWarnings?(query: Pick<CopyQuery, 'columns' | 'from'>): Promise<string[]>;
 }

@@ -8,6 +8,8 @@ export interface SettleRequest extends Settlement {
   /** This run's upper bound, which is above `settled`. */
   bound: string;
   firstRun: boolean;
+  /** Whether the user has said how late a row can be. */
+  hasLookback: boolean;
 }
 
 export interface Settlement {
@@ -17,7 +19,7 @@ export interface Settlement {
   pending: Json;
 }
 
-/** A large load records no more than this many of the rows that were committed before any open transaction wrote. */
+/** How many of its newest rows a first load takes for recent, and the most that a window records where it has a choice. */
 export const RECORDED_TAIL = 10_000;
 
 const KEPT_AT_EACH_END = 10;

@@ -18,7 +18,7 @@ import {
 } from '#model';
 import { listTables, scanRows } from './browsing.js';
 import { prepareFeed, requireFeed } from './change-table.js';
-import { cursorPositionAt, describeCursor } from './cursor-position.js';
+import { cursorPositionAt, describeCursor, refuseCombinedOverlap } from './cursor-position.js';
 import { readDerived } from './landed-tables.js';
 import { type DescribedRelation, describeOperand, describeRelation } from './described-relation.js';
 import { IncrementalRead } from './incremental-read.js';
@@ -49,16 +49,17 @@ export class SqlSource implements Source {
     const source = await this.relationOf(request.selection);
     await this.select(source, request);
     if (incremental) await describeCursor(this.session, source, incremental);
+    if (incremental && request.selection.use?.idempotent === false) refuseCombinedOverlap(source, incremental);
     if (request.changes) await requireFeed(this.session.changeTable).position(source);
     const operand = split && (await describeOperand(this.session, source, 'split', split));
     if (operand && split.strategy !== 'range') asInteger(operand);
   }
 
   async describe(selection: SourceSelection): Promise<SourceDescription> {
-    const { identity, location, table, ownRowsOnly, columns, primaryKey, constraints } =
+    const { identity, location, table, ownRowsOnly, columns, primaryKey, constraints, volatile } =
       await this.relationOf(selection);
     const keysMayRepeat = this.session.dialect.holdWriters !== undefined;
-    return { identity, location, table, ownRowsOnly, columns, primaryKey, keysMayRepeat, constraints };
+    return { identity, location, table, ownRowsOnly, columns, primaryKey, keysMayRepeat, constraints, volatile };
   }
 
   async prepare(request: ReadRequest): Promise<PreparedRead> {
@@ -69,7 +70,7 @@ export class SqlSource implements Source {
     const incremental = await incrementalRead?.prepare();
     const feed = request.changes && (await prepareFeed(requireFeed(session.changeTable), source, request, selected));
     const from = feed?.from ?? source.relation.from(incremental?.range);
-    const { partitions, by, warning } = await partition(session, source, request, from);
+    const { partitions, by, warning } = await partition(session, source, request, from, incrementalRead?.numbersRows);
     const warnings = [
       ...(incremental?.warnings ?? []),
       ...(warning ? [warning] : []),

@@ -83,6 +83,6 @@ async function standingOf(
 ): Promise<string> {
   if (!loaded) return standingInScope(session.dialect, scope);
   const cursor = await describeCursor(session, source, loaded.incremental);
-  const { watermark, floor } = fromPosition(loaded.position, cursor);
-  return standingByCursor(cursor, watermark, floor);
+  const { highest, floor } = fromPosition(loaded.position, cursor);
+  return standingByCursor(cursor, highest, floor, loaded.incremental.nulls !== 'ignore');
 }

@@ -22,7 +22,7 @@ import {
   type SourceDescription,
   type SourceSelection,
 } from '#model';
-import { NOT_STARTED, toPosition } from '../database/cursor-position.js';
+import { stateAt, toPosition } from '../database/cursor-position.js';
 import { type ExaminedTable, examineTable } from './reading/examine-table.js';
 import { examinePlainFile, mayBePlain } from './reading/plain-file.js';
 import { cursorIn, prepareFiles, selectionIn } from './reading/prepare-files.js';
@@ -112,7 +112,7 @@ export class FileSource implements Source {
     const pending = table.listed.filter((file) => files?.has(file) === false).map(({ name }) => name);
     // As a cursor that is 1 for the files that are still to be loaded, with a watermark of 0.
     const expression = `CAST(${FILE_COLUMN} IN (${['', ...pending].map((name) => session.dialect.literal(name)).join(', ')}) AS INTEGER)`;
-    const position = toPosition({ ...NOT_STARTED, watermark: '0', floor: { value: '0', inclusive: false } });
+    const position = toPosition(stateAt('0'));
     return source.compare({
       ...request,
       selection,

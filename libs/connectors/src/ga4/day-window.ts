@@ -1,6 +1,5 @@
-import { type Incremental, MillraceError, type Position, type ReadRequest } from '#model';
+import { type Incremental, lookbackSeconds, MillraceError, type Position, type ReadRequest } from '#model';
 import { addDays, DAY_MS, isDay } from '../web/instants.js';
-import { lookbackMs } from '../web/time-cursor.js';
 import type { Advance, WebCursor } from '../web/web-table.js';
 
 const DEFAULT_LOOKBACK = '7d';
@@ -14,8 +13,9 @@ export class DayWindow implements WebCursor {
 
   async advance({ from: position, span }: ReadRequest, incremental: Incremental): Promise<Advance> {
     const last = await this.lastDay();
-    const lookback = String(incremental.lookback ?? DEFAULT_LOOKBACK);
-    const windowStart = position?.watermark && addDays(position.watermark, -Math.ceil(lookbackMs(lookback) / DAY_MS));
+    const lookback = incremental.lookback ?? DEFAULT_LOOKBACK;
+    const windowStart =
+      position?.watermark && addDays(position.watermark, -Math.ceil((lookbackSeconds(lookback) * 1000) / DAY_MS));
     const asked = span
       ? { from: span.from && readDay(span.from), to: span.to && readDay(span.to) }
       : { from: windowStart };

@@ -3,6 +3,7 @@ import type { Cursor } from '#sql';
 import type { DescribedRelation } from '../database/described-relation.js';
 import { queryTexts, type Session } from '../database/session.js';
 import { RECORDED_TAIL, type Settlement, type SettleRequest, thinned } from '../database/settlement.js';
+import { clockFromSeconds, OFFSET_HORIZON_HOURS, type SourceClock } from '../database/source-clock.js';
 import { isOf } from './catalog.js';
 import { UncommittedRows } from './uncommitted-rows.js';
 
@@ -45,25 +46,25 @@ export async function settle(session: Session, request: SettleRequest): Promise<
   return { settled, pending: settled === bound ? [] : thinned(pending) };
 }
 
-export async function cursorRisks(
+/** A server that is read-only may be a replica, which cannot see the transactions of its primary. */
+export async function assignsInOrder(
   session: Session,
   { table }: DescribedRelation,
   { column }: Cursor,
-): Promise<string[]> {
+): Promise<boolean> {
   const { dialect } = session;
-  const [readOnly] = await queryTexts(session, 'SELECT @@read_only + 0');
-  const risks =
-    readOnly === '0' ? [] : ["the source is read-only, and a replica cannot see the primary's open transactions"];
-  if (!table) return risks;
-  const [extra] = await queryTexts(
-    session,
-    `SELECT CONCAT_WS(' ', extra, column_default) FROM information_schema.columns
-     WHERE ${isOf(dialect, table)} AND column_name = ${dialect.literal(column.name)}`,
+  if (!table) return false;
+  const numbered = await session.query(
+    `SELECT 1 FROM information_schema.columns WHERE ${isOf(dialect, table)}
+     AND column_name = ${dialect.literal(column.name)} AND extra LIKE '%auto_increment%' AND NOT @@read_only`,
   );
-  if (extra !== undefined && !/auto_increment|current_timestamp|now\(|utc_timestamp/i.test(extra)) {
-    risks.push(
-      `${column.name} has neither AUTO_INCREMENT nor CURRENT_TIMESTAMP, so the application or a trigger sets it`,
-    );
-  }
-  return risks;
+  return numbered.length > 0;
+}
+
+export async function readClock(session: Session): Promise<SourceClock> {
+  const offsetAt = (utc: string): string =>
+    `COALESCE(TIMESTAMPDIFF(SECOND, ${utc}, CONVERT_TZ(${utc}, '+00:00', @@global.time_zone)), 0)`;
+  const later = `UTC_TIMESTAMP() + INTERVAL ${OFFSET_HORIZON_HOURS} HOUR`;
+  const rows = await session.query(`SELECT UNIX_TIMESTAMP(NOW(6)), ${offsetAt('UTC_TIMESTAMP()')}, ${offsetAt(later)}`);
+  return clockFromSeconds(itemAt(rows, 0));
 }

@@ -3,8 +3,9 @@ import type { Cursor } from '#sql';
 import type { DescribedRelation } from '../database/described-relation.js';
 import type { Catalog, CopyQuery, ReadingSession } from '../database/session.js';
 import type { Settlement, SettleRequest } from '../database/settlement.js';
+import type { SourceClock } from '../database/source-clock.js';
 import { MysqlSourceCatalog } from './catalog.js';
-import { cursorRisks, settle } from './late-commits.js';
+import { assignsInOrder, readClock, settle } from './late-commits.js';
 import { streamLines } from './line-stream.js';
 import { MysqlSession } from './session.js';
 import { isNoDate, spell } from './spelling.js';
@@ -26,8 +27,12 @@ export class MysqlReader extends MysqlSession implements ReadingSession {
     return settle(this, request);
   }
 
-  cursorRisks(source: DescribedRelation, cursor: Cursor): Promise<string[]> {
-    return cursorRisks(this, source, cursor);
+  assignsInOrder(source: DescribedRelation, cursor: Cursor): Promise<boolean> {
+    return assignsInOrder(this, source, cursor);
+  }
+
+  clock(): Promise<SourceClock> {
+    return readClock(this);
   }
 
   async readWarnings({ columns, from }: Pick<CopyQuery, 'columns' | 'from'>): Promise<string[]> {

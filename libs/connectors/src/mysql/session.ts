@@ -2,6 +2,8 @@ import type { Connection, FieldPacket, QueryOptions, ResultSetHeader } from 'mys
 import { type ConnectionOf, itemAt, MillraceError } from '#model';
 import type { Row } from '#sql';
 import type { Catalog, Session } from '../database/session.js';
+import type { TableActivity } from '../database/table-activity.js';
+import { MysqlActivity } from './activity.js';
 import { MysqlCatalog, SERVER_NAME } from './catalog.js';
 import { connect, cut, disconnect, killThread, type Thread } from './connect.js';
 import { mariadbDialect, type MysqlDialect, mysqlDialect } from './dialect.js';
@@ -42,6 +44,7 @@ interface Result {
 export class MysqlSession implements Session {
   dialect: MysqlDialect = mysqlDialect;
   readonly catalog: Catalog = new MysqlCatalog(this);
+  readonly activity: TableActivity = new MysqlActivity(this);
   protected connection!: Connection;
   protected maxPacketBytes = 0;
   private thread?: Thread;

@@ -183,6 +183,10 @@ export class StandardDialect extends PlainDialect {
     );
   }
 
+  override rowChecksum(): undefined {
+    return undefined;
+  }
+
   override md5(text: string): string {
     if (this.md5Sql !== undefined) return this.md5Sql.split('?').join(text);
     throw new MillraceError('invalid_config', 'to compare rows it needs "md5", the SQL of a hash, such as "md5(?)"');

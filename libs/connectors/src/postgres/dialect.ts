@@ -127,6 +127,11 @@ class PostgresDialect extends Dialect {
     return /^(bpchar|character(\(\d+\))?)$/.test(native.name) ? 'pads' : undefined;
   }
 
+  /** Several times as fast as MD5. */
+  override rowChecksum(texts: string[]): string {
+    return `hashtextextended(${this.exactText(`ROW(${texts.join(', ')})`)}, 0)`;
+  }
+
   override md5(text: string): string {
     return `md5(convert_to(${text}, 'UTF8'))`;
   }

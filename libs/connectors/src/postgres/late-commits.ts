@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isNumber, itemAt } from '#model';
 import type { Cursor } from '#sql';
 import type { DescribedRelation } from '../database/described-relation.js';
 import { queryTexts, type Session } from '../database/session.js';
 import { RECORDED_TAIL, type Settlement, type SettleRequest, thinned } from '../database/settlement.js';
+import { clockFromSeconds, OFFSET_HORIZON_HOURS, type SourceClock } from '../database/source-clock.js';
 import { oidOf } from './catalog.js';
 
 /** Sessions of this name only read, and are not waited for. */
@@ -20,21 +22,28 @@ const OTHER_SESSIONS = `pg_stat_activity WHERE datname = current_database() AND 
   AND usesysid IS NOT NULL AND application_name <> '${READER_NAME}'`;
 const PREPARED_HERE = 'pg_prepared_xacts WHERE database = current_database()';
 
-/** A bound has settled once all the transactions that were open when it was fixed have ended. */
+/**
+ * A bound has settled once all the transactions that were open when it was fixed have ended. Where each session keeps
+ * a cache of the sequence's values, it may use a lower one at any time, so the sessions themselves must have ended.
+ */
 export async function settle(session: Session, request: SettleRequest): Promise<Settlement> {
   const earlier = (request.pending ?? []) as PendingBound[];
-  let open = await openTransactions(session);
+  const sequence = await sequenceOf(session, request.source, request.cursor);
+  const cached = sequence !== undefined && sequence.cache > 1 && !request.hasLookback;
+  let open = await (cached ? openSessions(session) : openTransactions(session));
   let pending = earlier.at(-1)?.bound === request.bound ? earlier : [...earlier, { bound: request.bound, open }];
   pending = stillOpen(pending, open);
   // One that has outlasted a run is not likely to end in the next two seconds.
-  const longLived = earlier.some((entry) => entry.open.some((id) => open.includes(id)));
+  const longLived = cached || earlier.some((entry) => entry.open.some((id) => open.includes(id)));
   for (const end = Date.now() + LONGEST_WAIT_MS; !longLived && pending.at(-1)?.open.length && Date.now() < end;) {
     await sleep(POLL_MS);
     open = await openTransactions(session);
     pending = stillOpen(pending, open);
   }
   const newest = pending.findLastIndex((entry) => entry.open.length === 0);
-  const settled = pending[newest]?.bound ?? (request.firstRun ? await settledTail(session, request) : request.settled);
+  const settled =
+    pending[newest]?.bound ??
+    (request.firstRun && !cached ? await settledTail(session, request, sequence?.oid) : request.settled);
   return { settled, pending: thinned(pending.slice(newest + 1)) };
 }
 
@@ -46,7 +55,21 @@ async function openTransactions(session: Session): Promise<string[]> {
     `SELECT virtualxid FROM pg_locks WHERE locktype = 'virtualxid' AND granted AND mode = 'ExclusiveLock' AND pid IN (SELECT pid FROM ${OTHER_SESSIONS})`,
   );
   // Second, so that one which is prepared in between is in either list.
-  return [...running, ...(await queryTexts(session, `SELECT '${PREPARED}' || transaction FROM ${PREPARED_HERE}`))];
+  return [...running, ...(await preparedTransactions(session))];
+}
+
+async function openSessions(session: Session): Promise<string[]> {
+  await session.query('SELECT pg_stat_clear_snapshot()');
+  // Millrace's own sessions use no sequence of a source, and one of them may be loading this very database.
+  const sessions = await queryTexts(
+    session,
+    `SELECT 'session ' || pid FROM ${OTHER_SESSIONS} AND application_name NOT LIKE 'millrace%'`,
+  );
+  return [...sessions, ...(await preparedTransactions(session))];
+}
+
+function preparedTransactions(session: Session): Promise<string[]> {
+  return queryTexts(session, `SELECT '${PREPARED}' || transaction FROM ${PREPARED_HERE}`);
 }
 
 function stillOpen(pending: PendingBound[], open: string[]): PendingBound[] {
@@ -61,13 +84,25 @@ function stillOpen(pending: PendingBound[], open: string[]): PendingBound[] {
  * A first load has no earlier bound to fall back on, and must not record every row. The rows that were written before
  * any open transaction first wrote are taken as settled, less a margin for a cursor that was assigned before that.
  */
-async function settledTail(session: Session, { source, cursor, bound }: SettleRequest): Promise<string | null> {
+async function settledTail(
+  session: Session,
+  { source, cursor, bound }: SettleRequest,
+  sequence: string | undefined,
+): Promise<string | null> {
+  // A transaction that has drawn a number holds a lock on the sequence. If it has not written, nothing dates the number.
+  const undated = `SELECT 1 FROM pg_locks WHERE relation = ${sequence} AND mode = 'RowExclusiveLock' AND pid IN (SELECT pid FROM ${OTHER_SESSIONS} AND backend_xid IS NULL)`;
+  if (sequence !== undefined && (await session.query(undated)).length > 0) return null;
   const [oldestWriter] = await queryTexts(
     session,
     `SELECT id FROM (SELECT backend_xid AS id FROM ${OTHER_SESSIONS} UNION ALL SELECT transaction FROM ${PREPARED_HERE}) AS writers
      WHERE id IS NOT NULL ORDER BY age(id) DESC LIMIT 1`,
   );
   let rows = source.relation.from(cursor.range(null, bound));
+  if (cursor.column.type.kind === 'timestamptz') {
+    // `now()` is the start of a transaction, however late it writes. Only a role that may read statistics sees it.
+    const [began] = await queryTexts(session, `SELECT min(xact_start) FROM ${OTHER_SESSIONS}`);
+    if (began !== undefined) rows += ` AND ${cursor.sql} < ${cursor.value(began)}`;
+  }
   if (oldestWriter !== undefined) {
     if (!(await hasRowVersions(session, source))) return null;
     rows += ` AND age(xmin) > age('${oldestWriter}'::xid)`;
@@ -82,22 +117,35 @@ async function hasRowVersions(session: Session, { table }: DescribedRelation): P
   );
 }
 
-export async function cursorRisks(
+/** A replica cannot see the transactions of its primary. */
+export async function assignsInOrder(session: Session, source: DescribedRelation, cursor: Cursor): Promise<boolean> {
+  const [replica] = await queryTexts(session, 'SELECT pg_is_in_recovery()');
+  return replica === 'f' && (await sequenceOf(session, source, cursor)) !== undefined;
+}
+
+/** The rising sequence that fills the cursor, and how many of its values each session takes at once. */
+async function sequenceOf(
   session: Session,
   { table }: DescribedRelation,
   { column }: Cursor,
-): Promise<string[]> {
-  const [replica] = await queryTexts(session, 'SELECT pg_is_in_recovery()');
-  const risks = replica === 't' ? ["the source is a replica, which cannot see the primary's open transactions"] : [];
-  if (!table) return risks;
-  const [[assigned, cache] = []] = await session.query(
-    `SELECT atthasdef OR attidentity <> '' OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = attrelid AND NOT tgisinternal),
-       (SELECT max(seqcache) FROM pg_sequence WHERE seqrelid = pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass
-          OR seqrelid IN (SELECT refobjid FROM pg_depend JOIN pg_attrdef d ON d.oid = objid WHERE adrelid = attrelid AND adnum = attnum))
-     FROM pg_attribute JOIN pg_class c ON c.oid = attrelid AND relkind IN ('r', 'p')
+): Promise<{ oid: string; cache: number } | undefined> {
+  if (!table || !isNumber(column.type)) return undefined;
+  const [[oid, cache] = []] = await session.query(
+    `SELECT seqrelid, seqcache FROM pg_attribute JOIN pg_sequence ON seqincrement > 0 AND seqrelid IN (
+       SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid = attnum AND deptype = 'i'
+       UNION ALL SELECT refobjid FROM pg_depend JOIN pg_attrdef d ON d.oid = objid AND classid = 'pg_attrdef'::regclass
+       WHERE adrelid = attrelid AND adnum = attnum)
      WHERE attrelid = ${oidOf(table)} AND attname = ${session.dialect.literal(column.name)}`,
   );
-  if (assigned === 'f') risks.push(`${column.name} has no default and no trigger, so the application sets it`);
-  if (Number(cache) > 1) risks.push(`the sequence of ${column.name} caches ${cache} values in each session`);
-  return risks;
+  return oid ? { oid, cache: Number(cache) } : undefined;
+}
+
+export async function readClock(session: Session): Promise<SourceClock> {
+  const offsetAt = (instant: string): string =>
+    `extract(epoch FROM (${instant}) AT TIME ZONE reset_val) - extract(epoch FROM ${instant})`;
+  const rows = await session.query(
+    `SELECT extract(epoch FROM present), ${offsetAt('present')}, ${offsetAt(`present + interval '${OFFSET_HORIZON_HOURS} hours'`)}
+     FROM pg_settings, clock_timestamp() AS present WHERE name = 'TimeZone'`,
+  );
+  return clockFromSeconds(itemAt(rows, 0));
 }

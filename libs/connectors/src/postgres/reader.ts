@@ -4,10 +4,11 @@ import { type Cursor, rangePartitions, type SqlPartition } from '#sql';
 import type { DescribedRelation } from '../database/described-relation.js';
 import { type CopyQuery, queryTexts, type ReadingSession } from '../database/session.js';
 import type { Settlement, SettleRequest } from '../database/settlement.js';
+import type { SourceClock } from '../database/source-clock.js';
 import { unframed } from './binary-framing.js';
 import { oidOf } from './catalog.js';
 import { isInvalidText, locateInvalidText } from './invalid-text.js';
-import { cursorRisks, READER_NAME, settle } from './late-commits.js';
+import { assignsInOrder, readClock, READER_NAME, settle } from './late-commits.js';
 import { PostgresSession } from './session.js';
 
 const LOCK_TIMEOUT = '5s';
@@ -46,8 +47,12 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
     return settle(this, request);
   }
 
-  cursorRisks(source: DescribedRelation, cursor: Cursor): Promise<string[]> {
-    return cursorRisks(this, source, cursor);
+  assignsInOrder(source: DescribedRelation, cursor: Cursor): Promise<boolean> {
+    return assignsInOrder(this, source, cursor);
+  }
+
+  clock(): Promise<SourceClock> {
+    return readClock(this);
   }
 
   async storagePartitions(table: Required<TableName>, count: number): Promise<SqlPartition[] | null> {

@@ -2,6 +2,8 @@ import pg from 'pg';
 import { type ConnectionOf, itemAt, MillraceError } from '#model';
 import type { Dialect, Row } from '#sql';
 import type { Catalog, Session } from '../database/session.js';
+import type { TableActivity } from '../database/table-activity.js';
+import { PostgresActivity } from './activity.js';
 import { PostgresCatalog } from './catalog.js';
 import { clientConfig } from './client-config.js';
 import { postgresDialect } from './dialect.js';
@@ -33,6 +35,7 @@ const RESET =
 export class PostgresSession implements Session {
   readonly dialect: Dialect = postgresDialect;
   readonly catalog: Catalog = new PostgresCatalog(this);
+  readonly activity: TableActivity = new PostgresActivity(this);
   protected client!: pg.Client;
   /** More for the driver to say when it logs in. */
   protected readonly startUp: object = {};

@@ -10,7 +10,11 @@ export function sourceFaults(service: string, mapping: MappingInput, filters?: s
     ['source.table', hasSchema, `${service} has no schemas`],
     ['source.filter', filters && source.filter, `${noSql}; ${filters}`],
     ['incremental.expression', incremental?.expression, `${noSql}; use "column"`],
-    ['incremental.lookback', typeof incremental?.lookback === 'number', 'must be a time, such as 2h or 3d'],
+    [
+      'incremental.lookback',
+      typeof incremental?.lookback === 'number' && incremental.lookback > 0,
+      'must be a time, such as 2h or 3d',
+    ],
     ['split', split, `${service} cannot be split by a column; "extractors" alone shares out what can be`],
     ...columns.map(({ expression }, index): Fault => [
       `columns.${index}.expression`,

@@ -1,4 +1,4 @@
-import { type Incremental, millisecondsOf, MillraceError, type Position, type ReadRequest } from '#model';
+import { type Incremental, lookbackSeconds, MillraceError, type Position, type ReadRequest } from '#model';
 import { instantAt, instantOf, millisecondsAt } from './instants.js';
 import type { Advance, Marking, WebCursor } from './web-table.js';
 
@@ -61,8 +61,9 @@ export class TimeCursor implements WebCursor {
       warnings.push(`the key is masked or the load type has changed, so no late row is looked for up to ${reached}`);
     }
     const highest = later(await this.options.highest(start), reached);
-    const lookback = String(incremental.lookback ?? defaultLookback);
-    const lookBackFrom = (instant: string): string => instantAt(millisecondsAt(instant) - lookbackMs(lookback));
+    const lookback = incremental.lookback ?? defaultLookback;
+    const lookBackFrom = (instant: string): string =>
+      instantAt(millisecondsAt(instant) - lookbackSeconds(lookback) * 1000);
     // With no marks a row can be read only once, so it waits until no late row can still appear below it.
     const readsOnce = !idempotent && !mayMark;
     const limit = readsOnce ? lookBackFrom(this.now()) : this.now();
@@ -70,8 +71,9 @@ export class TimeCursor implements WebCursor {
     const bound = highest !== null && highest > limit ? later(limit, reached) : highest;
     if (readsOnce && bound !== highest) warnings.push(`the key is masked, so rows after ${bound} wait for a later run`);
     const floor = later(start, bound && (readsOnce ? justAfter(bound) : lookBackFrom(bound)));
-    const nulls = from === null || (nullable && (idempotent || (repeats && before.nullsMarked === true)));
-    if (nullable && !nulls) {
+    const wantsNulls = nullable && incremental.nulls !== 'ignore';
+    const nulls = from === null || (wantsNulls && (idempotent || (repeats && before.nullsMarked === true)));
+    if (wantsNulls && !nulls) {
       warnings.push(`rows with no ${column} are not read, since those that were loaded before cannot be told apart`);
     }
     return {
@@ -101,10 +103,6 @@ export class TimeCursor implements WebCursor {
     const example = 'such as 2024-01-31 12:00:00+00';
     throw new MillraceError('invalid_config', `"${text}" is not a time, ${example}, which ${this.options.column} is`);
   }
-}
-
-export function lookbackMs(lookback: string): number {
-  return lookback.endsWith('w') ? 7 * millisecondsOf(lookback.replace('w', 'd')) : millisecondsOf(lookback);
 }
 
 export function later(a: string | null, b: string | null): string | null {

@@ -27,11 +27,14 @@ import { refuseHiddenTargetRows } from './hidden-rows.js';
 import type { PlanDraft } from './plan-draft.js';
 import type { PlanFacts } from './plan-facts.js';
 import { planWarnings } from './plan-warnings.js';
+import { loadsRows } from './purpose.js';
+import { reconcile } from './reconcile.js';
 import { replacedSpan } from './replaced-span.js';
 import { checkName, TargetLayout } from './target-layout.js';
 
 /** Adds the load of one destination, whose rows come from the read with this index. */
-export function planLoad(facts: PlanFacts, { index, runId }: Destination, read: number, draft: PlanDraft): void {
+export function planLoad(facts: PlanFacts, destination: Destination, read: number, draft: PlanDraft): void {
+  const { index, runId } = destination;
   const { mapping, target, capabilities } = facts;
   const { loadSessions, batchSize } = mapping.options ?? {};
   try {
@@ -42,12 +45,16 @@ export function planLoad(facts: PlanFacts, { index, runId }: Destination, read: 
       );
     }
     const layout = new TargetLayout(facts);
-    const load = { destination: index, ...buildLoad(facts, layout, { read, workTable: draft.workTable() }) };
+    const built = { destination: index, ...buildLoad(facts, layout, { read, workTable: draft.workTable() }) };
+    const { load, reload, warnings } = loadsRows(draft.purpose)
+      ? reconcile(built, facts, layout, destination.reload)
+      : { load: built, reload: undefined, warnings: [] };
+    if (reload !== undefined) draft.reloads.set(index, reload);
     refuseHiddenTargetRows(facts, load.emptying !== null);
     draft.deliver(read, facts.read, itemAt(load.inputs, 0), capabilities);
     const follows = capabilities.follows && loadSessions === undefined && !batchSize;
     const commit = { connection: mapping.target.connection, loads: [load], sessions: loadSessions, follows };
-    draft.addCommit(commit, facts, { id: runId, warnings: planWarnings(facts, layout) });
+    draft.addCommit(commit, facts, { id: runId, warnings: [...warnings, ...planWarnings(facts, layout)] });
   } catch (error) {
     throw MillraceError.from(error).at(`loading into connection "${mapping.target.connection}"`);
   }
@@ -61,6 +68,7 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
   const cursor = read.columns.findIndex(({ role }) => role === 'cursor');
   const rejects = mapping.rejects && { ...mapping.rejects, table: rejectsTableOf(mapping, target.table) };
   const partial = read.incomplete === true || read.columns.some(({ role }) => role === 'change');
+  const rules = rulesOf(mapping);
   if (rejects) checkName(rejects.table.name, facts);
   return {
     stateKey: { table: target.table, mapping: mapping.name },
@@ -86,7 +94,8 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
     ],
     templates: (load ?? apply ?? reject) && { load, apply, reject },
     transform: layout.transform.map((loaded) => withExpression(loaded, facts, layout)),
-    rules: { ...rulesOf(mapping), ...(partial && { ifAbsent: 'keep' }) },
+    // A change feed that is read whole has no deletes, and shows by absence which keys are gone.
+    rules: { ...rules, ifAbsent: partial ? 'keep' : (rules.ifDeleted ?? rules.ifAbsent) },
     key,
     own: layout.own,
     tableChange: tableChange(facts, layout, key),
@@ -98,12 +107,23 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
     preSql: [mapping.preSql ?? []].flat(),
     postSql: [mapping.postSql ?? []].flat(),
     oldMarks: read.oldMarks,
-    sharesMarks: facts.sharesMarks,
+    recognition: recognition(facts, layout),
     failIfEmpty: !keepsPosition(mapping) && mapping.options?.failOnEmptySource === true,
     batchSize: mapping.options?.batchSize,
     replaces: loadTypeOf(mapping).replaces,
     file: mapping.target.file,
   };
+}
+
+/** A run over a range replaces the target's rows in it, and so must not take them for delivered. */
+function recognition({ recognizedBy, projection, options }: PlanFacts, layout: TargetLayout): LoadPlan['recognition'] {
+  if (!recognizedBy || options.range) return undefined;
+  const columns = recognizedBy.flatMap((wanted) =>
+    layout.transform.filter(
+      ({ column, target }) => projection.columns[column] === wanted && !layout.added.includes(target),
+    ),
+  );
+  return { columns: columns.map(({ target }) => target.name), rows: 'unrecorded' };
 }
 
 function withExpression(

@@ -10,6 +10,8 @@ import {
 } from '#model';
 import { checkRunOptions } from '../check-mapping.js';
 import type { Connections } from '../connections.js';
+import { loadsRows, type Purpose } from './purpose.js';
+import { reloadForTarget } from './reload.js';
 import { currentState, startingState } from './starting-state.js';
 
 /** One target of a run, and what is known of it before any source is opened. */
@@ -25,12 +27,16 @@ export interface Destination {
   inspection: TargetInspection;
   /** With no columns if the run makes the table, for the first time or anew. */
   target: TargetInspection;
+  /** With no position if the whole source is read again. */
   stored: State;
+  /** Why the whole source must be read again. A run over a range leaves that to the next one. */
+  reload?: string;
 }
 
 export function destinationOf(
-  given: Pick<Destination, 'index' | 'runId' | 'field' | 'mapping' | 'options' | 'inspection'>,
+  given: Pick<Destination, 'index' | 'runId' | 'field' | 'mapping' | 'options' | 'inspection' | 'reload'>,
   connections: Connections,
+  purpose: Purpose,
 ): Destination {
   const { options, inspection } = given;
   const mapping = connections.withNameCase(given.mapping);
@@ -43,12 +49,17 @@ export function destinationOf(
   const madeAnew = options.recreateTarget === true || (capabilities.writesFiles && loadTypeOf(mapping).replaces);
   const target = madeAnew ? { ...inspection, columns: null, isEmpty: true } : inspection;
   const stored = { ...currentState(mapping, inspection), ...(options.recreateTarget && EMPTY_STATE) };
-  return { ...given, mapping, capabilities, target, stored };
+  const destination = { ...given, mapping, capabilities, target, stored };
+  const reload =
+    given.reload ?? (loadsRows(purpose) && !inspection.committed ? reloadForTarget(destination) : undefined);
+  return { ...destination, reload, stored: reload && !options.range ? { ...stored, position: null } : stored };
 }
 
 export function stateToStartFrom(
-  { mapping, inspection, options, stored }: Destination,
+  { mapping, inspection, options, stored, reload }: Destination,
   fingerprint: string | null,
 ): State {
-  return options.recreateTarget ? stored : startingState(mapping, inspection, fingerprint);
+  if (options.recreateTarget) return stored;
+  const state = startingState(mapping, inspection, fingerprint);
+  return reload ? stored : state;
 }

@@ -21,7 +21,7 @@ import type { Connections, KeptSource } from '../connections.js';
 import type { Destination } from './destination.js';
 import { fillOf } from './fill.js';
 import type { PlanFacts } from './plan-facts.js';
-import type { Purpose } from './read-request.js';
+import type { Purpose } from './purpose.js';
 
 /** Sessions that one run keeps open for their snapshots. */
 const MOST_HELD = 16;
@@ -51,6 +51,8 @@ type Request = Omit<ReadRequest, 'mayHold'>;
 
 /** A plan while it is made, and the sessions that hold its snapshots. */
 export class PlanDraft {
+  /** By the index of a destination: why it needs the whole source after all, for which the run must be planned again. */
+  readonly reloads = new Map<number, string>();
   private readonly id = randomBytes(4).toString('hex');
   private readonly reads: ReadPlan[] = [];
   private readonly statements: string[][] = [];

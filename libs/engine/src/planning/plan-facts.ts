@@ -8,7 +8,7 @@ import type {
   TargetCapabilities,
   TargetInspection,
 } from '#model';
-import type { Projection } from './projection.js';
+import type { ProjectedColumn, Projection } from './projection.js';
 
 /** All that a load is made from. */
 export interface PlanFacts {
@@ -22,8 +22,8 @@ export interface PlanFacts {
   state: State;
   /** For the next state. */
   round?: number;
-  /** For the load. */
-  sharesMarks?: boolean;
+  /** For a load that only inserts: the columns by which it can find a source row in the target. */
+  recognizedBy?: ProjectedColumn[];
   /** With no columns if the run makes the table, for the first time or anew. */
   target: TargetInspection;
   capabilities: TargetCapabilities;

@@ -17,7 +17,9 @@ import { planLoad } from './build-plan.js';
 import { type Destination, destinationOf, stateToStartFrom } from './destination.js';
 import { PlanDraft, type Planned, prepare } from './plan-draft.js';
 import { project } from './projection.js';
-import { type Purpose, requestFor } from './read-request.js';
+import type { Purpose } from './purpose.js';
+import { requestFor } from './read-request.js';
+import { recognizingColumns } from './recognition.js';
 import { selectionFor } from './source-use.js';
 import { fingerprintOf } from './starting-state.js';
 
@@ -27,6 +29,7 @@ export async function planRun(
   inspections: TargetInspection[],
   connections: Connections,
   purpose: Purpose = 'run',
+  reloads = new Map<number, string>(),
 ): Promise<Held<Planned>> {
   const { id, options = {}, together } = spec;
   const draft = new PlanDraft(id, connections, purpose, together !== undefined);
@@ -36,8 +39,9 @@ export async function planRun(
       const all = destinationsOf(member).map((mapping, at) => {
         const [index, field] = [next++, member.targets ? `targets[${at}]` : 'target'];
         return destinationOf(
-          { index, runId, field, mapping, options, inspection: itemAt(inspections, index) },
+          { index, runId, field, mapping, options, inspection: itemAt(inspections, index), reload: reloads.get(index) },
           connections,
+          purpose,
         );
       });
       if (isTransformed(member) || (await readsPendingTable(member.source, draft))) await planTransformed(all, draft);
@@ -46,6 +50,10 @@ export async function planRun(
       await draft.release();
       throw together ? MillraceError.from(error).of(member.name) : error;
     }
+  }
+  if (draft.reloads.size > 0) {
+    await draft.release();
+    return planRun(spec, inspections, connections, purpose, new Map([...reloads, ...draft.reloads]));
   }
   const planned = draft.finish();
   await checkTemplates(planned.plan, connections).catch(async (error: unknown) => {
@@ -75,8 +83,10 @@ async function planCopy(destination: Destination, draft: PlanDraft): Promise<voi
     const fingerprint = fingerprintOf(mapping, source);
     const state = stateToStartFrom(destination, fingerprint);
     const projection = project(mapping, source, target, state.columns);
+    const recognizedBy = recognizingColumns(destination, source, projection, state, state.fingerprint === fingerprint);
     const read = await prepare(session, {
       ...requestFor(mapping, [destination], true, draft.purpose),
+      ...(recognizedBy && { targetRecognizesRows: true }),
       selection,
       // Without the settings, which hold the secrets of masks.
       columns: projection.columns.map(({ name, sourceColumn, expression, mask }) => ({
@@ -88,7 +98,7 @@ async function planCopy(destination: Destination, draft: PlanDraft): Promise<voi
       key: projection.key.flatMap(({ sourceColumn }) => sourceColumn ?? []),
       mayHold,
     });
-    return { source, fingerprint, state, projection, read };
+    return { source, fingerprint, state, projection, recognizedBy, read };
   });
   const index = draft.addRead(selection, found.read, destination);
   planLoad({ ...draft.factsOf(destination), ...found, selection }, destination, index, draft);

@@ -20,17 +20,20 @@ function drift({ projection, state }: PlanFacts, { added, widened, leftOut }: Ta
 }
 
 /** Each is right in some pipelines, so none stops the run. */
-function surprises({ mapping, options, read, state, target }: PlanFacts): string[] {
+function surprises({ mapping, options, read, state, target, recognizedBy }: PlanFacts): string[] {
   const rules = rulesOf(mapping);
   const emptied = options.truncateTarget === true || (mapping.options?.beforeLoad ?? 'keep') !== 'keep';
   if (read.incomplete && rules.ifAbsent !== 'keep') {
     return ['some rows could not be read, so no row of the target counts as absent in this run'];
   }
   if (!keepsPosition(mapping) || emptied || options.range || onlyRemoves(rules)) return [];
-  if (!state.position && !target.isEmpty && rules.ifExists === 'insert') {
+  const isCompared = recognizedBy !== undefined && state.columns !== null;
+  if (!state.position && !target.isEmpty && rules.ifExists === 'insert' && !isCompared) {
     return ['there is no watermark, so every row is inserted, beside those that the target already holds'];
   }
-  if (state.position?.watermark && state.columns && target.isEmpty) {
+  // A sampled table that is empty was emptied by a load, or the run has stopped for it.
+  const isUnexplained = !target.isSampled && mapping.options?.detectLostRows !== false;
+  if (state.position?.watermark && state.columns && target.isEmpty && isUnexplained) {
     return [
       `the target is empty, but only rows after ${state.position.watermark} are read; "millrace state reset" loads all again`,
     ];

@@ -2,6 +2,7 @@ import {
   changeFeedOf,
   feedUseOf,
   incrementalOf,
+  isAggregated,
   itemAt,
   keepsPosition,
   type Mapping,
@@ -10,8 +11,8 @@ import {
 } from '#model';
 import { markSecretId } from '../values/mask-rows.js';
 import type { Destination } from './destination.js';
-
-export type Purpose = 'run' | 'preview' | 'check' | 'verify';
+import type { Purpose } from './purpose.js';
+import { recognizesMergedRows } from './recognition.js';
 
 /** What `copy` asks of its source for destinations that stand at one position. It goes on from that if `positioned`. */
 export function requestFor(
@@ -21,17 +22,22 @@ export function requestFor(
   purpose: Purpose,
 ): Omit<ReadRequest, 'selection' | 'columns' | 'key' | 'mayHold'> {
   const { mapping, stored, options } = itemAt(group, 0);
+  const feed = feedUseOf(copy);
+  const idempotent = group.every((destination) => takesRowsAgain(destination.mapping));
   return {
     ...(positioned && {
       incremental: incrementalOf(copy),
       // A comparison reads the table as it is.
       changes: purpose === 'verify' ? undefined : changeFeedOf(copy),
-      feed: feedUseOf(copy),
+      feed: feed && group.some(({ reload }) => reload) ? { ...feed, snapshot: 'initial' } : feed,
       span: options.range,
+      joins: (mapping.source.from?.length ?? 0) > 1 && !isAggregated(mapping),
     }),
     peeks: purpose !== 'run' || mapping.oneOff,
     from: positioned && keepsPosition(copy) ? stored.position : null,
-    idempotent: group.every((destination) => takesRowsAgain(destination.mapping)),
+    idempotent,
+    targetRecognizesRows: group.every(recognizesMergedRows),
+    keepsRejects: mapping.rejects !== undefined,
     secretId: markSecretId(mapping),
     extractors: copy.extractors ?? 1,
     split: copy.split,

@@ -12,7 +12,6 @@ import {
   soleReference,
   type SourceEntry,
   type State,
-  takesRowsAgain,
 } from '#model';
 import { OWN_DUCKDB } from '../connections.js';
 import { planLoad } from '../planning/build-plan.js';
@@ -25,7 +24,7 @@ import { Extraction } from './extraction.js';
 import { describeLeaves, type Leaf, memoryOf } from './leaves.js';
 import { TargetOutputs } from './outputs.js';
 import { type Placed, Placement } from './placement.js';
-import { driverOf, type Output, type Relation, Relations } from './relations.js';
+import { driverOf, type Relation, Relations } from './relations.js';
 import { asCopy, withTargetTypes } from './result-facts.js';
 import { refuse } from './scope.js';
 import { addsToTotals, extentOf, type Supply, supplyOf } from './supply.js';
@@ -161,7 +160,6 @@ class GroupPlanner {
       fingerprint,
       state,
       round: this.round,
-      sharesMarks: relation.nodes.length > 1 && leading?.drives && isMarkedByKey(leading, mapping, outputs),
     };
     if ('index' in supply) return planLoad(facts, destination, supply.index, draft);
     const { engine, query, statement } = supply;
@@ -182,14 +180,6 @@ class GroupPlanner {
       );
     }
   }
-}
-
-/** Whether no two rows of the leaf can have one mark, as identical rows of a table with no key do. */
-function isMarkedByKey({ alias, description }: Leaf, mapping: Mapping, outputs: Output[]): boolean {
-  const { primaryKey = [], keysMayRepeat } = description ?? {};
-  const masked = outputs.flatMap(({ settings, expression }) => (settings?.mask ? referencesIn(expression) : []));
-  const isKeyMasked = masked.some((one) => one.alias === alias && primaryKey.includes(one.column));
-  return !takesRowsAgain(mapping) && primaryKey.length > 0 && !keysMayRepeat && !isKeyMasked;
 }
 
 /** The mapping's own key, in the names of the table whose changes it reads. */

@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { type ColumnType, itemAt, type Mapping, type ReadColumn } from '#model';
+import { type ColumnSettings, type ColumnType, itemAt, type Mapping, type ReadColumn } from '#model';
 import { cutChunks, rewriteRows } from '#staging';
 
 const REDACTED = '***';
@@ -16,7 +16,16 @@ export function afterMask(column: ReadColumn): ReadColumn {
 /** Tells one secret of the rows' marks from another. */
 export function markSecretId({ columns = [] }: Mapping): string | undefined {
   const secret = columns.find(({ mask }) => mask?.method === 'hmac')?.mask?.secret;
-  return secret && createHmac('sha256', secret).update('millrace').digest('hex').slice(0, 6);
+  return secret && secretId(secret);
+}
+
+/** Differs for two masks that give other values. It is stored, and does not give the secret away. */
+export function maskId({ method, secret = '' }: NonNullable<ColumnSettings['mask']>): string {
+  return method === 'hmac' ? `hmac ${secretId(secret)}` : method;
+}
+
+function secretId(secret: string): string {
+  return createHmac('sha256', secret).update('millrace').digest('hex').slice(0, 6);
 }
 
 /** Here rather than in the source's SQL, so that a secret reaches no plan and no database's log. NULL stays NULL. */

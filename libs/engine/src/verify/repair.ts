@@ -1,8 +1,10 @@
 import {
+  contentOf,
   type DifferenceCounts,
   incrementalOf,
   isSliced,
   type LoadPlan,
+  type LoadRules,
   type Mapping,
   MillraceError,
   type Plan,
@@ -41,7 +43,7 @@ export class Repair {
     if (refusal) throw new MillraceError('invalid_config', `cannot repair: ${refusal}`);
     if (places.length === 0) return null;
     const { source: filter, target: scope } = await comparison.withBothSides((rows) =>
-      rows.restriction(places, comparison.merges ? ['settled', 'recent'] : ['settled']),
+      rows.restriction(places, comparison.merges || this.leavesRowsUnrecorded ? ['settled', 'recent'] : ['settled']),
     );
     const { mapping, projection } = comparison.facts;
     const loaded = projection.columns.filter((_, index) =>
@@ -75,14 +77,16 @@ export class Repair {
   /** It commits against the mapping's own state and writes it back unchanged: it and a run cannot both win. */
   private amend(load: LoadPlan, scope: string): LoadPlan {
     const { merges, facts, load: ordinary } = this.comparison;
-    const { format, fingerprint, columns, formerColumns, position, memory, round, version } = facts.state;
+    const { generation, isSampled } = facts.target;
     return {
       ...load,
       stateKey: ordinary.stateKey,
-      expectedVersion: version,
-      nextState: { format, fingerprint, columns, formerColumns, position, memory, round },
+      expectedVersion: facts.state.version,
+      // The rows that it inserts get no marks, though the next run may read them again.
+      nextState: { ...contentOf(facts.state), ...(this.leavesRowsUnrecorded && { targetIsAhead: true }) },
+      watch: isSampled && generation !== undefined ? { generation, addsRows: false } : undefined,
       oldMarks: 'keep',
-      rules: { ...load.rules, ...(this.removesLikeFeed && { ifAbsent: load.rules.ifDeleted }) },
+      rules: { ...load.rules, ifAbsent: this.ifAbsent },
       // The marks that it would record belong to its own floor, not to the mapping's.
       inputs: load.inputs.map((input) => ({
         ...input,
@@ -95,15 +99,15 @@ export class Repair {
 
   private whyLeft({ willBeRead }: KeyGroup, { missing, extra, different }: DifferenceCounts): string | undefined {
     const { merges, load } = this.comparison;
-    const { ifExists, ifNotExists, ifAbsent } = load.rules;
+    const { ifExists, ifNotExists } = load.rules;
     if (missing > 0 && ifNotExists !== 'insert') return 'missing rows, since this load inserts none';
     if (load.emptying) return undefined;
-    if (extra > 0 && ifAbsent === 'keep' && !this.removesLikeFeed) return 'extra rows, since this load removes none';
+    if (extra > 0 && this.ifAbsent === 'keep') return 'extra rows, since this load removes none';
     if (merges) {
       const updates = ifExists === 'update' || ifExists === 'version';
       return different > 0 && !updates ? 'different rows, since this load updates none' : undefined;
     }
-    if (willBeRead) return 'rows that the next run reads again and could then double; try again after a later run';
+    if (willBeRead && !this.leavesRowsUnrecorded) return 'rows that the next run reads again and could then double';
     if (different > 0 && (load.rejects ?? ifNotExists === 'reject')) {
       return 'different rows, since what would replace them could be rejected';
     }
@@ -119,9 +123,17 @@ export class Repair {
     return shared && load.scope === undefined;
   }
 
-  /** An extra row is then one whose delete the feed did not have. */
-  private get removesLikeFeed(): boolean {
-    return this.comparison.load.rules.ifDeleted !== undefined && !this.sharesRows;
+  /** Under a change feed, an extra row is one whose delete the feed did not have. */
+  private get ifAbsent(): LoadRules['ifAbsent'] {
+    const { ifAbsent, ifDeleted } = this.comparison.load.rules;
+    if (ifDeleted === undefined || ifDeleted === 'close') return ifDeleted ?? ifAbsent;
+    return this.sharesRows ? 'keep' : ifDeleted;
+  }
+
+  /** Whether it inserts rows that the next run reads again, which is safe only if that can find them in the target. */
+  private get leavesRowsUnrecorded(): boolean {
+    const { facts, load } = this.comparison;
+    return load.recognition !== undefined && incrementalOf(facts.mapping) !== undefined;
   }
 
   private whyRefused(): string | undefined {

@@ -11,6 +11,12 @@ export function millisecondsOf(duration: string): number {
   return Number(amount) * (UNIT_MS[unit] ?? NaN);
 }
 
+/** Of a time cursor's lookback, which may be in weeks too, or a bare 0. */
+export function lookbackSeconds(lookback: string | number): number {
+  if (typeof lookback === 'number') return lookback;
+  return (lookback.endsWith('w') ? 7 * millisecondsOf(lookback.replace('w', 'd')) : millisecondsOf(lookback)) / 1000;
+}
+
 const TIMEOUT_RULE = `must be a time from 1s to ${LONGEST_TIMEOUT}, such as 90s, 30m or 2h`;
 
 export const timeoutSchema = z

@@ -54,11 +54,15 @@ export const incrementalSchema = z
     operator: z
       .enum(['>', '>='])
       .optional()
-      .describe('With >=, a row that ties with the watermark is caught too; default >'),
+      .describe('With >, a row that ties with the watermark is not looked for; by default it is'),
     lookback: z
-      .union([z.number().positive(), z.string().regex(/^\d+ ?[smhdw]$/)], 'must be a number, or a time such as 15m')
+      .union([z.number().min(0), z.string().regex(/^\d+ ?[smhdw]$/)], 'must be a number, or a time such as 15m')
       .optional()
-      .describe('A window to read again, such as 15m or a number'),
+      .describe('How late a row may arrive: a time, or a number for a numeric cursor; default 15m, and 0 for never'),
+    nulls: z
+      .enum(['load', 'ignore'])
+      .optional()
+      .describe('With ignore, only a first run loads the rows whose cursor is NULL; default load'),
   })
   .refine(
     ({ column, expression, by }) => [column, expression, by].filter((given) => given !== undefined).length === 1,
@@ -95,6 +99,10 @@ const optionsSchema = z.strictObject({
   disableTargetDdl: z.boolean().optional().describe('The target table is never created or altered; default false'),
   detectSourceChanges: z.boolean().optional().describe('Adds new columns and widens types; default true'),
   detectTargetChanges: z.boolean().optional().describe('Loads only the columns that the target has; default false'),
+  detectLostRows: z
+    .boolean()
+    .optional()
+    .describe('Notices a target that was restored or emptied; default true. Turn it off if others take rows away'),
   failOnEmptySource: z.boolean().optional().describe('A source with no rows fails the run; default false'),
   fileAudit: z.boolean().optional().describe("Adds the name of each row's file, and its number in it"),
   skipBadFiles: z.boolean().optional().describe('In a group, skips and names a file of another shape'),

@@ -1,6 +1,7 @@
 import type { StateKey } from '#model';
 import type { Bookkeeping } from '../bookkeeping.js';
 import type { LoadContext } from './load-context.js';
+import { passOverPresentRows } from './present-rows.js';
 import type { Change } from './statement.js';
 import { WorkTable } from './work-table.js';
 
@@ -20,11 +21,12 @@ export function passOverRepeats(context: LoadContext): Change[] {
   };
   const statements: Change[] = [];
 
+  const copy = context.work.columnFor('copy')?.sql;
   const repeat = markFor('repeat', context.work);
   if (repeat) {
-    const numbered = `SELECT ${context.rowId} AS row_id, ${repeat} AS mark, ${dialect.rowNumber(repeat)} AS nth ${fromWork} WHERE ${repeat} IS NOT NULL`;
+    const numbered = `SELECT ${context.rowId} AS row_id, ${repeat} AS mark, ${copy ?? dialect.rowNumber(repeat)} AS nth ${fromWork} WHERE ${repeat} IS NOT NULL`;
     statements.push({
-      sql: context.judge('repeated', deliveredAtLeast('picked.mark', load.sharesMarks ? '1' : 'picked.nth'), numbered),
+      sql: context.judge('repeated', deliveredAtLeast('picked.mark', 'picked.nth'), numbered),
       counts: 'repeated',
     });
   }
@@ -33,13 +35,14 @@ export function passOverRepeats(context: LoadContext): Change[] {
   const marked = landed ? new WorkTable(dialect, bookkeeping, load, landed) : context.work;
   const record = markFor('record', marked);
   if (record) {
-    const found = `SELECT ${record} AS mark, count(*) AS copies FROM ${marked.name} w WHERE ${record} IS NOT NULL GROUP BY ${record}`;
+    const copies = copy === undefined ? 'count(*)' : `max(${copy})`;
+    const found = `SELECT ${record} AS mark, ${copies} AS copies FROM ${marked.name} w WHERE ${record} IS NOT NULL GROUP BY ${record}`;
     const fresh = load.oldMarks === 'keep' ? ` WHERE NOT ${deliveredAtLeast('found.mark', 'found.copies')}` : '';
     statements.push({
       sql: `INSERT INTO ${seen} SELECT ${bookkeeping.keyValues(load.stateKey)}, mark, copies FROM (${found}) found${fresh}`,
     });
   }
-  return statements;
+  return [...statements, ...passOverPresentRows(context)];
 }
 
 /** Whether earlier runs have delivered at least `count` rows with this mark. */

@@ -5,6 +5,8 @@ import type { CursorFilter, Relation } from './relation.js';
 // A type alias, since an interface would not count as JSON.
 export type Floor = { value: string; inclusive: boolean };
 
+const EARLIEST_ORDINARY_DATE = '1970-01-02';
+
 /** Conditions and queries on a cursor. Its values are text, as `Dialect.boundText` spells them. */
 export class Cursor {
   private readonly nonFinite: string;
@@ -25,11 +27,16 @@ export class Cursor {
     return this.column.native.name === this.dialect.rowVersion?.column.native.name;
   }
 
-  /** The rows above `floor`, up to `bound`. A first run also takes those that no range will ever hold. */
+  /** Whether its type or its column allows a value that no range holds, such as NULL or infinity. */
+  get mayBeUnordered(): boolean {
+    return this.column.nullable || this.nonFinite !== '';
+  }
+
+  /** The rows above `floor`, up to `bound`, and if asked those that no range holds. */
   range(floor: Floor | null, bound: string | null, withUnordered = false): CursorFilter {
     return this.filter((cursor) => {
       const range = bound === null ? '1 = 0' : `${cursor.above(floor)} AND ${cursor.sql} <= ${cursor.value(bound)}`;
-      if (withUnordered) return `${range} OR ${cursor.unordered()}`;
+      if (withUnordered) return `${range} OR ${cursor.unordered(floor)}`;
       // Only invalid values can lie between a floor and a bound.
       return floor && !cursor.invalid() ? range : `${range} AND NOT (${cursor.unordered()})`;
     });
@@ -66,10 +73,19 @@ export class Cursor {
     return `SELECT ${this.dialect.boundText('bound', this.column)} FROM (${highest}) highest`;
   }
 
-  /** Counts the rows that no range will ever hold. No index finds invalid values, so only those above `floor` count. */
-  unorderedQuery(relation: Relation, floor: Floor | null): string {
-    const rows = relation.from(this.filter((cursor) => cursor.unordered(floor)));
-    return `SELECT count(*) ${rows} AND (${this.unordered(floor)})`;
+  /**
+   * The rows that no range holds. No index finds invalid values, so below `floor` only those count that sort before
+   * all ordinary ones, as a zero date does.
+   */
+  unordered(floor: Floor | null = null): string {
+    const invalid = this.invalid();
+    const findable =
+      floor && invalid && `(${this.above(floor)} OR ${this.sql} < ${this.value(EARLIEST_ORDINARY_DATE)})`;
+    return [
+      `${this.sql} IS NULL`,
+      ...(this.nonFinite ? [`${this.sql} IN (${this.nonFinite})`] : []),
+      ...(invalid ? [findable ? `(${findable} AND ${invalid})` : invalid] : []),
+    ].join(' OR ');
   }
 
   value(text: string): string {
@@ -89,15 +105,6 @@ export class Cursor {
 
   private invalid(): string | undefined {
     return this.dialect.isInvalid?.(this.sql, this.column);
-  }
-
-  private unordered(floor: Floor | null = null): string {
-    const invalid = this.invalid();
-    return [
-      `${this.sql} IS NULL`,
-      ...(this.nonFinite ? [`${this.sql} IN (${this.nonFinite})`] : []),
-      ...(invalid ? [floor ? `(${this.above(floor)} AND ${invalid})` : invalid] : []),
-    ].join(' OR ');
   }
 }
 

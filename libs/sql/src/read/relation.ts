@@ -1,3 +1,4 @@
+import { type RangeUse, rangeUseOf } from './range-use.js';
 import type { UserSql } from './user-sql.js';
 
 /** A condition on a cursor, which may have to be applied to several expressions. */
@@ -16,6 +17,8 @@ export interface RelationOptions {
 
 /** The rows that a mapping reads: a table or a query, and its filter. */
 export class Relation {
+  private knownRangeUse?: RangeUse;
+
   constructor(
     private readonly userSql: UserSql,
     /** `table` is already quoted. */
@@ -23,10 +26,9 @@ export class Relation {
     private readonly options: RelationOptions = {},
   ) {}
 
-  /** Whether the query groups the rows of a range, and so gives other rows when it is asked for a wider one. */
-  get groupsItsRange(): boolean {
+  get rangeUse(): RangeUse {
     const { origin, userSql } = this;
-    return 'query' in origin && userSql.hasPlaceholder(origin.query) && /\bgroup\s+by\b/i.test(origin.query);
+    return (this.knownRangeUse ??= rangeUseOf(userSql, 'query' in origin ? origin.query : ''));
   }
 
   get hasRowVersionPlaceholder(): boolean {

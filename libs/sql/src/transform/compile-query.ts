@@ -104,11 +104,15 @@ class QueryCompiler {
         .map((at) => dialect.asKey(itemAt(values, at), itemAt(input.columns, at)));
       return `(${select} FROM (SELECT w.*, ${dialect.rowNumber(key.join(', '), `${cursor} DESC`)} AS nth FROM ${table} w) w WHERE w.nth = 1)`;
     }
-    const repeat = input.columns.findIndex(({ role }) => role === 'repeat');
-    if (!unseenBy || repeat < 0) return `(${select} FROM ${table} w)`;
+    const [repeat, unrecorded] = ['repeat', 'unrecorded'].map((wanted) =>
+      input.columns.findIndex(({ role }) => role === wanted),
+    ) as [number, number];
+    // Totals do not show which rows are in them, so one that may be is not added again.
+    const isNew = unseenBy && unrecorded >= 0 ? `${values[unrecorded]} IS NULL` : '1 = 1';
+    if (!unseenBy || repeat < 0) return `(${select} FROM ${table} w WHERE ${isNew})`;
     const mark = dialect.comparable(itemAt(values, repeat), itemAt(input.columns, repeat));
     const numbered = `SELECT w.*, ${mark} AS mark, ${dialect.rowNumber(mark)} AS nth FROM ${table} w`;
-    return `(${select} FROM (${numbered}) w WHERE NOT ${wasDelivered(books, unseenBy, 'w.mark', 'w.nth')})`;
+    return `(${select} FROM (${numbered}) w WHERE ${isNew} AND NOT ${wasDelivered(books, unseenBy, 'w.mark', 'w.nth')})`;
   }
 
   private noRows(columns: Column[]): string {

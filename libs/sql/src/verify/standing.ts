@@ -6,10 +6,15 @@ export function standingInScope(dialect: Dialect, scope: string | undefined): st
   return `CASE WHEN ${scope === undefined ? '1 = 1' : dialect.userSql.enclose(scope)} THEN 'settled' ELSE 'aside' END`;
 }
 
-/** A row with a NULL or infinite cursor is settled: no later run will load it. */
-export function standingByCursor(cursor: Cursor, watermark: string | null, floor: Floor | null): string {
-  const recent = cursor.range(floor, watermark).on(cursor.sql);
-  const loaded = cursor.range(null, watermark, true).on(cursor.sql);
+/** `rereadsUnordered` says whether every run reads the rows with a NULL or infinite cursor, or only the first. */
+export function standingByCursor(
+  cursor: Cursor,
+  highest: string | null,
+  floor: Floor | null,
+  rereadsUnordered: boolean,
+): string {
+  const recent = cursor.range(floor, highest, rereadsUnordered).on(cursor.sql);
+  const loaded = cursor.range(null, highest, true).on(cursor.sql);
   return `CASE WHEN ${recent} THEN 'recent' WHEN ${loaded} THEN 'settled' ELSE 'aside' END`;
 }
 

@@ -1,4 +1,4 @@
-import { itemAt, type LoadPlan, type ReadColumn } from '#model';
+import { isIdempotent, itemAt, type LoadPlan, type ReadColumn } from '#model';
 import type { Fields } from '#staging';
 import type { Marks } from './manifest.js';
 
@@ -8,8 +8,7 @@ export class MarkTally {
   readonly places: number[];
   private readonly repeated = new Map<string, number>();
   private readonly recorded = new Map<string, number>();
-  private readonly repeat: number;
-  private readonly record: number;
+  private readonly at: Record<'repeat' | 'record' | 'unrecorded' | 'copy', number>;
 
   constructor(
     private readonly load: LoadPlan,
@@ -17,15 +16,23 @@ export class MarkTally {
   ) {
     const { columns } = itemAt(load.inputs, 0);
     const indexOf = (wanted: ReadColumn['role']): number => columns.findIndex(({ role }) => role === wanted);
-    [this.repeat, this.record] = [indexOf('repeat'), indexOf('record')];
-    this.places = [this.repeat, this.record].filter((index) => index >= 0);
+    this.at = {
+      repeat: indexOf('repeat'),
+      record: indexOf('record'),
+      unrecorded: indexOf('unrecorded'),
+      copy: indexOf('copy'),
+    };
+    this.places = Object.values(this.at).filter((index) => index >= 0);
   }
 
   /** Must see each row that has a mark, once. */
   isNew(fields: Fields): boolean {
-    const [repeat, record] = [fields[this.repeat], fields[this.record]];
-    if (record) tally(this.recorded, record);
-    return !repeat || (this.load.sharesMarks ? 1 : tally(this.repeated, repeat)) > (this.delivered[repeat] ?? 0);
+    const { at, recorded } = this;
+    const [repeat, record, copy] = [fields[at.repeat], fields[at.record], Number(fields[at.copy] ?? 0)];
+    if (record) count(recorded, record, copy);
+    // These targets cannot look at the rows that they have, so one that may be among them is not inserted again.
+    if (fields[at.unrecorded] && !isIdempotent(this.load.rules)) return false;
+    return !repeat || (copy || count(this.repeated, repeat, 0)) > (this.delivered[repeat] ?? 0);
   }
 
   /** What the next run must know. */
@@ -36,9 +43,11 @@ export class MarkTally {
   }
 }
 
-function tally(counts: Map<string, number>, mark: string): number {
-  const count = (counts.get(mark) ?? 0) + 1;
-  // A copy, since a slice of a chunk's text would keep all of it in memory.
-  counts.set(count === 1 ? Buffer.from(mark).toString() : mark, count);
-  return count;
+/** Counts one more row with this mark, unless the row has a `copy` number, which then is the count so far. */
+function count(counts: Map<string, number>, mark: string, copy: number): number {
+  const before = counts.get(mark);
+  const now = copy > 0 ? Math.max(copy, before ?? 0) : (before ?? 0) + 1;
+  // A copy of the text, since a slice of a chunk would keep all of that in memory.
+  counts.set(before === undefined ? Buffer.from(mark).toString() : mark, now);
+  return now;
 }

@@ -1,0 +1,204 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type Incremental, isTemporal, lookbackSeconds } from '#model';
+import type { Cursor, Floor } from '#sql';
+import { type CursorState, exclusive, inOrder, lookBack, NOT_STARTED } from './cursor-position.js';
+import type { DescribedRelation } from './described-relation.js';
+import { queryTexts, type ReadingSession } from './session.js';
+import { RECORDED_TAIL, thinned } from './settlement.js';
+import { localClock, presentValues, type SourceClock } from './source-clock.js';
+
+const DEFAULT_LOOKBACK = '15m';
+const DEFAULT_LOOKBACK_MS = lookbackSeconds(DEFAULT_LOOKBACK) * 1000;
+
+export type Progress = Pick<CursorState, 'watermark' | 'anchor' | 'floor' | 'settled' | 'pending' | 'trail'>;
+
+/**
+ * Decides how far the floor may rise: the cursor value at or below which no row can still arrive. Three things hold
+ * it back. They are the source's open transactions, its clock, and the lookback.
+ */
+export class CursorFloor {
+  private constructor(
+    private readonly session: ReadingSession,
+    private readonly source: DescribedRelation,
+    private readonly cursor: Cursor,
+    private readonly incremental: Incremental,
+    private readonly clock: SourceClock,
+  ) {}
+
+  static async of(
+    session: ReadingSession,
+    source: DescribedRelation,
+    cursor: Cursor,
+    incremental: Incremental,
+  ): Promise<CursorFloor> {
+    const clock = (isTemporal(cursor.column.type) && (await session.clock?.())) || localClock();
+    return new CursorFloor(session, source, cursor, incremental, clock);
+  }
+
+  /**
+   * A floor in the future has hidden every row since it was stored, and nothing tells when that was. So the next run
+   * reads from the very start, and leaves it to the target to recognize the rows that it has. Null if all is well.
+   */
+  async withoutFutureFloor(state: CursorState): Promise<CursorState | null> {
+    if (!state.floor || !(await this.isAhead(state.floor.value, 'latest'))) return null;
+    const { family, highest, marked, markedAhead } = state;
+    const unrecorded = { upTo: highest, unordered: true };
+    return { ...NOT_STARTED, started: true, family, highest, marked, markedAhead, unrecorded };
+  }
+
+  /**
+   * Where a run starts to read. A load that merges obeys a longer `lookback` at once, where others grow into it. So
+   * it does with the default, if its floor was stored without one and the target can tell the rows that it has.
+   */
+  async start(before: CursorState, merges: boolean, targetRecognizesRows: boolean): Promise<Floor | null> {
+    const { session, cursor, lookback } = this;
+    const { floor, anchor, lacksDefaults } = before;
+    const reachesBack = this.incremental.lookback !== undefined || (lacksDefaults && targetRecognizesRows);
+    if (!merges || !reachesBack || !floor || anchor === null) return floor;
+    if (lookback === undefined) return lacksDefaults ? { ...floor, inclusive: this.includesTies } : floor;
+    return (await inOrder(session, cursor, floor, await lookBack(session, cursor, anchor, lookback)))[0];
+  }
+
+  /** `highest` is the source's highest value. Must be called before the rows are read. */
+  async advance(before: CursorState, highest: string | null, start: Floor | null): Promise<Progress> {
+    const { session, source, cursor } = this;
+    const anchor = await this.highestUpTo('earliest', before.anchor, highest);
+    const watermark = anchor === highest ? highest : await this.highestUpTo('latest', before.watermark, highest);
+    if (anchor === null) return { watermark, anchor, floor: start, settled: null, pending: null, trail: [] };
+    const { settled, pending } =
+      anchor !== before.settled && session.settle
+        ? await session.settle({
+            source,
+            cursor,
+            settled: before.settled,
+            pending: before.pending,
+            bound: anchor,
+            firstRun: before.anchor === null,
+            hasLookback: this.incremental.lookback !== undefined,
+          })
+        : { settled: anchor, pending: null };
+    const progress = { watermark, anchor, settled, pending, trail: [] };
+    if (settled === null) return { ...progress, floor: start };
+    if (await this.trailsByTime())
+      return { ...progress, ...(await this.trailingFloor({ ...before, floor: start }, settled)) };
+
+    const lookback = this.lookback;
+    const floor = this.floorAt(settled, start);
+    if (lookback === undefined && !isTemporal(cursor.column.type)) return { ...progress, floor };
+    const behind =
+      lookback === undefined ? this.floorAt(anchor, start) : await lookBack(session, cursor, anchor, lookback);
+    const [lowest] = await inOrder(session, cursor, floor, behind);
+    return { ...progress, floor: (await inOrder(session, cursor, lowest, start))[1] };
+  }
+
+  /** Ways to miss a row that the mapping's own settings have opened. */
+  async risks(): Promise<string[]> {
+    const { operator, lookback, nulls } = this.incremental;
+    const { name, type, nullable } = this.cursor.column;
+    const isTimestamp = isTemporal(type) && type.kind !== 'date';
+    const strict = operator === '>' && lookback === undefined && !isTimestamp;
+    const cause = strict ? 'incremental.operator is >' : 'incremental.lookback is 0';
+    const risks: string[] = [];
+    if ((strict || this.lookbackIsOff) && !(await this.isAssignedInOrder())) {
+      risks.push(`${cause}, so a row that arrives with ${name} below the watermark is missed`);
+    }
+    if (operator === '>' && (strict || this.lookbackIsOff) && !this.isUnique) {
+      risks.push(`incremental.operator is >, so a row that arrives with ${name} equal to the watermark is missed`);
+    }
+    if (nulls === 'ignore' && nullable) {
+      risks.push(`incremental.nulls is ignore, so only a first run loads the rows in which ${name} is NULL`);
+    }
+    return risks;
+  }
+
+  private get lookbackIsOff(): boolean {
+    return parseFloat(String(this.incremental.lookback)) === 0;
+  }
+
+  /** The distance that the floor keeps below the newest row. A date needs none, since its whole day is read again. */
+  private get lookback(): string | number | undefined {
+    const { type } = this.cursor.column;
+    if (this.lookbackIsOff) return undefined;
+    return this.incremental.lookback ?? (isTemporal(type) && type.kind !== 'date' ? DEFAULT_LOOKBACK : undefined);
+  }
+
+  private get isUnique(): boolean {
+    const { cursor, source } = this;
+    return (
+      cursor.isRowVersion ||
+      Object.values(source.constraints).some((columns) => isDeepStrictEqual(columns, [cursor.column.name]))
+    );
+  }
+
+  private get includesTies(): boolean {
+    const { operator } = this.incremental;
+    return operator === '>=' || (operator === undefined && !this.isUnique);
+  }
+
+  private floorAt(value: string, start: Floor | null): Floor {
+    // The rows at a floor that left them out have no marks, so it goes on leaving them out.
+    return value === start?.value && !start.inclusive ? start : { value, inclusive: this.includesTies };
+  }
+
+  private async isAssignedInOrder(): Promise<boolean> {
+    const { session, source, cursor } = this;
+    if (cursor.isRowVersion || source.relation.hasRowVersionPlaceholder) return true;
+    return (await session.assignsInOrder?.(source, cursor)) ?? false;
+  }
+
+  /** Nothing can be subtracted from an id to get the id of 15 minutes ago, so the floor follows with that delay. */
+  private async trailsByTime(): Promise<boolean> {
+    const { lookback, operator } = this.incremental;
+    if (isTemporal(this.cursor.column.type) || lookback !== undefined || operator === '>') return false;
+    return !(await this.isAssignedInOrder());
+  }
+
+  private async trailingFloor(before: CursorState, settled: string): Promise<Pick<Progress, 'floor' | 'trail'>> {
+    const { session, source, cursor } = this;
+    const { nowMs } = this.clock;
+    const isNew = settled !== (before.trail.at(-1)?.value ?? before.floor?.value);
+    const trail = isNew ? [...before.trail, { value: settled, at: nowMs }] : before.trail;
+    const due = trail.findLastIndex(({ at }) => nowMs - at >= DEFAULT_LOOKBACK_MS);
+    let value = trail[due]?.value;
+    if (before.anchor === null) {
+      // A first run cannot know how old its rows are, and takes the newest ones for recent.
+      const rows = source.relation.from(cursor.range(before.floor, settled));
+      [value] = await queryTexts(session, cursor.highestQuery(rows, RECORDED_TAIL));
+    }
+    return {
+      floor: value === undefined ? before.floor : this.floorAt(value, before.floor),
+      trail: thinned(trail.slice(due + 1)),
+    };
+  }
+
+  /** The highest value that is not ahead of the source's clock, and not below `known`. */
+  private async highestUpTo(
+    limit: 'earliest' | 'latest',
+    known: string | null,
+    highest: string | null,
+  ): Promise<string | null> {
+    const { session, source, cursor } = this;
+    if (!(await this.isAhead(highest, limit))) return highest;
+    const from = (await this.isAhead(known, 'latest')) ? null : known;
+    const rows = cursor.rowsAbove(source.relation, exclusive(from));
+    const [found] = await queryTexts(
+      session,
+      cursor.highestQuery(`${rows} AND ${cursor.sql} <= ${this.present(limit)}`),
+    );
+    return found ?? from;
+  }
+
+  private async isAhead(value: string | null, limit: 'earliest' | 'latest'): Promise<boolean> {
+    const { session, cursor } = this;
+    const { dialect } = session;
+    if (value === null || !isTemporal(cursor.column.type)) return false;
+    const later = `${dialect.valueLiteral(value, cursor.column)} > ${this.present(limit)}`;
+    return (await session.query(`SELECT 1 FROM ${dialect.oneRow} WHERE ${later}`)).length > 0;
+  }
+
+  private present(limit: 'earliest' | 'latest'): string {
+    const { column } = this.cursor;
+    const lookbackMs = this.lookbackIsOff ? 0 : DEFAULT_LOOKBACK_MS;
+    return this.session.dialect.valueLiteral(presentValues(this.clock, column, lookbackMs)[limit], column);
+  }
+}

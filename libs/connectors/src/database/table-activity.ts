@@ -1,0 +1,17 @@
+import type { TableName } from '#model';
+
+/**
+ * What a server's statistics tell of the writes to a table, at no cost in its size. They may be a few seconds behind,
+ * so they are trusted only for tables that are too large to look at in every run.
+ */
+export interface TableActivity {
+  /** A text that differs after any write. Null if the server cannot tell. */
+  version(table: Required<TableName>): Promise<string | null>;
+  /** Notes the present moment, for `onlyGrewSince`. Null if the table is small, or the server cannot tell. */
+  checkpoint(table: Required<TableName>): Promise<string | null>;
+  /** Whether no row has been removed or changed since the checkpoint. False if that is not known. */
+  onlyGrewSince(table: Required<TableName>, checkpoint: string): Promise<boolean>;
+}
+
+/** A table of this size is searched in a few hundredths of a second. */
+export const SMALL_TABLE_BYTES = 16 * 1024 * 1024;

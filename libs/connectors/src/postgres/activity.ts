@@ -1,0 +1,35 @@
+import type { TableName } from '#model';
+import { queryTexts, type Session } from '../database/session.js';
+import { SMALL_TABLE_BYTES, type TableActivity } from '../database/table-activity.js';
+import { oidOf } from './catalog.js';
+
+const REMOVALS = "pg_stat_get_tuples_updated(oid) || '/' || pg_stat_get_tuples_deleted(oid)";
+
+/** Goes by the counters of the statistics system. A table that is truncated or made anew has another file. */
+export class PostgresActivity implements TableActivity {
+  constructor(private readonly session: Pick<Session, 'query'>) {}
+
+  version(table: Required<TableName>): Promise<string | null> {
+    return this.counters(table, `pg_stat_get_tuples_inserted(oid) || '/' || ${REMOVALS}`, 0);
+  }
+
+  checkpoint(table: Required<TableName>): Promise<string | null> {
+    return this.counters(table, REMOVALS, SMALL_TABLE_BYTES);
+  }
+
+  async onlyGrewSince(table: Required<TableName>, checkpoint: string): Promise<boolean> {
+    return (await this.checkpoint(table)) === checkpoint;
+  }
+
+  /** A replica does not count the changes that it replays, and a view or a foreign table has none of its own. */
+  private async counters(table: Required<TableName>, counted: string, leastBytes: number): Promise<string | null> {
+    const [counters = null] = await queryTexts(
+      this.session,
+      `WITH RECURSIVE tree (id) AS (SELECT ${oidOf(table)} UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = id)
+       SELECT md5(string_agg(relfilenode || '/' || ${counted}, ' ' ORDER BY oid)) FROM tree JOIN pg_class ON oid = id
+       HAVING bool_and(relkind IN ('r', 'p')) AND sum(pg_relation_size(oid)) >= ${leastBytes}
+         AND NOT pg_is_in_recovery() AND current_setting('track_counts')::boolean`,
+    );
+    return counters;
+  }
+}

@@ -1,0 +1,76 @@
+import {
+  findByName,
+  incrementalOf,
+  mentionsName,
+  rulesOf,
+  type SourceDescription,
+  type State,
+  takesRowsAgain,
+} from '#model';
+import type { Destination } from './destination.js';
+import type { ProjectedColumn, Projection } from './projection.js';
+
+/** Whether a load that merges leaves each row in the target as it was read, so that a repeat can be seen to be one. */
+export function recognizesMergedRows(destination: Destination): boolean {
+  const { mapping } = destination;
+  const merges = ['update', 'version'].includes(rulesOf(mapping).ifExists) && takesRowsAgain(mapping);
+  return merges && keepsRowsAsLoaded(destination);
+}
+
+/**
+ * For a load that only inserts: the columns by which a source row can be found in the target. Undefined if that is not
+ * certain, in which case a row must never be read again without a mark.
+ */
+export function recognizingColumns(
+  destination: Destination,
+  source: SourceDescription,
+  { columns }: Projection,
+  state: State,
+  isSameSource: boolean,
+): ProjectedColumn[] | undefined {
+  const { mapping } = destination;
+  const { ifExists, ifNotExists } = rulesOf(mapping);
+  if (ifExists !== 'insert' || ifNotExists !== 'insert' || !keepsRowsAsLoaded(destination)) return undefined;
+  const { volatile = [], primaryKey, keysMayRepeat } = source;
+  const wasAlwaysLoaded = ({ name }: ProjectedColumn): boolean =>
+    !state.unevenColumns?.includes(name) && (state.columns?.some((column) => column.name === name) ?? true);
+  const copied = columns.filter(
+    (column) =>
+      column.sourceColumn !== undefined &&
+      !volatile.includes(column.sourceColumn) &&
+      column.settings?.insert !== false &&
+      (column.mask ?? 'hmac') === 'hmac' &&
+      wasAlwaysLoaded(column),
+  );
+  const copiesOf = (names: string[]): ProjectedColumn[] | undefined => {
+    const found = names.flatMap((name) => copied.find(({ sourceColumn }) => sourceColumn === name) ?? []);
+    return found.length === names.length ? found : undefined;
+  };
+  const readBy = (sql = ''): string[] => source.columns.flatMap(({ name }) => (mentionsName(sql, name) ? name : []));
+  const { column, expression } = incrementalOf(mapping) ?? {};
+  const cursor = copiesOf(
+    column === undefined ? readBy(expression) : [findByName(column, source.columns)?.name ?? column],
+  );
+  if (!cursor) return undefined;
+  // Another source may use the same ids for other rows.
+  const key = primaryKey.length > 0 && !keysMayRepeat && isSameSource ? copiesOf(primaryKey) : undefined;
+  if (key) return [...new Set([...cursor, ...key])];
+  // Two rows that differ only in a computed column would pass for one another.
+  const computedFromCopies = columns.every((one) => copiesOf(readBy(one.expression)) !== undefined);
+  return computedFromCopies && copied.length > 0 ? [...new Set([...cursor, ...copied])] : undefined;
+}
+
+/** Whether the target is a table that holds this mapping's rows, and from which nothing is known to take them away. */
+function keepsRowsAsLoaded({ mapping, options, capabilities, target }: Destination): boolean {
+  const { beforeLoad = 'keep', detectLostRows = true } = mapping.options ?? {};
+  const ownSql = mapping.preSql ?? mapping.postSql ?? mapping.templates?.load ?? mapping.templates?.apply;
+  const shared = target.states.some((other) => other.position && other.mapping !== mapping.name);
+  return (
+    capabilities.sql !== undefined &&
+    ownSql === undefined &&
+    beforeLoad === 'keep' &&
+    detectLostRows &&
+    !options.truncateTarget &&
+    (!shared || mapping.target.scope !== undefined)
+  );
+}

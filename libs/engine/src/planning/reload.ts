@@ -1,0 +1,74 @@
+import { changeFeedOf, keepsPosition, MillraceError, rulesOf, showTableName, takesRowsAgain } from '#model';
+import type { ColumnChanges } from './column-changes.js';
+import type { Destination } from './destination.js';
+import type { PlanFacts } from './plan-facts.js';
+
+type Stand = Pick<Destination, 'mapping' | 'options' | 'target'>;
+
+/** Whether the mapping expects the target to keep the rows that it has loaded. */
+export function watchesTarget({ mapping }: Pick<Stand, 'mapping'>): boolean {
+  const { beforeLoad = 'keep', detectLostRows = true } = mapping.options ?? {};
+  return keepsPosition(mapping) && detectLostRows && beforeLoad === 'keep' && !mapping.oneOff;
+}
+
+/**
+ * Why the whole source must be read, as far as the target and the state tell. Fails if the target has lost rows that
+ * the load cannot take twice.
+ */
+export function reloadForTarget(stand: Stand & Pick<Destination, 'stored'>): string | undefined {
+  const { mapping, options, target, stored } = stand;
+  if (!stored.position || options.truncateTarget) return undefined;
+  const hasLostRows = watchesTarget(stand) && stored.columns && (stored.generation ?? 0) < (target.generation ?? 0);
+  if (!hasLostRows) return stored.reload;
+  const problem = `table ${showTableName(target.table)} lacks changes that earlier runs made, as after a restore`;
+  if (takesRowsAgain(mapping)) return problem;
+  const mend =
+    rulesOf(mapping).ifExists === 'insert'
+      ? 'after "millrace state reset", a run inserts the source\'s rows that the table lacks'
+      : 'a run with --recreate-target makes it anew from the source';
+  throw new MillraceError(
+    'source_changed',
+    `${problem}; ${mend}. If its rows are taken away on purpose, set options.detectLostRows to false`,
+  );
+}
+
+/** The same as far as the columns tell. */
+export function reloadForColumns({ mapping, state }: PlanFacts, { unfilled }: ColumnChanges): string | undefined {
+  const updates = ['update', 'version'].includes(rulesOf(mapping).ifExists) && takesRowsAgain(mapping);
+  if (!state.position || !updates || unfilled.length === 0) return undefined;
+  return `the loaded rows lack the present values of "${unfilled.join('", "')}"`;
+}
+
+/**
+ * A load that only inserts, and has no watermark, would repeat the rows that the target has from it. Gives whether the
+ * target must be asked for each row, and fails if it would have to be but cannot.
+ */
+export function startsOverOnRows(facts: PlanFacts): boolean {
+  const { mapping, options, state, target, fingerprint, recognizedBy } = facts;
+  const isEmptied = options.truncateTarget === true || (mapping.options?.beforeLoad ?? 'keep') !== 'keep';
+  const hasOwnRows = state.columns !== null && target.columns !== null && !target.isEmpty && !isEmptied;
+  if (!keepsPosition(mapping) || takesRowsAgain(mapping) || state.position || !hasOwnRows) return false;
+  if (recognizedBy) return true;
+  // The rows of another source are new ones.
+  if (state.fingerprint !== null && state.fingerprint !== fingerprint) return false;
+  throw new MillraceError(
+    'source_changed',
+    `mapping "${mapping.name}" has no watermark, and cannot tell which rows ${showTableName(target.table)} has from it, so it would load them twice; ` +
+      'say where to go on with "millrace state set", or replace all of the target\'s rows with --truncate-target',
+  );
+}
+
+/** A first read of a change feed removes the rows that the source lacks, which must not be another mapping's. */
+export function refuseRemovingOthersRows({ mapping, target, fingerprint, options }: PlanFacts): void {
+  if (!changeFeedOf(mapping) || mapping.target.scope !== undefined || mapping.oneOff) return;
+  if (target.isEmpty || options.truncateTarget) return;
+  const other = target.states.find(
+    (state) => state.mapping !== mapping.name && state.position && state.fingerprint !== fingerprint,
+  );
+  if (!other) return;
+  throw new MillraceError(
+    'invalid_config',
+    `mapping "${other.mapping}" also loads ${showTableName(target.table)}, and a read of the whole source would count its rows as deleted; ` +
+      `give "${mapping.name}" a target.scope, or reset the state of "${other.mapping}" if that is no longer in use`,
+  );
+}

@@ -1,0 +1,84 @@
+import { isIdempotent, isNumber, isTemporal, type LoadPlan } from '#model';
+import { flagIsNot } from './absent-rows.js';
+import { type LoadContext, PENDING } from './load-context.js';
+import type { Change } from './statement.js';
+import { isCurrent } from './versions.js';
+
+/** Passes over the rows that an earlier run may have delivered without a mark, if the target shows that it did. */
+export function passOverPresentRows(context: LoadContext): Change[] {
+  const { dialect, load, work, fromWork } = context;
+  const unrecorded = work.columnFor('unrecorded')?.sql;
+  const doubtful = load.recognition?.rows === 'all' ? '1 = 1' : unrecorded && `${unrecorded} IS NOT NULL`;
+  if (doubtful === undefined) return [];
+  const passOver = (where: string, picked?: string): Change[] => [
+    {
+      sql: context.judge('repeated', `${PENDING} AND ${where}`, picked),
+      counts: 'repeated',
+      onlyIf: dialect.anyRowOf(`SELECT 1 ${fromWork} WHERE ${PENDING} AND ${doubtful}`),
+    },
+  ];
+  const isNewTable = load.tableChange.kind === 'create';
+  if (load.recognition) {
+    if (isNewTable) return [];
+    return passOver('picked.nth <= picked.present', withPresentCopies(context, doubtful, load.recognition));
+  }
+  const buildsOnTarget = load.transform.some(({ expression = [] }) =>
+    expression.some((part) => typeof part === 'object' && 'present' in part),
+  );
+  // Where nothing can tell, a row that may be a repeat must not be loaded twice.
+  if (!isIdempotent(load.rules) || buildsOnTarget || load.emptying) return passOver(doubtful);
+  if (!['update', 'version'].includes(load.rules.ifExists) || isNewTable) return [];
+  return passOver(`${doubtful} AND ${context.inTarget(...isMerged(context))}`);
+}
+
+/** Conditions on a row of the target that has the key of a row of the work table: that the row would not change it. */
+export function isMerged(context: LoadContext): string[] {
+  const { load, work } = context;
+  const compared = context.values.filter(({ onChange, expression }) => onChange !== 'ignore' && !expression);
+  const same = `CASE WHEN ${context.anyDiffers(compared)} THEN 1 ELSE 0 END = 0`;
+  const cursor = work.columnFor('cursor')?.sql;
+  return [
+    ...isLive(context),
+    // Of several source rows with one key, an old one with no cursor must not replace the one that won.
+    load.key.unique || cursor === undefined ? same : `(${same} OR ${cursor} IS NULL)`,
+  ];
+}
+
+/** Conditions on a row of the target: that it is neither flagged as deleted nor an earlier version. */
+export function isLive(context: LoadContext): string[] {
+  const { deleted, changeType } = context.load.own;
+  return [
+    ...(context.load.rules.ifExists === 'version' ? [isCurrent(context)] : []),
+    ...(deleted ? [flagIsNot(context, 'Y')] : []),
+    ...(changeType ? [context.dialect.differs(context.present(changeType), "'D'")] : []),
+  ];
+}
+
+/**
+ * Numbers the identical rows among the doubtful ones, and counts how many of them the target has. Both sides are
+ * sorted together and not joined, since neither has an index and any value may be NULL.
+ */
+function withPresentCopies(
+  context: LoadContext,
+  doubtful: string,
+  { columns }: NonNullable<LoadPlan['recognition']>,
+): string {
+  const { dialect, load, target, fromWork, rowId } = context;
+  const compared = columns.flatMap((name) => context.values.filter((value) => value.target.name === name));
+  const hashOf = (side: 'value' | 'present'): string =>
+    dialect.hash(compared.map((column) => dialect.hashedText(column[side], column.target)));
+  const narrowing = compared.find(({ target: { type } }) => isTemporal(type) || isNumber(type));
+  const candidates = [
+    load.scope === undefined ? '1 = 1' : dialect.userSql.enclose(load.scope),
+    // This spares most of a large target from being hashed.
+    narrowing
+      ? `(${narrowing.present} IS NULL OR ${narrowing.present} >= (SELECT min(${narrowing.value}) ${fromWork} WHERE ${doubtful}))`
+      : '1 = 1',
+  ];
+  const both = [
+    `SELECT ${rowId} AS row_id, ${hashOf('value')} AS content, 0 AS in_target, CASE WHEN ${PENDING} THEN 1 ELSE 0 END AS is_pending ${fromWork} WHERE ${doubtful}`,
+    `SELECT NULL, ${hashOf('present')}, 1, 0 FROM ${target} t WHERE ${candidates.join(' AND ')}`,
+  ].join(' UNION ALL ');
+  const counted = `SELECT row_id, in_target, ${dialect.rowNumber('content, in_target', 'is_pending')} AS nth, sum(in_target) OVER (PARTITION BY content) AS present FROM (${both}) both_sides`;
+  return `SELECT row_id, nth, present FROM (${counted}) counted WHERE in_target = 0`;
+}
