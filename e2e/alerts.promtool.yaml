@@ -42,6 +42,20 @@ tests:
             exp_annotations:
               summary: The source of stopped keeps over 10 GiB of log for it. Run it, or reset its state.
 
+  - name: a slot alerts when its source stays out of reach
+    interval: 5m
+    input_series:
+      - { series: 'millrace_slot_lag_unknown{mapping="away"}', values: 0 1x5 }
+      - { series: 'millrace_slot_lag_unknown{mapping="restarted"}', values: 0 1 0x4 }
+    alert_rule_test:
+      - { alertname: MillraceSlotLagUnknown, eval_time: 15m }
+      - alertname: MillraceSlotLagUnknown
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: { severity: warning, mapping: away }
+            exp_annotations:
+              summary: The source of away does not tell how much log it keeps. Its disk may be filling.
+
   - name: a watermark alerts once it is three days old
     interval: 1m
     input_series:

@@ -10,6 +10,7 @@ import { databaseForTest } from './support/gate.js';
 import { ServiceApi } from './support/service-api.js';
 import { startRole } from './support/service-process.js';
 import { SpanCollector } from './support/span-collector.js';
+import { TcpProxy } from './support/tcp-proxy.js';
 
 const DASHBOARD = checkoutPath('deploy/helm/millrace/files/dashboard.json');
 const ALERTS = checkoutPath('deploy/helm/millrace/files/alerts.yaml');
@@ -219,6 +220,15 @@ test("a scheduled workflow is one trace, down to the jobs of a wildcard's tables
 test("a slot's lag is measured with no run, and deleting its mapping drops it", async () => {
   await waitFor('the lag', async () => (await byMapping(orchestrator, 'millrace_slot_lag_bytes')).changes > 0);
   expect(await api.run('changes')).toMatchObject({ status: 'succeeded', rows: { inserted: 100 } });
+
+  const { url } = database;
+  const proxy = await TcpProxy.to(url);
+  proxy.goDown();
+  await api.ok('PUT', '/connections/shop', { type: 'postgres', url: proxy.url });
+  await waitFor('the failure', async () => (await byMapping(orchestrator, 'millrace_slot_lag_unknown')).changes === 1);
+  expect(await byMapping(orchestrator, 'millrace_slot_lag_bytes')).toHaveProperty('changes');
+  await api.ok('PUT', '/connections/shop', { type: 'postgres', url });
+
   await api.ok('DELETE', '/mappings/changes');
   const left = `SELECT slot_name FROM pg_replication_slots WHERE slot_name = '${slot}' UNION SELECT pubname FROM pg_publication`;
   expect(await database.rows(left)).toEqual([]);

@@ -17,6 +17,7 @@ import {
 } from '#model';
 import { makeScratchFolder } from '#staging';
 import { checkPair } from './check-pair.js';
+import { ServerWatch } from './server-watch.js';
 import { maxConnectionsOf, takeSession } from './session-limits.js';
 
 /** The DuckDB in which a loader transforms where no connection does. No connection can have this name. */
@@ -27,6 +28,8 @@ export type KeptSource = <T>(use: (source: Source) => Promise<T>) => Promise<T>;
 
 /** Opens sessions on named connections. Every fault leaves here with the connection's name and without its secrets. */
 export class Connections {
+  private readonly watches = new Set<ServerWatch>();
+
   constructor(
     private readonly registry: ConnectorRegistry,
     private readonly configs: Record<string, Connection>,
@@ -37,10 +40,15 @@ export class Connections {
     return this.explained(name, 'connection', () => this.connector(name).test(this.config(name)));
   }
 
+  /** A sign of life from the sessions in use, whose servers then need no probe for a while. */
+  noteProgress(): void {
+    for (const watch of this.watches) watch.restart();
+  }
+
   withSource<T>(name: string, use: (source: Source) => Promise<T>): Promise<T> {
-    return this.explained(name, 'reading from connection', async () => {
+    return this.watched(name, 'reading from connection', async (signal) => {
       const { value: source, release } = await this.open(name, false, (config) =>
-        this.role(name, 'source').open(config, this.signal),
+        this.role(name, 'source').open(config, signal),
       );
       return use(source).finally(release);
     });
@@ -48,10 +56,10 @@ export class Connections {
 
   /** As `withSource`, but on success the session stays open until `release` is called, if the connection has room. */
   holdSource<T>(name: string, use: (source: Source, mayHold: boolean) => Promise<T>): Promise<Held<T>> {
-    return this.explained(name, 'reading from connection', async () => {
+    return this.watched(name, 'reading from connection', async (signal) => {
       const mayHold = maxConnectionsOf(this.config(name)) > 1;
       const { value: source, release } = await this.open(name, mayHold, (config) =>
-        this.role(name, 'source').open(config, this.signal),
+        this.role(name, 'source').open(config, signal),
       );
       try {
         const value = await use(source, mayHold);
@@ -98,9 +106,9 @@ export class Connections {
   }
 
   withTarget<T>(name: string, use: (target: Target) => Promise<T>, access: TargetAccess = 'write'): Promise<T> {
-    return this.explained(name, 'loading into connection', async () => {
+    return this.watched(name, 'loading into connection', async (signal) => {
       const { value: target, release } = await this.open(name, false, (config) =>
-        this.role(name, 'target').open(config, access, this.signal),
+        this.role(name, 'target').open(config, access, signal),
       );
       return use(target).finally(release);
     });
@@ -181,7 +189,8 @@ export class Connections {
       return { value: session, release: () => session.close().finally(free) };
     } catch (error) {
       free();
-      throw error;
+      const { code, message } = MillraceError.from(error);
+      throw code === 'connection_failed' ? new MillraceError(code, message, true) : error;
     }
   }
 
@@ -201,6 +210,27 @@ export class Connections {
     return found;
   }
 
+  /** As `explained`. The signal also aborts if the connection's database server stops answering during `action`. */
+  private watched<T>(name: string, doing: string, action: (signal?: AbortSignal) => Promise<T>): Promise<T> {
+    return this.explained(name, doing, async () => {
+      const config = this.config(name);
+      // Files and web services have a time limit for each request, and DuckDB has no server.
+      if (config.type === 'duckdb' || !this.runsSql(name)) return action(this.signal);
+      const watch = new ServerWatch(JSON.stringify(config), () => this.connector(name).test(config));
+      this.watches.add(watch);
+      watch.restart();
+      try {
+        return await action(this.signal ? AbortSignal.any([this.signal, watch.signal]) : watch.signal);
+      } catch (error) {
+        watch.signal.throwIfAborted();
+        throw error;
+      } finally {
+        watch.stop();
+        this.watches.delete(watch);
+      }
+    });
+  }
+
   private async explained<T>(name: string, doing: string, action: () => Promise<T>): Promise<T> {
     try {
       return await action();
@@ -212,8 +242,8 @@ export class Connections {
   private explain(name: string, doing: string, error: unknown): MillraceError {
     // Aborting a session shows up as a broken connection, which is not the cause.
     this.signal?.throwIfAborted();
-    const { code, message } = MillraceError.from(error);
-    return new MillraceError(code, scrubSecrets(message, this.config(name))).at(`${doing} "${name}"`);
+    const { code, message, unreachable } = MillraceError.from(error);
+    return new MillraceError(code, scrubSecrets(message, this.config(name)), unreachable).at(`${doing} "${name}"`);
   }
 }
 

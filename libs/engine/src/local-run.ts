@@ -10,7 +10,7 @@ export interface LocalEnvironment extends Omit<RunEnvironment, 'dispatcher'> {
   concurrency: number;
 }
 
-type LocalControl = Pick<RunControl, 'amendPlan' | 'cancel' | 'onProgress' | 'onRetry'>;
+type LocalControl = Pick<RunControl, 'amendPlan' | 'cancel' | 'onProgress' | 'onRetry' | 'onWait'>;
 
 /** Runs a mapping in this process, with its plan in memory. */
 export async function runLocally(

@@ -7,6 +7,7 @@ import { MappingEntity } from './entities/mapping-entity.js';
 import { RunEntity } from './entities/run-entity.js';
 import { WorkflowEntity } from './entities/workflow-entity.js';
 import { AddScheduling } from './migrations/add-scheduling.js';
+import { AddTakeovers } from './migrations/add-takeovers.js';
 import { AddTelemetry } from './migrations/add-telemetry.js';
 import { AddTokensAndAudit } from './migrations/add-tokens-and-audit.js';
 import { CreateTables } from './migrations/create-tables.js';
@@ -17,6 +18,8 @@ export interface DatabaseLocation {
   setting: string;
   /** For a server that has only one session, which must then be kept open and shared. */
   singleSession?: boolean;
+  /** Told of a fault upon which the server ends the session, or stops altogether. */
+  onFatal?: (message: string) => void;
 }
 
 /** The first half of every advisory lock's key: "mlrs" in ASCII. */
@@ -54,7 +57,7 @@ export class Database {
     this.source = new DataSource({
       type: 'postgres',
       entities: [ConnectionEntity, MappingEntity, RunEntity, WorkflowEntity],
-      migrations: [CreateTables, AddTokensAndAudit, AddScheduling, AddTelemetry],
+      migrations: [CreateTables, AddTokensAndAudit, AddScheduling, AddTelemetry, AddTakeovers],
       migrationsTableName: '_millrace_service_migrations',
       installExtensions: false,
       applicationName: 'millrace-service',
@@ -86,6 +89,7 @@ export class Database {
       const { url, setting } = this.location;
       const code = FAULTS.find(([states]) => states.test(codeOf(error)))?.[1] ?? 'connection_failed';
       const message = scrubSecrets(messageOf(error), { type: 'postgres', url });
+      if (/^(FATAL|PANIC)$/.test((error as { severity?: string }).severity ?? '')) this.location.onFatal?.(message);
       const advice = /does not support SSL/.test(message) ? '; to do without TLS, add sslmode=disable to the URL' : '';
       throw new MillraceError(code, message + advice).at(`metadata database (${setting})`);
     }

@@ -21,6 +21,8 @@ export interface ClaimedRun {
   mapping: string;
   traceparent: string | null;
   held: HeldOptions | null;
+  /** How many coordinators it has lost. */
+  takeovers: number;
   secondsSinceStart: number;
 }
 
@@ -43,12 +45,14 @@ const heldAtStart = (): string => `CASE WHEN status = 'queued' AND plan_id IS NU
   THEN (SELECT next.held FROM _millrace_service_next_runs next WHERE next.mapping = _millrace_service_runs.mapping)
   ELSE held END`;
 
+const TAKEOVERS = 'takeovers + (lease_token IS NOT NULL)::int';
+
 /** Hands each unfinished run to one coordinator at a time. */
 export class RunLeases {
   constructor(private readonly database: Database) {}
 
-  /** Takes the oldest run that nobody coordinates, apart from those given. */
-  async claim(seconds: number, except: string[]): Promise<RunLease | null> {
+  /** Takes the oldest run that nobody coordinates, apart from those given and those with more takeovers. */
+  async claim(seconds: number, except: string[], mostTakeovers?: number): Promise<RunLease | null> {
     const leaseToken = randomUUID();
     const { raw } = await this.database.use<{ raw: ClaimedRun[] }>((manager) =>
       manager
@@ -59,24 +63,26 @@ export class RunLeases {
           leaseToken,
           leaseExpiresAt: expiry,
           held: heldAtStart,
+          takeovers: () => TAKEOVERS,
           startedAt: () => 'coalesce(started_at, now())',
         })
         .where(
           `id = (SELECT id FROM _millrace_service_runs
                  WHERE status IN (:...unfinished) AND NOT is_parent AND NOT waiting AND id <> ALL (:except)
                    AND (lease_expires_at IS NULL OR lease_expires_at < now())
+                   ${mostTakeovers === undefined ? '' : `AND ${TAKEOVERS} <= :mostTakeovers`}
                  ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED)`,
-          { unfinished: UNFINISHED, except, seconds },
+          { unfinished: UNFINISHED, except, seconds, mostTakeovers },
         )
-        .returning(`id, mapping, traceparent, held, ${SECONDS_SINCE_START}`)
+        .returning(`id, mapping, traceparent, held, takeovers, ${SECONDS_SINCE_START}`)
         .execute(),
     );
     return raw[0] ? new RunLease(this.database, raw[0], leaseToken, seconds) : null;
   }
 
   /** For a process that knows that it is the only one, and so need not wait for a dead one's leases to expire. */
-  async releaseAll(): Promise<void> {
-    await this.database.use((manager) => manager.update(RunEntity, { status: 'running' }, NO_LEASE));
+  async expireAll(): Promise<void> {
+    await this.database.use((manager) => manager.update(RunEntity, { status: 'running' }, { leaseExpiresAt: null }));
   }
 }
 
@@ -116,6 +122,8 @@ export class RunLease {
       finishedAt: () => 'now()',
       resumable: leftovers?.chunks ?? false,
       sweepAt: leftovers?.workTables ? () => 'now()' : null,
+      // A retry begins a new count.
+      takeovers: 0,
       ...NO_LEASE,
       ...(progress && { progress }),
     };

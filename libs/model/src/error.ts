@@ -49,6 +49,8 @@ export class MillraceError extends Error {
   constructor(
     readonly code: ErrorCode,
     message: string,
+    /** No session could be opened, so repeating the step costs nothing, and the server may only be restarting. */
+    readonly unreachable: boolean = false,
   ) {
     super(message);
   }
@@ -64,7 +66,7 @@ export class MillraceError extends Error {
 
   /** The same fault, with the place where it happened in front. */
   at(place: string): MillraceError {
-    return new MillraceError(this.code, `${place}: ${this.message}`);
+    return new MillraceError(this.code, `${place}: ${this.message}`, this.unreachable);
   }
 
   /** As `at`, for one mapping among several that a run loads together. */

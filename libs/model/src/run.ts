@@ -56,6 +56,7 @@ export interface RunProgress {
   partitions: PartitionProgress[];
   /** Only a server keeps them. */
   steps?: StepTime[];
+  waitingFor?: string;
 }
 
 export const NO_ROWS: RowCounts = {

@@ -5,6 +5,8 @@ import { Telemetry } from './telemetry.js';
 
 export interface RunningService {
   url: string;
+  /** Resolves with the cause if the process can no longer work and only a restart helps. It should then exit. */
+  broken?: Promise<MillraceError>;
   /** Shuts down cleanly, and leaves no handle open. */
   stop(): Promise<void>;
 }

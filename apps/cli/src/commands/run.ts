@@ -166,6 +166,7 @@ async function runMappings(mappings: Mapping[], batch: Batch): Promise<boolean> 
   const results = await runTogether({ mapping, together, connections: project.connections, options }, environment, {
     cancel,
     onRetry,
+    onWait: (what) => what !== null && progress.interrupt(() => printWarning(`${mapping.name}: waiting for ${what}`)),
     onProgress: (now) => progress.update(mapping.name, now),
   });
   progress.remove(mapping.name);

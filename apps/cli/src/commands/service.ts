@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import type { RunningService } from '#platform';
+import { EXIT } from '../exit-codes.js';
+import { printError } from '../output/terminal.js';
 import { stopSignal } from '../stop-signal.js';
 
 interface Service {
@@ -35,7 +37,12 @@ export const SERVICES: Record<string, Service> = {
 export async function runService(service: Service): Promise<void> {
   const stopped = once(stopSignal(), 'abort');
   const running = await service.start();
-  await stopped;
+  const fault = await Promise.race([stopped.then(() => null), ...(running.broken ? [running.broken] : [])]);
+  if (fault) {
+    printError(fault.message);
+    // A clean stop needs the database that has just failed. The next start takes the runs over, as after a crash.
+    process.exit(EXIT.failure);
+  }
   await running.stop();
 }
 

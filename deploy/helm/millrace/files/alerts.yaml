@@ -32,6 +32,14 @@ groups:
         annotations:
           summary: The source of {{ $labels.mapping }} keeps over 10 GiB of log for it. Run it, or reset its state.
 
+      - alert: MillraceSlotLagUnknown
+        expr: min by (namespace, mapping) (millrace_slot_lag_unknown) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The source of {{ $labels.mapping }} does not tell how much log it keeps. Its disk may be filling.
+
       - alert: MillraceRowsRejected
         expr: sum by (namespace) (increase(millrace_rows_total{outcome="rejected"}[1h])) > 0
         labels:

@@ -16,13 +16,16 @@ import { Connections, type Held } from '../connections.js';
 import { acknowledgeReads } from '../feeds.js';
 import type { Planned } from '../planning/plan-draft.js';
 import { planRun } from '../planning/plan-run.js';
+import { currentState } from '../planning/starting-state.js';
 import type { RunSpec } from '../run-spec.js';
 import { removeStagedPlan, removeStagedRun } from '../staging-layout.js';
-import type { Dispatcher } from '../steps/job.js';
+import type { Dispatcher, Job, JobControl, StepResults } from '../steps/job.js';
+import { hasAnswered, isUnknownHost, noteAnswered } from './known-servers.js';
 import { isWorthResuming, requireCurrent } from './resuming.js';
-import { retrying } from './retry.js';
+import { retrying, type RetryPolicy } from './retry.js';
 import { type JointOutcome, RunResults } from './run-results.js';
 import { transfer } from './transfer.js';
+import { connectionOf, describeWait, Waits } from './waits.js';
 
 export interface RunEnvironment {
   connectors: ConnectorRegistry;
@@ -45,6 +48,8 @@ export interface RunControl {
   handOver?: AbortSignal;
   /** How much of `options.timeout` earlier coordinators have used. */
   elapsedMs?: number;
+  /** Ends the run with this fault before any new work, unless it has committed. */
+  failWith?: MillraceError;
   /** Must make workers in other processes stop the run's jobs, as a cancel does. */
   onTimeOut?(): void;
   /** Whether a run that fails keeps its chunks, where a retry could go on from them. */
@@ -53,6 +58,8 @@ export interface RunControl {
   onLeftovers?(leftovers: Leftovers): void;
   onProgress(progress: RunProgress): void;
   onRetry(error: MillraceError): void;
+  /** What a step that shows no progress is waiting for, and null once none is. */
+  onWait?(what: string | null): void;
 }
 
 export interface Leftovers {
@@ -72,13 +79,14 @@ export function coordinateRun(spec: RunSpec, environment: RunEnvironment, contro
 
 class Coordinator {
   private readonly handOver: AbortSignal;
-  private readonly timeOut = new AbortController();
+  private readonly stopped = new AbortController();
   private readonly signal: AbortSignal;
   private readonly retries: number;
   private plan: Plan | null;
   private mayHaveCommitted: boolean;
   private cleanedUp = false;
   private readonly results: RunResults;
+  private readonly waits = new Waits((what) => this.control.onWait?.(what));
 
   constructor(
     private readonly spec: RunSpec,
@@ -86,7 +94,7 @@ class Coordinator {
     private readonly control: RunControl,
   ) {
     this.handOver = control.handOver ?? new AbortController().signal;
-    this.signal = AbortSignal.any([control.cancel, this.timeOut.signal, this.handOver]);
+    this.signal = AbortSignal.any([control.cancel, this.stopped.signal, this.handOver]);
     this.retries = spec.mapping.options?.retries ?? DEFAULT_RETRIES;
     this.plan = control.storedPlan;
     this.results = new RunResults(spec);
@@ -94,6 +102,7 @@ class Coordinator {
   }
 
   async run(): Promise<JointOutcome> {
+    if (this.control.failWith) this.stopWith(this.control.failWith);
     const timer = this.startTimer();
     try {
       return await this.attemptUntilSettled();
@@ -105,15 +114,18 @@ class Coordinator {
   private startTimer(): NodeJS.Timeout | undefined {
     const timeout = this.spec.mapping.options?.timeout;
     if (timeout === undefined) return undefined;
-    const expire = (): void => {
-      if (this.signal.aborted) return;
-      this.timeOut.abort(new MillraceError('timed_out', `the run took longer than its options.timeout of ${timeout}`));
-      this.control.onTimeOut?.();
-    };
+    const expire = (): void =>
+      this.stopWith(new MillraceError('timed_out', `the run took longer than its options.timeout of ${timeout}`));
     const left = millisecondsOf(timeout) - (this.control.elapsedMs ?? 0);
     if (left > 0) return setTimeout(expire, left);
     expire();
     return undefined;
+  }
+
+  private stopWith(fault: MillraceError): void {
+    if (this.signal.aborted) return;
+    this.stopped.abort(fault);
+    this.control.onTimeOut?.();
   }
 
   private async attemptUntilSettled(): Promise<JointOutcome> {
@@ -147,7 +159,7 @@ class Coordinator {
   }
 
   private causeOf(error: unknown): MillraceError {
-    if (this.timeOut.signal.aborted) return MillraceError.from(this.timeOut.signal.reason);
+    if (this.stopped.signal.aborted) return MillraceError.from(this.stopped.signal.reason);
     if (this.control.cancel.aborted) return runCancelled();
     return MillraceError.from(error);
   }
@@ -171,7 +183,8 @@ class Coordinator {
 
   private async attempt(): Promise<void> {
     const { spec, signal, control, results } = this;
-    const dispatcher = this.retryingDispatcher();
+    signal.throwIfAborted();
+    const dispatcher = this.retryingDispatcher(true);
     control.onProgress({ phase: 'planning', partitions: [] });
     const targets: TargetInspection[] = [];
     for (const destination of results.destinations.keys()) {
@@ -185,8 +198,7 @@ class Coordinator {
     let partitions: PartitionProgress[] = [];
     try {
       if (!this.plan) {
-        const connections = new Connections(this.environment.connectors, spec.connections, signal);
-        snapshot = await this.retrying(() => planRun(spec, targets, connections), signal);
+        snapshot = await this.makePlan(targets);
         const plan = control.amendPlan?.(snapshot.value.plan) ?? snapshot.value.plan;
         await control.savePlan(plan);
         this.plan = plan;
@@ -205,6 +217,20 @@ class Coordinator {
     await this.forEachCommit('apply', dispatcher, signal);
   }
 
+  private async makePlan(targets: TargetInspection[]): Promise<Held<Planned>> {
+    const { spec, signal } = this;
+    const connections = new Connections(this.environment.connectors, spec.connections, signal);
+    const { connection } = spec.mapping.source;
+    const hasLoaded = currentState(itemAt(this.results.destinations, 0), itemAt(targets, 0)).version > 0;
+    const isOutage = (error: MillraceError): boolean =>
+      hasAnswered(spec.connections[connection]) || (hasLoaded && !isUnknownHost(error));
+    const planned = await this.waits.during(`connection "${connection}" to answer the queries that plan the run`, () =>
+      this.retrying(() => planRun(spec, targets, connections), signal, isOutage),
+    );
+    for (const read of planned.value.plan.reads) noteAnswered(spec.connections[read.connection]);
+    return planned;
+  }
+
   /**
    * Closes the plan in the target and cleans up. An apply that failed here may have committed there, or may still be
    * on its way, so after a failure the target has the last word.
@@ -217,7 +243,7 @@ class Coordinator {
       return fault;
     }
     try {
-      await this.finish(this.retryingDispatcher(), this.handOver);
+      await this.finish(this.retryingDispatcher(false), this.handOver);
       return this.results.areWhole ? null : fault;
     } catch (error) {
       if (this.results.areWhole) return null;
@@ -248,20 +274,43 @@ class Coordinator {
     }
   }
 
-  private retryingDispatcher(): Dispatcher {
-    return {
-      dispatch: (job, control) => {
-        // Every partition listens to it.
-        setMaxListeners(0, control.signal);
-        return this.retrying(() => this.environment.dispatcher.dispatch(job, control), control.signal);
-      },
-    };
+  private retryingDispatcher(outlastsOutages: boolean): Dispatcher {
+    return { dispatch: (job, control) => this.dispatch(job, control, outlastsOutages) };
   }
 
-  private retrying<T>(action: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  private async dispatch<J extends Job>(
+    job: J,
+    control: JobControl,
+    outlastsOutages: boolean,
+  ): Promise<StepResults[J['step']]> {
+    const { signal } = control;
+    // Every partition listens to it.
+    setMaxListeners(0, signal);
+    const connection = connectionOf(job, this.plan, this.results.destinations);
+    const config = this.spec.connections[connection];
+    // Only an inspection is a run's first contact with its server.
+    const isOutage = (): boolean => outlastsOutages && (job.step !== 'inspect' || hasAnswered(config));
+    const attempt = (noteProgress?: () => void): Promise<StepResults[J['step']]> => {
+      const onProgress: JobControl['onProgress'] = (volume) => {
+        noteProgress?.();
+        control.onProgress?.(volume);
+      };
+      return this.retrying(() => this.environment.dispatcher.dispatch(job, { signal, onProgress }), signal, isOutage);
+    };
+    // A job that follows an extract waits for that extract, which speaks for both.
+    const result = await (job.step === 'follow'
+      ? attempt()
+      : this.waits.during(describeWait(job, connection), attempt));
+    if (job.step === 'inspect') noteAnswered(config);
+    return result;
+  }
+
+  private retrying<T>(action: () => Promise<T>, signal: AbortSignal, isOutage: RetryPolicy['isOutage']): Promise<T> {
     const { lockPatienceMs } = this.environment;
     return retrying(action, {
       retries: this.retries,
+      // A number that the user has set is the whole of it.
+      isOutage: this.spec.mapping.options?.retries === undefined ? isOutage : undefined,
       lockPatienceMs,
       signal,
       onRetry: (error) => this.control.onRetry(error),

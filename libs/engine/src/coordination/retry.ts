@@ -4,6 +4,8 @@ import { MillraceError } from '#model';
 export interface RetryPolicy {
   /** Most repeats after a passing fault. */
   retries: number;
+  /** Whether a server that cannot be reached is expected back. Tries to reach it then count as no repeats, for a while. */
+  isOutage?(error: MillraceError): boolean;
   /** How long to wait for a lock that another process holds. */
   lockPatienceMs: number;
   signal: AbortSignal;
@@ -12,11 +14,15 @@ export interface RetryPolicy {
 
 const FIRST_DELAY_MS = 500;
 const LONGEST_DELAY_MS = 30_000;
+/** Longer than a restart or a failover usually takes. */
+const LONGEST_OUTAGE_MS = 150_000;
+const LONGEST_OUTAGE_POLL_MS = 10_000;
 const LONGEST_LOCK_POLL_MS = 2_000;
 
 export async function retrying<T>(action: () => Promise<T>, policy: RetryPolicy): Promise<T> {
   const { signal } = policy;
-  const tries = { retry: 0, wait: 0 };
+  const tries = { retry: 0, wait: 0, outage: 0 };
+  let awaySince: number | undefined;
   let waitingSince: number | undefined;
   for (;;) {
     try {
@@ -25,7 +31,12 @@ export async function retrying<T>(action: () => Promise<T>, policy: RetryPolicy)
       signal.throwIfAborted();
       const error = MillraceError.from(thrown);
       let delay: number;
-      if (error.remedy === 'retry' && tries.retry < policy.retries) {
+      if (!error.unreachable) awaySince = undefined;
+      if (error.unreachable && policy.isOutage?.(error)) {
+        if (Date.now() - (awaySince ??= Date.now()) >= LONGEST_OUTAGE_MS) throw error;
+        policy.onRetry(error);
+        delay = Math.min(FIRST_DELAY_MS * 2 ** tries.outage++, LONGEST_OUTAGE_POLL_MS);
+      } else if (error.remedy === 'retry' && tries.retry < policy.retries) {
         policy.onRetry(error);
         delay = Math.min(FIRST_DELAY_MS * 2 ** tries.retry++, LONGEST_DELAY_MS);
       } else if (error.remedy === 'wait' && Date.now() - (waitingSince ??= Date.now()) < policy.lockPatienceMs) {

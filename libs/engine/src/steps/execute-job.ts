@@ -35,7 +35,10 @@ export async function executeJob(
   }
   const plan = await runs.plan(job.runId);
   if (plan?.id !== job.planId) throw new MillraceError('plan_outdated', 'the run has been planned again');
-  const steps = new PlanSteps(plan, destinations, connections, staging, control.onProgress);
+  const steps = new PlanSteps(plan, destinations, connections, staging, (volume) => {
+    connections.noteProgress();
+    control.onProgress?.(volume);
+  });
   const ownerOf = (read: number): Mapping | undefined => {
     const { destination, derived } = itemAt(plan.reads, read);
     return spec.together && destinations[destination ?? derived?.landing.destination ?? 0];

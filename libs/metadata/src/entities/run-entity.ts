@@ -80,6 +80,10 @@ export class RunEntity {
   @Column('timestamptz', { name: 'lease_expires_at', nullable: true })
   leaseExpiresAt!: Date | null;
 
+  /** How often it was claimed from a coordinator that had not released it, and so had died or frozen. */
+  @Column('integer', { default: 0 })
+  takeovers!: number;
+
   @Column('timestamptz', { name: 'started_at', nullable: true })
   startedAt!: Date | null;
 

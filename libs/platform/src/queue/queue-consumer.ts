@@ -5,7 +5,7 @@ import type { Volume } from '#staging';
 import { waitAtMost } from '../time-limit.js';
 import type { QueueConnection } from './queue-connection.js';
 
-export type JobOutcome = { result: StepResults[Step] } | { error: ErrorInfo };
+export type JobOutcome = { result: StepResults[Step] } | { error: ErrorInfo; unreachable?: boolean };
 
 const WIND_DOWN_MS = 3_000;
 
@@ -66,7 +66,8 @@ export class QueueConsumer {
       return { result: await attempt };
     } catch (error) {
       if (this.stopping && abort.signal.aborted) return await giveBack(queued);
-      return { error: MillraceError.from(error).toJSON() };
+      const fault = MillraceError.from(error);
+      return { error: fault.toJSON(), unreachable: fault.unreachable };
     } finally {
       this.attempts.delete(attempt);
     }

@@ -39,7 +39,7 @@ export class QueueDispatcher implements Dispatcher, OnModuleInit, OnModuleDestro
       control.signal.throwIfAborted();
       const outcome = await this.deliver(job, control);
       if (!outcome) continue;
-      if ('error' in outcome) throw new MillraceError(outcome.error.code, outcome.error.message);
+      if ('error' in outcome) throw new MillraceError(outcome.error.code, outcome.error.message, outcome.unreachable);
       return outcome.result as StepResults[J['step']];
     }
   }

@@ -57,6 +57,11 @@ export class HeldRun {
     };
   }
 
+  noteWait(waitingFor: string | null): void {
+    if (waitingFor !== null) this.log.warn({ waitingFor }, 'run waiting');
+    this.progress &&= { ...this.progress, waitingFor: waitingFor ?? undefined };
+  }
+
   stopJobs(): void {
     this.jobsMustStop = true;
     this.heartbeat.wake();

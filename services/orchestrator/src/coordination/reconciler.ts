@@ -3,7 +3,7 @@ import { RunLeases, RunRecords } from '#metadata';
 import { Telemetry, Ticker, waitAtMost } from '#platform';
 import { type OrchestratorSettings, SETTINGS } from '../tokens.js';
 import { HeldRun } from './held-run.js';
-import { RunCoordinator } from './run-coordinator.js';
+import { MOST_TAKEOVERS, RunCoordinator } from './run-coordinator.js';
 
 const LOOK_EVERY_MS = 1_000;
 const HAND_OVER_LIMIT_MS = 5_000;
@@ -54,7 +54,12 @@ export class Reconciler {
     const { MILLRACE_MAX_RUNS, MILLRACE_LEASE_SECONDS } = this.settings;
     await this.records.settleParents();
     while (!this.stopping && this.coordinating.size < MILLRACE_MAX_RUNS) {
-      const lease = await this.leases.claim(MILLRACE_LEASE_SECONDS, [...this.coordinating.keys()]);
+      // Runs that have lost orchestrators together get their last try apart, so that only the one to blame fails.
+      const hasSuspect = [...this.coordinating.values()].some(
+        ({ run }) => run.lease.claimed.takeovers >= MOST_TAKEOVERS,
+      );
+      const mostTakeovers = hasSuspect ? MOST_TAKEOVERS - 1 : undefined;
+      const lease = await this.leases.claim(MILLRACE_LEASE_SECONDS, [...this.coordinating.keys()], mostTakeovers);
       if (!lease) return;
       const run = new HeldRun(lease, this.telemetry);
       const done = this.coordinator.coordinate(run).finally(() => {

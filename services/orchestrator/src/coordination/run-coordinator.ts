@@ -26,6 +26,9 @@ import { withStepTimes } from './step-times.js';
 // Long enough for another loader's turn at a DuckDB file.
 const LOCK_PATIENCE_MS = 10 * 60_000;
 
+/** A run may itself be what kills its orchestrators. `options.retries` can allow more. */
+export const MOST_TAKEOVERS = 2;
+
 /** Takes a claimed run through the engine, and records how it ended. */
 @Injectable()
 export class RunCoordinator {
@@ -67,13 +70,15 @@ export class RunCoordinator {
   /** Null if the run goes on as a parent. */
   private async carryOut(run: HeldRun): Promise<JointOutcome | null> {
     const spec = await this.records.spec(run.id);
-    if (isWildcard(spec.mapping)) return this.listTables(run, spec);
+    const failWith = tooManyTakeovers(run, spec);
+    if (isWildcard(spec.mapping)) return failWith ? outcomeOfFault(failWith) : this.listTables(run, spec);
     const storedPlan = await this.records.plan(run.id);
     run.log.info(storedPlan ? 'run taken over' : 'run started');
     // What is held for one mapping must not empty the targets of the others.
     const options = spec.together ? spec.options : run.withHeld(spec.options);
     return coordinateRun({ ...spec, options }, this.environmentOf(run), {
       storedPlan,
+      failWith,
       savePlan: (plan) => run.savePlan(plan),
       cancel: run.cancel.signal,
       handOver: run.handOver.signal,
@@ -83,6 +88,7 @@ export class RunCoordinator {
       onLeftovers: (leftovers) => (run.leftovers = leftovers),
       onProgress: (progress) => (run.progress = withStepTimes(progress, run.progress, new Date())),
       onRetry: (error) => this.noteRetry(run, error),
+      onWait: (what) => run.noteWait(what),
     });
   }
 
@@ -119,6 +125,16 @@ export class RunCoordinator {
     run.span.note('trying again', { 'error.type': error.code });
     run.log.warn({ error }, 'trying again');
   }
+}
+
+function tooManyTakeovers({ lease }: HeldRun, { mapping }: RunSpec): MillraceError | undefined {
+  const { takeovers } = lease.claimed;
+  if (takeovers <= Math.max(MOST_TAKEOVERS, mapping.options?.retries ?? 0)) return undefined;
+  return new MillraceError(
+    'worker_lost',
+    `${takeovers} processes died or froze while they coordinated this run, so it may be what ended them, ` +
+      'as when planning a file takes more memory than they have; see their logs, and then retry the run',
+  );
 }
 
 function attributesOf({ status, rows }: RunOutcome): SpanAttributes {

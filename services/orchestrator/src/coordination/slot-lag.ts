@@ -1,46 +1,86 @@
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { Connections, measureFeedLag } from '#engine';
 import { Catalog } from '#metadata';
 import { type Connection, type ConnectorRegistry, type Mapping, runnable } from '#model';
-import { Telemetry } from '#platform';
+import { type Sample, Telemetry, waitAtMost } from '#platform';
 import { CONNECTORS } from '../tokens.js';
 
 /** A scrape needs no token, and must not be a way to keep the sources busy. */
 const REUSE_MS = 5_000;
-/** Less than a scrape waits, so that one slow source does not hide the others. */
-const LIMIT_MS = 1_500;
+/** Less than a scrape waits. A source that takes longer shows its answer in a later scrape. */
+const SCRAPE_WAIT_MS = 1_500;
+const ANSWER_LIMIT_MS = 30_000;
 const AT_ONCE = 8;
 const PAGE = 1000;
 
-type Sample = { labels: { mapping: string }; value: number };
+interface Measurement {
+  /** The last answer. Null if the mapping has no slot, or its source has never answered. */
+  bytes: number | null;
+  failed: boolean;
+  underWay?: Promise<void>;
+}
 
 /** Asks the sources themselves, since a slot's lag grows most when no run is there to report it. */
 @Injectable()
-export class SlotLag {
-  private latest?: { at: number; samples: Promise<Sample[]> };
+export class SlotLag implements OnModuleDestroy {
+  private readonly measurements = new Map<string, Measurement>();
+  private readonly limit = pLimit(AT_ONCE);
+  private readonly stopping = new AbortController();
+  private latest?: { at: number; done: Promise<void> };
 
   constructor(
     private readonly catalog: Catalog,
     @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
     telemetry: Telemetry,
   ) {
-    telemetry.measure('millrace_slot_lag_bytes', "Log that a source keeps for a mapping's slot", ['mapping'], () => {
-      if (!this.latest || Date.now() - this.latest.at > REUSE_MS)
-        this.latest = { at: Date.now(), samples: this.read() };
-      return this.latest.samples;
+    telemetry.measure('millrace_slot_lag_bytes', "Log that a source keeps for a mapping's slot", ['mapping'], () =>
+      this.samples(({ bytes }) => bytes),
+    );
+    telemetry.measure('millrace_slot_lag_unknown', 'Whether the source failed to tell that lag', ['mapping'], () =>
+      this.samples(({ bytes, failed }) => (failed ? 1 : bytes === null ? null : 0)),
+    );
+  }
+
+  onModuleDestroy(): void {
+    this.stopping.abort();
+  }
+
+  private async samples(valueOf: (measurement: Measurement) => number | null): Promise<Sample<'mapping'>[]> {
+    if (!this.latest || Date.now() - this.latest.at > REUSE_MS) this.latest = { at: Date.now(), done: this.refresh() };
+    await this.latest.done;
+    return [...this.measurements].flatMap(([mapping, measurement]) => {
+      const value = valueOf(measurement);
+      return value === null ? [] : [{ labels: { mapping }, value }];
     });
   }
 
-  private async read(): Promise<Sample[]> {
-    const signal = AbortSignal.timeout(LIMIT_MS);
+  private async refresh(): Promise<void> {
     const { mappings, configs } = await this.stored();
-    const connections = new Connections(this.connectors, configs, signal);
-    const samples = await pLimit(AT_ONCE).map(mappings, async (mapping) => {
-      const value = await measureFeedLag(mapping, connections).catch(() => null);
-      return value === null ? [] : [{ labels: { mapping: mapping.name }, value }];
+    const names = new Set(mappings.map(({ name }) => name));
+    for (const name of this.measurements.keys()) if (!names.has(name)) this.measurements.delete(name);
+    const underWay = mappings.map((mapping) => {
+      const measurement = this.measurements.get(mapping.name) ?? { bytes: null, failed: false };
+      this.measurements.set(mapping.name, measurement);
+      return (measurement.underWay ??= this.limit(() => this.measure(mapping, configs, measurement)));
     });
-    return samples.flat();
+    await waitAtMost(SCRAPE_WAIT_MS, Promise.all(underWay));
+  }
+
+  /** A failure keeps the last value: a slot that nobody can reach keeps its log, so an alert on it must go on. */
+  private async measure(mapping: Mapping, configs: Record<string, Connection>, into: Measurement): Promise<void> {
+    const late = new AbortController();
+    const timer = setTimeout(() => late.abort(), ANSWER_LIMIT_MS).unref();
+    const signal = AbortSignal.any([this.stopping.signal, late.signal]);
+    try {
+      into.bytes = await measureFeedLag(mapping, new Connections(this.connectors, configs, signal));
+      into.failed = false;
+    } catch {
+      into.failed = true;
+    } finally {
+      clearTimeout(timer);
+      into.underWay = undefined;
+    }
   }
 
   private stored(): Promise<{ mappings: Mapping[]; configs: Record<string, Connection> }> {

@@ -10,7 +10,7 @@ export function withStepTimes(latest: RunProgress, before: RunProgress | undefin
     ...earlier.map((time) => ({ ...time, finishedAt: active.includes(time.step) ? null : (time.finishedAt ?? at) })),
     ...begun.map((step) => ({ step, startedAt: at, finishedAt: null })),
   ];
-  return { ...latest, steps };
+  return { ...latest, steps, waitingFor: before?.waitingFor };
 }
 
 function activeSteps({ phase, partitions }: RunProgress): StepTime['step'][] {

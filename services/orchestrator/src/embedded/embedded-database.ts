@@ -1,12 +1,18 @@
 import { existsSync } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
+import { mkdir, rename, rm, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { DatabaseLocation } from '#metadata';
+import { MillraceError } from '#model';
 import type { Startup } from '#platform';
 import type { DataFolder } from './data-folder.js';
 
+export interface EmbeddedDatabase extends DatabaseLocation {
+  /** PostgreSQL stops for good when it cannot write its log, and inside this process nothing can restart it. */
+  stopped: Promise<MillraceError>;
+}
+
 /** Runs PostgreSQL inside this process. Its socket takes any login, so the socket's folder is what guards it. */
-export async function startEmbeddedDatabase(folder: DataFolder, { onStop }: Startup): Promise<DatabaseLocation> {
+export async function startEmbeddedDatabase(folder: DataFolder, { onStop }: Startup): Promise<EmbeddedDatabase> {
   const { PGlite } = await import('@electric-sql/pglite');
   const { PGLiteSocketServer } = await import('@electric-sql/pglite-socket');
   // The default of 128 MB is taken at once, and is far more than the metadata needs.
@@ -30,5 +36,17 @@ export async function startEmbeddedDatabase(folder: DataFolder, { onStop }: Star
   await server.start();
   onStop(() => server.stop());
   const url = `postgres://postgres@localhost:5432/postgres?host=${encodeURIComponent(folder.socketFolder)}`;
-  return { url, setting: 'MILLRACE_DATA_DIR', singleSession: true };
+  let onFatal: DatabaseLocation['onFatal'];
+  const stopped = new Promise<string>((resolve) => (onFatal = resolve)).then((cause) => explainStop(folder, cause));
+  return { url, setting: 'MILLRACE_DATA_DIR', singleSession: true, onFatal, stopped };
+}
+
+async function explainStop({ path }: DataFolder, cause: string): Promise<MillraceError> {
+  const disk = await statfs(path).catch(() => null);
+  const free = disk ? `has ${Math.floor((disk.bavail * disk.bsize) / 2 ** 20)} MiB free` : 'cannot be read';
+  return new MillraceError(
+    'database_error',
+    `the built-in database has stopped (${cause}); the disk of ${path} ${free}; ` +
+      'make room there if it is full, and start "millrace serve" again',
+  );
 }

@@ -20,7 +20,7 @@ import {
 import { connectMetadata, serveApi } from '../serve-api.js';
 import { DISPATCHER, QUEUES } from '../tokens.js';
 import { DataFolder } from './data-folder.js';
-import { startEmbeddedDatabase } from './embedded-database.js';
+import { type EmbeddedDatabase, startEmbeddedDatabase } from './embedded-database.js';
 
 export interface EmbeddedService extends RunningService {
   /** The API token, on the start that made it. */
@@ -29,7 +29,7 @@ export interface EmbeddedService extends RunningService {
 
 interface Resources {
   folder: DataFolder;
-  database: DatabaseLocation;
+  database: DatabaseLocation & Partial<EmbeddedDatabase>;
   secretKey: Buffer;
   token: { value: string; isNew: boolean };
 }
@@ -48,7 +48,7 @@ export function startEmbedded(env: NodeJS.ProcessEnv): Promise<EmbeddedService> 
       const stagingUrl = given.MILLRACE_STAGING_URL ?? join(folder.path, 'staging');
       await confineFiles(given.MILLRACE_FILE_ROOTS, [folder.path, stagingUrl], startup);
       const metadata = await connectMetadata(database, secretKey, given.MILLRACE_OLD_SECRET_KEYS, startup);
-      if (database.singleSession) await Promise.all([metadata.leases.releaseAll(), metadata.sessions.releaseAll()]);
+      if (database.singleSession) await Promise.all([metadata.leases.expireAll(), metadata.sessions.releaseAll()]);
       const staging = await connectStaging(stagingUrl, startup);
       const runner = new JobRunner(
         { connectors, staging, runs: metadata.runs, concurrency: given.MILLRACE_CONCURRENCY },
@@ -61,7 +61,7 @@ export function startEmbedded(env: NodeJS.ProcessEnv): Promise<EmbeddedService> 
       const queues = { provide: QUEUES, useValue: watcher };
       const settings = { ...given, MILLRACE_API_TOKEN: token.value };
       const url = await serveApi({ settings, metadata, staging, dispatcher, queues }, startup);
-      return { url, newToken: token.isNew ? token.value : undefined };
+      return { url, broken: database.stopped, newToken: token.isNew ? token.value : undefined };
     } catch (error) {
       // Nobody has seen it, so the next start should make one and show it.
       if (token.isNew) await folder.forget(TOKEN_FILE);

@@ -13,6 +13,7 @@ export const runDetailSchema = runSchema.extend({
   phase: runPhaseSchema.nullable().describe('Null unless the run is running and has no children'),
   partitions: z.array(partitionProgressSchema),
   steps: z.array(stepTimeSchema).describe('Those that have begun. Extract and ingest overlap'),
+  waitingFor: z.string().optional().describe('While a step has shown no progress for 30 seconds'),
   children: z
     .array(runSchema)
     .optional()

@@ -101,5 +101,11 @@ function detailOf({ run, progress, children }: RunRecord): RunDetail {
   if (children.length > 0) return { ...run, phase: null, partitions: [], steps: [], children };
   const phase = run.status === 'running' ? (progress?.phase ?? 'planning') : null;
   const steps = (progress?.steps ?? []).map((time) => ({ ...time, finishedAt: time.finishedAt ?? run.finishedAt }));
-  return { ...run, phase, partitions: progress?.partitions ?? [], steps };
+  return {
+    ...run,
+    phase,
+    partitions: progress?.partitions ?? [],
+    steps,
+    ...(phase && progress?.waitingFor && { waitingFor: progress.waitingFor }),
+  };
 }

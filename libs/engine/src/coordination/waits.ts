@@ -1,0 +1,59 @@
+import { itemAt, type Mapping, type Plan } from '#model';
+import type { Job } from '../steps/job.js';
+
+const NOTICE_AFTER_MS = 30_000;
+
+/** Says what a run waits for, once a step has shown no progress for a while. */
+export class Waits {
+  private readonly overdue = new Map<object, string>();
+  private told: string | null = null;
+
+  /** `tell` gets the oldest wait each time that changes, and null when none is left. */
+  constructor(private readonly tell: (what: string | null) => void) {}
+
+  async during<T>(what: string, action: (onProgress: () => void) => Promise<T>): Promise<T> {
+    const timer = setTimeout(() => {
+      this.overdue.set(timer, what);
+      this.report();
+    }, NOTICE_AFTER_MS).unref();
+    const clear = (): void => void (this.overdue.delete(timer) && this.report());
+    try {
+      return await action(() => {
+        timer.refresh();
+        clear();
+      });
+    } finally {
+      clearTimeout(timer);
+      clear();
+    }
+  }
+
+  private report(): void {
+    const [oldest = null] = this.overdue.values();
+    if (oldest !== this.told) this.tell((this.told = oldest));
+  }
+}
+
+/** The connection on which a job opens its session. */
+export function connectionOf(job: Job, plan: Plan | null, destinations: Mapping[]): string {
+  if (job.step === 'inspect' || !plan) {
+    return itemAt(destinations, ('destination' in job && job.destination) || 0).target.connection;
+  }
+  return ('commit' in job ? itemAt(plan.commits, job.commit) : itemAt(plan.reads, job.read)).connection;
+}
+
+const WORK: Record<Job['step'], string> = {
+  inspect: 'describe the target table',
+  prepare: 'create the work tables',
+  extract: 'send rows',
+  ingest: 'take rows',
+  follow: 'take rows',
+  transform: 'run the transformation',
+  apply: 'commit the load',
+  finish: 'remove the work tables',
+};
+
+/** Completes "waiting for". */
+export function describeWait({ step }: Job, connection: string): string {
+  return `connection "${connection}" to ${WORK[step]}`;
+}
