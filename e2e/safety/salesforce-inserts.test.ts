@@ -91,3 +91,27 @@ test('a job that Salesforce has forgotten stops the run until it is listed as ch
   await route.run(INSERT);
   expect(names()).toEqual(ALL);
 });
+
+test('after two upserts at once, the next run mends a record that the older one overwrote', async () => {
+  const { service, route, names } = await setUp();
+  await route.source.sql(`CREATE TABLE u AS SELECT 'k' AS code__c, 'old' AS name, 1 AS staff__c`);
+  const upsert = {
+    source: { table: 'u' },
+    target: { table: 'Account' },
+    load: 'incremental_upsert',
+    key: ['code__c'],
+    incremental: { column: 'staff__c' },
+  };
+  // The older run's job is processed only after the newer run has ended.
+  const waiting = { body: { id: '7500', state: 'InProgress' } };
+  service.next(/PATCH .*7500/, waiting);
+  const older = route.run(upsert);
+  await waitFor('its job', () => service.callsTo(/PATCH/).length);
+  await route.source.sql(`UPDATE u SET name = 'new', staff__c = 2`);
+  await route.run(upsert);
+  Object.assign(service.jobs[0] ?? {}, { state: 'UploadComplete', succeeded: [{ sf__Created: 'false' }] });
+  Object.assign(service.records.Account?.[0] ?? {}, { Name: 'old' });
+  await older;
+  await route.run(upsert);
+  expect(names()).toEqual(['new']);
+});

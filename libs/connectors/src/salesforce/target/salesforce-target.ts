@@ -81,7 +81,7 @@ export class SalesforceTarget implements Target {
     if (chunks.length === 0 && load.failIfEmpty) {
       throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
     }
-    return [await this.deliver(plan, load, new OutgoingRows(chunks, load, state?.marks ?? {}), notes)];
+    return [await this.deliver(plan, load, new OutgoingRows(chunks, load, state?.marks ?? {}), notes, manifest)];
   }
 
   explain(_plan: Plan, commit: CommitPlan): string[] {
@@ -116,7 +116,13 @@ export class SalesforceTarget implements Target {
     await this.opened?.files.close();
   }
 
-  private async deliver(plan: Plan, load: LoadPlan, rows: OutgoingRows, notes: RunNotes): Promise<LoadResult> {
+  private async deliver(
+    plan: Plan,
+    load: LoadPlan,
+    rows: OutgoingRows,
+    notes: RunNotes,
+    before: Manifest,
+  ): Promise<LoadResult> {
     const store = await this.store();
     const scratch = await makeScratchFolder();
     const rejects = new RejectLog(plan, load, join(scratch.path, 'rejects'));
@@ -136,6 +142,7 @@ export class SalesforceTarget implements Target {
         return await store.record(plan, load, {
           result,
           marks: rows.marks,
+          before,
           jobs: operationOf(load) === 'insert' ? bulk.jobs.length : undefined,
           rejects: rejects.stored > 0 ? rejects.path : undefined,
         });

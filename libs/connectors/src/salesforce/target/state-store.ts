@@ -3,6 +3,7 @@ import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import {
   type ConnectionOf,
+  EMPTY_STATE,
   type LoadPlan,
   type LoadResult,
   MillraceError,
@@ -26,6 +27,8 @@ import { type JobJournal, sentByAnotherAttempt } from './job-journal.js';
 export interface Delivery {
   result: LoadResult;
   marks: Marks;
+  /** As it was before the first record was sent. */
+  before: Manifest;
   /** Of an insert: how many recorded jobs the result accounts for. */
   jobs?: number;
   /** A file on this machine. */
@@ -75,7 +78,7 @@ export class StateStore {
   }
 
   /** The records are in Salesforce by now, so the run is recorded even if another has moved the state meanwhile. */
-  record(plan: Plan, load: LoadPlan, { result, marks, jobs, rejects }: Delivery): Promise<LoadResult> {
+  record(plan: Plan, load: LoadPlan, { result, marks, before, jobs, rejects }: Delivery): Promise<LoadResult> {
     const { stateKey, nextState, expectedVersion } = load;
     const { table, mapping } = stateKey;
     return this.files.withLog(table.name, async (log, outlet) => {
@@ -88,8 +91,13 @@ export class StateStore {
         if (rejects) await outlet.draft(rejects, draft, path);
         const current = stateIn(latest, mapping);
         const moved = current && current.version !== expectedVersion;
-        const state = moved ? current : { ...nextState, mapping, version: expectedVersion + 1, marks };
-        const kept = 'the state was changed during this run, and stays as that left it';
+        let state = moved ? current : { ...nextState, mapping, version: expectedVersion + 1, marks };
+        let kept = 'the state was changed during this run, and stays as that left it';
+        // Either of two runs at once may have overwritten a record with an older row, so neither's progress counts.
+        if (moved && jobs === undefined && latest.ledger.at(-1)?.runId !== before.ledger.at(-1)?.runId) {
+          state = { ...EMPTY_STATE, marks: {}, ...stateIn(before, mapping), mapping, version: current.version + 1 };
+          kept = 'another run wrote at the same time, so the next run sends the rows of both again';
+        }
         const told = moved
           ? { ...result, watermark: state.position?.watermark ?? null, warnings: [...result.warnings, kept] }
           : result;
