@@ -88,11 +88,24 @@ describe('change tracking', () => {
   });
 
   test.each([
-    [[['1']], /'U' AS millrace_change FROM "dbo"."it's" UNION ALL SELECT NULL, c."v", 'T'/],
+    [[['1']], /'U' AS millrace_change FROM "dbo"."it's" UNION ALL SELECT NULL, NULL, 'T'/],
     [[], /LEFT JOIN/],
   ])('reads every row only if a text key is found respelled: %j', async (found, statement) => {
     const feed = new ChangeTracking({ query: async (sql) => (sql.startsWith('SELECT TOP') ? found : [['1', '9']]) });
     expect((await feed.since({ ...source, primaryKey: ['v'] }, { watermark: '5' })).from).toMatch(statement);
+  });
+
+  test('notices a restore whose versions have caught up, and a TRUNCATE that left the version as it was', async () => {
+    const server = { fork: 'first', rows: [['1']] };
+    const feed = new ChangeTracking({
+      query: async (sql) => (/fork/.test(sql) ? [[server.fork]] : /TOP 1/.test(sql) ? server.rows : [['5', '5']]),
+    });
+    const position = await feed.position(source);
+    expect((await feed.since(source, position)).from).not.toContain("'T'");
+    server.rows = [];
+    expect((await feed.since(source, position)).from).toContain("'T'");
+    server.fork = 'second';
+    await expect(feed.since(source, position)).rejects.toThrow('was restored');
   });
 
   test('plans again if changes were cleaned up during the read', async () => {

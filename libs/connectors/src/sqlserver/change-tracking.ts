@@ -8,6 +8,13 @@ import { sqlServerDialect as dialect } from './dialect.js';
 const RELOAD =
   'load the table again with "millrace state reset", then run with --truncate-target unless the load is scd2';
 
+// A type alias, since an interface would not count as JSON. A position that was set by hand has neither.
+type Detail = {
+  /** SQL Server starts a new recovery fork when a database is restored to an earlier point. */
+  fork?: string;
+  hadRows?: boolean;
+};
+
 /**
  * A run takes the current version before it reads, and reads each changed key's row as it is then. So a change that
  * commits meanwhile is read again by the next run, which does no harm, and none is missed.
@@ -16,10 +23,14 @@ export class ChangeTracking implements ChangeTable {
   constructor(private readonly session: Pick<Session, 'query'>) {}
 
   async position(source: DescribedRelation): Promise<Position> {
-    return { kind: 'log', watermark: String((await this.versions(tableOf(source))).current) };
+    const table = tableOf(source);
+    const { current } = await this.versions(table);
+    const fork = await this.recoveryFork();
+    const detail: Detail = { ...(fork && { fork }), hadRows: await this.finds(fromTable(table)) };
+    return { kind: 'log', watermark: String(current), detail };
   }
 
-  async since(source: DescribedRelation, { watermark }: Position, filter?: string): Promise<Changes> {
+  async since(source: DescribedRelation, { watermark, detail }: Position, filter?: string): Promise<Changes> {
     const table = tableOf(source);
     if (watermark === null || !/^\d{1,19}$/.test(watermark)) {
       throw new MillraceError(
@@ -36,14 +47,38 @@ export class ChangeTracking implements ChangeTable {
         `${showTableName(table)} has versions ${oldest} to ${current}, so the changes since ${watermark} are unknown, as happens when ${cause}; ${RELOAD}`,
       );
     }
+    const { fork, hadRows } = (detail ?? {}) as Detail;
+    if (fork !== undefined && fork !== ((await this.recoveryFork()) ?? fork)) {
+      throw new MillraceError(
+        'source_changed',
+        `the database was restored since version ${watermark} of ${showTableName(table)} was read, so that number now means other changes; ${RELOAD}`,
+      );
+    }
+    // A TRUNCATE makes the current version the oldest, which looks like nothing if that is still the watermark.
+    const truncated =
+      hadRows && BigInt(watermark) === oldest && !(await this.finds(unchangedRows(source, table, watermark)));
     const respelled = respelledKeys(source, table, watermark);
-    const readsAll = respelled !== undefined && (await this.session.query(`SELECT TOP 1 1 ${respelled}`)).length > 0;
-    const rows = readsAll ? allRows(source, table, watermark, filter) : changedRows(source, table, watermark, filter);
+    const readsAll = truncated || (respelled !== undefined && (await this.finds(respelled)));
+    const rows = readsAll ? allRows(source, table, filter) : changedRows(source, table, watermark, filter);
     return {
       from: `FROM (${rows}) ${dialect.identifier(table.name)} WHERE 1 = 1`,
       change: 'millrace_change',
       lost: `SELECT 1 WHERE coalesce(${oldestVersion(table)}, ${watermark} + 1) > ${watermark}`,
     };
+  }
+
+  private async finds(from: string): Promise<boolean> {
+    return (await this.session.query(`SELECT TOP 1 1 ${from}`)).length > 0;
+  }
+
+  /** Undefined where the server does not show it to this user. */
+  private async recoveryFork(): Promise<string | undefined> {
+    const sql = 'SELECT recovery_fork_guid FROM sys.database_recovery_status WHERE database_id = DB_ID()';
+    const [[fork] = []] = await this.session.query(sql).catch((error: unknown) => {
+      if (MillraceError.from(error).remedy !== 'stop') throw error;
+      return [];
+    });
+    return fork ?? undefined;
   }
 
   private async versions(table: TableName): Promise<{ oldest: bigint; current: bigint }> {
@@ -103,21 +138,15 @@ function respelledKeys(
   return `${fromChanges(table, version)} JOIN ${dialect.table(table)} r ON ${sameKey(primaryKey)} WHERE ${[...differences, replaced].join(' OR ')}`;
 }
 
+function unchangedRows({ primaryKey }: DescribedRelation, table: TableName, version: string): string {
+  return `${fromTable(table)} r WHERE NOT EXISTS (SELECT 1 ${fromChanges(table, version)} WHERE ${sameKey(primaryKey)})`;
+}
+
 /** Every row, and one whose change is `T`, upon which the target deletes the keys that are not among them. */
-function allRows(
-  { columns, primaryKey }: DescribedRelation,
-  table: TableName,
-  version: string,
-  filter?: string,
-): string {
+function allRows({ columns }: DescribedRelation, table: TableName, filter?: string): string {
   const names = columns.map(({ name }) => name);
-  // Always the same key, so that the row falls into exactly one partition.
-  const key = dialect.identifiers(primaryKey);
-  const anyKey = names.map((name) => (primaryKey.includes(name) ? `c.${dialect.identifier(name)}` : 'NULL'));
-  return (
-    `SELECT ${dialect.identifiers(names)}, 'U' AS millrace_change ${fromTable(table, filter)} ` +
-    `UNION ALL SELECT ${anyKey.join(', ')}, 'T' FROM (SELECT TOP 1 ${key} ${fromChanges(table, version)} ORDER BY ${key}) c`
-  );
+  const rows = `SELECT ${dialect.identifiers(names)}, 'U' AS millrace_change ${fromTable(table, filter)}`;
+  return `${rows} UNION ALL SELECT ${names.map(() => 'NULL').join(', ')}, 'T'`;
 }
 
 function fromTable(table: TableName, filter?: string): string {
