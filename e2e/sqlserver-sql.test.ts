@@ -110,7 +110,12 @@ describe('change tracking', () => {
 
   test('plans again if changes were cleaned up during the read', async () => {
     const session = Object.assign(new RecordingDatabase(dialect, new Set()), { query: async () => [['1']] });
-    const read = { columns: [], format: 'csv', context: { expressions: [], from: '', snapshot: null, lost: 'lost?' } };
+    const read = {
+      selection: {},
+      columns: [],
+      format: 'csv',
+      context: { expressions: [], from: '', snapshot: null, lost: 'lost?' },
+    };
     await expect(new SqlSource(session).read(read, { slice: '' }).next()).rejects.toMatchObject({
       code: 'plan_outdated',
     });

@@ -5,6 +5,7 @@ import { findSourceTable, resolveTargetTable } from '../../libs/connectors/src/d
 import { OracleCatalog } from '../../libs/connectors/src/oracle/catalog.js';
 import { exactFloatText, readExactFloat } from '../../libs/connectors/src/snowflake/exact-floats.js';
 import { DATABASES } from '../support/databases.js';
+import { Route } from '../support/route.js';
 import { startTdsStandIn } from '../support/tds-stand-in.js';
 
 describe('SQL Server, against a stand-in for the protocol', () => {
@@ -111,4 +112,18 @@ test("Snowflake's expression for a float, run on PostgreSQL, keeps what a text o
   const database = await DATABASES.postgres();
   const rows = await database.sql(`SELECT ${floats} FROM unnest('{${values.join()}}'::float8[]) v`);
   expect(rows.map(([text]) => Number(readExactFloat(text)))).toEqual(values);
+});
+
+test.each(['postgres', 'mysql'])('a time that declares more digits than it uses stays a time in %s', async (to) => {
+  const route = await Route.between('duckdb', to);
+  await route.source.sql(`CREATE TABLE t (id int PRIMARY KEY, coarse TIMESTAMP_NS, fine TIMESTAMP_NS);
+    INSERT INTO t VALUES (1, '2024-01-02 03:04:05.123456', '2024-01-02 03:04:05.1234567'), (2, NULL, NULL)`);
+  const upsert = { load: 'upsert' };
+  await route.run(upsert);
+  expect(await route.target.sql(`SELECT coarse + INTERVAL '1' DAY, fine FROM t WHERE id = 1`)).toEqual([
+    ['2024-01-03 03:04:05.123456', '2024-01-02 03:04:05.1234567'],
+  ]);
+  expect((await route.run(upsert)).rows.unchanged).toBe(2);
+  await route.source.sql('UPDATE t SET coarse = fine');
+  expect((await route.attempt(upsert)).error?.message).toMatch(/column "coarse".*does not fit/);
 });

@@ -1,5 +1,5 @@
 import type { FileGrouping, ListedTable } from './browsing.js';
-import type { Column } from './column.js';
+import type { Column, ColumnType } from './column.js';
 import type { ComparedRows, RowSet } from './comparison.js';
 import type { CdcSettings } from './config/cdc.js';
 import type { MaskMethod } from './config/columns.js';
@@ -152,8 +152,15 @@ export interface ReadRequest {
   mayHold: boolean;
   /** Whether `sourceIsEmpty` is wanted. */
   probeEmpty: boolean;
+  /** Whether a target table is made from this read, so that each column's `observedType` is wanted. */
+  probeTypes?: boolean;
   /** Whether `risks` are wanted. */
   probeRisks: boolean;
+}
+
+export interface ObservedColumn extends Column {
+  /** A narrower type that all its values fit today. A new column gets it where `type` would make that column text. */
+  observedType?: ColumnType;
 }
 
 export interface PreparedRead {

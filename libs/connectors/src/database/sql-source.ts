@@ -21,6 +21,7 @@ import { prepareFeed, requireFeed } from './change-table.js';
 import { cursorPositionAt, describeCursor, refuseCombinedOverlap } from './cursor-position.js';
 import { readDerived } from './landed-tables.js';
 import { type DescribedRelation, describeOperand, describeRelation } from './described-relation.js';
+import { withObservedDigits } from './fraction-digits.js';
 import { IncrementalRead } from './incremental-read.js';
 import { asInteger, partition } from './partitioning.js';
 import type { SelectedColumn } from './row-marks.js';
@@ -65,7 +66,8 @@ export class SqlSource implements Source {
   async prepare(request: ReadRequest): Promise<PreparedRead> {
     const { session } = this;
     const source = await this.relationOf(request.selection);
-    const selected = await this.select(source, request);
+    const declared = await this.select(source, request);
+    const selected = request.probeTypes ? await withObservedDigits(session, source, declared) : declared;
     const incrementalRead = await IncrementalRead.of(session, source, request, selected);
     const incremental = await incrementalRead?.prepare();
     const feed = request.changes && (await prepareFeed(requireFeed(session.changeTable), source, request, selected));

@@ -42,6 +42,7 @@ export function requestFor(
     extractors: copy.extractors ?? 1,
     split: copy.split,
     probeEmpty: positioned && probesEmpty(mapping, purpose),
+    probeTypes: (purpose === 'run' || purpose === 'preview') && group.some(({ target }) => target.columns === null),
     probeRisks: purpose === 'preview',
   };
 }

@@ -10,6 +10,7 @@ import {
   type LoadedColumn,
   type LoadPlan,
   MillraceError,
+  type ObservedColumn,
   onlyRemoves,
   type ReadColumn,
   requireByName,
@@ -99,7 +100,7 @@ export class TargetLayout {
       const newInSource = state.columns?.every(({ name }) => name !== column.name) && !disableTargetDdl;
       if (target.columns && detectTargetChanges && !newInSource && !inKey) return void this.leftOut.push(column.name);
       const added = this.withinRoom({
-        ...capabilities.storedAs(wanted),
+        ...this.newColumnFor(wanted),
         name: inTargetCase(mapping, column.name),
         nullable: true,
       });
@@ -116,6 +117,13 @@ export class TargetLayout {
     const wider = changed && detectSourceChanges && !disableTargetDdl ? this.wider(existing, wanted, inKey) : undefined;
     if (wider) this.widened.push(wider);
     return wider ?? existing;
+  }
+
+  private newColumnFor(wanted: ObservedColumn): Column {
+    const { capabilities } = this.facts;
+    const stored = capabilities.storedAs(wanted);
+    if (stored.type.kind !== 'text' || !wanted.observedType) return stored;
+    return capabilities.storedAs(addedColumn(wanted.name, wanted.observedType));
   }
 
   private wider(existing: Column, wanted: Column, inKey: boolean): Column | undefined {
