@@ -57,6 +57,15 @@ describe.skipIf(command === null)('through PgBouncer in transaction mode', () =>
     expect(await verify(route, { load: 'mirror' })).toMatchObject(EQUAL);
     await route.run({ name: 'all', target: { table: 'copy' } });
     expect(await route.target.sql(ROWS.replace('FROM t', 'FROM copy'))).toEqual(await route.source.sql(ROWS));
+    const growing = {
+      name: 'growing',
+      load: 'incremental_insert',
+      incremental: { column: 'id' },
+      target: { table: 'log' },
+    };
+    await route.run(growing);
+    await route.source.sql('INSERT INTO t (id) VALUES (2001)');
+    expect((await route.run(growing)).rows.inserted).toBe(1);
     expect(await settingsOfPools()).toEqual(before);
   });
 

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { expandMapping } from '#engine';
 import { createPostgres } from '#testing';
@@ -11,7 +12,7 @@ const TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES
 const HIDE = "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY shown ON t USING (v <> 'b')";
 
 /** A database whose connection logs in as a plain user, while `sql` stays the administrator's. */
-async function withPlainLogin(): Promise<Database & { user: string }> {
+async function withPlainLogin(): Promise<Database & { user: string; url: string }> {
   const user = `millrace_test_${randomBytes(6).toString('hex')}`;
   const elsewhere = await createPostgres();
   // After the database has gone, with its grants.
@@ -81,8 +82,20 @@ test('several extractors read a table of which only some columns are granted', a
   const route = new Route(await withPlainLogin(), await DATABASES.postgres());
   await route.source.sql(`CREATE TABLE t (secret int PRIMARY KEY, id int UNIQUE, v text);
     INSERT INTO t VALUES (7, 1, 'a'), (8, 2, 'b'); GRANT SELECT (id, v) ON t TO ${route.source.user}`);
-  const { warnings } = await route.run({ extractors: 2, columns: [{ name: 'secret', enabled: false }] });
+  const columns = [{ name: 'secret', enabled: false }];
+  const { warnings } = await route.run({ extractors: 2, columns });
   expect([await rowsOf(route), warnings]).toEqual(['1a 2b', []]);
+
+  // With a transaction open, a first incremental load would look at the rows' xmin.
+  const writer = new pg.Client(route.source.url);
+  await writer.connect();
+  onTestFinished(() => writer.end());
+  await writer.query("BEGIN; INSERT INTO t VALUES (9, 0, 'late')");
+  const incremental = { load: 'incremental_insert', incremental: { column: 'id' }, target: { table: 'log' }, columns };
+  await route.run(incremental);
+  await writer.query('COMMIT');
+  await route.run(incremental);
+  expect(await rowsOf(route, 'log')).toBe('0late 1a 2b');
 });
 
 test.each(['full_refresh', 'mirror', 'cdc'])(

@@ -112,9 +112,9 @@ async function settledTail(
 
 async function hasRowVersions(session: Session, { table }: DescribedRelation): Promise<boolean> {
   if (!table) return false;
-  return (
-    (await session.query(`SELECT 1 FROM pg_class WHERE oid = ${oidOf(table)} AND relkind IN ('r', 'p')`)).length > 0
-  );
+  // A grant of columns does not cover xmin.
+  const readable = "relkind IN ('r', 'p') AND has_table_privilege(oid, 'SELECT')";
+  return (await session.query(`SELECT 1 FROM pg_class WHERE oid = ${oidOf(table)} AND ${readable}`)).length > 0;
 }
 
 /** A replica cannot see the transactions of its primary. */
