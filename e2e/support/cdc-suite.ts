@@ -122,6 +122,13 @@ export function testCdc(from: System, targets: System[]): void {
     await expect(validate(route, { ...CDC, key: ['id'], source: { table: 'seen' } })).rejects.toThrow('is a view');
     const computed = { ...CDC, key: ['k'], columns: [{ name: 'k', expression: 'id + 1' }] };
     await expect(validate(route, computed)).rejects.toThrow("the source's own columns");
+    const mixed = (expression: string): Settings => ({
+      ...CDC,
+      key: ['id', 'k'],
+      columns: [{ name: 'k', expression }],
+    });
+    await expect(validate(route, mixed('upper(t.v)'))).rejects.toThrow('"k" is computed from "v"');
+    await validate(route, mixed("concat('v', id)"));
   });
 
   test.each(targets)('takes the last of a key that is in several batches, in %s', async (to) => {

@@ -13,6 +13,7 @@ import {
   type TargetInspection,
   type WantedColumn,
 } from '#model';
+import { refuseKeyUnknownToFeed } from './computed-key.js';
 
 export interface ProjectedColumn extends WantedColumn {
   settings?: ColumnSettings;
@@ -37,6 +38,7 @@ export function project(
   const columns = columnsOf(mapping, source.columns, loadedBefore);
   const key = [...new Set(keyOf(mapping, columns, source, target))];
   refuseLeaks(mapping, columns, key);
+  refuseKeyUnknownToFeed(mapping, key, source.columns);
   return { columns, key };
 }
 
