@@ -44,7 +44,7 @@ describe('SQL Server, against a stand-in for the protocol', () => {
     const readAll = async () => {
       const read = await (await source()).prepare(REQUEST);
       server.received.length = 0;
-      await bytesOf((await source()).read({ ...read, format: 'csv' }, read.partitions[0]));
+      await bytesOf((await source()).read({ ...REQUEST, ...read, format: 'csv' }, read.partitions[0]));
       return { sent: server.received.join('\n'), warnings: read.warnings };
     };
     return { source, readAll };
