@@ -141,8 +141,7 @@ test('a refresh keeps grants and triggers, and never cascades', async () => {
     .sql(`CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, v int GENERATED ALWAYS AS (id * 2) STORED);
     GRANT SELECT ON t TO PUBLIC; CREATE TABLE child (id int REFERENCES t DEFERRABLE INITIALLY DEFERRED);
     INSERT INTO t DEFAULT VALUES; INSERT INTO child VALUES (1)`);
-  expect((await route.attempt()).error.message).toContain('refreshBy: delete');
-  await route.run({ options: { refreshBy: 'delete' } });
+  await route.run();
   expect(await route.target.sql(TOTALS)).toEqual([['1000', '1000', '2000']]);
   expect(await route.target.sql(`SELECT count(*), has_table_privilege('public', 't', 'SELECT') FROM child`)).toEqual([
     ['1', 't'],

@@ -19,12 +19,13 @@ export function startPostgresWith(
   return startFromConda({ ...servers.postgres, launch }, password, defer);
 }
 
-/** Starts a MySQL server for one test, with more command-line options. */
-export function startMysqlWith(options: string[], defer: Defer): Promise<string> {
+/** Starts a MySQL server for one test, with more command-line options. `initOptions` also apply to making its data. */
+export function startMysqlWith(options: string[], defer: Defer, initOptions: string[] = []): Promise<string> {
   const launch: typeof servers.mysql.launch = (place) => {
     const usual = servers.mysql.launch(place);
     const [program, args] = usual.serve;
-    return { ...usual, serve: [program, [...args, ...options]] };
+    const initialize: Launch['initialize'] = usual.initialize && [program, [...usual.initialize[1], ...initOptions]];
+    return { ...usual, initialize, serve: [program, [...args, ...initOptions, ...options]] };
   };
   return startFromConda({ ...servers.mysql, launch }, randomBytes(16).toString('hex'), defer);
 }

@@ -103,6 +103,8 @@ export interface LoadPlan {
   /** The target's columns that Millrace fills. */
   own: Partial<Record<OwnColumn, Column>>;
   tableChange: TableChange;
+  /** The mapping's `options.disableTargetDdl`. */
+  keepsDefinition?: boolean;
   /** What is removed from the target before the rules are applied. */
   emptying: Emptying | null;
   /** A SQL condition on the target. Rows outside it are never absent. */
@@ -134,7 +136,18 @@ export interface LoadPlan {
 export type OwnColumn =
   'inserted' | 'updated' | 'deleted' | 'changeType' | 'validFrom' | 'validTo' | 'current' | 'surrogate';
 
-export type Emptying = { by: 'truncate' } | { by: 'delete'; scope?: string; span?: CursorSpan & { column: Column } };
+export type Emptying = (
+  { by: 'truncate' } | { by: 'delete'; scope?: string; span?: CursorSpan & { column: Column } }
+) & {
+  /** Whether the source may still have emptied rows that this run does not read. */
+  readsPart?: boolean;
+};
+
+/**
+ * The `cursor` of a row from a log is the number of its batch, negated for a delete. Where a row's key was changed, the
+ * row and the delete of its old key share a number of their own instead, from this one up.
+ */
+export const FIRST_KEY_CHANGE = 500_000_000;
 
 export interface LoadInput {
   /** Index into the plan's reads. */

@@ -62,7 +62,9 @@ export interface Target {
     notes: RunNotes,
   ): Promise<LoadResult[]>;
   /** What `prepare` and `commit` would do, to show to users. Changes nothing. */
-  explain(plan: Plan, commit: CommitPlan): string[];
+  explain(plan: Plan, commit: CommitPlan): string[] | Promise<string[]>;
+  /** Of a target that runs SQL: the views that may read the table. Changes nothing. */
+  viewsOver?(table: TableName): Promise<TableName[]>;
   /** Makes sure that this commit can no longer happen, and gives its result if it did. */
   fence(plan: Plan, commit: CommitPlan): Promise<LoadResult[] | null>;
   /** Removes what no run can use any more, this commit's work tables included once it has ended. */

@@ -131,6 +131,11 @@ export class Bookkeeping {
     return `UPDATE ${this.work} SET ${this.isOpen(false)} WHERE ${this.workIs(workTable)} AND ${this.isOpen(true)}`;
   }
 
+  closeWorkOfRun(runId: string): string {
+    const pattern = this.values(`_millrace_w_${runId.replaceAll('-', '')}%`);
+    return `UPDATE ${this.work} SET ${this.isOpen(false)} WHERE work_table LIKE ${pattern}`;
+  }
+
   selectWork(): string {
     return `SELECT work_table FROM ${this.work}`;
   }

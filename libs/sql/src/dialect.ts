@@ -34,8 +34,16 @@ export abstract class Dialect extends Phrases {
   abstract readonly textType: string;
   /** False where DDL and TRUNCATE commit, and so must stay out of the apply transaction. */
   readonly transactionalDdl: boolean = true;
+  /** Whether DROP TABLE and CREATE TABLE can be rolled back, though other DDL cannot. */
+  readonly recreatesInTransaction: boolean = false;
+  /** Whether the server stores the names of tables and schemas in lower case, however they are quoted. */
+  readonly foldsTableNames: boolean = false;
   /** Whether a work table can be made into the target inside the apply transaction. */
   readonly promotesWorkTables: boolean = false;
+  /** Whether a transaction can go on after an error, by ROLLBACK TO SAVEPOINT. */
+  readonly hasSavepoints: boolean = false;
+  /** Whether a foreign key is checked as each row is written, so that a parent must come before its child. */
+  readonly checksForeignKeysByRow: boolean = false;
   /** Whether an index gives the values of its first column in order. */
   readonly sortsByIndex: boolean = true;
   /** Where the database numbers every change of a row: such a column, and the lowest number that may still commit. */
@@ -94,6 +102,11 @@ export abstract class Dialect extends Phrases {
   /** The table as a statement reads or changes its rows, on request without those of tables that inherit from it. */
   rowsOf(table: TableName, ownRowsOnly = false): string {
     return `${ownRowsOnly ? 'ONLY ' : ''}${this.table(table)}`;
+  }
+
+  /** The name under which the catalogue lists a table or a schema that was created with this one. */
+  storedName(name: string): string {
+    return this.foldsTableNames ? name.toLowerCase() : name;
   }
 
   literal(text: string | null): string {
@@ -251,6 +264,12 @@ export abstract class Dialect extends Phrases {
     return `DELETE FROM ${table} AS ${alias} WHERE ${where}`;
   }
 
+  /** The same UPDATE or DELETE, during which foreign keys are neither checked nor cascaded. */
+  ignoringForeignKeys?(statement: string): string;
+
+  /** Statements that make a temporary table from a query, without ending the transaction. */
+  temporaryTable?(table: string, query: string): string[];
+
   /** Undefined where it would commit. */
   truncate(table: string): string | undefined {
     return this.transactionalDdl ? `TRUNCATE TABLE ${table}` : undefined;
@@ -281,6 +300,9 @@ export abstract class Dialect extends Phrases {
   dropTable(table: string): string {
     return `DROP TABLE IF EXISTS ${table}`;
   }
+
+  /** Where DDL commits: gives a table another name in its schema. */
+  renameTable?(table: TableName, name: string): string;
 
   /** An index is built faster at once than row by row. */
   indexFilledTable(table: string, { kind, columns }: TableIndex): string[] {

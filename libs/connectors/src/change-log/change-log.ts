@@ -15,6 +15,8 @@ export interface KeyBatch {
   keys: KeyList;
   /** Those of them that a row has given up, by a delete or for another key. */
   vacated: KeyList;
+  /** Set for a batch of changed keys. Each key in its lists then ends in a number, as `FIRST_KEY_CHANGE` describes. */
+  numbered?: true;
 }
 
 /** `all` ends the keys: rows have changed that the log does not name, as by a TRUNCATE. */

@@ -1,6 +1,6 @@
 import { addedColumn, type Column, itemAt, type ReadColumn } from '#model';
 import type { Dialect } from '#sql';
-import type { ChangeLog, FollowedTable, KeyBatch } from './change-log.js';
+import type { ChangeLog, FollowedTable, KeyBatch, KeyList } from './change-log.js';
 
 /** Rows that one query gives, with what they all have in the two columns that follow the data. */
 export interface RowQuery {
@@ -25,17 +25,23 @@ export const CHANGE_COLUMNS: ReadColumn[] = [
   { ...addedColumn('_millrace_change', { kind: 'text', length: 1 }), role: 'change' },
 ];
 
+const NUMBER = 'millrace_number';
+
 /** The table's present rows for the keys, then a delete for each key that has none within the filter. */
 export function rowsOfKeys(
   dialect: Dialect,
   log: ChangeLog,
   { followed, tableColumns, filtered, expressions, from }: TableRead,
-  { keys, vacated }: KeyBatch,
+  { keys, vacated, numbered }: KeyBatch,
   batch: number,
 ): RowQuery[] {
   const { key, table } = followed;
   const names = key.map((_, index) => `millrace_key_${index + 1}`);
-  const [listed, doubtful] = [keys, filtered ? keys : vacated].map((list) => log.keyQuery(followed, list, names));
+  const keyQuery = (list: KeyList): string =>
+    numbered
+      ? log.keyQuery({ ...followed, key: [...key, dialect.declaredAs(NUMBER, 'integer')] }, list, [...names, NUMBER])
+      : log.keyQuery(followed, list, names);
+  const [listed, doubtful] = [keys, filtered && !numbered ? keys : vacated].map(keyQuery);
   const same = key.flatMap((column, index) => {
     const [stored, logged] = [dialect.identifier(column.name), itemAt(names, index)];
     // Under a collation that ignores case, a change from ab to AB must still delete ab.
@@ -47,15 +53,22 @@ export function rowsOfKeys(
     const value = names[key.findIndex(({ name }) => name === column.name)] ?? dialect.cast('NULL', column);
     return `${value} AS ${dialect.identifier(column.name)}`;
   });
-  const gone = `SELECT ${values.join(', ')} FROM (${doubtful}) touched WHERE NOT EXISTS (SELECT 1 ${from} AND ${same.join(' AND ')})`;
+  const gone = `SELECT ${[...values, ...(numbered ? [NUMBER] : [])].join(', ')} FROM (${doubtful}) touched WHERE NOT EXISTS (SELECT 1 ${from} AND ${same.join(' AND ')})`;
+  const stored = `(${dialect.identifiers(key.map(({ name }) => name))})`;
+  const joined = `FROM (${listed}) millrace_changed CROSS JOIN ${from.slice('FROM '.length)} AND ${stored} = (${names.join(', ')})`;
   return [
-    presentRows(expressions, `${from} AND (${dialect.identifiers(key.map(({ name }) => name))}) IN (${listed})`, batch),
+    numbered
+      ? presentRows(expressions, joined, NUMBER)
+      : presentRows(expressions, `${from} AND ${stored} IN (${listed})`, batch),
     // Under the table's name, so that a column of the key may be computed.
-    { expressions: [...expressions, `${-batch}`, "'D'"], from: `FROM (${gone}) ${dialect.identifier(table.name)}` },
+    {
+      expressions: [...expressions, `-${numbered ? NUMBER : batch}`, "'D'"],
+      from: `FROM (${gone}) ${dialect.identifier(table.name)}`,
+    },
   ];
 }
 
-export function presentRows(expressions: string[], from: string, batch: number): RowQuery {
+export function presentRows(expressions: string[], from: string, batch: number | string): RowQuery {
   return { expressions: [...expressions, `${batch}`, "'U'"], from };
 }
 

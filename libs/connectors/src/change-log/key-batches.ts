@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import type { KeyList, Touched } from './change-log.js';
+import { KeyChanges } from './key-changes.js';
 
 /** Null where the log does not tell it. */
 export type Key = string[] | null;
@@ -18,6 +19,7 @@ export class KeyBatches implements AsyncIterable<Touched> {
   private readonly lists: Readable;
   private readonly keys = new Set<string>();
   private readonly vacated = new Set<string>();
+  private readonly changes = new KeyChanges();
   private characters = 0;
   private all = false;
   private full = false;
@@ -42,7 +44,11 @@ export class KeyBatches implements AsyncIterable<Touched> {
     if (old && old !== present) {
       this.note(old);
       this.vacated.add(old);
+      const ended = this.changes.add(old, present ?? undefined);
+      if (ended) this.note(ended);
+      if (ended) this.vacated.add(ended);
     }
+    if (this.changes.isFull) this.flushAll();
     if (this.keys.size >= MOST_KEYS || this.characters >= MOST_CHARACTERS) this.flush();
     // Again and again, since a driver may resume the socket for reasons of its own.
     if (this.full) this.socket.pause();
@@ -60,7 +66,7 @@ export class KeyBatches implements AsyncIterable<Touched> {
     if (this.ended) return;
     this.ended = true;
     if (this.all) this.lists.push('all');
-    else if (this.keys.size > 0) this.flush();
+    else this.flushAll();
     this.lists.push(null);
   }
 
@@ -78,9 +84,21 @@ export class KeyBatches implements AsyncIterable<Touched> {
     if (this.keys.add(key).size > size) this.characters += key.length;
   }
 
+  private flushAll(): void {
+    this.flush();
+    for (const batch of this.changes.take(MOST_KEYS, MOST_CHARACTERS)) this.full = !this.lists.push(batch);
+  }
+
+  /** Changed keys are held back, since their rows may change keys again. */
   private flush(): void {
-    this.full = !this.lists.push({ keys: emptied(this.keys), vacated: emptied(this.vacated) } satisfies Touched);
+    for (const key of this.keys) {
+      if (!this.changes.has(key)) continue;
+      this.keys.delete(key);
+      this.vacated.delete(key);
+    }
     this.characters = 0;
+    if (this.keys.size === 0) return;
+    this.full = !this.lists.push({ keys: emptied(this.keys), vacated: emptied(this.vacated) } satisfies Touched);
   }
 }
 

@@ -3,6 +3,7 @@ import {
   itemAt,
   type LoadPlan,
   type LoadResult,
+  type LoadRules,
   MillraceError,
   type Plan,
   type TableChange,
@@ -16,15 +17,21 @@ import {
   fillWorkTable,
   judgeRows,
   LoadContext,
+  mergeInsteadOfEmptying,
   pendingChange,
+  PLAIN_TABLE,
   promoteRows,
+  statementTexts,
+  type TargetStructure,
   userStatements,
   WorkTable,
 } from '#sql';
 import { superseded } from '../superseded.js';
 import { checkLanded, requireAllRows } from './landed-tables.js';
+import { OldTable } from './old-table.js';
 import { type Outcomes, rowCounts, runStatements } from './run-statements.js';
 import type { WritingSession } from './session.js';
+import { TableDefinition } from './table-definition.js';
 import { qualified } from './table-names.js';
 import type { TargetBooks } from './target-books.js';
 
@@ -32,6 +39,8 @@ import type { TargetBooks } from './target-books.js';
 export class LoadApplier {
   readonly table: Required<TableName>;
   private readonly work: WorkTable;
+  private readonly definition: TableDefinition;
+  private readonly oldTable: OldTable;
   /** Once it has been made. */
   private change?: TableChange;
 
@@ -40,9 +49,18 @@ export class LoadApplier {
     private readonly books: TargetBooks,
     private readonly plan: Plan,
     private readonly load: LoadPlan,
+    /** The mappings that load this table in this commit. */
+    private readonly committing: string[],
   ) {
     this.table = qualified(load.stateKey.table);
     this.work = new WorkTable(session.dialect, books.sql, load, itemAt(load.inputs, 0));
+    this.definition = new TableDefinition(session, load);
+    this.oldTable = new OldTable(session, books, this.table);
+  }
+
+  get recreates(): boolean {
+    const { tableChange } = this.load;
+    return tableChange.kind === 'create' && tableChange.dropFirst;
   }
 
   get mapping(): string {
@@ -53,12 +71,16 @@ export class LoadApplier {
   async beforeTransaction(): Promise<void> {
     const { session, books, load } = this;
     const { outside } = userStatements(session.dialect, load, 'preSql');
-    if (session.dialect.transactionalDdl && outside.length === 0) return;
+    if (this.ddlIsInside && outside.length === 0) return;
     const lost = await books.whyWorkIsLost(load);
     const open = await session.query(books.sql.selectOpenWork(this.work.input.workTable));
     if (lost.code === 'superseded' || open.length === 0) throw lost;
-    if (!session.dialect.transactionalDdl) this.change = await this.changeTable(await this.pendingChange());
+    if (!this.ddlIsInside) this.change = await this.changeTable(await this.pendingChange());
     await runStatements(session, outside);
+  }
+
+  dropOrRestoreOldTable(): Promise<void> {
+    return this.oldTable.dropOrRestore(this.plan.runId);
   }
 
   /** Or two mappings would both insert a key. */
@@ -79,13 +101,13 @@ export class LoadApplier {
     if (staged === 0 && load.failIfEmpty) {
       throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
     }
-    const context = this.context(await this.checkWorkTable(staged));
-    const outcomes = await this.loadRows(context, staged);
+    if (this.keepsOldTable) await this.forgetOldTable();
+    const { outcomes, rules } = await this.loadRows(staged);
     const watermark = load.nextState.position?.watermark ?? null;
     const result = {
-      rows: rowCounts(staged, load.rules, outcomes),
+      rows: rowCounts(staged, rules, outcomes),
       watermark,
-      warnings: [...plan.warnings, ...(load.run?.warnings ?? [])],
+      warnings: [...plan.warnings, ...(load.run?.warnings ?? []), ...outcomes.warnings],
     };
     await session.execute(books.sql.addResult(plan.runId, load, result));
     return result;
@@ -101,30 +123,33 @@ export class LoadApplier {
     }
   }
 
-  explain(): string[] {
+  async explain(): Promise<string[]> {
     const { books, load, work } = this;
     const { dialect } = this.session;
     const ddl = compileDdl(dialect, load, load.tableChange);
-    const context = this.context(work.key.filter((index) => itemAt(work.input.columns, index).nullable));
-    const texts = (statements: { sql: string }[]): string[] => statements.map(({ sql }) => sql);
+    const structure = load.tableChange.kind === 'create' ? PLAIN_TABLE : await this.structure();
+    const context = await this.context(structure, ({ key, input }) =>
+      Promise.resolve(key.filter((index) => itemAt(input.columns, index).nullable)),
+    );
+    const promotes = await mayPromote(this.session, work, books);
     return [
       ...(load.rejects ? [`${createRejectsTable(dialect, load.rejects.table)} -- unless it exists`] : []),
-      work.create(),
-      ...texts(dialect.transactionalDdl ? [] : ddl),
-      ...texts(userStatements(dialect, load, 'preSql').outside),
+      work.create(promotes),
+      ...statementTexts(this.ddlIsInside ? [] : ddl),
+      ...statementTexts(userStatements(dialect, load, 'preSql').outside),
       dialect.begin(),
       books.sql.lockTable(this.table),
       this.swapState(),
       books.sql.closeWork(work.input.workTable),
-      ...texts(fillWorkTable(dialect, work, load)),
+      ...statementTexts(fillWorkTable(dialect, work, load)),
       work.countQuery(),
-      ...texts(
-        work.mayBecomeTarget
+      ...statementTexts(
+        promotes
           ? [...judgeRows(context, load.tableChange), ...promoteRows(context, load.tableChange)]
-          : [...(dialect.transactionalDdl ? ddl : []), ...compileLoad(context, load.tableChange)],
+          : [...(this.ddlIsInside ? ddl : []), ...compileLoad(context, load.tableChange)],
       ),
       'COMMIT',
-      ...texts(userStatements(dialect, load, 'postSql').outside),
+      ...statementTexts(userStatements(dialect, load, 'postSql').outside),
       ...books.sql.removeWork(work.input.workTable),
     ];
   }
@@ -133,56 +158,103 @@ export class LoadApplier {
     return this.books.sql.writeState(this.load.stateKey, this.load.nextState, this.load.expectedVersion);
   }
 
-  private context(keysWithNulls: number[]): LoadContext {
+  private get ddlIsInside(): boolean {
+    const { transactionalDdl, recreatesInTransaction } = this.session.dialect;
+    return transactionalDdl || (recreatesInTransaction && this.recreates);
+  }
+
+  /** Whether the table that is recreated stays under another name, and so keeps its state, until the load commits. */
+  private get keepsOldTable(): boolean {
+    return this.recreates && !this.ddlIsInside && this.session.dialect.renameTable !== undefined;
+  }
+
+  private async structure(): Promise<TargetStructure> {
+    return (await this.session.structureOf?.(this.table, this.load.rejects !== null)) ?? PLAIN_TABLE;
+  }
+
+  private async context(
+    structure: TargetStructure,
+    keysWithNulls: (work: WorkTable) => Promise<number[]>,
+  ): Promise<LoadContext> {
+    const { dialect } = this.session;
     const { runId, instant } = this.plan;
-    return new LoadContext(this.session.dialect, this.books.sql, this.load, this.work, {
-      runId: this.load.run?.id ?? runId,
+    const load = mergeInsteadOfEmptying(dialect, this.load, structure);
+    const work = new WorkTable(dialect, this.books.sql, load, this.work.input);
+    return new LoadContext(dialect, this.books.sql, load, work, {
+      runId: load.run?.id ?? runId,
       instant,
-      keysWithNulls,
+      keysWithNulls: await keysWithNulls(work),
+      structure,
+      merged: (!load.emptying && this.load.emptying) || undefined,
+      afterCreate: this.definition.afterCreate,
     });
   }
 
   /** Returns the key columns in which the work table holds a NULL. */
-  private async checkWorkTable(staged: number): Promise<number[]> {
-    const [rows, ...values] = itemAt(await this.session.query(this.work.countQuery()), 0).map(Number);
+  private async checkWorkTable(work: WorkTable, staged: number): Promise<number[]> {
+    const [rows, ...values] = itemAt(await this.session.query(work.countQuery()), 0).map(Number);
     requireAllRows(rows, staged);
-    return this.work.key.filter((_, index) => values[index] !== rows);
+    return work.key.filter((_, index) => values[index] !== rows);
   }
 
-  private async loadRows(context: LoadContext, staged: number): Promise<Outcomes> {
-    const { session, work } = this;
+  /** `rules` are those that were applied, which differ from the load's if a refresh was merged. */
+  private async loadRows(staged: number): Promise<{ outcomes: Outcomes; rules: LoadRules }> {
+    const { session, work, books, definition } = this;
+    const contextFor = (structure: TargetStructure): Promise<LoadContext> =>
+      this.context(structure, (table) => this.checkWorkTable(table, staged));
     const change = this.change ?? (await this.pendingChange());
-    if (!work.mayBecomeTarget || change.kind !== 'create') {
-      return runStatements(session, compileLoad(context, this.change ?? (await this.changeTable(change))));
+    if (change.kind === 'create' && (await mayPromote(session, work, books))) {
+      return { outcomes: await this.promote(await contextFor(PLAIN_TABLE), change, staged), rules: this.load.rules };
     }
+    if (!this.change) await this.changeTable(change);
+    const context = await contextFor(await this.structure());
+    await definition.identifyRows(context.facts.structure, context.load, change);
+    return { outcomes: await runStatements(session, compileLoad(context, change)), rules: context.load.rules };
+  }
+
+  private async promote(context: LoadContext, change: TableChange, staged: number): Promise<Outcomes> {
+    const { session, work } = this;
     const judged = await runStatements(session, judgeRows(context, change));
+    const isWhole = Object.values(judged).every((count) => typeof count !== 'number' || count === 0);
     // A frozen loader may hold the work table for ever. Its rows can be copied all the same.
-    if (Object.values(judged).some((count) => count > 0) || (await session.tryLock?.(work.name)) === false) {
+    if (!isWhole || (await session.tryLock?.(work.name)) === false) {
       return runStatements(session, applyRows(context, await this.changeTable(change)), judged);
     }
+    await this.definition.clearTheWay(change);
     return runStatements(session, promoteRows(context, change), { ...judged, inserted: staged });
   }
 
   private async pendingChange(): Promise<TableChange> {
-    const change = pendingChange(this.load, await this.session.catalog.tableColumns(this.table));
-    if (change.kind === 'create') await this.forgetOldTable();
+    const columns = await this.session.catalog.tableColumns(this.table);
+    const change = pendingChange(this.load, columns);
+    if (change.kind !== 'create') return change;
+    if (columns) await this.definition.refuseToDropParent();
+    if (columns && this.keepsOldTable) await this.oldTable.setAside(this.plan.runId);
+    else await this.forgetOldTable(!this.ddlIsInside);
     return change;
   }
 
   private async changeTable(change: TableChange): Promise<TableChange> {
-    await runStatements(this.session, compileDdl(this.session.dialect, this.load, change));
+    await this.definition.change(change);
     return change;
   }
 
-  /** Watermarks that belong to a table that was dropped would otherwise pass for the new one's. */
-  private async forgetOldTable(): Promise<void> {
-    const { session, books, load } = this;
+  /**
+   * Watermarks that belong to a table that was dropped would otherwise pass for the new one's. Those of the
+   * committing mappings are replaced by the commit, and so need forgetting only if the new table `outlivesFailure`.
+   */
+  private async forgetOldTable(outlivesFailure = false): Promise<void> {
+    const { session, books } = this;
     for (const { mapping, columns } of await books.states(this.table)) {
       const key = { table: this.table, mapping };
       if (!columns) continue;
-      if (mapping !== load.stateKey.mapping) await session.execute(books.sql.writeState(key, EMPTY_STATE));
-      // Where the new table outlives a failure of this run.
-      else if (!session.dialect.transactionalDdl) await session.execute(books.sql.forgetState(key));
+      if (!this.committing.includes(mapping)) await session.execute(books.sql.writeState(key, EMPTY_STATE));
+      else if (outlivesFailure) await session.execute(books.sql.forgetState(key));
     }
   }
+}
+
+/** Subscribers would get the rows of a promoted work table under that table's name, which they do not have. */
+export async function mayPromote(session: WritingSession, work: WorkTable, books: TargetBooks): Promise<boolean> {
+  return work.mayBecomeTarget && !(await session.publishesNewTables?.(books.sql.schema));
 }

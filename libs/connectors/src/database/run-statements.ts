@@ -1,31 +1,93 @@
 import { type LoadRules, MillraceError, NO_ROWS, type RowCounts } from '#model';
-import type { LoadStatement, Outcome } from '#sql';
+import type { Attempt, Change, LoadStatement, Outcome } from '#sql';
 import { queryTexts, type Session } from './session.js';
 
-export type Outcomes = Record<Outcome, number>;
+export type Outcomes = Record<Outcome, number> & { warnings: string[] };
 
-const NONE: Outcomes = { inserted: 0, updated: 0, deleted: 0, skipped: 0, rejected: 0, repeated: 0, deleting: 0 };
+const NONE: Outcomes = {
+  inserted: 0,
+  updated: 0,
+  deleted: 0,
+  skipped: 0,
+  rejected: 0,
+  repeated: 0,
+  deleting: 0,
+  warnings: [],
+};
 
-export async function runStatements(session: Session, statements: LoadStatement[], soFar = NONE): Promise<Outcomes> {
-  const outcomes = { ...soFar };
-  for (const statement of statements) {
-    if ('tallies' in statement) {
-      outcomes[statement.tallies] += Number((await queryTexts(session, statement.sql))[0]);
-      continue;
+export function runStatements(session: Session, statements: LoadStatement[], soFar = NONE): Promise<Outcomes> {
+  return new StatementRunner(session, soFar).run(statements);
+}
+
+class StatementRunner {
+  private savepoints = 0;
+
+  constructor(
+    private readonly session: Session,
+    private outcomes: Outcomes,
+  ) {}
+
+  async run(statements: LoadStatement[]): Promise<Outcomes> {
+    for (const statement of statements) {
+      await this.runOne(statement).catch((thrown: unknown) => {
+        const error = MillraceError.from(thrown);
+        throw ('explain' in statement ? statement.explain?.(error) : undefined) ?? error;
+      });
     }
-    const explain = (thrown: unknown): never => {
-      const error = MillraceError.from(thrown);
-      throw statement.explain?.(error) ?? error;
-    };
-    if ('fault' in statement) {
-      const [row] = await session.query(statement.sql).catch(explain);
+    return this.outcomes;
+  }
+
+  private async runOne(statement: LoadStatement): Promise<void> {
+    if ('attempt' in statement) return this.attempt(statement);
+    if ('repeat' in statement) return this.repeat(statement.repeat);
+    if ('statements' in statement) {
+      if (await this.holds(statement.when)) await this.run(statement.statements);
+    } else if ('tallies' in statement) {
+      this.count(statement.tallies, Number((await queryTexts(this.session, statement.sql))[0]));
+    } else if ('warning' in statement) {
+      const { warnings } = this.outcomes;
+      if (await this.holds(statement.sql))
+        this.outcomes = { ...this.outcomes, warnings: [...warnings, statement.warning] };
+    } else if ('fault' in statement) {
+      const [row] = await this.session.query(statement.sql);
       if (row) throw statement.fault(row);
-    } else if (statement.onlyIf === undefined || (await session.query(statement.onlyIf)).length > 0) {
-      const changed = await session.execute(statement.sql).catch(explain);
-      if (statement.counts) outcomes[statement.counts] += changed;
+    } else await this.change(statement);
+  }
+
+  private async change({ sql, onlyIf, counts }: Change): Promise<number> {
+    const changed = (await this.holds(onlyIf)) ? await this.session.execute(sql) : 0;
+    if (counts) this.count(counts, changed);
+    return changed;
+  }
+
+  private async repeat(changes: Change[]): Promise<void> {
+    for (let changed = 1; changed > 0;) {
+      changed = 0;
+      for (const change of changes) changed += await this.change(change);
     }
   }
-  return outcomes;
+
+  private async attempt({ attempt, on, otherwise }: Attempt): Promise<void> {
+    const savepoint = `SAVEPOINT millrace_${++this.savepoints}`;
+    const before = this.outcomes;
+    await this.session.execute(savepoint);
+    try {
+      await this.run(attempt);
+    } catch (error) {
+      if (!on.includes(MillraceError.from(error).code)) throw error;
+      await this.session.execute(`ROLLBACK TO ${savepoint}`);
+      this.outcomes = before;
+      await this.run(otherwise);
+    }
+  }
+
+  private async holds(query: string | undefined): Promise<boolean> {
+    return query === undefined || (await this.session.query(query)).length > 0;
+  }
+
+  private count(outcome: Outcome, rows: number): void {
+    this.outcomes = { ...this.outcomes, [outcome]: this.outcomes[outcome] + rows };
+  }
 }
 
 /** read = inserted + updated + unchanged + skipped + rejected + the rows that deleted something. */

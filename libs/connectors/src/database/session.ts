@@ -5,6 +5,7 @@ import type { DescribedRelation } from './described-relation.js';
 import type { Settlement, SettleRequest } from './settlement.js';
 import type { SourceClock } from './source-clock.js';
 import type { TableActivity } from './table-activity.js';
+import type { TargetFeatures } from './target-features.js';
 
 /** What a database's driver must do for `SqlSource` and `SqlTarget`. It throws only MillraceErrors. */
 export interface Session {
@@ -54,7 +55,7 @@ export interface CopyQuery {
   table?: string;
 }
 
-export interface WritingSession extends Session {
+export interface WritingSession extends Session, TargetFeatures {
   /** Returns how many rows it loaded. */
   copyIn(table: WorkTable, chunk: EarlyChunk): Promise<number>;
   /** Where one large statement is faster than a `copyIn` of each. */

@@ -20,11 +20,15 @@ import {
   type TargetInspection,
 } from '#model';
 import { compileQuery, createRejectsTable, type Dialect, WorkTable, sqlReader } from '#sql';
+import { adoptOtherSpellings } from './folded-names.js';
 import { checkLanded, landedTables } from './landed-tables.js';
-import { LoadApplier } from './load-applier.js';
+import { LoadApplier, mayPromote } from './load-applier.js';
+import { OldTable } from './old-table.js';
+import { withoutRefusedValues } from './refused-values.js';
 import { inTransaction, queryTexts, type WritingSession } from './session.js';
 import { locationOf, qualified, resolveTargetTable } from './table-names.js';
 import { ensureSchema, ensureTable, TargetBooks } from './target-books.js';
+import { viewsNaming } from './views-over.js';
 
 const WORK_TABLE = /^_millrace_w_[\da-f]{32}_/;
 
@@ -39,10 +43,15 @@ export class SqlTarget implements Target {
     if (name.name.toLowerCase().startsWith('_millrace_')) {
       throw new MillraceError('invalid_config', 'table names that begin with _millrace_ are kept for bookkeeping');
     }
-    const { catalog } = this.session;
-    const table = await resolveTargetTable(catalog, name);
+    const { catalog, dialect } = this.session;
+    const found = await resolveTargetTable(catalog, name);
+    const table = { schema: dialect.storedName(found.schema), name: dialect.storedName(found.name) };
     const books = this.booksOf(table);
     const exist = await books.exist();
+    if (exist) {
+      await adoptOtherSpellings(this.session, books, table);
+      await new OldTable(this.session, books, table).dropOrRestore();
+    }
     // In this order, a commit in between makes the state look older than it is, and the compare-and-swap refuses.
     const states = exist ? await books.states(table) : [];
     const committed = exist && runId !== undefined ? await books.result(runId, table, mapping) : null;
@@ -95,7 +104,8 @@ export class SqlTarget implements Target {
       for (const input of load.inputs) {
         // Listed before it is made, so that no crash leaves a table that a sweep does not know of.
         await books.insertOnce('_millrace_work', books.sql.openWork(input.workTable, load));
-        const create = new WorkTable(session.dialect, books.sql, load, input).create();
+        const work = new WorkTable(session.dialect, books.sql, load, input);
+        const create = work.create(await mayPromote(session, work, books));
         await ensureTable(session, { schema: books.sql.schema, name: input.workTable }, create);
       }
     }
@@ -134,7 +144,7 @@ export class SqlTarget implements Target {
     await this.loadAndRecord(async () => {
       const records: string[] = [];
       for await (const chunk of chunks) {
-        await session.copyIn(work, chunk);
+        await session.copyIn(work, await withoutRefusedValues(session, work, chunk));
         records.push(sql.addChunk(input.workTable, chunk.id));
       }
       // If another loader has any of them, this fails, and `ingest` does what is left.
@@ -167,18 +177,44 @@ export class SqlTarget implements Target {
       }
       return results;
     };
+    const applyOrRestore = async (): Promise<LoadResult[]> => {
+      for (const applier of appliers) await applier.dropOrRestoreOldTable();
+      return apply().finally(async () => {
+        // If this fails, `fence` or the next run does it.
+        for (const applier of appliers.filter(({ recreates }) => recreates))
+          await applier.dropOrRestoreOldTable().catch(() => undefined);
+      });
+    };
     return inLockOrder(appliers).reduceRight(
       (action, { table }) =>
         () =>
           session.exclusively?.(table, action) ?? action(),
-      apply,
+      applyOrRestore,
     )();
   }
 
-  explain(plan: Plan, commit: CommitPlan): string[] {
+  async viewsOver(table: TableName): Promise<TableName[]> {
+    const { session } = this;
+    if (session.viewsOver) return session.viewsOver(qualified(table));
+    const inSchema = `table_schema = ${session.dialect.literal(qualified(table).schema)}`;
+    // A view whose definition is hidden counts only if it is beside the table, or every system view would.
+    const views = await session
+      .query(
+        `SELECT table_schema, table_name, view_definition FROM INFORMATION_SCHEMA.VIEWS WHERE ${inSchema} OR view_definition LIKE '_%'`,
+      )
+      .catch((error: unknown) => {
+        if (MillraceError.from(error).remedy !== 'stop') throw error;
+        return [];
+      });
+    return viewsNaming(table, views);
+  }
+
+  async explain(plan: Plan, commit: CommitPlan): Promise<string[]> {
     const { dialect } = this.session;
     const landed = commit.loads.flatMap((load) => landedTables(dialect, this.booksOf(load.stateKey.table), load));
-    const applied = commit.landsOnly ? [] : this.appliersOf(plan, commit).flatMap((applier) => applier.explain());
+    const applied: string[] = [];
+    for (const applier of commit.landsOnly ? [] : this.appliersOf(plan, commit))
+      applied.push(...(await applier.explain()));
     return [...landed.map((work) => work.create()), ...applied];
   }
 
@@ -189,6 +225,8 @@ export class SqlTarget implements Target {
       // Waits for an apply that is under way, and makes any later one refuse.
       for (const { workTable } of inputs) await this.session.execute(books.sql.closeWork(workTable));
     }
+    for (const applier of this.appliersOf(plan, commit).filter(({ recreates }) => recreates))
+      await applier.dropOrRestoreOldTable().catch(() => undefined);
     return this.results(plan, commit);
   }
 
@@ -219,7 +257,9 @@ export class SqlTarget implements Target {
     return this.session.close();
   }
 
-  private async copyAll(work: WorkTable, chunks: Chunk[]): Promise<number> {
+  private async copyAll(work: WorkTable, staged: Chunk[]): Promise<number> {
+    const chunks: Chunk[] = [];
+    for (const chunk of staged) chunks.push(await withoutRefusedValues(this.session, work, chunk));
     if (this.session.copyAll) return this.session.copyAll(work, chunks);
     let rows = 0;
     for (const chunk of chunks) rows += await this.session.copyIn(work, chunk);
@@ -237,7 +277,16 @@ export class SqlTarget implements Target {
   }
 
   private appliersOf(plan: Plan, { loads }: CommitPlan): LoadApplier[] {
-    return loads.map((load) => new LoadApplier(this.session, this.booksOf(load.stateKey.table), plan, load));
+    return loads.map((load) => {
+      const sharing = loads.filter(
+        ({ stateKey }) => showTableName(stateKey.table) === showTableName(load.stateKey.table),
+      );
+      // Of the mappings that share a table, only the first recreates it, or the next would drop the first one's rows.
+      const keeps = load.tableChange.kind === 'create' && sharing[0] !== load;
+      const own = keeps ? { ...load, tableChange: { ...load.tableChange, dropFirst: false } } : load;
+      const mappings = sharing.map(({ stateKey }) => stateKey.mapping);
+      return new LoadApplier(this.session, this.booksOf(load.stateKey.table), plan, own, mappings);
+    });
   }
 
   private async results({ runId }: Plan, { loads }: CommitPlan): Promise<LoadResult[] | null> {

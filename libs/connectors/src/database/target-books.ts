@@ -84,14 +84,16 @@ export class TargetBooks {
 
 export async function ensureSchema(session: Session, schema: string): Promise<void> {
   const create = session.dialect.createSchema(schema);
-  const exists = async (): Promise<boolean> => (await session.catalog.schemas()).includes(schema);
+  const exists = async (): Promise<boolean> =>
+    (await session.catalog.schemas()).includes(session.dialect.storedName(schema));
   if (create !== undefined) return ensure(session, create, exists);
   if (!(await exists()))
     throw new MillraceError('not_found', `schema "${schema}" does not exist, and only an administrator can create one`);
 }
 
 export function ensureTable(session: Session, { schema, name }: Required<TableName>, create: string): Promise<void> {
-  return ensure(session, create, async () => (await session.catalog.tables(schema)).includes(name));
+  const stored = session.dialect.storedName(name);
+  return ensure(session, create, async () => (await session.catalog.tables(schema)).includes(stored));
 }
 
 /** IF NOT EXISTS would need the right to create even when there is nothing to do, and still fails in a race. */

@@ -48,6 +48,7 @@ export class DuckDbDialect extends Dialect {
   readonly rowId = 'rowid';
   readonly textType = 'VARCHAR';
   override readonly promotesWorkTables = true;
+  override readonly checksForeignKeysByRow = true;
   override readonly sortsByIndex = false;
 
   /** Names are given with the `database`, since a schema that is named like its file is otherwise ambiguous. */

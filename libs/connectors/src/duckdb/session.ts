@@ -2,14 +2,21 @@ import { createReadStream, createWriteStream } from 'node:fs';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { DuckDBConnection, DuckDBResultReader } from '@duckdb/node-api';
-import { type EarlyChunk, type ChunkFormat, MillraceError } from '#model';
-import type { Row, WorkTable } from '#sql';
+import { type Column, type EarlyChunk, type ChunkFormat, MillraceError, type TableName } from '#model';
+import type { Row, TargetStructure, WorkTable } from '#sql';
 import { makeScratchFolder } from '#staging';
-import type { Catalog, CopyQuery, ReadingSession, WritingSession } from '../database/session.js';
+import {
+  type Catalog,
+  type CopyQuery,
+  queryTexts,
+  type ReadingSession,
+  type WritingSession,
+} from '../database/session.js';
 import { DuckDbCatalog } from './catalog.js';
 import { DuckDbDialect } from './dialect.js';
 import { explainDuckDbError } from './errors.js';
 import type { DuckDbLease } from './instances.js';
+import { structureOf } from './target-structure.js';
 
 const CHUNK_CSV = Object.entries({
   delim: "','",
@@ -95,6 +102,15 @@ export class DuckDbSession implements ReadingSession, WritingSession {
     } finally {
       await scratch.remove();
     }
+  }
+
+  structureOf(table: Required<TableName>): Promise<TargetStructure> {
+    return structureOf(this, table);
+  }
+
+  refusedValues({ native }: Column, texts: string[]): Promise<string[]> {
+    const listed = `SELECT unnest(from_json(${this.dialect.literal(JSON.stringify(texts))}, '["VARCHAR"]')) AS value`;
+    return queryTexts(this, `SELECT value FROM (${listed}) WHERE try(CAST(value AS ${native.name})) IS NULL`);
   }
 
   copyIn(table: WorkTable, chunk: EarlyChunk): Promise<number> {

@@ -1,9 +1,25 @@
-import { type Column, type ColumnType, isNumber, isTemporal, type TableIndex, type ValueLimits } from '#model';
+import {
+  type Column,
+  type ColumnType,
+  isNumber,
+  isTemporal,
+  type TableIndex,
+  type TableName,
+  type ValueLimits,
+} from '#model';
 import { Dialect, MYSQL_SYNTAX, type Update, UserSql } from '#sql';
 import { limitsOf } from './limits.js';
 import { asText, isNoDate, momentLiteral, parse, spell, spellMoment, stringLiteral } from './spelling.js';
 import { fitIntoRow, indexClause } from './table-layout.js';
 import { columnTypeOf, hasCollation, isGeometry, marked, nativeTypeOf, parseType } from './types.js';
+
+/** Settings of a server that change which tables can be made, and what they are called. */
+export interface ServerRules {
+  foldsTableNames?: boolean;
+  requiresPrimaryKey?: boolean;
+}
+
+const ROW_NUMBER = '_millrace_row bigint unsigned NOT NULL AUTO_INCREMENT';
 
 /** `types.ts` says how type names are spelled. They are the same for MySQL and MariaDB. */
 export class MysqlDialect extends Dialect {
@@ -12,12 +28,19 @@ export class MysqlDialect extends Dialect {
   readonly textType = 'longtext';
   override readonly hasFullJoin = false;
   override readonly transactionalDdl = false;
+  override readonly hasSavepoints = true;
+  override readonly checksForeignKeysByRow = true;
+  override readonly foldsTableNames: boolean;
   override readonly userSql = new UserSql(MYSQL_SYNTAX);
   /** Binary and NO PAD, so that `ab`, `AB` and `ab ` differ. */
   readonly exactCollation: string;
 
-  constructor(readonly isMariadb: boolean) {
+  constructor(
+    readonly isMariadb: boolean,
+    private readonly server: ServerRules = {},
+  ) {
     super();
+    this.foldsTableNames = server.foldsTableNames ?? false;
     this.exactCollation = isMariadb ? 'utf8mb4_nopad_bin' : 'utf8mb4_0900_bin';
   }
 
@@ -168,7 +191,25 @@ export class MysqlDialect extends Dialect {
   }
 
   override createTable(table: string, columns: Column[], index: TableIndex | null): string {
-    return `CREATE TABLE ${table} (${this.tableBody(columns, index)}) ROW_FORMAT = DYNAMIC`;
+    const hasKey = index !== null && indexClause(columns, index, String).some((clause) => clause.startsWith('PRIMARY'));
+    // Invisible, so that SELECT * and an INSERT without column names are the same as on any other server.
+    const added = this.server.requiresPrimaryKey && !hasKey ? `, ${ROW_NUMBER} INVISIBLE PRIMARY KEY` : '';
+    return `CREATE TABLE ${table} (${this.tableBody(columns, index)}${added}) ROW_FORMAT = DYNAMIC`;
+  }
+
+  /** Unlike RENAME TABLE, this refuses a view. */
+  override renameTable(table: TableName, name: string): string {
+    return `ALTER TABLE ${this.table(table)} RENAME TO ${this.table({ ...table, name })}`;
+  }
+
+  override temporaryTable(table: string, query: string): string[] {
+    const key = '_millrace_copied bigint AUTO_INCREMENT PRIMARY KEY';
+    return [`DROP TEMPORARY TABLE IF EXISTS ${table}`, `CREATE TEMPORARY TABLE ${table} (${key}) ${query}`];
+  }
+
+  override ignoringForeignKeys(statement: string): string {
+    if (this.isMariadb) return `SET STATEMENT foreign_key_checks = 0 FOR ${statement}`;
+    return statement.replace(/^\w+/, '$& /*+ SET_VAR(foreign_key_checks = OFF) */');
   }
 
   override indexFilledTable(): string[] {

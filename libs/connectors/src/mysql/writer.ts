@@ -2,12 +2,14 @@ import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import type { QueryOptions } from 'mysql2';
 import { type EarlyChunk, itemAt, MillraceError, showTableName, type TableName } from '#model';
-import type { WorkTable } from '#sql';
+import type { TargetStructure, WorkTable } from '#sql';
 import { bytesOf } from '#staging';
 import { queryTexts, type WritingSession } from '../database/session.js';
 import { isOf } from './catalog.js';
 import { insertStatements, loadDataStatement, nameMisfit } from './chunk-statements.js';
+import { MysqlDialect } from './dialect.js';
 import { A_WEEK_IN_SECONDS, MysqlSession } from './session.js';
+import { structureOf } from './target-structure.js';
 
 const FROZEN_AFTER_SECONDS = 30;
 const PACKET_BYTES = 64 * 1024;
@@ -16,8 +18,8 @@ const INSERT_CHARACTERS = 256 * 1024;
 export class MysqlWriter extends MysqlSession implements WritingSession {
   private localInfile?: boolean;
 
-  override open(): Promise<this> {
-    return super.open({
+  override async open(): Promise<this> {
+    await super.open({
       default_storage_engine: 'InnoDB',
       explicit_defaults_for_timestamp: 1,
       innodb_lock_wait_timeout: A_WEEK_IN_SECONDS,
@@ -25,6 +27,20 @@ export class MysqlWriter extends MysqlSession implements WritingSession {
       lock_wait_timeout: 3,
       sql_notes: 1,
     });
+    // Each server skips the comment that is meant for the other.
+    const [[lowerCase, ...required] = []] = await this.query(
+      'SELECT @@lower_case_table_names /*!80023 , @@sql_require_primary_key */ /*M!100303 , @@innodb_force_primary_key */',
+    ).catch(async (error: unknown) => {
+      await this.close();
+      throw error;
+    });
+    const rules = { foldsTableNames: lowerCase === '1', requiresPrimaryKey: required.includes('1') };
+    this.dialect = new MysqlDialect(this.dialect.isMariadb, rules);
+    return this;
+  }
+
+  structureOf(table: Required<TableName>, forRejects: boolean): Promise<TargetStructure> {
+    return structureOf(this, table, forRejects);
   }
 
   async copyIn(table: WorkTable, chunk: EarlyChunk): Promise<number> {

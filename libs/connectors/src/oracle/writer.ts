@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import oracledb, { type BindDefinition } from 'oracledb';
 import { type Column, type EarlyChunk, itemAt, MillraceError, showValue, type TableName } from '#model';
-import type { WorkTable } from '#sql';
+import { PLAIN_TABLE, type TargetStructure, type WorkTable } from '#sql';
+import { groupForeignKeys } from '../database/foreign-keys.js';
 import { queryTexts, type WritingSession } from '../database/session.js';
 import { rowsOf } from '../database/text-rows.js';
 import { OracleSession } from './session.js';
@@ -41,6 +42,28 @@ export class OracleWriter extends OracleSession implements WritingSession {
       loaded += (await this.call(() => this.connection.executeMany(insert, some, options))).rowsAffected ?? 0;
     }
     return loaded;
+  }
+
+  /** Oracle checks a unique index at the end of a statement, and never cascades an update. */
+  async structureOf({ schema, name }: Required<TableName>): Promise<TargetStructure> {
+    const { dialect } = this;
+    const keys = await this.query(
+      `SELECT k.constraint_name, c.owner, c.table_name, c.column_name, p.owner, p.table_name, p.column_name, 'NO ACTION', k.delete_rule
+       FROM all_cons_columns p JOIN all_constraints k ON k.r_owner = p.owner AND k.r_constraint_name = p.constraint_name
+       JOIN all_cons_columns c ON c.owner = k.owner AND c.constraint_name = k.constraint_name AND c.position = p.position
+       WHERE p.owner = ${dialect.literal(schema)} AND p.table_name = ${dialect.literal(name)} AND k.status = 'ENABLED'
+       ORDER BY k.owner, k.constraint_name, c.position`,
+    );
+    return { ...PLAIN_TABLE, referrers: groupForeignKeys(keys) };
+  }
+
+  async viewsOver({ schema, name }: Required<TableName>): Promise<TableName[]> {
+    const rows = await this.query(
+      `SELECT DISTINCT owner, name FROM all_dependencies WHERE type = 'VIEW'
+       START WITH referenced_owner = ${this.dialect.literal(schema)} AND referenced_name = ${this.dialect.literal(name)}
+       CONNECT BY NOCYCLE referenced_owner = PRIOR owner AND referenced_name = PRIOR name`,
+    );
+    return rows.map(([owner, view]) => ({ schema: String(owner), name: String(view) }));
   }
 
   /** The lock outlasts commits and ends with the session. A user who may not use DBMS_LOCK goes without. */

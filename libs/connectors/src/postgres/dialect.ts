@@ -33,6 +33,7 @@ class PostgresDialect extends Dialect {
   readonly rowId = 'ctid';
   readonly textType = 'text';
   override readonly promotesWorkTables = true;
+  override readonly hasSavepoints = true;
 
   protected nativeType(type: ColumnType): string | undefined {
     switch (type.kind) {
@@ -94,6 +95,8 @@ class PostgresDialect extends Dialect {
   }
 
   override asKey(value: string, column: Column): string {
+    // Its own equality ignores case, as a unique index on it does.
+    if (/(^|\.)citext$/.test(column.native.name)) return value;
     return numericTypeOf(column) ? this.exact(value, column) : super.asKey(value, column);
   }
 
@@ -172,7 +175,7 @@ class PostgresDialect extends Dialect {
   }
 
   override keepWorkTable(table: string): string[] {
-    return [`ALTER TABLE ${table} RESET (autovacuum_enabled), REPLICA IDENTITY DEFAULT`];
+    return [`ALTER TABLE ${table} SET LOGGED, RESET (autovacuum_enabled), REPLICA IDENTITY DEFAULT`];
   }
 
   override atOnce(statements: string[]): string[] {

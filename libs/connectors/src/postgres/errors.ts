@@ -41,8 +41,7 @@ export function explainPostgresError(error: unknown): MillraceError {
     if (error.routine === 'check_enable_rls') return hiddenRows(message);
     // Of a COPY, the context gives the column and the value.
     const context = state.startsWith('22') ? /, (column .*)/s.exec(error.where ?? '')?.[1] : undefined;
-    const advice = /^cannot truncate/.test(message) ? 'Set options.refreshBy: delete.' : undefined;
-    const notes = [error.detail, context, advice]
+    const notes = [error.detail, context]
       .filter(Boolean)
       .join(' ')
       .replace(/\s*\n\s*/g, ' ');

@@ -1,10 +1,13 @@
 import { pipeline } from 'node:stream/promises';
 import { from as copyFrom } from 'pg-copy-streams';
-import { type ChunkFormat, type EarlyChunk, MillraceError } from '#model';
-import type { WorkTable } from '#sql';
-import type { WritingSession } from '../database/session.js';
+import { type ChunkFormat, type Column, type EarlyChunk, MillraceError, type TableName } from '#model';
+import type { TargetStructure, WorkTable } from '#sql';
+import { queryTexts, type WritingSession } from '../database/session.js';
+import type { Dependents } from '../database/target-features.js';
 import { framed } from './binary-framing.js';
+import { dependentsOf, viewsOn } from './dependent-views.js';
 import { PostgresSession } from './session.js';
+import { structureOf } from './target-structure.js';
 
 const COPY_OPTIONS: Record<ChunkFormat, string> = {
   'pg-binary': 'FORMAT binary',
@@ -16,6 +19,39 @@ export class PostgresWriter extends PostgresSession implements WritingSession {
   override open(): Promise<this> {
     // A loader that freezes inside a transaction must not hold the target's lock for ever.
     return super.open({ idle_in_transaction_session_timeout: '30s', default_transaction_isolation: 'read committed' });
+  }
+
+  structureOf(table: Required<TableName>, forRejects: boolean): Promise<TargetStructure> {
+    return structureOf(this, table, forRejects);
+  }
+
+  dependentsOf(table: Required<TableName>, columns?: string[]): Promise<Dependents> {
+    return dependentsOf(this, table, columns);
+  }
+
+  viewsOver(table: Required<TableName>): Promise<TableName[]> {
+    return viewsOn(this, table);
+  }
+
+  async publishesNewTables(schema: string): Promise<boolean> {
+    const [[allTables, hasSchemas] = []] = await this.query(
+      "SELECT bool_or(puballtables), count(*) > 0 AND to_regclass('pg_publication_namespace') IS NOT NULL FROM pg_publication",
+    );
+    if (allTables === 't' || hasSchemas !== 't') return allTables === 't';
+    const named = `(SELECT oid FROM pg_namespace WHERE nspname = ${this.dialect.literal(schema)})`;
+    return (await this.query(`SELECT 1 FROM pg_publication_namespace WHERE pnnspid = ${named}`)).length > 0;
+  }
+
+  /** Before PostgreSQL 16, only the labels of an enum can be checked without an error. */
+  async refusedValues({ native }: Column, texts: string[]): Promise<string[]> {
+    const type = this.dialect.literal(native.name);
+    const [canTest] = await queryTexts(this, "SELECT to_regproc('pg_input_is_valid') IS NOT NULL");
+    const isValid =
+      canTest === 't'
+        ? `pg_input_is_valid(value, ${type})`
+        : `coalesce((SELECT bool_or(enumlabel = value) FROM pg_enum WHERE enumtypid = ${type}::regtype), TRUE)`;
+    const listed = this.dialect.literal(JSON.stringify(texts));
+    return queryTexts(this, `SELECT value FROM json_array_elements_text(${listed}) WHERE NOT ${isValid}`);
   }
 
   async tryLock(table: string): Promise<boolean> {

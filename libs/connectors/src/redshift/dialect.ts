@@ -12,6 +12,7 @@ class RedshiftDialect extends PlainDialect {
   readonly system = 'redshift';
   /** TEXT would mean 256 bytes. */
   readonly textType = `character varying(${MAX_TEXT_BYTES})`;
+  override readonly recreatesInTransaction = true;
   protected readonly rowIdType = 'bigint IDENTITY(1, 1)';
   /** CURRENT_TIMESTAMP is only for the leader node. The session is in UTC. */
   override readonly now = 'CAST(getdate() AS timestamptz)';

@@ -1,4 +1,4 @@
-import { type Column, type ColumnType, isTemporal, TEXT, type ValueLimits } from '#model';
+import { type Column, type ColumnType, isTemporal, type TableName, TEXT, type ValueLimits } from '#model';
 import { PlainDialect, type RowWindow, type Update, UserSql } from '#sql';
 
 /** What a VARCHAR with no length has. */
@@ -222,6 +222,11 @@ class SnowflakeDialect extends PlainDialect {
   /** Its rows need no fail-safe storage. */
   override createWorkTable(table: string, columns: Column[]): string {
     return super.createWorkTable(table, columns).replace('CREATE', 'CREATE TRANSIENT');
+  }
+
+  /** A new name without a schema would move the table to the session's. */
+  override renameTable(table: TableName, name: string): string {
+    return `ALTER TABLE ${this.table(table)} RENAME TO ${this.table({ ...table, name })}`;
   }
 
   override changeType(table: string, { name, native, collation }: Column): string {

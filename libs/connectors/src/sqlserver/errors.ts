@@ -17,7 +17,7 @@ const ERROR_NUMBERS: [ErrorCode, number[]][] = [
 
 const ADVICE = new Map([
   [4712, 'set options.refreshBy: delete'],
-  [5074, 'widen the column yourself, or run with --recreate-target'],
+  [5074, 'drop what depends on the column, widen it yourself, and make those objects again'],
 ]);
 
 export function codeOfNumber(number: number): ErrorCode {

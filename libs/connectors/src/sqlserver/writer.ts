@@ -1,9 +1,11 @@
 import mssql from 'mssql';
-import { type Column, type EarlyChunk, itemAt, MillraceError, showValue } from '#model';
-import type { WorkTable } from '#sql';
+import { type Column, type EarlyChunk, itemAt, MillraceError, showValue, type TableName } from '#model';
+import { PLAIN_TABLE, type TargetStructure, type WorkTable } from '#sql';
 import type { Fields } from '#staging';
-import type { WritingSession } from '../database/session.js';
+import { groupForeignKeys } from '../database/foreign-keys.js';
+import { queryTexts, type WritingSession } from '../database/session.js';
 import { rowsOf } from '../database/text-rows.js';
+import { objectId } from './catalog.js';
 import { SqlServerSession } from './session.js';
 import { inputText, parse } from './spelling.js';
 import { EXACT_COLLATION, LONG_TEXT, MOST_CHARACTERS } from './types.js';
@@ -27,6 +29,26 @@ export class SqlServerWriter extends SqlServerSession implements WritingSession 
     const loaded = await this.execute(`${insert} SELECT ${values.join(', ')} FROM ${TEXTS}`);
     await this.execute(`DROP TABLE ${TEXTS}`);
     return loaded;
+  }
+
+  /** SQL Server checks a unique index at the end of a statement, and moves an identity's counter by itself. */
+  async structureOf(table: Required<TableName>): Promise<TargetStructure> {
+    const side = (role: string): string =>
+      `OBJECT_SCHEMA_NAME(c.${role}_object_id), OBJECT_NAME(c.${role}_object_id), COL_NAME(c.${role}_object_id, c.${role}_column_id)`;
+    const keys = await this.query(
+      `SELECT k.name, ${side('parent')}, ${side('referenced')}, k.update_referential_action_desc, k.delete_referential_action_desc
+       FROM sys.foreign_keys k JOIN sys.foreign_key_columns c ON c.constraint_object_id = k.object_id
+       WHERE k.referenced_object_id = ${objectId(table)} AND k.is_disabled = 0 ORDER BY k.object_id, c.constraint_column_id`,
+    );
+    const identities = await queryTexts(
+      this,
+      `SELECT name FROM sys.identity_columns WHERE object_id = ${objectId(table)}`,
+    );
+    return {
+      ...PLAIN_TABLE,
+      referrers: groupForeignKeys(keys),
+      restrictedColumns: identities.map((name) => ({ name })),
+    };
   }
 
   private async bulkLoad(rows: Fields[], width: number): Promise<void> {

@@ -69,6 +69,8 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
   const rejects = mapping.rejects && { ...mapping.rejects, table: rejectsTableOf(mapping, target.table) };
   const partial = read.incomplete === true || read.columns.some(({ role }) => role === 'change');
   const rules = rulesOf(mapping);
+  const emptied = emptying(facts, layout);
+  const readsPart = read.incomplete === true || (state.position !== null && !facts.options.range);
   if (rejects) checkName(rejects.table.name, facts);
   return {
     stateKey: { table: target.table, mapping: mapping.name },
@@ -99,7 +101,8 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
     key,
     own: layout.own,
     tableChange: tableChange(facts, layout, key),
-    emptying: emptying(facts, layout),
+    keepsDefinition: mapping.options?.disableTargetDdl,
+    emptying: emptied && { ...emptied, readsPart },
     scope: mapping.target.scope,
     ownRowsOnly: target.isInherited && mapping.target.ownRowsOnly,
     scd: history(facts, layout),

@@ -19,15 +19,27 @@ export async function findSelected<T extends { connection: string; table: TableN
   );
 }
 
-/** Whether it reads a table that an earlier load of the same transaction changes. */
+/** Whether it reads a table that an earlier load of the same transaction changes, by its name or through a view. */
 export async function readsPendingTable(selection: SourceSelection, draft: PlanDraft): Promise<boolean> {
   const { connection, query = '' } = selection;
-  const pending = draft.pendingTables();
-  const inQuery = [...query.matchAll(/(?:\bfrom\b|\bjoin\b|[,.])\s*(?:["`[]([^"`\]]+)|([\p{L}\d_$]+))/giu)];
-  return (
-    pending.some((one) => one.connection === connection && inQuery.some(([, a, b]) => same(a ?? b, one.table.name))) ||
-    (await findSelected(selection, pending, draft.connections)) !== undefined
+  const { connections } = draft;
+  const pending = draft.pendingTables().filter((one) => one.connection === connection);
+  if (pending.length === 0) return false;
+  const named = [...query.matchAll(/(?:\bfrom\b|\bjoin\b|[,.])\s*(?:["`[]([^"`\]]+)|([\p{L}\d_$]+))/giu)];
+  const reads = async (tables: { connection: string; table: TableName }[]): Promise<boolean> =>
+    tables.some(({ table }) => named.some(([, quoted, bare]) => same(quoted ?? bare, table.name))) ||
+    (await findSelected(selection, tables, connections)) !== undefined;
+  if (await reads(pending)) return true;
+  if (!connections.runsSql(connection)) return false;
+  const views: TableName[] = [];
+  await connections.withTarget(
+    connection,
+    async (target) => {
+      for (const { table } of pending) views.push(...((await target.viewsOver?.(table)) ?? []));
+    },
+    'read',
   );
+  return reads(views.map((table) => ({ connection, table })));
 }
 
 /** As the table will be once it is loaded. */

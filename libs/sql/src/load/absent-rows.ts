@@ -1,4 +1,4 @@
-import type { Column, CursorSpan } from '#model';
+import type { Column, CursorSpan, Emptying } from '#model';
 import { inSpan, inTextSpan } from '../read/cursor.js';
 import type { LoadContext } from './load-context.js';
 import { blame, type Change } from './statement.js';
@@ -15,12 +15,25 @@ export function emptyTarget(context: LoadContext): Change[] {
     const purpose = 'truncated (options.refreshBy: delete waits for no reader)';
     return [...lockBriefly(dialect, load, purpose), { sql: truncate }];
   }
+  const scope = emptying.by === 'delete' ? emptying.scope : undefined;
+  return [{ sql: dialect.delete(target, 't', isEmptied(context, emptying)), explain: blameScope(scope) }];
+}
+
+/** For a row of the target. */
+export function isEmptied(context: LoadContext, emptying: Emptying): string {
   const { scope, span } = emptying.by === 'delete' ? emptying : {};
   const conditions = [
-    ...(scope === undefined ? [] : [dialect.userSql.enclose(scope)]),
+    ...(scope === undefined ? [] : [context.dialect.userSql.enclose(scope)]),
     ...(span ? replacedBy(context, span) : []),
   ];
-  return [{ sql: dialect.delete(target, 't', conditions.join(' AND ') || '1 = 1'), explain: blameScope(scope) }];
+  return conditions.join(' AND ') || '1 = 1';
+}
+
+/** For a row of the target: whether it is in scope, and the source did not give its key. */
+export function isAbsent(context: LoadContext): string {
+  const { dialect, load } = context;
+  const inScope = load.scope === undefined ? [] : [dialect.userSql.enclose(load.scope)];
+  return [...inScope, `NOT ${context.inWork()}`].join(' AND ');
 }
 
 function replacedBy(context: LoadContext, { column, ...span }: CursorSpan & { column: Column }): string[] {
@@ -34,25 +47,21 @@ function replacedBy(context: LoadContext, { column, ...span }: CursorSpan & { co
   ];
 }
 
-/** Flags, closes or deletes the target's rows whose keys the source did not give. */
-export function treatAbsentRows(context: LoadContext): Change[] {
-  const { dialect, load, target } = context;
-  const absent = [
-    ...(load.scope === undefined ? [] : [dialect.userSql.enclose(load.scope)]),
-    `NOT ${context.inWork()}`,
-  ].join(' AND ');
+/** Flags or closes the target's rows whose keys the source did not give. `deletions` has those that are deleted. */
+export function markAbsentRows(context: LoadContext): Change[] {
+  const { load } = context;
+  const absent = isAbsent(context);
   const statement = (sql: string): Change[] => [{ sql, counts: 'deleted', explain: blameScope(load.scope) }];
   switch (load.rules.ifAbsent) {
     case 'keep':
-      return [];
     case 'delete':
-      return statement(dialect.delete(target, 't', absent));
+      return [];
     case 'close':
       return statement(context.updateTarget(closingAbsent(context), `${isCurrent(context)} AND ${absent}`));
     case 'flag': {
       const { changeType } = load.own;
       const flags = [...context.own('deleted', "'Y'"), ...context.own('changeType', "'D'")];
-      const live = changeType ? dialect.differs(context.present(changeType), "'D'") : flagIsNot(context, 'Y');
+      const live = changeType ? context.dialect.differs(context.present(changeType), "'D'") : flagIsNot(context, 'Y');
       return statement(context.updateTarget(flags, `${live} AND ${absent}`));
     }
   }
@@ -63,6 +72,6 @@ export function flagIsNot(context: LoadContext, value: 'Y' | 'N'): string {
   return deleted ? context.dialect.differs(context.present(deleted), `'${value}'`) : '1 = 0';
 }
 
-function blameScope(scope: string | undefined): Change['explain'] {
+export function blameScope(scope: string | undefined): Change['explain'] {
   return scope === undefined ? undefined : blame('with target.scope');
 }

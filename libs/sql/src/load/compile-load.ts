@@ -1,16 +1,24 @@
 import { matchesKeys, MillraceError, type TableChange } from '#model';
-import { emptyTarget, flagIsNot, treatAbsentRows } from './absent-rows.js';
+import { emptyTarget, markAbsentRows } from './absent-rows.js';
+import { rejectConstraintViolations } from './constraint-rejects.js';
 import { addDatedVersions, EFFECTIVE, noteEffectiveDates } from './dated-versions.js';
-import { applyDeletes, judgeDeletes, passOverWholeMark } from './deleted-rows.js';
+import { judgeDeletes, markDeletedRows, passOverWholeMark } from './deleted-rows.js';
+import { deleteAfterWrites, deleteBeforeWrites } from './deletions.js';
 import { oneRowPerKey } from './duplicates.js';
+import { insertNewRows, insertRows } from './insert-rows.js';
+import { applyKeyChanges } from './key-changes.js';
 import { judged, type LoadContext, PENDING } from './load-context.js';
 import { writeByTemplate } from './load-templates.js';
 import { passOverRepeats } from './marks.js';
 import { promoteWorkTable } from './promotion.js';
+import { protectChildren } from './referenced-refresh.js';
 import { reject, rejectInvalidRows, settleRejects } from './rejects.js';
-import { type Change, type LoadStatement, unchecked } from './statement.js';
+import { advanceSequences } from './sequences.js';
+import { type Change, type LoadStatement, REFUSED_ROW, unchecked } from './statement.js';
 import { dropOldTable } from './table-ddl.js';
 import { computeAtTarget } from './target-expressions.js';
+import { refersToItself } from './target-structure.js';
+import { updateChanged } from './update-changed.js';
 import { userStatements } from './user-statements.js';
 import { addVersions } from './versions.js';
 
@@ -19,11 +27,28 @@ import { addVersions } from './versions.js';
  * `change` has been made to the target by then.
  */
 export function compileLoad(context: LoadContext, change: TableChange): LoadStatement[] {
-  return [...judgeRows(context, change), ...applyRows(context, change)];
+  const violations = rejectConstraintViolations(context);
+  if (violations.length === 0) return [...judgeRows(context, change), ...applyRows(context, change)];
+  const { uniques, foreignKeys } = context.facts.structure;
+  const careful = [...violations, ...settleRejects(context), ...writeRows(context, false)];
+  // The target has the last word where it can: a trigger may mend a row that seems to break a constraint.
+  const mayTry = context.dialect.hasSavepoints && ![...uniques, ...foreignKeys].some(({ deferred }) => deferred);
+  const direct = [...settleRejects(context), ...writeRows(context, false, false)];
+  return [
+    ...giveVerdicts(context, change),
+    ...removeRows(context),
+    ...(mayTry ? [{ attempt: direct, on: REFUSED_ROW, otherwise: careful }] : careful),
+    ...deleteAfterWrites(context),
+    ...finishTable(context, change),
+  ];
 }
 
 /** The first half. Where the work table may become a new target, that need not exist yet. */
 export function judgeRows(context: LoadContext, change: TableChange): LoadStatement[] {
+  return [...giveVerdicts(context, change), ...settleRejects(context)];
+}
+
+function giveVerdicts(context: LoadContext, change: TableChange): LoadStatement[] {
   const { dialect, load, work } = context;
   const keyed = matchesKeys(load.rules);
   const dated = load.scd?.effectiveColumn !== undefined;
@@ -38,9 +63,10 @@ export function judgeRows(context: LoadContext, change: TableChange): LoadStatem
     ...rejectInvalidRows(context),
     ...(dated ? [noteEffectiveDates(context)] : []),
     ...(keyed ? oneRowPerKey(context, dated ? EFFECTIVE : undefined) : []),
-    ...(knownEmpty ? [] : emptyTarget(context)),
-    ...(load.templates?.apply ? [] : [...judgeDeletes(context, knownEmpty), ...rejectByRule(context)]),
-    ...settleRejects(context),
+    ...(knownEmpty ? [] : [...protectChildren(context), ...emptyTarget(context)]),
+    ...(load.templates?.apply
+      ? []
+      : [...applyKeyChanges(context), ...judgeDeletes(context, knownEmpty), ...rejectByRule(context)]),
   ];
 }
 
@@ -48,15 +74,17 @@ export function applyRows(context: LoadContext, change: TableChange): LoadStatem
   const { templates } = context.load;
   if (templates?.apply) return [...writeByTemplate(context, 'apply'), ...finishTable(context, change)];
   const knownEmpty = isKnownEmpty(context, change);
-  const writes = templates?.load
-    ? writeByTemplate(context, 'load')
-    : writeRows(context, knownEmpty).map((write) => ({ ...write, explain: blameTargetKey }));
   return [
     // Before the rows are written, so that a new row may take a unique value from one that goes.
-    ...(knownEmpty ? [] : [...treatAbsentRows(context), ...applyDeletes(context)]),
-    ...writes,
+    ...(knownEmpty ? [] : removeRows(context)),
+    ...(templates?.load ? writeByTemplate(context, 'load') : writeRows(context, knownEmpty)),
+    ...deleteAfterWrites(context),
     ...finishTable(context, change),
   ];
+}
+
+function removeRows(context: LoadContext): LoadStatement[] {
+  return [...markAbsentRows(context), ...markDeletedRows(context), ...deleteBeforeWrites(context)];
 }
 
 /** In place of creating the target and `applyRows`, if every row of the work table is still to be loaded. */
@@ -69,21 +97,18 @@ export function promoteRows(context: LoadContext, change: TableChange): LoadStat
   ];
 }
 
-function finishTable({ dialect, load, target }: LoadContext, change: TableChange): LoadStatement[] {
+function finishTable(context: LoadContext, change: TableChange): LoadStatement[] {
+  const { dialect, load, target, facts } = context;
   return [
     ...unchecked(change.kind === 'create' && change.index ? dialect.indexFilledTable(target, change.index) : []),
+    ...facts.afterCreate,
+    ...advanceSequences(context),
     ...userStatements(dialect, load, 'postSql').inside,
   ];
 }
 
 function isKnownEmpty({ load }: LoadContext, change: TableChange): boolean {
   return change.kind === 'create' && load.preSql.length === 0;
-}
-
-function blameTargetKey(error: MillraceError): MillraceError {
-  if (error.code !== 'duplicate_key') return error;
-  const advice = "if the source's key has changed, alter the target's or run with --recreate-target";
-  return new MillraceError('duplicate_key', `a unique key of the target refuses a row (${advice}): ${error.message}`);
 }
 
 function rejectByRule(context: LoadContext): Change[] {
@@ -98,50 +123,44 @@ function rejectByRule(context: LoadContext): Change[] {
   ];
 }
 
-function writeRows(context: LoadContext, knownEmpty: boolean): Change[] {
-  const { dialect, load, target } = context;
+function writeRows(context: LoadContext, knownEmpty: boolean, untangles = true): LoadStatement[] {
+  const advice = "mend the source's rows, set rejects, or alter the target's key if the source's has changed";
+  const explain = (error: MillraceError): MillraceError =>
+    error.code === 'duplicate_key'
+      ? new MillraceError('duplicate_key', `a unique key of the target refuses a row (${advice}): ${error.message}`)
+      : error;
+  return [{ statements: writesByRule(context, knownEmpty, untangles), explain }];
+}
+
+function writesByRule(context: LoadContext, knownEmpty: boolean, untangles: boolean): LoadStatement[] {
+  const { dialect, load, target, facts } = context;
   const { ifExists, ifNotExists } = load.rules;
-  const insert = (...conditions: string[]): Change[] => [
-    {
-      sql: context.insertFromWork(context.newRowFlags(), `WHERE ${[PENDING, ...conditions].join(' AND ')}`),
-      counts: 'inserted',
-    },
-  ];
-  const insertNew = (...conditions: string[]): Change[] => (ifNotExists === 'insert' ? insert(...conditions) : []);
+  const insertAll = insertRows(context, context.newRowFlags(), PENDING);
+  const insertRest = ifNotExists === 'insert' ? insertAll : [];
+  const insertNew = ifNotExists === 'insert' && !knownEmpty ? insertNewRows(context) : insertRest;
   switch (ifExists) {
     case 'insert':
-      return insert();
+      return insertAll;
     case 'reject':
-      return insertNew();
+      return insertRest;
     case 'skip':
-      return knownEmpty ? insertNew() : insertNew(`NOT ${context.inTarget()}`);
-    case 'update':
-      return knownEmpty ? insertNew() : [...updateChanged(context), ...insertNew(`NOT ${context.inTarget()}`)];
+      return insertNew;
+    case 'update': {
+      if (knownEmpty) return insertNew;
+      const update = updateChanged(context, untangles);
+      if (!facts.structure.referrers.some(refersToItself)) return [...update, ...insertNew];
+      // A new row may need a unique value that an update frees, and an updated row may refer to a new one.
+      const insertFirst = [...insertNew, ...update];
+      if (!dialect.hasSavepoints) return insertFirst;
+      return [{ attempt: [...update, ...insertNew], on: ['bad_value'], otherwise: insertFirst }];
+    }
     case 'delete':
       return [
         { sql: context.judge('deleting', `${PENDING} AND ${context.inTarget()}`), counts: 'deleting' },
         { sql: dialect.delete(target, 't', context.inWork(judged('deleting'))), counts: 'deleted' },
-        ...insertNew(),
+        ...insertRest,
       ];
     case 'version':
       return load.scd?.effectiveColumn === undefined ? addVersions(context) : addDatedVersions(context);
   }
-}
-
-/** A row that would not change is not written. */
-function updateChanged(context: LoadContext): Change[] {
-  const columns = context.values.filter((column) => column.onChange === 'update' && !context.key.includes(column));
-  const { deleted, changeType } = context.load.own;
-  const flags = context.own('deleted', "'N'");
-  const changed = [context.anyDiffers(columns), ...(deleted ? [flagIsNot(context, 'N')] : [])];
-  if (changeType) {
-    // A key that returns is inserted again, whatever its values.
-    const wasDeleted = `${context.present(changeType)} = 'D'`;
-    flags.push(...context.own('changeType', `CASE WHEN ${wasDeleted} THEN 'I' ELSE 'U' END`));
-    changed.push(wasDeleted);
-  }
-  if (columns.length + flags.length === 0) return [];
-  return [
-    { sql: context.updateFromWork([...columns, ...flags], PENDING, `(${changed.join(' OR ')})`), counts: 'updated' },
-  ];
 }

@@ -1,6 +1,7 @@
 import { addedColumn, itemAt } from '#model';
 import { judged, type LoadContext, PENDING } from './load-context.js';
-import type { Change } from './statement.js';
+import type { Change, LoadStatement } from './statement.js';
+import { updateColumns } from './update-columns.js';
 import { closing, insertVersions, isCurrent, needed, overwrite, overwritten, tracked } from './versions.js';
 
 export const EFFECTIVE = 'w.note_effective';
@@ -24,16 +25,16 @@ function runInstant({ dialect, load, facts }: LoadContext): string {
 }
 
 /** Type II history, dated by the source. Each row takes its place in its key's timeline, also when it comes late. */
-export function addDatedVersions(context: LoadContext): Change[] {
+export function addDatedVersions(context: LoadContext): LoadStatement[] {
   const { rowId, fromWork } = context;
   const validFrom = context.present(needed(context.load.own.validFrom));
   const numbered = (direction: string): string =>
     `SELECT ${rowId} AS row_id, row_number() OVER (PARTITION BY ${context.keyList().join(', ')} ORDER BY ${EFFECTIVE} ${direction}) AS nth ${fromWork} WHERE ${PENDING}`;
   const sameDate = `${validFrom} = ${EFFECTIVE}`;
   const changed = context.anyDiffers(tracked(context));
-  const corrections: Change[] = [
+  const corrections: LoadStatement[] = [
     { sql: context.judge('changed', `${PENDING} AND ${context.inTarget(sameDate, changed)}`), counts: 'updated' },
-    { sql: context.updateFromWork(tracked(context), sameDate, judged('changed')) },
+    ...updateColumns(context, tracked(context), [sameDate, judged('changed')]),
   ];
   return [
     { sql: context.note({ note_latest: '1' }, 'picked.nth = 1', numbered('DESC')) },
@@ -54,19 +55,15 @@ export function addDatedVersions(context: LoadContext): Change[] {
 }
 
 /** A key that was closed for being absent before its last version began gets that version back. */
-function reopenFutureVersions(context: LoadContext): Change[] {
+function reopenFutureVersions(context: LoadContext): LoadStatement[] {
   const validFrom = context.present(needed(context.load.own.validFrom));
   const sameDate = `${validFrom} = ${EFFECTIVE}`;
   const open = context.inTarget(`(${isCurrent(context)} OR ${validFrom} > ${EFFECTIVE})`);
   const returning = `${LATEST} AND ${EFFECTIVE} > ${runInstant(context)} AND ${context.inTarget(sameDate)} AND NOT ${open}`;
-  const reopened = [
-    ...tracked(context),
-    ...context.own('validTo', context.dialect.defaultValue),
-    ...context.own('current', "'Y'"),
-  ];
+  const reopened = [...context.own('validTo', context.dialect.defaultValue), ...context.own('current', "'Y'")];
   return [
     { sql: context.judge('changed', returning), counts: 'inserted' },
-    { sql: context.updateFromWork(reopened, sameDate, judged('changed')) },
+    ...updateColumns(context, tracked(context), [sameDate, judged('changed')], { flags: reopened }),
   ];
 }
 

@@ -21,26 +21,39 @@ export function judgeDeletes(context: LoadContext, knownEmpty: boolean): Change[
   ];
 }
 
-/** Flags, closes or deletes the target's rows whose keys a change feed has deleted, one by one or by a TRUNCATE. */
-export function applyDeletes(context: LoadContext): Change[] {
-  const { dialect, load, target, work, fromWork } = context;
-  const { ifDeleted } = load.rules;
+/** Rows of the target that a load deletes, flags or closes. */
+export interface Removal extends Pick<Change, 'onlyIf' | 'explain'> {
+  where: string;
+  /** Whether a change feed named the rows. Otherwise they were found to be missing from the source. */
+  named?: true;
+}
+
+/** The target's rows whose keys a change feed has deleted, one by one or by a TRUNCATE. */
+export function deletedByFeed(context: LoadContext): Removal[] {
+  const { dialect, work, fromWork } = context;
   const change = work.columnFor('change')?.sql;
   if (!change) return [];
-  const remove = (condition: string): Change => {
-    const where = [...deletable(context), condition].join(' AND ');
-    if (ifDeleted === 'delete') return { sql: dialect.delete(target, 't', where), counts: 'deleted' };
-    const marks = ifDeleted === 'close' ? closing(context) : context.own('changeType', "'D'");
-    return { sql: context.updateTarget(marks, where), counts: 'deleted' };
-  };
+  const where = (condition: string): string => [...deletable(context), condition].join(' AND ');
   const wholeMark = `SELECT 1 ${fromWork} WHERE ${change} = 'T'`;
   return [
-    remove(context.inWork(judged('deleting'))),
+    { where: where(context.inWork(`${change} = 'D' AND (${PENDING} OR ${judged('deleting')})`)), named: true },
     {
-      ...remove(`EXISTS (${wholeMark}) AND NOT ${context.inWork(`${change} = 'U'`)}`),
+      where: where(`EXISTS (${wholeMark}) AND NOT ${context.inWork(`${change} = 'U'`)}`),
       onlyIf: dialect.anyRowOf(wholeMark),
     },
   ];
+}
+
+/** Flags or closes those rows, unless the load deletes them. */
+export function markDeletedRows(context: LoadContext): Change[] {
+  const { ifDeleted } = context.load.rules;
+  if (ifDeleted === 'delete') return [];
+  const marks = ifDeleted === 'close' ? closing(context) : context.own('changeType', "'D'");
+  return deletedByFeed(context).map(({ where, onlyIf }) => ({
+    sql: context.updateTarget(marks, where),
+    counts: 'deleted',
+    onlyIf,
+  }));
 }
 
 /** The scope counts, since a row that leaves the source's filter is a delete, and may be another mapping's by now. */

@@ -1,6 +1,17 @@
-import { type Column, itemAt, type LoadedColumn, type LoadPlan, type OwnColumn, type RejectKind } from '#model';
+import {
+  addedColumn,
+  type Column,
+  type Emptying,
+  itemAt,
+  type LoadedColumn,
+  type LoadPlan,
+  type OwnColumn,
+  type RejectKind,
+} from '#model';
 import type { Bookkeeping } from '../bookkeeping.js';
 import type { Dialect, Update } from '../dialect.js';
+import type { LoadStatement } from './statement.js';
+import type { TargetStructure } from './target-structure.js';
 import type { WorkTable } from './work-table.js';
 
 /** A value for a column of the target. In every statement the work table is `w` and the target is `t`. */
@@ -24,6 +35,11 @@ export interface ApplyFacts {
   instant: string;
   /** The key columns in which the work table holds a NULL, as indexes into the input's columns. */
   keysWithNulls: number[];
+  structure: TargetStructure;
+  /** Set if the rows that the load would empty are merged with the source's, since other rows refer to them. */
+  merged?: Emptying;
+  /** Statements that need a new table to be full and indexed, such as those that bring back its views. */
+  afterCreate: LoadStatement[];
 }
 
 /** True for a row of the work table that is still to be loaded. */
@@ -72,6 +88,22 @@ export class LoadContext {
         : dialect.sameKey(present, value, target);
     });
     return conditions.join(' AND ');
+  }
+
+  /** The columns of the key in which two spellings can be one key, such as `bob` and `BOB`, or 1.0 and 1.00. */
+  get looseKey(): LoadedValue[] {
+    return this.key.filter(({ target, value }) => {
+      const { name, type, native, collation } = target;
+      if (type.kind === 'decimal') return type.digits === null;
+      if (type.kind === 'other') return this.dialect.asKey(value, target) === value;
+      const exactType = this.dialect.storedAs(addedColumn(name, type)).native.name;
+      return type.kind === 'text' && (collation !== undefined || native.name !== exactType);
+    });
+  }
+
+  /** Those of the named columns of the target that are loaded, in the order of the names. */
+  loaded(names: string[]): LoadedValue[] {
+    return names.flatMap((name) => this.values.filter(({ target }) => target.name === name));
   }
 
   /** The work table's key, to group or partition by. */

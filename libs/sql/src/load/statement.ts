@@ -1,8 +1,8 @@
-import type { MillraceError } from '#model';
+import type { ErrorCode, MillraceError } from '#model';
 
 export type Row = (string | null)[];
 
-export type LoadStatement = Change | Check | Tally;
+export type LoadStatement = Change | Check | Tally | Warning | Group | Loop | Attempt;
 
 /** `repeated` rows were delivered by an earlier run, and `deleting` ones are the source rows that delete something. */
 export type Outcome = 'inserted' | 'updated' | 'deleted' | 'skipped' | 'rejected' | 'repeated' | 'deleting';
@@ -28,6 +28,43 @@ export interface Check {
 export interface Tally {
   sql: string;
   tallies: Outcome;
+}
+
+/** A query that adds a warning to the run if it gives a row. */
+export interface Warning {
+  sql: string;
+  warning: string;
+}
+
+export interface Group {
+  statements: LoadStatement[];
+  /** A query. If it gives no row, the statements are left out. */
+  when?: string;
+  explain?: Change['explain'];
+}
+
+/** Statements that are repeated until none of them changes a row. */
+export interface Loop {
+  repeat: Change[];
+}
+
+/** If `attempt` fails with one of the codes in `on`, it is rolled back to a savepoint and `otherwise` runs instead. */
+export interface Attempt {
+  attempt: LoadStatement[];
+  on: ErrorCode[];
+  otherwise: LoadStatement[];
+}
+
+/** The errors with which a target refuses the values of a row. */
+export const REFUSED_ROW: ErrorCode[] = ['bad_value', 'duplicate_key'];
+
+/** The SQL to show to users, without the fallbacks that run only after an error. */
+export function statementTexts(statements: LoadStatement[]): string[] {
+  return statements.flatMap((statement) => {
+    if ('sql' in statement) return statement.sql;
+    if ('statements' in statement) return [statement.when ?? [], statementTexts(statement.statements)].flat();
+    return statementTexts('repeat' in statement ? statement.repeat : statement.attempt);
+  });
 }
 
 export function unchecked(statements: string[]): Change[] {

@@ -6,7 +6,7 @@ import { isCurrent } from './versions.js';
 /** Computes the columns that have `at: target` in the work table, so that every other rule takes them as they come. */
 export function computeAtTarget(context: LoadContext, knownEmpty: boolean): Change[] {
   const { dialect, load, work, target } = context;
-  const mayBePresent = !knownEmpty && !load.emptying && matchesKeys(load.rules);
+  const mayBePresent = !knownEmpty && !load.emptying && !context.facts.merged && matchesKeys(load.rules);
   const join = (): { from: string; on: string } => ({
     from: `${target} t`,
     on: [context.keysMatch(), ...(load.rules.ifExists === 'version' ? [isCurrent(context)] : [])].join(' AND '),

@@ -1,6 +1,8 @@
 import { type Column, MillraceError } from '#model';
+import { insertRows } from './insert-rows.js';
 import { type Assignment, judged, type LoadContext, type LoadedValue, PENDING } from './load-context.js';
-import type { Change } from './statement.js';
+import type { LoadStatement } from './statement.js';
+import { updateColumns, updatedColumns } from './update-columns.js';
 
 /** For a row of the target. */
 export function isCurrent(context: LoadContext): string {
@@ -23,12 +25,12 @@ export function closingAbsent(context: LoadContext): Assignment[] {
 }
 
 /** The columns of which a change makes a new version. One that is never inserted would differ for ever. */
-export function tracked({ values, key }: LoadContext): LoadedValue[] {
-  return values.filter((column) => column.onChange === 'update' && column.insert && !key.includes(column));
+export function tracked(context: LoadContext): LoadedValue[] {
+  return updatedColumns(context).filter(({ insert }) => insert);
 }
 
 /** Type II history, dated by the run. There is one row for each key. */
-export function addVersions(context: LoadContext): Change[] {
+export function addVersions(context: LoadContext): LoadStatement[] {
   const current = isCurrent(context);
   const changed = context.anyDiffers(tracked(context));
   return [
@@ -45,7 +47,7 @@ export function overwritten({ values }: LoadContext): LoadedValue[] {
 }
 
 /** Type I columns, from the rows of the work table for which `latest` holds. */
-export function overwrite(context: LoadContext, latest: string): Change[] {
+export function overwrite(context: LoadContext, latest: string): LoadStatement[] {
   const columns = overwritten(context);
   if (columns.length === 0) return [];
   const outdated = [
@@ -57,12 +59,12 @@ export function overwrite(context: LoadContext, latest: string): Change[] {
       sql: context.judge('changed', `${judged('same')} AND ${latest} AND ${context.inTarget(...outdated)}`),
       counts: 'updated',
     },
-    { sql: context.updateFromWork(columns, latest, ...outdated) },
+    ...updateColumns(context, columns, [latest, ...outdated]),
   ];
 }
 
 /** A first version counts as inserted. A later one has already been counted, as updated. */
-export function insertVersions(context: LoadContext, validFrom?: string): Change[] {
+export function insertVersions(context: LoadContext, validFrom?: string): LoadStatement[] {
   const { surrogate } = context.load.own;
   // The table's lock keeps two runs from taking the same numbers.
   const highest = surrogate
@@ -74,7 +76,7 @@ export function insertVersions(context: LoadContext, validFrom?: string): Change
     ...context.own('current', "'Y'"),
   ];
   return [
-    { sql: context.insertFromWork(own, `${highest}WHERE ${PENDING}`), counts: 'inserted' },
+    ...insertRows(context, own, PENDING, highest),
     { sql: context.insertFromWork(own, `${highest}WHERE ${judged('versioned')}`) },
   ];
 }

@@ -89,9 +89,9 @@ export class WorkTable {
       .map(({ name }) => name);
   }
 
-  create(): string {
+  create(lasting = this.mayBecomeTarget): string {
     const key = this.key.map((index) => itemAt(this.columns, index).name);
-    return this.dialect.createWorkTable(this.name, this.columns, key, this.mayBecomeTarget);
+    return this.dialect.createWorkTable(this.name, this.columns, key, lasting);
   }
 
   /** Gives the number of rows, then the number of values that are not NULL in each column of the key. */

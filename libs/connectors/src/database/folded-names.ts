@@ -1,0 +1,36 @@
+import { MillraceError, showTableName, type TableName } from '#model';
+import { inTransaction, queryTexts, type Session } from './session.js';
+import type { TargetBooks } from './target-books.js';
+
+/**
+ * A server that folds table names to lower case may hold state under the name as a mapping spelled it. This moves
+ * such state to the table's real name. State that is already under the real name is newer, and wins.
+ */
+export async function adoptOtherSpellings(session: Session, { sql }: TargetBooks, table: TableName): Promise<void> {
+  const { dialect } = session;
+  if (!dialect.foldsTableNames) return;
+  const name = dialect.literal(showTableName(table));
+  const [state, seen] = [sql.table('_millrace_state'), sql.table('_millrace_seen')];
+  const isMisspelled = `lower(target_table) = lower(${name}) AND target_table <> ${name}`;
+  const misspelled = await session.query(`SELECT target_table, mapping FROM ${state} WHERE ${isMisspelled}`);
+  if (misspelled.length === 0) return;
+  const adopt = async (): Promise<void> => {
+    for (const [spelling = null, mapping = null] of misspelled) {
+      const under = (table: string): string => `target_table = ${table} AND mapping = ${dialect.literal(mapping)}`;
+      const old = under(dialect.literal(spelling));
+      await session.execute(`DELETE FROM ${state} WHERE ${under(name)} AND version = 0`);
+      const hasNewer = (await queryTexts(session, `SELECT 1 FROM ${state} WHERE ${under(name)}`)).length > 0;
+      for (const books of [state, seen]) {
+        await session.execute(
+          hasNewer ? `DELETE FROM ${books} WHERE ${old}` : `UPDATE ${books} SET target_table = ${name} WHERE ${old}`,
+        );
+      }
+      for (const books of ['_millrace_ledger', '_millrace_work']) {
+        await session.execute(`UPDATE ${sql.table(books)} SET target_table = ${name} WHERE ${old}`);
+      }
+    }
+  };
+  await inTransaction(session, adopt).catch((error: unknown) => {
+    throw MillraceError.from(error).at(`moving the state of ${showTableName(table)} to its lower-case name`);
+  });
+}

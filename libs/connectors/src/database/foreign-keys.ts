@@ -1,0 +1,36 @@
+import type { ForeignKey, Row } from '#sql';
+
+/**
+ * From rows that each describe one column of a foreign key, in order: the key's name, the child's schema, table and
+ * column, the parent's schema, table and column, and the rules for an update and a delete in the standard's words.
+ */
+export function groupForeignKeys(rows: Row[]): ForeignKey[] {
+  const keys = new Map<string, ForeignKey>();
+  for (const row of rows) {
+    const [
+      name = '',
+      schema,
+      table = '',
+      column = '',
+      parentSchema,
+      parent = '',
+      parentColumn = '',
+      onUpdate,
+      onDelete = '',
+    ] = row.map(String);
+    const id = JSON.stringify([schema, table, name]);
+    const key = keys.get(id) ?? {
+      name,
+      child: { schema, name: table },
+      columns: [],
+      parent: { schema: parentSchema, name: parent },
+      parentColumns: [],
+      cascadesUpdates: onUpdate === 'CASCADE',
+      actsOnDelete: /^(CASCADE|SET)/.test(onDelete),
+    };
+    key.columns.push(column);
+    key.parentColumns.push(parentColumn);
+    keys.set(id, key);
+  }
+  return [...keys.values()];
+}

@@ -1,0 +1,71 @@
+import { createHash } from 'node:crypto';
+import { showTableName, type TableName } from '#model';
+import type { WritingSession } from './session.js';
+import type { TargetBooks } from './target-books.js';
+
+export const OLD_TABLE_PREFIX = '_millrace_o_';
+
+/**
+ * Where DDL commits, a table that a run recreates is not dropped, but renamed until the run has ended. Its name then
+ * holds the run's id, so that whoever finds it can tell from the ledger whether to drop it or to put it back.
+ */
+export class OldTable {
+  private readonly prefix: string;
+
+  constructor(
+    private readonly session: WritingSession,
+    private readonly books: TargetBooks,
+    private readonly table: Required<TableName>,
+  ) {
+    const hash = createHash('sha256').update(showTableName(table)).digest('hex').slice(0, 12);
+    this.prefix = `${OLD_TABLE_PREFIX}${hash}_`;
+  }
+
+  setAside(runId: string): Promise<void> {
+    return this.rename(this.table.name, this.prefix + runId.replaceAll('-', ''));
+  }
+
+  /** Drops what a run that committed has left, and puts back what any other has. `ownRunId` may still try again. */
+  async dropOrRestore(ownRunId?: string): Promise<void> {
+    const { session, books, table } = this;
+    if (!session.dialect.renameTable || (await this.names()).length === 0) return;
+    const resolve = async (): Promise<void> => {
+      for (const name of await this.names()) {
+        const runId = name.slice(this.prefix.length).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+        // After this the run cannot commit, so the ledger's answer is final.
+        if (runId !== ownRunId) await session.execute(books.sql.closeWorkOfRun(runId));
+        if (await books.result(runId, table)) await this.drop(name);
+        else await this.restore(name);
+      }
+    };
+    await (session.exclusively?.(table, resolve) ?? resolve());
+  }
+
+  /** The new table is dropped last: without a lock, another process may have put the old one back meanwhile. */
+  private async restore(name: string): Promise<void> {
+    const { name: realName, schema } = this.table;
+    const unused = name.replace(OLD_TABLE_PREFIX, '_millrace_x_');
+    const isTaken = (await this.session.catalog.tables(schema)).includes(realName);
+    if (isTaken) await this.rename(realName, unused);
+    await this.rename(name, realName).catch(async (error: unknown) => {
+      if (isTaken) await this.rename(unused, realName);
+      throw error;
+    });
+    await this.drop(unused);
+  }
+
+  /** A table that is still being read stays until a later run, and harms nothing. */
+  private async drop(name: string): Promise<void> {
+    const { dialect } = this.session;
+    await this.session.execute(dialect.dropTable(dialect.table({ ...this.table, name }))).catch(() => undefined);
+  }
+
+  private async rename(name: string, to: string): Promise<void> {
+    const statement = this.session.dialect.renameTable?.({ ...this.table, name }, to);
+    if (statement !== undefined) await this.session.execute(statement);
+  }
+
+  private async names(): Promise<string[]> {
+    return (await this.session.catalog.tables(this.table.schema)).filter((name) => name.startsWith(this.prefix));
+  }
+}

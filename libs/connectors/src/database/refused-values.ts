@@ -1,0 +1,39 @@
+import { Readable } from 'node:stream';
+import { type EarlyChunk, itemAt, showValue } from '#model';
+import type { WorkTable } from '#sql';
+import { bytesOf, type Fields, parseRows, rewriteRows } from '#staging';
+import type { WritingSession } from './session.js';
+
+/**
+ * With `rejects`: the chunk with a verdict on each row that holds a value which only the target can find wrong, such
+ * as a label that its enum lacks or a malformed array. The chunk's rows end in their four notes.
+ */
+export async function withoutRefusedValues<Of extends EarlyChunk>(
+  session: WritingSession,
+  { input }: WorkTable,
+  chunk: Of,
+): Promise<Of> {
+  const { columns, screens, setsAside } = input;
+  const doubtful = screens.map(({ column }) => column).filter((index) => itemAt(columns, index).type.kind === 'other');
+  if (!setsAside || !session.refusedValues || doubtful.length === 0) return chunk;
+  const bytes = await bytesOf(chunk.open());
+  const rows = [...parseRows(bytes.toString())];
+  const refused = new Map<number, Set<string>>();
+  for (const index of doubtful) {
+    const texts = [...new Set(rows.flatMap((fields) => fields[index] ?? []))];
+    refused.set(index, new Set(texts.length > 0 ? await session.refusedValues(itemAt(columns, index), texts) : []));
+  }
+  const judge = (fields: Fields): Fields => {
+    const isRefused = (value: string | null, index: number): boolean =>
+      value !== null && !!refused.get(index)?.has(value);
+    const first = fields.findIndex(isRefused);
+    if (first < 0) return fields;
+    const row = fields.map((value, index) => (isRefused(value, index) ? null : value));
+    if (row[columns.length] !== null) return row;
+    const { name, native } = itemAt(columns, first);
+    const data = columns.flatMap((column, index) => (column.role === 'data' ? [[column.name, fields[index]]] : []));
+    const reason = `the value ${showValue(fields[first])} does not fit ${native.name}`;
+    return [...row.slice(0, columns.length), 'bad_value', reason, name, JSON.stringify(Object.fromEntries(data))];
+  };
+  return { ...chunk, open: () => Readable.from([rewriteRows(bytes, judge)]) };
+}

@@ -1,0 +1,77 @@
+import { type LoadPlan, MillraceError, showTableName, type TableChange, type TableName } from '#model';
+import { compileDdl, type LoadStatement, lockBriefly, refersToItself, type TargetStructure, unchecked } from '#sql';
+import { OLD_TABLE_PREFIX } from './old-table.js';
+import { runStatements } from './run-statements.js';
+import type { WritingSession } from './session.js';
+import { qualified } from './table-names.js';
+import { NO_DEPENDENTS } from './target-features.js';
+
+/** Creates or alters a load's target table, and keeps the objects that depend on it. */
+export class TableDefinition {
+  /** What is left to do once a new table is full and has its key. */
+  readonly afterCreate: LoadStatement[] = [];
+  private readonly table: Required<TableName>;
+
+  constructor(
+    private readonly session: WritingSession,
+    private readonly load: LoadPlan,
+  ) {
+    this.table = qualified(load.stateKey.table);
+  }
+
+  async change(change: TableChange): Promise<void> {
+    const { session, load } = this;
+    await this.clearTheWay(change);
+    await runStatements(session, compileDdl(session.dialect, load, change));
+    // A view may need the new table's primary key, and so waits for it unless the user's SQL may need the view.
+    if (change.kind === 'alter' || load.preSql.length > 0) await runStatements(session, this.afterCreate.splice(0));
+  }
+
+  /** Drops the views that would refuse the change, and notes in `afterCreate` how to make them again. */
+  async clearTheWay(change: TableChange): Promise<void> {
+    const widened = change.kind === 'alter' ? change.widen.map(({ name }) => name) : undefined;
+    if (change.kind === 'create' ? !change.dropFirst : change.widen.length === 0) return;
+    const { names, drop, restore } = (await this.session.dependentsOf?.(this.table, widened)) ?? NO_DEPENDENTS;
+    const purpose = widened ? `widen ${widened.map((name) => `"${name}"`).join(', ')} of` : 'recreate';
+    const explain = (error: MillraceError): MillraceError => {
+      const cause = `to ${purpose} ${showTableName(this.table)}, the views on it (${names.join(', ')}) must be dropped and made again`;
+      if (error.code === 'conflict') return new MillraceError('busy', `${cause}, and another session is using one`);
+      if (error.remedy !== 'stop') return error;
+      return error.at(`${cause}; have their owner drop them, run again, and then create them`);
+    };
+    await runStatements(this.session, [{ statements: unchecked(drop), explain }]);
+    this.afterCreate.push({ statements: unchecked(restore), explain });
+  }
+
+  /** A table cannot be dropped under its children, and would take their foreign keys along if it were renamed. */
+  async refuseToDropParent(): Promise<void> {
+    const { referrers = [] } = (await this.session.structureOf?.(this.table, false)) ?? {};
+    const key = referrers.find((one) => !refersToItself(one) && !one.child.name.startsWith(OLD_TABLE_PREFIX));
+    if (!key) return;
+    throw new MillraceError(
+      'invalid_config',
+      `${showTableName(this.table)} cannot be recreated, since ${showTableName(key.child)} refers to it by foreign key "${key.name}"; ` +
+        'to load all rows again, use "millrace state reset" and then run with --truncate-target',
+    );
+  }
+
+  /** PostgreSQL refuses every UPDATE and DELETE of a published table unless subscribers can tell its rows apart. */
+  async identifyRows({ unidentified = [] }: TargetStructure, load: LoadPlan, change: TableChange): Promise<void> {
+    const { rules, emptying, templates } = load;
+    const changesRows =
+      ['update', 'version', 'delete'].includes(rules.ifExists) ||
+      emptying?.by === 'delete' ||
+      (templates?.load ?? templates?.apply) !== undefined;
+    if (!changesRows || load.keepsDefinition || unidentified.length === 0) return;
+    const { dialect } = this.session;
+    const explain = (error: MillraceError): MillraceError =>
+      error.at(`${showTableName(this.table)} is published and has no primary key, so it needs REPLICA IDENTITY FULL`);
+    await runStatements(this.session, [
+      ...lockBriefly(dialect, load, 'given a replica identity').map((lock) => ({ statements: [lock], explain })),
+      { statements: unchecked(unidentified.map(({ before }) => before)), explain },
+    ]);
+    if (change.kind === 'create' && change.index?.kind === 'primary key') {
+      this.afterCreate.push(...unchecked(unidentified.map(({ after }) => after)));
+    }
+  }
+}

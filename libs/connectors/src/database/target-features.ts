@@ -1,0 +1,26 @@
+import type { Column, TableName } from '#model';
+import type { TargetStructure } from '#sql';
+
+/** What a target's session can tell of the objects around a table. A database leaves out what it does not have. */
+export interface TargetFeatures {
+  /** `forRejects` asks also for what is needed only to tell which rows the table would refuse. */
+  structureOf?(table: Required<TableName>, forRejects: boolean): Promise<TargetStructure>;
+  /** Where views keep a table from being dropped, or the named columns from changing their types. */
+  dependentsOf?(table: Required<TableName>, columns?: string[]): Promise<Dependents>;
+  /** The views whose rows come from the table, directly or through other views. */
+  viewsOver?(table: Required<TableName>): Promise<TableName[]>;
+  /** Whether a new table of the schema would be replicated to subscribers, under whatever name it has. */
+  publishesNewTables?(schema: string): Promise<boolean>;
+  /** Those of the texts that are no value of the column's type. */
+  refusedValues?(column: Column, texts: string[]): Promise<string[]>;
+}
+
+export interface Dependents {
+  /** The views, for messages. */
+  names: string[];
+  drop: string[];
+  /** Statements that make them again as they were. */
+  restore: string[];
+}
+
+export const NO_DEPENDENTS: Dependents = { names: [], drop: [], restore: [] };

@@ -1,0 +1,26 @@
+import type { TableName } from '#model';
+import type { Row } from '#sql';
+
+/**
+ * The views that may read the table, from rows of a view's schema, name and definition. A view counts if its
+ * definition has the name of the table or of another such view, or if the login may not see the definition.
+ */
+export function viewsNaming(table: TableName, views: Row[]): TableName[] {
+  const found = [table];
+  let rest = views;
+  const take = (matches: (definition: string) => boolean): void => {
+    const taken = rest.filter(([, , definition]) => matches(definition ?? ''));
+    rest = rest.filter((view) => !taken.includes(view));
+    found.push(...taken.map(([schema, name]) => ({ schema: String(schema), name: String(name) })));
+  };
+  take((definition) => definition === '');
+  for (const { name } of found) take((definition) => hasWord(definition.toLowerCase(), name.toLowerCase()));
+  return found.slice(1);
+}
+
+function hasWord(text: string, word: string): boolean {
+  const pieces = text.split(word);
+  return pieces
+    .slice(1)
+    .some((after, index) => !/[\p{L}\d_$]$/u.test(pieces[index] ?? '') && !/^[\p{L}\d_$]/u.test(after));
+}

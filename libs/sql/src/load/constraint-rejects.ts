@@ -1,0 +1,125 @@
+import { showTableName } from '#model';
+import { type LoadContext, PENDING } from './load-context.js';
+import { holdsKey } from './placeholders.js';
+import { reject } from './rejects.js';
+import type { Change, LoadStatement } from './statement.js';
+import { type CheckConstraint, type ForeignKey, refersToItself, type UniqueIndex } from './target-structure.js';
+import { writesByTemplate } from './work-table.js';
+
+/** With `rejects`: sets aside the rows that the target's own checks, foreign keys and unique indexes would refuse. */
+export function rejectConstraintViolations(context: LoadContext): LoadStatement[] {
+  const { load, facts } = context;
+  const { checks, foreignKeys, uniques } = facts.structure;
+  const writes = load.rules.ifNotExists === 'insert' || ['insert', 'update'].includes(load.rules.ifExists);
+  if (!load.rejects || !writes || writesByTemplate(load)) return [];
+  // In an atomic workflow, a later mapping may still bring the parent that a deferred foreign key needs.
+  const keys = foreignKeys.filter(({ hidden, deferred }) => !hidden && !(deferred && load.run));
+  // A row that is rejected keeps its old unique values and is missing as a parent, which can affect further rows.
+  const repeat = [
+    ...keys.filter(refersToItself).flatMap((key) => withoutParent(context, key)),
+    ...uniques.filter((index) => !holdsKey(context, index)).flatMap((index) => duplicates(context, index)),
+  ];
+  return [
+    ...checks.flatMap((check) => failingCheck(context, check)),
+    ...keys.filter((key) => !refersToItself(key)).flatMap((key) => withoutParent(context, key)),
+    ...(repeat.length > 0 ? [{ repeat }] : []),
+  ];
+}
+
+function failingCheck(context: LoadContext, { name, columns, condition }: CheckConstraint): Change[] {
+  const rows = proposedRows(context, columns);
+  if (!rows) return [];
+  const why = { kind: 'check', reason: `the target's check "${name}" failed`, column: columns.join(', ') } as const;
+  return [
+    reject(context, why, '1 = 1', `SELECT DISTINCT millrace_row AS row_id FROM ${rows} WHERE NOT (${condition})`),
+  ];
+}
+
+function withoutParent(context: LoadContext, key: ForeignKey): Change[] {
+  const { dialect } = context;
+  const { name, columns, parent, parentColumns } = key;
+  const rows = proposedRows(context, columns);
+  if (!rows) return [];
+  const values = columns.map((column) => `proposed.${dialect.identifier(column)}`);
+  const missingIn = (from: string, others: string[], ...conditions: string[]): string =>
+    `NOT EXISTS (SELECT 1 ${from} WHERE ${[...values.map((value, at) => `${others[at]} = ${value}`), ...conditions].join(' AND ')})`;
+  const stored = parentColumns.map((column) => `p.${dialect.identifier(column)}`);
+  const coming = refersToItself(key) ? context.loaded(parentColumns).map(({ value }) => value) : [];
+  const orphaned = [
+    ...values.map((value) => `${value} IS NOT NULL`),
+    missingIn(`FROM ${dialect.table(parent)} p`, stored),
+    ...(coming.length === values.length ? [missingIn(context.fromWork, coming, PENDING)] : []),
+  ];
+  const reason = `the target's foreign key "${name}" finds no row in ${showTableName(parent)}`;
+  const picked = `SELECT DISTINCT millrace_row AS row_id FROM ${rows} WHERE ${orphaned.join(' AND ')}`;
+  return [reject(context, { kind: 'check', reason, column: columns.join(', ') }, '1 = 1', picked)];
+}
+
+/** A row of the target keeps its value. Among new claims to one value, the lowest key wins. */
+function duplicates(context: LoadContext, { name, columns, parts, where, nullsCollide }: UniqueIndex): Change[] {
+  const { load, key, target } = context;
+  const rows = proposedRows(context, columns);
+  if (!rows) return [];
+  const claimed = parts.map((_, at) => `millrace_part${at}`);
+  const keys = key.map((_, at) => `millrace_key${at}`);
+  const isIndexed = `(${where ?? '1 = 1'})`;
+  const given = nullsCollide ? [] : parts.map((part) => `(${part}) IS NOT NULL`);
+  const listed = ['millrace_row', ...keys, ...parts.map((part, at) => `${part} AS ${claimed[at]}`)];
+  const claims = `(SELECT ${listed.join(', ')} FROM ${rows} WHERE ${[isIndexed, ...given].join(' AND ')}) claim`;
+
+  const { ifExists } = load.rules;
+  const replaces = ifExists === 'update' || ifExists === 'delete' || (ifExists === 'version' && where !== undefined);
+  const changing = context.loaded(columns).filter(({ onChange }) => onChange !== 'ignore');
+  const held = [
+    ...parts.map((part, at) =>
+      nullsCollide ? `(${part}) IS NOT DISTINCT FROM claim.${claimed[at]}` : `(${part}) = claim.${claimed[at]}`,
+    ),
+    isIndexed,
+    ...(key.length > 0 ? [`CASE WHEN ${context.keysMatch((_, at) => `claim.${keys[at]}`)} THEN 1 ELSE 0 END = 0`] : []),
+    ...(replaces
+      ? [`NOT ${context.inWork(PENDING, ifExists === 'delete' ? '1 = 1' : context.anyDiffers(changing))}`]
+      : []),
+  ];
+  const taken = `SELECT DISTINCT millrace_row AS row_id FROM ${claims} WHERE EXISTS (SELECT 1 FROM ${target} t WHERE ${held.join(' AND ')})`;
+  const place = `dense_rank() OVER (PARTITION BY ${claimed.join(', ')} ORDER BY ${keys.join(', ') || 'millrace_row'})`;
+  const reason = `another row has the same value in the target's unique index "${name}"`;
+  const why = { kind: 'duplicate_key', reason, column: columns.join(', ') } as const;
+  return [
+    reject(context, why, '1 = 1', taken),
+    reject(context, why, 'picked.place > 1', `SELECT millrace_row AS row_id, ${place} AS place FROM ${claims}`),
+  ];
+}
+
+/**
+ * The rows that are about to be written, with these columns as they will be, under the alias `proposed`. Undefined if a
+ * value is known only to the target, or if the load writes none of the columns.
+ */
+function proposedRows(context: LoadContext, columns: string[]): string | undefined {
+  const { dialect, load, facts, target, fromWork, key } = context;
+  const { ifExists } = load.rules;
+  const own = [
+    ...context.newRowFlags(),
+    ...context.own('current', "'Y'"),
+    ...(['inserted', 'updated', 'validFrom'] as const).flatMap((role) => context.own(role)),
+  ];
+  const values = columns.map((name) => {
+    const [loaded] = context.loaded([name]);
+    const present = `t.${dialect.identifier(name)}`;
+    if (!loaded) {
+      const isUnknown = facts.structure.defaulted.includes(name) || load.own.surrogate?.name === name;
+      return own.find((one) => one.target.name === name)?.value ?? (isUnknown ? undefined : present);
+    }
+    if (!loaded.insert) return undefined;
+    const keepsValue = ifExists === 'update' && loaded.onChange === 'ignore';
+    return keepsValue ? `CASE WHEN ${context.inTarget()} THEN ${present} ELSE ${loaded.value} END` : loaded.value;
+  });
+  if (values.includes(undefined) || context.loaded(columns).length === 0) return undefined;
+  const listed = [
+    `${context.rowId} AS millrace_row`,
+    ...key.map(({ value }, at) => `${value} AS millrace_key${at}`),
+    ...columns.map((name, at) => `${values[at]} AS ${dialect.identifier(name)}`),
+  ];
+  const isWritten = ifExists === 'skip' || ifExists === 'delete' ? ` AND NOT ${context.inTarget()}` : '';
+  const join = `LEFT JOIN ${target} t ON ${ifExists === 'update' ? context.keysMatch() : '1 = 0'}`;
+  return `(SELECT ${listed.join(', ')} ${fromWork} ${join} WHERE ${PENDING}${isWritten}) proposed`;
+}

@@ -1,0 +1,153 @@
+import { FIRST_KEY_CHANGE } from '#model';
+import { type LoadContext, type LoadedValue, PENDING } from './load-context.js';
+import { holdsKey } from './placeholders.js';
+import { removals } from './removals.js';
+import type { Change, LoadStatement } from './statement.js';
+import { updatedColumns } from './update-columns.js';
+
+// A changed key arrives as a row that goes and a row that comes, and deleting the first would cascade to its children.
+// So the row that comes is paired with the one that goes, by noting a hash of the old key in its `note_column`.
+
+const IS_PAIRED = `${PENDING} AND w.note_column IS NOT NULL`;
+const HASH_CHARACTERS = 32;
+
+export function watchesKeyChanges(context: LoadContext): boolean {
+  const { load, facts } = context;
+  return (
+    load.rules.ifExists === 'update' &&
+    !load.templates?.load &&
+    facts.structure.referrers.some(({ actsOnDelete, cascadesUpdates }) => actsOnDelete || cascadesUpdates) &&
+    removals(context).length > 0
+  );
+}
+
+/** Finds the changed keys, and updates them in place where the children follow by themselves. */
+export function applyKeyChanges(context: LoadContext): LoadStatement[] {
+  if (!watchesKeyChanges(context)) return [];
+  const { dialect, target, work } = context;
+  const hasLog = work.columnFor('change') !== undefined && work.columnFor('cursor') !== undefined;
+  const pairings = removals(context).map(({ where, named, onlyIf, explain }): LoadStatement => {
+    const statements = named && hasLog ? [pairByLog(context, where)] : pairByValues(context, where);
+    const any = dialect.anyRowOf(`SELECT 1 FROM ${target} t WHERE ${where}`);
+    return { when: onlyIf, statements: [{ when: any, statements }], explain };
+  });
+  return [...pairings, { when: keepsOldKey(context).anyRow, statements: updateInPlace(context) }];
+}
+
+/** `condition` holds for a row of the target that still has a key which has changed, and `anyRow` asks if there is one. */
+export function keepsOldKey(context: LoadContext): { anyRow: string; condition: string } {
+  const { dialect, fromWork } = context;
+  return {
+    anyRow: dialect.anyRowOf(`SELECT 1 ${fromWork} WHERE ${IS_PAIRED}`),
+    condition: `${keyHash(context)} IN (SELECT ${notedHash(context)} ${fromWork} WHERE ${IS_PAIRED})`,
+  };
+}
+
+/** Once the rows with the new keys are written: points the children of the old rows at them. */
+export function moveChildren(context: LoadContext): Change[] {
+  const { dialect, facts, target, fromWork } = context;
+  return facts.structure.referrers.map(({ name, child, columns, parentColumns }) => {
+    const referenced = (prefix: string): string =>
+      parentColumns.map((column, at) => `t.${dialect.identifier(column)} AS ${prefix}${at}`).join(', ');
+    const olds = `SELECT ${keyHash(context)} AS old_key, ${referenced('old')} FROM ${target} t WHERE ${keepsOldKey(context).condition}`;
+    const news = `SELECT ${notedHash(context)} AS noted, ${referenced('new')} ${fromWork} JOIN ${target} t ON ${context.keysMatch()} WHERE ${IS_PAIRED}`;
+    const join = {
+      from: `(SELECT DISTINCT * FROM (${olds}) olds JOIN (${news}) news ON old_key = noted) moved`,
+      on: columns.map((column, at) => `c.${dialect.identifier(column)} = moved.old${at}`).join(' AND '),
+    };
+    const set = columns.map((column, at): [string, string] => [dialect.identifier(column), `moved.new${at}`]);
+    return {
+      sql: dialect.update({ table: dialect.table(child), alias: 'c', set, join, where: '1 = 1' }),
+      explain: (error) => error.at(`following a changed key through foreign key "${name}"`),
+    };
+  });
+}
+
+/** The log numbers each change of a key, as `FIRST_KEY_CHANGE` describes. */
+function pairByLog(context: LoadContext, goes: string): Change {
+  const { work, target, fromWork } = context;
+  const number = work.columnFor('cursor')?.sql;
+  const gone = `SELECT ${context.key.map(({ present }, at) => `${present} AS k${at}`).join(', ')}, ${keyHash(context)} AS old_key FROM ${target} t WHERE ${goes}`;
+  const sameKey = context.key.map(({ value, target }, at) => context.dialect.sameKey(`gone.k${at}`, value, target));
+  const olds = `SELECT old_key, -${number} AS likeness FROM (${gone}) gone JOIN ${work.name} w ON ${sameKey.join(' AND ')} WHERE ${number} <= ${-FIRST_KEY_CHANGE}`;
+  const news = `SELECT ${context.rowId} AS row_id, ${number} AS likeness ${fromWork} WHERE ${PENDING} AND ${number} >= ${FIRST_KEY_CHANGE}`;
+  return pair(context, olds, news);
+}
+
+/** Without a log, two rows are taken for one if they share a unique value, or else all values beside the key. */
+function pairByValues(context: LoadContext, goes: string): Change[] {
+  const { facts, target, fromWork, work } = context;
+  const uniques = facts.structure.uniques
+    .filter((index) => index.where === undefined && !holdsKey(context, index))
+    .flatMap(({ columns }) => (context.loaded(columns).length === columns.length ? [context.loaded(columns)] : []));
+  const others = updatedColumns(context).filter((column) => !context.key.includes(column));
+  const change = work.columnFor('change')?.sql;
+  const comes = [PENDING, 'w.note_column IS NULL', ...(change ? [`${change} = 'U'`] : []), `NOT ${context.inTarget()}`];
+  return [...uniques, ...(others.length > 0 ? [others] : [])].map((columns) => {
+    const likeness = (side: 'value' | 'present'): string => `${hashOf(context, columns, side)} AS likeness`;
+    // NULLs identify nothing.
+    const identifying = columns.map(({ value }) => `${value} IS NOT NULL`).join(columns === others ? ' OR ' : ' AND ');
+    const olds = `SELECT ${keyHash(context)} AS old_key, ${likeness('present')} FROM ${target} t WHERE ${goes} AND NOT ${keepsOldKey(context).condition}`;
+    const news = `SELECT ${context.rowId} AS row_id, ${likeness('value')} ${fromWork} WHERE ${comes.join(' AND ')} AND (${identifying})`;
+    return pair(context, olds, news);
+  });
+}
+
+/** Pairs the rows of the two queries whose `likeness` is equal, and is shared with no other row. */
+function pair(context: LoadContext, olds: string, news: string): Change {
+  const counted = (column: string, query: string): string =>
+    `(SELECT ${column}, likeness, count(*) OVER (PARTITION BY likeness) AS copies FROM (${query}) listed)`;
+  const pairs = `SELECT DISTINCT n.row_id, o.old_key FROM ${counted('old_key', olds)} o JOIN ${counted('row_id', news)} n ON o.likeness = n.likeness WHERE o.copies = 1 AND n.copies = 1`;
+  return { sql: context.note({ note_column: 'picked.old_key' }, PENDING, pairs) };
+}
+
+/** The row keeps the columns that are not loaded. The update that follows brings its other values up to date. */
+function updateInPlace(context: LoadContext): LoadStatement[] {
+  const { dialect, facts, key, target, work } = context;
+  const { referrers, restrictedColumns } = facts.structure;
+  const inKey = (name: string): boolean => key.some((column) => column.target.name === name);
+  const blocked =
+    restrictedColumns.some(({ name }) => inKey(name)) ||
+    referrers.some(
+      ({ cascadesUpdates, parentColumns, child, parent }) =>
+        parentColumns.some(inKey) &&
+        // MySQL does not cascade an update within one table.
+        (!cascadesUpdates || (dialect.checksForeignKeysByRow && child.name === parent.name)),
+    );
+  if (blocked) return [];
+  const isFree = `${IS_PAIRED} AND NOT ${context.inTarget()}`;
+  const newKeys = key.map(({ value }, at) => `${value} AS new${at}`).join(', ');
+  const news = `SELECT ${notedHash(context)} AS noted, ${newKeys} FROM ${work.name} w WHERE ${isFree}`;
+  const olds = `SELECT ${keyHash(context)} AS old_key, ${key.map(({ present }, at) => `${present} AS k${at}`).join(', ')} FROM ${target} t WHERE ${keepsOldKey(context).condition}`;
+  const from = `(SELECT DISTINCT * FROM (${olds}) olds JOIN (${news}) news ON old_key = noted) moved`;
+  const assignments = [
+    ...key.map((column, at) => ({ target: column.target, value: `moved.new${at}` })),
+    ...context.own('changeType', "'U'"),
+  ];
+  const others = updatedColumns(context).filter((column) => !key.includes(column));
+  const stillThere = `SELECT ${keyHash(context)} FROM ${target} t`;
+  const wasMoved = `${IS_PAIRED} AND ${notedHash(context)} NOT IN (${stillThere} WHERE ${keepsOldKey(context).condition})`;
+  const moved = `SELECT DISTINCT ${context.rowId} AS row_id ${context.fromWork} WHERE ${wasMoved}`;
+  return [
+    { sql: context.updateTarget(assignments, '1 = 1', { from, on: context.keysMatch((_, at) => `moved.k${at}`) }) },
+    // The update that follows counts the rows in which more than the key changes.
+    {
+      sql: `SELECT count(*) ${context.fromWork} WHERE ${wasMoved} AND NOT ${context.inTarget(context.anyDiffers(others))}`,
+      tallies: 'updated',
+    },
+    { sql: context.note({ note_column: 'NULL' }, PENDING, moved) },
+  ];
+}
+
+function keyHash(context: LoadContext): string {
+  return hashOf(context, context.key, 'present');
+}
+
+function hashOf({ dialect }: LoadContext, columns: LoadedValue[], side: 'value' | 'present'): string {
+  return dialect.hash(columns.map((column) => dialect.hashedText(column[side], column.target)));
+}
+
+/** With a length, since not every database can join by an unbounded text. */
+function notedHash({ dialect }: LoadContext): string {
+  return dialect.firstCharacters('w.note_column', HASH_CHARACTERS);
+}

@@ -1,0 +1,24 @@
+import { REJECT_KINDS } from '#model';
+import { blameScope, isAbsent, isEmptied } from './absent-rows.js';
+import { deletedByFeed, type Removal } from './deleted-rows.js';
+import { judged, type LoadContext, PENDING } from './load-context.js';
+
+/** The rows that a load deletes from the target, apart from emptying it and from a `delete` rule. */
+export function removals(context: LoadContext): Removal[] {
+  const { rules, scope } = context.load;
+  return [
+    ...unmerged(context),
+    ...(rules.ifAbsent === 'delete' ? [{ where: isAbsent(context), explain: blameScope(scope) }] : []),
+    ...(rules.ifDeleted === 'delete' ? deletedByFeed(context) : []),
+  ];
+}
+
+/** Of the rows that a merge replaces, those that the source does not give again. A rejected row is never absent. */
+export function unmerged(context: LoadContext): Removal[] {
+  const { merged } = context.facts;
+  if (!merged) return [];
+  const change = context.work.columnFor('change')?.sql;
+  const given = [`(${PENDING} OR ${judged(...REJECT_KINDS)})`, ...(change ? [`${change} = 'U'`] : [])];
+  const where = `${isEmptied(context, merged)} AND NOT ${context.inWork(...given)}`;
+  return [{ where, explain: blameScope(merged.by === 'delete' ? merged.scope : undefined) }];
+}

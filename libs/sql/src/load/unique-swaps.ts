@@ -1,0 +1,90 @@
+import { type Assignment, type LoadContext, type LoadedValue, PENDING } from './load-context.js';
+import { contestedIndexes, freeUniqueValues } from './placeholders.js';
+import { type LoadStatement, REFUSED_ROW, unchecked } from './statement.js';
+import { lockBriefly } from './table-ddl.js';
+import type { UniqueIndex } from './target-structure.js';
+
+/**
+ * PostgreSQL and MySQL check a unique index row by row, so `update` fails if a row takes a value that another gives up
+ * in the same statement. It is then repeated, after the changing rows have let go of their values.
+ */
+export function allowingSwaps(
+  context: LoadContext,
+  update: LoadStatement[],
+  columns: LoadedValue[],
+  flags: Assignment[],
+): LoadStatement[] {
+  const contested = contestedIndexes(context, columns).filter(({ index }) => !index.deferred);
+  if (contested.length === 0 || !context.dialect.hasSavepoints) return update;
+  const byPlaceholders = (orFail: boolean): LoadStatement[] => [
+    ...contested.flatMap(({ index, columns }) =>
+      freeUniqueValues(context, index, columns, context.inWork(PENDING, context.anyDiffers(columns)), orFail),
+    ),
+    ...update,
+  ];
+  const indexes = contested.map(({ index }) => index);
+  const changing = contested.flatMap((one) => one.columns);
+  const lastResort =
+    withoutIndexes(context, indexes, update) ?? byReinserting(context, changing, [...columns, ...flags], update);
+  if (!lastResort) return [{ attempt: update, on: ['duplicate_key'], otherwise: byPlaceholders(false) }];
+
+  // A duplicate that remains is a real one, unless an expression or a condition may have hidden the placeholders.
+  const arePlain = indexes.every(({ columns, parts, where }) =>
+    columns.every((name) => where === undefined && parts.includes(context.dialect.identifier(name))),
+  );
+  const otherwise: LoadStatement = { attempt: lastResort, on: ['permission_denied'], otherwise: byPlaceholders(false) };
+  const untangle: LoadStatement = {
+    attempt: byPlaceholders(true),
+    on: arePlain ? ['bad_value'] : REFUSED_ROW,
+    otherwise: [otherwise],
+  };
+  return [{ attempt: update, on: ['duplicate_key'], otherwise: [untangle] }];
+}
+
+function withoutIndexes(
+  { dialect, load }: LoadContext,
+  indexes: UniqueIndex[],
+  update: LoadStatement[],
+): LoadStatement[] | undefined {
+  const rebuilds = indexes.flatMap(({ rebuild }) => rebuild ?? []);
+  if (rebuilds.length === 0 || load.keepsDefinition) return undefined;
+  return [
+    ...lockBriefly(dialect, load, 'altered'),
+    ...unchecked(rebuilds.map(({ drop }) => drop)),
+    ...update,
+    ...unchecked(rebuilds.map(({ create }) => create)),
+  ];
+}
+
+/** Deletes the rows without cascading, and inserts them again with their new values and all their other columns. */
+function byReinserting(
+  context: LoadContext,
+  changing: LoadedValue[],
+  assignments: Assignment[],
+  update: LoadStatement[],
+): LoadStatement[] | undefined {
+  const { dialect, bookkeeping, facts, target, work } = context;
+  const { copyableColumns, referrers } = facts.structure;
+  const isReferenced = referrers.some(({ parentColumns }) =>
+    context.loaded(parentColumns).some((column) => changing.includes(column)),
+  );
+  if (!copyableColumns || isReferenced || !dialect.temporaryTable || !dialect.ignoringForeignKeys) return undefined;
+  const copy = bookkeeping.table('_millrace_swapped');
+  const names = dialect.identifiers(copyableColumns);
+  const where = context.inWork(PENDING, context.anyDiffers(changing));
+  const set = [...assignments, ...context.own('updated')].map(({ target: { name }, value }): [string, string] => [
+    dialect.identifier(name),
+    value,
+  ]);
+  const join = { from: `${work.name} w`, on: context.keysMatch() };
+  return [
+    ...unchecked(dialect.temporaryTable(copy, `SELECT ${names} FROM ${target} t WHERE ${where}`)),
+    { sql: dialect.ignoringForeignKeys(dialect.delete(target, 't', where)) },
+    { sql: dialect.update({ table: copy, alias: 't', set, join, where: PENDING }) },
+    {
+      sql: `${dialect.insertInto(context.targetName, copyableColumns)} SELECT ${names} FROM ${copy}`,
+      counts: 'updated',
+    },
+    ...update,
+  ];
+}

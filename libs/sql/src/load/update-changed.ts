@@ -1,0 +1,52 @@
+import { flagIsNot } from './absent-rows.js';
+import { type LoadContext, type LoadedValue, PENDING } from './load-context.js';
+import type { LoadStatement } from './statement.js';
+import { allowingSwaps } from './unique-swaps.js';
+import { updateColumns, updatedColumns } from './update-columns.js';
+
+/** A row that would not change is not written. With `untangles`, rows may take each other's unique values. */
+export function updateChanged(context: LoadContext, untangles: boolean): LoadStatement[] {
+  const columns = updatedColumns(context);
+  const { deleted, changeType } = context.load.own;
+  const flags = context.own('deleted', "'N'");
+  const returning = deleted ? [flagIsNot(context, 'N')] : [];
+  if (changeType) {
+    // A key that returns is inserted again, whatever its values.
+    const wasDeleted = `${context.present(changeType)} = 'D'`;
+    flags.push(...context.own('changeType', `CASE WHEN ${wasDeleted} THEN 'I' ELSE 'U' END`));
+    returning.push(wasDeleted);
+  }
+  const changed = (some: LoadedValue[]): string => `(${[context.anyDiffers(some), ...returning].join(' OR ')})`;
+  const update = updateColumns(context, columns, [PENDING, changed(columns)], { flags, counts: 'updated' });
+  const respelled = columns.filter((column) => context.key.includes(column));
+  return [
+    ...respellReferencedKey(context, respelled, changed(columns.filter((column) => !respelled.includes(column)))),
+    ...(untangles ? allowingSwaps(context, update, columns, flags) : update),
+  ];
+}
+
+/**
+ * MySQL takes a change from `bob` to `BOB` for a new key, and refuses it or sets the children's column to NULL. The
+ * children still find their parent under the collation, so the key is respelled with foreign keys switched off.
+ */
+function respellReferencedKey(
+  context: LoadContext,
+  respelled: LoadedValue[],
+  changesOtherwise: string,
+): LoadStatement[] {
+  const { dialect, facts } = context;
+  const isInTheWay = facts.structure.referrers.some(
+    ({ cascadesUpdates, parentColumns }) =>
+      !cascadesUpdates && context.loaded(parentColumns).some((column) => respelled.includes(column)),
+  );
+  if (!isInTheWay || !dialect.ignoringForeignKeys) return [];
+  const respell = (...conditions: string[]): string =>
+    dialect.ignoringForeignKeys?.(
+      context.updateFromWork(respelled, PENDING, context.anyDiffers(respelled), ...conditions),
+    ) ?? '';
+  // The update that follows counts the rows in which more than the key changes.
+  return [
+    { sql: respell(`CASE WHEN ${changesOtherwise} THEN 1 ELSE 0 END = 0`), counts: 'updated' },
+    { sql: respell() },
+  ];
+}
