@@ -10,7 +10,7 @@ import {
   type TableName,
 } from '#model';
 import { compileQuery, type Dialect, Relation, volatileColumns } from '#sql';
-import type { ReadingSession } from './session.js';
+import type { ReadingSession, TableKeys } from './session.js';
 import { findSourceTable, locationOf } from './table-names.js';
 
 /** A source's table or query, with what the database knows of it. */
@@ -48,7 +48,10 @@ export async function describeRelation(
   if (selection.needsEveryRow) await session.refuseHiddenRows?.();
   // First, so that the types read below are still true when the last partition is read.
   await session.pin?.(new Relation(dialect.userSql, origin, { filter, alias }).from());
-  const keys = table ? await catalog.keys(table, ownRowsOnly) : { primaryKey: [], indexed: [], constraints: {} };
+  const keys: TableKeys = table ? await catalog.keys(table, ownRowsOnly) : { primaryKey: [], indexed: [], constraints: {} };
+  const unreadable = access?.unreadable ?? [];
+  // A key that the login may not select can neither order rows nor tell them apart.
+  if (keys.primaryKey.some((name) => unreadable.includes(name))) keys.primaryKey = [];
   const slice = sliceOf(dialect, selection, keys.primaryKey);
   const relation = new Relation(dialect.userSql, origin, { filter, slice, alias });
   const columns = table ? await catalog.tableColumns(table) : await catalog.queryColumns(`SELECT * ${relation.from()}`);
@@ -57,7 +60,6 @@ export async function describeRelation(
   if (twice) throw new MillraceError('invalid_config', `the query has two columns "${twice.name}"; rename one`);
   const identity = `${await catalog.identity()} ${table ? showTableName(table) : dialect.userSql.enclose(query)}`;
   const location = table ? await locationOf(catalog, table) : undefined;
-  const unreadable = access?.unreadable ?? [];
   return {
     identity,
     location,
