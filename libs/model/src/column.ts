@@ -39,6 +39,8 @@ export interface ValueLimits {
   /** No NaN and no infinity. */
   finite?: true;
   noNul?: true;
+  /** JSON whose numbers are stored as 64-bit integers or floats, so that longer ones would be rounded. */
+  binaryJsonNumbers?: true;
   /** Of text in UTF-8, or of binary. */
   maxBytes?: number;
   /** A regular expression that every value matches, with the `u` flag. */

@@ -36,6 +36,8 @@ export function limitsOf({ native, type }: Column): ValueLimits {
     case 'binary':
       // A shorter value would be padded.
       return { pattern: `^\\\\x[\\da-fA-F]{${size * 2}}$` };
+    case 'json':
+      return { binaryJsonNumbers: true };
     case 'varbinary':
       return { maxBytes: size };
     case 'enum':

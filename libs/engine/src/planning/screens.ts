@@ -21,7 +21,7 @@ export function screenOf(
       `column "${name}" is ${native.name}, whose values the target's ${work.native.name} may round or cut`,
     );
   }
-  const converts = patterned || (work.type.kind !== 'other' && !holds(work.type, from));
+  const converts = patterned || limits.binaryJsonNumbers || (work.type.kind !== 'other' && !holds(work.type, from));
   const limited = Object.keys(limits).length > 0 || (rejects && work.type.kind === 'other');
   return converts || limited ? { column: index, from, limits, always: converts || rejects } : undefined;
 }

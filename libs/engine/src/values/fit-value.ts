@@ -4,6 +4,7 @@ import { fitMoment, fitTime } from './times.js';
 
 const TRUE = /^(t|true|y|yes|1)$/i;
 const FALSE = /^(f|false|n|no|0)$/i;
+const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
 /**
@@ -31,7 +32,8 @@ function convert(text: string, from: ColumnType, to: ColumnType, limits: ValueLi
     case 'uuid':
       return UUID.test(text.trim()) ? text.trim().toLowerCase() : undefined;
     case 'json':
-      return from.kind === 'json' || isJson(text) ? text : undefined;
+      if (from.kind !== 'json' && !isJson(text)) return undefined;
+      return limits.binaryJsonNumbers && !jsonNumbersFit(text) ? undefined : text;
     case 'integer':
     case 'decimal':
     case 'float':
@@ -43,6 +45,14 @@ function convert(text: string, from: ColumnType, to: ColumnType, limits: ValueLi
     case 'timestamptz':
       return fitMoment(text.trim(), to, limits);
   }
+}
+
+function jsonNumbersFit(json: string): boolean {
+  const numbers = json.replace(JSON_STRING, '').match(/-?\d[\d.eE+-]*/g) ?? [];
+  return numbers.every((number) => {
+    const isInteger = /^-?\d+$/.test(number) && BigInt(number) >= -(2n ** 63n) && BigInt(number) < 2n ** 64n;
+    return isInteger || fitNumber(number, { kind: 'float', bits: 64 }, {}) !== undefined;
+  });
 }
 
 function isJson(text: string): boolean {
