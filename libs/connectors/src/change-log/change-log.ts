@@ -75,7 +75,7 @@ export function positionLost(position: string, cause: string): MillraceError {
   return new MillraceError(
     'source_changed',
     `the changes since ${position} are unknown, because ${cause}; load the table again with ` +
-      '"millrace state reset", then run with --truncate-target unless the load is scd2',
+      '"millrace state reset" and a run, after which "millrace verify --repair" treats any rows left over as deleted',
   );
 }
 

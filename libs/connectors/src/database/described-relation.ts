@@ -48,7 +48,9 @@ export async function describeRelation(
   if (selection.needsEveryRow) await session.refuseHiddenRows?.();
   // First, so that the types read below are still true when the last partition is read.
   await session.pin?.(new Relation(dialect.userSql, origin, { filter, alias }).from());
-  const keys: TableKeys = table ? await catalog.keys(table, ownRowsOnly) : { primaryKey: [], indexed: [], constraints: {} };
+  const keys: TableKeys = table
+    ? await catalog.keys(table, ownRowsOnly)
+    : { primaryKey: [], indexed: [], constraints: {} };
   const unreadable = access?.unreadable ?? [];
   // A key that the login may not select can neither order rows nor tell them apart.
   if (keys.primaryKey.some((name) => unreadable.includes(name))) keys.primaryKey = [];
