@@ -4,6 +4,8 @@ import {
   MillraceError,
   REJECT_KINDS,
   type RejectKind,
+  showRejects,
+  SHOWN_REJECTS,
   showValue,
   type TableName,
   TEXT,
@@ -98,17 +100,21 @@ export function settleRejects(context: LoadContext): LoadStatement[] {
   const tally: LoadStatement = { sql: `SELECT count(*) ${fromWork} WHERE ${REJECTED}`, tallies: 'rejected' };
   if (!load.rejects) return load.rules.ifExists === 'reject' || load.rules.ifNotExists === 'reject' ? [tally] : [];
   const { table, log = [...REJECT_KINDS] } = load.rejects;
-  const asJson = dialect.jsonObject(
-    context.values.map(({ value, target }) => [target.name, context.textOf(value, target)]),
-  );
   const rejectedAt = dialect.valueLiteral(facts.instant, dialect.storedAs(addedColumn('', REJECT_COLUMNS.rejected_at)));
   const run = `${dialect.literal(facts.runId)}, ${dialect.literal(load.stateKey.mapping)}, ${rejectedAt}`;
   const insert = dialect.insertInto(dialect.table(table), Object.keys(REJECT_COLUMNS));
-  const store = `${insert} SELECT ${run}, w.note_verdict, w.note_reason, w.note_column, coalesce(w.note_values, ${asJson}) ${fromWork} WHERE ${judged(...log)}`;
+  const store = `${insert} SELECT ${run}, w.note_verdict, w.note_reason, w.note_column, ${rowValues(context)} ${fromWork} WHERE ${judged(...log)}`;
   const stores = load.templates?.reject
     ? storeByTemplate(context, table, judged(...log))
     : [{ sql: store, explain: blame('the rejects table') }];
   return [tally, ...refuseTooMany(context), ...(log.length > 0 ? stores : [])];
+}
+
+function rowValues(context: LoadContext): string {
+  const asJson = context.dialect.jsonObject(
+    context.values.map(({ value, target }) => [target.name, context.textOf(value, target)]),
+  );
+  return `coalesce(w.note_values, ${asJson})`;
 }
 
 function storeByTemplate(context: LoadContext, table: TableName, logged: string): Change[] {
@@ -119,7 +125,8 @@ function storeByTemplate(context: LoadContext, table: TableName, logged: string)
   return templateStatements(context, 'reject', { workTable, rejectsTable: dialect.table(table) });
 }
 
-function refuseTooMany({ dialect, load, fromWork }: LoadContext): LoadStatement[] {
+function refuseTooMany(context: LoadContext): LoadStatement[] {
+  const { dialect, load, fromWork, rowId } = context;
   const { max, maxPercent } = load.rejects ?? {};
   const read = `(SELECT count(*) ${fromWork} WHERE ${PENDING} OR NOT ${judged('repeated')})`;
   const limits = [
@@ -128,17 +135,26 @@ function refuseTooMany({ dialect, load, fromWork }: LoadContext): LoadStatement[
       ? []
       : [{ setting: `maxPercent (${maxPercent})`, exceeded: `* 100 > ${maxPercent} * ${read}` }]),
   ];
-  return limits.map(({ setting, exceeded }) => {
-    const count = `(SELECT count(*) ${fromWork} WHERE ${REJECTED})`;
-    return {
-      sql: dialect.anyRowOf(
-        `SELECT ${count}, w.note_column, w.note_reason ${fromWork} WHERE ${REJECTED} AND ${count} ${exceeded}`,
-      ),
-      fault: ([rows, column, reason]) =>
-        new MillraceError(
-          'too_many_rejects',
-          `rejected rows: ${rows}, which is more than rejects.${setting}; for one of them: ${column ? `column "${column}": ` : ''}${reason}`,
-        ),
-    };
+  const count = `(SELECT count(*) ${fromWork} WHERE ${REJECTED})`;
+  const details = `w.note_reason AS reason, w.note_column AS column_name, ${rowValues(context)} AS row_values`;
+  // A check gives one row, so the first rejects stand side by side in it.
+  const aliases = Array.from({ length: SHOWN_REJECTS }, (_, offset) => `r${offset}`);
+  const first = aliases.map((alias, offset) => {
+    const nth = `(SELECT ${details} ${fromWork} WHERE ${REJECTED} ${dialect.window({ orderBy: rowId, limit: 1, offset })}) ${alias}`;
+    return offset === 0 ? nth : `LEFT JOIN ${nth} ON 1 = 1`;
   });
+  const shown = aliases.map((alias) => `${alias}.reason, ${alias}.column_name, ${alias}.row_values`);
+  return limits.map(({ setting, exceeded }) => ({
+    sql: `SELECT ${count}, ${shown.join(', ')} FROM ${first.join(' ')} WHERE ${count} ${exceeded}`,
+    fault: ([total, ...fields]) => {
+      const rejects = aliases.flatMap((_, index) => {
+        const [reason, column = null, values = null] = fields.slice(3 * index);
+        return reason ? [{ reason, column, values }] : [];
+      });
+      return new MillraceError(
+        'too_many_rejects',
+        `rejected rows: ${total}, which is more than rejects.${setting}; ${showRejects(rejects, load.key.columns)}`,
+      );
+    },
+  }));
 }

@@ -1,5 +1,14 @@
 import { appendFile } from 'node:fs/promises';
-import { type LoadPlan, MillraceError, type Plan, REJECT_KINDS, type RejectKind, type StoredReject } from '#model';
+import {
+  type LoadPlan,
+  MillraceError,
+  type Plan,
+  REJECT_KINDS,
+  type RejectKind,
+  showRejects,
+  SHOWN_REJECTS,
+  type StoredReject,
+} from '#model';
 
 const BUFFERED_ROWS = 1000;
 
@@ -15,7 +24,7 @@ export interface Reject {
 export class RejectLog {
   count = 0;
   stored = 0;
-  private first?: Reject;
+  private readonly first: Reject[] = [];
   private readonly lines: string[] = [];
 
   constructor(
@@ -27,7 +36,7 @@ export class RejectLog {
   async add(reject: Reject): Promise<void> {
     const { kind, reason, column, values } = reject;
     this.count++;
-    this.first ??= reject;
+    if (this.first.length < SHOWN_REJECTS) this.first.push(reject);
     if (!(this.load.rejects?.log ?? REJECT_KINDS).includes(kind)) return;
     const run = { run_id: this.plan.runId, mapping: this.load.stateKey.mapping, rejected_at: this.plan.instant };
     const row: StoredReject = { ...run, kind, reason, column_name: column, row_values: values };
@@ -40,7 +49,7 @@ export class RejectLog {
   }
 
   get example(): string {
-    return `for one of them: ${this.first?.column ? `column "${this.first.column}": ` : ''}${this.first?.reason}`;
+    return showRejects(this.first, this.load.key.columns);
   }
 
   refuseTooMany(read: number): void {
