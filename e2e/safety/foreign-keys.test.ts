@@ -112,15 +112,15 @@ describe.each(['postgres', 'mysql'] as const)('a changed key in %s', (system) =>
     });
   });
 
-  test('is told by all other values where the target has no unique one', async () => {
+  test('is told by all other values, unless another row has them too', async () => {
     const route = await Route.between('postgres', system);
     const table = 'CREATE TABLE t (id int PRIMARY KEY, name varchar(9))';
-    await route.source.sql(`${table}; INSERT INTO t VALUES (5, 'Ann')`);
+    await route.source.sql(`${table}; INSERT INTO t VALUES (5, 'Ann'), (3, 'Bob'), (6, 'Bob')`);
     await route.target.sql(
       `${table}; CREATE TABLE orders (id int, t_id int, FOREIGN KEY (t_id) REFERENCES t (id) ${CASCADE});
-       INSERT INTO t VALUES (1, 'Ann'), (2, 'Bob'); INSERT INTO orders VALUES (10, 1), (20, 2)`,
+       INSERT INTO t VALUES (1, 'Ann'), (2, 'Bob'), (3, 'Bob'); INSERT INTO orders VALUES (10, 1), (20, 2)`,
     );
-    expect((await route.run()).rows).toMatchObject({ read: 1, updated: 1, deleted: 1 });
+    expect((await route.run()).rows).toMatchObject({ read: 3, inserted: 1, updated: 1, deleted: 1 });
     expect(await orders(route)).toBe('10,5');
   });
 });

@@ -62,6 +62,10 @@ test.each(SYSTEMS)('in an atomic workflow on %s, views give the rows of an earli
   expect(runs.map(({ error }) => error)).toEqual([null, null, null]);
   expect(await estate.rows('dw', 'SELECT id FROM a UNION ALL SELECT id FROM b')).toEqual(['1', '10', '2', '20']);
 
+  estate.configs.again = estate.databases.dw.connection;
+  const [, elsewhere] = await estate.attempt([copy, reading('c', { connection: 'again', table: 't' })]);
+  expect(elsewhere?.error?.message).toContain('read it through connection "dw"');
+
   const appending = ['one', 'two'].map((name) => ({ ...copy, name, load: 'append' }));
   await estate.attempt(appending, { recreateTarget: true });
   expect(await estate.rows('dw', 'SELECT id FROM v')).toEqual(['1', '1', '2', '2']);

@@ -34,6 +34,17 @@ describe.each(SYSTEMS)('in %s', (to) => {
     expect(await shown(route, loaded)).toBe(expected);
   });
 
+  test('thousands of rows swap their values at once', async () => {
+    const route = await Route.between('postgres', to);
+    const table = 'CREATE TABLE t (id int PRIMARY KEY, v int NOT NULL UNIQUE)';
+    await route.source.sql(`${table}; INSERT INTO t SELECT n, n FROM generate_series(1, 5000) AS n`);
+    await route.target.sql(table);
+    await route.run(UPSERT);
+    await route.source.sql('UPDATE t SET v = -v; UPDATE t SET v = v + 5001');
+    expect((await route.run(UPSERT)).rows).toEqual(counts({ read: 5000, updated: 5000 }));
+    expect(await shown(route, 'SELECT count(*) FROM t WHERE id + v = 5001')).toBe('5000');
+  });
+
   test("with rejects, rows that break the target's constraints are set aside", async () => {
     const route = await Route.between('postgres', to);
     await route.source.sql(`CREATE TABLE t (id int PRIMARY KEY, email varchar(9), n int, p int); INSERT INTO t VALUES

@@ -264,11 +264,14 @@ export abstract class Dialect extends Phrases {
     return `DELETE FROM ${table} AS ${alias} WHERE ${where}`;
   }
 
+  /** Statements to put around joins on computed values, whose rows the optimiser would guess to be very few. */
+  readonly withoutNestedLoops?: { before: string; after: string };
+
   /** The same UPDATE or DELETE, during which foreign keys are neither checked nor cascaded. */
   ignoringForeignKeys?(statement: string): string;
 
-  /** Statements that make a temporary table from a query, without ending the transaction. */
-  temporaryTable?(table: string, query: string): string[];
+  /** Makes a temporary table from a query, without ending the transaction. `name` is how SQL refers to it. */
+  temporaryTable?(table: TableName, query: string): { name: string; create: string[] };
 
   /** Undefined where it would commit. */
   truncate(table: string): string | undefined {

@@ -8,6 +8,7 @@ export * from './load/statement.js';
 export * from './load/target-structure.js';
 export { compileDdl, lockBriefly, pendingChange } from './load/table-ddl.js';
 export { createRejectsTable, REJECT_COLUMNS } from './load/rejects.js';
+export { createUnchangedDates, keepsUnchangedDates, UNCHANGED_DATES } from './load/unchanged-dates.js';
 export * from './load/user-statements.js';
 export * from './load/work-table.js';
 export * from './phrases.js';

@@ -19,7 +19,16 @@ import {
   type TargetCapabilities,
   type TargetInspection,
 } from '#model';
-import { compileQuery, createRejectsTable, type Dialect, WorkTable, sqlReader } from '#sql';
+import {
+  compileQuery,
+  createRejectsTable,
+  createUnchangedDates,
+  type Dialect,
+  keepsUnchangedDates,
+  UNCHANGED_DATES,
+  WorkTable,
+  sqlReader,
+} from '#sql';
 import { adoptOtherSpellings } from './folded-names.js';
 import { checkLanded, landedTables } from './landed-tables.js';
 import { LoadApplier, mayPromote } from './load-applier.js';
@@ -100,6 +109,10 @@ export class SqlTarget implements Target {
         const table = qualified(load.rejects.table);
         await ensureSchema(session, table.schema);
         await ensureTable(session, table, createRejectsTable(session.dialect, table));
+      }
+      if (keepsUnchangedDates(load)) {
+        const table = { schema: books.sql.schema, name: UNCHANGED_DATES };
+        await ensureTable(session, table, createUnchangedDates(session.dialect, books.sql));
       }
       for (const input of load.inputs) {
         // Listed before it is made, so that no crash leaves a table that a sweep does not know of.

@@ -1,5 +1,13 @@
 import { type LoadPlan, MillraceError, showTableName, type TableChange, type TableName } from '#model';
-import { compileDdl, type LoadStatement, lockBriefly, refersToItself, type TargetStructure, unchecked } from '#sql';
+import {
+  compileDdl,
+  type LoadStatement,
+  lockBriefly,
+  refersToItself,
+  type TargetStructure,
+  unchecked,
+  writesByTemplate,
+} from '#sql';
 import { OLD_TABLE_PREFIX } from './old-table.js';
 import { runStatements } from './run-statements.js';
 import type { WritingSession } from './session.js';
@@ -57,11 +65,12 @@ export class TableDefinition {
 
   /** PostgreSQL refuses every UPDATE and DELETE of a published table unless subscribers can tell its rows apart. */
   async identifyRows({ unidentified = [] }: TargetStructure, load: LoadPlan, change: TableChange): Promise<void> {
-    const { rules, emptying, templates } = load;
+    const { rules, emptying } = load;
+    const mayHaveRows = change.kind !== 'create' || load.preSql.length > 0;
     const changesRows =
-      ['update', 'version', 'delete'].includes(rules.ifExists) ||
-      emptying?.by === 'delete' ||
-      (templates?.load ?? templates?.apply) !== undefined;
+      ['version', 'delete'].includes(rules.ifExists) ||
+      (mayHaveRows && (rules.ifExists === 'update' || emptying?.by === 'delete')) ||
+      writesByTemplate(load);
     if (!changesRows || load.keepsDefinition || unidentified.length === 0) return;
     const { dialect } = this.session;
     const explain = (error: MillraceError): MillraceError =>

@@ -166,6 +166,11 @@ export class DuckDbDialect extends Dialect {
     return `(CAST(${value} % ${divisor} AS INTEGER) + ${divisor}) % ${divisor}`;
   }
 
+  override temporaryTable(table: TableName, query: string): { name: string; create: string[] } {
+    const name = `temp.main.${this.identifier(table.name)}`;
+    return { name, create: [`CREATE OR REPLACE TEMPORARY TABLE ${name} AS ${query}`] };
+  }
+
   override analyze(): string[] {
     return [];
   }

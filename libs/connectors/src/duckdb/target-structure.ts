@@ -54,6 +54,7 @@ export async function structureOf(session: Queries, table: Required<TableName>):
   const referrers = keys.filter(({ parent }) => parent.name === table.name);
   // DuckDB deletes and inserts a row to set an indexed column, even to the value it has, and the row's children forbid that.
   const indexed = [...own.filter(({ kind }) => kind !== 'CHECK'), ...indexes].flatMap((one) => one.columns);
+  const hasUniques = own.some(({ kind }) => kind !== 'CHECK') || indexes.length > 0;
   return {
     ...PLAIN_TABLE,
     uniques: [
@@ -69,8 +70,18 @@ export async function structureOf(session: Queries, table: Required<TableName>):
       .map(({ name, columns, expression }) => ({ name, columns: [...new Set(columns)], condition: expression })),
     defaulted: columns.flatMap(([column, value]) => (value === null ? [] : String(column))),
     restrictedColumns: referrers.length > 0 ? [...new Set(indexed)].map((name) => ({ name })) : [],
+    copyableColumns: hasUniques ? await storedColumns(session, table) : undefined,
     sequences: await sequences(session, schema, columns),
   };
+}
+
+function storedColumns(session: Queries, { schema, name }: Required<TableName>): Promise<string[]> {
+  const { dialect } = session;
+  return queryTexts(
+    session,
+    `SELECT column_name FROM information_schema.columns WHERE table_catalog = current_database()
+     AND table_schema = ${dialect.literal(schema)} AND table_name = ${dialect.literal(name)} AND is_generated = 'NEVER'`,
+  );
 }
 
 async function sequences(session: Queries, schema: string, columns: (string | null)[][]): Promise<ColumnSequence[]> {

@@ -202,9 +202,13 @@ export class MysqlDialect extends Dialect {
     return `ALTER TABLE ${this.table(table)} RENAME TO ${this.table({ ...table, name })}`;
   }
 
-  override temporaryTable(table: string, query: string): string[] {
+  override temporaryTable(table: TableName, query: string): { name: string; create: string[] } {
+    const name = this.table(table);
     const key = '_millrace_copied bigint AUTO_INCREMENT PRIMARY KEY';
-    return [`DROP TEMPORARY TABLE IF EXISTS ${table}`, `CREATE TEMPORARY TABLE ${table} (${key}) ${query}`];
+    return {
+      name,
+      create: [`DROP TEMPORARY TABLE IF EXISTS ${name}`, `CREATE TEMPORARY TABLE ${name} (${key}) ${query}`],
+    };
   }
 
   override ignoringForeignKeys(statement: string): string {

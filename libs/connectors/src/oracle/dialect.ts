@@ -272,9 +272,9 @@ class OracleDialect extends Dialect {
   /** The index is renamed too, since its name is made from the table's definition, and a new table would want it. */
   override renameTable(table: TableName, name: string): string {
     const rename = this.immediately(`ALTER TABLE ${this.table(table)} RENAME TO ${this.identifier(name)}`);
-    const indexes = `SELECT owner, index_name FROM all_indexes WHERE table_owner = ${this.literal(table.schema ?? null)} AND table_name = ${this.literal(name)} AND REGEXP_LIKE(index_name, '^MILLRACE_[0-9A-F]{16}$')`;
-    const renameIndex = `EXECUTE IMMEDIATE 'ALTER INDEX "' || i.owner || '"."' || i.index_name || '" RENAME TO MILLRACE_' || DBMS_RANDOM.STRING('X', 20);`;
-    return `BEGIN ${rename} FOR i IN (${indexes}) LOOP ${renameIndex} END LOOP; END;`;
+    const renameIndex = `'ALTER INDEX "' || owner || '"."' || index_name || '" RENAME TO MILLRACE_' || DBMS_RANDOM.STRING('X', 20)`;
+    const indexes = `SELECT ${renameIndex} AS ddl FROM all_indexes WHERE table_owner = ${this.literal(table.schema ?? null)} AND table_name = ${this.literal(name)} AND REGEXP_LIKE(index_name, '^MILLRACE_[0-9A-F]{16}$')`;
+    return `BEGIN ${rename} FOR i IN (${indexes}) LOOP EXECUTE IMMEDIATE i.ddl; END LOOP; END;`;
   }
 
   override dropWorkTable(table: string): string[] {

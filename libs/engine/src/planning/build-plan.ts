@@ -70,7 +70,8 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
   const partial = read.incomplete === true || read.columns.some(({ role }) => role === 'change');
   const rules = rulesOf(mapping);
   const emptied = emptying(facts, layout);
-  const readsPart = read.incomplete === true || (state.position !== null && !facts.options.range);
+  const readsPart =
+    read.incomplete === true || (keepsPosition(mapping) && state.position !== null && !facts.options.range);
   if (rejects) checkName(rejects.table.name, facts);
   return {
     stateKey: { table: target.table, mapping: mapping.name },

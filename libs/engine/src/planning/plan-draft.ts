@@ -42,6 +42,8 @@ export interface Planned {
 export interface PendingTable {
   connection: string;
   table: TableName;
+  /** Of a table that exists already. */
+  location?: string;
   columns: Column[];
   /** Only of a table that the load makes. */
   newPrimaryKey?: string[];
@@ -206,6 +208,7 @@ export class PlanDraft {
       const pending = {
         connection: commit.connection,
         table: target.table,
+        location: target.location,
         columns: [...new Set([...kept, ...changed])],
       };
       if (change.kind !== 'create') return pending;

@@ -11,7 +11,7 @@ import {
 } from '#model';
 import type { Connections, Held } from '../connections.js';
 import { membersOf, type RunSpec } from '../run-spec.js';
-import { readsPendingTable } from '../transform/own-tables.js';
+import { readsPendingTable, refusePendingElsewhere } from '../transform/own-tables.js';
 import { planTransformed } from '../transform/plan-transformed.js';
 import { planLoad } from './build-plan.js';
 import { type Destination, destinationOf, stateToStartFrom } from './destination.js';
@@ -80,6 +80,7 @@ async function planCopy(destination: Destination, draft: PlanDraft): Promise<voi
   const found = await draft.hold(selection.connection, mapping.extractors ?? 1, async (session, mayHold) => {
     const source = await session.describe(selection);
     refuseOwnSource(mapping, source, target);
+    refusePendingElsewhere(selection, source, draft);
     const fingerprint = fingerprintOf(mapping, source);
     const state = stateToStartFrom(destination, fingerprint);
     const projection = project(mapping, source, target, state.columns);

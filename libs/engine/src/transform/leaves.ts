@@ -20,7 +20,7 @@ import type { Destination } from '../planning/destination.js';
 import { type PlanDraft, prepare } from '../planning/plan-draft.js';
 import { probesEmpty, requestFor } from '../planning/read-request.js';
 import { selectionFor } from '../planning/source-use.js';
-import { describePending, findSelected, readsPendingTable } from './own-tables.js';
+import { describePending, findSelected, readsPendingTable, refusePendingElsewhere } from './own-tables.js';
 import { refuse } from './scope.js';
 
 /** A table, a query or files that a transformation reads. */
@@ -118,6 +118,7 @@ async function describeLeaf(
   }).catch((error: unknown) => {
     throw entry ? MillraceError.from(error).at(leaf.field) : error;
   });
+  refusePendingElsewhere(selection, description, draft);
   const { location } = description;
   if (!isTest && location !== undefined && targets.some((target) => target.location === location)) {
     refuse(`${leaf.field}: it is also the target of "${mapping.name}", which only an exists test may be`);

@@ -1,4 +1,11 @@
-import { parseTableName, type SourceDescription, type SourceSelection, type TableName } from '#model';
+import {
+  MillraceError,
+  parseTableName,
+  showTableName,
+  type SourceDescription,
+  type SourceSelection,
+  type TableName,
+} from '#model';
 import type { Connections } from '../connections.js';
 import type { PendingTable, PlanDraft } from '../planning/plan-draft.js';
 
@@ -21,11 +28,12 @@ export async function findSelected<T extends { connection: string; table: TableN
 
 /** Whether it reads a table that an earlier load of the same transaction changes, by its name or through a view. */
 export async function readsPendingTable(selection: SourceSelection, draft: PlanDraft): Promise<boolean> {
-  const { connection, query = '' } = selection;
+  const { connection, query = '', filter = '' } = selection;
   const { connections } = draft;
   const pending = draft.pendingTables().filter((one) => one.connection === connection);
   if (pending.length === 0) return false;
-  const named = [...query.matchAll(/(?:\bfrom\b|\bjoin\b|[,.])\s*(?:["`[]([^"`\]]+)|([\p{L}\d_$]+))/giu)];
+  const sql = /\bselect\b/i.test(filter) ? `${query} ${filter}` : query;
+  const named = [...sql.matchAll(/(?:\bfrom\b|\bjoin\b|[,.])\s*(?:["`[]([^"`\]]+)|([\p{L}\d_$]+))/giu)];
   const reads = async (tables: { connection: string; table: TableName }[]): Promise<boolean> =>
     tables.some(({ table }) => named.some(([, quoted, bare]) => same(quoted ?? bare, table.name))) ||
     (await findSelected(selection, tables, connections)) !== undefined;
@@ -40,6 +48,21 @@ export async function readsPendingTable(selection: SourceSelection, draft: PlanD
     'read',
   );
   return reads(views.map((table) => ({ connection, table })));
+}
+
+/** Through another connection, a table that an earlier load of the same run changes would give its old rows. */
+export function refusePendingElsewhere(
+  { connection }: SourceSelection,
+  { location }: SourceDescription,
+  draft: PlanDraft,
+): void {
+  const pending = draft.pendingTables().find((one) => location !== undefined && one.location === location);
+  if (!pending || pending.connection === connection) return;
+  throw new MillraceError(
+    'invalid_config',
+    `an earlier mapping of the atomic workflow loads ${showTableName(pending.table)}, and its new rows can be seen only in that ` +
+      `transaction; read it through connection "${pending.connection}" instead of "${connection}"`,
+  );
 }
 
 /** As the table will be once it is loaded. */

@@ -55,5 +55,5 @@ function screenRow(fields: Fields, { columns, setsAside }: LoadInput, screens: S
 }
 
 function howToWiden(type: string): string {
-  return `, and the target cannot widen it in place; replace it with a column of type ${type}, or drop the table and load it again with --recreate-target`;
+  return `, and the target cannot widen it in place; replace it with a column of type ${type}, or run with --recreate-target if the table holds no history or other rows that the source lacks`;
 }

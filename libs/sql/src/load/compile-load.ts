@@ -124,7 +124,10 @@ function rejectByRule(context: LoadContext): Change[] {
 }
 
 function writeRows(context: LoadContext, knownEmpty: boolean, untangles = true): LoadStatement[] {
-  const advice = "mend the source's rows, set rejects, or alter the target's key if the source's has changed";
+  const { rules, own } = context.load;
+  const keepsHistory = rules.ifExists === 'version' || own.deleted !== undefined || rules.ifDeleted === 'flag';
+  const recreate = keepsHistory ? '' : ', or run with --recreate-target if the source has every row that you need';
+  const advice = `mend the source's rows or set rejects; if the source's key has changed, alter the target's${recreate}`;
   const explain = (error: MillraceError): MillraceError =>
     error.code === 'duplicate_key'
       ? new MillraceError('duplicate_key', `a unique key of the target refuses a row (${advice}): ${error.message}`)

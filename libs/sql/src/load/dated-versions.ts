@@ -1,6 +1,7 @@
 import { addedColumn, itemAt } from '#model';
 import { judged, type LoadContext, PENDING } from './load-context.js';
 import type { Change, LoadStatement } from './statement.js';
+import { IS_RECALLED, keepsUnchangedDates, keepUnchangedDates, recallUnchangedDates } from './unchanged-dates.js';
 import { updateColumns } from './update-columns.js';
 import { closing, insertVersions, isCurrent, needed, overwrite, overwritten, tracked } from './versions.js';
 
@@ -37,6 +38,7 @@ export function addDatedVersions(context: LoadContext): LoadStatement[] {
     ...updateColumns(context, tracked(context), [sameDate, judged('changed')]),
   ];
   return [
+    ...recallUnchangedDates(context, EFFECTIVE),
     { sql: context.note({ note_latest: '1' }, 'picked.nth = 1', numbered('DESC')) },
     ...(context.load.rules.ifAbsent === 'close'
       ? [...reopenFutureVersions(context), ...redateReturningKeys(context)]
@@ -46,10 +48,13 @@ export function addDatedVersions(context: LoadContext): LoadStatement[] {
     ...(tracked(context).length > 0 ? corrections : []),
     { sql: context.judge('same', `${PENDING} AND ${context.inTarget(sameDate)}`) },
     { sql: context.judge('same', 'picked.unchanged = 1', timeline(context)) },
+    // Apart from the others, since these were not read and must not be counted.
+    ...(keepsUnchangedDates(context.load) ? [{ sql: context.judge('versioned', IS_RECALLED) }] : []),
     { sql: context.judge('versioned', 'picked.nth > 1', numbered('ASC')), counts: 'updated' },
     { sql: context.judge('versioned', `${PENDING} AND ${context.inTarget(isCurrent(context))}`), counts: 'updated' },
     ...insertVersions(context, EFFECTIVE),
     { sql: closeSuperseded(context) },
+    ...keepUnchangedDates(context, EFFECTIVE),
     ...overwrite(context, LATEST),
   ];
 }

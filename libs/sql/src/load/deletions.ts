@@ -1,4 +1,4 @@
-import { keepsOldKey, moveChildren, watchesKeyChanges } from './key-changes.js';
+import { ifKeysChanged, keepsOldKey, moveChildren, unlessKeysChanged, watchesKeyChanges } from './key-changes.js';
 import type { LoadContext } from './load-context.js';
 import { contestedIndexes, freeUniqueValues } from './placeholders.js';
 import { refuseIfReferenced } from './referenced-refresh.js';
@@ -14,8 +14,11 @@ export function deleteBeforeWrites(context: LoadContext): LoadStatement[] {
     );
   if (ownReferences(context).length > 0) return removals(context).flatMap(({ where }) => free(where));
   if (!watchesKeyChanges(context)) return deleteRows(context);
-  const { anyRow, condition } = keepsOldKey(context);
-  return [...deleteRows(context, `NOT ${condition}`), { when: anyRow, statements: free(condition) }];
+  const stays = keepsOldKey(context);
+  return [
+    unlessKeysChanged(context, deleteRows(context)),
+    ifKeysChanged(context, [...deleteRows(context, `NOT ${stays}`), ...free(stays)]),
+  ];
 }
 
 export function deleteAfterWrites(context: LoadContext): LoadStatement[] {
@@ -23,7 +26,7 @@ export function deleteAfterWrites(context: LoadContext): LoadStatement[] {
   const references = ownReferences(context);
   if (references.length === 0) {
     if (!watchesKeyChanges(context)) return [];
-    return [{ when: keepsOldKey(context).anyRow, statements: [...moveChildren(context), ...deleteRows(context)] }];
+    return [ifKeysChanged(context, [...moveChildren(context), ...deleteRows(context)])];
   }
   // Where rows are checked one by one, a parent could otherwise be reached before a child that goes with it.
   const detach = removals(context).flatMap(({ where }) =>
@@ -40,7 +43,7 @@ export function deleteAfterWrites(context: LoadContext): LoadStatement[] {
   const advice = 'rows that the source still has refer to a row that it does not; load that row too';
   const isGiven = context.inWork();
   return [
-    ...(watchesKeyChanges(context) ? [{ when: keepsOldKey(context).anyRow, statements: moveChildren(context) }] : []),
+    ...(watchesKeyChanges(context) ? [ifKeysChanged(context, moveChildren(context))] : []),
     ...removals(context).flatMap(({ where }) =>
       refuseIfReferenced(context, cascading, where, advice, `${isGiven} AND CASE WHEN ${where} THEN 1 ELSE 0 END = 0`),
     ),

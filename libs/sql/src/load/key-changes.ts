@@ -2,7 +2,7 @@ import { FIRST_KEY_CHANGE } from '#model';
 import { type LoadContext, type LoadedValue, PENDING } from './load-context.js';
 import { holdsKey } from './placeholders.js';
 import { removals } from './removals.js';
-import type { Change, LoadStatement } from './statement.js';
+import { type Change, type LoadStatement, unchecked } from './statement.js';
 import { updatedColumns } from './update-columns.js';
 
 // A changed key arrives as a row that goes and a row that comes, and deleting the first would cascade to its children.
@@ -24,22 +24,44 @@ export function watchesKeyChanges(context: LoadContext): boolean {
 /** Finds the changed keys, and updates them in place where the children follow by themselves. */
 export function applyKeyChanges(context: LoadContext): LoadStatement[] {
   if (!watchesKeyChanges(context)) return [];
-  const { dialect, target, work } = context;
+  const { target, work, fromWork } = context;
   const hasLog = work.columnFor('change') !== undefined && work.columnFor('cursor') !== undefined;
   const pairings = removals(context).map(({ where, named, onlyIf, explain }): LoadStatement => {
-    const statements = named && hasLog ? [pairByLog(context, where)] : pairByValues(context, where);
-    const any = dialect.anyRowOf(`SELECT 1 FROM ${target} t WHERE ${where}`);
-    return { when: onlyIf, statements: [{ when: any, statements }], explain };
+    if (named && hasLog) {
+      const numbered = `SELECT 1 ${fromWork} WHERE ${work.columnFor('cursor')?.sql} >= ${FIRST_KEY_CHANGE}`;
+      return inBulk(context, numbered, [pairByLog(context, where)]);
+    }
+    const byValues = inBulk(context, `SELECT 1 FROM ${target} t WHERE ${where}`, pairByValues(context, where));
+    return { when: onlyIf, statements: [byValues], explain };
   });
-  return [...pairings, { when: keepsOldKey(context).anyRow, statements: updateInPlace(context) }];
+  return [...pairings, ifKeysChanged(context, updateInPlace(context))];
 }
 
-/** `condition` holds for a row of the target that still has a key which has changed, and `anyRow` asks if there is one. */
-export function keepsOldKey(context: LoadContext): { anyRow: string; condition: string } {
-  const { dialect, fromWork } = context;
+/** Runs the statements only if a row of the target still has a key that has changed. */
+export function ifKeysChanged(context: LoadContext, statements: LoadStatement[]): LoadStatement {
+  return inBulk(context, `SELECT 1 ${context.fromWork} WHERE ${IS_PAIRED}`, statements);
+}
+
+export function unlessKeysChanged({ dialect, fromWork }: LoadContext, statements: LoadStatement[]): LoadStatement {
   return {
-    anyRow: dialect.anyRowOf(`SELECT 1 ${fromWork} WHERE ${IS_PAIRED}`),
-    condition: `${keyHash(context)} IN (SELECT ${notedHash(context)} ${fromWork} WHERE ${IS_PAIRED})`,
+    when: `SELECT 1 FROM ${dialect.oneRow} WHERE NOT EXISTS (SELECT 1 ${fromWork} WHERE ${IS_PAIRED})`,
+    statements,
+  };
+}
+
+/** For a row of the target: whether it still has a key that has changed. */
+export function keepsOldKey(context: LoadContext): string {
+  // DISTINCT makes MySQL store and index the list, instead of reading the work table for each row.
+  const paired = `SELECT DISTINCT ${notedHash(context)} AS noted ${context.fromWork} WHERE ${IS_PAIRED}`;
+  return `EXISTS (SELECT 1 FROM (${paired}) paired WHERE paired.noted = ${keyHash(context)})`;
+}
+
+/** Runs statements that join by hashes, if the query gives a row. */
+function inBulk({ dialect }: LoadContext, query: string, statements: LoadStatement[]): LoadStatement {
+  const { before = [], after = [] } = dialect.withoutNestedLoops ?? {};
+  return {
+    when: dialect.anyRowOf(query),
+    statements: [...unchecked([before].flat()), ...statements, ...unchecked([after].flat())],
   };
 }
 
@@ -49,7 +71,7 @@ export function moveChildren(context: LoadContext): Change[] {
   return facts.structure.referrers.map(({ name, child, columns, parentColumns }) => {
     const referenced = (prefix: string): string =>
       parentColumns.map((column, at) => `t.${dialect.identifier(column)} AS ${prefix}${at}`).join(', ');
-    const olds = `SELECT ${keyHash(context)} AS old_key, ${referenced('old')} FROM ${target} t WHERE ${keepsOldKey(context).condition}`;
+    const olds = `SELECT ${keyHash(context)} AS old_key, ${referenced('old')} FROM ${target} t WHERE ${keepsOldKey(context)}`;
     const news = `SELECT ${notedHash(context)} AS noted, ${referenced('new')} ${fromWork} JOIN ${target} t ON ${context.keysMatch()} WHERE ${IS_PAIRED}`;
     const join = {
       from: `(SELECT DISTINCT * FROM (${olds}) olds JOIN (${news}) news ON old_key = noted) moved`,
@@ -74,9 +96,12 @@ function pairByLog(context: LoadContext, goes: string): Change {
   return pair(context, olds, news);
 }
 
-/** Without a log, two rows are taken for one if they share a unique value, or else all values beside the key. */
+/**
+ * Without a log, two rows are taken for one if they share a unique value, or else all values beside the key. Values
+ * that any other row has too, such as a common status, identify nothing.
+ */
 function pairByValues(context: LoadContext, goes: string): Change[] {
-  const { facts, target, fromWork, work } = context;
+  const { dialect, facts, target, fromWork, work } = context;
   const uniques = facts.structure.uniques
     .filter((index) => index.where === undefined && !holdsKey(context, index))
     .flatMap(({ columns }) => (context.loaded(columns).length === columns.length ? [context.loaded(columns)] : []));
@@ -87,9 +112,13 @@ function pairByValues(context: LoadContext, goes: string): Change[] {
     const likeness = (side: 'value' | 'present'): string => `${hashOf(context, columns, side)} AS likeness`;
     // NULLs identify nothing.
     const identifying = columns.map(({ value }) => `${value} IS NOT NULL`).join(columns === others ? ' OR ' : ' AND ');
-    const olds = `SELECT ${keyHash(context)} AS old_key, ${likeness('present')} FROM ${target} t WHERE ${goes} AND NOT ${keepsOldKey(context).condition}`;
+    const olds = `SELECT ${keyHash(context)} AS old_key, ${likeness('present')} FROM ${target} t WHERE ${goes} AND NOT ${keepsOldKey(context)}`;
     const news = `SELECT ${context.rowId} AS row_id, ${likeness('value')} ${fromWork} WHERE ${comes.join(' AND ')} AND (${identifying})`;
-    return pair(context, olds, news);
+    const shared = `SELECT NULL, likeness FROM (SELECT ${likeness('present')} FROM ${target} t) every_row GROUP BY likeness HAVING count(*) > 1`;
+    return {
+      ...pair(context, columns === others ? `${olds} UNION ALL ${shared}` : olds, news),
+      onlyIf: dialect.anyRowOf(news),
+    };
   });
 }
 
@@ -118,24 +147,23 @@ function updateInPlace(context: LoadContext): LoadStatement[] {
   const isFree = `${IS_PAIRED} AND NOT ${context.inTarget()}`;
   const newKeys = key.map(({ value }, at) => `${value} AS new${at}`).join(', ');
   const news = `SELECT ${notedHash(context)} AS noted, ${newKeys} FROM ${work.name} w WHERE ${isFree}`;
-  const olds = `SELECT ${keyHash(context)} AS old_key, ${key.map(({ present }, at) => `${present} AS k${at}`).join(', ')} FROM ${target} t WHERE ${keepsOldKey(context).condition}`;
+  const olds = `SELECT ${keyHash(context)} AS old_key, ${key.map(({ present }, at) => `${present} AS k${at}`).join(', ')} FROM ${target} t WHERE ${keepsOldKey(context)}`;
   const from = `(SELECT DISTINCT * FROM (${olds}) olds JOIN (${news}) news ON old_key = noted) moved`;
   const assignments = [
     ...key.map((column, at) => ({ target: column.target, value: `moved.new${at}` })),
     ...context.own('changeType', "'U'"),
   ];
   const others = updatedColumns(context).filter((column) => !key.includes(column));
-  const stillThere = `SELECT ${keyHash(context)} FROM ${target} t`;
-  const wasMoved = `${IS_PAIRED} AND ${notedHash(context)} NOT IN (${stillThere} WHERE ${keepsOldKey(context).condition})`;
-  const moved = `SELECT DISTINCT ${context.rowId} AS row_id ${context.fromWork} WHERE ${wasMoved}`;
+  // The update that follows counts the rows in which more than the key changes.
+  const isMoved = `w.note_reason IS NOT NULL AND ${IS_PAIRED}`;
   return [
+    { sql: context.note({ note_reason: "'moved'" }, isFree) },
     { sql: context.updateTarget(assignments, '1 = 1', { from, on: context.keysMatch((_, at) => `moved.k${at}`) }) },
-    // The update that follows counts the rows in which more than the key changes.
     {
-      sql: `SELECT count(*) ${context.fromWork} WHERE ${wasMoved} AND NOT ${context.inTarget(context.anyDiffers(others))}`,
+      sql: `SELECT count(*) ${context.fromWork} WHERE ${isMoved} AND NOT ${context.inTarget(context.anyDiffers(others))}`,
       tallies: 'updated',
     },
-    { sql: context.note({ note_column: 'NULL' }, PENDING, moved) },
+    { sql: context.note({ note_column: 'NULL', note_reason: 'NULL' }, isMoved) },
   ];
 }
 

@@ -6,7 +6,8 @@ import type { UniqueIndex } from './target-structure.js';
 
 /**
  * PostgreSQL and MySQL check a unique index row by row, so `update` fails if a row takes a value that another gives up
- * in the same statement. It is then repeated, after the changing rows have let go of their values.
+ * in the same statement. It is then repeated, after the changing rows have let go of their values. DuckDB checks one
+ * batch of rows at a time and cannot go on after an error, so there the changing rows always let go first.
  */
 export function allowingSwaps(
   context: LoadContext,
@@ -15,7 +16,10 @@ export function allowingSwaps(
   flags: Assignment[],
 ): LoadStatement[] {
   const contested = contestedIndexes(context, columns).filter(({ index }) => !index.deferred);
-  if (contested.length === 0 || !context.dialect.hasSavepoints) return update;
+  if (contested.length === 0) return update;
+  const changing = contested.flatMap((one) => one.columns);
+  const reinserted = byReinserting(context, changing, [...columns, ...flags]);
+  if (!context.dialect.hasSavepoints) return [...(reinserted ?? []), ...update];
   const byPlaceholders = (orFail: boolean): LoadStatement[] => [
     ...contested.flatMap(({ index, columns }) =>
       freeUniqueValues(context, index, columns, context.inWork(PENDING, context.anyDiffers(columns)), orFail),
@@ -23,9 +27,7 @@ export function allowingSwaps(
     ...update,
   ];
   const indexes = contested.map(({ index }) => index);
-  const changing = contested.flatMap((one) => one.columns);
-  const lastResort =
-    withoutIndexes(context, indexes, update) ?? byReinserting(context, changing, [...columns, ...flags], update);
+  const lastResort = withoutIndexes(context, indexes, update) ?? (reinserted && [...reinserted, ...update]);
   if (!lastResort) return [{ attempt: update, on: ['duplicate_key'], otherwise: byPlaceholders(false) }];
 
   // A duplicate that remains is a real one, unless an expression or a condition may have hidden the placeholders.
@@ -61,15 +63,13 @@ function byReinserting(
   context: LoadContext,
   changing: LoadedValue[],
   assignments: Assignment[],
-  update: LoadStatement[],
 ): LoadStatement[] | undefined {
   const { dialect, bookkeeping, facts, target, work } = context;
   const { copyableColumns, referrers } = facts.structure;
   const isReferenced = referrers.some(({ parentColumns }) =>
     context.loaded(parentColumns).some((column) => changing.includes(column)),
   );
-  if (!copyableColumns || isReferenced || !dialect.temporaryTable || !dialect.ignoringForeignKeys) return undefined;
-  const copy = bookkeeping.table('_millrace_swapped');
+  if (!copyableColumns || isReferenced || !dialect.temporaryTable) return undefined;
   const names = dialect.identifiers(copyableColumns);
   const where = context.inWork(PENDING, context.anyDiffers(changing));
   const set = [...assignments, ...context.own('updated')].map(({ target: { name }, value }): [string, string] => [
@@ -77,14 +77,19 @@ function byReinserting(
     value,
   ]);
   const join = { from: `${work.name} w`, on: context.keysMatch() };
-  return [
-    ...unchecked(dialect.temporaryTable(copy, `SELECT ${names} FROM ${target} t WHERE ${where}`)),
-    { sql: dialect.ignoringForeignKeys(dialect.delete(target, 't', where)) },
+  const { name: copy, create } = dialect.temporaryTable(
+    { schema: bookkeeping.schema, name: '_millrace_swapped' },
+    `SELECT ${names} FROM ${target} t WHERE ${where}`,
+  );
+  const remove = dialect.delete(target, 't', where);
+  const statements: LoadStatement[] = [
+    ...unchecked(create),
+    { sql: dialect.ignoringForeignKeys?.(remove) ?? remove },
     { sql: dialect.update({ table: copy, alias: 't', set, join, where: PENDING }) },
     {
       sql: `${dialect.insertInto(context.targetName, copyableColumns)} SELECT ${names} FROM ${copy}`,
       counts: 'updated',
     },
-    ...update,
   ];
+  return [{ when: dialect.anyRowOf(`SELECT 1 FROM ${target} t WHERE ${where}`), statements }];
 }

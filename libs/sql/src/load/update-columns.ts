@@ -28,7 +28,7 @@ export function updateColumns(
 
   const restricted = context.loaded(restrictions.map(({ name }) => name));
   const differs = context.anyDiffers(restricted);
-  const lifts = restrictions.flatMap(({ lift }) => lift ?? []);
+  const lifts = load.keepsDefinition ? [] : restrictions.flatMap(({ lift }) => lift ?? []);
   const names = restrictions.map(({ name }) => `"${name}"`).join(', ');
   const where = [...conditions, differs].join(' AND ');
   return [
