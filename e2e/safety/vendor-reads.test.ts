@@ -2,7 +2,9 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { connectors } from '#connectors';
 import { bytesOf } from '#staging';
 import { findSourceTable, resolveTargetTable } from '../../libs/connectors/src/database/table-names.js';
+import { TargetBooks } from '../../libs/connectors/src/database/target-books.js';
 import { OracleCatalog } from '../../libs/connectors/src/oracle/catalog.js';
+import { snowflakeDialect } from '../../libs/connectors/src/snowflake/dialect.js';
 import { exactFloatText, readExactFloat } from '../../libs/connectors/src/snowflake/exact-floats.js';
 import { DATABASES } from '../support/databases.js';
 import { Route } from '../support/route.js';
@@ -126,4 +128,13 @@ test.each(['postgres', 'mysql'])('a time that declares more digits than it uses 
   expect((await route.run(upsert)).rows.unchanged).toBe(2);
   await route.source.sql('UPDATE t SET coarse = fine');
   expect((await route.attempt(upsert)).error?.message).toMatch(/column "coarse".*does not fit/);
+});
+
+test("Snowflake's writers take their lock by changing a real row, even in an empty table", async () => {
+  const database = await DATABASES.postgres();
+  await database.sql('CREATE TABLE _millrace_state (target_table text, mapping text, version bigint)');
+  const changed = [];
+  const execute = async (sql) => changed.push((await database.sql(`${sql} RETURNING 1`)).length);
+  await new TargetBooks({ dialect: snowflakeDialect, execute }, 'public').holdWriters('_millrace_chunks');
+  expect(changed).toEqual([1, 1]);
 });

@@ -281,8 +281,11 @@ export abstract class Dialect extends Phrases {
   /** Statements that get what TRUNCATE and ALTER need, or give up soon: while they wait, every reader does. */
   lockBriefly?(table: string): string[];
 
-  /** Only where keys are not enforced: a statement after which other writers of the table wait for this transaction. */
-  holdWriters?(table: string): string;
+  /**
+   * Only where keys are not enforced: a statement after which other writers of the table wait for this transaction.
+   * It gives undefined where nothing but changing a row is sure to take a lock.
+   */
+  holdWriters?(table: string): string | undefined;
 
   /** `index` is for a database that must make it now, since it cannot in `indexFilledTable`. */
   createTable(table: string, columns: Column[], _index: TableIndex | null): string {

@@ -42,9 +42,16 @@ export class TargetBooks {
 
   /** Until the transaction ends. Says whether that was needed, which it is only where keys are not enforced. */
   async holdWriters(table: BookkeepingTable): Promise<boolean> {
-    const hold = this.sql.holdWriters(table);
-    if (hold !== undefined) await this.session.execute(hold);
-    return hold !== undefined;
+    const { session, sql } = this;
+    if (!session.dialect.holdWriters) return false;
+    // With no statement for it, all writers update one row of the state table. If two add it at once, both rows serve.
+    const shared = { schema: this.schema, name: '_millrace_state' };
+    const hold = sql.holdWriters(table) ?? [
+      sql.addState({ table: shared, mapping: sql.tableLock }),
+      sql.lockTable(shared),
+    ];
+    for (const statement of [hold].flat()) await session.execute(statement);
+    return true;
   }
 
   async insertOnce(table: BookkeepingTable, insert: string): Promise<void> {

@@ -214,9 +214,9 @@ class SnowflakeDialect extends PlainDialect {
     return /^(create|alter|drop|undrop|grant|revoke|comment)\b/i.test(statement) || super.endsTransaction(statement);
   }
 
-  /** An INSERT takes no lock and waits for none, but a DELETE does. */
-  override holdWriters(table: string): string {
-    return `DELETE FROM ${table} WHERE 1 = 0`;
+  /** It has no LOCK statement, an INSERT takes no lock, and a statement that finds no row may take none. */
+  override holdWriters(): undefined {
+    return undefined;
   }
 
   /** Its rows need no fail-safe storage. */

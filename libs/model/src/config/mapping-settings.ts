@@ -77,7 +77,12 @@ export const splitSchema = z
   .refine(...exactlyOneOf('column', 'expression'));
 
 const optionsSchema = z.strictObject({
-  retries: z.int().min(0).max(100).optional().describe('Of a step that meets a passing fault; default 3'),
+  retries: z
+    .int()
+    .min(0)
+    .max(100)
+    .optional()
+    .describe('Of a step that meets a passing fault; by default 3, and more while a database restarts'),
   timeout: timeoutSchema.optional().describe('A run that takes longer is stopped and fails'),
   auditColumns: z
     .boolean()
