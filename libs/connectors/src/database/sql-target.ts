@@ -37,7 +37,7 @@ import { withoutRefusedValues } from './refused-values.js';
 import { inTransaction, queryTexts, type WritingSession } from './session.js';
 import { locationOf, qualified, resolveTargetTable } from './table-names.js';
 import { ensureSchema, ensureTable, TargetBooks } from './target-books.js';
-import { viewsNaming } from './views-over.js';
+import { viewsByDefinition } from './views-over.js';
 
 const WORK_TABLE = /^_millrace_w_[\da-f]{32}_/;
 
@@ -206,20 +206,8 @@ export class SqlTarget implements Target {
     )();
   }
 
-  async viewsOver(table: TableName): Promise<TableName[]> {
-    const { session } = this;
-    if (session.viewsOver) return session.viewsOver(qualified(table));
-    const inSchema = `table_schema = ${session.dialect.literal(qualified(table).schema)}`;
-    // A view whose definition is hidden counts only if it is beside the table, or every system view would.
-    const views = await session
-      .query(
-        `SELECT table_schema, table_name, view_definition FROM INFORMATION_SCHEMA.VIEWS WHERE ${inSchema} OR view_definition LIKE '_%'`,
-      )
-      .catch((error: unknown) => {
-        if (MillraceError.from(error).remedy !== 'stop') throw error;
-        return [];
-      });
-    return viewsNaming(table, views);
+  viewsOver(table: TableName): Promise<TableName[]> {
+    return this.session.viewsOver?.(qualified(table)) ?? viewsByDefinition(this.session, qualified(table));
   }
 
   async explain(plan: Plan, commit: CommitPlan): Promise<string[]> {

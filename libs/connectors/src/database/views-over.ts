@@ -1,11 +1,25 @@
-import type { TableName } from '#model';
+import { MillraceError, type TableName } from '#model';
 import type { Row } from '#sql';
+import type { Session } from './session.js';
+
+/** For a database that records no dependencies. One that lacks the standard's list of views gives none. */
+export async function viewsByDefinition(session: Session, table: Required<TableName>): Promise<TableName[]> {
+  // A view whose definition is hidden counts only if it is beside the table, or every system view would.
+  const listed = `table_schema = ${session.dialect.literal(table.schema)} OR view_definition LIKE '_%'`;
+  const views = await session
+    .query(`SELECT table_schema, table_name, view_definition FROM INFORMATION_SCHEMA.VIEWS WHERE ${listed}`)
+    .catch((error: unknown) => {
+      if (MillraceError.from(error).remedy !== 'stop') throw error;
+      return [];
+    });
+  return viewsNaming(table, views);
+}
 
 /**
  * The views that may read the table, from rows of a view's schema, name and definition. A view counts if its
  * definition has the name of the table or of another such view, or if the login may not see the definition.
  */
-export function viewsNaming(table: TableName, views: Row[]): TableName[] {
+function viewsNaming(table: TableName, views: Row[]): TableName[] {
   const found = [table];
   let rest = views;
   const take = (matches: (definition: string) => boolean): void => {
