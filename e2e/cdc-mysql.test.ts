@@ -100,10 +100,8 @@ test('validate names each missing privilege, and the grants that it names are en
   onTestFinished(() => rows(`DROP USER ${name}`));
   const url = Object.assign(new URL(admin.source.url), { username: name, password: 'secret' }).href;
   const route = new Route({ ...admin.source, connection: { type: 'mysql', url } }, admin.target);
-  await expect(validate(route)).rejects.toThrow(/REPLICATION CLIENT.*REPLICATION SLAVE.*PROCESS.*SELECT ON .*parent/);
-  await rows(
-    `GRANT REPLICATION CLIENT, REPLICATION SLAVE, PROCESS ON *.* TO ${name}; GRANT SELECT ON parent TO ${name}`,
-  );
+  await expect(validate(route)).rejects.toThrow(/REPLICATION CLIENT.*REPLICATION SLAVE.*SELECT ON .*parent/);
+  await rows(`GRANT REPLICATION CLIENT, REPLICATION SLAVE ON *.* TO ${name}; GRANT SELECT ON parent TO ${name}`);
   await expect(validate(route, { ...CDC, key: ['ratio'] })).rejects.toThrow('does not give "ratio" (float) exactly');
   await route.run(CDC);
   expect((await after(route, 'INSERT INTO parent VALUES (1); INSERT INTO t VALUES (1, 0, 1)')).inserted).toBe(1);

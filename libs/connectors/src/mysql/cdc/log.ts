@@ -8,10 +8,12 @@ import type { MysqlSession } from '../session.js';
 import { parsePosition, showPosition } from './binlog-position.js';
 import { cascadeSources } from './cascades.js';
 import { type Collations, keyValue } from './keys.js';
-import { checkRequirements, logStatus } from './requirements.js';
+import { checkRequirements, logStatus, seesSessions } from './requirements.js';
 
 const PATIENCE_MS = 30_000;
 const POLL_MS = 10;
+/** How long a commit is given to become visible, where the user cannot see the commits that are under way. */
+const GRACE_MS = 1000;
 /** The two that begin every file, and a few transactions. */
 const FIRST_EVENTS = 20;
 const COMMITTING = `SELECT id FROM information_schema.processlist
@@ -75,6 +77,7 @@ export class MysqlLog implements ChangeLog {
 
   async settledPosition(): Promise<string> {
     const position = await this.end();
+    if (!(await seesSessions(this.session))) await sleep(GRACE_MS, undefined, { signal: this.signal });
     let committing = await queryTexts(this.session, COMMITTING);
     for (const deadline = Date.now() + PATIENCE_MS; committing.length > 0; await sleep(POLL_MS)) {
       if (Date.now() > deadline) throw new MillraceError('busy', `session ${committing[0]} is slow to commit`);

@@ -42,8 +42,9 @@ export async function checkRequirements(
   const [logged, ignored] = [status?.[2], status?.[3]].map((list) => (list ? list.split(',') : undefined));
   const mayReplicate = await unlessDenied(eitherSpelling(session, 'SHOW REPLICAS', 'SHOW SLAVE HOSTS'));
   const replicates = await unlessDenied(eitherSpelling(session, 'SHOW REPLICA STATUS', 'SHOW SLAVE STATUS'));
-  // The list of sessions hides those of others without an error. This takes the same privilege.
-  const seesSessions = await unlessDenied(session.query('SELECT count(*) FROM information_schema.innodb_cmp'));
+  const waitsForReplicas = await session.query(
+    "SHOW GLOBAL VARIABLES WHERE variable_name IN ('rpl_semi_sync_source_enabled', 'rpl_semi_sync_master_enabled') AND value = 'ON'",
+  );
   const parents = (await cascadeSources(session, table)).map((source) => source.table);
   const unlogged = [table, ...parents].find(({ schema }) =>
     logged ? !logged.includes(schema) : ignored?.includes(schema),
@@ -63,7 +64,10 @@ export async function checkRequirements(
     [valueOptions, `binlog_row_value_options is ${valueOptions}, so set it to ''`],
     [!status, 'the user lacks a privilege, so grant REPLICATION CLIENT ON *.*'],
     [!mayReplicate, 'the user lacks a privilege, so grant REPLICATION SLAVE ON *.*'],
-    [!seesSessions, 'the user cannot see which commits are under way, so grant PROCESS ON *.*'],
+    [
+      waitsForReplicas.length > 0 && !(await seesSessions(session)),
+      'commits wait for a replica, and the user cannot see which are under way, so grant PROCESS ON *.*',
+    ],
     [
       replicates?.length && (logsReplicated ?? logsReplicatedOlder) !== 'ON',
       'the server is a replica that does not log what it replicates, so turn on log_replica_updates and restart it, or connect to its source',
@@ -75,6 +79,11 @@ export async function checkRequirements(
     ]),
     [inexact, `the log does not give "${inexact?.name}" (${inexact?.native.name}) exactly, so set another "key"`],
   ]);
+}
+
+/** The list of sessions hides those of others without an error. This table takes the same privilege. */
+export async function seesSessions(session: MysqlSession): Promise<boolean> {
+  return (await unlessDenied(session.query('SELECT count(*) FROM information_schema.innodb_cmp'))) !== undefined;
 }
 
 /** Undefined if the user lacks the privilege. */
