@@ -140,6 +140,8 @@ export interface ReadRequest {
   targetRecognizesRows: boolean;
   /** Whether the load sets bad rows aside, and would do so twice with a row that it gets twice. */
   keepsRejects: boolean;
+  /** A row that this read lacks may be in a later one, as with files that replace each other. */
+  rowsMayReturn?: boolean;
   /** Whether each row will be joined to others, and so may give several rows, or none until its partner is there. */
   joins?: boolean;
   /** Changes with the secret by which marks that hold a masked value are keyed. */

@@ -29,7 +29,7 @@ import { cursorIn, prepareFiles, selectionIn } from './reading/prepare-files.js'
 import { type FileSlice, readFiles } from './reading/read-files.js';
 import type { FileStore } from './stores/file-store.js';
 import { type FileTable, FileTables, type TableFile } from './tables/file-tables.js';
-import { FILE_COLUMN, LoadedFiles } from './tables/loaded-files.js';
+import { FILE_COLUMN, LoadedFiles, naturalOrderSql } from './tables/loaded-files.js';
 
 /** The files of a folder or a bucket as tables. */
 export class FileSource implements Source {
@@ -112,12 +112,16 @@ export class FileSource implements Source {
     const pending = table.listed.filter((file) => files?.has(file) === false).map(({ name }) => name);
     // As a cursor that is 1 for the files that are still to be loaded, with a watermark of 0.
     const expression = `CAST(${FILE_COLUMN} IN (${['', ...pending].map((name) => session.dialect.literal(name)).join(', ')}) AS INTEGER)`;
+    const isRankedByFile =
+      rankBy && !rankBy.expression && (rankBy.column ?? table.loaded.column) === table.loaded.column;
     const position = toPosition(stateAt('0'));
     return source.compare({
       ...request,
       selection,
       loaded: { incremental: { expression }, position },
-      rankBy: rankBy && (rankBy.column ?? rankBy.expression) === undefined ? { column: FILE_COLUMN } : rankBy,
+      rankBy: isRankedByFile
+        ? { expression: naturalOrderSql(session.dialect.identifier(table.loaded.column)) }
+        : rankBy,
     });
   }
 

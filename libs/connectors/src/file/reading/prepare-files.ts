@@ -13,6 +13,7 @@ import {
 } from '#model';
 import type { ReadContext } from '../../database/sql-source.js';
 import type { TableFile } from '../tables/file-tables.js';
+import { naturalOrderSql } from '../tables/loaded-files.js';
 import { shareBySize } from '../tables/share-files.js';
 import type { ExaminedTable } from './examine-table.js';
 import { sharePlainFile } from './plain-file.js';
@@ -33,6 +34,7 @@ export async function prepareFiles(table: ExaminedTable, request: ReadRequest): 
     ...request,
     selection: selectionIn(table, selection),
     incremental: loaded || !incremental ? undefined : cursorIn(table, incremental),
+    rowsMayReturn: true,
     extractors: 1,
     split: undefined,
   });
@@ -41,7 +43,7 @@ export async function prepareFiles(table: ExaminedTable, request: ReadRequest): 
     read.columns.push({ ...addedColumn(`_millrace_${role}`, TEXT), role });
     rows.expressions.push(expression);
   };
-  if (loaded) addColumn('cursor', view.session.dialect.identifier(loaded.column));
+  if (loaded) addColumn('cursor', naturalOrderSql(view.session.dialect.identifier(loaded.column)));
   if (table.hasBadLines) addColumn('fault', 'NULL');
 
   const shares = plain

@@ -122,6 +122,22 @@ describe('loading by file', () => {
     expect((await project.rows('id')).flat()).toEqual(['1', '2', '3', '4']);
   });
 
+  it.each([{ column: 'day' }, { by: 'file' as const }])(
+    'with %j lets no late file replace newer rows',
+    async (incremental) => {
+      const project = await grouped({ 'data_9.csv': 'id,v\n1,nine\n', 'data_10.csv': 'id,v\n1,ten\n' });
+      const mapping = { ...byDay, load: 'incremental_upsert' as const, key: ['id'], incremental };
+      await project.run(mapping);
+      await project.write('id,v\n1,eight\n2,eight\n', 'data_8.csv');
+      await project.run(mapping);
+      expect((await project.rows('v')).flat().sort()).toEqual(['eight', 'ten']);
+      expect((await project.verify(mapping)).status).toBe('equal');
+      await rm(join(project.folder, 'inbox/data_9.csv'));
+      await project.write('id,v\n1,seven\n', 'data_7.csv');
+      expect((await project.run(mapping)).error?.message).toContain('put the later files back');
+    },
+  );
+
   it('takes no notice of a file that is sent again, compressed or moved away', async () => {
     const project = await grouped({ 'data_1.csv': 'id\n1\n', 'data_2.csv': 'id\n2\n' });
     await project.run(byDay);

@@ -13,6 +13,8 @@ import type { TableFile } from './file-tables.js';
 /** The column of a view that holds the name of each row's file. */
 export const FILE_COLUMN = '_millrace_file';
 
+const NUMBER_WIDTH = 20;
+
 // A type alias, since an interface would not count as JSON.
 type Detail = {
   /** By name. */
@@ -94,8 +96,6 @@ export class LoadedFiles {
       const known = Object.hasOwn(this.detail.files, file.name) ? this.detail.files[file.name] : undefined;
       if (!this.has(file)) {
         chosen.push(file);
-        const late = this.watermark !== null && (this.valueOf(file) ?? '') < this.watermark;
-        if (late && idempotent) warn(file, 'sorts before files that are loaded, and its rows win over theirs');
       } else if (known && known[0] !== file.version) {
         const digest = await digestOf(file);
         this.detail.files[file.name] = [file.version, digest];
@@ -109,7 +109,45 @@ export class LoadedFiles {
         warn(file, `has changed since it was loaded, and ${onFileChange === 'reload' ? again : 'was ignored'}`);
       }
     }
-    return chosen;
+    return idempotent ? this.withLaterFiles(chosen, files, warn) : chosen;
+  }
+
+  /** The rows of a late or corrected file must not replace those of later files, so these are read again beside it. */
+  private withLaterFiles(
+    chosen: TableFile[],
+    files: TableFile[],
+    warn: (file: TableFile, warning: string) => void,
+  ): TableFile[] {
+    const isByName = this.column === FILE_COLUMN;
+    // Names that differ in more than their numbers, as those of regions do, say nothing about order.
+    const seriesOf = (value: string): string => (isByName ? value.replace(/\d+/g, '0') : '');
+    const earliest = new Map<string, { file: TableFile; rank: string }>();
+    for (const file of chosen) {
+      const value = this.valueOf(file) ?? '';
+      const [series, rank] = [seriesOf(value), inNaturalOrder(value)];
+      if (rank < (earliest.get(series)?.rank ?? `${rank}+`)) earliest.set(series, { file, rank });
+    }
+    const lateFileBefore = (value: string): TableFile | undefined => {
+      const first = earliest.get(seriesOf(value));
+      return first && first.rank < inNaturalOrder(value) ? first.file : undefined;
+    };
+    const late = this.watermark === null ? undefined : lateFileBefore(this.watermark);
+    if (late && !files.some((file) => this.valueOf(file) === this.watermark)) {
+      throw new MillraceError(
+        'source_changed',
+        `${late.path} comes before ${this.watermark}, which is loaded and no longer there, so its rows could replace newer ones; ` +
+          'put the later files back, or rename it to come after them if its rows are to win',
+      );
+    }
+    const taken = new Set(chosen);
+    const isLater = (file: TableFile): boolean =>
+      Object.hasOwn(this.detail.files, file.name) && lateFileBefore(this.valueOf(file) ?? '') !== undefined;
+    const again = files.filter((file) => !taken.has(file) && isLater(file));
+    for (const file of again) {
+      warn(file, 'is read again, so that its rows win over those of an earlier file that came late');
+      taken.add(file);
+    }
+    return files.filter((file) => taken.has(file));
   }
 
   /** A span leaves the watermark where it is. */
@@ -118,6 +156,17 @@ export class LoadedFiles {
     const value = this.valueOf(file);
     if (!span && value !== null && (this.watermark === null || value > this.watermark)) this.watermark = value;
   }
+}
+
+/** Pads each number, so that `part_9` sorts before `part_10`. */
+function inNaturalOrder(value: string): string {
+  return value.replace(/\d+/g, (digits) => digits.padStart(NUMBER_WIDTH, '0'));
+}
+
+/** The same in DuckDB's SQL. */
+export function naturalOrderSql(column: string): string {
+  const padded = `regexp_replace(${column}, '\\d+', '${'0'.repeat(NUMBER_WIDTH)}\\0', 'g')`;
+  return `regexp_replace(${padded}, '0*(\\d{${NUMBER_WIDTH},})', '\\1', 'g')`;
 }
 
 function isWithin(value: string | null, { from, to }: CursorSpan): boolean {
