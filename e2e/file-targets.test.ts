@@ -184,7 +184,8 @@ test('state, plan, truncate and recreate work, and a table that is gone starts o
   await run(changes, { recreateTarget: true });
   expect(await texts(place)).toEqual(['1\n2\n3\n']);
   await resetWatermark(mapping, connections);
-  expect(await run(changes)).toMatchObject({ rows: { read: 3 }, warnings: [expect.stringContaining('no watermark')] });
+  expect((await run(changes)).error?.message).toContain('would load them twice');
+  await setWatermark(mapping, connections, '3');
   expect((await run(changes, { range: { from: '2' } })).error?.message).toContain('range cannot be replaced in files');
   await rm(join(place.config.path, 't'), { recursive: true });
   await run(changes);

@@ -110,6 +110,12 @@ test('totals that add at the target count a late row once', async () => {
   );
 });
 
+test('several new rows for one total stop the run, unless they are aggregated', async () => {
+  const estate = await sales('postgres', 'postgres');
+  const columns = [{ name: 'shop' }, { name: 'amount', enabled: false }, ADDING[2]];
+  await expect(estate.run({ ...adding, columns, key: ['shop'] })).rejects.toThrow('aggregate: true');
+});
+
 test.each(['mysql', 'duckdb'])('totals in %s count no row twice that MySQL gives again', async (to) => {
   const estate = await sales('mysql', to);
   await estate.run(adding);

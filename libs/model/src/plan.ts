@@ -215,6 +215,13 @@ export type TableChange =
   | { kind: 'create'; columns: Column[]; index: TableIndex | null; dropFirst: boolean }
   | { kind: 'alter'; add: Column[]; widen: Column[] };
 
+/** Whether a column's new value is a sum with its present one, so that every source row counts. */
+export function addsToPresentValues({ transform }: LoadPlan): boolean {
+  return transform.some(({ expression = [] }) =>
+    expression.some((part) => typeof part === 'object' && 'present' in part && part.inSum),
+  );
+}
+
 /** The work tables of the commit that a read's rows go to. */
 export function inputsOf({ loads }: Pick<CommitPlan, 'loads'>, read: number): { load: LoadPlan; input: LoadInput }[] {
   return loads.flatMap((load) => load.inputs.filter((input) => input.read === read).map((input) => ({ load, input })));

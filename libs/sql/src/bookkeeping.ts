@@ -86,6 +86,15 @@ export class Bookkeeping {
     return `UPDATE ${this.state} SET version = version + 1 WHERE ${this.keyIs({ table, mapping: this.tableLock })}`;
   }
 
+  /** The row that is a table's lock also holds what is known of the table as a whole. */
+  selectTableRecord(table: TableName): string {
+    return `SELECT content FROM ${this.state} WHERE ${this.keyIs({ table, mapping: this.tableLock })}`;
+  }
+
+  writeTableRecord(table: TableName, json: string): string {
+    return `UPDATE ${this.state} SET content = ${this.values(json)} WHERE ${this.keyIs({ table, mapping: this.tableLock })}`;
+  }
+
   /** With `expectedVersion` it is a compare-and-swap. */
   writeState(key: StateKey, content: StateContent, expectedVersion?: number): string {
     const watermark = this.values(content.position?.watermark ?? null);

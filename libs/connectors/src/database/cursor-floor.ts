@@ -22,6 +22,7 @@ export class CursorFloor {
     private readonly source: DescribedRelation,
     private readonly cursor: Cursor,
     private readonly incremental: Incremental,
+    private readonly isJoined: boolean,
     private readonly clock: SourceClock,
   ) {}
 
@@ -30,9 +31,10 @@ export class CursorFloor {
     source: DescribedRelation,
     cursor: Cursor,
     incremental: Incremental,
+    isJoined: boolean,
   ): Promise<CursorFloor> {
     const clock = (isTemporal(cursor.column.type) && (await session.clock?.())) || localClock();
-    return new CursorFloor(session, source, cursor, incremental, clock);
+    return new CursorFloor(session, source, cursor, incremental, isJoined, clock);
   }
 
   /**
@@ -150,7 +152,8 @@ export class CursorFloor {
   private async trailsByTime(): Promise<boolean> {
     const { lookback, operator } = this.incremental;
     if (isTemporal(this.cursor.column.type) || lookback !== undefined || operator === '>') return false;
-    return !(await this.isAssignedInOrder());
+    // However orderly its ids are, a row's partner may come after it.
+    return this.isJoined || !(await this.isAssignedInOrder());
   }
 
   private async trailingFloor(before: CursorState, settled: string): Promise<Pick<Progress, 'floor' | 'trail'>> {

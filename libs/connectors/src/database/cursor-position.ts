@@ -38,6 +38,8 @@ export type CursorState = {
   trail: { value: string; at: number }[];
   /** The columns from which the target's marks were made. Null if it has none. */
   marked: MarkedColumn[] | null;
+  /** At most how many marks the target has. */
+  marksKept: number;
   /** Whether a span has delivered rows above the watermark. */
   markedAhead: boolean;
   /** The rows that may have been delivered but have no marks: those up to a value, and those with a NULL cursor. */
@@ -58,6 +60,7 @@ export const NOT_STARTED: CursorState = {
   pending: null,
   trail: [],
   marked: null,
+  marksKept: 0,
   markedAhead: false,
   unrecorded: { upTo: null, unordered: false },
 };

@@ -30,6 +30,9 @@ const RETRIED_JOIN_ROWS = 1000;
 /** For a larger window even a checksum is too slow, so a run first asks whether the table was written to at all. */
 const VERSIONED_ROWS = 50_000;
 
+/** Marks do not say when their rows leave the window, so those that are kept for rows that may return all go at once. */
+const MOST_KEPT_MARKS = 100_000;
+
 const NONE_UNRECORDED: CursorState['unrecorded'] = { upTo: null, unordered: false };
 
 export interface IncrementalPart extends Pick<PreparedRead, 'position' | 'span' | 'oldMarks' | 'warnings'> {
@@ -70,7 +73,7 @@ export class IncrementalRead {
     if (!incremental) return undefined;
     const cursor = await describeCursor(session, source, incremental);
     if (!request.idempotent) refuseCombinedOverlap(source, incremental);
-    const floors = await CursorFloor.of(session, source, cursor, incremental);
+    const floors = await CursorFloor.of(session, source, cursor, incremental, request.joins === true);
     return new IncrementalRead(session, source, request, incremental, cursor, floors, selected);
   }
 
@@ -126,6 +129,7 @@ export class IncrementalRead {
       family: highest === null ? null : (familyOf(cursor.column.type) ?? before.family),
       started: true,
       marked: null,
+      marksKept: 0,
       markedAhead: false,
       unrecorded: NONE_UNRECORDED,
     };
@@ -172,13 +176,14 @@ export class IncrementalRead {
       next.marked = marks.columns;
     }
     if (this.numbersCopies && addedColumns.length > 0) addedColumns.push(marks.copyNumber(this.inWindow(start, true)));
-    // A row that is missing from today's file may be found again.
-    const sameMarks = hasMarks && isDeepStrictEqual(before.marked, next.marked);
-    const keepsMarks = sameMarks && (skips || (!request.idempotent && isDeepStrictEqual(floor, before.floor)));
+    const keepsMarks =
+      hasMarks && isDeepStrictEqual(before.marked, next.marked) && (skips || this.keepsOldMarks(before, floor));
+    const marksKept = (keepsMarks ? before.marksKept : 0) + (skips || unrecorded ? 0 : rows);
     if (!loadsUnordered && before.started && counted.unordered > 0)
       warnings.push(this.explainIgnored(counted.unordered));
     const state: CursorState = {
       ...next,
+      marksKept,
       unrecorded: { upTo: unrecorded ? highest : null, unordered: unrecorded || !loadsUnordered },
       ...(summary && { summary: { ...summary, ...(rows > VERSIONED_ROWS && version !== undefined && { version }) } }),
     };
@@ -224,6 +229,13 @@ export class IncrementalRead {
     const which = upTo === null ? `in which ${cursor.column.name} is NULL` : `up to ${before.watermark}`;
     const warning = `no record tells which rows ${which} were loaded, and this target cannot be compared with them, so this run cannot look for late rows among them`;
     return { columns, warnings: [warning] };
+  }
+
+  /** A row that is missing from the window now may be found again, and a load that inserts must not take it for new. */
+  private keepsOldMarks(before: CursorState, floor: Floor | null): boolean {
+    const { idempotent, rowsMayReturn = false } = this.request;
+    if (idempotent) return false;
+    return isDeepStrictEqual(floor, before.floor) || (rowsMayReturn && before.marksKept <= MOST_KEPT_MARKS);
   }
 
   private inWindow(floor: Floor | null, withUnordered: boolean): string {

@@ -33,6 +33,7 @@ import { type Outcomes, rowCounts, runStatements } from './run-statements.js';
 import type { WritingSession } from './session.js';
 import { TableDefinition } from './table-definition.js';
 import { qualified } from './table-names.js';
+import { TableWatch } from './table-watch.js';
 import type { TargetBooks } from './target-books.js';
 
 /** One load's part of a commit. */
@@ -102,7 +103,10 @@ export class LoadApplier {
       throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
     }
     if (this.keepsOldTable) await this.forgetOldTable();
+    const watch = new TableWatch(session, books, this.table);
+    await watch.begin(load);
     const { outcomes, rules } = await this.loadRows(staged);
+    await watch.finish(load, outcomes);
     const watermark = load.nextState.position?.watermark ?? null;
     const result = {
       rows: rowCounts(staged, rules, outcomes),

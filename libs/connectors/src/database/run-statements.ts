@@ -1,8 +1,9 @@
 import { type LoadRules, MillraceError, NO_ROWS, type RowCounts } from '#model';
-import type { Attempt, Change, LoadStatement, Outcome } from '#sql';
+import type { Attempt, Change, LoadStatement, Outcome, Sample } from '#sql';
+import type { SampledRow } from './row-sample.js';
 import { queryTexts, type Session } from './session.js';
 
-export type Outcomes = Record<Outcome, number> & { warnings: string[] };
+export type Outcomes = Record<Outcome, number> & { warnings: string[]; changedKeys: SampledRow['key'][] };
 
 const NONE: Outcomes = {
   inserted: 0,
@@ -13,6 +14,7 @@ const NONE: Outcomes = {
   repeated: 0,
   deleting: 0,
   warnings: [],
+  changedKeys: [],
 };
 
 export function runStatements(session: Session, statements: LoadStatement[], soFar = NONE): Promise<Outcomes> {
@@ -40,6 +42,7 @@ class StatementRunner {
   private async runOne(statement: LoadStatement): Promise<void> {
     if ('attempt' in statement) return this.attempt(statement);
     if ('repeat' in statement) return this.repeat(statement.repeat);
+    if ('firstOf' in statement) return this.sample(statement);
     if ('statements' in statement) {
       if (await this.holds(statement.when)) await this.run(statement.statements);
     } else if ('tallies' in statement) {
@@ -58,6 +61,15 @@ class StatementRunner {
     const changed = (await this.holds(onlyIf)) ? await this.session.execute(sql) : 0;
     if (counts) this.count(counts, changed);
     return changed;
+  }
+
+  private async sample({ firstOf, names }: Sample): Promise<void> {
+    for (const query of firstOf) {
+      const rows = await this.session.query(query);
+      const keys = rows.map((row) => Object.fromEntries(names.map((name, index) => [name, row[index] ?? null])));
+      this.outcomes = { ...this.outcomes, changedKeys: [...this.outcomes.changedKeys, ...keys] };
+      if (rows.length > 0) return;
+    }
   }
 
   private async repeat(changes: Change[]): Promise<void> {

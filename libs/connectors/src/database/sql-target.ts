@@ -36,6 +36,7 @@ import { OldTable } from './old-table.js';
 import { withoutRefusedValues } from './refused-values.js';
 import { inTransaction, queryTexts, type WritingSession } from './session.js';
 import { locationOf, qualified, resolveTargetTable } from './table-names.js';
+import { TableWatch } from './table-watch.js';
 import { ensureSchema, ensureTable, TargetBooks } from './target-books.js';
 import { viewsByDefinition } from './views-over.js';
 
@@ -65,12 +66,17 @@ export class SqlTarget implements Target {
     const states = exist ? await books.states(table) : [];
     const committed = exist && runId !== undefined ? await books.result(runId, table, mapping) : null;
     const columns = await catalog.tableColumns(table);
-    if (!columns) return { table, states, committed, columns, isEmpty: true, constraints: {} };
+    const watched = async (present: Column[] | null): Promise<Pick<TargetInspection, 'generation' | 'isSampled'>> =>
+      exist ? new TableWatch(this.session, books, table).inspect(present) : { generation: 0 };
+    if (!columns)
+      return { table, states, committed, columns, isEmpty: true, constraints: {}, ...(await watched(null)) };
     // A user who may only insert cannot tell.
+    let mayRead = true;
     const anyRow = await this.session
       .query(this.session.dialect.anyRowOf(`SELECT 1 FROM ${this.session.dialect.table(table)}`))
       .catch((error: unknown) => {
         if (MillraceError.from(error).code !== 'permission_denied') throw error;
+        mayRead = false;
         return [[]];
       });
     const { constraints, indexes } = await catalog.keys(table);
@@ -83,6 +89,7 @@ export class SqlTarget implements Target {
       isEmpty: anyRow.length === 0,
       hidesRows: access?.hidesRows,
       isInherited: access?.isInherited,
+      ...(mayRead && (await watched(columns))),
       constraints,
       indexes,
       location: await locationOf(catalog, table),

@@ -52,13 +52,23 @@ describe.each([
     },
   );
 
+  it('does not double a recent row that one file lacks and a later one has again', async () => {
+    const project = await FileProject.create({}, target);
+    const inserted = [];
+    for (const minutes of [[1, 2], [3], [2, 4]]) {
+      const lines = minutes.map((minute) => `2024-01-01 10:0${minute}:00\n`);
+      inserted.push((await project.load(`n\n${lines.join('')}`, byN)).rows.inserted);
+    }
+    expect(inserted).toEqual([2, 1, 1]);
+  });
+
   it.each([
     ['2.5', '2\n3', '3'],
     ['1.256', '1.25\n1.26', '1.26'],
     ['2024-01-01 10:00:00', '2024-01-01\n2024-01-02', '2024-01-02'],
   ])('goes on from %s in a file whose values have a narrower type', async (first, next, watermark) => {
     const project = await FileProject.create({}, target);
-    const mapping = { ...byN, incremental: { column: 'n', operator: '>=' as const } };
+    const mapping = { ...byN, incremental: { column: 'n', operator: '>=' as const, lookback: 0 } };
     await project.load(`n\n${first}\n`, mapping);
     expect(await project.load(`n\n${next}\n`, mapping)).toMatchObject({ watermark, rows: { inserted: 1 } });
   });

@@ -27,8 +27,7 @@ function surprises({ mapping, options, read, state, target, recognizedBy }: Plan
     return ['some rows could not be read, so no row of the target counts as absent in this run'];
   }
   if (!keepsPosition(mapping) || emptied || options.range || onlyRemoves(rules)) return [];
-  const isCompared = recognizedBy !== undefined && state.columns !== null;
-  if (!state.position && !target.isEmpty && rules.ifExists === 'insert' && !isCompared) {
+  if (!state.position && !target.isEmpty && rules.ifExists === 'insert' && !recognizedBy) {
     return ['there is no watermark, so every row is inserted, beside those that the target already holds'];
   }
   // A sampled table that is empty was emptied by a load, or the run has stopped for it.

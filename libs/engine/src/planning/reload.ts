@@ -46,11 +46,12 @@ export function reloadForColumns({ mapping, state }: PlanFacts, { unfilled }: Co
 export function startsOverOnRows(facts: PlanFacts): boolean {
   const { mapping, options, state, target, fingerprint, recognizedBy } = facts;
   const isEmptied = options.truncateTarget === true || (mapping.options?.beforeLoad ?? 'keep') !== 'keep';
-  const hasOwnRows = state.columns !== null && target.columns !== null && !target.isEmpty && !isEmptied;
-  if (!keepsPosition(mapping) || takesRowsAgain(mapping) || state.position || !hasOwnRows) return false;
+  const hasRows = target.columns !== null && !target.isEmpty && !isEmptied;
+  if (!keepsPosition(mapping) || takesRowsAgain(mapping) || state.position || !hasRows) return false;
+  // Also if it has never run: its state may have been lost, or the table been filled by other means.
   if (recognizedBy) return true;
   // The rows of another source are new ones.
-  if (state.fingerprint !== null && state.fingerprint !== fingerprint) return false;
+  if (state.columns === null || (state.fingerprint !== null && state.fingerprint !== fingerprint)) return false;
   throw new MillraceError(
     'source_changed',
     `mapping "${mapping.name}" has no watermark, and cannot tell which rows ${showTableName(target.table)} has from it, so it would load them twice; ` +

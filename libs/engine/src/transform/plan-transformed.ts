@@ -201,17 +201,13 @@ function risksOf(destination: Destination): string[] {
   const risks: [unknown, string][] = [
     [
       (mapping.source.from?.length ?? 0) > 1,
-      'only new rows of one entry are joined: a later change in another entry does not reach rows that are loaded, and a row that finds no partner in an inner join is not tried again',
+      'only new rows of one entry are joined: a later change in another entry does not reach rows that are loaded, and a row that finds no partner in an inner join is tried again only within the lookback',
     ],
     [
       isAggregated(mapping) && !addsToTotals(destination),
       'a group is computed again, from all its rows in the source, only when it has a new one: it keeps its total when a row leaves it, and loses the share of rows that were purged',
     ],
     [buildsOnTarget(mapping), 'a row that changes in the source is added again'],
-    [
-      buildsOnTarget(mapping) && !isAggregated(mapping),
-      'of several new rows with one key only the latest is added; aggregate them',
-    ],
   ];
   return risks.flatMap(([applies, risk]) => (applies ? risk : []));
 }

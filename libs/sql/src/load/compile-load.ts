@@ -1,5 +1,6 @@
 import { matchesKeys, MillraceError, type TableChange } from '#model';
 import { emptyTarget, markAbsentRows } from './absent-rows.js';
+import { sampleChangedKeys } from './changed-keys.js';
 import { rejectConstraintViolations } from './constraint-rejects.js';
 import { addDatedVersions, EFFECTIVE, noteEffectiveDates } from './dated-versions.js';
 import { judgeDeletes, markDeletedRows, passOverWholeMark } from './deleted-rows.js';
@@ -18,6 +19,7 @@ import { type Change, type LoadStatement, REFUSED_ROW, unchecked } from './state
 import { dropOldTable } from './table-ddl.js';
 import { computeAtTarget } from './target-expressions.js';
 import { refersToItself } from './target-structure.js';
+import { refuseUnmaskedValues } from './unmasked-values.js';
 import { updateChanged } from './update-changed.js';
 import { userStatements } from './user-statements.js';
 import { addVersions } from './versions.js';
@@ -67,6 +69,8 @@ function giveVerdicts(context: LoadContext, change: TableChange): LoadStatement[
     ...(load.templates?.apply
       ? []
       : [...applyKeyChanges(context), ...judgeDeletes(context, knownEmpty), ...rejectByRule(context)]),
+    ...(knownEmpty ? [] : refuseUnmaskedValues(context)),
+    ...sampleChangedKeys(context, knownEmpty),
   ];
 }
 

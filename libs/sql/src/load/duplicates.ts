@@ -1,7 +1,7 @@
-import { addedColumn, MillraceError, onlyRemoves, showValue } from '#model';
+import { addedColumn, addsToPresentValues, MillraceError, onlyRemoves, showValue } from '#model';
 import { judged, type LoadContext, PENDING } from './load-context.js';
 import { reject } from './rejects.js';
-import type { Change, LoadStatement } from './statement.js';
+import type { Change, LoadStatement, Row } from './statement.js';
 
 /**
  * Leaves one row for each key, or for each key and value of `also`. The highest cursor wins and identical rows
@@ -17,6 +17,17 @@ export function oneRowPerKey(context: LoadContext, also?: string): LoadStatement
   const collapse = onlyRemoves(load.rules)
     ? [keepAny(context, groups)]
     : [...keepLatestChange(context, groups), keepLatest(context, groups)];
+  const shown = key.map(({ value, target }) => `min(${dialect.shownText(value, target)})`);
+  const keyIn = (row: Row): string =>
+    key.map(({ target }, index) => `${target.name} = ${showValue(row[index])}`).join(', ');
+  if (addsToPresentValues(load) && !context.work.columnFor('change')) {
+    const fault = (row: Row): MillraceError =>
+      new MillraceError(
+        'duplicate_key',
+        `several new rows have the key (${keyIn(row)}), and only one could be added to the target's value; sum them with "aggregate: true"`,
+      );
+    return [{ sql: anyRepeat(shown), fault }];
+  }
 
   const tie = cursor ? ' and the same incremental value' : '';
   if (load.rejects) {
@@ -28,11 +39,8 @@ export function oneRowPerKey(context: LoadContext, also?: string): LoadStatement
     } as const;
     return [...collapse, { ...reject(context, why, 'picked.copies > 1', counted), onlyIf: anyRepeat(['1']) }];
   }
-  const fault = (row: (string | null)[]): MillraceError => {
-    const found = key.map(({ target }, index) => `${target.name} = ${showValue(row[index])}`).join(', ');
-    return new MillraceError('duplicate_key', `the source has different rows with the key (${found})${tie}`);
-  };
-  const shown = key.map(({ value, target }) => `min(${dialect.shownText(value, target)})`);
+  const fault = (row: Row): MillraceError =>
+    new MillraceError('duplicate_key', `the source has different rows with the key (${keyIn(row)})${tie}`);
   return [...collapse, { sql: anyRepeat(shown), fault }];
 }
 

@@ -75,9 +75,11 @@ function withPresentCopies(
       ? `(${narrowing.present} IS NULL OR ${narrowing.present} >= (SELECT min(${narrowing.value}) ${fromWork} WHERE ${doubtful}))`
       : '1 = 1',
   ];
+  // Any id will do for a row of the target, and a bare NULL has no type that every database takes.
+  const anyId = `(SELECT row_id FROM (${dialect.anyRowOf(`SELECT ${rowId} AS row_id ${fromWork}`)}) any_row)`;
   const both = [
     `SELECT ${rowId} AS row_id, ${hashOf('value')} AS content, 0 AS in_target, CASE WHEN ${PENDING} THEN 1 ELSE 0 END AS is_pending ${fromWork} WHERE ${doubtful}`,
-    `SELECT NULL, ${hashOf('present')}, 1, 0 FROM ${target} t WHERE ${candidates.join(' AND ')}`,
+    `SELECT ${anyId}, ${hashOf('present')}, 1, 0 FROM ${target} t WHERE ${candidates.join(' AND ')}`,
   ].join(' UNION ALL ');
   const counted = `SELECT row_id, in_target, ${dialect.rowNumber('content, in_target', 'is_pending')} AS nth, sum(in_target) OVER (PARTITION BY content) AS present FROM (${both}) both_sides`;
   return `SELECT row_id, nth, present FROM (${counted}) counted WHERE in_target = 0`;

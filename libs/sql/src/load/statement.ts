@@ -2,7 +2,7 @@ import type { ErrorCode, MillraceError } from '#model';
 
 export type Row = (string | null)[];
 
-export type LoadStatement = Change | Check | Tally | Warning | Group | Loop | Attempt;
+export type LoadStatement = Change | Check | Tally | Sample | Warning | Group | Loop | Attempt;
 
 /** `repeated` rows were delivered by an earlier run, and `deleting` ones are the source rows that delete something. */
 export type Outcome = 'inserted' | 'updated' | 'deleted' | 'skipped' | 'rejected' | 'repeated' | 'deleting';
@@ -28,6 +28,12 @@ export interface Check {
 export interface Tally {
   sql: string;
   tallies: Outcome;
+}
+
+/** Queries for the keys of changed rows, with a value for each of `names`. The first that gives any row is enough. */
+export interface Sample {
+  firstOf: string[];
+  names: string[];
 }
 
 /** A query that adds a warning to the run if it gives a row. */
@@ -62,6 +68,7 @@ export const REFUSED_ROW: ErrorCode[] = ['bad_value', 'duplicate_key'];
 export function statementTexts(statements: LoadStatement[]): string[] {
   return statements.flatMap((statement) => {
     if ('sql' in statement) return statement.sql;
+    if ('firstOf' in statement) return statement.firstOf;
     if ('statements' in statement) return [statement.when ?? [], statementTexts(statement.statements)].flat();
     return statementTexts('repeat' in statement ? statement.repeat : statement.attempt);
   });

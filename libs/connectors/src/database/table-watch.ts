@@ -1,0 +1,119 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type Column, itemAt, type LoadPlan, matchesKeys, MillraceError, type TableName } from '#model';
+import { userStatements } from '#sql';
+import { type RowSample, SampleReader } from './row-sample.js';
+import type { Outcomes } from './run-statements.js';
+import { queryTexts, type Session } from './session.js';
+import type { TargetBooks } from './target-books.js';
+
+/** Rows that are kept in reserve, in case a later load deletes the newest. */
+const MOST_PRESENT_ROWS = 6;
+/** A longer value is no key, and does not belong in the state. */
+const LONGEST_VALUE = 400;
+
+/** What the state table knows of a target table as a whole, in the row that also serves as its lock. */
+interface TableRecord {
+  /** How often the table was found to have lost rows. A mapping whose state has a lower number may have lost some. */
+  generation: number;
+  sample?: RowSample;
+}
+
+/**
+ * Notices that a target table was restored, emptied or replaced while its state was not. Every load into the table
+ * keeps the sample current, so that one mapping's changes do not look like a loss to another.
+ */
+export class TableWatch {
+  private record: TableRecord = { generation: 0 };
+  private stored?: string;
+
+  constructor(
+    private readonly session: Session,
+    private readonly books: TargetBooks,
+    private readonly table: Required<TableName>,
+  ) {}
+
+  /** The generation that the table is in now, which is a new one if it has lost a sampled row. Changes nothing. */
+  async inspect(columns: Column[] | null): Promise<{ generation: number; isSampled: boolean }> {
+    for (;;) {
+      const { generation, sample } = await this.readRecord();
+      if (!sample || !columns) return { generation, isSampled: false };
+      if (await new SampleReader(this.session, this.table, columns).isIntact(sample))
+        return { generation, isSampled: true };
+      // Otherwise a load has committed in between, and has changed both the rows and the sample.
+      if (isDeepStrictEqual(sample, (await this.readRecord()).sample))
+        return { generation: generation + 1, isSampled: true };
+    }
+  }
+
+  /** At the start of the load's transaction, with the table's lock. Fails if rows were lost since the run was planned. */
+  async begin({ watch, tableChange }: LoadPlan): Promise<void> {
+    if (!watch) return;
+    // Where DDL commits, the table may have been altered already, and its checksums with it.
+    const isAltered = tableChange.kind === 'create' || tableChange.widen.length > 0;
+    const { generation } = await this.inspect(isAltered ? null : await this.columns());
+    if (generation > watch.generation && watch.addsRows) {
+      throw new MillraceError('plan_outdated', 'the target table lost rows during the run');
+    }
+    const isNewGeneration = Math.max(generation, watch.generation) > this.record.generation;
+    const startsOver = isNewGeneration || tableChange.kind === 'create';
+    this.record = {
+      generation: Math.max(generation, watch.generation),
+      sample: startsOver ? undefined : this.record.sample,
+    };
+  }
+
+  /** At the end of the transaction. */
+  async finish(load: LoadPlan, outcomes: Outcomes): Promise<void> {
+    if (!load.watch) return;
+    const record = JSON.stringify({ ...this.record, sample: await this.nextSample(load, outcomes) });
+    if (record !== this.stored) await this.session.execute(this.books.sql.writeTableRecord(this.table, record));
+  }
+
+  private async nextSample(load: LoadPlan, outcomes: Outcomes): Promise<RowSample | undefined> {
+    const { session, table } = this;
+    const changedKeys = outcomes.changedKeys
+      .map((key) => Object.entries(key).filter(([, text]) => (text?.length ?? 0) <= LONGEST_VALUE))
+      .flatMap((values) => (values.length > 0 ? [Object.fromEntries(values)] : []));
+    // What these statements do after the commit would look like a loss.
+    if (userStatements(session.dialect, load, 'postSql').outside.length > 0) return undefined;
+    // The old keys may be values that a mask now hides.
+    const old = load.unmasked?.length ? undefined : this.record.sample;
+    const compared = changedKeys.length > 0 ? comparedColumns(load) : old?.compared;
+    if (compared === undefined) return undefined;
+    const checkpoint = (compared === null && (await session.activity?.checkpoint(table))) || undefined;
+    const runsOwnSql = load.preSql.length + load.postSql.length > 0 || load.templates !== undefined;
+    const isAltered = load.tableChange.kind === 'alter' && load.tableChange.widen.length > 0;
+    const onlyInserted = !runsOwnSql && !isAltered && !load.emptying && outcomes.updated + outcomes.deleted === 0;
+    if (old && onlyInserted && outcomes.inserted === 0) return { ...old, checkpoint };
+    if (checkpoint !== undefined && onlyInserted && !load.rejects) {
+      // Looking the rows up would read the whole table in every run.
+      const rows = changedKeys.length > 0 ? [{ key: itemAt(changedKeys, 0), count: 1, checksum: null }] : old?.rows;
+      return rows && { rows, compared, checkpoint };
+    }
+    const reserve = compared !== null || changedKeys.length === 0 ? (old?.rows ?? []).map(({ key }) => key) : [];
+    const keys = [...new Map([...changedKeys, ...reserve].map((key) => [JSON.stringify(key), key])).values()];
+    const found = await new SampleReader(session, table, (await this.columns()) ?? []).read(keys, compared);
+    const present = found.filter(({ count }) => count > 0).slice(0, MOST_PRESENT_ROWS);
+    return { rows: [...(found[0]?.count === 0 ? [found[0]] : []), ...present], compared, checkpoint };
+  }
+
+  private async readRecord(): Promise<TableRecord> {
+    [this.stored] = await queryTexts(this.session, this.books.sql.selectTableRecord(this.table));
+    return (this.record = this.stored ? (JSON.parse(this.stored) as TableRecord) : { generation: 0 });
+  }
+
+  private columns(): Promise<Column[] | null> {
+    return this.session.catalog.tableColumns(this.table);
+  }
+}
+
+/** The time of the last update tells any two versions of a row apart, and nobody but Millrace has reason to edit it. */
+function comparedColumns({ rules, own, transform }: LoadPlan): RowSample['compared'] {
+  if (!matchesKeys(rules)) return null;
+  const { updated, deleted, changeType, current, validTo } = own;
+  const isPrecise = updated !== undefined && 'precision' in updated.type && updated.type.precision >= 3;
+  const values = isPrecise
+    ? [updated]
+    : transform.filter(({ onChange }) => onChange !== 'ignore').map(({ target }) => target);
+  return [...values, deleted, changeType, current, validTo].flatMap((column) => column?.name ?? []);
+}

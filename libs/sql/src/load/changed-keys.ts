@@ -1,0 +1,69 @@
+import { matchesKeys } from '#model';
+import { isAbsent } from './absent-rows.js';
+import { judged, type LoadContext, type LoadedValue, PENDING } from './load-context.js';
+import { isLive, isMerged } from './present-rows.js';
+import type { Sample } from './statement.js';
+
+const LOCATING_KINDS = ['integer', 'decimal', 'date', 'timestamp', 'timestamptz', 'uuid'];
+const MOST_COLUMNS = 8;
+/** The newest rows nearly always hold a change, and looking up a few of them costs less than a join of all. */
+const LIKELY_ROWS = 100;
+const WRITTEN_ROWS = 3;
+
+/** Finds the keys of a few rows that the load is about to change: one that it removes, then the newest that it writes. */
+export function sampleChangedKeys(context: LoadContext, targetIsEmpty: boolean): Sample[] {
+  const columns = locatingColumns(context);
+  if (!context.load.watch?.addsRows || columns.length === 0) return [];
+  const select = (side: 'value' | 'present'): string =>
+    `SELECT ${columns.map((column) => context.dialect.deliveredText(column[side], column.target)).join(', ')}`;
+  const names = columns.map(({ target }) => target.name);
+  return [
+    ...(targetIsEmpty ? [] : [{ firstOf: removed(context, select), names }]),
+    { firstOf: written(context, targetIsEmpty).map((rows) => `${select('value')} ${rows}`), names },
+  ];
+}
+
+/** The columns by which a row is found again: the key, or without one some of short types. */
+function locatingColumns({ load, values }: LoadContext): LoadedValue[] {
+  const ofKinds = (among: LoadedValue[], kinds: string[]): LoadedValue[] =>
+    among.filter(({ target, insert }) => insert && kinds.includes(target.type.kind)).slice(0, MOST_COLUMNS);
+  const key = load.key.columns.flatMap((name) => values.filter(({ target }) => target.name === name));
+  const choices = [
+    ofKinds(key, [...LOCATING_KINDS, 'text', 'binary']),
+    ofKinds(values, LOCATING_KINDS),
+    ofKinds(values, ['text']),
+  ];
+  return choices.find((columns) => columns.length > 0) ?? [];
+}
+
+/** Each is `FROM … WHERE …` with an order and a limit. */
+function written(context: LoadContext, targetIsEmpty: boolean): string[] {
+  const { dialect, load, work, fromWork } = context;
+  const cursor = work.columnFor('cursor');
+  const orderBy =
+    cursor &&
+    `CASE WHEN ${cursor.sql} IS NULL THEN 1 ELSE 0 END, ${dialect.comparable(cursor.sql, cursor.column)} DESC`;
+  const newest = (rows: string, limit: number): string => `${rows} ${dialect.window({ orderBy, limit })}`;
+  const pending = `${fromWork} WHERE ${PENDING}`;
+  const merges = ['update', 'version'].includes(load.rules.ifExists);
+  if (targetIsEmpty || !merges || load.transform.some(({ expression }) => expression)) {
+    return [newest(pending, WRITTEN_ROWS)];
+  }
+  const differs = `NOT ${context.inTarget(...isMerged(context))}`;
+  return [`FROM (SELECT w.* ${newest(pending, LIKELY_ROWS)}) w WHERE ${differs}`, `${pending} AND ${differs}`].map(
+    (rows) => newest(rows, WRITTEN_ROWS),
+  );
+}
+
+function removed(context: LoadContext, select: (side: 'value' | 'present') => string): string[] {
+  const { dialect, load, work, fromWork, target } = context;
+  if (!matchesKeys(load.rules)) return [];
+  const change = work.columnFor('change')?.sql;
+  const deleting = load.rules.ifExists === 'delete' ? `${PENDING} AND ${context.inTarget()}` : judged('deleting');
+  const isWhole = change === undefined ? [] : [`EXISTS (SELECT 1 ${fromWork} WHERE ${change} = 'T')`];
+  const absent = [...isWhole, ...isLive(context), isAbsent(context)].join(' AND ');
+  return [
+    ...((change ?? load.rules.ifExists === 'delete') ? [`${select('value')} ${fromWork} WHERE ${deleting}`] : []),
+    ...((change ?? load.rules.ifAbsent !== 'keep') ? [`${select('present')} FROM ${target} t WHERE ${absent}`] : []),
+  ].map((query) => dialect.anyRowOf(query));
+}
