@@ -4,6 +4,7 @@ import { printReport } from './report.js';
 import './routes.js';
 import './join.js';
 import './overhead.js';
+import './quiet.js';
 import './services.js';
 import './growth.js';
 import './files.js';

@@ -21,7 +21,7 @@ describe('overhead', () => {
     }
 
     let round = 0;
-    const since = (): string => `timestamptz '2100-01-01' + interval '${round} days'`;
+    const since = (): string => `timestamptz '2025-01-01' + interval '${round} days'`;
     const matches = (into: TestDatabase) => async () =>
       expect(await fingerprint(into, 'sample')).toEqual(await fingerprint(source, 'sample'));
     const own: Contender = { run: () => runMillrace(['run', project]), check: matches(target) };
