@@ -125,7 +125,7 @@ describe.each(SYSTEMS)('from %s', (from) => {
       { name: 'renamed' },
     ]) {
       const { error } = await route.attempt({ ...INSERT, ...change });
-      expect(error).toMatchObject({ code: 'source_changed', message: expect.stringContaining('state reset') });
+      expect(error).toMatchObject({ code: 'source_changed', message: expect.stringMatching(/state (reset|rename)/) });
     }
     await route.source.sql('ALTER TABLE t ALTER changed TYPE text');
     expect((await route.attempt(INSERT)).error.code).toBe('source_changed');

@@ -108,11 +108,10 @@ export function testCdc(from: System, targets: System[]): void {
     await setWatermark(mapping, route.connections, from === 'postgres' ? '0/10' : 'binlog.000000:4');
     expect((await route.attempt(CDC)).error).toMatchObject({
       code: 'source_changed',
-      message: expect.stringMatching(/are unknown, because .*state reset.*verify --repair/),
+      message: expect.stringMatching(/are unknown, because .*state reset.*a run reads the whole table/),
     });
     await resetWatermark(mapping, route.connections);
     await after(route, 'DELETE FROM t WHERE id = 2', CDC);
-    expect(await verify(route, CDC, 'repair')).toMatchObject(EQUAL);
     expect(await shown(route, 'id, v, si_change_type_cd')).toBe('1aI 2bD 3cI');
   });
 

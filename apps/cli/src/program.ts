@@ -8,7 +8,7 @@ import { plan } from './commands/plan.js';
 import { rejects } from './commands/rejects.js';
 import { run } from './commands/run.js';
 import { migrate, runService, SERVICES } from './commands/service.js';
-import { resetState, setState, showState } from './commands/state.js';
+import { listStates, renameStates, resetState, setState, showState } from './commands/state.js';
 import { trigger } from './commands/trigger.js';
 import { validate } from './commands/validate.js';
 import { verify } from './commands/verify.js';
@@ -87,7 +87,13 @@ export function createProgram(): Command {
     .addOption(new Option('--out <file>', 'write them as CSV').conflicts('json'))
     .action(rejects);
 
-  const state = program.command('state').description("show, set or reset a mapping's watermark");
+  const state = program.command('state').description("list, show, set, reset or rename mappings' state");
+  state
+    .command('list')
+    .description('list the state in every target and the slots in every source, also those with no mapping')
+    .argument('<file>', FILE)
+    .option('--json', 'print JSON')
+    .action(listStates);
   const stateCommand = (name: string, description: string): Command =>
     state
       .command(name)
@@ -99,7 +105,12 @@ export function createProgram(): Command {
   stateCommand('set', 'make the next run go on from a value')
     .argument('<value>', 'a value of the cursor')
     .action(setState);
-  stateCommand('reset', 'make the next run read everything; the target keeps its rows').action(resetState);
+  stateCommand('reset', 'make the next run read everything, and drop its slot; the target keeps its rows').action(
+    resetState,
+  );
+  stateCommand('rename', 'give the state and the slot of a mapping to its new name')
+    .argument('<new-name>')
+    .action(renameStates);
 
   for (const [name, service] of Object.entries(SERVICES)) {
     program

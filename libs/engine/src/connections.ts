@@ -1,5 +1,8 @@
+import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import {
+  addressOf,
+  changeFeedOf,
   type Connection,
   type Connector,
   type ConnectorRegistry,
@@ -121,13 +124,15 @@ export class Connections {
     if (problem) throw new MillraceError('invalid_config', `${problem.path.join('.')}: ${problem.message}`);
     return this.withTarget(
       mapping.target.connection,
-      (target) =>
-        target.inspect(
+      async (target) => ({
+        ...(await target.inspect(
           targetTableOf(this.withNameCase(mapping)),
           runId,
           mapping.target.file,
           sharesRun ? mapping.name : undefined,
-        ),
+        )),
+        ...(this.readsSlot(mapping) && { id: await targetIdOf(target) }),
+      }),
       'read',
     );
   }
@@ -154,6 +159,23 @@ export class Connections {
 
   hasSlots(name: string): boolean {
     return this.connector(name).source?.hasSlots === true;
+  }
+
+  /** Of a mapping with one target. */
+  readsSlot(mapping: Mapping): boolean {
+    return changeFeedOf(mapping) === 'cdc' && this.hasSlots(mapping.source.connection);
+  }
+
+  /** The connections that may be used in this role. */
+  namesFor(role: 'source' | 'target'): string[] {
+    return Object.entries(this.configs).flatMap(([name, { type, usage = 'both' }]) =>
+      this.registry[type][role] && [role, 'both'].includes(usage) ? name : [],
+    );
+  }
+
+  addressOf(name: string): string | undefined {
+    const config = this.configs[name];
+    return config && addressOf(config);
   }
 
   isLimited(name: string): boolean {
@@ -250,4 +272,11 @@ export class Connections {
 export interface Held<T> {
   value: T;
   release: () => Promise<void>;
+}
+
+export async function targetIdOf(target: Target): Promise<string> {
+  return createHash('sha256')
+    .update(await target.identify())
+    .digest('hex')
+    .slice(0, 16);
 }

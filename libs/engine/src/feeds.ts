@@ -1,14 +1,17 @@
 import {
   changeFeedOf,
   destinationsOf,
+  type DroppedFeed,
   type FeedName,
   feedUseOf,
-  isWildcard,
   type Mapping,
   MillraceError,
   type Plan,
+  type State,
+  type TargetInspection,
 } from '#model';
-import type { Connections } from './connections.js';
+import { type Connections, targetIdOf } from './connections.js';
+import { newFeedOf, ownFeedOf } from './planning/feed-owner.js';
 
 /** For a plan whose commits are all done. A fault is only a warning, since the next run makes up for it. */
 export async function acknowledgeReads({ reads }: Plan, connections: Connections): Promise<string[]> {
@@ -24,26 +27,63 @@ export async function acknowledgeReads({ reads }: Plan, connections: Connections
   return warnings;
 }
 
-/** Removes what the source keeps for one table's mapping, or for all tables of a wildcard. */
-export async function dropFeeds(mapping: Mapping, connections: Connections): Promise<void> {
-  const reader = isWildcard(mapping) ? undefined : mapping.name;
-  for (const feed of slotsOf(mapping, connections)) {
-    await connections.withSource(mapping.source.connection, async (source) => source.dropFeed?.({ ...feed, reader }));
-  }
+/** Removes what the source keeps for one table of a mapping with one target. What it keeps for other targets stays. */
+export async function dropFeedsOfTable(
+  mapping: Mapping,
+  target: TargetInspection,
+  connections: Connections,
+): Promise<void> {
+  const { connection } = mapping.source;
+  const state = target.states.find((candidate) => candidate.mapping === mapping.name);
+  const id =
+    target.id ?? (state?.feed && (await connections.withTarget(mapping.target.connection, targetIdOf, 'read')));
+  if (id === undefined || !connections.hasSlots(connection)) return;
+  const recorded = state && droppableFeedOf(state, id, mapping.wildcard);
+  const feeds = [
+    ...(recorded ? [state.feed ? recorded : { ...mapping.cdc, ...recorded }] : []),
+    // A first run that failed has made a slot, and recorded nothing.
+    ...(connections.readsSlot(mapping) ? [newFeedOf(mapping, id)] : []),
+  ];
+  await connections.withSource(connection, async (source) => {
+    for (const feed of feeds) await source.dropFeed?.(feed);
+  });
 }
 
-/** The most bytes of log that the source keeps for a slot of the mapping. Null if it has none. */
-export async function measureFeedLag(mapping: Mapping, connections: Connections): Promise<number | null> {
-  const lags: number[] = [];
-  for (const feed of slotsOf(mapping, connections)) {
-    const lag = await connections.withSource(mapping.source.connection, async (source) => source.feedLag?.(feed));
-    if (typeof lag === 'number') lags.push(lag);
-  }
-  return lags.length === 0 ? null : Math.max(...lags);
+/** State format 1 does not say whose its slot is. One that has moved on without this target is another target's. */
+export function droppableFeedOf(state: State, targetId: string, wildcard?: string): DroppedFeed | undefined {
+  const feed = ownFeedOf(state, targetId, wildcard);
+  return feed && { ...feed, unlessPast: state.feed ? undefined : (state.position?.watermark ?? undefined) };
+}
+
+/**
+ * The most bytes of log that the source keeps for a slot of the mapping, for any target. Null if it has none. The lag
+ * matters most while the target is down, so `recordedFeeds` is asked only if no slot has the mapping's name.
+ */
+export async function measureFeedLag(
+  mapping: Mapping,
+  connections: Connections,
+  recordedFeeds: () => Promise<FeedName[]> = () => Promise.resolve([]),
+): Promise<number | null> {
+  const lagOf = (feeds: FeedName[]): Promise<number | null> =>
+    connections.withSource(mapping.source.connection, async (source) => {
+      const slots = (await source.slots?.()) ?? [];
+      const lags: number[] = [];
+      for (const feed of feeds) {
+        const own = await source.slotName?.(feed);
+        const matching = slots.filter(({ name }) => name === own || (!feed.slot && name.startsWith(`${own}_`)));
+        lags.push(...matching.map(({ lagBytes }) => lagBytes));
+      }
+      return lags.length === 0 ? null : Math.max(...lags);
+    });
+  const named = feedsOf(mapping, connections);
+  if (named.length === 0) return null;
+  const lag = await lagOf(named);
+  const recorded = lag === null ? await recordedFeeds() : [];
+  return recorded.length === 0 ? lag : lagOf(recorded);
 }
 
 /** A wildcard's overrides may name other slots, or be all that reads the log. */
-function slotsOf(mapping: Mapping, connections: Connections): FeedName[] {
+export function feedsOf(mapping: Mapping, connections: Connections): FeedName[] {
   const { name, cdc, overrides = [] } = mapping;
   const overridden = overrides
     .filter(

@@ -8,13 +8,31 @@ import {
   keepsPosition,
   type Mapping,
   MillraceError,
+  type Position,
+  type State,
   type StateContent,
-  targetTableOf,
+  type TargetInspection,
 } from '#model';
 import type { Connections } from './connections.js';
-import { dropFeeds } from './feeds.js';
+import { dropFeedsOfTable } from './feeds.js';
+import { feedRecordOf, withFeed } from './planning/feed-owner.js';
+import { fingerprintOf, sourceChangeOf, sourceRecordOf } from './planning/source-record.js';
 import { selectionFor } from './planning/source-use.js';
-import { currentState, fingerprintOf } from './planning/starting-state.js';
+import { currentState } from './planning/starting-state.js';
+
+/** One target of a mapping, and the state that it has. */
+interface Standing {
+  mapping: Mapping;
+  target: TargetInspection;
+  state: State;
+}
+
+/** A watermark that a user typed, as the mapping's present source understands it. */
+interface TypedPosition extends Pick<StateContent, 'fingerprint' | 'source'> {
+  position: Position;
+  /** Whether the stored position is one of the same cursor. */
+  isSameCursor: boolean;
+}
 
 /** Of several targets the last, which is never ahead of the others. */
 export async function showWatermark(mapping: Mapping, connections: Connections): Promise<string | null> {
@@ -24,71 +42,102 @@ export async function showWatermark(mapping: Mapping, connections: Connections):
 
 /** Returns the watermark as the source spells it. */
 export async function setWatermark(mapping: Mapping, connections: Connections, text: string): Promise<string | null> {
-  const destinations = positioned(mapping);
-  if (destinations.length === 0) {
+  if (positioned(mapping).length === 0) {
     throw new MillraceError('invalid_config', `mapping "${mapping.name}" is not incremental, so it has no watermark`);
   }
-  let watermark: string | null = null;
-  for (const destination of destinations) watermark = await setOne(destination, connections, text);
-  return watermark;
+  const changes: (Standing & { typed: TypedPosition })[] = [];
+  for (const standing of await standingsOf(mapping, connections)) {
+    if (keepsPosition(standing.mapping))
+      changes.push({ ...standing, typed: await readTyped(standing, connections, text) });
+  }
+  const isUnmoved = ({ state, typed }: (typeof changes)[number]): boolean =>
+    typed.isSameCursor && [text, typed.position.watermark].includes(state.position?.watermark ?? null);
+  // The user confirms that a changed source goes on from the old watermark. A target that is behind stays behind.
+  const confirms = changes.some((change) => isUnmoved(change) && change.state.fingerprint !== change.typed.fingerprint);
+  for (const change of changes) {
+    const { target, state, typed } = change;
+    const { fingerprint, source, position } = typed;
+    // A kept position still knows which rows at and below the watermark the target has.
+    const keeps = isUnmoved(change) || (confirms && typed.isSameCursor);
+    await writeState(change, connections, {
+      fingerprint,
+      source,
+      feed: feedRecordOf(change.mapping, target),
+      // A watermark that is moved back reads rows again which the target has.
+      ...(!keeps && {
+        position,
+        targetIsAhead: state.columns !== null && state.fingerprint === fingerprint,
+        round: undefined,
+      }),
+      // The user has said where the mapping stands, whatever the table has lost.
+      ...(!confirms && { generation: target.generation, reload: undefined }),
+    });
+  }
+  return itemAt(changes, changes.length - 1).typed.position.watermark;
 }
 
 export async function resetWatermark(mapping: Mapping, connections: Connections): Promise<void> {
-  for (const destination of destinationsOf(mapping)) {
-    await replacePosition(destination, connections, { position: null });
+  const standings = await standingsOf(mapping, connections);
+  // First, since only the state knows the name of a renamed mapping's slot.
+  for (const { mapping: destination, target } of standings) await dropFeedsOfTable(destination, target, connections);
+  for (const standing of standings) {
+    await writeState(standing, connections, { ...RESET, generation: standing.target.generation });
   }
-  await dropFeeds(mapping, connections);
 }
+
+/** What a reset changes. The columns stay, and tell the next run that the table has rows of this mapping. */
+export const RESET = {
+  position: null,
+  feed: undefined,
+  round: undefined,
+  reload: undefined,
+  targetIsAhead: false,
+} satisfies Partial<StateContent>;
 
 function positioned(mapping: Mapping): Mapping[] {
   return destinationsOf(mapping).filter(keepsPosition);
 }
 
-async function setOne(mapping: Mapping, connections: Connections, text: string): Promise<string | null> {
-  const incremental = incrementalOf(mapping);
-  const target = await connections.inspectTarget(mapping);
-  const driver = drivingEntryOf(mapping);
-  const stored = currentState(mapping, target);
-  const selection = driver
-    ? { ...selectionFor(copyOfEntry(mapping, driver), null, { ...stored, memory: undefined }), alias: driver.alias }
-    : selectionFor(mapping, target.columns, stored);
-  const { fingerprint, position } = await connections.withSource(selection.connection, async (source) => ({
-    fingerprint: fingerprintOf(mapping, await source.describe(selection)),
-    position: await (incremental
-      ? source.positionAt(selection, incremental, text)
-      : source.feedPositionAt?.(selection, text)),
-  }));
-  if (!position) throw new MillraceError('invalid_config', 'the position in this change feed can only be reset');
-  await replacePosition(mapping, connections, { fingerprint, position });
-  return position.watermark;
+async function standingsOf(mapping: Mapping, connections: Connections): Promise<Standing[]> {
+  const inspections = await connections.inspectTargets(mapping);
+  return destinationsOf(withFeed(mapping, inspections)).map((destination, index) => {
+    const target = itemAt(inspections, index);
+    return { mapping: destination, target, state: currentState(destination, target) };
+  });
 }
 
-function replacePosition(
-  mapping: Mapping,
+function readTyped(
+  { mapping, target, state }: Standing,
   connections: Connections,
-  change: Pick<StateContent, 'position'> & Partial<Pick<StateContent, 'fingerprint'>>,
-): Promise<void> {
-  return connections.withTarget(mapping.target.connection, async (target) => {
-    const inspection = await target.inspect(
-      targetTableOf(connections.withNameCase(mapping)),
-      undefined,
-      mapping.target.file,
-    );
-    const state = contentOf(currentState(mapping, inspection));
-    const { fingerprint, position } = state;
-    // Setting it to what it is must not make the target forget which rows at that value it has.
-    const isSame = position && fingerprint === change.fingerprint && position.watermark === change.position?.watermark;
-    // A watermark that is moved back reads rows again which the target has.
-    const targetIsAhead = state.columns !== null && fingerprint === change.fingerprint;
-    await target.writeState(
-      { table: inspection.table, mapping: mapping.name },
-      // The user has said where the mapping stands, whatever the table has lost.
-      {
-        ...state,
-        ...(!isSame && { ...change, targetIsAhead, round: undefined }),
-        generation: inspection.generation,
-        reload: undefined,
-      },
-    );
+  text: string,
+): Promise<TypedPosition> {
+  const incremental = incrementalOf(mapping);
+  const driver = drivingEntryOf(mapping);
+  const selection = driver
+    ? { ...selectionFor(copyOfEntry(mapping, driver), null, { ...state, memory: undefined }), alias: driver.alias }
+    : selectionFor(mapping, target.columns, state);
+  return connections.withSource(selection.connection, async (session) => {
+    const source = await session.describe(selection);
+    const position = await (incremental
+      ? session.positionAt(selection, incremental, text)
+      : session.feedPositionAt?.(selection, text));
+    if (!position) throw new MillraceError('invalid_config', 'the position in this change feed can only be reset');
+    return {
+      position,
+      fingerprint: fingerprintOf(mapping, source),
+      source: sourceRecordOf(mapping, source, connections.addressOf(selection.connection)),
+      isSameCursor:
+        state.position?.kind === position.kind && !sourceChangeOf(mapping, source, state).parts.includes('cursor'),
+    };
   });
+}
+
+function writeState(
+  { mapping, target, state }: Standing,
+  connections: Connections,
+  change: Partial<StateContent>,
+): Promise<void> {
+  return connections.withTarget(mapping.target.connection, (session) =>
+    session.writeState({ table: target.table, mapping: mapping.name }, { ...contentOf(state), ...change }),
+  );
 }

@@ -1,6 +1,7 @@
 export * from './browsing.js';
 export * from './column.js';
 export * from './comparison.js';
+export * from './config/address.js';
 export * from './config/cdc.js';
 export * from './config/columns.js';
 export * from './config/connection.js';
@@ -45,6 +46,7 @@ export * from './run.js';
 export * from './show-value.js';
 export * from './source.js';
 export * from './spreadsheet-csv.js';
+export * from './state-list.js';
 export * from './state.js';
 export * from './target.js';
 export * from './type-names.js';

@@ -32,9 +32,13 @@ export interface Source {
   /** Lets go of the changes that a read has delivered, once every target has committed them. Safe to repeat or miss. */
   acknowledge?(receipt: Json): Promise<void>;
   /** Removes what the source keeps for this reader, or without one for all of the feed's. The last takes the slot along. */
-  dropFeed?(feed: FeedName & { reader?: string }): Promise<void>;
-  /** How many bytes of its log the source keeps for the feed. Null if it has no slot. */
-  feedLag?(feed: FeedName): Promise<number | null>;
+  dropFeed?(feed: DroppedFeed): Promise<void>;
+  /** The replication slots of the source's database, whoever made them. */
+  slots?(): Promise<SourceSlot[]>;
+  /** The name that the feed's slot has, or will have. */
+  slotName?(feed: FeedName): Promise<string | undefined>;
+  /** Drops a slot for all its readers, with the publications that Millrace made for it. */
+  dropSlot?(name: string): Promise<void>;
   /** One side of a verification. It lasts as long as this session, or until it has been listed. */
   compare(request: ComparedRows): Promise<RowSet>;
   close(): Promise<void>;
@@ -105,6 +109,22 @@ export interface ScanRequest {
 export interface FeedName extends CdcSettings {
   /** Whose slot it is: a mapping's or a wildcard's name. */
   name: string;
+  /** Ends the default name of the slot, so that each target has its own. Slots from state format 1 have none. */
+  suffix?: string;
+}
+
+export interface DroppedFeed extends FeedName {
+  reader?: string;
+  /** Nothing is dropped if the reader has been acknowledged past this position, since another target then reads it. */
+  unlessPast?: string;
+}
+
+export interface SourceSlot {
+  name: string;
+  /** How much of its log the source keeps for it. */
+  lagBytes: number;
+  /** The readers for which it waits, as far as their publications tell. */
+  readers: string[];
 }
 
 /** Who reads a source's log. Readers under one `name` share a slot, which waits for the slowest. */

@@ -1,5 +1,6 @@
 import type { Column } from './column.js';
 import type { TableName } from './names.js';
+import type { FeedUse } from './source.js';
 
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 
@@ -21,10 +22,29 @@ export interface ColumnOrigin {
   mask?: string;
 }
 
+/** What a fingerprint was made from, to tell users what has changed. It holds no secret. */
+export interface SourceRecord {
+  /** The host and port, or the path, by which the source was reached. It is no part of the fingerprint. */
+  address?: string;
+  identity: string;
+  filter?: string;
+  cursor?: string;
+}
+
+/** The names under which a mapping's slot and publication were made. They stay when the mapping is renamed. */
+export interface FeedRecord extends FeedUse {
+  /** The source's connection. */
+  connection?: string;
+  /** The id of the target that reads the slot. A copy of that target has this record too, but another id. */
+  target: string;
+}
+
 export interface StateContent {
   format: number;
   /** Identifies the source and cursor to which the position belongs. */
   fingerprint: string | null;
+  source?: SourceRecord;
+  feed?: FeedRecord;
   /** The columns that the last run read, under the names that it gave them. */
   columns: Column[] | null;
   /** Those that only earlier runs read, to compare with if they return. */
@@ -59,6 +79,16 @@ export interface StateKey {
 export interface State extends StateContent {
   mapping: string;
   version: number;
+}
+
+export interface TableState {
+  table: TableName;
+  state: State;
+}
+
+/** Whether the mapping has loaded the table, or has been told where to go on. */
+export function hasHistory({ position, columns }: StateContent): boolean {
+  return position !== null || columns !== null;
 }
 
 export function contentOf(state: State): StateContent {

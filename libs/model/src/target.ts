@@ -4,7 +4,7 @@ import type { TableName } from './names.js';
 import type { ChunkFormat, CommitPlan, LoadInput, LoadPlan, Plan } from './plan.js';
 import type { Query, SqlReader } from './query.js';
 import type { RowCounts } from './run.js';
-import type { State, StateContent, StateKey } from './state.js';
+import type { State, StateContent, StateKey, TableState } from './state.js';
 
 /** What planning must know of a target without connecting to it. */
 export interface TargetCapabilities {
@@ -71,6 +71,12 @@ export interface Target {
   sweep(commit: CommitPlan): Promise<void>;
   /** Replaces a state and raises its version, so that no run planned before can commit. */
   writeState(key: StateKey, content: StateContent): Promise<void>;
+  /** The state of every mapping into any table. Changes nothing. */
+  states(): Promise<TableState[]>;
+  /** Gives a state and its row hashes to another mapping, as `content`. Fails if that one has a history of its own. */
+  renameState(from: TableState, to: string, content: StateContent): Promise<void>;
+  /** Differs between a target and a copy of it, but not between two routes to one. Holds no secret. */
+  identify(): Promise<string>;
   /** From a target that keeps them in no table: a mapping's rejected rows, newest first. */
   rejects?(key: StateKey): AsyncIterable<StoredReject>;
   close(): Promise<void>;
@@ -83,6 +89,8 @@ export interface TargetInspection {
   columns: Column[] | null;
   /** Equal to a source's `location` only if it is that very table. */
   location?: string;
+  /** A hash of what `identify` gives. Only for a mapping whose source keeps a slot for each target. */
+  id?: string;
   isEmpty: boolean;
   /** Whether row-level security applies to this login. */
   hidesRows?: boolean;

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { connectors } from '#connectors';
 import {
+  abandonedSlotWarnings,
   type AtomicUnit,
   atomicUnits,
   Connections,
@@ -12,8 +13,10 @@ import {
   outcomeOfFault,
   ReplacedTables,
   runTogether,
+  withProjectFile,
 } from '#engine';
 import {
+  connectionNamesOf,
   isWildcard,
   itemAt,
   type Mapping,
@@ -42,6 +45,7 @@ type Flags = ReportOptions & RunFlags & { concurrency?: number };
 
 /** What all runs of one command share. */
 interface Batch {
+  file: string;
   project: Project;
   flags: Flags;
   options: RunOptions;
@@ -50,6 +54,8 @@ interface Batch {
   cancel: AbortSignal;
   inTurn: LimitFunction;
   replaced: ReplacedTables;
+  /** The pairs of source and targets that have been searched for abandoned slots. */
+  searched: Set<string>;
 }
 
 /** A mapping that fails does not stop the rest. */
@@ -71,7 +77,18 @@ export async function run(file: string, names: string[], flags: Flags): Promise<
     const staging = await openStaging(scratch.path);
     const environment = { connectors, staging, concurrency, lockPatienceMs: LOCK_PATIENCE_MS };
     const inTurn = pLimit(flags.concurrency ?? DEFAULT_TABLES_AT_ONCE);
-    const batch = { project, flags, options, environment, progress, cancel, inTurn, replaced: new ReplacedTables() };
+    const batch = {
+      file,
+      project,
+      flags,
+      options,
+      environment,
+      progress,
+      cancel,
+      inTurn,
+      replaced: new ReplacedTables(),
+      searched: new Set<string>(),
+    };
     await runAll(chooseWork(project, names), batch);
   } finally {
     progress.stop();
@@ -170,8 +187,20 @@ async function runMappings(mappings: Mapping[], batch: Batch): Promise<boolean> 
     onProgress: (now) => progress.update(mapping.name, now),
   });
   progress.remove(mapping.name);
-  for (const result of results) report(result, batch);
+  for (const [index, result] of results.entries()) {
+    // After another failure the servers may not answer, and asking them again would only delay the error.
+    const hasAnswered = result.status === 'succeeded' || result.error?.code === 'source_changed';
+    const abandoned = hasAnswered ? await slotWarnings(itemAt(mappings, index), batch) : [];
+    report({ ...result, warnings: [...result.warnings, ...abandoned] }, batch);
+  }
   return results.every(({ status }) => status === 'succeeded');
+}
+
+async function slotWarnings(mapping: Mapping, { project, searched, cancel }: Batch): Promise<string[]> {
+  const pair = JSON.stringify(connectionNamesOf(mapping));
+  if (searched.has(pair) || cancel.aborted) return [];
+  searched.add(pair);
+  return abandonedSlotWarnings(mapping, project.mappings, new Connections(connectors, project.connections, cancel));
 }
 
 function reportUnstarted(mapping: string, error: MillraceError, startedAt: string | null, batch: Batch): void {
@@ -180,8 +209,10 @@ function reportUnstarted(mapping: string, error: MillraceError, startedAt: strin
   report({ id: newRunId(), mapping, status, rows, watermark, startedAt, finishedAt, ...notes }, batch);
 }
 
-function report(result: Run, { progress, flags }: Batch): void {
-  progress.interrupt(() => reportRun(result, flags));
+function report(result: Run, { file, progress, flags }: Batch): void {
+  const warnings = result.warnings.map((warning) => withProjectFile(warning, file));
+  const error = result.error && { ...result.error, message: withProjectFile(result.error.message, file) };
+  progress.interrupt(() => reportRun({ ...result, warnings, error }, flags));
   if (result.status !== 'succeeded') process.exitCode ||= EXIT.failure;
 }
 

@@ -1,8 +1,20 @@
 import { connectors } from '#connectors';
-import { Connections, resetWatermark, setWatermark, showWatermark } from '#engine';
-import type { Mapping } from '#model';
+import {
+  Connections,
+  expandMapping,
+  findWritten,
+  renameState,
+  resetNamed,
+  resetWatermark,
+  setWatermark,
+  showWatermark,
+  StateSurvey,
+} from '#engine';
+import { isWildcard, type Mapping } from '#model';
+import { refuseUnknownName } from '../flags.js';
 import type { ReportOptions } from '../output/run-report.js';
-import { plain, printSuccess } from '../output/terminal.js';
+import { count, plain, printSuccess, printWarning } from '../output/terminal.js';
+import { printTable } from '../output/text-table.js';
 import { loadProject } from '../project-file/load-project.js';
 import { selectMapping } from '../project-file/select-mappings.js';
 
@@ -20,10 +32,60 @@ export async function setState(file: string, name: string, value: string, { json
   else printSuccess(`${name}: the watermark is ${watermark}`);
 }
 
+/** `name` may also be that of a mapping which has left the file, or of a slot. */
 export async function resetState(file: string, name: string, { json }: ReportOptions): Promise<void> {
-  await resetWatermark(...(await open(file, name)));
+  const project = await loadProject(file);
+  const connections = new Connections(connectors, project.connections);
+  const written = findWritten(name, project.mappings);
+  // A table that a wildcard no longer finds still has its state.
+  const tables =
+    written && !(isWildcard(written) && written.name === name) ? await expandMapping(written, connections) : [];
+  const mapping = tables.find((table) => table.name === name);
+  let outcome = 'the next run reads everything';
+  if (mapping) await resetWatermark(mapping, connections);
+  else if ((await resetNamed(project.mappings, connections, name).catch(refuseUnknownName)) === 'slot')
+    outcome = 'the slot is dropped';
+  else if (written?.name !== name) outcome = 'the state is reset';
   if (json) printJson(name, null);
-  else printSuccess(`${name}: the next run reads everything`);
+  else printSuccess(`${name}: ${outcome}`);
+}
+
+export async function renameStates(file: string, from: string, to: string, { json }: ReportOptions): Promise<void> {
+  const project = await loadProject(file);
+  const connections = new Connections(connectors, project.connections);
+  for (const moved of await renameState(project.mappings, connections, from, to).catch(refuseUnknownName)) {
+    if (json) console.log(JSON.stringify(moved));
+    else printSuccess(`${moved.to}: has the state of ${moved.from} for ${moved.table}`);
+  }
+}
+
+export async function listStates(file: string, { json }: ReportOptions): Promise<void> {
+  const project = await loadProject(file);
+  const { list } = await StateSurvey.of(project.mappings, new Connections(connectors, project.connections));
+  list.warnings.forEach(printWarning);
+  if (json) return console.log(JSON.stringify(list));
+  printTable(
+    ['mapping', 'target', 'table', 'watermark', 'in the file'],
+    list.states.map((one) => [
+      one.mapping,
+      one.connection,
+      one.table,
+      one.watermark ?? '',
+      one.hasMapping ? 'yes' : 'no',
+    ]),
+  );
+  if (list.slots.length === 0) return;
+  console.log();
+  printTable(
+    ['slot', 'source', 'log kept', 'status', 'mappings'],
+    list.slots.map((one) => [
+      one.slot,
+      one.connection,
+      count(one.lagBytes, 'byte'),
+      one.status,
+      one.mappings.join(', '),
+    ]),
+  );
 }
 
 async function open(file: string, name: string): Promise<[Mapping, Connections]> {

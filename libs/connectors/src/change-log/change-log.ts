@@ -1,4 +1,12 @@
-import { type Column, type FeedName, type FeedUse, MillraceError, type TableName } from '#model';
+import {
+  type Column,
+  type DroppedFeed,
+  type FeedName,
+  type FeedUse,
+  MillraceError,
+  type SourceSlot,
+  type TableName,
+} from '#model';
 
 export interface FollowedTable {
   table: Required<TableName>;
@@ -67,15 +75,17 @@ export interface ChangeLog {
   /** A query that gives the keys in the types of their columns, under these names. */
   keyQuery(followed: FollowedTable, keys: KeyList, names: string[]): string;
   acknowledge?(followed: FollowedTable, position: string): Promise<void>;
-  drop?(feed: FeedName & { reader?: string }): Promise<void>;
-  lag?(feed: FeedName): Promise<number | null>;
+  drop?(feed: DroppedFeed): Promise<void>;
+  slots?(): Promise<SourceSlot[]>;
+  slotName?(feed: FeedName): Promise<string>;
+  dropSlot?(name: string): Promise<void>;
 }
 
 export function positionLost(position: string, cause: string): MillraceError {
   return new MillraceError(
     'source_changed',
-    `the changes since ${position} are unknown, because ${cause}; load the table again with ` +
-      '"millrace state reset" and a run, after which "millrace verify --repair" treats any rows left over as deleted',
+    `the changes since ${position} are unknown, because ${cause}; ` +
+      'after "millrace state reset", a run reads the whole table and makes the target equal to it',
   );
 }
 

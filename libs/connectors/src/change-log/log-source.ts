@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
   type CheckRequest,
+  type DroppedFeed,
   type FeedName,
   itemAt,
   type Json,
@@ -12,6 +13,7 @@ import {
   type ReadRequest,
   requireByName,
   type SourceSelection,
+  type SourceSlot,
 } from '#model';
 import { describeRelation } from '../database/described-relation.js';
 import type { ReadingSession } from '../database/session.js';
@@ -121,12 +123,20 @@ export class LogSource extends SqlSource {
     await this.log.acknowledge?.(followed, position);
   }
 
-  async dropFeed(feed: FeedName & { reader?: string }): Promise<void> {
+  async dropFeed(feed: DroppedFeed): Promise<void> {
     await this.log.drop?.(feed);
   }
 
-  async feedLag(feed: FeedName): Promise<number | null> {
-    return (await this.log.lag?.(feed)) ?? null;
+  async slots(): Promise<SourceSlot[]> {
+    return (await this.log.slots?.()) ?? [];
+  }
+
+  async slotName(feed: FeedName): Promise<string | undefined> {
+    return this.log.slotName?.(feed);
+  }
+
+  async dropSlot(name: string): Promise<void> {
+    await this.log.dropSlot?.(name);
   }
 
   private async followed({ selection, feed, key = [] }: CheckRequest): Promise<FollowedTable> {

@@ -249,10 +249,11 @@ export class LoadApplier {
    */
   private async forgetOldTable(outlivesFailure = false): Promise<void> {
     const { session, books } = this;
-    for (const { mapping, columns } of await books.states(this.table)) {
+    for (const { mapping, columns, feed } of await books.states(this.table)) {
       const key = { table: this.table, mapping };
       if (!columns) continue;
-      if (!this.committing.includes(mapping)) await session.execute(books.sql.writeState(key, EMPTY_STATE));
+      if (!this.committing.includes(mapping))
+        await session.execute(books.sql.writeState(key, { ...EMPTY_STATE, feed }));
       else if (outlivesFailure) await session.execute(books.sql.forgetState(key));
     }
   }

@@ -71,6 +71,8 @@ export interface WritingSession extends Session, TargetFeatures {
 export interface Catalog {
   /** Tells this database from any other, whatever address it is reached by. */
   identity(): Promise<string>;
+  /** Where `identity` is the same on two servers: what tells them apart, and outlasts a restart. */
+  serverId?(): Promise<string>;
   /** The same for two connections only if they reach the very same database now, and not a copy of it. */
   location(): Promise<string>;
   /** Where a name without a schema is looked for. New tables go to the first. */

@@ -15,6 +15,7 @@ import {
   type StateContent,
   type StateKey,
   type TableName,
+  type TableState,
   type Target,
   type TargetCapabilities,
   type TargetInspection,
@@ -35,6 +36,7 @@ import { LoadApplier, mayPromote } from './load-applier.js';
 import { OldTable } from './old-table.js';
 import { withoutRefusedValues } from './refused-values.js';
 import { inTransaction, queryTexts, type WritingSession } from './session.js';
+import { listStates, moveState } from './stored-states.js';
 import { locationOf, qualified, resolveTargetTable } from './table-names.js';
 import { TableWatch } from './table-watch.js';
 import { ensureSchema, ensureTable, TargetBooks } from './target-books.js';
@@ -47,6 +49,8 @@ export class SqlTarget implements Target {
   constructor(
     private readonly session: WritingSession,
     private readonly workSchema?: string,
+    /** Of a database that is a file, which need not exist yet. */
+    private readonly path?: string,
   ) {}
 
   async inspect(name: TableName, runId?: string, _file?: FileSettings, mapping?: string): Promise<TargetInspection> {
@@ -259,6 +263,19 @@ export class SqlTarget implements Target {
     const books = this.booksOf(key.table);
     await books.open(key);
     await this.session.execute(books.sql.writeState(key, content));
+  }
+
+  states(): Promise<TableState[]> {
+    return listStates(this.session, this.workSchema);
+  }
+
+  renameState(from: TableState, to: string, content: StateContent): Promise<void> {
+    return moveState(this.session, this.booksOf(from.table), from, to, content);
+  }
+
+  async identify(): Promise<string> {
+    const { catalog } = this.session;
+    return this.path ?? `${(await catalog.serverId?.()) ?? ''} ${await catalog.identity()}`;
   }
 
   close(): Promise<void> {

@@ -64,7 +64,7 @@ export const duckdb: Connector<Config> = {
       ...typeCapabilities(dialect),
     },
     async open(config, access, signal) {
-      return new SqlTarget(await openSession(config, access, signal), config.workSchema);
+      return new SqlTarget(await openSession(config, access, signal), config.workSchema, realPathOf(config.path));
     },
     async expectRun({ path }) {
       return (await import('./instances.js')).expectWriter(path);

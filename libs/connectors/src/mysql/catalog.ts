@@ -24,6 +24,12 @@ export class MysqlCatalog implements Catalog {
     return `mysql/${(await this.searchPath()).join()}`;
   }
 
+  /** MariaDB has no such variable, so it cannot be selected by name. */
+  async serverId(): Promise<string> {
+    const [[, uuid] = []] = await this.session.query("SHOW VARIABLES LIKE 'server_uuid'");
+    return uuid ?? this.location();
+  }
+
   async location(): Promise<string> {
     return itemAt(await queryTexts(this.session, `SELECT ${SERVER_NAME}`), 0);
   }

@@ -79,6 +79,8 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
     nextState: {
       format: STATE_FORMAT,
       fingerprint,
+      source: state.source,
+      feed: state.feed,
       columns: layout.remembered,
       formerColumns: layout.former,
       position: read.position,

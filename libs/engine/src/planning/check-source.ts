@@ -9,6 +9,7 @@ import {
 } from '#model';
 import type { Connections } from '../connections.js';
 import { newRunId } from '../run-spec.js';
+import { withFeed } from './feed-owner.js';
 import { planRun, refuseOwnSource } from './plan-run.js';
 import { project } from './projection.js';
 import { selectionFor } from './source-use.js';
@@ -31,7 +32,7 @@ export async function checkSource(mapping: Mapping, target: TargetInspection, co
       columns,
       incremental: incrementalOf(mapping),
       changes: changeFeedOf(mapping),
-      feed: feedUseOf(mapping),
+      feed: feedUseOf(withFeed(mapping, [target])),
       key: key.flatMap(({ sourceColumn }) => sourceColumn ?? []),
       split: mapping.split,
     });

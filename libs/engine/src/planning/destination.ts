@@ -4,14 +4,17 @@ import {
   type Mapping,
   MillraceError,
   type RunOptions,
+  type SourceDescription,
   type State,
   type TargetCapabilities,
   type TargetInspection,
 } from '#model';
 import { checkRunOptions } from '../check-mapping.js';
 import type { Connections } from '../connections.js';
+import { feedRecordOf, reloadForCopy } from './feed-owner.js';
 import { loadsRows, type Purpose } from './purpose.js';
 import { reloadForTarget } from './reload.js';
+import { sourceRecordOf } from './source-record.js';
 import { currentState, startingState } from './starting-state.js';
 
 /** One target of a run, and what is known of it before any source is opened. */
@@ -22,6 +25,7 @@ export interface Destination {
   /** Where its mapping has it. */
   field: string;
   mapping: Mapping;
+  sourceAddress?: string;
   options: RunOptions;
   capabilities: TargetCapabilities;
   inspection: TargetInspection;
@@ -49,17 +53,22 @@ export function destinationOf(
   const madeAnew = options.recreateTarget === true || (capabilities.writesFiles && loadTypeOf(mapping).replaces);
   const target = madeAnew ? { ...inspection, columns: null, isEmpty: true } : inspection;
   const stored = { ...currentState(mapping, inspection), ...(options.recreateTarget && EMPTY_STATE) };
-  const destination = { ...given, mapping, capabilities, target, stored };
+  const sourceAddress = connections.addressOf(mapping.source.connection);
+  const destination = { ...given, mapping, sourceAddress, capabilities, target, stored };
+  const isToLoad = loadsRows(purpose) && !inspection.committed;
   const reload =
-    given.reload ?? (loadsRows(purpose) && !inspection.committed ? reloadForTarget(destination) : undefined);
+    given.reload ??
+    (isToLoad ? (reloadForCopy(mapping, inspection, stored) ?? reloadForTarget(destination)) : undefined);
   return { ...destination, reload, stored: reload && !options.range ? { ...stored, position: null } : stored };
 }
 
-export function stateToStartFrom(
-  { mapping, inspection, options, stored, reload }: Destination,
-  fingerprint: string | null,
-): State {
-  if (options.recreateTarget) return stored;
-  const state = startingState(mapping, inspection, fingerprint);
-  return reload ? stored : state;
+/** With the source and the feed of this run, which the next state takes over. `source` is what the position is in. */
+export function stateToStartFrom(destination: Destination, source: SourceDescription | null | undefined): State {
+  const { mapping, inspection, options, stored, reload, sourceAddress } = destination;
+  const checked = options.recreateTarget || !source ? undefined : startingState(destination, source);
+  return {
+    ...(options.recreateTarget || reload ? stored : (checked ?? currentState(mapping, inspection))),
+    source: source ? sourceRecordOf(mapping, source, sourceAddress) : undefined,
+    feed: feedRecordOf(mapping, inspection),
+  };
 }

@@ -15,13 +15,14 @@ import { readsPendingTable, refusePendingElsewhere } from '../transform/own-tabl
 import { planTransformed } from '../transform/plan-transformed.js';
 import { planLoad } from './build-plan.js';
 import { type Destination, destinationOf, stateToStartFrom } from './destination.js';
+import { withFeed } from './feed-owner.js';
 import { PlanDraft, type Planned, prepare } from './plan-draft.js';
 import { project } from './projection.js';
 import type { Purpose } from './purpose.js';
 import { requestFor } from './read-request.js';
 import { recognizingColumns } from './recognition.js';
+import { fingerprintOf } from './source-record.js';
 import { selectionFor } from './source-use.js';
-import { fingerprintOf } from './starting-state.js';
 
 /** Plans every destination that the run has not committed to. The sources' snapshots last until the result is released. */
 export async function planRun(
@@ -36,7 +37,7 @@ export async function planRun(
   let next = 0;
   for (const { id: runId, mapping: member } of membersOf(spec)) {
     try {
-      const all = destinationsOf(member).map((mapping, at) => {
+      const all = destinationsOf(withFeed(member, inspections.slice(next))).map((mapping, at) => {
         const [index, field] = [next++, member.targets ? `targets[${at}]` : 'target'];
         return destinationOf(
           { index, runId, field, mapping, options, inspection: itemAt(inspections, index), reload: reloads.get(index) },
@@ -82,7 +83,7 @@ async function planCopy(destination: Destination, draft: PlanDraft): Promise<voi
     refuseOwnSource(mapping, source, target);
     refusePendingElsewhere(selection, source, draft);
     const fingerprint = fingerprintOf(mapping, source);
-    const state = stateToStartFrom(destination, fingerprint);
+    const state = stateToStartFrom(destination, source);
     const projection = project(mapping, source, target, state.columns);
     const recognizedBy = recognizingColumns(destination, source, projection, state, state.fingerprint === fingerprint);
     const read = await prepare(session, {

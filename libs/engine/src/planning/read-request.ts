@@ -29,7 +29,8 @@ export function requestFor(
       incremental: incrementalOf(copy),
       // A comparison reads the table as it is.
       changes: purpose === 'verify' ? undefined : changeFeedOf(copy),
-      feed: feed && group.some(({ reload }) => reload) ? { ...feed, snapshot: 'initial' } : feed,
+      // Only a first run may leave rows out. After a reset the target would miss the changes in between.
+      feed: feed && group.some((one) => one.reload ?? one.stored.columns) ? { ...feed, snapshot: 'initial' } : feed,
       span: options.range,
       joins: (mapping.source.from?.length ?? 0) > 1 && !isAggregated(mapping),
     }),

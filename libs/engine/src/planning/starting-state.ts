@@ -1,31 +1,21 @@
-import { createHash } from 'node:crypto';
 import {
   changeFeedOf,
-  drivingEntryOf,
   EMPTY_STATE,
   findByName,
-  incrementalOf,
-  keepsPosition,
+  hasHistory,
+  loadTypeOf,
   type Mapping,
-  matchesKeys,
   MillraceError,
-  rulesOf,
+  showTableName,
   type SourceDescription,
   type State,
+  takesRowsAgain,
   type TargetInspection,
 } from '#model';
-
-/** Null for a mapping that keeps no position. */
-export function fingerprintOf(mapping: Mapping, source: SourceDescription): string | null {
-  if (!keepsPosition(mapping)) return null;
-  const { column, expression, by = changeFeedOf(mapping) } = incrementalOf(mapping) ?? {};
-  const cursor = column === undefined ? (expression ?? `by ${by}`) : findByName(column, source.columns)?.name;
-  const filters = [drivingEntryOf(mapping)?.filter, mapping.source.filter, mapping.filter].filter(Boolean);
-  const parts = [source.identity, filters.join(' AND ') || undefined, cursor].map((part) =>
-    part?.trim().replace(/\s+/g, ' '),
-  );
-  return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 32);
-}
+import { stateCommand } from '../state-command.js';
+import { maskId } from '../values/mask-rows.js';
+import type { Destination } from './destination.js';
+import { fingerprintOf, type SourceChange, sourceChangeOf, sourceRecordOf } from './source-record.js';
 
 /** The mapping's state, as far as it still describes the target. */
 export function currentState(mapping: Mapping, target: TargetInspection): State {
@@ -37,23 +27,66 @@ export function currentState(mapping: Mapping, target: TargetInspection): State 
 }
 
 /** The state that a run starts from, unless going on from it could lose or double rows. */
-export function startingState(mapping: Mapping, target: TargetInspection, fingerprint: string | null): State {
-  const state = currentState(mapping, target);
-  if (fingerprint === null) return state;
-  if (state.position && state.fingerprint !== fingerprint) {
+export function startingState(destination: Destination, source: SourceDescription): State {
+  const { mapping, inspection, sourceAddress } = destination;
+  const state = currentState(mapping, inspection);
+  const fingerprint = fingerprintOf(mapping, source);
+  if (fingerprint !== null && state.position && state.fingerprint !== fingerprint) {
+    const change = sourceChangeOf(mapping, source, state, sourceAddress);
+    const watermark = state.position.watermark;
     throw new MillraceError(
       'source_changed',
-      `the source, filter or cursor of mapping "${mapping.name}" has changed, so its watermark no longer applies; ` +
-        'start over with "millrace state reset", or choose where to go on with "millrace state set"',
+      `${change.text}, so its watermark ${watermark ?? '(none)'} may no longer apply; ${adviceAfter(change, mapping, watermark)}`,
     );
   }
-  const twin = target.states.find((other) => other.fingerprint === fingerprint && other.position);
-  if (twin && state.version === 0 && target.columns && !matchesKeys(rulesOf(mapping))) {
-    throw new MillraceError(
-      'source_changed',
-      `mapping "${twin.mapping}" has already loaded this source into this table up to ${twin.position?.watermark}; ` +
-        'go on from there with "millrace state set", or load all rows again with "millrace state reset"',
-    );
-  }
-  return state;
+  const former = hasHistory(state) ? undefined : formerStateOf(destination, source);
+  if (!former) return state;
+  const extent = former.position?.watermark ? ` up to ${former.position.watermark}` : '';
+  throw new MillraceError(
+    'source_changed',
+    `mapping "${former.mapping}" has already loaded this source into ${showTableName(inspection.table)}${extent}; ` +
+      `if "${mapping.name}" is its new name, carry on with ${stateCommand('rename', former.mapping, mapping.name)}`,
+  );
+}
+
+function adviceAfter({ parts }: SourceChange, mapping: Mapping, watermark: string | null): string {
+  const reset = stateCommand('reset', mapping.name);
+  const startOver = takesRowsAgain(mapping)
+    ? `after ${reset}, a run reads every row and merges it`
+    : `after ${reset}, a run inserts only the rows that the target lacks, or stops if it cannot tell`;
+  // A position in a log belongs to one server, and a watermark to one cursor.
+  if (watermark === null || changeFeedOf(mapping) || parts.includes('cursor')) return startOver;
+  const sameRows = {
+    source: 'the source holds the same rows as before',
+    filter: 'only rows that come from now on are to be filtered anew',
+    unknown: 'the cursor and the rows up to the watermark are the same as before',
+  }[parts.length !== 1 ? 'unknown' : parts.includes('source') ? 'source' : 'filter'];
+  return `if ${sameRows}, go on with ${stateCommand('set', mapping.name, watermark)}; otherwise, ${startOver}`;
+}
+
+/**
+ * The state that a mapping without one may have had under another name. It matters where starting afresh would repeat
+ * rows, skip changes and abandon a slot, or leave values that a new mask is meant to hide.
+ */
+function formerStateOf({ mapping, inspection, options }: Destination, source: SourceDescription): State | undefined {
+  if (!inspection.columns || mapping.oneOff) return undefined;
+  const fingerprint = fingerprintOf(mapping, source);
+  const { identity, filter } = sourceRecordOf(mapping, source);
+  const keepsRows = !inspection.isEmpty && !options.truncateTarget && !loadTypeOf(mapping).replaces;
+  return inspection.states.filter(hasHistory).find((other) => {
+    const isSameRead = fingerprint !== null && other.fingerprint === fingerprint;
+    const isSameSource = isSameRead || (other.source?.identity === identity && other.source.filter === filter);
+    if (isSameSource && keepsRows && lacksMask(other, mapping)) return true;
+    if (!isSameRead) return false;
+    return changeFeedOf(mapping)
+      ? other.position !== null
+      : !takesRowsAgain(mapping) && (other.position !== null || keepsRows);
+  });
+}
+
+function lacksMask({ columns, origins = {} }: State, mapping: Mapping): boolean {
+  return (mapping.columns ?? []).some(({ name, sourceColumn = name, mask }) => {
+    const loaded = mask && (findByName(name, columns ?? []) ?? findByName(sourceColumn, columns ?? []));
+    return loaded && origins[loaded.name]?.mask !== maskId(mask);
+  });
 }

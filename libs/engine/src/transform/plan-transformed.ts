@@ -18,7 +18,7 @@ import { planLoad } from '../planning/build-plan.js';
 import { type Destination, stateToStartFrom } from '../planning/destination.js';
 import type { PlanDraft } from '../planning/plan-draft.js';
 import type { PlanFacts } from '../planning/plan-facts.js';
-import { fingerprintOf } from '../planning/starting-state.js';
+import { fingerprintOf } from '../planning/source-record.js';
 import { engineOf } from './engine.js';
 import { Extraction } from './extraction.js';
 import { describeLeaves, type Leaf, memoryOf } from './leaves.js';
@@ -118,7 +118,7 @@ class GroupPlanner {
     this.refuseLeakingCursor(taken, driver);
     if (driver && changeFeedOf(mapping)) driver.key ??= feedKeyOf(mapping, taken, driver);
     const fingerprint = driver?.description ? fingerprintOf(mapping, driver.description) : null;
-    const wish = { destination, taken, fingerprint, state: stateToStartFrom(destination, fingerprint) };
+    const wish = { destination, taken, fingerprint, state: stateToStartFrom(destination, driver?.description) };
     const sourceFilters = relation.where.length === 0 || relation.home !== undefined || computes;
     if (!(relation.home !== undefined || (only && sourceFilters))) {
       return { ...wish, rows: placement.onEngine(relation, outputs, filter, engineOf(destination)) };

@@ -5,7 +5,7 @@ export const cdcSchema = z.strictObject({
     .string()
     .regex(/^[a-z0-9_]{1,63}$/, 'must be at most 63 lower-case letters, digits and underscores')
     .optional()
-    .describe("PostgreSQL's replication slot; by default named after the mapping"),
+    .describe("PostgreSQL's replication slot; by default named after the mapping and its target"),
   publication: z
     .string()
     .regex(/^[ -~]{1,63}$/, 'must be at most 63 ASCII characters')

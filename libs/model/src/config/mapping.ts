@@ -31,6 +31,8 @@ export type Mapping = MappingInput & {
   name: string;
   /** Of a table that reads a log: the wildcard that it came from, whose tables share a slot. */
   wildcard?: string;
+  /** While it is planned: the names of its slot and publication, which its targets' state tells. */
+  feed?: Pick<FeedUse, 'name' | 'reader' | 'suffix'>;
   /** Set for a run whose position is not kept, such as a repair. */
   oneOff?: true;
 };
@@ -79,7 +81,7 @@ export function changeFeedOf(mapping: Pick<MappingInput, 'load' | 'scd'>): Chang
 /** Undefined unless the mapping reads the source's log. */
 export function feedUseOf(mapping: Mapping): FeedUse | undefined {
   if (changeFeedOf(mapping) !== 'cdc') return undefined;
-  return { ...mapping.cdc, name: mapping.wildcard ?? mapping.name, reader: mapping.name };
+  return { ...mapping.cdc, name: mapping.wildcard ?? mapping.name, reader: mapping.name, ...mapping.feed };
 }
 
 /** Whether a run goes on from where the last one ended. */

@@ -1,8 +1,8 @@
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import pLimit from 'p-limit';
-import { Connections, measureFeedLag } from '#engine';
+import { Connections, measureFeedLag, recordedFeedsOf } from '#engine';
 import { Catalog } from '#metadata';
-import { type Connection, type ConnectorRegistry, type Mapping, runnable } from '#model';
+import { type Connection, type ConnectorRegistry, type FeedName, type Mapping, runnable } from '#model';
 import { type Sample, Telemetry, waitAtMost } from '#platform';
 import { CONNECTORS } from '../tokens.js';
 
@@ -11,6 +11,8 @@ const REUSE_MS = 5_000;
 /** Less than a scrape waits. A source that takes longer shows its answer in a later scrape. */
 const SCRAPE_WAIT_MS = 1_500;
 const ANSWER_LIMIT_MS = 30_000;
+/** Opening a target may wake a warehouse, or keep a loader from its DuckDB file. */
+const RECORDED_REUSE_MS = 10 * 60_000;
 const AT_ONCE = 8;
 const PAGE = 1000;
 
@@ -19,6 +21,8 @@ interface Measurement {
   bytes: number | null;
   failed: boolean;
   underWay?: Promise<void>;
+  /** What its targets last said of its slot, which keeps its old name when the mapping is renamed. */
+  recorded?: { feeds: FeedName[]; at: number };
 }
 
 /** Asks the sources themselves, since a slot's lag grows most when no run is there to report it. */
@@ -72,8 +76,15 @@ export class SlotLag implements OnModuleDestroy {
     const late = new AbortController();
     const timer = setTimeout(() => late.abort(), ANSWER_LIMIT_MS).unref();
     const signal = AbortSignal.any([this.stopping.signal, late.signal]);
+    const connections = new Connections(this.connectors, configs, signal);
+    const recordedFeeds = async (): Promise<FeedName[]> => {
+      if (!into.recorded || Date.now() - into.recorded.at > RECORDED_REUSE_MS) {
+        into.recorded = { feeds: await recordedFeedsOf(mapping, connections), at: Date.now() };
+      }
+      return into.recorded.feeds;
+    };
     try {
-      into.bytes = await measureFeedLag(mapping, new Connections(this.connectors, configs, signal));
+      into.bytes = await measureFeedLag(mapping, connections, recordedFeeds);
       into.failed = false;
     } catch {
       into.failed = true;

@@ -1,7 +1,10 @@
 import {
+  addressOf,
   type CommitPlan,
   type ConnectionOf,
+  EMPTY_STATE,
   type FileSettings,
+  hasHistory,
   itemAt,
   type LoadPlan,
   type LoadResult,
@@ -11,15 +14,17 @@ import {
   type StateContent,
   type StateKey,
   type TableName,
+  type TableState,
   type Target,
   type TargetInspection,
 } from '#model';
 import { makeScratchFolder } from '#staging';
+import { alreadyHasState, changedDuringRename } from '../../state-errors.js';
 import { superseded } from '../../superseded.js';
 import { openOutlet } from '../stores/open-outlet.js';
 import type { Outlet } from '../stores/outlet.js';
 import { FileLoad } from './file-load.js';
-import { ManifestLog } from './manifest-log.js';
+import { ManifestLog, STATE_FOLDER } from './manifest-log.js';
 import { REMEMBERED_RUNS, resultIn, stateIn } from './manifest.js';
 import { TableFiles } from './table-files.js';
 
@@ -108,8 +113,45 @@ export class FileTarget implements Target {
     });
   }
 
+  async states(): Promise<TableState[]> {
+    const outlet = await this.openedOutlet();
+    const found: TableState[] = [];
+    for (const name of (await outlet.list(STATE_FOLDER))?.folders ?? []) {
+      const { states } = await this.withLog(name, (log) => log.read());
+      found.push(...states.map((state) => ({ table: { name }, state: { ...state, marks: undefined } })));
+    }
+    return found;
+  }
+
+  renameState({ table, state }: TableState, to: string, content: StateContent): Promise<void> {
+    let written: string | undefined;
+    return this.withLog(table.name, async (log) => {
+      await log.update((latest) => {
+        const [old, taken] = [stateIn(latest, state.mapping), stateIn(latest, to)];
+        if (taken && JSON.stringify(taken) === written) return null;
+        if (taken && hasHistory(taken)) throw alreadyHasState({ table, mapping: to });
+        if (old?.version !== state.version) throw changedDuringRename({ table, mapping: state.mapping });
+        const moved = { ...content, mapping: to, version: (taken?.version ?? 0) + 1, marks: old.marks };
+        const emptied = { ...EMPTY_STATE, mapping: old.mapping, version: old.version + 1, marks: {} };
+        written = JSON.stringify(moved);
+        return {
+          states: [...latest.states.filter((other) => other !== old && other !== taken), emptied, moved],
+          jobs: latest.jobs?.map((job) => (job.mapping === old.mapping ? { ...job, mapping: to } : job)),
+        };
+      });
+    });
+  }
+
+  identify(): Promise<string> {
+    return Promise.resolve(addressOf(this.config) ?? '');
+  }
+
   async close(): Promise<void> {
     await (await this.outlet?.catch(() => undefined))?.close();
+  }
+
+  private openedOutlet(): Promise<Outlet> {
+    return (this.outlet ??= openOutlet(this.config, this.signal));
   }
 
   private fileLoadOf(load: LoadPlan): FileLoad {
@@ -117,7 +159,7 @@ export class FileTarget implements Target {
   }
 
   async withLog<T>(table: string, use: (log: ManifestLog, outlet: Outlet) => Promise<T>): Promise<T> {
-    const outlet = await (this.outlet ??= openOutlet(this.config, this.signal));
+    const outlet = await this.openedOutlet();
     const scratch = await makeScratchFolder();
     return use(new ManifestLog(outlet, table, scratch.path), outlet).finally(() => scratch.remove());
   }

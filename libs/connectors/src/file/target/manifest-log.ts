@@ -4,6 +4,9 @@ import { MillraceError } from '#model';
 import type { Outlet } from '../stores/outlet.js';
 import { isSpent, type Manifest, MANIFEST_FORMAT, NO_MANIFEST } from './manifest.js';
 
+/** Has a folder for each table. */
+export const STATE_FOLDER = '_millrace';
+
 const NAME = 'manifest.json';
 const MOST_TRIES = 20;
 /** A listing is not atomic, so it could miss both a new manifest and the one removed for it. */
@@ -23,7 +26,7 @@ export class ManifestLog {
     table: string,
     scratch: string,
   ) {
-    this.folder = `_millrace/${table}`;
+    this.folder = `${STATE_FOLDER}/${table}`;
     this.drafts = `${this.folder}/drafts`;
     this.local = join(scratch, NAME);
   }

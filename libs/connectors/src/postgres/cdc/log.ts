@@ -1,4 +1,12 @@
-import { type ConnectionOf, type FeedName, itemAt, MillraceError, showTableName } from '#model';
+import {
+  type ConnectionOf,
+  type DroppedFeed,
+  type FeedName,
+  itemAt,
+  MillraceError,
+  showTableName,
+  type SourceSlot,
+} from '#model';
 import {
   type ChangeLog,
   type FollowedTable,
@@ -16,6 +24,7 @@ import { parseLsn, showLsn } from './lsn.js';
 import { type FeedObjects, objectsOf, slotNameOf, treeOf } from './names.js';
 import { PATIENCE_SECONDS, seenBy, stillOpen, writersEnd } from './open-writers.js';
 import {
+  dropPublications,
   notedPublications,
   noteStatement,
   publicationFacts,
@@ -25,7 +34,7 @@ import {
 } from './publications.js';
 import { ReplicationSession, startCommand } from './replication.js';
 import { requirePublication, requireServer, requireTable } from './requirements.js';
-import { createSlotStatement, flushLog, Slot } from './slot.js';
+import { createSlotStatement, flushLog, listSlots, Slot } from './slot.js';
 
 /** Far longer than a commit takes. */
 const BRIEF_SECONDS = 0.3;
@@ -154,24 +163,36 @@ export class PostgresLog implements ChangeLog {
     await new Slot(session, slot).advance(showLsn(positions.reduce((a, b) => (a < b ? a : b))));
   }
 
-  async drop(feed: FeedName & { reader?: string }): Promise<void> {
+  async drop(feed: DroppedFeed): Promise<void> {
     const { session } = this;
-    const slot = slotNameOf(feed, await this.databaseName());
+    const slot = await this.slotName(feed);
     const noted = await notedPublications(session, slot);
     const own = noted.filter((note) =>
       feed.reader === undefined ? note.feed === feed.name : note.reader === feed.reader,
     );
+    const acknowledged = own[0]?.position ?? (await new Slot(session, slot).facts())?.confirmed;
+    if (feed.unlessPast && acknowledged && parseLsn(acknowledged) > parseLsn(feed.unlessPast)) return;
     const isLast = noted.every((note) => own.includes(note) || !note.holdsSlot);
-    // First, since a slot that is left behind does more harm than a publication.
-    if (isLast) await new Slot(session, slot).drop();
-    await write(
-      session,
-      (isLast ? noted : own).map(({ name }) => `DROP PUBLICATION IF EXISTS ${dialect.identifier(name)}`),
-    );
+    await (isLast ? this.dropSlot(slot) : dropPublications(session, own));
   }
 
-  async lag(feed: FeedName): Promise<number | null> {
-    return (await new Slot(this.session, slotNameOf(feed, await this.databaseName())).facts())?.lagBytes ?? null;
+  async dropSlot(name: string): Promise<void> {
+    // First, since a slot that is left behind does more harm than a publication.
+    await new Slot(this.session, name).drop();
+    await dropPublications(this.session, await notedPublications(this.session, name));
+  }
+
+  async slots(): Promise<SourceSlot[]> {
+    const slots = await listSlots(this.session);
+    const noted = slots.length > 0 ? await notedPublications(this.session) : [];
+    return slots.map((slot) => ({
+      ...slot,
+      readers: noted.flatMap((note) => (note.slot === slot.name && note.holdsSlot ? (note.reader ?? []) : [])),
+    }));
+  }
+
+  async slotName(feed: FeedName): Promise<string> {
+    return slotNameOf(feed, await this.databaseName());
   }
 
   private async objects({ feed }: FollowedTable): Promise<FeedObjects> {

@@ -11,9 +11,9 @@ export interface FeedObjects {
 }
 
 /** Slots belong to the whole server, so the name tells databases apart. */
-export function slotNameOf({ slot, name }: FeedName, database: string): string {
+export function slotNameOf({ slot, name, suffix }: FeedName, database: string): string {
   const readable = name.toLowerCase().replace(/[^a-z\d]+/g, '_');
-  return slot ?? `millrace_${readable.slice(0, 30)}_${shortHash([database, name])}`;
+  return slot ?? `millrace_${readable.slice(0, 30)}_${shortHash([database, name])}${suffix ? `_${suffix}` : ''}`;
 }
 
 export function objectsOf(feed: FeedUse, database: string): FeedObjects {

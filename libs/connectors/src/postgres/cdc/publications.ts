@@ -51,11 +51,13 @@ export async function publicationFacts(
   return row && { owned: row[0] === 't', hasTable: row[1] === 't', partial: row[2] === 't' };
 }
 
-export async function notedPublications(session: Session, slot: string): Promise<NotedPublication[]> {
+/** Those of one slot, or of all. */
+export async function notedPublications(session: Session, slot?: string): Promise<NotedPublication[]> {
+  const start = slot === undefined ? '{"slot":' : JSON.stringify({ slot }).slice(0, -1);
   const rows = await session.query(
     `SELECT pubname, note, (SELECT oid || ' ' || relname FROM pg_class WHERE oid = substring(note FROM '"table":"(\\d+) ')::oid)
      FROM (SELECT pubname, obj_description(oid, 'pg_publication') AS note FROM pg_publication) noted
-     WHERE starts_with(note, ${dialect.literal(NOTE_PREFIX + JSON.stringify({ slot }).slice(0, -1))})`,
+     WHERE starts_with(note, ${dialect.literal(NOTE_PREFIX + start)})`,
   );
   return rows.map(([name, text, table]) => {
     const note = JSON.parse(String(text).slice(NOTE_PREFIX.length)) as Note;
@@ -108,4 +110,11 @@ export async function publish(session: Session, followed: FollowedTable, objects
     if (!['duplicate_key', 'database_error'].includes(MillraceError.from(error).code)) throw error;
     return attempt();
   });
+}
+
+export function dropPublications(session: Session, publications: NotedPublication[]): Promise<void> {
+  return write(
+    session,
+    publications.map(({ name }) => `DROP PUBLICATION IF EXISTS ${dialect.identifier(name)}`),
+  );
 }

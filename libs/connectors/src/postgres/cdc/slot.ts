@@ -16,7 +16,6 @@ export interface SlotFacts {
   confirmed: string | null;
   /** Whether the server has removed log that it needs. */
   overrun: boolean;
-  lagBytes: number;
 }
 
 /** Returns a position, up to which the log is now on disk. Only that much is sent to readers, or outlives a crash. */
@@ -27,6 +26,15 @@ export async function flushLog(session: Session): Promise<string> {
 
 export function createSlotStatement(name: string): string {
   return `SELECT pg_create_logical_replication_slot(${dialect.literal(name)}, 'pgoutput')`;
+}
+
+/** The lasting pgoutput slots of this database. A standby has none that a mapping could read. */
+export async function listSlots(session: Session): Promise<{ name: string; lagBytes: number }[]> {
+  const rows = await session.query(
+    `SELECT slot_name, pg_current_wal_insert_lsn() - coalesce(restart_lsn, confirmed_flush_lsn) FROM pg_replication_slots
+     WHERE database = current_database() AND plugin = 'pgoutput' AND NOT temporary AND NOT pg_is_in_recovery() ORDER BY 1`,
+  );
+  return rows.map(([name, lag]) => ({ name: String(name), lagBytes: Number(lag) }));
 }
 
 /** A replication slot, which other sessions may be making, moving or dropping at the same time. */
@@ -43,12 +51,11 @@ export class Slot {
   async facts(): Promise<SlotFacts | undefined> {
     const [row] = await this.session.query(
       `SELECT database = current_database() AND plugin = 'pgoutput', active, confirmed_flush_lsn,
-         wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL,
-         pg_current_wal_insert_lsn() - coalesce(restart_lsn, confirmed_flush_lsn) FROM ${this.row}`,
+         wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL FROM ${this.row}`,
     );
     if (!row) return undefined;
-    const [fits, active, confirmed = null, overrun, lag] = row;
-    return { fits: fits === 't', inUse: active === 't', confirmed, overrun: overrun === 't', lagBytes: Number(lag) };
+    const [fits, active, confirmed = null, overrun] = row;
+    return { fits: fits === 't', inUse: active === 't', confirmed, overrun: overrun === 't' };
   }
 
   async whyLost(position: string): Promise<string | undefined> {

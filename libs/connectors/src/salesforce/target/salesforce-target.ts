@@ -13,6 +13,7 @@ import {
   type StateKey,
   type StoredReject,
   type TableName,
+  type TableState,
   type Target,
   type TargetInspection,
 } from '#model';
@@ -106,6 +107,18 @@ export class SalesforceTarget implements Target {
 
   async writeState(key: StateKey, content: StateContent): Promise<void> {
     await (await this.requireStore('watermark')).files.writeState(key, content);
+  }
+
+  async states(): Promise<TableState[]> {
+    return (await this.store())?.files.states() ?? [];
+  }
+
+  async renameState(from: TableState, to: string, content: StateContent): Promise<void> {
+    await (await this.requireStore('watermark')).files.renameState(from, to, content);
+  }
+
+  identify(): Promise<string> {
+    return this.api.org();
   }
 
   async *rejects(key: StateKey): AsyncGenerator<StoredReject> {
