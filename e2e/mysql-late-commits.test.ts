@@ -4,7 +4,8 @@ import { previewRun } from '#engine';
 import { DATABASES } from './support/databases.js';
 import { Route } from './support/route.js';
 
-const mapping = (column) => ({ load: 'incremental_insert', incremental: { column } });
+// With no lookback, only uncommitted rows and the grace period hold the floor.
+const mapping = (column) => ({ load: 'incremental_insert', incremental: { column, lookback: 0 } });
 const TOTALS = 'SELECT count(*), count(DISTINCT id), (SELECT count(*) FROM _millrace_seen) FROM t';
 const INSERT = 'INSERT INTO t () VALUES ()';
 

@@ -69,7 +69,8 @@ test('a sequence that caches values holds the floor until the sessions that may 
   await other.query('INSERT INTO t DEFAULT VALUES');
   expect((await route.run(byDefault)).rows.read).toBe(1);
   await other.end();
-  await expect.poll(() => route.run(byDefault).then(() => route.target.sql(TOTALS))).toEqual([['3', '3', '0']]);
+  await route.source.sql('INSERT INTO t (day) SELECT NULL FROM generate_series(1, 200)');
+  await expect.poll(() => route.run(byDefault).then(() => route.target.sql(TOTALS))).toEqual([['203', '203', '100']]);
 });
 
 test('plan names the ways to miss a row that the settings have opened', async () => {

@@ -76,6 +76,20 @@ describe.each(RING)('$from to $to', ({ from, to }) => {
     });
   });
 
+  test('with no primary key, an edited row is not inserted again, and a new one with its id is', async () => {
+    const route = await Route.between(from, to);
+    const mapping = { load: 'incremental_insert', incremental: { column: 'ts' } };
+    await route.source.sql(
+      `CREATE TABLE t (id int, v int, ts date); INSERT INTO t VALUES (1, 0, '2024-06-01'), (2, 0, '2024-06-01')`,
+    );
+    await route.run(mapping);
+    await route.source.sql(`UPDATE t SET v = 1 WHERE id = 1; INSERT INTO t VALUES (2, 2, '2024-06-01')`);
+    await route.run(mapping);
+    await resetWatermark(route.mapping(mapping), route.connections);
+    await route.run(mapping);
+    expect(await rowsOf(route.target)).toBe('1:0 2:0 2:2');
+  });
+
   test('a window of many rows is not recorded, and a late row in it is still found', async () => {
     const route = await Route.between(from, to);
     await route.source.sql(`CREATE TABLE t (v int, ts timestamp);
@@ -149,16 +163,20 @@ describe('between PostgreSQL databases', () => {
     expect(await rowsOf(route.target)).toBe('1:0 2:0');
   });
 
-  test('the floor of a number follows 15 minutes later, and the marks go with it', async () => {
-    const route = await setUp('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (5)');
+  test('the floor of a number follows 15 minutes later, and stays below a stray value', async () => {
+    const route = await setUp(
+      'CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(2, 300) UNION SELECT 999999',
+    );
     const mapping = { load: 'incremental_insert', incremental: { column: 'id' } };
     const seen = 'SELECT count(*) FROM _millrace_seen';
     await route.run(mapping);
-    expect(await route.target.sql(seen)).toEqual([['2']]);
+    expect(await route.target.sql(seen)).toEqual([['300']]);
     await route.target.sql(`UPDATE _millrace_state SET content = regexp_replace(content, '"at":\\d+', '"at":0', 'g')`);
-    await route.source.sql('INSERT INTO t VALUES (3), (6)');
-    expect((await route.run(mapping)).rows.read).toBe(2);
-    expect(await route.target.sql(seen)).toEqual([['1']]);
+    await route.source.sql('INSERT INTO t VALUES (1)');
+    expect((await route.run(mapping)).rows.read).toBe(1);
+    expect(await route.target.sql(seen)).toEqual([['100']]);
+    await route.source.sql('INSERT INTO t VALUES (301)');
+    expect((await route.run(mapping)).rows.read).toBe(1);
   });
 
   test('a very large window is passed over only while nothing is written to its table', async () => {
@@ -251,9 +269,10 @@ describe('between PostgreSQL databases', () => {
   test('files get a late row and one with no cursor once, and are not given every row again after a reset', async () => {
     const path = await tempFolder();
     const route = new Route(await DATABASES.postgres(), { connection: { type: 'file', path } });
-    await route.source.sql(TIMED);
+    await route.source.sql(`${TIMED}; ALTER TABLE t DROP CONSTRAINT t_pkey`);
     const mapping = { load: 'incremental_insert', incremental: { column: 'ts' } };
     await route.run(mapping);
+    await route.source.sql('UPDATE t SET v = 1');
     await route.source.sql(`INSERT INTO t VALUES (3, 0, '2024-06-01 10:00:03Z'), (4, 0, NULL)`);
     await route.run(mapping);
     await route.run(mapping);

@@ -46,6 +46,11 @@ export function unusedName(name: string, taken: readonly string[]): string {
   return candidate;
 }
 
+/** For rows with no primary key: the columns that say which row it is. They are the mapping's key, or else `id`. */
+export function identityOf(key: string[], columns: { name: string }[]): string[] {
+  return key.length > 0 ? key : columns.flatMap(({ name }) => (name.toLowerCase() === 'id' ? [name] : []));
+}
+
 /** Whether SQL may refer to this name. One that only looks like it counts too. `unless` is a pattern that must not follow. */
 export function mentionsName(sql: string, name: string, unless = ''): boolean {
   const word = name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&').replace(/["`]/g, '$&+');

@@ -50,13 +50,14 @@ export interface ReadPlan {
 /**
  * Beside the data, an incremental read carries each row's `cursor` value, and up to two marks: hashes that identify
  * the row. It has a `repeat` mark if an earlier run may have delivered it, and a `record` mark if a later one may.
+ * Its `identity` mark stays when its other values are edited, so it is no new row unless more rows have that mark.
  * It is `unrecorded` if it may have been delivered although no mark of it was kept. `copy` numbers identical rows.
  * A row with a `fault` could not be read: that column holds an `Unreadable` as JSON, and all others are NULL.
  * A row of a change feed has a `change`, which is `D` if its key was deleted; it then needs no other value.
  * One whose `change` is `T` is no row: it says that the read has every row, and that all other keys were deleted.
  */
 export interface ReadColumn extends Column {
-  role: 'data' | 'cursor' | 'repeat' | 'record' | 'unrecorded' | 'copy' | 'change' | 'fault';
+  role: 'data' | 'cursor' | 'repeat' | 'record' | 'identity' | 'unrecorded' | 'copy' | 'change' | 'fault';
   /** The extractor applies it, with the secret from the mapping. */
   mask?: MaskMethod;
 }
@@ -118,7 +119,7 @@ export interface LoadPlan {
   /** What becomes of the marks that earlier runs recorded. */
   oldMarks: 'keep' | 'drop';
   /** Set if a load that inserts can tell the rows that the target has, by comparing these columns of it. */
-  recognition?: { columns: string[]; rows: 'unrecorded' | 'all' };
+  recognition?: { columns: string[]; identity?: string[]; rows: 'unrecorded' | 'all' };
   /** Set if the table's sample of rows must be kept current. With `addsRows`, the load puts its own changes into it. */
   watch?: { generation: number; addsRows: boolean };
   /** The target's columns that must keep no value from before this run, since their mask is new. */

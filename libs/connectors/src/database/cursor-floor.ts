@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Incremental, isTemporal, lookbackSeconds } from '#model';
+import { type Incremental, isTemporal, itemAt, lookbackSeconds } from '#model';
 import type { Cursor, Floor } from '#sql';
 import { type CursorState, exclusive, inOrder, lookBack, NOT_STARTED } from './cursor-position.js';
 import type { DescribedRelation } from './described-relation.js';
@@ -9,6 +9,8 @@ import { localClock, presentValues, type SourceClock } from './source-clock.js';
 
 const DEFAULT_LOOKBACK = '15m';
 const DEFAULT_LOOKBACK_MS = lookbackSeconds(DEFAULT_LOOKBACK) * 1000;
+/** So many rows may lie far above all others, and still hide none of the rows that come after them. */
+const STRAY_ROWS = 100;
 
 export type Progress = Pick<CursorState, 'watermark' | 'anchor' | 'floor' | 'settled' | 'pending' | 'trail'>;
 
@@ -81,8 +83,7 @@ export class CursorFloor {
         : { settled: anchor, pending: null };
     const progress = { watermark, anchor, settled, pending, trail: [] };
     if (settled === null) return { ...progress, floor: start };
-    if (await this.trailsByTime())
-      return { ...progress, ...(await this.trailingFloor({ ...before, floor: start }, settled)) };
+    if (this.hasNoDistance) return { ...progress, ...(await this.trailingFloor({ ...before, floor: start }, settled)) };
 
     const lookback = this.lookback;
     const floor = this.floorAt(settled, start);
@@ -148,30 +149,35 @@ export class CursorFloor {
     return (await session.assignsInOrder?.(source, cursor)) ?? false;
   }
 
-  /** Nothing can be subtracted from an id to get the id of 15 minutes ago, so the floor follows with that delay. */
-  private async trailsByTime(): Promise<boolean> {
-    const { lookback, operator } = this.incremental;
-    if (isTemporal(this.cursor.column.type) || lookback !== undefined || operator === '>') return false;
-    // However orderly its ids are, a row's partner may come after it.
-    return this.isJoined || !(await this.isAssignedInOrder());
+  /** Whether the default must do for an id or a text, from which nothing can be subtracted to go back 15 minutes. */
+  private get hasNoDistance(): boolean {
+    const { cursor, source, incremental } = this;
+    const isRowVersion = cursor.isRowVersion || source.relation.hasRowVersionPlaceholder;
+    const isDefault = incremental.lookback === undefined && incremental.operator !== '>';
+    return isDefault && !isTemporal(cursor.column.type) && !isRowVersion;
   }
 
+  /**
+   * The floor follows the settled value with the delay of the default lookback, unless the database assigns the cursor
+   * in order. It also stays some rows below that value, which may be one that was typed in far above all others.
+   */
   private async trailingFloor(before: CursorState, settled: string): Promise<Pick<Progress, 'floor' | 'trail'>> {
     const { session, source, cursor } = this;
     const { nowMs } = this.clock;
-    const isNew = settled !== (before.trail.at(-1)?.value ?? before.floor?.value);
-    const trail = isNew ? [...before.trail, { value: settled, at: nowMs }] : before.trail;
-    const due = trail.findLastIndex(({ at }) => nowMs - at >= DEFAULT_LOOKBACK_MS);
-    let value = trail[due]?.value;
-    if (before.anchor === null) {
-      // A first run cannot know how old its rows are, and takes the newest ones for recent.
-      const rows = source.relation.from(cursor.range(before.floor, settled));
-      [value] = await queryTexts(session, cursor.highestQuery(rows, RECORDED_TAIL));
-    }
-    return {
-      floor: value === undefined ? before.floor : this.floorAt(value, before.floor),
-      trail: thinned(trail.slice(due + 1)),
+    const trail = settled === before.settled ? before.trail : [...before.trail, { value: settled, at: nowMs }];
+    if (trail.length === 0) return { floor: before.floor, trail };
+    // However orderly its ids are, a row's partner in a join may come after it.
+    const delayMs = !this.isJoined && (await this.isAssignedInOrder()) ? -Infinity : DEFAULT_LOOKBACK_MS;
+    const due = trail.findLastIndex(({ at }) => nowMs - at >= delayMs);
+    const below = async (value: string, rows: number): Promise<Floor | null> => {
+      const range = source.relation.from(cursor.range(before.floor, value));
+      const [found] = await queryTexts(session, cursor.highestQuery(range, rows));
+      return found === undefined ? before.floor : this.floorAt(found, before.floor);
     };
+    const rest = thinned(trail.slice(due + 1));
+    if (due >= 0) return { floor: await below(itemAt(trail, due).value, STRAY_ROWS), trail: rest };
+    // A first run cannot know how old its rows are, and takes the newest ones for recent.
+    return { floor: before.anchor === null ? await below(settled, RECORDED_TAIL) : before.floor, trail: rest };
   }
 
   /** The highest value that is not ahead of the source's clock, and not below `known`. */

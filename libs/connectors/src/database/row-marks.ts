@@ -1,6 +1,7 @@
 import {
   addedColumn,
   type Column,
+  identityOf,
   itemAt,
   mentionsName,
   type ReadColumn,
@@ -22,7 +23,9 @@ export class RowMarks {
   /** What marks made from now on are made of, beside the cursor. */
   readonly columns: MarkedColumn[];
   /** Whether no two rows can have one mark. */
-  readonly isUnique: boolean;
+  private readonly isUnique: boolean;
+  /** In a source with no primary key: the columns that say which row it is, as far as anything does. */
+  private readonly identity: MarkedColumn[];
   private readonly available: SelectedColumn[];
 
   constructor(
@@ -59,6 +62,10 @@ export class RowMarks {
     // A load that merges wants any change of a row. One that only inserts must not get a changed row twice.
     const byKey = !request.idempotent && key.length > 0 && key.length >= primaryKey.length;
     this.isUnique = byKey && dialect.holdWriters === undefined;
+    const names = byKey || request.idempotent ? [] : identityOf(request.key, source.columns);
+    const identity = names.flatMap(holding);
+    const saysLess = identity.length === names.length && identity.length < new Set(steady).size;
+    this.identity = saysLess ? identity.map((one) => this.marked(one)) : [];
     this.columns = [...new Set(byKey ? key : steady)]
       .map((one) => this.marked(one))
       .toSorted((a, b) => (a.name < b.name ? -1 : 1));
@@ -73,7 +80,7 @@ export class RowMarks {
     });
   }
 
-  select(role: 'repeat' | 'record', columns: MarkedColumn[], condition: string): SelectedColumn {
+  select(role: 'repeat' | 'record' | 'identity', columns: MarkedColumn[], condition: string): SelectedColumn {
     const keyed = this.partsOf(columns).some(({ column }) => column.mask);
     return {
       expression: this.markWhere(columns, condition),
@@ -81,12 +88,25 @@ export class RowMarks {
     };
   }
 
-  /** Numbers the rows that have one mark. A join may repeat each of them, and they could then no longer be counted. */
-  copyNumber(condition: string): SelectedColumn {
+  /** Whether `companions` numbers identical rows, which must then be in one partition. */
+  get numbersRows(): boolean {
+    return this.numbersCopies && !this.isUnique;
+  }
+
+  /**
+   * What goes with the marks of the rows for which `condition` holds. An `identity` tells a row that was edited from a
+   * new one. A `copy` numbers the rows that have one mark, since a join may repeat each of them.
+   */
+  companions(condition: string): SelectedColumn[] {
     const { dialect } = this;
+    const identity = this.identity.length > 0 ? [this.select('identity', this.identity, condition)] : [];
+    if (!this.numbersCopies) return identity;
     const column = addedColumn('_millrace_copy', { kind: 'integer', bits: 64 });
     const number = this.isUnique ? '1' : dialect.rowNumber(this.markWhere(this.columns, condition));
-    return { expression: dialect.cast(number, dialect.storedAs(column)), column: { ...column, role: 'copy' } };
+    return [
+      ...identity,
+      { expression: dialect.cast(number, dialect.storedAs(column)), column: { ...column, role: 'copy' } },
+    ];
   }
 
   /** What a mark is the hash of. */
@@ -101,6 +121,10 @@ export class RowMarks {
         return column.type.kind === 'decimal' ? dialect.trimFraction(text) : text;
       },
     );
+  }
+
+  private get numbersCopies(): boolean {
+    return this.request.joins === true && !this.request.idempotent;
   }
 
   private markWhere(columns: MarkedColumn[], condition: string): string {

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { itemAt } from '#model';
 import type { Cursor, Floor } from '#sql';
-import type { MarkedColumn } from './cursor-position.js';
+import { exclusive, type MarkedColumn } from './cursor-position.js';
 import type { DescribedRelation } from './described-relation.js';
 import type { RowMarks } from './row-marks.js';
-import type { ReadingSession } from './session.js';
+import { queryTexts, type ReadingSession } from './session.js';
 
 // Type aliases, since interfaces would not count as JSON.
 /** The delivered rows among which a new one may still turn up. `unordered` adds those with a NULL or infinite cursor. */
@@ -12,12 +12,21 @@ export type Window = { floor: Floor | null; upTo: string | null; unordered: bool
 
 export type WindowSummary = {
   window: Window;
+  rows: number;
+  /** How many of the rows have a NULL or infinite cursor. */
+  unorderedRows: number;
   /** What the checksum was made of, beside the cursor. */
   columns: MarkedColumn[];
-  checksum: string;
+  /** Null if the source has no hash function. */
+  checksum: string | null;
   /** The table's `TableActivity.version` before the checksum was made. Only a very large window has one. */
   version?: string;
 };
+
+/** Whether the window could hold any row. */
+export function isOpen({ floor, upTo, unordered }: Window): boolean {
+  return unordered || !isDeepStrictEqual(floor, exclusive(upTo));
+}
 
 /** Tells whether a window has changed, by a checksum that the source computes, so that no row has to travel. */
 export class WindowSummaries {
@@ -30,33 +39,42 @@ export class WindowSummaries {
     private readonly marks: RowMarks,
   ) {}
 
-  /** How many rows the window has, and how many of them have a NULL or infinite cursor. */
-  async count({ floor, upTo, unordered }: Window): Promise<{ rows: number; unordered: number }> {
-    const { session, source, cursor } = this;
-    if (!unordered && (upTo === null || isDeepStrictEqual(floor, { value: upTo, inclusive: false }))) {
-      return { rows: 0, unordered: 0 };
-    }
-    const from = source.relation.from(cursor.range(floor, upTo, unordered));
-    const counts = `count(*), count(CASE WHEN ${cursor.unordered(floor)} THEN 1 END)`;
-    const [all, withoutOrder] = itemAt(await session.query(`SELECT ${counts} ${from}`), 0);
-    return { rows: Number(all), unordered: Number(withoutOrder) };
-  }
-
-  /** Undefined if the source has no hash function. Must be called before the rows are read. */
-  async summarize(window: Window, columns = this.marks.columns): Promise<WindowSummary | undefined> {
-    const { session, source, cursor, marks } = this;
+  /** Must be called before the rows are read. */
+  async summarize(window: Window, columns = this.marks.columns): Promise<WindowSummary> {
     const known = this.made.find((one) => isDeepStrictEqual([one.window, one.columns], [window, columns]));
+    if (known) return known;
+    if (!isOpen(window)) return { window, rows: 0, unorderedRows: 0, columns, checksum: '0' };
+    const { session, source, cursor, marks } = this;
+    const { dialect } = session;
     // The checksum is stored, and a masked value could be guessed from it.
-    const number = session.dialect.rowChecksum(marks.textsOf(columns.filter(({ secretId }) => secretId === undefined)));
-    if (known ?? number === undefined) return known;
+    const number = dialect.rowChecksum(marks.textsOf(columns.filter(({ secretId }) => secretId === undefined)));
+    const totals = [
+      'count(*)',
+      `count(CASE WHEN ${cursor.unordered(window.floor)} THEN 1 END)`,
+      ...(number === undefined ? [] : [dialect.text(`coalesce(sum(${number}), 0)`)]),
+    ];
     const from = source.relation.from(cursor.range(window.floor, window.upTo, window.unordered));
-    const totals = await session.query(`SELECT count(*), ${session.dialect.text(`sum(${number})`)} ${from}`);
-    const summary = { window, columns, checksum: itemAt(totals, 0).join('/') };
+    const [rows, unorderedRows, checksum = null] = itemAt(
+      await session.query(`SELECT ${totals.join(', ')} ${from}`),
+      0,
+    );
+    const summary = { window, rows: Number(rows), unorderedRows: Number(unorderedRows), columns, checksum };
     this.made.push(summary);
     return summary;
   }
 
-  async isUnchanged({ window, columns, checksum }: WindowSummary): Promise<boolean> {
-    return this.marks.canMake(columns) && (await this.summarize(window, columns))?.checksum === checksum;
+  /** Undefined if that cannot be told. */
+  async hasChanged({ window, rows, columns, checksum }: WindowSummary): Promise<boolean | undefined> {
+    if (checksum === null || !this.marks.canMake(columns)) return undefined;
+    const now = await this.summarize(window, columns);
+    return now.rows !== rows || now.checksum !== checksum;
+  }
+
+  /** How many rows of the source have a NULL or infinite cursor. */
+  async countUnordered(floor: Floor | null): Promise<number> {
+    const { session, source, cursor } = this;
+    if (!cursor.mayBeUnordered) return 0;
+    const from = source.relation.from(cursor.range(floor, null, true));
+    return Number((await queryTexts(session, `SELECT count(*) ${from} AND (${cursor.unordered(floor)})`))[0]);
   }
 }

@@ -1,6 +1,9 @@
 import {
   findByName,
+  identityOf,
   incrementalOf,
+  itemAt,
+  type LoadPlan,
   mentionsName,
   rulesOf,
   type SourceDescription,
@@ -8,6 +11,7 @@ import {
   takesRowsAgain,
 } from '#model';
 import type { Destination } from './destination.js';
+import type { PlanFacts } from './plan-facts.js';
 import type { ProjectedColumn, Projection } from './projection.js';
 
 /** Whether a load that merges leaves each row in the target as it was read, so that a repeat can be seen to be one. */
@@ -58,6 +62,29 @@ export function recognizingColumns(
   // Two rows that differ only in a computed column would pass for one another.
   const computedFromCopies = columns.every((one) => copiesOf(readBy(one.expression)) !== undefined);
   return computedFromCopies && copied.length > 0 ? [...new Set([...cursor, ...copied])] : undefined;
+}
+
+/**
+ * Of the target's columns by which rows are recognized, those that stay when a row is edited: the cursor's and the
+ * identity's. Undefined if that is all of them, or nothing says which row is which.
+ */
+export function identifyingColumns(facts: PlanFacts, { transform, recognition }: LoadPlan): string[] | undefined {
+  const { mapping, projection, state, fingerprint } = facts;
+  const { column, expression = '' } = incrementalOf(mapping) ?? {};
+  // Another source may use the same ids for other rows.
+  if (!recognition || state.fingerprint !== fingerprint || (column ?? expression) === '') return undefined;
+  const identity = identityOf(
+    projection.key.map(({ name }) => name),
+    projection.columns,
+  );
+  const isCursor = (name = ''): boolean =>
+    name !== '' && (column?.toLowerCase() === name.toLowerCase() || mentionsName(expression, name));
+  const names = transform.flatMap((loaded) => {
+    const { name, sourceColumn } = itemAt(projection.columns, loaded.column);
+    return identity.includes(name) || isCursor(sourceColumn) ? [loaded.target.name] : [];
+  });
+  const usable = identity.length > 0 && names.every((name) => recognition.columns.includes(name));
+  return usable && names.length < recognition.columns.length ? names : undefined;
 }
 
 /** Whether the target is a table that holds this mapping's rows, and from which nothing is known to take them away. */

@@ -1,6 +1,7 @@
 import { type LoadPlan, MillraceError, rulesOf, showTableName } from '#model';
 import { ColumnChanges } from './column-changes.js';
 import type { PlanFacts } from './plan-facts.js';
+import { identifyingColumns } from './recognition.js';
 import { refuseRemovingOthersRows, reloadForColumns, startsOverOnRows, watchesTarget } from './reload.js';
 import type { TargetLayout } from './target-layout.js';
 
@@ -37,7 +38,11 @@ export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout
         // A run over a range reads too little for either, and leaves them to the next.
         ...(options.range && { reload, targetIsAhead }),
       },
-      recognition: load.recognition && targetIsAhead ? { ...load.recognition, rows: 'all' } : load.recognition,
+      recognition: load.recognition && {
+        ...load.recognition,
+        identity: identifyingColumns(facts, load),
+        ...(targetIsAhead && { rows: 'all' }),
+      },
       watch: generation !== undefined && (addsRows || isSampled) ? { generation, addsRows } : undefined,
       unmasked,
     },

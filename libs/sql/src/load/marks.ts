@@ -1,6 +1,6 @@
 import type { StateKey } from '#model';
 import type { Bookkeeping } from '../bookkeeping.js';
-import type { LoadContext } from './load-context.js';
+import { type LoadContext, PENDING } from './load-context.js';
 import { passOverPresentRows } from './present-rows.js';
 import type { Change } from './statement.js';
 import { WorkTable } from './work-table.js';
@@ -10,39 +10,46 @@ import { WorkTable } from './work-table.js';
  * marks an earlier one recorded. Identical rows are counted: of three found after two were delivered, one is loaded.
  */
 export function passOverRepeats(context: LoadContext): Change[] {
-  const { dialect, bookkeeping, load, fromWork } = context;
-  const seen = bookkeeping.table('_millrace_seen');
-  const ofState = bookkeeping.keyIs(load.stateKey);
-  const deliveredAtLeast = (hash: string, count: string): string =>
-    wasDelivered(bookkeeping, load.stateKey, hash, count);
-  const markFor = (role: 'repeat' | 'record', work: WorkTable): string | undefined => {
-    const mark = work.columnFor(role);
-    return mark && dialect.comparable(mark.sql, mark.column);
+  const { dialect, bookkeeping, load, work, fromWork } = context;
+  const [repeat, identity] = [markOf(context, work, 'repeat'), markOf(context, work, 'identity')];
+  const passOver = (mark: string, count: string): Change => {
+    const counted = `SELECT ${context.rowId} AS row_id, ${mark} AS mark, ${count} AS nth ${fromWork} WHERE ${repeat} IS NOT NULL`;
+    const delivered = wasDelivered(bookkeeping, load.stateKey, 'picked.mark', 'picked.nth');
+    return { sql: context.judge('repeated', `${PENDING} AND ${delivered}`, counted), counts: 'repeated' };
   };
-  const statements: Change[] = [];
+  const forget = `DELETE FROM ${bookkeeping.table('_millrace_seen')} WHERE ${bookkeeping.keyIs(load.stateKey)}`;
+  return [
+    ...(repeat ? [passOver(repeat, work.columnFor('copy')?.sql ?? dialect.rowNumber(repeat))] : []),
+    ...(repeat && identity ? [passOver(identity, `count(*) OVER (PARTITION BY ${identity})`)] : []),
+    ...(load.oldMarks === 'drop' ? [{ sql: forget }] : []),
+    ...recordMarks(context),
+    ...passOverPresentRows(context),
+  ];
+}
 
-  const copy = context.work.columnFor('copy')?.sql;
-  const repeat = markFor('repeat', context.work);
-  if (repeat) {
-    const numbered = `SELECT ${context.rowId} AS row_id, ${repeat} AS mark, ${copy ?? dialect.rowNumber(repeat)} AS nth ${fromWork} WHERE ${repeat} IS NOT NULL`;
-    statements.push({
-      sql: context.judge('repeated', deliveredAtLeast('picked.mark', 'picked.nth'), numbered),
-      counts: 'repeated',
-    });
-  }
-  if (load.oldMarks === 'drop') statements.push({ sql: `DELETE FROM ${seen} WHERE ${ofState}` });
+function recordMarks(context: LoadContext): Change[] {
+  const { dialect, bookkeeping, load } = context;
   const landed = load.inputs.find((input) => input.landed?.recordsMarks);
-  const marked = landed ? new WorkTable(dialect, bookkeeping, load, landed) : context.work;
-  const record = markFor('record', marked);
-  if (record) {
-    const copies = copy === undefined ? 'count(*)' : `max(${copy})`;
-    const found = `SELECT ${record} AS mark, ${copies} AS copies FROM ${marked.name} w WHERE ${record} IS NOT NULL GROUP BY ${record}`;
-    const fresh = load.oldMarks === 'keep' ? ` WHERE NOT ${deliveredAtLeast('found.mark', 'found.copies')}` : '';
-    statements.push({
-      sql: `INSERT INTO ${seen} SELECT ${bookkeeping.keyValues(load.stateKey)}, mark, copies FROM (${found}) found${fresh}`,
-    });
-  }
-  return [...statements, ...passOverPresentRows(context)];
+  const work = landed ? new WorkTable(dialect, bookkeeping, load, landed) : context.work;
+  const [record, identity] = [markOf(context, work, 'record'), markOf(context, work, 'identity')];
+  if (!record) return [];
+  const insert = (mark: string, copies: string): Change => {
+    const found = `SELECT ${mark} AS mark, ${copies} AS copies FROM ${work.name} w WHERE ${record} IS NOT NULL GROUP BY ${mark}`;
+    const isNew = `NOT ${wasDelivered(bookkeeping, load.stateKey, 'found.mark', 'found.copies')}`;
+    return {
+      sql: `INSERT INTO ${bookkeeping.table('_millrace_seen')} SELECT ${bookkeeping.keyValues(load.stateKey)}, mark, copies FROM (${found}) found${load.oldMarks === 'keep' ? ` WHERE ${isNew}` : ''}`,
+    };
+  };
+  const copy = work.columnFor('copy')?.sql;
+  return [
+    insert(record, copy === undefined ? 'count(*)' : `max(${copy})`),
+    ...(identity ? [insert(identity, 'count(*)')] : []),
+  ];
+}
+
+function markOf({ dialect }: LoadContext, work: WorkTable, role: 'repeat' | 'record' | 'identity'): string | undefined {
+  const mark = work.columnFor(role);
+  return mark && dialect.comparable(mark.sql, mark.column);
 }
 
 /** Whether earlier runs have delivered at least `count` rows with this mark. */

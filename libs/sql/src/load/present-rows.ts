@@ -1,4 +1,4 @@
-import { isIdempotent, isNumber, isTemporal, type LoadPlan } from '#model';
+import { isIdempotent, isNumber, isTemporal } from '#model';
 import { flagIsNot } from './absent-rows.js';
 import { type LoadContext, PENDING } from './load-context.js';
 import type { Change } from './statement.js';
@@ -20,7 +20,12 @@ export function passOverPresentRows(context: LoadContext): Change[] {
   const isNewTable = load.tableChange.kind === 'create';
   if (load.recognition) {
     if (isNewTable) return [];
-    return passOver('picked.nth <= picked.present', withPresentCopies(context, doubtful, load.recognition));
+    const { columns, identity } = load.recognition;
+    return [
+      ...passOver('picked.nth <= picked.present', withPresentCopies(context, doubtful, columns)),
+      // While no more rows share an identity than the target has, one that differs was edited, and is not new.
+      ...(identity ? passOver('picked.copies <= picked.present', withPresentCopies(context, doubtful, identity)) : []),
+    ];
   }
   const buildsOnTarget = load.transform.some(({ expression = [] }) =>
     expression.some((part) => typeof part === 'object' && 'present' in part),
@@ -58,11 +63,7 @@ export function isLive(context: LoadContext): string[] {
  * Numbers the identical rows among the doubtful ones, and counts how many of them the target has. Both sides are
  * sorted together and not joined, since neither has an index and any value may be NULL.
  */
-function withPresentCopies(
-  context: LoadContext,
-  doubtful: string,
-  { columns }: NonNullable<LoadPlan['recognition']>,
-): string {
+function withPresentCopies(context: LoadContext, doubtful: string, columns: string[]): string {
   const { dialect, load, target, fromWork, rowId } = context;
   const compared = columns.flatMap((name) => context.values.filter((value) => value.target.name === name));
   const hashOf = (side: 'value' | 'present'): string =>
@@ -81,6 +82,6 @@ function withPresentCopies(
     `SELECT ${rowId} AS row_id, ${hashOf('value')} AS content, 0 AS in_target, CASE WHEN ${PENDING} THEN 1 ELSE 0 END AS is_pending ${fromWork} WHERE ${doubtful}`,
     `SELECT ${anyId}, ${hashOf('present')}, 1, 0 FROM ${target} t WHERE ${candidates.join(' AND ')}`,
   ].join(' UNION ALL ');
-  const counted = `SELECT row_id, in_target, ${dialect.rowNumber('content, in_target', 'is_pending')} AS nth, sum(in_target) OVER (PARTITION BY content) AS present FROM (${both}) both_sides`;
-  return `SELECT row_id, nth, present FROM (${counted}) counted WHERE in_target = 0`;
+  const counted = `SELECT row_id, in_target, ${dialect.rowNumber('content, in_target', 'is_pending')} AS nth, sum(1 - in_target) OVER (PARTITION BY content) AS copies, sum(in_target) OVER (PARTITION BY content) AS present FROM (${both}) both_sides`;
+  return `SELECT row_id, nth, copies, present FROM (${counted}) counted WHERE in_target = 0`;
 }

@@ -104,15 +104,22 @@ class QueryCompiler {
         .map((at) => dialect.asKey(itemAt(values, at), itemAt(input.columns, at)));
       return `(${select} FROM (SELECT w.*, ${dialect.rowNumber(key.join(', '), `${cursor} DESC`)} AS nth FROM ${table} w) w WHERE w.nth = 1)`;
     }
-    const [repeat, unrecorded] = ['repeat', 'unrecorded'].map((wanted) =>
-      input.columns.findIndex(({ role }) => role === wanted),
-    ) as [number, number];
+    const markOf = (wanted: string): string | undefined => {
+      const at = input.columns.findIndex(({ role }) => role === wanted);
+      return at < 0 ? undefined : dialect.comparable(itemAt(values, at), itemAt(input.columns, at));
+    };
+    const [repeat, identity, unrecorded] = ['repeat', 'identity', 'unrecorded'].map(markOf);
+    if (!unseenBy) return `(${select} FROM ${table} w)`;
     // Totals do not show which rows are in them, so one that may be is not added again.
-    const isNew = unseenBy && unrecorded >= 0 ? `${values[unrecorded]} IS NULL` : '1 = 1';
-    if (!unseenBy || repeat < 0) return `(${select} FROM ${table} w WHERE ${isNew})`;
-    const mark = dialect.comparable(itemAt(values, repeat), itemAt(input.columns, repeat));
-    const numbered = `SELECT w.*, ${mark} AS mark, ${dialect.rowNumber(mark)} AS nth FROM ${table} w`;
-    return `(${select} FROM (${numbered}) w WHERE ${isNew} AND NOT ${wasDelivered(books, unseenBy, 'w.mark', 'w.nth')})`;
+    const isNew = [unrecorded === undefined ? '1 = 1' : `${unrecorded} IS NULL`];
+    if (repeat === undefined) return `(${select} FROM ${table} w WHERE ${isNew.join(' AND ')})`;
+    const counts = [`${repeat} AS mark`, `${dialect.rowNumber(repeat)} AS nth`];
+    isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.mark', 'w.nth')}`);
+    if (identity !== undefined) {
+      counts.push(`${identity} AS identity_mark`, `count(*) OVER (PARTITION BY ${identity}) AS copies`);
+      isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.identity_mark', 'w.copies')}`);
+    }
+    return `(${select} FROM (SELECT w.*, ${counts.join(', ')} FROM ${table} w) w WHERE ${isNew.join(' AND ')})`;
   }
 
   private noRows(columns: Column[]): string {

@@ -8,7 +8,8 @@ export class MarkTally {
   readonly places: number[];
   private readonly repeated = new Map<string, number>();
   private readonly recorded = new Map<string, number>();
-  private readonly at: Record<'repeat' | 'record' | 'unrecorded' | 'copy', number>;
+  private readonly identities = new Map<string, number>();
+  private readonly at: Record<'repeat' | 'record' | 'identity' | 'unrecorded' | 'copy', number>;
 
   constructor(
     private readonly load: LoadPlan,
@@ -19,19 +20,34 @@ export class MarkTally {
     this.at = {
       repeat: indexOf('repeat'),
       record: indexOf('record'),
+      identity: indexOf('identity'),
       unrecorded: indexOf('unrecorded'),
       copy: indexOf('copy'),
     };
     this.places = Object.values(this.at).filter((index) => index >= 0);
   }
 
+  /** Whether `countIdentity` has any use. */
+  get hasIdentities(): boolean {
+    return this.at.identity >= 0 && this.at.repeat >= 0;
+  }
+
+  /** Once this has seen every row, `isNew` can tell one that was edited from a new one. */
+  countIdentity(fields: Fields): void {
+    const identity = fields[this.at.identity];
+    if (identity && fields[this.at.repeat]) count(this.identities, identity, 0);
+  }
+
   /** Must see each row that has a mark, once. */
   isNew(fields: Fields): boolean {
     const { at, recorded } = this;
     const [repeat, record, copy] = [fields[at.repeat], fields[at.record], Number(fields[at.copy] ?? 0)];
+    const identity = fields[at.identity];
     if (record) count(recorded, record, copy);
+    if (record && identity) count(recorded, identity, 0);
     // These targets cannot look at the rows that they have, so one that may be among them is not inserted again.
     if (fields[at.unrecorded] && !isIdempotent(this.load.rules)) return false;
+    if (identity && (this.identities.get(identity) ?? Infinity) <= (this.delivered[identity] ?? 0)) return false;
     return !repeat || (copy || count(this.repeated, repeat, 0)) > (this.delivered[repeat] ?? 0);
   }
 

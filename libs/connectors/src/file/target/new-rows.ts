@@ -29,10 +29,14 @@ export class NewRows implements AsyncIterable<Buffer> {
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {
+    for (const chunk of this.tally.hasIdentities ? this.chunks : []) {
+      const bytes = await bytesOf(chunk.open());
+      if (this.hasMarks(bytes)) for (const fields of parseRows(bytes.toString())) this.tally.countIdentity(fields);
+    }
     for (const chunk of this.chunks) {
       const stream = chunk.open();
       const bytes = await bytesOf(stream);
-      if (this.required.length === 0 && !this.markedEndings.some((ending) => bytes.includes(ending))) {
+      if (this.required.length === 0 && !this.hasMarks(bytes)) {
         this.count += chunk.rows;
         this.paths.set(bytes, stream.path);
         yield bytes;
@@ -48,6 +52,10 @@ export class NewRows implements AsyncIterable<Buffer> {
   /** What the next run must know. */
   marks(): Marks {
     return this.tally.marks();
+  }
+
+  private hasMarks(chunk: Buffer): boolean {
+    return this.markedEndings.some((ending) => chunk.includes(ending));
   }
 
   private admit(fields: Fields): boolean {

@@ -1,0 +1,169 @@
+import { isDeepStrictEqual } from 'node:util';
+import { addedColumn, type Incremental, type PreparedRead, type ReadRequest } from '#model';
+import type { Cursor, CursorFilter, Floor } from '#sql';
+import { type CursorState, exclusive, toPosition } from './cursor-position.js';
+import type { DescribedRelation } from './described-relation.js';
+import type { RowMarks, SelectedColumn } from './row-marks.js';
+import { RECORDED_TAIL } from './settlement.js';
+import { isOpen, type Window, type WindowSummaries, type WindowSummary } from './window-summary.js';
+
+/** A join's smaller windows are read in every run, since one of their rows may have found its partner by now. */
+const RETRIED_JOIN_ROWS = 1000;
+/** For a larger window even a checksum is too slow, so a run first asks whether the table was written to at all. */
+const VERSIONED_ROWS = 50_000;
+/** Marks do not say when their rows leave the window, so those that are kept for rows that may return all go at once. */
+const MOST_KEPT_MARKS = 100_000;
+
+export interface IncrementalPart extends Pick<PreparedRead, 'position' | 'span' | 'oldMarks' | 'warnings'> {
+  /** Undefined if every row is read. */
+  range?: CursorFilter;
+  addedColumns: SelectedColumn[];
+}
+
+/**
+ * Decides what a run does about the window: the delivered rows above the floor, and those with a NULL cursor. It reads
+ * them again unless their checksum is unchanged. The target then recognizes them by their marks or, if the window was
+ * too large to be recorded, by comparing them with its own rows.
+ */
+export class WindowRead {
+  constructor(
+    private readonly source: DescribedRelation,
+    private readonly request: ReadRequest,
+    private readonly incremental: Incremental,
+    private readonly cursor: Cursor,
+    private readonly marks: RowMarks,
+    private readonly summaries: WindowSummaries,
+  ) {}
+
+  get mayOmitMarks(): boolean {
+    const { targetRecognizesRows, keepsRejects } = this.request;
+    // A rejected row is not in the target, and would be rejected again.
+    return targetRecognizesRows && !keepsRejects && !this.reachesOutside;
+  }
+
+  /** The stored summary, if a run that starts from `start` may rely on it under the mapping's present settings. */
+  usableSummary({ summary, floor, marked, unrecorded }: CursorState, start: Floor | null): WindowSummary | undefined {
+    if (!summary || !isDeepStrictEqual(start, floor)) return undefined;
+    if (marked === null) return this.mayOmitMarks ? summary : undefined;
+    const coversUnordered = !unrecorded.unordered || !this.loadsUnordered;
+    const retriesJoin = this.request.joins === true && summary.rows <= RETRIED_JOIN_ROWS;
+    return coversUnordered && !retriesJoin && isDeepStrictEqual(marked, this.marks.columns) ? summary : undefined;
+  }
+
+  /** `next` has the new floor and the highest value. `version` is the table's, from before anything was looked at. */
+  async plan(before: CursorState, next: CursorState, start: Floor | null, version?: string): Promise<IncrementalPart> {
+    const { cursor, marks, summaries } = this;
+    const window = await this.windowOf(next);
+    // The new summary comes first. A row that arrives in between then shows as a change of the old one.
+    const summary = await summaries.summarize(window);
+    const isTooLarge = this.mayOmitMarks && summary.checksum !== null && summary.rows > RECORDED_TAIL;
+    const skips = await this.maySkip(before, start, window, isTooLarge);
+    const isUnrecorded = isTooLarge || (skips && before.marked === null);
+    const marked = isOpen(window) && !isUnrecorded ? marks.columns : null;
+
+    const old = skips ? { columns: [], warnings: [] } : this.recognize(before, start, summary.unorderedRows > 0);
+    const columns = [...old.columns, ...(marked ? [marks.select('record', marked, this.holds(next.floor))] : [])];
+    const keepsMarks =
+      marked !== null && isDeepStrictEqual(marked, before.marked) && (skips || this.rowsMayReturn(before, next.floor));
+    const state: CursorState = {
+      ...next,
+      marked,
+      marksKept: (keepsMarks ? before.marksKept : 0) + (marked && !skips ? summary.rows : 0),
+      unrecorded: { upTo: isUnrecorded ? next.highest : null, unordered: isUnrecorded || !this.loadsUnordered },
+      summary: { ...summary, ...(summary.rows > VERSIONED_ROWS && version !== undefined && { version }) },
+    };
+    const readsUnordered = !before.started || (window.unordered && !skips);
+    return {
+      range: cursor.range(skips ? exclusive(before.highest) : start, next.highest, readsUnordered),
+      addedColumns: columns.length === 0 ? [] : [...columns, ...marks.companions(this.holds(start))],
+      position: toPosition(state),
+      oldMarks: keepsMarks ? 'keep' : 'drop',
+      warnings: [...old.warnings, ...(await this.ignoredRowsWarning(before))],
+    };
+  }
+
+  private get loadsUnordered(): boolean {
+    return this.incremental.nulls !== 'ignore';
+  }
+
+  /** Rows whose own cursor is outside the range are read too, so every row that is read needs a mark. */
+  private get reachesOutside(): boolean {
+    return this.source.relation.rangeUse.reachesOutside;
+  }
+
+  private async windowOf({ floor, highest }: CursorState): Promise<Window> {
+    const mayBeUnordered = this.loadsUnordered && this.cursor.mayBeUnordered;
+    // Where a placeholder stands for another column, its NULLs are other rows, which are read only if need be.
+    const unordered = mayBeUnordered && (!this.reachesOutside || (await this.summaries.countUnordered(floor)) > 0);
+    return { floor, upTo: highest, unordered };
+  }
+
+  private async maySkip(
+    before: CursorState,
+    start: Floor | null,
+    window: Window,
+    isTooLarge: boolean,
+  ): Promise<boolean> {
+    const old = this.usableSummary(before, start);
+    if (!old || old.window.unordered !== window.unordered || !isOpen(old.window)) return false;
+    // The marks of rows that are not read again must be kept, and would pile up if the window moved meanwhile.
+    const needsNoMarks = before.marked === null || isTooLarge;
+    if (!needsNoMarks && !isDeepStrictEqual(old.window, window)) return false;
+    return (await this.summaries.hasChanged(old)) === false;
+  }
+
+  /** The columns by which the target tells the rows that it has had from new ones. */
+  private recognize(
+    before: CursorState,
+    start: Floor | null,
+    hasUnordered: boolean,
+  ): { columns: SelectedColumn[]; warnings: string[] } {
+    const { cursor, marks, request } = this;
+    const columns: SelectedColumn[] = [];
+    const areMarksLost = before.marked !== null && !marks.canMake(before.marked);
+    if (before.marked && !areMarksLost) {
+      const anywhere = before.markedAhead || before.highest === null || this.reachesOutside;
+      const delivered = `NOT (${cursor.above(exclusive(before.highest))}) OR ${cursor.unordered()}`;
+      columns.push(marks.select('repeat', before.marked, anywhere ? '1 = 1' : delivered));
+    }
+    const { upTo, unordered } = areMarksLost ? { upTo: before.highest, unordered: true } : before.unrecorded;
+    const belowFloor = isDeepStrictEqual(start, before.floor) ? [] : [`NOT (${cursor.above(before.floor)})`];
+    const ordered = upTo === null ? belowFloor : [`${cursor.sql} <= ${cursor.value(upTo)}`];
+    const conditions = [
+      ...ordered.map((condition) => `${condition} AND NOT (${cursor.unordered()})`),
+      ...(unordered && hasUnordered ? [cursor.unordered()] : []),
+    ];
+    if (conditions.length === 0) return { columns, warnings: [] };
+    columns.push({
+      expression: `CASE WHEN ${conditions.map((condition) => `(${condition})`).join(' OR ')} THEN 'Y' END`,
+      column: { ...addedColumn('_millrace_unrecorded', { kind: 'text', length: 1 }), role: 'unrecorded' },
+    });
+    if (request.idempotent || request.targetRecognizesRows) return { columns, warnings: [] };
+    const which = upTo === null ? `in which ${cursor.column.name} is NULL` : `up to ${before.watermark}`;
+    const warning = `no record tells which rows ${which} were loaded, and this target cannot be compared with them, so this run cannot look for late rows among them`;
+    return { columns, warnings: [warning] };
+  }
+
+  /** A row that is missing from the window now may be found again, and a load that inserts must not take it for new. */
+  private rowsMayReturn(before: CursorState, floor: Floor | null): boolean {
+    const { idempotent, rowsMayReturn = false } = this.request;
+    if (idempotent) return false;
+    return isDeepStrictEqual(floor, before.floor) || (rowsMayReturn && before.marksKept <= MOST_KEPT_MARKS);
+  }
+
+  /** The condition for the rows that a run from this floor reads. */
+  private holds(floor: Floor | null): string {
+    const { cursor } = this;
+    if (this.reachesOutside) return '1 = 1';
+    return this.loadsUnordered ? `${cursor.above(floor)} OR ${cursor.unordered()}` : cursor.above(floor);
+  }
+
+  private async ignoredRowsWarning({ started, floor }: CursorState): Promise<string[]> {
+    const count = started && !this.loadsUnordered ? await this.summaries.countUnordered(floor) : 0;
+    if (count === 0) return [];
+    const rows = count === 1 ? '1 row has' : `${count} rows have`;
+    return [
+      `${rows} a NULL or infinite cursor ${this.cursor.column.name}; with incremental.nulls: ignore, only a first run loads such rows`,
+    ];
+  }
+}
