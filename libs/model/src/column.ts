@@ -3,7 +3,14 @@
  * `other` is a type that only its own system understands, such as an array: elsewhere it is kept as its text.
  */
 export type ColumnType =
-  | { kind: 'boolean' | 'binary' | 'date' | 'uuid' | 'json' | 'other' }
+  | { kind: 'boolean' | 'binary' | 'date' | 'uuid' | 'json' }
+  | {
+      kind: 'other';
+      /** The type of its elements, if it is an array in PostgreSQL's notation. */
+      arrayOf?: ColumnType;
+      /** The same for a list in DuckDB's notation. */
+      listOf?: ColumnType;
+    }
   | { kind: 'integer'; bits: 8 | 16 | 32 | 64 }
   | { kind: 'decimal'; digits: { precision: number; scale: number } | null }
   | { kind: 'float'; bits: 32 | 64 }
@@ -29,6 +36,17 @@ export interface Column {
   collation?: string;
   /** DDL, such as a default, that a change of its type must restate or lose. */
   attributes?: string;
+  /** In a state: the type that Millrace chose for the target's column by its values, and so may widen. */
+  sizedAs?: ColumnType;
+}
+
+/** What a decimal or a list needs to hold some values. */
+export interface ValueSize {
+  /** Digits before the point. */
+  whole: number;
+  scale: number;
+  /** Describes a value among them that only text can hold. */
+  needsText?: string;
 }
 
 /** What a native type refuses of the values that its `ColumnType` has. */

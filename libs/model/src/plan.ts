@@ -175,6 +175,10 @@ export interface Screen {
   always: boolean;
   /** The type that would hold every value, where the target cannot give it to the column in place. */
   needs?: string;
+  /** Set if the column's type was chosen by its values, so that a new plan could choose one that a misfit does fit. */
+  sizing?: { key: string; mayBecomeText: boolean };
+  /** Whether Millrace chose the column's type by the values of an earlier run. */
+  isSized?: boolean;
 }
 
 export interface LoadedColumn {

@@ -42,6 +42,10 @@ const UNSIGNED_BITS: Record<string, bigint> = {
 
 const MAX_DECIMAL_PRECISION = 38;
 
+function withLeadingZero(text: string): string {
+  return `regexp_replace(${text}, '^(-?)[.]', '\\10.')`;
+}
+
 /** Type names are spelled as DESCRIBE spells them. */
 export class DuckDbDialect extends Dialect {
   readonly system = 'duckdb';
@@ -77,14 +81,20 @@ export class DuckDbDialect extends Dialect {
       case 'binary':
         return 'BLOB';
       case 'text':
-      case 'other':
         return undefined;
+      case 'other':
+        return type.listOf && `${this.nativeType(type.listOf) ?? this.textType}[]`;
       default:
         return type.kind.toUpperCase();
     }
   }
 
   columnType(nativeName: string): ColumnType {
+    if (nativeName.endsWith('[]')) {
+      const listOf = this.columnType(nativeName.slice(0, -2));
+      // A list of JSON or of nested values has a notation of its own.
+      return ['json', 'other'].includes(listOf.kind) ? { kind: 'other' } : { kind: 'other', listOf };
+    }
     const decimal = /^DECIMAL\((\d+),(\d+)\)$/.exec(nativeName);
     if (decimal) return { kind: 'decimal', digits: { precision: Number(decimal[1]), scale: Number(decimal[2]) } };
     return PLAIN_TYPES[nativeName] ?? { kind: 'other' };
@@ -98,7 +108,9 @@ export class DuckDbDialect extends Dialect {
       case 'float':
         return `CASE WHEN isnan(${value}) THEN 'NaN' ELSE replace(${text}, 'inf', 'Infinity') END`;
       case 'decimal':
-        return type.digits?.precision === type.digits?.scale ? `regexp_replace(${text}, '^(-?)[.]', '\\10.')` : text;
+        // A number with no declared digits is in a work table whose scale says nothing about it.
+        if (!type.digits) return this.trimFraction(withLeadingZero(text));
+        return type.digits.precision === type.digits.scale ? withLeadingZero(text) : text;
       case 'date':
       case 'timestamp':
         return `regexp_replace(${text}, ' [(]BC[)](.*)', '\\1 BC')`;

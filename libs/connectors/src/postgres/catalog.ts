@@ -1,4 +1,4 @@
-import { type Column, itemAt, type ListedTable, type TableName } from '#model';
+import { type Column, type ColumnType, itemAt, type ListedTable, type TableName, TEXT } from '#model';
 import type { Row } from '#sql';
 import { type Catalog, groupConstraints, queryTexts, type TableAccess, type TableKeys } from '../database/session.js';
 import { postgresDialect as dialect } from './dialect.js';
@@ -18,6 +18,16 @@ interface Queries {
 const TABLES = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace AND c.relkind IN ('r', 'p', 'v', 'm', 'f')";
 
 const IS_INHERITED = "(relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid))";
+
+/** Of an array `t` of `e`. A few types, such as `box`, do not part their elements with commas. */
+const ELEMENT_TYPE = `CASE WHEN e.typarray = t.oid AND e.typdelim = ',' THEN
+  CASE e.typtype WHEN 'd' THEN format_type(e.typbasetype, e.typtypmod) ELSE format_type(e.oid, modifier) END END`;
+
+/** An element keeps its text where a list has no type that would. */
+function arrayOf(elementType: string): ColumnType {
+  const element = dialect.columnType(elementType === 'money' ? 'numeric' : elementType);
+  return { kind: 'other', arrayOf: ['json', 'other', 'text'].includes(element.kind) ? TEXT : element };
+}
 
 /** By the catalogue rather than by regclass, which would shorten a long name into another table's. */
 export function oidOf({ schema, name }: Required<TableName>): string {
@@ -147,14 +157,20 @@ export class PostgresCatalog implements Catalog {
          VALUES ${values.join(', ')}
          UNION ALL SELECT place, typbasetype, typtypmod FROM field JOIN pg_type t ON t.oid = type WHERE typtype = 'd')
        SELECT format_type(type, modifier), t.typnamespace = 'pg_catalog'::regnamespace
-         AND e.typtype IN ('b', 'r', 'm') AND e.typreceive <> 0 AND e.typname !~ '^(reg|pg_)', ${MONEY_SCALE}
+         AND e.typtype IN ('b', 'r', 'm') AND e.typreceive <> 0 AND e.typname !~ '^(reg|pg_)', ${MONEY_SCALE},
+         ${ELEMENT_TYPE}
        FROM field JOIN pg_type t ON t.oid = type AND t.typtype <> 'd'
        JOIN pg_type e ON e.oid = coalesce(nullif(t.typelem, 0), t.oid) ORDER BY place`,
     );
     return fields.map(({ name }, index) => {
-      const [typeName, builtIn, moneyScale] = itemAt(rows, index);
+      const [typeName, builtIn, moneyScale, elementType] = itemAt(rows, index);
       const native = { system: dialect.system, name: String(typeName), builtIn: builtIn === 't' };
-      const column = { name, nullable: true, type: dialect.columnType(native.name), native };
+      const column = {
+        name,
+        nullable: true,
+        type: elementType ? arrayOf(elementType) : dialect.columnType(native.name),
+        native,
+      };
       return native.name === 'money' ? moneyColumn(column, Number(moneyScale)) : column;
     });
   }

@@ -14,12 +14,14 @@ import {
 import type { StagingStore } from '#staging';
 import { Connections, type Held } from '../connections.js';
 import { acknowledgeReads } from '../feeds.js';
+import type { MeasuredTarget } from '../planning/column-sizing.js';
 import type { Planned } from '../planning/plan-draft.js';
 import { planRun } from '../planning/plan-run.js';
 import { currentState } from '../planning/starting-state.js';
 import type { RunSpec } from '../run-spec.js';
 import { removeStagedPlan, removeStagedRun } from '../staging-layout.js';
 import type { Dispatcher, Job, JobControl, StepResults } from '../steps/job.js';
+import { learnSizes, type MeasuredSizes } from '../values/measured-sizes.js';
 import { hasAnswered, isUnknownHost, noteAnswered } from './known-servers.js';
 import { isWorthResuming, requireCurrent } from './resuming.js';
 import { retrying, type RetryPolicy } from './retry.js';
@@ -86,6 +88,8 @@ class Coordinator {
   private mayHaveCommitted: boolean;
   private cleanedUp = false;
   private readonly results: RunResults;
+  /** By destination. */
+  private readonly sizes: MeasuredSizes[] = [];
   private readonly waits = new Waits((what) => this.control.onWait?.(what));
 
   constructor(
@@ -139,7 +143,7 @@ class Coordinator {
       this.handOver.throwIfAborted();
       fault = await this.settle(fault);
       this.handOver.throwIfAborted();
-      if (fault?.remedy === 'replan' && replans++ < this.retries) {
+      if (fault?.remedy === 'replan' && ((await this.learnsSizes()) || replans++ < this.retries)) {
         this.control.onRetry(fault);
         if (this.plan) await removeStagedPlan(this.environment.staging, this.plan).catch(() => undefined);
         this.plan = null;
@@ -150,6 +154,11 @@ class Coordinator {
       const outcome = this.results.outcome(fault);
       return this.acknowledge({ ...outcome, warnings: [...outcome.warnings, ...leftBehind] });
     }
+  }
+
+  /** A plan that ends because a column must be larger uses up no retry: each such plan makes one larger. */
+  private async learnsSizes(): Promise<boolean> {
+    return this.plan !== null && learnSizes(this.plan, this.environment.staging, this.sizes).catch(() => false);
   }
 
   private async acknowledge(outcome: JointOutcome): Promise<JointOutcome> {
@@ -198,7 +207,7 @@ class Coordinator {
     let partitions: PartitionProgress[] = [];
     try {
       if (!this.plan) {
-        snapshot = await this.makePlan(targets);
+        snapshot = await this.makePlan(targets.map((target, index) => ({ ...target, measured: this.sizes[index] })));
         const plan = control.amendPlan?.(snapshot.value.plan) ?? snapshot.value.plan;
         await control.savePlan(plan);
         this.plan = plan;
@@ -217,7 +226,7 @@ class Coordinator {
     await this.forEachCommit('apply', dispatcher, signal);
   }
 
-  private async makePlan(targets: TargetInspection[]): Promise<Held<Planned>> {
+  private async makePlan(targets: MeasuredTarget[]): Promise<Held<Planned>> {
     const { spec, signal } = this;
     const connections = new Connections(this.environment.connectors, spec.connections, signal);
     const { connection } = spec.mapping.source;

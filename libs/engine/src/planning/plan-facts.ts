@@ -6,8 +6,8 @@ import type {
   SourceSelection,
   State,
   TargetCapabilities,
-  TargetInspection,
 } from '#model';
+import type { MeasuredTarget } from './column-sizing.js';
 import type { ProjectedColumn, Projection } from './projection.js';
 
 /** All that a load is made from. */
@@ -25,6 +25,6 @@ export interface PlanFacts {
   /** For a load that only inserts: the columns by which it can find a source row in the target. */
   recognizedBy?: ProjectedColumn[];
   /** With no columns if the run makes the table, for the first time or anew. */
-  target: TargetInspection;
+  target: MeasuredTarget;
   capabilities: TargetCapabilities;
 }

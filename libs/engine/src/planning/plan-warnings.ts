@@ -3,9 +3,8 @@ import type { PlanFacts } from './plan-facts.js';
 import type { TargetLayout } from './target-layout.js';
 
 export function planWarnings(facts: PlanFacts, layout: TargetLayout): string[] {
-  return facts.target.columns
-    ? [...facts.read.warnings, ...drift(facts, layout), ...surprises(facts)]
-    : facts.read.warnings;
+  const always = [...facts.read.warnings, ...layout.warnings];
+  return facts.target.columns ? [...always, ...drift(facts, layout), ...surprises(facts)] : always;
 }
 
 function drift({ projection, state }: PlanFacts, { added, widened, leftOut }: TargetLayout): string[] {

@@ -21,7 +21,9 @@ export function screenOf(
       `column "${name}" is ${native.name}, whose values the target's ${work.native.name} may round or cut`,
     );
   }
-  const converts = patterned || limits.binaryJsonNumbers || (work.type.kind !== 'other' && !holds(work.type, from));
+  const becomesList = from.kind === 'other' && from.arrayOf && work.type.kind === 'other' && work.type.listOf;
+  const converts =
+    !!becomesList || patterned || limits.binaryJsonNumbers || (work.type.kind !== 'other' && !holds(work.type, from));
   const limited = Object.keys(limits).length > 0 || (rejects && work.type.kind === 'other');
   return converts || limited ? { column: index, from, limits, always: converts || rejects } : undefined;
 }

@@ -2,6 +2,7 @@ import {
   addedColumn,
   type Column,
   type ColumnType,
+  commonType,
   findByName,
   holds,
   inTargetCase,
@@ -15,12 +16,15 @@ import {
   type ReadColumn,
   requireByName,
   rulesOf,
+  sameType,
   type Screen,
   showTableName,
   suggestion,
   widen,
 } from '#model';
 import { afterMask } from '../values/mask-rows.js';
+import { sizeKey } from '../values/measured-sizes.js';
+import { ColumnSizing } from './column-sizing.js';
 import { ownColumns } from './own-columns.js';
 import type { PlanFacts } from './plan-facts.js';
 import type { ProjectedColumn } from './projection.js';
@@ -39,9 +43,14 @@ export class TargetLayout {
   readonly leftOut: string[] = [];
   /** What the next run compares its columns with. */
   readonly remembered: Column[] = [];
+  readonly warnings: string[] = [];
+  private readonly sizing: ColumnSizing;
+  /** The columns whose type was chosen by their values, by their names in the read. */
+  private readonly sized = new Map<string, Screen['sizing']>();
 
   constructor(private readonly facts: PlanFacts) {
     const { read, projection, capabilities, target, mapping } = facts;
+    this.sizing = new ColumnSizing(capabilities, target.measured, mapping.target.file?.format === 'parquet');
     for (const [index, column] of read.columns.map(afterMask).entries()) {
       const projected = projection.columns[index];
       const loaded = projected && !projected.carried ? this.place(column, projected) : undefined;
@@ -87,7 +96,10 @@ export class TargetLayout {
     const disableTargetDdl = capabilities.fixedTables ?? mapping.options?.disableTargetDdl;
     const declared = projected.settings?.type;
     const wanted = declared === undefined ? column : capabilities.declaredAs(column.name, declared);
-    this.remembered.push(wanted);
+    this.remembered.push({ ...wanted, sizedAs: undefined });
+    // A declared decimal that the target lacks is sized like any other.
+    const asked = declared === undefined ? column : addedColumn(column.name, commonType(declared) ?? wanted.type);
+    const sizable = asked.type.kind === column.type.kind && (declared === undefined || wanted.type.kind === 'text');
     const inKey = projection.key.includes(projected);
     const removing = onlyRemoves(rulesOf(mapping));
     const unclaimed = (target.columns ?? []).filter(
@@ -100,7 +112,7 @@ export class TargetLayout {
       const newInSource = state.columns?.every(({ name }) => name !== column.name) && !disableTargetDdl;
       if (target.columns && detectTargetChanges && !newInSource && !inKey) return void this.leftOut.push(column.name);
       const added = this.withinRoom({
-        ...this.newColumnFor(wanted),
+        ...((sizable && this.newSizedColumn(asked, inKey)) || this.newColumnFor(wanted)),
         name: inTargetCase(mapping, column.name),
         nullable: true,
       });
@@ -114,9 +126,48 @@ export class TargetLayout {
       readBefore.find(({ name }) => name.toLowerCase() === column.name.toLowerCase());
     // Only a change in the source widens: a target that its owner made narrow stays so, and values must fit it.
     const changed = previous !== undefined && previous.native.name !== wanted.native.name;
-    const wider = changed && detectSourceChanges && !disableTargetDdl ? this.wider(existing, wanted, inKey) : undefined;
-    if (wider) this.widened.push(wider);
+    const mayAlter = detectSourceChanges && !disableTargetDdl;
+    const wider =
+      (sizable ? this.resized(existing, asked, changed, mayAlter) : undefined) ??
+      (changed && mayAlter ? this.wider(existing, wanted, inKey) : undefined);
+    if (wider && wider !== existing) this.widened.push(wider);
     return wider ?? existing;
+  }
+
+  private newSizedColumn(wanted: Column, inKey: boolean): Column | undefined {
+    // Rows are matched by the text of such a key.
+    if (inKey && wanted.type.kind === 'other') return undefined;
+    const earlier = findByName(wanted.name, this.readBefore)?.sizedAs;
+    const sized = this.sizing.newColumn(wanted, sizeKey('target', wanted.name), earlier);
+    if (sized?.warning) this.warnings.push(sized.warning);
+    if (sized?.sizing) this.noteSized(wanted.name, sized.column, sized.sizing);
+    return sized?.column;
+  }
+
+  /** For a column that Millrace sized, or a number whose source has just lost its digits. Undefined for any other. */
+  private resized(existing: Column, wanted: Column, changed: boolean, mayAlter: boolean): Column | undefined {
+    const { capabilities, target } = this.facts;
+    const key = sizeKey('target', wanted.name);
+    if (existing.type.kind === 'other' && existing.type.listOf) this.sized.set(wanted.name, undefined);
+    if (!this.sizing.needsDigits(wanted) || !['integer', 'decimal'].includes(existing.type.kind)) return undefined;
+    const wasSized = target.states
+      .flatMap(({ columns, formerColumns = [] }) => [...(columns ?? []), ...formerColumns])
+      .some(({ name, sizedAs }) => name === wanted.name && sizedAs && holds(existing.type, sizedAs));
+    const drifts = changed && mayAlter && !wasSized;
+    if (!wasSized && !drifts) return undefined;
+    // Readers of several Parquet files take the type of the first, and would round the values of a wider one.
+    const grown =
+      drifts || (mayAlter && !capabilities.writesFiles) ? this.sizing.grownColumn(existing, key) : undefined;
+    if (drifts && (!grown || this.sizing.needsText(key))) return undefined;
+    const fits = grown !== undefined && sameType(this.withinRoom(grown).type, grown.type);
+    const column = fits && !sameType(grown.type, existing.type) ? { ...grown, nullable: existing.nullable } : existing;
+    this.noteSized(wanted.name, column, fits ? { key, mayBecomeText: drifts } : undefined);
+    return column;
+  }
+
+  private noteSized(name: string, { type }: Column, sizing: Screen['sizing']): void {
+    this.sized.set(name, sizing);
+    itemAt(this.remembered, this.remembered.length - 1).sizedAs = type;
   }
 
   private newColumnFor(wanted: ObservedColumn): Column {
@@ -172,7 +223,10 @@ export class TargetLayout {
   private screen(index: number, column: Column, work: Column): void {
     const { mapping, capabilities } = this.facts;
     const screen = screenOf(index, column, work, capabilities, mapping.rejects !== undefined);
-    if (screen) this.screens.push({ ...screen, ...this.outgrown(work, column.type) });
+    if (!screen) return;
+    if (!this.sized.has(column.name)) return void this.screens.push({ ...screen, ...this.outgrown(work, column.type) });
+    const limits = { ...screen.limits, finite: true } as const;
+    this.screens.push({ ...screen, limits, sizing: this.sized.get(column.name), isSized: true });
   }
 
   private outgrown(work: Column, from: ColumnType): Pick<Screen, 'needs'> {

@@ -15,6 +15,7 @@ import { batches, type StagingStore, type Volume } from '#staging';
 import type { Connections } from '../connections.js';
 import { runNotes, stagedPartition } from '../staging-layout.js';
 import { maskRows } from '../values/mask-rows.js';
+import { noteOutgrownColumns } from '../values/measured-sizes.js';
 import { findMisfit, screened } from '../values/screen-chunk.js';
 import { deriveRows } from './derive-rows.js';
 
@@ -64,7 +65,8 @@ export class PlanSteps {
         }
       }
     };
-    if (manifest.rows > 0) await this.connections.withTarget(commit.connection, ingestAll);
+    if (manifest.rows > 0)
+      await this.connections.withTarget(commit.connection, ingestAll).catch(this.measure(commit.loads));
     return { rows: manifest.rows, bytes: manifest.bytes };
   }
 
@@ -95,14 +97,15 @@ export class PlanSteps {
     const read = itemAt(this.plan.reads, readIndex);
     const staged = stagedPartition(this.staging, this.plan, readIndex, 0);
     this.onProgress({ rows: 0, bytes: 0 });
+    const landings = read.derived ? [read.derived.landing] : [];
     const { rows, bytes } =
       (await staged.findManifest()) ??
       (await deriveRows(read, {
         connections: this.connections,
-        rowsByRead: await this.rowsByRead(read.derived ? [read.derived.landing] : []),
+        rowsByRead: await this.rowsByRead(landings),
         chunksOf: (input) => this.stagedChunks(input),
         stage: (made) => staged.write(made, read.format, this.onProgress),
-      }));
+      }).catch(this.measure(landings)));
     return { rows, bytes };
   }
 
@@ -110,9 +113,11 @@ export class PlanSteps {
     const commit = itemAt(this.plan.commits, commitIndex);
     const rowsByRead = await this.rowsByRead(commit.loads);
     const notes = runNotes(this.staging, this.plan.runId, itemAt(commit.loads, 0).destination ?? 0);
-    return this.connections.withTarget(commit.connection, (target) =>
-      target.commit(this.plan, commit, rowsByRead, (input) => this.stagedChunks(input), notes),
-    );
+    return this.connections
+      .withTarget(commit.connection, (target) =>
+        target.commit(this.plan, commit, rowsByRead, (input) => this.stagedChunks(input), notes),
+      )
+      .catch(this.measure(commit.loads));
   }
 
   finish(commitIndex: number): Promise<LoadResult[] | null> {
@@ -123,6 +128,14 @@ export class PlanSteps {
       await target.sweep(commit).catch(() => undefined);
       return results;
     });
+  }
+
+  /** A value that outgrows its column ends the plan, and the next plan needs to know the sizes of the values. */
+  private measure(loads: LoadPlan[]): (error: unknown) => Promise<never> {
+    return async (error) => {
+      if (MillraceError.from(error).code === 'plan_outdated') await noteOutgrownColumns(this.plan, loads, this.staging);
+      throw error;
+    };
   }
 
   private async stagedChunks(input: LoadInput): Promise<Chunk[]> {

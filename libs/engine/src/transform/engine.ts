@@ -10,19 +10,28 @@ import {
   TEXT,
 } from '#model';
 import { type Connections, OWN_DUCKDB } from '../connections.js';
+import { ColumnSizing, type MeasuredTarget } from '../planning/column-sizing.js';
 import type { Destination } from '../planning/destination.js';
 import type { PlanDraft, PlannedRead } from '../planning/plan-draft.js';
 import { screenOf } from '../planning/screens.js';
 import { afterMask } from '../values/mask-rows.js';
+import { sizeKey } from '../values/measured-sizes.js';
 import { describeOrBlame } from './blame.js';
 
 export function engineOf({ mapping, capabilities }: Pick<Destination, 'mapping' | 'capabilities'>): string {
   return mapping.source.transformOn ?? (capabilities.sql ? mapping.target.connection : OWN_DUCKDB);
 }
 
+interface Landing {
+  asText: boolean;
+  recordsMarks: boolean;
+  maySize: (column: Column) => boolean;
+}
+
 /** The database in which one destination's rows are transformed, and the work tables that it gets for that. */
 export class Engine {
   readonly inputs: LoadInput[] = [];
+  readonly warnings: string[] = [];
   readonly capabilities: TargetCapabilities;
 
   private constructor(
@@ -57,12 +66,22 @@ export class Engine {
     return this.draft.connections.workSchemaOf(this.connection) ?? this.key.table.schema ?? '';
   }
 
-  /** A work table for the read. As text, every value comes out as it went in. */
-  land(planned: PlannedRead, { asText = false, recordsMarks = false }): LoadInput {
+  /** A work table for the read. As text, every value comes out as it went in. `maySize` picks the decimals and arrays whose type may be chosen by their values. */
+  land(planned: PlannedRead, { asText, recordsMarks, maySize }: Landing): LoadInput {
     const { capabilities, draft } = this;
     const arriving = planned.read.columns.map(afterMask);
-    const columns = arriving.map((column) => ({
-      ...capabilities.storedAs(asText && column.role !== 'cursor' ? addedColumn(column.name, TEXT) : column),
+    const target: MeasuredTarget = this.destination.target;
+    const sizing = new ColumnSizing(capabilities, target.measured);
+    const sized = arriving.map((column) =>
+      !asText && column.role === 'data' && maySize(column)
+        ? sizing.newColumn(column, sizeKey(this.inputs.length, column.name))
+        : undefined,
+    );
+    this.warnings.push(...sized.flatMap((one) => one?.warning ?? []));
+    const columns = arriving.map((column, index) => ({
+      ...(sized[index]?.column ??
+        capabilities.storedAs(asText && column.role !== 'cursor' ? addedColumn(column.name, TEXT) : column)),
+      nullable: asText || column.nullable,
       role: column.role,
     }));
     const screens = asText
@@ -73,7 +92,7 @@ export class Engine {
       workTable: draft.workTable(),
       columns,
       cursorIsNumberAsText: false,
-      screens,
+      screens: screens.map((screen) => ({ ...screen, sizing: sized[screen.column]?.sizing })),
       setsAside: false,
       landed: { recordsMarks },
     };

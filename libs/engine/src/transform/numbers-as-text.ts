@@ -36,10 +36,31 @@ export function checkNumbersAsText(query: Query, engine: string, asText: NumberA
   return [...ofSteps, ...own];
 }
 
-function originOf({ alias, column }: ColumnReference, { entries }: Query, asText: NumberAsText): Column | undefined {
+/** How a query uses one column of one of its entries, or of an entry of one of its steps. */
+export function usesOf(
+  query: Query,
+  entry: QueryEntry,
+  column: string,
+): { isComputedWith: boolean; outputs: string[] } {
+  const isColumn = (reference: ColumnReference | undefined, within: Query): boolean =>
+    !!reference && !!originOf(reference, within, (other, name) => other === entry && name === column);
+  const computes = (within: Query): boolean =>
+    within.entries.some(({ rows }) => rows.kind === 'step' && computes(rows.query)) ||
+    conditionsOf(within).some(
+      ({ expression }) => !soleReference(expression) && referencesIn(expression).some((one) => isColumn(one, within)),
+    );
+  const outputs = query.columns.filter(({ expression }) => isColumn(soleReference(expression), query));
+  return { isComputedWith: computes(query), outputs: outputs.map(({ name }) => name) };
+}
+
+function originOf<T>(
+  { alias, column }: ColumnReference,
+  { entries }: Query,
+  describe: (entry: QueryEntry, column: string) => T,
+): T | undefined {
   const entry = entries.find((one) => one.alias === alias);
-  if (entry?.rows.kind !== 'step') return entry && asText(entry, column);
+  if (entry?.rows.kind !== 'step') return entry && describe(entry, column);
   const { query } = entry.rows;
   const sole = soleReference(query.columns.find(({ name }) => name === column)?.expression ?? []);
-  return sole && originOf(sole, query, asText);
+  return sole && originOf(sole, query, describe);
 }

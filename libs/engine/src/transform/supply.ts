@@ -1,6 +1,7 @@
 import {
   addedColumn,
   type Column,
+  findByName,
   incrementalOf,
   isAggregated,
   isAlwaysPresent,
@@ -21,7 +22,7 @@ import { afterMask } from '../values/mask-rows.js';
 import { Engine, engineOf } from './engine.js';
 import { type Extent, type Extraction, groupsOf } from './extraction.js';
 import { keyOf } from './leaves.js';
-import { checkNumbersAsText } from './numbers-as-text.js';
+import { checkNumbersAsText, usesOf } from './numbers-as-text.js';
 import type { Placed } from './placement.js';
 import { refuse } from './scope.js';
 
@@ -102,7 +103,11 @@ class Transformation {
     const { engine, destination } = this;
     const adds = extraction.driver !== undefined && addsToTotals(destination);
     const landedOf = (of: PlannedRead): Landed => {
-      const input = engine.land(of, { asText: this.picks, recordsMarks: adds });
+      const input = engine.land(of, {
+        asText: this.picks,
+        recordsMarks: adds,
+        maySize: (column) => this.maySize(entry, column),
+      });
       const names = of.read.columns.map(({ name }) => name);
       const unseenBy = adds ? { table: destination.target.table, mapping: destination.mapping.name } : undefined;
       return {
@@ -145,7 +150,7 @@ class Transformation {
       statements: [],
       consistent: reads.every(({ consistent }) => consistent) || query.columns.some(({ aggregate }) => aggregate),
       incomplete: reads.some(({ incomplete }) => incomplete),
-      warnings: [...reads.flatMap(({ warnings }) => warnings), ...ofText],
+      warnings: [...reads.flatMap(({ warnings }) => warnings), ...engine.warnings, ...ofText],
       risks: reads.flatMap(({ risks }) => risks),
     };
     return { read, engine, query, statement, columns: made.map(({ inEngine }) => inEngine) };
@@ -208,11 +213,25 @@ class Transformation {
     const original = { ...afterMask(arrived), mask: undefined };
     const isKey = query.changedKeys?.key.some(({ column }) => column === name) ?? true;
     const nullable = original.nullable || !isKey || !isAlwaysPresent(query.entries, query.entries.indexOf(from.entry));
+    const isSized = original.type.kind === 'decimal' && !original.type.digits && stored.type.kind === 'decimal';
     const restored = !engine.isTarget && ['text', original.type.kind].includes(stored.type.kind);
     return {
-      inEngine: { ...stored, name, role },
+      inEngine: { ...stored, ...(restored && isSized && { type: original.type }), name, role },
       delivered: { ...(restored ? original : stored), name, role, nullable },
     };
+  }
+
+  /** Whether a decimal or an array that would be text in the engine gets a type there that fits its values. */
+  private maySize(entry: QueryEntry, { name, type }: Column): boolean {
+    const { query, engine, destination } = this;
+    const { isComputedWith, outputs } = usesOf(query, entry, name);
+    // A text column of the target must go on getting the source's own text, by which a key finds its row.
+    if (outputs.some((output) => findByName(output, destination.target.columns ?? [])?.type.kind === 'text'))
+      return false;
+    // An expression over an array is written for its text.
+    if (type.kind === 'other') return engine.isTarget && !isComputedWith;
+    const isOutputAsItIs = query.entries.includes(entry) && !engine.isTarget;
+    return isComputedWith || !isOutputAsItIs;
   }
 
   private numberAsText(entry: QueryEntry, column: string): Column | undefined {

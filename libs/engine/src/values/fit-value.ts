@@ -1,4 +1,5 @@
 import type { ColumnType, ValueLimits } from '#model';
+import { elementLimits, type Elements, formatList, parseArray } from './lists.js';
 import { fitNumber } from './numbers.js';
 import { fitMoment, fitTime } from './times.js';
 
@@ -19,10 +20,20 @@ export function fitValue(text: string, from: ColumnType, to: ColumnType, limits:
   return limits.pattern === undefined || new RegExp(limits.pattern, 'u').test(fitted) ? fitted : undefined;
 }
 
+/** The same for each element of a PostgreSQL array that goes into a list. */
+export function fitElements(array: string, from: ColumnType, to: ColumnType): Elements | undefined {
+  const limits = elementLimits(to);
+  const fitted = parseArray(array)?.map((element) => (element === null ? null : fitValue(element, from, to, limits)));
+  return fitted?.every((element): element is string | null => element !== undefined) ? fitted : undefined;
+}
+
 function convert(text: string, from: ColumnType, to: ColumnType, limits: ValueLimits): string | undefined {
   switch (to.kind) {
-    case 'other':
-      return text;
+    case 'other': {
+      if (from.kind !== 'other' || !from.arrayOf || !to.listOf) return text;
+      const elements = fitElements(text, from.arrayOf, to.listOf);
+      return elements && formatList(elements, to.listOf);
+    }
     case 'text':
       return to.length === null || text.length <= to.length || [...text].length <= to.length ? text : undefined;
     case 'binary':

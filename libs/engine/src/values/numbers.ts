@@ -1,4 +1,4 @@
-import type { ColumnType, ValueLimits } from '#model';
+import type { ColumnType, ValueLimits, ValueSize } from '#model';
 
 /** Exactly `digits` × 10^-`scale`, with no zero at the end of a fraction. */
 interface Exact {
@@ -27,6 +27,15 @@ function parseExact(text: string): Exact | undefined {
 function spell({ digits, scale }: Exact): string {
   const text = String(digits < 0n ? -digits : digits).padStart(scale + 1, '0');
   return `${digits < 0n ? '-' : ''}${text.slice(0, text.length - scale)}${scale > 0 ? `.${text.slice(-scale)}` : ''}`;
+}
+
+/** How many digits the number needs on each side of its point. Undefined if it is no finite number. */
+export function digitsOf(text: string): ValueSize | undefined {
+  const number = parseExact(text);
+  if (!number) return undefined;
+  const { digits, scale } = number;
+  const length = digits === 0n ? 0 : String(digits < 0n ? -digits : digits).length;
+  return { whole: Math.max(length - scale, 0), scale };
 }
 
 /** The number as `type` spells it, or undefined if it is none, or would be rounded. */

@@ -10,6 +10,10 @@ import {
 } from '#model';
 import { bytesOf, type Fields, rewriteRows } from '#staging';
 import { fitValue } from './fit-value.js';
+import { outgrows, sizeOf } from './value-size.js';
+
+const RECREATE = 'run with --recreate-target if the table holds no history or other rows that the source lacks';
+const HOW_TO_RESIZE = `, and the column cannot be widened to hold it; to have its type chosen again, ${RECREATE}; otherwise give the column an "expression" that makes the value fit, or set "rejects"`;
 
 /** The chunk with its values spelled for the target. One that does not fit fails the run, or marks its row. */
 export function screened<Of extends EarlyChunk>(chunk: Of, input: LoadInput): Of {
@@ -39,15 +43,25 @@ function screenRow(fields: Fields, { columns, setsAside }: LoadInput, screens: S
     return [...row, 'unreadable', reason, null, JSON.stringify(values)];
   }
   let notes: Fields | undefined;
-  for (const { column, from, limits, needs } of screens) {
+  for (const { column, from, limits, needs, sizing, isSized } of screens) {
     const value = fields[column] ?? null;
     if (value === null) continue;
     const { name, type, native } = itemAt(columns, column);
     row[column] = fitValue(value, from, type, limits) ?? null;
-    if (row[column] !== null || notes) continue;
+    if (row[column] !== null) continue;
+    if (sizing && outgrows(sizeOf(value, from), type, sizing.mayBecomeText)) {
+      throw new MillraceError(
+        'plan_outdated',
+        `column "${name}" has a value that needs another type than ${native.name}`,
+      );
+    }
+    if (notes) continue;
     const reason = `the value ${showValue(value)} does not fit ${native.name}`;
     if (!setsAside)
-      throw new MillraceError('bad_value', `column "${name}": ${reason}${needs ? howToWiden(needs) : ''}`);
+      throw new MillraceError(
+        'bad_value',
+        `column "${name}": ${reason}${needs ? howToWiden(needs) : isSized ? HOW_TO_RESIZE : ''}`,
+      );
     const data = columns.flatMap(({ name, role }, index) => (role === 'data' ? [[name, fields[index]]] : []));
     notes = ['bad_value', reason, name, JSON.stringify(Object.fromEntries(data))];
   }
@@ -55,5 +69,5 @@ function screenRow(fields: Fields, { columns, setsAside }: LoadInput, screens: S
 }
 
 function howToWiden(type: string): string {
-  return `, and the target cannot widen it in place; replace it with a column of type ${type}, or run with --recreate-target if the table holds no history or other rows that the source lacks`;
+  return `, and the target cannot widen it in place; replace it with a column of type ${type}, or ${RECREATE}`;
 }

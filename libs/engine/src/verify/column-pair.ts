@@ -1,7 +1,8 @@
 import { createHmac } from 'node:crypto';
 import { type Column, type ColumnType, type ComparedColumn, holds, type TargetCapabilities } from '#model';
 import type { ProjectedColumn } from '../planning/projection.js';
-import { fitValue } from '../values/fit-value.js';
+import { fitElements, fitValue } from '../values/fit-value.js';
+import { parseList } from '../values/lists.js';
 import { canonicalValue } from './canonical-value.js';
 
 export type Side = 'source' | 'target';
@@ -28,7 +29,7 @@ export class ColumnPair {
     const rewrite = capabilities.rewrites(target);
     const respelled = rewrite === 'reformats' && !sameNativeType(source, target);
     this.padded = rewrite === 'pads';
-    this.spelledAlike = !projected.mask && !respelled && spelledAlike(source.type, target.type);
+    this.spelledAlike = !projected.mask && !respelled && !this.elementTypes && spelledAlike(source.type, target.type);
   }
 
   get listed(): boolean {
@@ -41,7 +42,7 @@ export class ColumnPair {
 
   /** Only the target knows how it spells such a value. */
   get mayBeRespelled(): boolean {
-    return this.target.type.kind === 'other' && !sameNativeType(this.source, this.target);
+    return this.target.type.kind === 'other' && !this.elementTypes && !sameNativeType(this.source, this.target);
   }
 
   on(side: Side): ComparedColumn {
@@ -56,9 +57,22 @@ export class ColumnPair {
 
   read(text: string, side: Side): ReadValue {
     if (this.spelledAlike) return { shown: text, canonical: text };
+    const types = this.elementTypes;
+    if (types) {
+      const elements = side === 'target' ? parseList(text, types.to) : fitElements(text, types.from, types.to);
+      const canonical = elements?.map((element) => element && canonicalValue(element, types.to));
+      return { shown: text, canonical: canonical ? JSON.stringify(canonical) : `does not fit: ${text}` };
+    }
     const loaded = side === 'target' ? text : this.asLoaded(text);
     if (loaded === undefined) return { shown: text, canonical: `does not fit: ${text}` };
     return { shown: loaded, canonical: canonicalValue(loaded, this.target.type) };
+  }
+
+  /** Set if an array is loaded into a list. */
+  private get elementTypes(): { from: ColumnType; to: ColumnType } | undefined {
+    const [from, to] = [this.source.type, this.target.type];
+    if (this.masked || from.kind !== 'other' || to.kind !== 'other') return undefined;
+    return from.arrayOf && to.listOf && { from: from.arrayOf, to: to.listOf };
   }
 
   private asLoaded(text: string): string | undefined {

@@ -28,12 +28,15 @@ export const FILE_CAPABILITIES: TargetCapabilities = {
   rewrites: () => undefined,
 };
 
-function storedAs({ name, nullable, type: given }: Column): Column {
-  const type = given.kind === 'other' || sameType(given, NO_VALUES) ? TEXT : given;
+function storedAs({ name, nullable, type: given, native }: Column): Column {
+  // Only planning asks for a list, and only of Parquet. A source's own lists are written as text.
+  const isList = given.kind === 'other' && given.listOf !== undefined && native.system === 'millrace';
+  const type = (given.kind === 'other' && !isList) || sameType(given, NO_VALUES) ? TEXT : given;
   return { name, nullable, type, native: { system: 'file', name: nameOf(type), builtIn: true } };
 }
 
 function nameOf(type: ColumnType): string {
+  if (type.kind === 'other' && type.listOf) return `${nameOf(type.listOf)}[]`;
   if ('bits' in type) return `${type.kind}${type.bits}`;
   if ('digits' in type && type.digits) return `decimal(${type.digits.precision},${type.digits.scale})`;
   if ('length' in type && type.length !== null) return `varchar(${type.length})`;

@@ -99,9 +99,10 @@ async function earlierRows(session: DuckDbSession, columns: FilledColumn[], { ea
   const from = `FROM read_parquet(${dialect.literal(earlier.path)})`;
   const found = await catalog.queryColumns(`SELECT * ${from}`);
   // Writing it again must drop no column and round no value.
-  const stranger = found.find(({ name, type }) => {
+  const stranger = found.find(({ name, type, native }) => {
     const column = columns.find((candidate) => candidate.name === name);
-    return !column || !holds(dialect.storedAs(column).type, type);
+    const stored = column && dialect.storedAs(column);
+    return !stored || !(stored.native.name === native.name || holds(stored.type, type));
   });
   if (stranger) throw cannotExtend(`the new columns have no room for its "${stranger.name}" (${stranger.native.name})`);
   const values = columns.map((column) => {
