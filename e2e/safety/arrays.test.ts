@@ -53,7 +53,7 @@ async function routeInto(to: string): Promise<{ route: Route; settings: Record<s
   if (to === 'duckdb') return { route: await Route.between('postgres', to), settings: UPSERT, table: 't' };
   const route = new Route(await DATABASES.postgres(), await parquetFolder());
   const table = `'${join(route.target.path, 't.parquet')}'`;
-  return { route, settings: { target: { file: { format: 'parquet' } } }, table };
+  return { route, settings: {}, table };
 }
 
 test.each(['duckdb', 'parquet'])('arrays of the common types are lists in %s', async (to) => {
@@ -104,7 +104,7 @@ test.each(['{{1,2},{3,4}}', '[0:1]={1,2}'])(
 test('a list is appended to a Parquet file, and passes through a transformation', async () => {
   const { route, table } = await routeInto('parquet');
   await route.source.sql(`CREATE TABLE t (id int PRIMARY KEY, v int[]); INSERT INTO t VALUES (1, '{1,2}')`);
-  const append = { load: 'append', target: { file: { format: 'parquet', fileMode: 'append' } } };
+  const append = { load: 'append', target: { file: { fileMode: 'append' } } };
   await route.run(append);
   await route.run(append);
   expect(await route.target.sql(`SELECT sum(list_sum(v)) FROM ${table}`)).toEqual([['6']]);

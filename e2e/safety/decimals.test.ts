@@ -87,7 +87,7 @@ test('a change feed widens a column, and finds rows by such a key', async () => 
 
 test('Parquet gets decimals, and its later parts never get another type', async () => {
   const route = new Route(await DATABASES.postgres(), await parquetFolder());
-  const settings = { ...INCREMENTAL, load: 'incremental_insert', target: { file: { format: 'parquet' } } };
+  const settings = { ...INCREMENTAL, load: 'incremental_insert' };
   await route.source.sql(`${TABLE}; ${ROWS}; INSERT INTO t VALUES (3, 0.000000000001)`);
   await route.run(settings);
   const totals = `SELECT max(n), sum(n) FROM '${join(route.target.path, 't/*.parquet')}'`;
@@ -103,7 +103,7 @@ test.each(['duckdb', 'parquet'])('a transformation into %s computes with such nu
   const route = new Route(await DATABASES.postgres(), to === 'duckdb' ? await DATABASES.duckdb() : folder);
   await route.source.sql(`${TABLE}; ${ROWS}; INSERT INTO t VALUES (3, 0.000000000001)`);
   const columns = ['max', 'sum'].map((name) => ({ name, expression: `${name}(n)`, aggregate: true, at: 'transform' }));
-  await route.run({ columns, onlyListedColumns: true, target: to === 'duckdb' ? {} : { file: { format: 'parquet' } } });
+  await route.run({ columns, onlyListedColumns: true });
   const table = to === 'duckdb' ? 't' : `'${join(folder.path, 't.parquet')}'`;
   expect(await numbers(route, `SELECT "max", "sum" + 1 FROM ${table}`)).toEqual(['10507.67', '20423.910000000001']);
 });

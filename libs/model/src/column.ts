@@ -1,3 +1,5 @@
+import type { EnumChange, Enumeration } from './enumeration.js';
+
 /**
  * The closed set of types that connectors map to and from. Each has one text spelling, listed in `docs/types.md`.
  * `other` is a type that only its own system understands, such as an array: elsewhere it is kept as its text.
@@ -36,6 +38,9 @@ export interface Column {
   collation?: string;
   /** DDL, such as a default, that a change of its type must restate or lose. */
   attributes?: string;
+  enumeration?: Enumeration;
+  /** In a plan: what must be done to the column's type before it is loaded. */
+  enumChange?: EnumChange;
   /** In a state: the type that Millrace chose for the target's column by its values, and so may widen. */
   sizedAs?: ColumnType;
 }

@@ -34,6 +34,7 @@ export { type Ga4Report, mailchimpDataCenter } from './config/web-services.js';
 export * from './config/wildcard.js';
 export * from './config/workflow.js';
 export * from './connector.js';
+export * from './enumeration.js';
 export * from './error.js';
 export * from './formula.js';
 export * from './item-at.js';

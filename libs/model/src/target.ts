@@ -1,5 +1,6 @@
 import type { Column, ValueLimits } from './column.js';
 import type { FileSettings } from './config/file-settings.js';
+import type { NamedType } from './enumeration.js';
 import type { TableName } from './names.js';
 import type { ChunkFormat, CommitPlan, LoadInput, LoadPlan, Plan } from './plan.js';
 import type { Query, SqlReader } from './query.js';
@@ -98,6 +99,10 @@ export interface TargetInspection {
   isInherited?: boolean;
   /** The columns of each primary key or unique constraint, by its name. */
   constraints: Record<string, string[]>;
+  /** Of a file, if its mapping or its connection names one. */
+  fileFormat?: FileSettings['format'];
+  /** Of a target in which enum types can be made: the types in the table's schema. */
+  types?: NamedType[];
   /** Only for `fitIntoTable`. */
   indexes?: IndexPart[][];
   /** How often the table was found to have lost rows, this time included. Absent if the target cannot tell. */

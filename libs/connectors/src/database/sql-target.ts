@@ -72,8 +72,9 @@ export class SqlTarget implements Target {
     const columns = await catalog.tableColumns(table);
     const watched = async (present: Column[] | null): Promise<Pick<TargetInspection, 'generation' | 'isSampled'>> =>
       exist ? new TableWatch(this.session, books, table).inspect(present) : { generation: 0 };
+    const types = await this.session.typesIn?.(table.schema);
     if (!columns)
-      return { table, states, committed, columns, isEmpty: true, constraints: {}, ...(await watched(null)) };
+      return { table, states, committed, columns, types, isEmpty: true, constraints: {}, ...(await watched(null)) };
     // A user who may only insert cannot tell.
     let mayRead = true;
     const anyRow = await this.session
@@ -96,6 +97,7 @@ export class SqlTarget implements Target {
       ...(mayRead && (await watched(columns))),
       constraints,
       indexes,
+      types,
       location: await locationOf(catalog, table),
     };
   }
@@ -116,6 +118,7 @@ export class SqlTarget implements Target {
       const books = this.booksOf(load.stateKey.table);
       await books.open(load.stateKey);
       if (load.tableChange.kind === 'create') await ensureSchema(session, qualified(load.stateKey.table).schema);
+      for (const { target } of load.transform) if (target.enumChange) await session.changeEnum?.(target.enumChange);
       if (load.rejects) {
         const table = qualified(load.rejects.table);
         await ensureSchema(session, table.schema);

@@ -1,4 +1,4 @@
-import type { Column, TableName } from '#model';
+import type { Column, EnumChange, NamedType, TableName } from '#model';
 import type { TargetStructure } from '#sql';
 
 /** What a target's session can tell of the objects around a table. A database leaves out what it does not have. */
@@ -11,6 +11,9 @@ export interface TargetFeatures {
   viewsOver?(table: Required<TableName>): Promise<TableName[]>;
   /** Whether a new table of the schema would be replicated to subscribers, under whatever name it has. */
   publishesNewTables?(schema: string): Promise<boolean>;
+  /** Where enums are types with names of their own. */
+  typesIn?(schema: string): Promise<NamedType[]>;
+  changeEnum?(change: EnumChange): Promise<void>;
   /** Those of the texts that are no value of the column's type. */
   refusedValues?(column: Column, texts: string[]): Promise<string[]>;
 }

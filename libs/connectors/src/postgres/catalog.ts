@@ -2,6 +2,7 @@ import { type Column, type ColumnType, itemAt, type ListedTable, type TableName,
 import type { Row } from '#sql';
 import { type Catalog, groupConstraints, queryTexts, type TableAccess, type TableKeys } from '../database/session.js';
 import { postgresDialect as dialect } from './dialect.js';
+import { enumerationsOf } from './enum-catalog.js';
 import { MONEY_SCALE, moneyColumn } from './money.js';
 
 interface Field {
@@ -162,7 +163,9 @@ export class PostgresCatalog implements Catalog {
        FROM field JOIN pg_type t ON t.oid = type AND t.typtype <> 'd'
        JOIN pg_type e ON e.oid = coalesce(nullif(t.typelem, 0), t.oid) ORDER BY place`,
     );
-    return fields.map(({ name }, index) => {
+    const ownTypes = fields.filter((_, index) => itemAt(rows, index)[1] !== 't').map(({ dataTypeID }) => dataTypeID);
+    const enumerations = await enumerationsOf(this.session, ownTypes, () => this.identity());
+    return fields.map(({ name, dataTypeID }, index) => {
       const [typeName, builtIn, moneyScale, elementType] = itemAt(rows, index);
       const native = { system: dialect.system, name: String(typeName), builtIn: builtIn === 't' };
       const column = {
@@ -171,6 +174,7 @@ export class PostgresCatalog implements Catalog {
         type: elementType ? arrayOf(elementType) : dialect.columnType(native.name),
         native,
       };
+      if (enumerations.has(dataTypeID)) return { ...column, enumeration: enumerations.get(dataTypeID) };
       return native.name === 'money' ? moneyColumn(column, Number(moneyScale)) : column;
     });
   }

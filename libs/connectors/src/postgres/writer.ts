@@ -1,11 +1,21 @@
 import { pipeline } from 'node:stream/promises';
 import { from as copyFrom } from 'pg-copy-streams';
-import { type ChunkFormat, type Column, type EarlyChunk, MillraceError, type TableName } from '#model';
+import {
+  type ChunkFormat,
+  type Column,
+  type EarlyChunk,
+  type EnumChange,
+  MillraceError,
+  type NamedType,
+  type TableName,
+} from '#model';
 import type { TargetStructure, WorkTable } from '#sql';
 import { queryTexts, type WritingSession } from '../database/session.js';
 import type { Dependents } from '../database/target-features.js';
 import { framed } from './binary-framing.js';
 import { dependentsOf, viewsOn } from './dependent-views.js';
+import { typesIn } from './enum-catalog.js';
+import { changeEnum } from './enum-changes.js';
 import { PostgresSession } from './session.js';
 import { structureOf } from './target-structure.js';
 
@@ -31,6 +41,14 @@ export class PostgresWriter extends PostgresSession implements WritingSession {
 
   viewsOver(table: Required<TableName>): Promise<TableName[]> {
     return viewsOn(this, table);
+  }
+
+  async typesIn(schema: string): Promise<NamedType[]> {
+    return (await typesIn(this, schema)).map(({ name, labels, copyOf }) => ({ name, labels, copyOf }));
+  }
+
+  changeEnum(change: EnumChange): Promise<void> {
+    return changeEnum(this, change);
   }
 
   async publishesNewTables(schema: string): Promise<boolean> {

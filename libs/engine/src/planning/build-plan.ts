@@ -170,7 +170,10 @@ function loadKey(
     );
   // A conversion can make two keys one, as with '01' and '1' into an integer.
   const converted = loaded.some(({ column }) =>
-    layout.screens.some((screen) => screen.column === column && screen.always),
+    // Different numbers stay different in a decimal that was sized for them.
+    layout.screens.some(
+      (screen) => screen.column === column && screen.always && !(screen.isSized && screen.from.kind === 'decimal'),
+    ),
   );
   // So can a collation or a padded type in the user's own table, as with 'ab' and 'AB'.
   const comparesLoosely = ({ name, type, native, collation }: Column): boolean =>

@@ -1,5 +1,6 @@
 import { changeFeedOf, type ColumnOrigin, findByName, itemAt, type LoadedColumn, type StateContent } from '#model';
 import { maskId } from '../values/mask-rows.js';
+import { keepsOldLabels } from './enum-columns.js';
 import type { PlanFacts } from './plan-facts.js';
 import type { ProjectedColumn } from './projection.js';
 import type { TargetLayout } from './target-layout.js';
@@ -68,6 +69,8 @@ export class ColumnChanges {
     if (!this.hasLoadedRows) return [];
     return this.layout.transform.filter((loaded) => {
       const column = this.projected(loaded);
+      const lastRead = findByName(column.name, this.facts.state.columns ?? []);
+      if (keepsOldLabels(lastRead, itemAt(this.facts.read.columns, loaded.column), loaded.target)) return true;
       const [before, now] = [this.originBefore(column), originOf(column)];
       return (
         !before || this.layout.added.includes(loaded.target) || before.from !== now.from || before.mask !== now.mask

@@ -1,5 +1,9 @@
 import { type Column, itemAt, type LoadPlan, type Query } from '#model';
 
+function isEnum({ enumeration, enumChange }: Column): boolean {
+  return (enumeration ?? enumChange) !== undefined;
+}
+
 /**
  * How a query's result can go straight into the work table. Undefined if it must pass the loader's screens, since the
  * database would round a value or spell it in its own way. If it `mustStay`, numbers are checked by a second query.
@@ -14,6 +18,13 @@ export function fillOf(
   const checked: number[] = [];
   for (const [index, { type }] of columns.entries()) {
     if (transform.some(({ column, expression }) => column === index && expression)) continue;
+    // The database casts a label to its enum exactly, or refuses it.
+    if (
+      type.kind === 'text' &&
+      isEnum(itemAt(work, index)) &&
+      screens.every(({ column, always }) => column !== index || !always)
+    )
+      continue;
     const kinds = [type.kind, itemAt(work, index).type.kind];
     const areNumbers = kinds.every((kind) => kind === 'integer' || kind === 'decimal');
     if (!areNumbers && kinds[0] !== kinds[1]) return undefined;

@@ -201,9 +201,11 @@ export class PlanDraft {
 
   /** The tables that loads before this one change, unseen by any other session until all commit. */
   pendingTables(): PendingTable[] {
-    return (this.atomic ? this.loaded : []).map(({ commit, facts: { target } }) => {
+    return (this.atomic ? this.loaded : []).map(({ commit, facts: { target, capabilities } }) => {
       const { tableChange: change } = itemAt(commit.loads, 0);
-      const changed = change.kind === 'create' ? change.columns : [...change.widen, ...change.add];
+      const planned = change.kind === 'create' ? change.columns : [...change.widen, ...change.add];
+      // A query is described before any new enum type is made.
+      const changed = planned.map((column) => (column.enumChange ? capabilities.storedAs(column) : column));
       const kept = (target.columns ?? []).map((old) => changed.find(({ name }) => name === old.name) ?? old);
       const pending = {
         connection: commit.connection,

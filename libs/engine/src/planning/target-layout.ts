@@ -25,6 +25,7 @@ import {
 import { afterMask } from '../values/mask-rows.js';
 import { sizeKey } from '../values/measured-sizes.js';
 import { ColumnSizing } from './column-sizing.js';
+import { EnumColumns, sortsDifferently } from './enum-columns.js';
 import { ownColumns } from './own-columns.js';
 import type { PlanFacts } from './plan-facts.js';
 import type { ProjectedColumn } from './projection.js';
@@ -44,13 +45,15 @@ export class TargetLayout {
   /** What the next run compares its columns with. */
   readonly remembered: Column[] = [];
   readonly warnings: string[] = [];
+  private readonly enums: EnumColumns;
   private readonly sizing: ColumnSizing;
   /** The columns whose type was chosen by their values, by their names in the read. */
   private readonly sized = new Map<string, Screen['sizing']>();
 
   constructor(private readonly facts: PlanFacts) {
     const { read, projection, capabilities, target, mapping } = facts;
-    this.sizing = new ColumnSizing(capabilities, target.measured, mapping.target.file?.format === 'parquet');
+    this.enums = new EnumColumns(facts);
+    this.sizing = new ColumnSizing(capabilities, target.measured, target.fileFormat === 'parquet');
     for (const [index, column] of read.columns.map(afterMask).entries()) {
       const projected = projection.columns[index];
       const loaded = projected && !projected.carried ? this.place(column, projected) : undefined;
@@ -96,7 +99,7 @@ export class TargetLayout {
     const disableTargetDdl = capabilities.fixedTables ?? mapping.options?.disableTargetDdl;
     const declared = projected.settings?.type;
     const wanted = declared === undefined ? column : capabilities.declaredAs(column.name, declared);
-    this.remembered.push({ ...wanted, sizedAs: undefined });
+    this.remembered.push({ ...wanted });
     // A declared decimal that the target lacks is sized like any other.
     const asked = declared === undefined ? column : addedColumn(column.name, commonType(declared) ?? wanted.type);
     const sizable = asked.type.kind === column.type.kind && (declared === undefined || wanted.type.kind === 'text');
@@ -112,7 +115,8 @@ export class TargetLayout {
       const newInSource = state.columns?.every(({ name }) => name !== column.name) && !disableTargetDdl;
       if (target.columns && detectTargetChanges && !newInSource && !inKey) return void this.leftOut.push(column.name);
       const added = this.withinRoom({
-        ...((sizable && this.newSizedColumn(asked, inKey)) || this.newColumnFor(wanted)),
+        ...((sizable && this.newSizedColumn(asked, inKey)) ||
+          (this.enums.newColumn(wanted) ?? this.newColumnFor(wanted))),
         name: inTargetCase(mapping, column.name),
         nullable: true,
       });
@@ -131,7 +135,11 @@ export class TargetLayout {
       (sizable ? this.resized(existing, asked, changed, mayAlter) : undefined) ??
       (changed && mayAlter ? this.wider(existing, wanted, inKey) : undefined);
     if (wider && wider !== existing) this.widened.push(wider);
-    return wider ?? existing;
+    const placed = wider ?? (mayAlter ? this.enums.following(existing, wanted, previous) : existing);
+    if (sortsDifferently(placed, wanted)) {
+      this.warnings.push(`column "${existing.name}" sorts its labels in another order than the source's enum does`);
+    }
+    return placed;
   }
 
   private newSizedColumn(wanted: Column, inKey: boolean): Column | undefined {
@@ -181,6 +189,8 @@ export class TargetLayout {
     const { capabilities } = this.facts;
     if (existing.type.kind === 'other' || holds(existing.type, wanted.type)) return undefined;
     const wider = capabilities.storedAs(addedColumn(existing.name, widen(existing.type, wanted.type)));
+    // Parquet would get such a number as text.
+    if (this.sizing.needsDigits(wider)) return undefined;
     if (wider.type.kind === 'text' && existing.type.kind !== 'text') {
       // The old rows would be spelled one way and the new ones another, and a key would no longer find its row.
       const respelled = isTemporal(existing.type) || (inKey && existing.type.kind !== 'integer');

@@ -217,7 +217,7 @@ class Transformation {
     const restored = !engine.isTarget && ['text', original.type.kind].includes(stored.type.kind);
     return {
       inEngine: { ...stored, ...(restored && isSized && { type: original.type }), name, role },
-      delivered: { ...(restored ? original : stored), name, role, nullable },
+      delivered: { ...(restored ? original : stored), enumeration: original.enumeration, name, role, nullable },
     };
   }
 

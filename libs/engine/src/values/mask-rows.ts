@@ -10,7 +10,7 @@ export function afterMask(column: ReadColumn): ReadColumn {
   if (!column.mask) return column;
   if (column.mask === 'nullify') return { ...column, nullable: true };
   const type: ColumnType = { kind: 'text', length: column.mask === 'hmac' ? 64 : REDACTED.length };
-  return { ...column, type, native: { system: 'millrace', name: column.mask, builtIn: false } };
+  return { ...column, type, enumeration: undefined, native: { system: 'millrace', name: column.mask, builtIn: false } };
 }
 
 /** Tells one secret of the rows' marks from another. */

@@ -38,7 +38,8 @@ export class FileTarget implements Target {
   ) {}
 
   async inspect(name: TableName, runId?: string, file?: FileSettings): Promise<TargetInspection> {
-    const table = TableFiles.of(name, { ...this.config, ...file });
+    const settings = { ...this.config, ...file };
+    const table = TableFiles.of(name, settings);
     return this.withLog(table.file, async (log, outlet) => {
       const manifest = await log.read();
       // In this order, since a draft turns into the file.
@@ -49,6 +50,7 @@ export class FileTarget implements Target {
         columns: exists ? manifest.columns : null,
         isEmpty: !exists || manifest.isEmpty,
         constraints: {},
+        fileFormat: settings.format,
         states: manifest.states.map((state) => ({ ...state, marks: undefined })),
         // A run whose file is not yet in place has to go on, and its commit then only finishes that.
         committed: pending ? null : resultIn(manifest, runId),

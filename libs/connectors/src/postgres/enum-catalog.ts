@@ -1,0 +1,80 @@
+import type { Enumeration, NamedType } from '#model';
+import type { Session } from '../database/session.js';
+import { postgresDialect as dialect } from './dialect.js';
+
+type Queries = Pick<Session, 'query'>;
+
+/** What the comment on a type that Millrace made records of the type that it copies. */
+export type CopyRecord = Pick<Enumeration, 'identity' | 'labels'>;
+
+const COMMENT_PREFIX = 'Millrace keeps this type equal to its source: ';
+const COMMENT = "obj_description(t.oid, 'pg_type')";
+
+export function commentFor({ identity, labels }: CopyRecord): string {
+  return COMMENT_PREFIX + JSON.stringify({ identity, labels });
+}
+
+function recordIn(comment: string | null | undefined): CopyRecord | undefined {
+  if (!comment?.startsWith(COMMENT_PREFIX)) return undefined;
+  try {
+    return JSON.parse(comment.slice(COMMENT_PREFIX.length)) as CopyRecord;
+  } catch {
+    // Somebody has edited the comment, and the type is theirs now.
+    return undefined;
+  }
+}
+
+/** The enum behind each of these types that has one, through any domains and one array, by the id of the type. */
+export async function enumerationsOf(
+  session: Queries,
+  typeIds: number[],
+  databaseIdentity: () => Promise<string>,
+): Promise<Map<number, Enumeration>> {
+  if (typeIds.length === 0) return new Map();
+  const rows = await session.query(
+    `WITH RECURSIVE part (asked, type, arrays) AS (
+       SELECT oid, oid, 0 FROM pg_type WHERE oid IN (${typeIds.join(', ')})
+       UNION ALL SELECT asked, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, arrays + (typtype <> 'd')::int
+       FROM part JOIN pg_type t ON t.oid = type WHERE typtype = 'd' OR typelem <> 0)
+     SELECT asked, t.oid, nspname, typname, arrays, ${COMMENT},
+       (SELECT json_agg(json_build_object('id', e.oid::text, 'text', enumlabel) ORDER BY enumsortorder) FROM pg_enum e WHERE enumtypid = t.oid)
+     FROM part JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = typnamespace WHERE typtype = 'e' AND arrays <= 1`,
+  );
+  const database = rows.length > 0 ? await databaseIdentity() : '';
+  return new Map(
+    rows.map(([asked, id, schema, name, arrays, comment, labels]) => [
+      Number(asked),
+      {
+        type: { schema: String(schema), name: String(name) },
+        isArray: arrays === '1',
+        labels: JSON.parse(labels ?? '[]') as Enumeration['labels'],
+        identity: `${database}/${id}`,
+        copyOf: recordIn(comment)?.identity,
+      },
+    ]),
+  );
+}
+
+/** The types of a schema, or only the one that is named. The row type of a table counts, since it takes a name. */
+export async function typesIn(
+  session: Queries,
+  schema: string,
+  name?: string,
+): Promise<(NamedType & { record?: CopyRecord })[]> {
+  const text = (value: string): string => dialect.text(dialect.literal(value));
+  const rows = await session.query(
+    `SELECT typname, CASE typtype WHEN 'e' THEN ${COMMENT} END, CASE typtype WHEN 'e' THEN
+       (SELECT coalesce(json_agg(enumlabel ORDER BY enumsortorder), '[]') FROM pg_enum WHERE enumtypid = t.oid) END
+     FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace
+     WHERE nspname = ${text(schema)} AND typelem = 0${name === undefined ? '' : ` AND typname = ${text(name)}`}`,
+  );
+  return rows.map(([found, comment, labels]) => {
+    const record = recordIn(comment);
+    return {
+      name: String(found),
+      labels: labels ? (JSON.parse(labels) as string[]) : undefined,
+      copyOf: record?.identity,
+      record,
+    };
+  });
+}

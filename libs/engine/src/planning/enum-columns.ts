@@ -1,0 +1,89 @@
+import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { type Column, type Enumeration, labelsOf, type NamedType } from '#model';
+import type { PlanFacts } from './plan-facts.js';
+
+/** With a suffix of nine, it stays within the 63 bytes of a name. */
+const LONGEST_STEM_BYTES = 54;
+const STEM_CHARACTERS = Math.floor(LONGEST_STEM_BYTES / 4);
+
+/** Gives the enum columns of a source their types in a target that has enums. */
+export class EnumColumns {
+  /** With those that this load will make. */
+  private readonly types: NamedType[] | undefined;
+
+  constructor(private readonly facts: PlanFacts) {
+    const { types, table } = facts.target;
+    this.types = types && [...types, { name: table.name }];
+  }
+
+  /** Undefined if `wanted` is no enum, or the target has none. */
+  newColumn({ name, enumeration: source }: Column): Column | undefined {
+    const { types } = this;
+    const {
+      target,
+      capabilities: { sql },
+    } = this.facts;
+    const { schema } = target.table;
+    if (!source || !types || !sql || schema === undefined) return undefined;
+    const labels = labelsOf(source);
+    const copy = types.find(({ copyOf }) => copyOf === source.identity);
+    const namesake = types.find((type) => type.name === source.type.name);
+    // The copy of another type is not shared, since a label that is renamed there must not change the rows from here.
+    const isUsersOwn = !copy && namesake?.copyOf === undefined && isDeepStrictEqual(namesake?.labels, labels);
+    const type = { schema, name: copy?.name ?? (isUsersOwn ? source.type.name : unusedName(source, types)) };
+    if (!copy && !isUsersOwn) types.push({ name: type.name, copyOf: source.identity });
+    const typeName = [schema, type.name].map((part) => sql.identifier(part)).join('.');
+    return {
+      name,
+      nullable: true,
+      type: { kind: 'other' },
+      native: { system: 'postgres', name: `${typeName}${source.isArray ? '[]' : ''}`, builtIn: false },
+      enumChange: isUsersOwn ? undefined : { type, source },
+    };
+  }
+
+  /** The column with what its type lacks. A type that its owner made gets only the labels that are new in the source. */
+  following(existing: Column, { enumeration: source }: Column, previous: Column | undefined): Column {
+    const present = existing.enumeration;
+    if (!source || !present || isDeepStrictEqual(labelsOf(source), labelsOf(present))) return existing;
+    const { type, copyOf } = present;
+    if (copyOf === source.identity) return { ...existing, enumChange: { type, source } };
+    const known = [...labelsOf(present), ...(copyOf === undefined ? labelsOf(previous?.enumeration ?? source) : [])];
+    const add = labelsOf(source).filter((label) => !known.includes(label));
+    return add.length > 0 ? { ...existing, enumChange: { type, source, add } } : existing;
+  }
+}
+
+/** Whether a label was renamed since the last run, while the rows of the target's column keep the old one. */
+export function keepsOldLabels(before: Column | undefined, now: Column, target: Column): boolean {
+  const [old, source] = [before?.enumeration, now.enumeration];
+  if (!old || !source || old.identity !== source.identity) return false;
+  if (target.enumChange && !target.enumChange.add) return false;
+  if (
+    target.enumeration?.copyOf === source.identity &&
+    isDeepStrictEqual(labelsOf(target.enumeration), labelsOf(source))
+  )
+    return false;
+  return old.labels.some(({ id, text }) => source.labels.some((label) => label.id === id && label.text !== text));
+}
+
+/** Whether the column would sort two labels the other way round than its source does. */
+export function sortsDifferently(
+  { enumeration: present, enumChange }: Column,
+  { enumeration: source }: Column,
+): boolean {
+  if (!present || !source || (enumChange && !enumChange.add)) return false;
+  const shared = (of: Enumeration, other: Enumeration): string[] =>
+    labelsOf(of).filter((label) => labelsOf(other).includes(label));
+  return !isDeepStrictEqual(shared(present, source), shared(source, present));
+}
+
+function unusedName({ type: { name }, identity }: Enumeration, types: NamedType[]): string {
+  const stem = Buffer.byteLength(name) > LONGEST_STEM_BYTES ? [...name].slice(0, STEM_CHARACTERS).join('') : name;
+  let candidate = name;
+  while (types.some((type) => type.name === candidate)) {
+    candidate = `${stem}_${createHash('sha256').update(`${identity} ${candidate}`).digest('hex').slice(0, 8)}`;
+  }
+  return candidate;
+}

@@ -1,0 +1,32 @@
+import type { TableName } from './names.js';
+
+/** The enum type of a PostgreSQL column, or of its elements. */
+export interface Enumeration {
+  type: Required<TableName>;
+  isArray: boolean;
+  /** In their order. A label keeps its id when it is renamed. */
+  labels: { id: string; text: string }[];
+  /** Differs between any two types, also of different databases. */
+  identity: string;
+  /** If Millrace made the type: the identity of the one that it copies. */
+  copyOf?: string;
+}
+
+/** A type whose name is taken in a target's schema. Only an enum has labels. */
+export interface NamedType {
+  name: string;
+  labels?: string[];
+  copyOf?: string;
+}
+
+/** What must happen to an enum type of the target before rows are loaded. */
+export interface EnumChange {
+  type: Required<TableName>;
+  source: Enumeration;
+  /** The labels to add. Absent if the type is, or is to be made as, a copy that follows `source` in everything. */
+  add?: string[];
+}
+
+export function labelsOf({ labels }: Enumeration): string[] {
+  return labels.map(({ text }) => text);
+}
