@@ -83,7 +83,9 @@ test("MySQL's values reach PostgreSQL", async () => {
 test("MySQL's values pass through DuckDB", async () => {
   const duckdb = await loadTwice(await mysqlWithEveryType(), await DATABASES.duckdb());
   const target = await loadTwice(duckdb, await DATABASES.postgres());
-  expect(await target.sql(selectTexts(MYSQL_VALUES))).toEqual(MYSQL_ROWS);
+  // DuckDB has no decimal(65,30), and holds that column's values in a decimal(38,20).
+  const rows = MYSQL_ROWS.map((row) => row.map((text) => text && text.replace(/^(-0\.50{19})0{10}$/, '$1')));
+  expect(await target.sql(selectTexts(MYSQL_VALUES))).toEqual(rows);
 });
 
 test("MySQL's values keep their types through a query", async () => {

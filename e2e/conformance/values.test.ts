@@ -55,14 +55,14 @@ const POSTGRES_VALUES = [
   ['uuid', 'UUID', ['a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11']],
   ['json', 'JSON', ['null', '{"b":  9007199254740993, "a": 1.0}', '"x"']],
   ['jsonb', 'JSON', ['null', '{"a": 18446744073709551615.10}']],
-  ['text[]', 'VARCHAR', ['{}', '{NULL,"NULL","a,b"}']],
+  ['text[]', 'VARCHAR[]', ['{}', '{NULL,"NULL","a,b"}']],
   ['interval', 'VARCHAR', ['1 mon -1 days +00:00:00.000001', '30:00:00']],
   ['timetz', 'VARCHAR', ['10:00:00+02']],
   ['int4range', 'VARCHAR', ['[1,5)', 'empty']],
   ['bit(3)', 'VARCHAR', ['010']],
   ['point', 'VARCHAR', ['(1.5,2)']],
   ['mood', 'VARCHAR', ['so so']],
-  ['mood[]', 'VARCHAR', ['{"so so",NULL}']],
+  ['mood[]', 'VARCHAR[]', ['{"so so",NULL}']],
   ['price', 'DECIMAL(6,2)', ['19.90']],
   ['pair', 'VARCHAR', ['(1,"a b")']],
   ['regclass', 'VARCHAR', ['pg_class']],
@@ -137,6 +137,10 @@ describe("PostgreSQL's values", () => {
     const { target: duckdb } = await loadedTwice('duckdb');
     expect(await typesIn(duckdb)).toEqual(POSTGRES_VALUES.map(([, type]) => type));
     const back = new Route(duckdb, await DATABASES.postgres());
+    await back.run();
+    // A list is text in a new column, and an array again in a column of that type.
+    const lists = POSTGRES_VALUES.flatMap(([, type], index) => (type === 'VARCHAR[]' ? index : []));
+    await back.target.sql(`ALTER TABLE t ${lists.map((index) => `ALTER c${index} TYPE text[] USING NULL`)}`);
     await back.run();
     expect(await back.target.sql(table.select)).toEqual(table.rows);
   });

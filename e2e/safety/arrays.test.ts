@@ -80,6 +80,10 @@ test.each(['duckdb', 'parquet'])('any array of texts arrives element by element 
   expect(rows.map(([list]) => JSON.parse(String(list)) as unknown)).toEqual(arrays);
   if (to !== 'duckdb') return;
   expect((await route.run(settings)).rows.unchanged).toBe(arrays.length);
+  const back = new Route(route.target, route.source);
+  const intoArrays = { ...settings, key: ['id'], source: { query: 'SELECT id, v FROM t' } };
+  expect((await back.run(intoArrays)).rows.unchanged).toBe(arrays.length);
+  expect(await verify(back, intoArrays)).toMatchObject(EQUAL);
   await route.source.sql(`INSERT INTO t VALUES (0, '{"NULL"}')`);
   await route.run(settings);
   await route.target.sql('UPDATE t SET v = [NULL] WHERE id = 0');
@@ -115,4 +119,14 @@ test('a list is appended to a Parquet file, and passes through a transformation'
   await transformed.run(settings);
   expect(await transformed.target.sql('SELECT unnest(v) FROM t')).toEqual([['1'], ['2']]);
   expect(await verify(transformed, settings)).toMatchObject(EQUAL);
+});
+
+test.each(['postgres', 'mysql'])('a transformation that passes an array into %s can be verified', async (to) => {
+  const route = await Route.between('postgres', to);
+  await route.source.sql(
+    `CREATE TABLE t (id int PRIMARY KEY, v int[], n numeric); INSERT INTO t VALUES (1, '{1,2}', 1.50)`,
+  );
+  const settings = { columns: [{ name: 'later', expression: 'id + 1', at: 'transform' }] };
+  await route.run(settings);
+  expect(await verify(route, settings)).toMatchObject(EQUAL);
 });

@@ -98,17 +98,20 @@ test('a window sees all rows however many extractors there are, and is not what 
   expect(partitions.map(({ label }) => label)).toEqual(Array(2).fill(expect.stringContaining('qty')));
 });
 
-test('a number that the engine has as text is never ordered as text, in a step either', async () => {
+test('a number with no declared digits is never ordered as text, in a step either', async () => {
   const estate = await shop();
-  const from = [{ alias: 'l', connection: 'shop', query: 'SELECT track, (qty * 5)::numeric AS n FROM line' }, track];
-  const highest = (expression) => ({
-    steps: [{ name: 'top', from, columns: [{ name: 'n', expression, aggregate: true }] }],
+  const from = (n) => [
+    { alias: 'l', connection: 'shop', query: `SELECT track, (${n})::numeric AS n FROM line` },
+    track,
+  ];
+  const highest = (n) => ({
+    steps: [{ name: 'top', from: from(n), columns: [{ name: 'n', expression: 'max(n)', aggregate: true }] }],
     source: { from: [{ alias: 's', step: 'top' }] },
     target: into(),
   });
-  await expect(estate.run(highest('max(n)'))).rejects.toThrow('would sort as text; use CAST');
-  await estate.run(highest('max(CAST(n AS int))'));
-  expect(await estate.rows('dw', 'SELECT n FROM out')).toEqual(['15']);
+  await expect(estate.run(highest('qty * 1e50'))).rejects.toThrow('would sort as text; use CAST');
+  await estate.run(highest('qty * 5'));
+  expect(await estate.rows('dw', 'SELECT n FROM out')).toEqual(['15.000000000']);
 });
 
 test('steps run at their source, or on the engine when they join several', async () => {

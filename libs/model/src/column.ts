@@ -38,6 +38,8 @@ export interface Column {
   collation?: string;
   /** DDL, such as a default, that a change of its type must restate or lose. */
   attributes?: string;
+  /** Whether it has an array's values, although the engine of a transformation gave it another type. */
+  wasArray?: boolean;
   enumeration?: Enumeration;
   /** In a plan: what must be done to the column's type before it is loaded. */
   enumChange?: EnumChange;

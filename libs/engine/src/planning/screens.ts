@@ -1,4 +1,5 @@
 import { type Column, holds, MillraceError, type Screen, type TargetCapabilities } from '#model';
+import { elementTypesOf } from '../values/lists.js';
 
 /** What must look at a column's values on their way into `work`, if anything. With `rejects`, every value. */
 export function screenOf(
@@ -21,9 +22,11 @@ export function screenOf(
       `column "${name}" is ${native.name}, whose values the target's ${work.native.name} may round or cut`,
     );
   }
-  const becomesList = from.kind === 'other' && from.arrayOf && work.type.kind === 'other' && work.type.listOf;
   const converts =
-    !!becomesList || patterned || limits.binaryJsonNumbers || (work.type.kind !== 'other' && !holds(work.type, from));
+    elementTypesOf(from, work.type) !== undefined ||
+    patterned ||
+    limits.binaryJsonNumbers ||
+    (work.type.kind !== 'other' && !holds(work.type, from));
   const limited = Object.keys(limits).length > 0 || (rejects && work.type.kind === 'other');
   return converts || limited ? { column: index, from, limits, always: converts || rejects } : undefined;
 }

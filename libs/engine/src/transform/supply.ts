@@ -214,10 +214,18 @@ class Transformation {
     const isKey = query.changedKeys?.key.some(({ column }) => column === name) ?? true;
     const nullable = original.nullable || !isKey || !isAlwaysPresent(query.entries, query.entries.indexOf(from.entry));
     const isSized = original.type.kind === 'decimal' && !original.type.digits && stored.type.kind === 'decimal';
+    const wasArray = (original.type.kind === 'other' && original.type.arrayOf !== undefined) || undefined;
     const restored = !engine.isTarget && ['text', original.type.kind].includes(stored.type.kind);
     return {
       inEngine: { ...stored, ...(restored && isSized && { type: original.type }), name, role },
-      delivered: { ...(restored ? original : stored), enumeration: original.enumeration, name, role, nullable },
+      delivered: {
+        ...(restored ? original : stored),
+        enumeration: original.enumeration,
+        wasArray,
+        name,
+        role,
+        nullable,
+      },
     };
   }
 

@@ -1,5 +1,5 @@
 import type { ColumnType, ValueLimits } from '#model';
-import { elementLimits, type Elements, formatList, parseArray } from './lists.js';
+import { type Elements, elementTypesOf, formatElements, parseElements } from './lists.js';
 import { fitNumber } from './numbers.js';
 import { fitMoment, fitTime } from './times.js';
 
@@ -20,19 +20,24 @@ export function fitValue(text: string, from: ColumnType, to: ColumnType, limits:
   return limits.pattern === undefined || new RegExp(limits.pattern, 'u').test(fitted) ? fitted : undefined;
 }
 
-/** The same for each element of a PostgreSQL array that goes into a list. */
-export function fitElements(array: string, from: ColumnType, to: ColumnType): Elements | undefined {
-  const limits = elementLimits(to);
-  const fitted = parseArray(array)?.map((element) => (element === null ? null : fitValue(element, from, to, limits)));
+/** The same for each element of an array that goes into a list, or of a list that goes into an array. */
+export function fitElements(text: string, from: ColumnType, to: ColumnType): Elements | undefined {
+  const types = elementTypesOf(from, to);
+  if (!types) return undefined;
+  // DuckDB's decimals have no NaN.
+  const limits: ValueLimits = types.to.kind === 'decimal' ? { finite: true } : {};
+  const fitted = parseElements(text, from)?.map((element) =>
+    element === null ? null : fitValue(element, types.from, types.to, limits),
+  );
   return fitted?.every((element): element is string | null => element !== undefined) ? fitted : undefined;
 }
 
 function convert(text: string, from: ColumnType, to: ColumnType, limits: ValueLimits): string | undefined {
   switch (to.kind) {
     case 'other': {
-      if (from.kind !== 'other' || !from.arrayOf || !to.listOf) return text;
-      const elements = fitElements(text, from.arrayOf, to.listOf);
-      return elements && formatList(elements, to.listOf);
+      if (!elementTypesOf(from, to)) return text;
+      const elements = fitElements(text, from, to);
+      return elements && formatElements(elements, to);
     }
     case 'text':
       return to.length === null || text.length <= to.length || [...text].length <= to.length ? text : undefined;

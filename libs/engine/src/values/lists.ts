@@ -1,4 +1,4 @@
-import type { ColumnType, ValueLimits } from '#model';
+import type { ColumnType } from '#model';
 
 export type Elements = (string | null)[];
 
@@ -21,24 +21,33 @@ export function parseArray(text: string): Elements | undefined {
   );
 }
 
-/** The text that DuckDB casts to a list of these elements, each given in Millrace's text form of its type. */
-export function formatList(elements: Elements, type: ColumnType): string {
-  const quoted = elements.map((element) =>
-    element === null ? 'NULL' : `"${toDuckDbText(element, type).replace(/["\\]/g, '\\$&')}"`,
-  );
-  return `[${quoted.join(', ')}]`;
+/** The text that the target casts to an array or a list of these elements, each in Millrace's text form of its type. */
+export function formatElements(elements: Elements, type: ColumnType): string {
+  const listOf = type.kind === 'other' ? type.listOf : undefined;
+  const quoted = elements.map((element) => {
+    if (element === null) return 'NULL';
+    return `"${(listOf ? toDuckDbText(element, listOf) : element).replace(/["\\]/g, '\\$&')}"`;
+  });
+  return listOf ? `[${quoted.join(', ')}]` : `{${quoted.join(',')}}`;
+}
+
+/** The elements of an array or a list of this type. */
+export function parseElements(text: string, type: ColumnType): Elements | undefined {
+  return type.kind === 'other' && type.listOf ? parseList(text, type.listOf) : parseArray(text);
+}
+
+/** The types of their elements, if one of the two is an array and the other a list. */
+export function elementTypesOf(from: ColumnType, to: ColumnType): { from: ColumnType; to: ColumnType } | undefined {
+  if (from.kind !== 'other' || to.kind !== 'other') return undefined;
+  if (from.arrayOf && to.listOf) return { from: from.arrayOf, to: to.listOf };
+  return from.listOf && to.arrayOf && { from: from.listOf, to: to.arrayOf };
 }
 
 /** The elements of a list as DuckDB writes it, in Millrace's text form of their type. */
-export function parseList(text: string, type: ColumnType): Elements {
+function parseList(text: string, type: ColumnType): Elements {
   return [...text.slice(1, -1).matchAll(LIST_ELEMENT)].map(([, quoted, bare = '']) =>
     bare === 'NULL' ? null : fromDuckDbText(quoted === undefined ? bare : unescaped(quoted), type),
   );
-}
-
-/** DuckDB's decimals have no NaN. */
-export function elementLimits({ kind }: ColumnType): ValueLimits {
-  return kind === 'decimal' ? { finite: true } : {};
 }
 
 function toDuckDbText(text: string, { kind }: ColumnType): string {

@@ -7,6 +7,7 @@ interface Exact {
 }
 
 const NUMBER = /^([+-]?)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,4}))?$/i;
+const PLAIN_NUMBER = /^-?([1-9]\d*)(?:\.(\d+))?$/;
 const NON_FINITE: Record<string, string> = {
   nan: 'NaN',
   inf: 'Infinity',
@@ -40,6 +41,14 @@ export function digitsOf(text: string): ValueSize | undefined {
 
 /** The number as `type` spells it, or undefined if it is none, or would be rounded. */
 export function fitNumber(text: string, type: ColumnType, limits: ValueLimits): string | undefined {
+  if (type.kind === 'decimal' && type.digits && limits.min === undefined && limits.max === undefined) {
+    // Most numbers plainly fit, and need no arithmetic.
+    const [, whole, fraction = ''] = PLAIN_NUMBER.exec(text) ?? [];
+    const { precision, scale } = type.digits;
+    if (whole && whole.length <= precision - scale && fraction.length <= scale) {
+      return fraction.endsWith('0') ? text.replace(/\.?0+$/, '') : text;
+    }
+  }
   const special = Object.hasOwn(NON_FINITE, text.toLowerCase()) ? NON_FINITE[text.toLowerCase()] : undefined;
   if (special) {
     // A decimal with a precision has no room for infinity, even where it takes NaN.

@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto';
 import { type Column, type ColumnType, type ComparedColumn, holds, type TargetCapabilities } from '#model';
 import type { ProjectedColumn } from '../planning/projection.js';
 import { fitElements, fitValue } from '../values/fit-value.js';
-import { parseList } from '../values/lists.js';
+import { elementTypesOf, parseElements } from '../values/lists.js';
 import { canonicalValue } from './canonical-value.js';
 
 export type Side = 'source' | 'target';
@@ -59,7 +59,10 @@ export class ColumnPair {
     if (this.spelledAlike) return { shown: text, canonical: text };
     const types = this.elementTypes;
     if (types) {
-      const elements = side === 'target' ? parseList(text, types.to) : fitElements(text, types.from, types.to);
+      const elements =
+        side === 'target'
+          ? parseElements(text, this.target.type)
+          : fitElements(text, this.source.type, this.target.type);
       const canonical = elements?.map((element) => element && canonicalValue(element, types.to));
       return { shown: text, canonical: canonical ? JSON.stringify(canonical) : `does not fit: ${text}` };
     }
@@ -68,11 +71,9 @@ export class ColumnPair {
     return { shown: loaded, canonical: canonicalValue(loaded, this.target.type) };
   }
 
-  /** Set if an array is loaded into a list. */
+  /** Set if an array is loaded into a list, or a list into an array. */
   private get elementTypes(): { from: ColumnType; to: ColumnType } | undefined {
-    const [from, to] = [this.source.type, this.target.type];
-    if (this.masked || from.kind !== 'other' || to.kind !== 'other') return undefined;
-    return from.arrayOf && to.listOf && { from: from.arrayOf, to: to.listOf };
+    return this.masked ? undefined : elementTypesOf(this.source.type, this.target.type);
   }
 
   private asLoaded(text: string): string | undefined {

@@ -3,6 +3,7 @@ import {
   type ConnectorRegistry,
   entriesOf,
   type ErrorCode,
+  findByName,
   isAggregated,
   itemAt,
   keepsPosition,
@@ -15,6 +16,7 @@ import {
 } from '#model';
 import { makeScratchFolder } from '#staging';
 import { Connections } from '../connections.js';
+import type { PlanFacts } from '../planning/plan-facts.js';
 import { planRun } from '../planning/plan-run.js';
 import { newRunId, type RunSpec } from '../run-spec.js';
 import { engineOf } from '../transform/engine.js';
@@ -45,7 +47,10 @@ export async function withResultAsSource<T>(
     };
     const place = { connection: RESULT, table: 'result' };
     const engine = engineOf(facts);
-    const whole = wholeResult(mapping, place, Object.hasOwn(configs, engine) ? engine : undefined);
+    const whole = withArraysAsText(
+      wholeResult(mapping, place, Object.hasOwn(configs, engine) ? engine : undefined),
+      facts,
+    );
     const { error } = await runAside({ mapping: whole, connections }, options);
     if (error) throw new MillraceError(error.code as ErrorCode, error.message);
     const copy: Mapping = {
@@ -112,6 +117,21 @@ function wholeResult(mapping: Mapping, target: Mapping['target'], transformOn: s
       onDelete: undefined,
     },
   };
+}
+
+/** The scratch database would make a list of an array, which can be compared only with a list. */
+function withArraysAsText(whole: Mapping, { read, projection, target }: PlanFacts): Mapping {
+  const names = read.columns.flatMap(({ name, type, role, wasArray }, index) => {
+    const loaded = findByName(name, target.columns ?? [])?.type;
+    const isArray = wasArray === true || (type.kind === 'other' && type.arrayOf !== undefined);
+    const isText = loaded?.kind === 'text' || (loaded?.kind === 'other' && !loaded.listOf);
+    return isArray && isText && !projection.columns[index]?.carried && role === 'data' ? name : [];
+  });
+  const asText = new Set(names);
+  const listed = (whole.columns ?? []).map((column) =>
+    asText.delete(column.name) ? { ...column, type: 'text' } : column,
+  );
+  return { ...whole, columns: [...listed, ...[...asText].map((name) => ({ name, type: 'text' }))] };
 }
 
 function refuseUnrepeatable(mapping: Mapping): void {
