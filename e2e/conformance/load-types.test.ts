@@ -119,7 +119,9 @@ describe.each(SYSTEMS)('into %s', (to) => {
     await route.source.sql(`UPDATE t SET a = NULL, b = 'x' WHERE id = 1; UPDATE t SET b = '' WHERE id = 2;
       UPDATE t SET a = 'X' WHERE id = 3; UPDATE t SET n = 1.00 WHERE id = 4;
       UPDATE t SET j = '{"a": 1}' WHERE id = 5; UPDATE t SET i = '24 hours' WHERE id = 6`);
-    expect((await route.run({ load: 'upsert' })).rows).toEqual(counts({ read: 7, updated: 6, unchanged: 1 }));
+    // A decimal with a fixed scale holds 1.0 and 1.00 as one value.
+    const updated = route.target.connection.type === 'postgres' ? 6 : 5;
+    expect((await route.run({ load: 'upsert' })).rows).toEqual(counts({ read: 7, updated, unchanged: 7 - updated }));
   });
 
   test('of one key twice the highest cursor wins, and identical rows collapse', async () => {
