@@ -38,7 +38,7 @@ export class SampleReader {
     });
   }
 
-  /** Leaves out the keys whose columns the table no longer has. */
+  /** Leaves out the keys of whose columns the table has none. */
   async read(keys: SampledRow['key'][], compared: RowSample['compared']): Promise<SampledRow[]> {
     const { dialect } = this.session;
     const findable = keys.filter((key) => this.canFind(key));
@@ -61,8 +61,9 @@ export class SampleReader {
       }));
   }
 
+  /** A table from an older dump may lack some of the columns. */
   private canFind(key: SampledRow['key']): boolean {
-    return Object.keys(key).every((name) => this.columns.some((column) => column.name === name));
+    return Object.keys(key).some((name) => this.columns.some((column) => column.name === name));
   }
 
   private matches(key: SampledRow['key']): string {

@@ -1,5 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Column, itemAt, type LoadPlan, matchesKeys, MillraceError, type TableName } from '#model';
+import {
+  type Column,
+  itemAt,
+  type LoadPlan,
+  matchesKeys,
+  MillraceError,
+  type TableChange,
+  type TableName,
+} from '#model';
 import { userStatements } from '#sql';
 import { type RowSample, SampleReader } from './row-sample.js';
 import type { Outcomes } from './run-statements.js';
@@ -49,8 +57,7 @@ export class TableWatch {
   async begin({ watch, tableChange }: LoadPlan): Promise<void> {
     if (!watch) return;
     // Where DDL commits, the table may have been altered already, and its checksums with it.
-    const isAltered = tableChange.kind === 'create' || tableChange.widen.length > 0;
-    const { generation } = await this.inspect(isAltered ? null : await this.columns());
+    const { generation } = await this.inspect(changesTable(tableChange) ? null : await this.columns());
     if (generation > watch.generation && watch.addsRows) {
       throw new MillraceError('plan_outdated', 'the target table lost rows during the run');
     }
@@ -82,7 +89,7 @@ export class TableWatch {
     if (compared === undefined) return undefined;
     const checkpoint = (compared === null && (await session.activity?.checkpoint(table))) || undefined;
     const runsOwnSql = load.preSql.length + load.postSql.length > 0 || load.templates !== undefined;
-    const isAltered = load.tableChange.kind === 'alter' && load.tableChange.widen.length > 0;
+    const isAltered = old !== undefined && changesTable(load.tableChange);
     const onlyInserted = !runsOwnSql && !isAltered && !load.emptying && outcomes.updated + outcomes.deleted === 0;
     if (old && onlyInserted && outcomes.inserted === 0) return { ...old, checkpoint };
     if (checkpoint !== undefined && onlyInserted && !load.rejects) {
@@ -105,6 +112,10 @@ export class TableWatch {
   private columns(): Promise<Column[] | null> {
     return this.session.catalog.tableColumns(this.table);
   }
+}
+
+function changesTable(change: TableChange): boolean {
+  return change.kind === 'create' || change.add.length + change.widen.length > 0;
 }
 
 /** The time of the last update tells any two versions of a row apart, and nobody but Millrace has reason to edit it. */
