@@ -25,10 +25,10 @@ mappings:
     options: { retries: 0 }
 `;
 
-const GATED = PROJECT.replace('table: orders', 'query: "SELECT *, pass_gate(id = 2) FROM orders"').replace(
-  'target: { connection: warehouse }',
-  'target: { connection: warehouse, table: orders }\n    key: [id]',
-);
+// With no window to summarize, only the extraction reaches the gate.
+const GATED = PROJECT.replace('table: orders', 'query: "SELECT *, pass_gate(id = 2) FROM orders"')
+  .replace('column: updated_at', "column: updated_at, lookback: 0, operator: '>', nulls: ignore")
+  .replace('target: { connection: warehouse }', 'target: { connection: warehouse, table: orders }\n    key: [id]');
 
 async function setUp(yaml = PROJECT) {
   const shop = await databaseForTest();
@@ -141,9 +141,11 @@ describe('bad input gives one line that names the cause, and changes nothing', (
     ['the target', 12000, /connection "warehouse": .*File too large/],
   ])('when the disk of %s is full', async (_, blocks, message) => {
     const { shop, file, cli, env, warehouse, scratch } = await setUp();
+    await shop.query('ALTER TABLE orders ADD note text');
     await cli(['run', file]);
-    await shop.query(`ALTER TABLE orders ADD note text;
-      INSERT INTO orders SELECT id, '2025-01-01', sha512(id::text::bytea) FROM generate_series(3, 200000) AS id`);
+    await shop.query(
+      `INSERT INTO orders SELECT id, '2025-01-01', sha512(id::text::bytea) FROM generate_series(3, 200000) AS id`,
+    );
     const limited = ['-c', `ulimit -f ${blocks}; exec "$@"`, 'sh', process.execPath, BIN, 'run', file];
     const { status, stderr } = spawnSync('sh', limited, { env: { ...env, PATH: process.env.PATH }, encoding: 'utf8' });
     expect({ status, lines: stderr.trim().split('\n') }).toEqual({

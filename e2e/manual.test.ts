@@ -11,6 +11,7 @@ import { referencePage } from './support/reference-page.js';
 
 const pages = [
   'README.md',
+  'CHANGELOG.md',
   ...readdirSync(checkoutPath('docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
 ];
 const textOf = (page) => readFileSync(checkoutPath(page), 'utf8');

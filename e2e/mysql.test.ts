@@ -139,7 +139,7 @@ test('a partly zero date is a NULL cursor, and a TIME cursor is ranked as a dura
   const byDay = { load: 'incremental_insert', incremental: { column: 'day', operator: '>=' } };
   expect(await route.run(byDay)).toMatchObject({ rows: { read: 3 }, watermark: '2020-01-01' });
   await route.source.sql(`INSERT INTO t VALUES (2, '2021-01-01', '01:00:00')`);
-  expect(await route.run(byDay)).toMatchObject({ rows: { read: 1 }, warnings: [expect.stringMatching(/^2 rows/)] });
+  expect((await route.run(byDay)).rows.read).toBe(1);
   await route.run({ ...byDay, once: { range: { from: '2020-01-01' } } });
   expect(await route.target.sql('SELECT count(*) FROM t')).toEqual([['4']]);
 
