@@ -31,7 +31,7 @@ test('plan shows each mapping that it can, and changes nothing', async () => {
   const shown = await cli('plan');
   expect(shown).toMatchObject({ code: 1, stderr: expect.stringMatching(/gone: .*does not exist/) });
   expect(shown.stdout).toMatch(
-    /incremental_upsert into main.orders.*2024-01-02 00:00:00 after.*id mod 2 = 1.*CREATE TABLE.*can tie/s,
+    /incremental_upsert into main.orders.*2024-01-02 00:00:00 after.*id mod 2 = 1.*CREATE TABLE/s,
   );
   const [ranged] = linesOf(await cli('plan', 'orders', '--json', '--from', '2023-05-06'));
   expect(ranged.partitions[0].statement).toContain('2023-05-06');

@@ -88,7 +88,7 @@ test('validate refuses what could not run, and warns of mappings that undo each 
   expect(stderr).toMatch(/computed: .*"total": expression.*absent/);
   expect(stderr).toMatch(/parts: .*split column "idd" does not exist/);
   expect(stderr).toMatch(/split: .*split needs an integer/);
-  expect(stderr).toContain('warning: "split" and "again" both replace the rows of twice');
+  expect(stderr).toContain('error: again: "split" and "again" both replace the rows of twice');
   expect(await cli('run', 'shared', 'split', 'again')).toMatchObject({
     code: 2,
     stderr: expect.stringContaining('both replace'),
@@ -96,7 +96,9 @@ test('validate refuses what could not run, and warns of mappings that undo each 
 });
 
 test('flags change one run only', async () => {
-  const { shop, cli, warehouse } = await projectFolder(SHOP, [{ ...ORDERS, ...INCREMENTAL }]);
+  const { shop, cli, warehouse } = await projectFolder(SHOP, [
+    { ...ORDERS, ...INCREMENTAL, incremental: { column: 'at', operator: '>', lookback: 0 } },
+  ]);
   const notes = async (...flags: string[]) => {
     expect((await cli('run', ...flags)).code).toBe(0);
     return (await warehouse('SELECT note FROM orders ORDER BY id')).join();

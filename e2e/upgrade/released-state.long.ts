@@ -115,6 +115,40 @@ describe.each(Object.entries(RELEASES))('what version %s stored', (_version, com
     if (slotsBefore) expect(await slots()).toEqual(slotsBefore);
   });
 
+  test('for cdc is listed, renamed and reset with its slots, which a second target leaves alone', async () => {
+    const [source, target, second] = [
+      await DATABASES.postgres(),
+      await DATABASES.postgres(),
+      await DATABASES.postgres(),
+    ];
+    await source.sql(SOURCE);
+    const connections = { source: source.connection, target: target.connection };
+    const slots = () =>
+      source.sql(
+        'SELECT slot_name FROM pg_replication_slots WHERE database = current_database() AND NOT temporary ORDER BY 1',
+      );
+    await (await project(connections, FROM_LOG)).run(released);
+    const before = await slots();
+    const development = await project({ ...connections, target: second.connection }, FROM_LOG);
+    await source.sql(
+      `INSERT INTO t VALUES (4, 'd', '2024-06-01 10:01:00', '2024-06-01'); INSERT INTO part_b VALUES (2)`,
+    );
+    await development.run();
+    for (const { name } of FROM_LOG) await millrace(['state', 'reset', development.file, name]);
+
+    const { file, reads } = await project(
+      connections,
+      FROM_LOG.map((one) => ({ ...one, name: `new_${one.name}` })),
+    );
+    const listed = JSON.parse((await millrace(['state', 'list', file, '--json'])).stdout);
+    expect(listed.slots.map(({ slot, status }) => [slot, status])).toEqual(before.map(([slot]) => [slot, 'abandoned']));
+    for (const { name } of FROM_LOG) await millrace(['state', 'rename', file, name, `new_${name}`]);
+    expect(await reads()).toEqual({ new_captured: 1, 'new_parts.part_b': 1 });
+    expect(await slots()).toEqual(before);
+    for (const { name } of FROM_LOG) await millrace(['state', 'reset', file, `new_${name}`]);
+    expect([await slots(), await source.sql('SELECT FROM pg_publication')]).toEqual([[], []]);
+  });
+
   test('of files, read and written, goes on', async () => {
     const [source, folder] = [await DATABASES.postgres(), await tempFolder()];
     const [inbox, outbox] = [join(folder, 'in'), join(folder, 'out')];

@@ -37,6 +37,16 @@ export function runOptionsOf({ truncateTarget, recreateTarget, from, to }: RunFl
   return checked.value;
 }
 
+export function showRunOptions({ truncateTarget, recreateTarget, range }: RunOptions): string {
+  const flags = [
+    truncateTarget && '--truncate-target',
+    recreateTarget && '--recreate-target',
+    range?.from !== undefined && `--from ${range.from}`,
+    range?.to !== undefined && `--to ${range.to}`,
+  ];
+  return flags.filter(Boolean).join(' ');
+}
+
 export function requireRunOptions(mappings: WrittenMapping[], options: RunOptions): void {
   for (const mapping of mappings) {
     const problems = checkRunOptions(mapping, options);

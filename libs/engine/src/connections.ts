@@ -154,7 +154,7 @@ export class Connections {
   }
 
   isFolder(name: string): boolean {
-    return name !== OWN_DUCKDB && this.config(name).type === 'file';
+    return name !== OWN_DUCKDB && this.configs[name]?.type === 'file';
   }
 
   hasSlots(name: string): boolean {
@@ -171,6 +171,11 @@ export class Connections {
     return Object.entries(this.configs).flatMap(([name, { type, usage = 'both' }]) =>
       this.registry[type][role] && [role, 'both'].includes(usage) ? name : [],
     );
+  }
+
+  /** Whether two connections could lead to one database or folder. */
+  mayBeSame(name: string, other: string): boolean {
+    return this.configs[name]?.type === this.configs[other]?.type;
   }
 
   addressOf(name: string): string | undefined {

@@ -39,10 +39,14 @@ export async function dropFeedsOfTable(
     target.id ?? (state?.feed && (await connections.withTarget(mapping.target.connection, targetIdOf, 'read')));
   if (id === undefined || !connections.hasSlots(connection)) return;
   const recorded = state && droppableFeedOf(state, id, mapping.wildcard);
+  const own = connections.readsSlot(mapping) ? newFeedOf(mapping, id) : undefined;
+  const wasRenamed = target.states.some(
+    ({ mapping: name, feed }) => name !== mapping.name && feed?.reader === mapping.name,
+  );
   const feeds = [
     ...(recorded ? [state.feed ? recorded : { ...mapping.cdc, ...recorded }] : []),
     // A first run that failed has made a slot, and recorded nothing.
-    ...(connections.readsSlot(mapping) ? [newFeedOf(mapping, id)] : []),
+    ...(own && !wasRenamed ? [own] : []),
   ];
   await connections.withSource(connection, async (source) => {
     for (const feed of feeds) await source.dropFeed?.(feed);

@@ -23,4 +23,5 @@ export * from './state-survey.js';
 export * from './steps/execute-job.js';
 export * from './steps/in-process-dispatcher.js';
 export * from './steps/job.js';
+export * from './target-tables.js';
 export * from './verify/verify-mapping.js';

@@ -49,7 +49,19 @@ export async function runTogether(
   ).finally(() => Promise.all(ends.map(async (end) => end?.())));
   const finishedAt = new Date().toISOString();
   return membersOf(spec).map(({ id, mapping }, index) => {
-    const { status, rows, watermark, warnings, error } = itemAt([own, ...together], index);
-    return { id, mapping: mapping.name, status, rows, watermark, startedAt, finishedAt, warnings, error };
+    const { status, rows, cleared, options, watermark, warnings, error } = itemAt([own, ...together], index);
+    return {
+      id,
+      mapping: mapping.name,
+      status,
+      rows,
+      watermark,
+      startedAt,
+      finishedAt,
+      warnings,
+      error,
+      cleared,
+      options,
+    };
   });
 }

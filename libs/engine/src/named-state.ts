@@ -8,6 +8,7 @@ import {
   type Mapping,
   MillraceError,
   resourceNameSchema,
+  runnable,
   showTableName,
   suggestion,
   type WrittenMapping,
@@ -85,7 +86,9 @@ export async function resetNamed(
   const survey = await StateSurvey.of(mappings, connections);
   const slots = survey.slots.filter(({ slot }) => slot === name);
   if (slots.length > 0 && statesNamed(survey, mappings, name).length === 0) {
-    requireReached(survey, mappings);
+    const isOfSource = (mapping: WrittenMapping): boolean =>
+      slots.some(({ connection }) => connection === runnable(mapping).source.connection);
+    requireReached(survey, mappings.filter(isOfSource));
     const reader = survey.states.find(
       ({ slot, owner }) => slot?.name === name && owner && connections.readsSlot(owner),
     );
@@ -121,9 +124,10 @@ export async function dropFeeds(
   const targets = targetNamesOf(mapping);
   const survey = await StateSurvey.of([mapping], connections, targets, [mapping.source.connection]);
   requireReached(survey, [mapping]);
-  for (const found of statesNamed(survey, [mapping, ...others], mapping.name)) {
-    if (found.slot) await resetFound(found, connections);
-  }
+  const own = statesNamed(survey, [mapping, ...others], mapping.name);
+  for (const found of own.filter(({ slot }) => slot)) await resetFound(found, connections);
+  // After a rename of the state, the slot that has this mapping's name is another's.
+  const taken = survey.states.flatMap((found) => (own.includes(found) ? [] : (found.slot?.name ?? [])));
   // A first run that failed has made a slot, and recorded nothing.
   const wildcard = isWildcard(mapping) ? mapping.name : undefined;
   for (const connection of targets) {
@@ -131,7 +135,9 @@ export async function dropFeeds(
     await connections.withSource(mapping.source.connection, async (source) => {
       for (const destination of destinationsOf(mapping)) {
         const { suffix } = newFeedOf({ ...destination, wildcard }, id);
-        for (const feed of named) await source.dropFeed?.({ ...feed, suffix });
+        for (const feed of named.map((one) => ({ ...one, suffix }))) {
+          if (!taken.includes((await source.slotName?.(feed)) ?? '')) await source.dropFeed?.(feed);
+        }
       }
     });
   }
@@ -163,7 +169,7 @@ export async function abandonedSlotWarnings(
       const gone = survey.states.find((found) => found.slot?.name === slot && !found.owner)?.state.mapping;
       const kept = `slot "${slot}" of connection "${connection}" keeps ${lagBytes} bytes of log`;
       if (gone === undefined || mappings.some(({ name }) => name === gone)) {
-        return `${kept}, and no mapping reads it; drop it with ${stateCommand('reset', slot)}`;
+        return `${kept}, and none of these mappings reads it; if no other does, drop it with ${stateCommand('reset', slot)}`;
       }
       return (
         `${kept} for "${gone}", which is not among these mappings; ` +
@@ -186,12 +192,23 @@ async function resetFound(
 }
 
 /** The tables of a wildcard `name` are called `name.table`, but so may a mapping of its own be. */
-function statesNamed({ states }: StateSurvey, mappings: WrittenMapping[], name: string): FoundState[] {
-  const exact = states.filter(({ state }) => state.mapping === name);
+function statesNamed(survey: StateSurvey, mappings: WrittenMapping[], name: string): FoundState[] {
+  const exact = survey.states.filter(({ state }) => state.mapping === name);
   const written = mappings.find((mapping) => mapping.name === name);
-  if (written ? !isWildcard(written) : exact.length > 0) return exact;
   const inner = mappings.filter((mapping) => mapping.name.startsWith(`${name}.`));
-  return states.filter(({ state }) => state.mapping.startsWith(`${name}.`) && !findWritten(state.mapping, inner));
+  const ofTables = survey.states.filter(
+    ({ state }) => state.mapping.startsWith(`${name}.`) && !findWritten(state.mapping, inner),
+  );
+  const found = (written ? !isWildcard(written) : exact.length > 0) ? exact : ofTables;
+  // The same file may also be run against another schema of the database, whose state is not meant.
+  return found.filter(
+    (one) =>
+      survey.isLoaded(one) ||
+      !found.some(
+        (other) =>
+          other.state.mapping === one.state.mapping && other.table.name === one.table.name && survey.isLoaded(other),
+      ),
+  );
 }
 
 function requireStates(survey: StateSurvey, mappings: WrittenMapping[], name: string): FoundState[] {

@@ -1,25 +1,76 @@
-import { destinationsOf, loadTypeOf, type Mapping, rulesOf, showTableName, targetKeyOf, targetTableOf } from '#model';
+import { isDeepStrictEqual } from 'node:util';
+import {
+  changeFeedOf,
+  keepsPosition,
+  loadTypeOf,
+  type Mapping,
+  MillraceError,
+  onlyRemoves,
+  rulesOf,
+  showTableName,
+  takesRowsAgain,
+  targetTableOf,
+} from '#model';
+import type { TargetTables } from './target-tables.js';
 
-/** Notices mappings that undo each other, since each removes the rows that it did not load. */
-export class ReplacedTables {
-  private readonly replacers = new Map<string, Mapping[]>();
+export interface Rivalry {
+  rival: string;
+  message: string;
+}
 
-  /** Gives the warning, if any, that this mapping and one added before call for. */
-  add(mapping: Mapping): string[] {
-    return destinationsOf(mapping).flatMap((destination) =>
-      destination.templates?.apply ? [] : this.addOne(destination),
+/** The other mappings that would undo this one's work, or whose work it would undo. */
+export async function rivalriesOf(mapping: Mapping, tables: TargetTables): Promise<Rivalry[]> {
+  const found: Rivalry[] = [];
+  for (const own of await tables.expand(mapping)) {
+    for (const other of await tables.sharing(own, (candidate) => whyRivals(candidate, own) !== undefined)) {
+      found.push({ rival: other.name, message: whyRivals(other, own) ?? '' });
+    }
+  }
+  return found;
+}
+
+export async function refuseRivals(mapping: Mapping, tables: TargetTables): Promise<void> {
+  const [first] = await rivalriesOf(mapping, tables);
+  if (first) throw new MillraceError('invalid_config', first.message);
+}
+
+function readsSameTable({ source: a }: Mapping, { source: b }: Mapping): boolean {
+  const nameOf = ({ schema, table = '' }: Mapping['source']): string =>
+    showTableName({ schema, name: table }).toLowerCase();
+  const [one, other] = [nameOf(a), nameOf(b)];
+  // Only one of them may name the default schema.
+  const isSameName = one === other || one.endsWith(`.${other}`) || other.endsWith(`.${one}`);
+  return a.connection === b.connection && isSameName && a.query === b.query && isDeepStrictEqual(a.from, b.from);
+}
+
+/** For two destinations with one target table. */
+function whyRivals(a: Mapping, b: Mapping): string | undefined {
+  const table = showTableName(targetTableOf(b));
+  if (removesOtherRows(a) && removesOtherRows(b)) {
+    const [scope, otherScope] = [a.target.scope?.trim(), b.target.scope?.trim()];
+    if (scope !== undefined && otherScope !== undefined && scope !== otherScope) return undefined;
+    return (
+      `"${a.name}" and "${b.name}" both replace the rows of ${table}, so each would remove the other's; ` +
+      'give each a target.scope or a target.table of its own'
     );
   }
+  const [remover, adder] = removesOtherRows(a) ? [a, b] : [b, a];
+  if (!removesOtherRows(remover) || remover.target.scope !== undefined) return undefined;
+  // A load that reads everything brings its rows back with its next run.
+  if (!keepsPosition(adder) || onlyRemoves(rulesOf(adder)) || adder.templates?.apply) return undefined;
+  const filtersOf = ({ source, filter }: Mapping): string => [source.filter, filter].join('');
+  const hasAllRows = readsSameTable(remover, adder) && ['', filtersOf(adder)].includes(filtersOf(remover));
+  if (hasAllRows && takesRowsAgain(adder)) return undefined;
+  return hasAllRows
+    ? `"${remover.name}" replaces the rows of ${table}, and "${adder.name}" would then add its newest rows a second time; ` +
+        `give "${adder.name}" a load that merges by key, or a target.table of its own`
+    : `"${remover.name}" replaces the rows of ${table}, and "${adder.name}" would never load again those that it had added; ` +
+        `give "${remover.name}" a target.scope, or a target.table of its own`;
+}
 
-  private addOne(mapping: Mapping): string[] {
-    const emptiesFirst = loadTypeOf(mapping).replaces ?? (mapping.options?.beforeLoad ?? 'keep') !== 'keep';
-    if (!emptiesFirst && rulesOf(mapping).ifAbsent === 'keep') return [];
-    const key = targetKeyOf(mapping);
-    const earlier = this.replacers.get(key) ?? [];
-    this.replacers.set(key, [...earlier, mapping]);
-    const rival = earlier.find(({ target }) => target.scope === undefined || mapping.target.scope === undefined);
-    if (!rival) return [];
-    const table = showTableName(targetTableOf(mapping));
-    return [`"${rival.name}" and "${mapping.name}" both replace the rows of ${table}; give each a target.scope`];
-  }
+/** A change feed does so whenever it reads its table whole. An apply template takes the place of the load type. */
+function removesOtherRows(mapping: Mapping): boolean {
+  if ((mapping.options?.beforeLoad ?? 'keep') !== 'keep') return true;
+  if (mapping.templates?.apply) return false;
+  return loadTypeOf(mapping).replaces ?? (rulesOf(mapping).ifAbsent !== 'keep' || changeFeedOf(mapping) !== undefined);
 }

@@ -10,6 +10,7 @@ import {
   showTableName,
   type SourceSlot,
   type StateList,
+  type TableName,
   type TableState,
   targetTableOf,
   type WrittenMapping,
@@ -74,6 +75,11 @@ export class StateSurvey {
     return { states, slots: this.slots, warnings: [...this.faults.values()].map(({ message }) => message) };
   }
 
+  /** Whether any of the mappings loads the state's table. */
+  isLoaded({ connection, table }: FoundState): boolean {
+    return this.destinations.some((mapping) => loads(mapping, connection, table));
+  }
+
   private async expand(sources: string[]): Promise<void> {
     for (const written of this.mappings) {
       const isListed = !isWildcard(written) || sources.includes(runnable(written).source.connection);
@@ -84,9 +90,12 @@ export class StateSurvey {
   }
 
   private async readTarget(connection: string): Promise<void> {
+    const schemas = this.destinations.flatMap((mapping) =>
+      mapping.target.connection === connection ? (targetTableOf(mapping).schema ?? []) : [],
+    );
     const [targetId, states] = await this.connections.withTarget(
       connection,
-      async (target) => [await targetIdOf(target), await target.states()] as const,
+      async (target) => [await targetIdOf(target), await target.states(schemas)] as const,
       'read',
     );
     this.targetIds.set(connection, targetId);
@@ -103,12 +112,7 @@ export class StateSurvey {
   private ownerOf({ table, state }: TableState, connection: string): Mapping | undefined {
     const wildcard = findWritten(state.mapping, this.unexpanded);
     if (wildcard) return { ...runnable(wildcard), name: state.mapping, wildcard: wildcard.name };
-    const stored = showTableName(table).toLowerCase();
-    return this.destinations.find((mapping) => {
-      if (mapping.name !== state.mapping || mapping.target.connection !== connection) return false;
-      // The stored name may add the default schema, or a file's extension.
-      return `.${stored}.`.includes(`.${showTableName(targetTableOf(mapping)).toLowerCase()}.`);
-    });
+    return this.destinations.find((mapping) => mapping.name === state.mapping && loads(mapping, connection, table));
   }
 
   private readSlots(connection: string): Promise<void> {
@@ -178,4 +182,10 @@ function candidateFeedsOf({ state, targetId, owner }: FoundState, slots: SourceS
     const feed = ownFeedOf(state, targetId, name);
     return feed ? { ...(owner ? owner.cdc : { slot }), ...feed } : [];
   });
+}
+
+/** The stored name of a table may add the default schema, or a file's extension. */
+function loads(mapping: Mapping, connection: string, table: TableName): boolean {
+  const [stored, written] = [table, targetTableOf(mapping)].map((name) => `.${showTableName(name).toLowerCase()}.`);
+  return mapping.target.connection === connection && String(stored).includes(String(written));
 }

@@ -1,6 +1,6 @@
 import type { EntityManager, FindOptionsWhere } from 'typeorm';
 import type { RunOutcome } from '#engine';
-import { NO_ROWS, type Run, runCancelled, type RunProgress, totalRows } from '#model';
+import { NO_ROWS, type Run, runCancelled, type RunProgress, totalCleared, totalRows } from '#model';
 import { RunEntity, UNFINISHED } from './entities/run-entity.js';
 
 export interface RunRecord {
@@ -50,7 +50,8 @@ export async function findSettledParents(manager: EntityManager): Promise<string
 }
 
 export function outcomeOfChildren(children: Run[]): RunOutcome {
-  const outcome = { ...NO_OUTCOME, rows: totalRows(children) };
+  const options = children.find((child) => child.options)?.options;
+  const outcome = { ...NO_OUTCOME, rows: totalRows(children), cleared: totalCleared(children), options };
   const failed = children.filter(({ status }) => status === 'failed');
   const [first] = failed;
   if (first?.error) {
@@ -63,6 +64,19 @@ export function outcomeOfChildren(children: Run[]): RunOutcome {
 
 export function runOf({ id, mapping, isWorkflow, status, outcome, startedAt, finishedAt }: RunEntity): Run {
   const { rows, watermark, warnings, error } = outcome ?? NO_OUTCOME;
+  const { cleared, options } = outcome ?? {};
   const times = { startedAt: startedAt?.toISOString() ?? null, finishedAt: finishedAt?.toISOString() ?? null };
-  return { id, mapping, ...(isWorkflow && { workflow: mapping }), status, rows, watermark, ...times, warnings, error };
+  return {
+    id,
+    mapping,
+    ...(isWorkflow && { workflow: mapping }),
+    status,
+    rows,
+    watermark,
+    ...times,
+    warnings,
+    error,
+    cleared,
+    options,
+  };
 }

@@ -52,6 +52,14 @@ export class RunRecords implements RunStore {
     return found?.run ?? null;
   }
 
+  /** Of the mapping, or of any table of a wildcard that has this name. */
+  async findUnfinishedWithin(name: string): Promise<Run | null> {
+    const sql = `SELECT mapping FROM _millrace_service_runs
+      WHERE status = ANY ($2) AND (mapping = $1 OR starts_with(mapping, $1 || '.')) ORDER BY id LIMIT 1`;
+    const [found] = await this.database.query<{ mapping: string }>(sql, [name, UNFINISHED]);
+    return found ? this.findUnfinished(found.mapping) : null;
+  }
+
   async unfinishedAmong(ids: string[]): Promise<string[]> {
     const sql = 'SELECT id FROM _millrace_service_runs WHERE id = ANY ($1) AND status = ANY ($2)';
     return (await this.database.query<{ id: string }>(sql, [ids, UNFINISHED])).map(({ id }) => id);

@@ -1,10 +1,12 @@
 import { z } from 'zod';
+import { reportedOptionsSchema } from './config/run-options.js';
 
 /** What `millrace plan` shows. */
 export const previewSchema = z.object({
   mapping: z.string(),
   load: z.string(),
   target: z.string(),
+  options: reportedOptionsSchema.optional().describe('Those that the run would have, asked for or held'),
   guarantee: z.string(),
   format: z.string().describe('Of the chunks'),
   key: z.array(z.string()),
@@ -18,4 +20,7 @@ export const previewSchema = z.object({
   risks: z.array(z.string()).describe('Ways to miss or remove rows that no run can notice'),
 });
 
+export const plansSchema = z.object({ items: z.array(previewSchema) });
+
+export type Plans = z.infer<typeof plansSchema>;
 export type Preview = z.infer<typeof previewSchema>;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { reportedOptionsSchema } from './config/run-options.js';
 
 const count = z.int().min(0);
 
@@ -21,6 +22,10 @@ export const runSchema = z.object({
   workflow: z.string().optional().describe('Only on the run of a workflow'),
   status: runStatusSchema,
   rows: rowCountsSchema,
+  cleared: count.optional().describe('The rows that the target had before the run emptied or recreated it'),
+  options: reportedOptionsSchema
+    .optional()
+    .describe('Those that it ran with, asked for or held. Set once it has ended'),
   watermark: z.string().nullable(),
   startedAt: z.string().nullable(),
   finishedAt: z.string().nullable(),
@@ -79,4 +84,10 @@ export function totalRows(parts: { rows: RowCounts }[]): RowCounts {
 
 export function hasEnded(status: RunStatus): boolean {
   return status !== 'queued' && status !== 'running';
+}
+
+/** Undefined if no part has emptied its target. */
+export function totalCleared(parts: { cleared?: number }[]): number | undefined {
+  const counts = parts.flatMap(({ cleared }) => cleared ?? []);
+  return counts.length === 0 ? undefined : counts.reduce((sum, rows) => sum + rows);
 }

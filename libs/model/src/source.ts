@@ -71,6 +71,8 @@ export interface SourceDescription {
   location?: string;
   /** In a database: with its schema, and in the letter case that it has there. */
   table?: TableName | null;
+  /** Whether other tables inherit from it. Partitions do not count. */
+  isInherited?: boolean;
   /** Other tables inherit from it, and their rows are left out. */
   ownRowsOnly?: boolean;
   columns: Column[];
@@ -83,6 +85,8 @@ export interface SourceDescription {
   volatile?: string[];
   /** From a source that takes no split, and knows which column tells of changes, or that none does. */
   bestCursor?: string | null;
+  /** From a source of files: the paths of the table's files. */
+  files?: string[];
   /** Kept in the state, for the next run's `use`. */
   memory?: Json;
   /** What was unclear in finding the columns. `prepare` repeats them. */

@@ -72,8 +72,8 @@ export interface Target {
   sweep(commit: CommitPlan): Promise<void>;
   /** Replaces a state and raises its version, so that no run planned before can commit. */
   writeState(key: StateKey, content: StateContent): Promise<void>;
-  /** The state of every mapping into any table. Changes nothing. */
-  states(): Promise<TableState[]>;
+  /** The state of every mapping into any table of the connection's own schemas, or of these. Changes nothing. */
+  states(schemas: string[]): Promise<TableState[]>;
   /** Gives a state and its row hashes to another mapping, as `content`. Fails if that one has a history of its own. */
   renameState(from: TableState, to: string, content: StateContent): Promise<void>;
   /** Differs between a target and a copy of it, but not between two routes to one. Holds no secret. */
@@ -128,6 +128,8 @@ export interface IndexPart {
 
 export interface LoadResult {
   rows: RowCounts;
+  /** The rows that were removed in emptying or recreating the table, if that was done and they could be counted. */
+  cleared?: number;
   watermark: string | null;
   warnings: string[];
 }

@@ -23,6 +23,8 @@ import { MappingsService } from './mappings/mappings.service.js';
 import { NextRunController } from './mappings/next-run.controller.js';
 import { RejectsController } from './mappings/rejects.controller.js';
 import { StateController } from './mappings/state.controller.js';
+import { StatesController } from './mappings/states.controller.js';
+import { StoredProject } from './mappings/stored-project.js';
 import { VerifyController } from './mappings/verify.controller.js';
 import { OverviewController } from './overview/overview.controller.js';
 import { RunTrees } from './runs/run-trees.js';
@@ -49,6 +51,7 @@ export const CONTROLLERS = [
   RunsController,
   VerifyController,
   StateController,
+  StatesController,
   NextRunController,
   WorkflowsController,
   SchedulesController,
@@ -68,6 +71,7 @@ export const CONTROLLERS = [
     RateLimit,
     ConnectionsService,
     MappingsService,
+    StoredProject,
     RunsService,
     RunTrees,
     WaitingRoom,

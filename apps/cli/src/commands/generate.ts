@@ -1,7 +1,7 @@
 import { Document, isMap, isSeq, visit } from 'yaml';
 import { connectors } from '#connectors';
 import { checkGenerateRequest, Connections, proposeMappings } from '#engine';
-import { type Connection, type GenerateRequest, type Mapping, MillraceError } from '#model';
+import { type Connection, type GenerateRequest, type Mapping, MillraceError, runnable } from '#model';
 import { refuseUnknownName } from '../flags.js';
 import { printWarning } from '../output/terminal.js';
 import { loadProject } from '../project-file/load-project.js';
@@ -21,9 +21,13 @@ export async function generate(file: string, { schema, table, ...flags }: Flags)
       problems.map(({ path, message }) => `--${path.join()}: ${message}`).join('\n'),
     );
   }
-  const { mappings, warnings } = await proposeMappings(request, new Connections(connectors, project.connections)).catch(
-    refuseUnknownName,
-  );
+  // What is printed takes the place of the file's mappings of this source, and may join the others.
+  const others = project.mappings.filter((mapping) => runnable(mapping).source.connection !== request.source);
+  const { mappings, warnings } = await proposeMappings(
+    request,
+    new Connections(connectors, project.connections),
+    others,
+  ).catch(refuseUnknownName);
   const { connections, newVariables } = await shareableConnections(file, [request.source, request.target]);
   warnings.forEach(printWarning);
   for (const variable of newVariables)

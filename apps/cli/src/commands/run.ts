@@ -11,8 +11,9 @@ import {
   type LocalEnvironment,
   newRunId,
   outcomeOfFault,
-  ReplacedTables,
+  refuseRivals,
   runTogether,
+  TargetTables,
   withProjectFile,
 } from '#engine';
 import {
@@ -53,7 +54,7 @@ interface Batch {
   progress: LiveProgress;
   cancel: AbortSignal;
   inTurn: LimitFunction;
-  replaced: ReplacedTables;
+  tables: TargetTables;
   /** The pairs of source and targets that have been searched for abandoned slots. */
   searched: Set<string>;
 }
@@ -86,7 +87,7 @@ export async function run(file: string, names: string[], flags: Flags): Promise<
       progress,
       cancel,
       inTurn,
-      replaced: new ReplacedTables(),
+      tables: new TargetTables(project.mappings, new Connections(connectors, project.connections, cancel)),
       searched: new Set<string>(),
     };
     await runAll(chooseWork(project, names), batch);
@@ -140,13 +141,10 @@ async function runAtomic({ name: workflow, mappings: steps }: Workflow, batch: B
 
 /** Queues a run for each table. Each tells whether it succeeded. */
 async function startTables(choice: Choice, batch: Batch): Promise<Promise<boolean>[]> {
-  const { inTurn, replaced, progress } = batch;
+  const { inTurn } = batch;
   // Only now, since an earlier mapping may have made the tables that a wildcard finds.
   const mappings = await inTurn(() => (stopped(batch) ? [] : expand(choice, batch)));
-  return mappings.map((mapping) => {
-    for (const warning of replaced.add(mapping)) progress.interrupt(() => printWarning(warning));
-    return inTurn(() => !stopped(batch) && runMappings([mapping], batch));
-  });
+  return mappings.map((mapping) => inTurn(() => !stopped(batch) && runMappings([mapping], batch)));
 }
 
 /** A wildcard that cannot be expanded counts as one run that failed. */
@@ -156,6 +154,7 @@ async function expand({ written, name }: Choice, batch: Batch): Promise<Mapping[
     const connections = new Connections(connectors, batch.project.connections, batch.cancel);
     const mappings = await expandMapping(written, connections, name);
     requireRunOptions(mappings, batch.options);
+    for (const mapping of mappings) await refuseRivals(mapping, batch.tables);
     return mappings;
   } catch (thrown) {
     if (stopped(batch)) return [];

@@ -1,5 +1,5 @@
 import { connectors } from '#connectors';
-import { checkSource, Connections, expandMapping, ReplacedTables } from '#engine';
+import { checkSource, Connections, expandMapping, refuseRivals, TargetTables } from '#engine';
 import { connectionNamesOf, entriesOf, type Mapping, MillraceError } from '#model';
 import { EXIT } from '../exit-codes.js';
 import { count, printError, printSuccess, printWarning } from '../output/terminal.js';
@@ -14,7 +14,7 @@ export async function validate(file: string): Promise<void> {
   for (const name of names) {
     if (!(await passes(connections.test(name)))) unreachable.add(name);
   }
-  const replaced = new ReplacedTables();
+  const tables = new TargetTables(project.mappings, connections);
   for (const [index, mapping] of project.mappings.entries()) {
     const used = connectionNamesOf(mapping);
     if (used.some((name) => unreachable.has(name))) continue;
@@ -29,7 +29,7 @@ export async function validate(file: string): Promise<void> {
       printWarning(`${name}: ${message} (an earlier mapping may make it)`);
     };
     const check = async (concrete: Mapping): Promise<void> => {
-      replaced.add(concrete).forEach(printWarning);
+      await passes(refuseRivals(concrete, tables), concrete.name);
       const inspection = await connections.inspectTarget(concrete);
       await checkSource(concrete, inspection, connections).catch(excuseMissing(concrete.name));
     };

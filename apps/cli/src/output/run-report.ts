@@ -1,4 +1,5 @@
 import { hasEnded, type Run } from '#model';
+import { showRunOptions } from '../flags.js';
 import { count, printError, printSuccess, printWarning } from './terminal.js';
 
 export interface ReportOptions {
@@ -13,7 +14,7 @@ export function reportRun(run: Run, { json }: ReportOptions): void {
   else if (!hasEnded(run.status)) printSuccess(`${run.mapping}: run ${run.id} is ${run.status}`);
 }
 
-function summary({ mapping, rows, watermark, startedAt, finishedAt }: Run): string {
+function summary({ mapping, rows, cleared, options, watermark, startedAt, finishedAt }: Run): string {
   const { read, ...outcomes } = rows;
   const counts = Object.entries(outcomes).flatMap(([outcome, amount]) =>
     amount > 0 ? `${count(amount)} ${outcome}` : [],
@@ -21,5 +22,7 @@ function summary({ mapping, rows, watermark, startedAt, finishedAt }: Run): stri
   const seconds = (Date.parse(finishedAt ?? '') - Date.parse(startedAt ?? '')) / 1000;
   const parts = [[`${count(read, 'row')} read`, ...counts].join(', ') + ` in ${seconds.toFixed(1)} s`];
   if (watermark !== null) parts.push(`watermark ${watermark}`);
+  if (cleared) parts.push(`${count(cleared, 'earlier row')} cleared`);
+  if (options) parts.push(`with ${showRunOptions(options)}`);
   return `${mapping}: ${parts.join('; ')}`;
 }

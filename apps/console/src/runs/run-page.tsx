@@ -17,7 +17,7 @@ import { WorkflowGraph } from '../workflows/workflow-graph';
 import { RejectsPanel } from './rejects-panel';
 import { RunError } from './run-error';
 import { Partitions, Timeline } from './run-progress';
-import { durationOf, isUnfinished, RunsTable } from './runs-table';
+import { durationOf, isUnfinished, optionsInWords, RunsTable } from './runs-table';
 import { VerifyPanel } from './verify-panel';
 
 const POLL_MS = 600;
@@ -75,7 +75,7 @@ function Actions({ run }: { run: RunDetail }): ReactNode {
       )}
       {mayRun && ['failed', 'cancelled'].includes(run.status) && (
         <Button leftSection={<SyncIcon />} loading={retry.isPending} onClick={() => retry.mutate()}>
-          Retry
+          {run.options ? `Retry, and ${optionsInWords(run.options)}` : 'Retry'}
         </Button>
       )}
     </>
@@ -86,14 +86,17 @@ function Report({ run }: { run: RunDetail }): ReactNode {
   const { rows, children, status } = run;
   const isAdmin = useIs('admin');
   useTicking(isUnfinished(run), POLL_MS);
-  const figures = Object.entries(rows).map(([kind, value]) => ({
-    label: sentence(kind),
-    value,
-    tone: kind === 'rejected' ? ('warn' as const) : undefined,
-  }));
+  const figures = Object.entries({ ...rows, ...(run.cleared !== undefined && { cleared: run.cleared }) }).map(
+    ([kind, value]) => ({
+      label: sentence(kind),
+      value,
+      tone: kind === 'rejected' ? ('warn' as const) : undefined,
+    }),
+  );
   const facts = {
     Started: run.startedAt ? dateTime(run.startedAt) : 'Not yet',
     Duration: durationOf(run),
+    Options: run.options && sentence(optionsInWords(run.options)),
     Now: run.phase && sentence(run.phase),
     Watermark: run.watermark && <span className="mono">{run.watermark}</span>,
     ID: <span className="mono">{run.id}</span>,

@@ -16,6 +16,12 @@ export function durationOf({ startedAt, finishedAt }: Pick<Run, 'startedAt' | 'f
   return startedAt ? duration((finishedAt ? Date.parse(finishedAt) : Date.now()) - Date.parse(startedAt)) : '–';
 }
 
+export function optionsInWords({ recreateTarget, range }: NonNullable<Run['options']>): string {
+  if (!range) return recreateTarget ? 'recreate the target' : 'empty the target';
+  const bounds = [range.from !== undefined && `from ${range.from}`, range.to !== undefined && `below ${range.to}`];
+  return `load again ${bounds.filter(Boolean).join(' and ')}`;
+}
+
 export function RunsTable({ runs, empty, pageSize }: { runs: Run[]; empty?: ReactNode; pageSize?: number }): ReactNode {
   useTicking(runs.some(isUnfinished));
   const counted = ({ status, rows }: Run, value: number): string =>
@@ -30,10 +36,15 @@ export function RunsTable({ runs, empty, pageSize }: { runs: Run[]; empty?: Reac
       columns={[
         {
           title: 'Run of',
-          cell: ({ id, mapping, workflow, warnings }) => (
+          cell: ({ id, mapping, workflow, warnings, options, cleared }) => (
             <Group gap={6} wrap="nowrap" c="dimmed" miw={160}>
               <NameLink to={pathOf('run', id)}>{mapping}</NameLink>
               {workflow && <WorkflowIcon size={14} aria-label="A workflow" />}
+              {options && (
+                <Text span size="xs" title={cleared === undefined ? undefined : `${count(cleared, 'row')} cleared`}>
+                  {optionsInWords(options)}
+                </Text>
+              )}
               {warnings.length > 0 && (
                 <span title={warnings.join('\n')}>
                   <AlertIcon size={14} fill="var(--warn)" aria-label={count(warnings.length, 'warning')} />

@@ -98,7 +98,7 @@ export function fromPosition(position: Position | null, { column }: Cursor): Cur
   throw new MillraceError(
     'source_changed',
     `the cursor ${column.name} was a ${state.family} and is now a ${family}, so its watermark no longer applies; ` +
-      'correct the source, or use "millrace state set" or "millrace state reset"',
+      'correct the source, or start over with "millrace state reset"',
   );
 }
 

@@ -67,6 +67,7 @@ export async function describeRelation(
     location,
     relation,
     table,
+    isInherited: access?.isInherited,
     ownRowsOnly,
     columns,
     unreadable,

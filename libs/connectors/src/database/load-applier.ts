@@ -27,6 +27,7 @@ import {
   WorkTable,
 } from '#sql';
 import { superseded } from '../superseded.js';
+import { countRows } from './count-rows.js';
 import { checkLanded, requireAllRows } from './landed-tables.js';
 import { OldTable } from './old-table.js';
 import { type Outcomes, rowCounts, runStatements } from './run-statements.js';
@@ -44,6 +45,8 @@ export class LoadApplier {
   private readonly oldTable: OldTable;
   /** Once it has been made. */
   private change?: TableChange;
+  /** Of a table that is truncated or dropped, since neither statement tells how many rows it removes. */
+  private rowsBefore?: number;
 
   constructor(
     private readonly session: WritingSession,
@@ -71,6 +74,9 @@ export class LoadApplier {
   /** What cannot be rolled back. It is done only while the load can still commit. */
   async beforeTransaction(): Promise<void> {
     const { session, books, load } = this;
+    if (this.recreates || (load.emptying?.by === 'truncate' && load.tableChange.kind === 'alter')) {
+      this.rowsBefore = await countRows(session, this.table, load.ownRowsOnly);
+    }
     const { outside } = userStatements(session.dialect, load, 'preSql');
     if (this.ddlIsInside && outside.length === 0) return;
     const lost = await books.whyWorkIsLost(load);
@@ -110,6 +116,8 @@ export class LoadApplier {
     const watermark = load.nextState.position?.watermark ?? null;
     const result = {
       rows: rowCounts(staged, rules, outcomes),
+      // A refresh that was merged has other rules, and counts what it removes as deleted.
+      cleared: outcomes.cleared || (rules === load.rules ? this.rowsBefore : undefined),
       watermark,
       warnings: [...plan.warnings, ...(load.run?.warnings ?? []), ...outcomes.warnings],
     };

@@ -13,6 +13,7 @@ const NONE: Outcomes = {
   rejected: 0,
   repeated: 0,
   deleting: 0,
+  cleared: 0,
   warnings: [],
   changedKeys: [],
 };

@@ -57,10 +57,21 @@ export class SqlSource implements Source {
   }
 
   async describe(selection: SourceSelection): Promise<SourceDescription> {
-    const { identity, location, table, ownRowsOnly, columns, primaryKey, constraints, volatile } =
+    const { identity, location, table, isInherited, ownRowsOnly, columns, primaryKey, constraints, volatile } =
       await this.relationOf(selection);
     const keysMayRepeat = this.session.dialect.holdWriters !== undefined;
-    return { identity, location, table, ownRowsOnly, columns, primaryKey, keysMayRepeat, constraints, volatile };
+    return {
+      identity,
+      location,
+      table,
+      isInherited,
+      ownRowsOnly,
+      columns,
+      primaryKey,
+      keysMayRepeat,
+      constraints,
+      volatile,
+    };
   }
 
   async prepare(request: ReadRequest): Promise<PreparedRead> {

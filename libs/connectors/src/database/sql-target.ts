@@ -268,8 +268,8 @@ export class SqlTarget implements Target {
     await this.session.execute(books.sql.writeState(key, content));
   }
 
-  states(): Promise<TableState[]> {
-    return listStates(this.session, this.workSchema);
+  states(schemas: string[]): Promise<TableState[]> {
+    return listStates(this.session, schemas, this.workSchema);
   }
 
   renameState(from: TableState, to: string, content: StateContent): Promise<void> {

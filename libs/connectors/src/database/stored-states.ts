@@ -3,10 +3,13 @@ import { alreadyHasState, changedDuringRename } from '../state-errors.js';
 import { inTransaction, queryTexts, type Session } from './session.js';
 import { TargetBooks } from './target-books.js';
 
-/** The states in `workSchema`, or else in every schema that the login may read. */
-export async function listStates(session: Session, workSchema?: string): Promise<TableState[]> {
+/** The states in `workSchema`, or else in the connection's own schemas and the `named` ones. */
+export async function listStates(session: Session, named: string[], workSchema?: string): Promise<TableState[]> {
   const { catalog } = session;
-  const schemas = workSchema === undefined ? await (catalog.ownSchemas?.() ?? catalog.schemas()) : [workSchema];
+  const [all, own] = [await catalog.schemas(), await catalog.ownSchemas?.()];
+  const isNamed = (schema: string): boolean => named.some((name) => name.toLowerCase() === schema.toLowerCase());
+  const schemas =
+    workSchema === undefined ? all.filter((schema) => !own || own.includes(schema) || isNamed(schema)) : [workSchema];
   const found: TableState[] = [];
   for (const schema of schemas) found.push(...(await statesIn(session, schema, workSchema !== undefined)));
   return found;

@@ -75,6 +75,7 @@ export class FileSource implements Source {
       columns: columns.filter(({ name }) => name !== FILE_COLUMN),
       primaryKey: [],
       constraints: {},
+      files: table.listed.map(({ path }) => path),
       memory: table.memory as Json,
       warnings: table.warnings,
     };

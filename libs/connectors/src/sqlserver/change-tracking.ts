@@ -5,8 +5,7 @@ import type { Session } from '../database/session.js';
 import { objectId } from './catalog.js';
 import { sqlServerDialect as dialect } from './dialect.js';
 
-const RELOAD =
-  'load the table again with "millrace state reset", then run with --truncate-target unless the load is scd2';
+const RELOAD = 'after "millrace state reset", a run reads the whole table and makes the target equal to it';
 
 // A type alias, since an interface would not count as JSON. A position that was set by hand has neither.
 type Detail = {

@@ -121,6 +121,6 @@ function aheadOfClock(column: string, floor: string): MillraceError {
   return new MillraceError(
     'source_changed',
     `a row with ${column} in the future moved the watermark to ${floor}, and the rows since then were not loaded; ` +
-      'to load the table again, use "millrace state reset" and then run with --truncate-target',
+      'after "millrace state reset", a run reads them',
   );
 }

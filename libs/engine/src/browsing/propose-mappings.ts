@@ -7,18 +7,20 @@ import {
   type ListedTable,
   type Mapping,
   MillraceError,
+  parseTableName,
   type Proposal,
+  runnable,
   showTableName,
-  type SourceDescription,
   tablesMatching,
-  targetKeyOf,
   withOwnRows,
   withTargetTable,
+  type WrittenMapping,
 } from '#model';
 import { whyUnusable } from '../check-mapping.js';
 import type { Connections } from '../connections.js';
+import { TargetTables } from '../target-tables.js';
 import { listTables } from './browse.js';
-import { proposeLoad } from './propose-load.js';
+import { proposeForFiles, proposeLoad } from './propose-load.js';
 
 /** What is wrong with the request, found without connecting. */
 export function checkGenerateRequest(
@@ -36,20 +38,26 @@ export function checkGenerateRequest(
     : problems;
 }
 
-/** A table that cannot be read is left out, with a warning. */
-export async function proposeMappings(request: GenerateRequest, connections: Connections): Promise<Proposal> {
+/** A table that cannot be read is left out, with a warning. No proposal shares a table with one of `existing`. */
+export async function proposeMappings(
+  request: GenerateRequest,
+  connections: Connections,
+  existing: WrittenMapping[] = [],
+): Promise<Proposal> {
   const proposal: Proposal = { mappings: [], warnings: [] };
-  const taken = new Set<string>();
+  const named = new Map<string, Mapping>(existing.map((mapping) => [mapping.name, runnable(mapping)]));
+  const targets = new TargetTables(existing, connections);
   const tables = await chosenTables(request, connections);
   for (const table of tables) {
-    const mapping = withOwnRows(firstFree(request, table, taken), table, tables);
     try {
       if (table.name.includes('*')) throw new MillraceError('invalid_config', 'its name would be taken for a wildcard');
+      const mapping = withOwnRows(await firstFree(request, table, named, targets), table, tables);
       // A session for each, since describing a table locks it until the session ends.
       const source = await connections.withSource(request.source, (session) => session.describe(mapping.source));
-      const proposed = { ...mapping, ...proposeLoad(source) };
+      const proposed = { ...mapping, ...(proposeForFiles(table.name, source.files ?? []) ?? proposeLoad(source)) };
       proposal.mappings.push(proposed);
-      proposal.warnings.push(...doubtsOf(proposed, source));
+      named.set(proposed.name, proposed);
+      targets.add(proposed);
     } catch (thrown) {
       const { remedy, message } = MillraceError.from(thrown);
       if (remedy !== 'stop') throw thrown;
@@ -72,12 +80,22 @@ async function chosenTables(request: GenerateRequest, connections: Connections):
   return [...new Set(chosen)];
 }
 
-/** Numbers the mapping and its target table if an earlier one has either name. */
-function firstFree(request: GenerateRequest, table: ListedTable, taken: Set<string>): Mapping {
+/** Numbers the mapping and its target table if a mapping of another source has either name. */
+async function firstFree(
+  request: GenerateRequest,
+  table: ListedTable,
+  named: Map<string, Mapping>,
+  targets: TargetTables,
+): Promise<Mapping> {
   const { schema, name, inDefaultSchema } = table;
   const ownSchema = inDefaultSchema ? undefined : schema;
   // On MySQL the default schema is part of the connection, which may differ where the file is used.
   const sourceSchema = name.includes('.') ? schema : ownSchema;
+  const isOfTable = ({ source }: Mapping): boolean => {
+    const read = schema === undefined ? { name: source.table } : parseTableName(source.table ?? '', source.schema);
+    const inSchema = 'schema' in read && read.schema !== undefined ? read.schema === schema : inDefaultSchema;
+    return source.connection === request.source && read.name === name && inSchema;
+  };
   for (let number = 1; ; number++) {
     const suffix = number === 1 ? '' : `_${number}`;
     const mapping = {
@@ -88,16 +106,11 @@ function firstFree(request: GenerateRequest, table: ListedTable, taken: Set<stri
         { schema: request.targetSchema ?? ownSchema, name: name + suffix },
       ),
     };
-    const claims = [mapping.name, targetKeyOf(mapping)];
-    if (claims.some((claim) => taken.has(claim))) continue;
-    for (const claim of claims) taken.add(claim);
-    return mapping;
+    const namesake = named.get(mapping.name);
+    if (namesake && !isOfTable(namesake)) continue;
+    const sharing = await targets.sharing(mapping, () => true);
+    const same = sharing.find(isOfTable);
+    if (same) throw new MillraceError('invalid_config', `mapping "${same.name}" already loads it`);
+    if (sharing.length === 0) return mapping;
   }
-}
-
-function doubtsOf({ name, incremental }: Mapping, { columns }: SourceDescription): string[] {
-  const cursor = columns.find((column) => column.name === incremental?.column);
-  return cursor?.nullable
-    ? [`${name}: the cursor ${cursor.name} may be NULL, and only the first run loads such rows`]
-    : [];
 }

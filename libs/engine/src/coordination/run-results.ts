@@ -6,17 +6,19 @@ import {
   type Mapping,
   MillraceError,
   NO_ROWS,
+  optionsInEffect,
   type Plan,
   type Run,
   showTableName,
   targetTableOf,
   type TargetInspection,
+  totalCleared,
   totalRows,
 } from '#model';
 import { currentState } from '../planning/starting-state.js';
 import { destinationsOfRun, type Member, membersOf, type RunSpec } from '../run-spec.js';
 
-export type RunOutcome = Pick<Run, 'status' | 'rows' | 'watermark' | 'warnings' | 'error'>;
+export type RunOutcome = Pick<Run, 'status' | 'rows' | 'cleared' | 'options' | 'watermark' | 'warnings' | 'error'>;
 
 export interface JointOutcome extends RunOutcome {
   /** Of the runs that were carried out together with this one. */
@@ -80,17 +82,21 @@ export class RunResults {
   /** The watermark is the last target's, which is never ahead of the others. */
   private outcomeOf(indexes: number[], fault: MillraceError | null): RunOutcome {
     const results = indexes.flatMap((index) => this.results[index] ?? []);
-    const rows = totalRows(results);
+    const done = {
+      rows: totalRows(results),
+      cleared: totalCleared(results),
+      options: optionsInEffect(this.spec.options),
+    };
     const warnings = [...new Set(results.flatMap((result) => result.warnings))];
     const watermarks = indexes.map((index) => (this.results[index] ?? { watermark: this.watermarks[index] }).watermark);
     const watermark = watermarks.findLast(Boolean) ?? watermarks.at(-1) ?? null;
     if (!fault || results.length === indexes.length)
-      return { status: 'succeeded', rows, watermark, warnings, error: null };
+      return { status: 'succeeded', ...done, watermark, warnings, error: null };
     const loaded = indexes
       .filter((index) => this.results[index])
       .map((index) => showTableName(targetTableOf(itemAt(this.destinations, index))));
     if (loaded.length > 0) warnings.push(`loaded before the fault, and kept: ${loaded.join(', ')}`);
-    return { ...outcomeOfFault(fault), rows, watermark, warnings };
+    return { ...outcomeOfFault(fault), ...done, watermark, warnings };
   }
 }
 

@@ -12,6 +12,7 @@ import {
 import { checkRunOptions } from '../check-mapping.js';
 import type { Connections } from '../connections.js';
 import { feedRecordOf, reloadForCopy } from './feed-owner.js';
+import { refuseUnclearInheritance } from './inherited-rows.js';
 import { loadsRows, type Purpose } from './purpose.js';
 import { reloadForTarget } from './reload.js';
 import { sourceRecordOf } from './source-record.js';
@@ -65,6 +66,7 @@ export function destinationOf(
 /** With the source and the feed of this run, which the next state takes over. `source` is what the position is in. */
 export function stateToStartFrom(destination: Destination, source: SourceDescription | null | undefined): State {
   const { mapping, inspection, options, stored, reload, sourceAddress } = destination;
+  if (source) refuseUnclearInheritance(destination, source);
   const checked = options.recreateTarget || !source ? undefined : startingState(destination, source);
   return {
     ...(options.recreateTarget || reload ? stored : (checked ?? currentState(mapping, inspection))),

@@ -32,7 +32,10 @@ export function withFeed(mapping: Mapping, inspections: TargetInspection[]): Map
 export function newFeedOf(mapping: Mapping, targetId: string): FeedRecord {
   const { name, wildcard, cdc, source } = mapping;
   // With the table, a new mapping can take a name under which a renamed one still has its slot.
-  const table = wildcard === undefined ? showTableName(targetTableOf(mapping)).toLowerCase() : '';
+  const table =
+    wildcard === undefined
+      ? showTableName(targetTableOf(mapping)).toLowerCase()
+      : (targetTableOf(mapping).schema?.toLowerCase() ?? '');
   const suffix = createHash('sha256').update(table).digest('hex').slice(0, 4) + targetId.slice(0, TARGET_ID_LENGTH);
   return { ...cdc, name: wildcard ?? name, reader: name, suffix, connection: source.connection, target: targetId };
 }

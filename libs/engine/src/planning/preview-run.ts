@@ -1,4 +1,4 @@
-import { itemAt, loadTypeOf, type Preview, rulesOf, showTableName, type Target } from '#model';
+import { itemAt, loadTypeOf, optionsInEffect, type Preview, rulesOf, showTableName, type Target } from '#model';
 import type { Connections } from '../connections.js';
 import { newRunId, type RunSpec } from '../run-spec.js';
 import type { PlanFacts } from './plan-facts.js';
@@ -36,6 +36,7 @@ export async function previewRun(
     mapping: mapping.name,
     load: listed(facts.map((one) => one.mapping.load ?? 'full_refresh')),
     target: facts.map(({ target }) => showTableName(target.table)).join(', '),
+    options: optionsInEffect(definition.options),
     guarantee: listed(facts.map(({ capabilities }) => capabilities.guarantee)),
     format: listed(plan.reads.flatMap(({ format, partitions }) => (partitions.length > 0 ? format : []))),
     key: itemAt(itemAt(plan.commits, 0).loads, 0).key.columns,

@@ -25,7 +25,7 @@ export function reloadForTarget(stand: Stand & Pick<Destination, 'stored'>): str
   const mend =
     rulesOf(mapping).ifExists === 'insert'
       ? 'after "millrace state reset", a run inserts the source\'s rows that the table lacks'
-      : 'a run with --recreate-target makes it anew from the source';
+      : 'if the source still has every row that you need, a run with --recreate-target makes it anew';
   throw new MillraceError(
     'source_changed',
     `${problem}; ${mend}. If its rows are taken away on purpose, set options.detectLostRows to false`,
@@ -44,18 +44,24 @@ export function reloadForColumns({ mapping, state }: PlanFacts, { unfilled }: Co
  * target must be asked for each row, and fails if it would have to be but cannot.
  */
 export function startsOverOnRows(facts: PlanFacts): boolean {
-  const { mapping, options, state, target, fingerprint, recognizedBy } = facts;
+  const { mapping, options, state, target, recognizedBy } = facts;
   const isEmptied = options.truncateTarget === true || (mapping.options?.beforeLoad ?? 'keep') !== 'keep';
   const hasRows = target.columns !== null && !target.isEmpty && !isEmptied;
   if (!keepsPosition(mapping) || takesRowsAgain(mapping) || state.position || !hasRows) return false;
   // Also if it has never run: its state may have been lost, or the table been filled by other means.
   if (recognizedBy) return true;
-  // The rows of another source are new ones.
-  if (state.columns === null || (state.fingerprint !== null && state.fingerprint !== fingerprint)) return false;
+  if (state.columns === null) return false;
+  // Emptying the table would take rows that no run of this mapping brings back.
+  const isShared =
+    mapping.target.scope !== undefined ||
+    target.states.some((other) => other.mapping !== mapping.name && other.columns);
+  const replace = isShared
+    ? ''
+    : ', or, if the source still has every row that you need, load the table anew with --truncate-target';
   throw new MillraceError(
     'source_changed',
     `mapping "${mapping.name}" has no watermark, and cannot tell which rows ${showTableName(target.table)} has from it, so it would load them twice; ` +
-      'say where to go on with "millrace state set", or replace all of the target\'s rows with --truncate-target',
+      `give the cursor of the last row that it has loaded from this source to "millrace state set"${replace}`,
   );
 }
 

@@ -16,7 +16,9 @@ export function emptyTarget(context: LoadContext): Change[] {
     return [...lockBriefly(dialect, load, purpose), { sql: truncate }];
   }
   const scope = emptying.by === 'delete' ? emptying.scope : undefined;
-  return [{ sql: dialect.delete(target, 't', isEmptied(context, emptying)), explain: blameScope(scope) }];
+  return [
+    { sql: dialect.delete(target, 't', isEmptied(context, emptying)), counts: 'cleared', explain: blameScope(scope) },
+  ];
 }
 
 /** For a row of the target. */

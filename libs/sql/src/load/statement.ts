@@ -5,7 +5,7 @@ export type Row = (string | null)[];
 export type LoadStatement = Change | Check | Tally | Sample | Warning | Group | Loop | Attempt;
 
 /** `repeated` rows were delivered by an earlier run, and `deleting` ones are the source rows that delete something. */
-export type Outcome = 'inserted' | 'updated' | 'deleted' | 'skipped' | 'rejected' | 'repeated' | 'deleting';
+export type Outcome = 'inserted' | 'updated' | 'deleted' | 'skipped' | 'rejected' | 'repeated' | 'deleting' | 'cleared';
 
 export interface Change {
   sql: string;

@@ -124,10 +124,12 @@ export class BrowsingController {
   @ApiOperation({ summary: 'Propose a mapping for each table and view of a connection; stores nothing' })
   @ApiOkResponse({ standardSchema: proposalSchema })
   async generate(@Body({ schema: generateRequestSchema }) request: GenerateRequest): Promise<Proposal> {
-    const configs = await this.catalog.read((view) => view.allConnections());
+    const [configs, stored] = await this.catalog.read(
+      async (view) => [await view.allConnections(), await view.allMappings()] as const,
+    );
     const problems = checkGenerateRequest(request, configs, this.connectors);
     if (problems.length > 0) throw Problem.invalid(problems);
-    return proposeMappings(request, new Connections(this.connectors, configs)).catch(asProblem);
+    return proposeMappings(request, new Connections(this.connectors, configs), stored).catch(asProblem);
   }
 
   private async open(name: string): Promise<Connections> {

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Leftovers, JointOutcome } from '#engine';
 import type { HeldOptions, LeasedRun, RunLease } from '#metadata';
-import { MillraceError, type Plan, type RunOptions, type RunProgress } from '#model';
+import { MillraceError, type Plan, type RunOptions, type RunProgress, withHeldOptions } from '#model';
 import { type Span, type Telemetry, Ticker, traceField } from '#platform';
 
 const SLOWEST_HEARTBEAT_MS = 500;
@@ -46,15 +46,10 @@ export class HeldRun {
     this.handOver.abort(new MillraceError('worker_lost', reason));
   }
 
-  /** Adds what was held for this run. A range, which cannot go with emptying the target, leaves that for the next. */
   withHeld(asked: RunOptions = {}): RunOptions {
     const { held } = this.lease.claimed;
-    if (!held || asked.range) return asked;
-    this.used = held;
-    return {
-      truncateTarget: asked.truncateTarget || held.options.truncateTarget,
-      recreateTarget: asked.recreateTarget || held.options.recreateTarget,
-    };
+    if (held && !asked.range) this.used = held;
+    return withHeldOptions(asked, held?.options);
   }
 
   noteWait(waitingFor: string | null): void {

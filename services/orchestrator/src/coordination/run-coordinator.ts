@@ -15,8 +15,9 @@ import {
 } from '#engine';
 import { RunAdmissions, RunRecords } from '#metadata';
 import { type ConnectorRegistry, isWildcard, MillraceError, runCancelled } from '#model';
-import type { SpanAttributes } from '#platform';
+import { type SpanAttributes, withTimeLimit } from '#platform';
 import type { StagingStore } from '#staging';
+import { StoredProject } from '../mappings/stored-project.js';
 import { whyBlocked } from '../runs/blocked-problem.js';
 import { CONNECTORS, DISPATCHER, type OrchestratorSettings, SETTINGS, STAGING } from '../tokens.js';
 import type { HeldRun } from './held-run.js';
@@ -25,6 +26,9 @@ import { withStepTimes } from './step-times.js';
 
 // Long enough for another loader's turn at a DuckDB file.
 const LOCK_PATIENCE_MS = 10 * 60_000;
+
+/** A search for abandoned slots that takes longer shows its answer in a later run. */
+const SLOT_SEARCH_MS = 3_000;
 
 /** A run may itself be what kills its orchestrators. `options.retries` can allow more. */
 export const MOST_TAKEOVERS = 2;
@@ -42,6 +46,7 @@ export class RunCoordinator {
     private readonly admissions: RunAdmissions,
     private readonly records: RunRecords,
     private readonly metrics: RunMetrics,
+    private readonly project: StoredProject,
   ) {
     this.environment = { connectors, staging, dispatcher, lockPatienceMs: LOCK_PATIENCE_MS };
   }
@@ -76,9 +81,9 @@ export class RunCoordinator {
     run.log.info(storedPlan ? 'run taken over' : 'run started');
     // What is held for one mapping must not empty the targets of the others.
     const options = spec.together ? spec.options : run.withHeld(spec.options);
-    return coordinateRun({ ...spec, options }, this.environmentOf(run), {
+    const outcome = await coordinateRun({ ...spec, options }, this.environmentOf(run), {
       storedPlan,
-      failWith,
+      failWith: failWith ?? (storedPlan ? undefined : await this.project.refusalOf(spec)),
       savePlan: (plan) => run.savePlan(plan),
       cancel: run.cancel.signal,
       handOver: run.handOver.signal,
@@ -90,6 +95,10 @@ export class RunCoordinator {
       onRetry: (error) => this.noteRetry(run, error),
       onWait: (what) => run.noteWait(what),
     });
+    if (outcome.status !== 'succeeded') return outcome;
+    // The rows are committed, so nothing may fail the run now.
+    const abandoned = await withTimeLimit(SLOT_SEARCH_MS, this.project.slotWarningsOf(spec.mapping)).catch(() => []);
+    return { ...outcome, warnings: [...outcome.warnings, ...abandoned] };
   }
 
   private environmentOf({ span: { traceparent } }: HeldRun): RunEnvironment {

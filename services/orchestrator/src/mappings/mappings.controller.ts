@@ -1,9 +1,8 @@
 import { Body, Delete, Get, HttpCode, HttpStatus, Post, Put, Query, Res } from '@nestjs/common';
 import { ApiCreatedResponse, ApiNoContentResponse, ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
-import { z } from 'zod';
 import type { Page, PageRequest } from '#metadata';
-import { hideSecrets, type WrittenMapping, type WrittenInput, mappingSchema, previewSchema } from '#model';
+import { hideSecrets, type WrittenMapping, type WrittenInput, mappingSchema, type Plans, plansSchema } from '#model';
 import { ChangesNothing } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
 import { MayBeOnlyNew, wantsOnlyNew } from '../api/only-new.js';
@@ -11,10 +10,6 @@ import { pageQuerySchema, pageSchema } from '../api/paging.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
 import { RunOptionsBody, runOptionsIn } from '../api/run-options-body.js';
 import { MappingsService } from './mappings.service.js';
-
-const plansSchema = z.object({ items: z.array(previewSchema) });
-
-type Plans = z.infer<typeof plansSchema>;
 
 @ApiController('mappings')
 export class MappingsController {
@@ -64,7 +59,9 @@ export class MappingsController {
 
   @Delete(':name')
   @HttpCode(HttpStatus.NO_CONTENT)
-  @ApiOperation({ summary: 'Delete a mapping and its replication slot; its runs, target table and watermark stay' })
+  @ApiOperation({
+    summary: 'Delete a mapping and its replication slot; its runs, target table and any other watermark stay',
+  })
   @ApiNoContentResponse()
   delete(@ResourceName() name: string): Promise<void> {
     return this.mappings.delete(name);

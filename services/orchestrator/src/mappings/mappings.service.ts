@@ -5,12 +5,16 @@ import {
   Connections,
   dropFeeds,
   expandMapping,
+  feedsOf,
   findWritten,
   previewRun,
+  refuseRivals,
+  rivalriesOf,
   type RunSpec,
+  TargetTables,
   writtenNamesOf,
 } from '#engine';
-import { Catalog, type CatalogView, type Page, type PageRequest } from '#metadata';
+import { Catalog, type CatalogView, NextRuns, type Page, type PageRequest, RunRecords } from '#metadata';
 import {
   type Connection,
   type ConnectorRegistry,
@@ -21,12 +25,18 @@ import {
   type Preview,
   runnable,
   type RunOptions,
+  withHeldOptions,
   type WrittenMapping,
 } from '#model';
 import { takenProblem } from '../api/only-new.js';
 import { Problem } from '../api/problem.js';
 import { requireRealSecrets } from '../api/real-secrets.js';
+import { blockedProblem } from '../runs/blocked-problem.js';
 import { CONNECTORS } from '../tokens.js';
+import { StoredProject } from './stored-project.js';
+
+/** A connection that is out of reach must not keep a mapping from being stored. */
+const RIVAL_SEARCH_MS = 5_000;
 
 export interface ResolvedMapping {
   /** Set if the name was that of a whole wildcard. */
@@ -42,6 +52,9 @@ type OneMapping = Pick<RunSpec, 'mapping' | 'connections'>;
 export class MappingsService {
   constructor(
     private readonly catalog: Catalog,
+    private readonly project: StoredProject,
+    private readonly records: RunRecords,
+    private readonly nextRuns: NextRuns,
     @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
   ) {}
 
@@ -89,23 +102,27 @@ export class MappingsService {
     throw new Problem(HttpStatus.BAD_REQUEST, `"${name}" is a wildcard; name one of its tables, as "${name}.<table>"`);
   }
 
-  async plan(name: string, options: RunOptions): Promise<Preview[]> {
-    const { mappings, connections } = await this.resolve(name, options);
+  /** With what is held for the next run of each table. */
+  async plan(name: string, asked: RunOptions): Promise<Preview[]> {
+    const { mappings, connections } = await this.resolve(name, asked);
+    const { tables } = await this.project.read();
     const previews: Preview[] = [];
     for (const mapping of mappings) {
-      const preview = await previewRun({ mapping, options }, new Connections(this.connectors, connections)).catch(
-        (error: unknown) => {
+      const options = withHeldOptions(asked, await this.nextRuns.find(mapping.name));
+      const preview = await refuseRivals(mapping, tables)
+        .then(() => previewRun({ mapping, options }, new Connections(this.connectors, connections)))
+        .catch((error: unknown) => {
           throw Problem.ofConnection(MillraceError.from(error).at(mapping.name));
-        },
-      );
+        });
       previews.push(preview);
     }
     return previews;
   }
 
-  put(mapping: WrittenMapping, onlyNew: boolean): Promise<{ created: boolean }> {
+  async put(mapping: WrittenMapping, onlyNew: boolean): Promise<{ created: boolean }> {
     requireRealSecrets(mapping);
-    return this.catalog.edit(async (editor) => {
+    await this.requireNoNewRival(mapping);
+    const result = await this.catalog.edit(async (editor) => {
       const problems = checkMapping(mapping, await editor.allConnections(), this.connectors);
       if (problems.length > 0) throw Problem.invalid(problems);
       if (await editor.workflow(mapping.name)) throw Problem.conflict(`a workflow is also named "${mapping.name}"`);
@@ -114,21 +131,55 @@ export class MappingsService {
       await editor.saveMapping(mapping);
       return { created: !stored };
     });
+    this.project.forget();
+    return result;
   }
 
   /** Its slot goes first: with no mapping left to name it, it would keep the source's log for ever. */
   async delete(name: string): Promise<void> {
-    const { written, connections } = await this.catalog.read(async (view) => {
+    const { written, configs } = await this.catalog.read(async (view) => {
       const unused = await requireUnused(view, name);
-      return { written: unused, connections: await view.connectionsOf(unused) };
+      return { written: unused, configs: await view.connectionsOf(unused) };
     });
-    await dropFeeds(runnable(written), new Connections(this.connectors, connections)).catch((error: unknown) => {
-      throw new Problem(HttpStatus.BAD_GATEWAY, `cannot drop its slot: ${MillraceError.from(error).message}`);
-    });
+    const [mapping, connections] = [runnable(written), new Connections(this.connectors, configs)];
+    if (feedsOf(mapping, connections).length > 0) {
+      await this.requireIdle(name, isWildcard(mapping));
+      await dropFeeds(mapping, connections, (await this.project.read()).mappings).catch((error: unknown) => {
+        throw new Problem(HttpStatus.BAD_GATEWAY, `cannot drop its slot: ${MillraceError.from(error).message}`);
+      });
+      // A run that has begun since would make the slot again. One that begins later finds its mapping gone.
+      await this.requireIdle(name, isWildcard(mapping));
+    }
     await this.catalog.edit(async (editor) => {
       await requireUnused(editor, name);
       await editor.deleteMapping(name);
     });
+    this.project.forget();
+  }
+
+  async requireIdle(name: string, withTables = false): Promise<void> {
+    const blockedBy = await (withTables ? this.records.findUnfinishedWithin(name) : this.records.findUnfinished(name));
+    if (blockedBy) throw blockedProblem({ blockedBy });
+  }
+
+  /**
+   * A pair that is stored already may be edited, or neither could get its scope. This may connect, so it is done
+   * outside the catalog's lock, and each run checks again.
+   */
+  private async requireNoNewRival(mapping: WrittenMapping): Promise<void> {
+    const [mappings, configs] = await this.catalog.read(
+      async (view) => [await view.allMappings(), await view.allConnections()] as const,
+    );
+    if (checkMapping(mapping, configs, this.connectors).length > 0) return;
+    const stored = mappings.find(({ name }) => name === mapping.name);
+    const connections = new Connections(this.connectors, configs, AbortSignal.timeout(RIVAL_SEARCH_MS));
+    const others = mappings.filter((other) => other !== stored);
+    if (others.length === 0) return;
+    const tables = new TargetTables(others, connections);
+    const found = await rivalriesOf(runnable(mapping), tables);
+    const known = stored && found.length > 0 ? await rivalriesOf(runnable(stored), tables) : [];
+    const added = found.find(({ rival }) => !known.some((old) => old.rival === rival));
+    if (added) throw Problem.invalid([{ path: [mapping.targets ? 'targets' : 'target'], message: added.message }]);
   }
 
   private stored(name: string): Promise<{ written: WrittenMapping; connections: Record<string, Connection> }> {

@@ -2,12 +2,11 @@ import { Body, Delete, Get, HttpCode, HttpStatus, Inject, Put } from '@nestjs/co
 import { ApiNoContentResponse, ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { z } from 'zod';
 import { Connections, resetWatermark, setWatermark, showWatermark } from '#engine';
-import { Freshness, RunRecords } from '#metadata';
+import { Freshness } from '#metadata';
 import { type ConnectorRegistry, cursorValueSchema, type Mapping, MillraceError } from '#model';
 import { ApiController } from '../api/api-controller.js';
 import { Problem } from '../api/problem.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
-import { blockedProblem } from '../runs/blocked-problem.js';
 import { CONNECTORS } from '../tokens.js';
 import { MappingsService } from './mappings.service.js';
 
@@ -22,7 +21,6 @@ type Change = z.infer<typeof changeSchema>;
 export class StateController {
   constructor(
     private readonly mappings: MappingsService,
-    private readonly records: RunRecords,
     private readonly freshness: Freshness,
     @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
   ) {}
@@ -39,7 +37,7 @@ export class StateController {
   @ApiOkResponse({ standardSchema: stateSchema })
   async set(@ResourceName() name: string, @Body({ schema: changeSchema }) change: Change): Promise<State> {
     requireSameName(change.mapping, name, 'mapping');
-    await this.requireIdle(name);
+    await this.mappings.requireIdle(name);
     const watermark = await this.inTarget(name, (...of) => setWatermark(...of, change.watermark));
     await this.freshness.moveWatermark(name, watermark);
     return { mapping: name, watermark };
@@ -50,15 +48,9 @@ export class StateController {
   @ApiOperation({ summary: 'Make the next run read everything; the target keeps its rows' })
   @ApiNoContentResponse()
   async reset(@ResourceName() name: string): Promise<void> {
-    await this.requireIdle(name);
+    await this.mappings.requireIdle(name);
     await this.inTarget(name, resetWatermark);
     await this.freshness.moveWatermark(name, null);
-  }
-
-  /** Only a courtesy: a run that starts just after this is refused by the target, and changes nothing. */
-  private async requireIdle(name: string): Promise<void> {
-    const blockedBy = await this.records.findUnfinished(name);
-    if (blockedBy) throw blockedProblem({ blockedBy });
   }
 
   private async inTarget<T>(name: string, act: (mapping: Mapping, connections: Connections) => Promise<T>): Promise<T> {

@@ -3,9 +3,9 @@ import { applyDecorators, Body, Get, HttpCode, HttpStatus, Param, Post, Query, R
 import { ApiAcceptedResponse, ApiHeader, ApiOkResponse, ApiOperation, ApiProduces } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import type { Page } from '#metadata';
-import { type Run, runSchema } from '#model';
+import { type Plans, plansSchema, type Run, runSchema } from '#model';
 import { Telemetry } from '#platform';
-import { Needs } from '../api/access.js';
+import { ChangesNothing, Needs } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
 import { pageSchema } from '../api/paging.js';
 import { ResourceName } from '../api/resource-name.js';
@@ -109,6 +109,17 @@ export class RunsController {
   @ApiAcceptedResponse({ standardSchema: runDetailSchema })
   retry(@Param('id') id: string, @Res({ passthrough: true }) reply: FastifyReply): Promise<RunDetail> {
     return this.runs.retry(id, traceRequest(this.telemetry.tracer, reply));
+  }
+
+  @Post('runs/:id/plan')
+  @ChangesNothing()
+  @HttpCode(HttpStatus.OK)
+  @ApiOperation({
+    summary: 'Show what a retry of the run would do now, with the options that it keeps; changes nothing',
+  })
+  @ApiOkResponse({ standardSchema: plansSchema })
+  async plan(@Param('id') id: string): Promise<Plans> {
+    return { items: await this.runs.planRetry(id) };
   }
 
   private async trigger(kind: Trigger['kind'], name: string, body: unknown, reply: FastifyReply): Promise<RunDetail> {

@@ -2,10 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { validate as isUuid } from 'uuid';
 import { type Admission, type Page, RunAdmissions, type RunRecord, RunRecords, type RunTree } from '#metadata';
-import { hasEnded, type Run, type RunOptions } from '#model';
+import { hasEnded, type Preview, type Run, type RunOptions } from '#model';
 import { Readiness } from '#platform';
 import { Problem } from '../api/problem.js';
 import { Reconciler } from '../coordination/reconciler.js';
+import { MappingsService } from '../mappings/mappings.service.js';
 import { blockedProblem } from './blocked-problem.js';
 import type { RunDetail, RunListQuery } from './run-schemas.js';
 import { partOfAtomic, RunTrees } from './run-trees.js';
@@ -28,6 +29,7 @@ export class RunsService {
     private readonly records: RunRecords,
     private readonly admissions: RunAdmissions,
     private readonly trees: RunTrees,
+    private readonly mappings: MappingsService,
     private readonly reconciler: Reconciler,
     private readonly readiness: Readiness,
     private readonly waitingRoom: WaitingRoom,
@@ -82,6 +84,17 @@ export class RunsService {
     const admission = await this.admissions.requeue({ ...(await this.trees.ofRetry(record)), traceparent });
     if (admission) return this.start(admission);
     throw Problem.conflict(`run ${record.run.id} has succeeded; only a failed or cancelled run can be retried`);
+  }
+
+  /** Of a wildcard or a workflow, a retry repeats the runs that did not succeed. */
+  async planRetry(runId: string): Promise<Preview[]> {
+    const { run, children } = await this.record(runId);
+    if (run.status === 'succeeded') return [];
+    const { options = {} } = await this.records.spec<RunTree['spec']>(run.id);
+    if (children.length === 0) return this.mappings.plan(run.mapping, options);
+    const previews: Preview[] = [];
+    for (const child of children) previews.push(...(await this.planRetry(child.id)));
+    return previews;
   }
 
   private async record(id: string): Promise<RunRecord> {

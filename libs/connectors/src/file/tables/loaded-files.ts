@@ -46,7 +46,7 @@ export class LoadedFiles {
     const cursor = incremental.column === undefined ? undefined : findByName(incremental.column, captured);
     const byFile = cursor !== undefined || incremental.by === 'file';
     if (from && byFile !== (from.kind === 'files')) {
-      const remedy = 'start over with "millrace state reset", or go on with "millrace state set"';
+      const remedy = 'start over with "millrace state reset"';
       throw new MillraceError(
         'source_changed',
         `the cursor has changed, so its watermark no longer applies; ${remedy}`,

@@ -117,18 +117,21 @@ export class FileLoad {
     }
 
     const counts = { ...NO_ROWS, read: rows.count, inserted: rows.count };
-    const result = { rows: counts, watermark: load.nextState.position?.watermark ?? null, warnings };
+    const cleared = this.empties ? latest.rows : undefined;
+    const keptRows = isFresh ? 0 : latest.rows;
+    const result = { rows: counts, cleared, watermark: load.nextState.position?.watermark ?? null, warnings };
     const others = latest.states
       .filter((state) => state.mapping !== mapping)
       .map((state) =>
         isNew && state.columns
-          ? { ...EMPTY_STATE, mapping: state.mapping, version: state.version + 1, marks: {} }
+          ? { ...EMPTY_STATE, feed: state.feed, mapping: state.mapping, version: state.version + 1, marks: {} }
           : state,
       );
     return {
       // What a run without rows would have added is added with the next rows.
       columns: publications.length > 0 || isFresh ? columns.map(withoutFilling) : latest.columns,
       isEmpty: rows.count === 0 && (isFresh || latest.isEmpty),
+      rows: keptRows === undefined ? undefined : keptRows + rows.count,
       states: [...others, { ...load.nextState, mapping, version: load.expectedVersion + 1, marks: rows.marks() }],
       ledger: [...latest.ledger, { runId: plan.runId, result }].slice(-REMEMBERED_RUNS),
       removals: this.empties ? [...parts, ...(hasFile && this.addsPart ? [table.file] : [])] : [],

@@ -16,6 +16,8 @@ export interface Manifest {
   sequence: number;
   columns: FileColumn[] | null;
   isEmpty: boolean;
+  /** How many rows its files have. Absent if some were written before they were counted. */
+  rows?: number;
   states: (State & { marks: Marks })[];
   ledger: { runId: string; result: LoadResult }[];
   /** The ids of plans that may no longer commit. */

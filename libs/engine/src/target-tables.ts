@@ -1,0 +1,129 @@
+import {
+  destinationsOf,
+  isWildcard,
+  type Mapping,
+  runnable,
+  showTableName,
+  targetTableOf,
+  withFileTarget,
+  type WrittenMapping,
+} from '#model';
+import { type Connections, targetIdOf } from './connections.js';
+import { expandMapping } from './expand-mapping.js';
+
+/** A target table as its database names it. */
+interface Place {
+  /** Set if the table exists in a database. */
+  location?: string;
+  name: string;
+}
+
+/**
+ * Finds the mappings of a project that load one table, however they spell it. It connects only to list a wildcard that
+ * may be among them, or to compare two spellings. A connection that fails is left to the runs that use it.
+ */
+export class TargetTables {
+  private readonly byTable = new Map<string, Mapping[]>();
+  private readonly wildcards: Mapping[] = [];
+  private readonly expansions = new Map<Mapping, Promise<Mapping[]>>();
+  private readonly places = new Map<string, Promise<Place | undefined>>();
+
+  /** With `offline` it never connects, and so knows only the plain mappings that spell a table alike. */
+  constructor(
+    mappings: WrittenMapping[],
+    private readonly connections: Connections,
+    private readonly offline = false,
+  ) {
+    for (const written of mappings) this.add(runnable(written));
+  }
+
+  add(mapping: Mapping): void {
+    if (isWildcard(mapping)) this.wildcards.push(mapping);
+    else {
+      for (const one of this.destinationsOfPlain(mapping)) {
+        this.byTable.set(bareNameOf(one), [...(this.byTable.get(bareNameOf(one)) ?? []), one]);
+      }
+    }
+  }
+
+  /** The destinations of a mapping, or of a wildcard's tables. */
+  expand(mapping: Mapping): Promise<Mapping[]> {
+    if (!isWildcard(mapping)) return Promise.resolve(this.destinationsOfPlain(mapping));
+    if (this.offline) return Promise.resolve([]);
+    const expansion =
+      this.expansions.get(mapping) ??
+      expandMapping(mapping, this.connections).then(
+        (tables) => tables.flatMap(destinationsOf),
+        () => [],
+      );
+    this.expansions.set(mapping, expansion);
+    return expansion;
+  }
+
+  /** The destinations of other mappings that have the table of this one, among those that `matters` picks. */
+  async sharing(own: Mapping, matters: (other: Mapping) => boolean): Promise<Mapping[]> {
+    const candidates = [...(this.byTable.get(bareNameOf(own)) ?? [])];
+    for (const wildcard of this.wildcards.filter((one) => this.mayReach(one, own))) {
+      candidates.push(...(await this.expand(wildcard)).filter((other) => bareNameOf(other) === bareNameOf(own)));
+    }
+    const found: Mapping[] = [];
+    for (const other of candidates) {
+      if (other.name !== own.name && matters(other) && (await this.isSameTable(own, other))) found.push(other);
+    }
+    return found;
+  }
+
+  private destinationsOfPlain(mapping: Mapping): Mapping[] {
+    return destinationsOf(this.connections.isFolder(mapping.source.connection) ? withFileTarget(mapping) : mapping);
+  }
+
+  private mayReach(wildcard: Mapping, own: Mapping): boolean {
+    // A wildcard makes sure by itself that no two of its tables have one target.
+    if (own.name === `${wildcard.name}.${own.source.table}`) return false;
+    const targets = [...destinationsOf(wildcard), ...(wildcard.overrides ?? [])].map(
+      ({ target }) => target?.connection,
+    );
+    return targets.some((name) => name !== undefined && this.connections.mayBeSame(name, own.target.connection));
+  }
+
+  private async isSameTable(a: Mapping, b: Mapping): Promise<boolean> {
+    if (spellingOf(a) === spellingOf(b)) return true;
+    if (this.offline || !this.connections.mayBeSame(a.target.connection, b.target.connection)) return false;
+    const [schema, otherSchema] = [a, b].map((mapping) => targetTableOf(mapping).schema?.toLowerCase());
+    if (schema !== undefined && otherSchema !== undefined && schema !== otherSchema) return false;
+    const [one, other] = [await this.placeOf(a), await this.placeOf(b)];
+    if (!one || !other) return false;
+    return one.location && other.location ? one.location === other.location : one.name === other.name;
+  }
+
+  private placeOf(mapping: Mapping): Promise<Place | undefined> {
+    const { connections } = this;
+    const find = (): Promise<Place> =>
+      connections.withTarget(
+        mapping.target.connection,
+        async (target) => {
+          const { table, location } = await target.inspect(
+            targetTableOf(connections.withNameCase(mapping)),
+            undefined,
+            mapping.target.file,
+          );
+          // A database takes a name in any letter case for a table that the first of the two has made.
+          const name = connections.runsSql(mapping.target.connection) ? showTableName(table).toLowerCase() : table.name;
+          return { location, name: `${await targetIdOf(target)} ${name}` };
+        },
+        'read',
+      );
+    const place = this.places.get(spellingOf(mapping)) ?? find().catch(() => undefined);
+    this.places.set(spellingOf(mapping), place);
+    return place;
+  }
+}
+
+function bareNameOf(mapping: Mapping): string {
+  return targetTableOf(mapping).name.toLowerCase();
+}
+
+/** The settings of a file are part of it, since they give the file its extension. */
+function spellingOf(mapping: Mapping): string {
+  return JSON.stringify([mapping.target.connection, targetTableOf(mapping), mapping.target.file]);
+}

@@ -1,0 +1,75 @@
+import { Body, Delete, Get, HttpCode, HttpStatus, Post } from '@nestjs/common';
+import { ApiNoContentResponse, ApiOkResponse, ApiOperation } from '@nestjs/swagger';
+import { z } from 'zod';
+import { renameState, resetNamed, StateSurvey } from '#engine';
+import { Freshness } from '#metadata';
+import { resourceNameSchema, type StateList, stateListSchema } from '#model';
+import { ApiController } from '../api/api-controller.js';
+import { asProblem } from '../api/problem.js';
+import { ResourceName } from '../api/resource-name.js';
+import { MappingsService } from './mappings.service.js';
+import { StoredProject } from './stored-project.js';
+
+const renameSchema = z.strictObject({ to: resourceNameSchema });
+const renamedSchema = z.object({
+  items: z.array(
+    z.object({
+      from: z.string(),
+      to: z.string(),
+      connection: z.string(),
+      table: z.string(),
+      watermark: z.string().nullable(),
+    }),
+  ),
+});
+
+/** Reaches state and slots by name, also where the server has no such mapping. */
+@ApiController('state')
+export class StatesController {
+  constructor(
+    private readonly mappings: MappingsService,
+    private readonly project: StoredProject,
+    private readonly freshness: Freshness,
+  ) {}
+
+  @Get()
+  @ApiOperation({ summary: 'List the state in every target and the slots in every source, also those with no mapping' })
+  @ApiOkResponse({ standardSchema: stateListSchema })
+  async list(): Promise<StateList> {
+    const { mappings, connections } = await this.project.read();
+    return (await StateSurvey.of(mappings, connections)).list;
+  }
+
+  @Post(':name/rename')
+  @HttpCode(HttpStatus.OK)
+  @ApiOperation({ summary: 'Give the state and the slot of a mapping or wildcard to its new name' })
+  @ApiOkResponse({ standardSchema: renamedSchema })
+  async rename(
+    @ResourceName() name: string,
+    @Body({ schema: renameSchema }) { to }: z.infer<typeof renameSchema>,
+  ): Promise<z.infer<typeof renamedSchema>> {
+    for (const one of [name, to]) await this.mappings.requireIdle(one, true);
+    const { mappings, connections } = await this.project.read();
+    const items = await renameState(mappings, connections, name, to).catch(asProblem);
+    for (const moved of items) {
+      await this.freshness.moveWatermark(moved.from, null);
+      await this.freshness.moveWatermark(moved.to, moved.watermark);
+    }
+    this.project.forget();
+    return { items };
+  }
+
+  @Delete(':name')
+  @HttpCode(HttpStatus.NO_CONTENT)
+  @ApiOperation({
+    summary: 'Reset the state of a mapping or wildcard and drop its slot, or drop the slot of this name',
+  })
+  @ApiNoContentResponse()
+  async reset(@ResourceName() name: string): Promise<void> {
+    await this.mappings.requireIdle(name, true);
+    const { mappings, connections } = await this.project.read();
+    await resetNamed(mappings, connections, name).catch(asProblem);
+    await this.freshness.moveWatermark(name, null);
+    this.project.forget();
+  }
+}

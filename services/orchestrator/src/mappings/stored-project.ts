@@ -1,0 +1,107 @@
+import { Inject, Injectable } from '@nestjs/common';
+import {
+  abandonedSlotWarnings,
+  Connections,
+  findWritten,
+  membersOf,
+  refuseRivals,
+  type RunSpec,
+  TargetTables,
+  writtenNamesOf,
+} from '#engine';
+import { Catalog } from '#metadata';
+import {
+  connectionNamesOf,
+  type ConnectorRegistry,
+  destinationsOf,
+  type Mapping,
+  MillraceError,
+  type WrittenMapping,
+} from '#model';
+import { CONNECTORS } from '../tokens.js';
+
+/** Runs must not each read the whole catalog. An edit through another orchestrator shows after this long. */
+const REUSE_MS = 60_000;
+
+interface Snapshot {
+  mappings: WrittenMapping[];
+  connections: Connections;
+  tables: TargetTables;
+  /** By the connections of a mapping. */
+  slotWarnings: Map<string, Promise<string[]>>;
+}
+
+/** What a run must know of the server's other mappings. */
+@Injectable()
+export class StoredProject {
+  private latest?: { at: number; snapshot: Snapshot };
+
+  constructor(
+    private readonly catalog: Catalog,
+    @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
+  ) {}
+
+  /** For after an edit of a mapping or of its state. */
+  forget(): void {
+    this.latest = undefined;
+  }
+
+  async read(): Promise<Snapshot> {
+    const [mappings, configs] = await this.catalog.read(
+      async (view) => [await view.allMappings(), await view.allConnections()] as const,
+    );
+    const connections = new Connections(this.connectors, configs);
+    const snapshot = {
+      mappings,
+      connections,
+      tables: new TargetTables(mappings, connections),
+      slotWarnings: new Map(),
+    };
+    this.latest = { at: Date.now(), snapshot };
+    return snapshot;
+  }
+
+  /** Why the run must not start, if so. */
+  async refusalOf(spec: RunSpec): Promise<MillraceError | undefined> {
+    const connections = new Connections(this.connectors, spec.connections);
+    for (const { mapping } of membersOf(spec)) {
+      if (destinationsOf(mapping).some((one) => connections.readsSlot(one)) && !(await this.isStored(mapping))) {
+        return new MillraceError('cancelled', 'the mapping has been deleted, and its run would make its slot again');
+      }
+      const refusal = await this.rivalryOf(mapping, await this.recent(mapping));
+      // The cause may have been mended since the snapshot.
+      const confirmed = refusal && (await this.rivalryOf(mapping, await this.read()));
+      if (confirmed) return confirmed;
+    }
+    return undefined;
+  }
+
+  async slotWarningsOf(mapping: Mapping): Promise<string[]> {
+    const { mappings, connections, slotWarnings } = await this.recent(mapping);
+    if (!findWritten(mapping.name, mappings)) return [];
+    const key = JSON.stringify(connectionNamesOf(mapping));
+    const warnings = slotWarnings.get(key) ?? abandonedSlotWarnings(mapping, mappings, connections);
+    slotWarnings.set(key, warnings);
+    return warnings;
+  }
+
+  /** A run outlives its mapping and its connections, and then has no other mapping to be compared with. */
+  private async rivalryOf(mapping: Mapping, { mappings, tables }: Snapshot): Promise<MillraceError | undefined> {
+    if (!findWritten(mapping.name, mappings)) return undefined;
+    return refuseRivals(mapping, tables).then(
+      () => undefined,
+      (error: unknown) => MillraceError.from(error),
+    );
+  }
+
+  private async isStored({ name }: Mapping): Promise<boolean> {
+    return findWritten(name, await this.catalog.read((view) => view.mappingsNamed(writtenNamesOf(name)))) !== undefined;
+  }
+
+  private async recent(mapping: Mapping): Promise<Snapshot> {
+    const { at = 0, snapshot } = this.latest ?? {};
+    return snapshot && Date.now() - at < REUSE_MS && findWritten(mapping.name, snapshot.mappings)
+      ? snapshot
+      : this.read();
+  }
+}
