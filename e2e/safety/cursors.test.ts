@@ -290,3 +290,21 @@ describe('between PostgreSQL databases', () => {
     expect(await ids()).toBe('1 2 3 4');
   });
 });
+
+test.each([
+  ['postgres', 'serial', 'TRUNCATE t RESTART IDENTITY'],
+  ['mysql', 'int AUTO_INCREMENT', 'TRUNCATE t'],
+] as const)('ids that start again in %s hide no row', async (from, type, truncate) => {
+  const route = await Route.between(from, 'postgres');
+  const incremental = { column: 'id', lookback: 0 };
+  const insert = { load: 'incremental_insert', incremental };
+  const upsert = { name: 'merged', load: 'incremental_upsert', incremental, target: { table: 'u' } };
+  await route.source.sql(`CREATE TABLE t (id ${type} PRIMARY KEY, v int); INSERT INTO t (v) VALUES (0), (0)`);
+  for (const mapping of [insert, upsert]) await route.run(mapping);
+  await route.source.sql(`${truncate}; INSERT INTO t (v) VALUES (1)`);
+  expect((await route.run(upsert)).rows.updated).toBe(1);
+  expect((await route.attempt(insert)).error.message).toContain('millrace state reset');
+  await resetWatermark(route.mapping(insert), route.connections);
+  await route.run(insert);
+  expect(await rowsOf(route.target)).toBe('1:0 1:1 2:0');
+});

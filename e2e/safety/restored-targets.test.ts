@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { previewRun, resetWatermark } from '#engine';
 import { RING } from '../support/databases.js';
 import { counts, Route } from '../support/route.js';
+import { verify } from '../support/verify.js';
 
 const rowsOf = async (database, where = '1 = 1') =>
   (await database.sql(`SELECT id, v FROM t WHERE ${where} ORDER BY id, v`)).map((row) => row.join(':')).join(' ');
@@ -110,6 +111,13 @@ describe('in PostgreSQL', () => {
     await route.run(INSERT);
     await route.run({ ...INSERT, once: { truncateTarget: true } });
     expect(await route.run(INSERT)).toMatchObject({ rows: counts({}), warnings: [], watermark: '3' });
+  });
+
+  test('a repair mends a restored table, after which runs go on', async () => {
+    const route = await loaded(INSERT);
+    await route.target.sql('DELETE FROM t');
+    expect((await verify(route, INSERT, 'repair')).status).toBe('equal');
+    expect(await route.run(INSERT)).toMatchObject({ rows: counts({}), warnings: [] });
   });
 
   test('a table that others empty on purpose needs detectLostRows: false', async () => {

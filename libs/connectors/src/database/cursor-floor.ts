@@ -50,6 +50,17 @@ export class CursorFloor {
     return { ...NOT_STARTED, started: true, family, highest, marked, markedAhead, unrecorded };
   }
 
+  /** Whether the ids have fallen back below those that were delivered, as when the table was emptied or restored. */
+  async hasRestarted({ highest }: CursorState): Promise<boolean> {
+    const { session, source, cursor } = this;
+    if (highest === null || cursor.column.type.kind !== 'integer') return false;
+    const last = await session.lastAssigned?.(source, cursor);
+    if (last === undefined || Number(last) >= Number(highest)) return false;
+    // Rows that were given their ids by hand may be ahead of the sequence, and are then still there.
+    const newest = cursor.rowsAbove(source.relation, { value: highest, inclusive: true });
+    return (await session.query(session.dialect.anyRowOf(`SELECT 1 ${newest}`))).length === 0;
+  }
+
   /**
    * Where a run starts to read. A load that merges obeys a longer `lookback` at once, where others grow into it. So
    * it does with the default, if its floor was stored without one and the target can tell the rows that it has.

@@ -80,6 +80,7 @@ export class IncrementalRead {
 
   private async newRange(stored: CursorState): Promise<IncrementalPart> {
     const { session, source, cursor, floors, request } = this;
+    if (await floors.hasRestarted(stored)) return this.startOver(stored);
     const mended = await floors.withoutFutureFloor(stored);
     const before = mended ?? stored;
     // First, so that it differs next time if a row is written while this run looks at the table.
@@ -108,6 +109,18 @@ export class IncrementalRead {
     if (source.relation.rangeUse.combines) return this.nextBatch(stored, next);
     const part = await this.window.plan(before, next, start, version);
     return mended ? { ...part, warnings: [this.explainMending(stored), ...part.warnings] } : part;
+  }
+
+  private async startOver({ watermark }: CursorState): Promise<IncrementalPart> {
+    const problem = `the source numbers ${this.cursor.column.name} from below the watermark ${watermark} again, as after a TRUNCATE or a restore`;
+    if (!this.request.idempotent) {
+      throw new MillraceError(
+        'source_changed',
+        `${problem}; "millrace state reset" makes the next run read all of its rows`,
+      );
+    }
+    const part = await this.newRange(NOT_STARTED);
+    return { ...part, warnings: [`${problem}, so all rows are read again`, ...part.warnings] };
   }
 
   /**

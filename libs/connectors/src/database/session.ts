@@ -40,6 +40,8 @@ export interface ReadingSession extends Session {
   settle?(request: SettleRequest): Promise<Settlement>;
   /** Whether the database numbers the cursor in the transaction that writes it, so that `settle` alone is enough. */
   assignsInOrder?(source: DescribedRelation, cursor: Cursor): Promise<boolean>;
+  /** The last number that the database has given out for the cursor, if it numbers it and the user may see that. */
+  lastAssigned?(source: DescribedRelation, cursor: Cursor): Promise<string | undefined>;
   /** Without it, the worker's own clock and time zone stand in. */
   clock?(): Promise<SourceClock>;
   /** Of values that `copyOut` cannot deliver as they are. */

@@ -4,6 +4,7 @@ import type { DescribedRelation } from '../database/described-relation.js';
 import { queryTexts, type Session } from '../database/session.js';
 import { RECORDED_TAIL, type Settlement, type SettleRequest, thinned } from '../database/settlement.js';
 import { clockFromSeconds, OFFSET_HORIZON_HOURS, type SourceClock } from '../database/source-clock.js';
+import { tableStatus } from './activity.js';
 import { isOf } from './catalog.js';
 import { UncommittedRows } from './uncommitted-rows.js';
 
@@ -59,6 +60,15 @@ export async function assignsInOrder(
      AND column_name = ${dialect.literal(column.name)} AND extra LIKE '%auto_increment%' AND NOT @@read_only`,
   );
   return numbered.length > 0;
+}
+
+export async function lastAssigned(
+  session: Session,
+  source: DescribedRelation,
+  cursor: Cursor,
+): Promise<string | undefined> {
+  if (!source.table || !(await assignsInOrder(session, source, cursor))) return undefined;
+  return (await tableStatus(session, source.table, 'auto_increment - 1', '1 = 1')) ?? undefined;
 }
 
 export async function readClock(session: Session): Promise<SourceClock> {

@@ -5,7 +5,7 @@ import type { Catalog, CopyQuery, ReadingSession } from '../database/session.js'
 import type { Settlement, SettleRequest } from '../database/settlement.js';
 import type { SourceClock } from '../database/source-clock.js';
 import { MysqlSourceCatalog } from './catalog.js';
-import { assignsInOrder, readClock, settle } from './late-commits.js';
+import { assignsInOrder, lastAssigned, readClock, settle } from './late-commits.js';
 import { streamLines } from './line-stream.js';
 import { MysqlSession } from './session.js';
 import { isNoDate, spell } from './spelling.js';
@@ -29,6 +29,10 @@ export class MysqlReader extends MysqlSession implements ReadingSession {
 
   assignsInOrder(source: DescribedRelation, cursor: Cursor): Promise<boolean> {
     return assignsInOrder(this, source, cursor);
+  }
+
+  lastAssigned(source: DescribedRelation, cursor: Cursor): Promise<string | undefined> {
+    return lastAssigned(this, source, cursor);
   }
 
   clock(): Promise<SourceClock> {

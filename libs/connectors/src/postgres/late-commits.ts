@@ -123,6 +123,22 @@ export async function assignsInOrder(session: Session, source: DescribedRelation
   return replica === 'f' && (await sequenceOf(session, source, cursor)) !== undefined;
 }
 
+/** A sequence that has been restarted has no last value until it is used. */
+export async function lastAssigned(
+  session: Session,
+  source: DescribedRelation,
+  cursor: Cursor,
+): Promise<string | undefined> {
+  const sequence = await sequenceOf(session, source, cursor);
+  if (!sequence) return undefined;
+  const [last] = await queryTexts(
+    session,
+    `SELECT coalesce(pg_sequence_last_value(seqrelid), seqstart - 1) FROM pg_sequence
+     WHERE seqrelid = ${sequence.oid} AND has_sequence_privilege(seqrelid, 'SELECT, USAGE') AND NOT pg_is_in_recovery()`,
+  );
+  return last;
+}
+
 /** The rising sequence that fills the cursor, and how many of its values each session takes at once. */
 async function sequenceOf(
   session: Session,

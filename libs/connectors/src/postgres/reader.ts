@@ -8,7 +8,7 @@ import type { SourceClock } from '../database/source-clock.js';
 import { unframed } from './binary-framing.js';
 import { oidOf } from './catalog.js';
 import { isInvalidText, locateInvalidText } from './invalid-text.js';
-import { assignsInOrder, readClock, READER_NAME, settle } from './late-commits.js';
+import { assignsInOrder, lastAssigned, readClock, READER_NAME, settle } from './late-commits.js';
 import { PostgresSession } from './session.js';
 
 const LOCK_TIMEOUT = '5s';
@@ -49,6 +49,10 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
 
   assignsInOrder(source: DescribedRelation, cursor: Cursor): Promise<boolean> {
     return assignsInOrder(this, source, cursor);
+  }
+
+  lastAssigned(source: DescribedRelation, cursor: Cursor): Promise<string | undefined> {
+    return lastAssigned(this, source, cursor);
   }
 
   clock(): Promise<SourceClock> {

@@ -56,9 +56,10 @@ export function recognizingColumns(
     column === undefined ? readBy(expression) : [findByName(column, source.columns)?.name ?? column],
   );
   if (!cursor) return undefined;
-  // Another source may use the same ids for other rows.
   const key = primaryKey.length > 0 && !keysMayRepeat && isSameSource ? copiesOf(primaryKey) : undefined;
-  if (key) return [...new Set([...cursor, ...key])];
+  // Another source may use the same ids for other rows. So may this one, if its ids are why the watermark was moved.
+  const mayReuseIds = wasMoved(state) && cursor.every((one) => key?.includes(one));
+  if (key && !mayReuseIds) return [...new Set([...cursor, ...key])];
   // Two rows that differ only in a computed column would pass for one another.
   const computedFromCopies = columns.every((one) => copiesOf(readBy(one.expression)) !== undefined);
   return computedFromCopies && copied.length > 0 ? [...new Set([...cursor, ...copied])] : undefined;
@@ -83,8 +84,13 @@ export function identifyingColumns(facts: PlanFacts, { transform, recognition }:
     const { name, sourceColumn } = itemAt(projection.columns, loaded.column);
     return identity.includes(name) || isCursor(sourceColumn) ? [loaded.target.name] : [];
   });
-  const usable = identity.length > 0 && names.every((name) => recognition.columns.includes(name));
+  const mayReuseIds = wasMoved(state) && names.length <= identity.length;
+  const usable = identity.length > 0 && !mayReuseIds && names.every((name) => recognition.columns.includes(name));
   return usable && names.length < recognition.columns.length ? names : undefined;
+}
+
+function wasMoved({ position, targetIsAhead }: State): boolean {
+  return position === null || targetIsAhead === true;
 }
 
 /** Whether the target is a table that holds this mapping's rows, and from which nothing is known to take them away. */

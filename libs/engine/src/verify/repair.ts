@@ -74,7 +74,7 @@ export class Repair {
     };
   }
 
-  /** It commits against the mapping's own state and writes it back unchanged: it and a run cannot both win. */
+  /** It commits against the mapping's own state and keeps its position: it and a run cannot both win. */
   private amend(load: LoadPlan, scope: string): LoadPlan {
     const { merges, facts, load: ordinary } = this.comparison;
     const { generation, isSampled } = facts.target;
@@ -82,8 +82,13 @@ export class Repair {
       ...load,
       stateKey: ordinary.stateKey,
       expectedVersion: facts.state.version,
-      // The rows that it inserts get no marks, though the next run may read them again.
-      nextState: { ...contentOf(facts.state), ...(this.leavesRowsUnrecorded && { targetIsAhead: true }) },
+      nextState: {
+        ...contentOf(facts.state),
+        // The rows that it inserts get no marks, though the next run may read them again.
+        ...(this.leavesRowsUnrecorded && { targetIsAhead: true }),
+        // A table that is mended in full no longer counts as one that has lost rows.
+        ...(this.reasonsToLeave.size === 0 && { generation }),
+      },
       watch: isSampled && generation !== undefined ? { generation, addsRows: false } : undefined,
       oldMarks: 'keep',
       rules: { ...load.rules, ifAbsent: this.ifAbsent },
