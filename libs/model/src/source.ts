@@ -49,6 +49,8 @@ export interface SourceUse {
   /** Absent when everything is read. */
   incremental?: Incremental;
   from: Position | null;
+  /** Where the mapping stood, if all that it had loaded is to be read again. */
+  reloadsUpTo?: Position;
   span?: CursorSpan;
   /** Whether the load comes to no harm from a row that it has had before. */
   idempotent: boolean;

@@ -79,6 +79,8 @@ export interface StateKey {
 export interface State extends StateContent {
   mapping: string;
   version: number;
+  /** Only while a run is planned that reads everything again: the position that it gave up. */
+  reloadsUpTo?: Position;
 }
 
 export interface TableState {

@@ -26,6 +26,8 @@ export class CursorFloor {
     private readonly incremental: Incremental,
     private readonly isJoined: boolean,
     private readonly clock: SourceClock,
+    /** The last number that the database has given out for the cursor, if that is known. */
+    readonly lastAssigned: string | undefined,
   ) {}
 
   static async of(
@@ -36,7 +38,8 @@ export class CursorFloor {
     isJoined: boolean,
   ): Promise<CursorFloor> {
     const clock = (isTemporal(cursor.column.type) && (await session.clock?.())) || localClock();
-    return new CursorFloor(session, source, cursor, incremental, isJoined, clock);
+    const last = cursor.column.type.kind === 'integer' ? await session.lastAssigned?.(source, cursor) : undefined;
+    return new CursorFloor(session, source, cursor, incremental, isJoined, clock, last);
   }
 
   /**
@@ -51,11 +54,10 @@ export class CursorFloor {
   }
 
   /** Whether the ids have fallen back below those that were delivered, as when the table was emptied or restored. */
-  async hasRestarted({ highest }: CursorState): Promise<boolean> {
-    const { session, source, cursor } = this;
-    if (highest === null || cursor.column.type.kind !== 'integer') return false;
-    const last = await session.lastAssigned?.(source, cursor);
-    if (last === undefined || Number(last) >= Number(highest)) return false;
+  async hasRestarted({ highest, lastAssigned: before }: CursorState): Promise<boolean> {
+    const { session, source, cursor, lastAssigned } = this;
+    if (highest === null || before === undefined || lastAssigned === undefined) return false;
+    if (BigInt(lastAssigned) >= BigInt(before) || Number(lastAssigned) >= Number(highest)) return false;
     // Rows that were given their ids by hand may be ahead of the sequence, and are then still there.
     const newest = cursor.rowsAbove(source.relation, { value: highest, inclusive: true });
     return (await session.query(session.dialect.anyRowOf(`SELECT 1 ${newest}`))).length === 0;

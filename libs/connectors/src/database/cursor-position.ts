@@ -45,6 +45,8 @@ export type CursorState = {
   /** The rows that may have been delivered but have no marks: those up to a value, and those with a NULL cursor. */
   unrecorded: { upTo: string | null; unordered: boolean };
   summary?: WindowSummary;
+  /** Where the cursor's sequence stood. */
+  lastAssigned?: string;
   /** The floor is from state format 1, which had no default lookback and let ties go. */
   lacksDefaults?: boolean;
 };

@@ -104,6 +104,7 @@ export class IncrementalRead {
       highest,
       family: highest === null ? null : (familyOf(cursor.column.type) ?? before.family),
       started: true,
+      lastAssigned: floors.lastAssigned,
     };
     if (this.readsWhole) return { addedColumns: [], position: toPosition(next), oldMarks: 'drop', warnings: [] };
     if (source.relation.rangeUse.combines) return this.nextBatch(stored, next);

@@ -60,7 +60,8 @@ export function destinationOf(
   const reload =
     given.reload ??
     (isToLoad ? (reloadForCopy(mapping, inspection, stored) ?? reloadForTarget(destination)) : undefined);
-  return { ...destination, reload, stored: reload && !options.range ? { ...stored, position: null } : stored };
+  if (!reload || options.range) return { ...destination, reload };
+  return { ...destination, reload, stored: { ...stored, position: null, reloadsUpTo: stored.position ?? undefined } };
 }
 
 /** With the source and the feed of this run, which the next state takes over. `source` is what the position is in. */

@@ -5,6 +5,7 @@ import {
   type Mapping,
   type RunOptions,
   type SourceSelection,
+  type State,
   type StateContent,
   takesRowsAgain,
 } from '#model';
@@ -14,7 +15,7 @@ import { needsEveryRow } from './hidden-rows.js';
 export function selectionFor(
   mapping: Mapping,
   targetColumns: Column[] | null,
-  state: StateContent,
+  state: StateContent & Pick<State, 'reloadsUpTo'>,
   options: RunOptions = {},
   otherSql: (string | undefined)[] = [],
 ): SourceSelection {
@@ -22,6 +23,7 @@ export function selectionFor(
   const use: SourceSelection['use'] = {
     incremental: incrementalOf(mapping),
     from: state.position,
+    reloadsUpTo: state.reloadsUpTo,
     span: options.range,
     idempotent: takesRowsAgain(mapping),
     memory: state.memory,

@@ -113,6 +113,7 @@ class Examination {
   private async choose(): Promise<TableFile[]> {
     const { store, table, use, loaded } = this;
     if (!loaded) return table.files;
+    LoadedFiles.requireAll(use.reloadsUpTo, table.files);
     const digestOf = (file: TableFile): Promise<string> =>
       new FileBytes(store, file)
         .digest()

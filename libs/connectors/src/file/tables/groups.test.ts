@@ -138,6 +138,16 @@ describe('loading by file', () => {
     },
   );
 
+  it('stops if a restored target needs files that were moved away', async () => {
+    const project = await FileProject.create({ group }, postgres);
+    const mapping = { ...byDay, load: 'incremental_upsert' as const, key: ['id'] };
+    await project.writeAll({ 'data_1.csv': 'id\n1\n', 'data_2.csv': 'id\n2\n' });
+    const { mapping: name } = await project.run(mapping);
+    await postgres.query(`DELETE FROM ${name.split('.').at(-1)} WHERE id = 2`);
+    await rm(join(project.folder, 'inbox/data_2.csv'));
+    expect((await project.run(mapping)).error?.message).toContain('data_2.csv is no longer there');
+  });
+
   it('takes no notice of a file that is sent again, compressed or moved away', async () => {
     const project = await grouped({ 'data_1.csv': 'id\n1\n', 'data_2.csv': 'id\n2\n' });
     await project.run(byDay);

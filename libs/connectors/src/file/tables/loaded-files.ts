@@ -70,6 +70,19 @@ export class LoadedFiles {
     return { kind: 'files', watermark, detail: { files: {}, floor: watermark } satisfies Detail };
   }
 
+  /** Fails unless every file that was loaded up to the position is still there to be read again. */
+  static requireAll(position: Position | undefined, files: TableFile[]): void {
+    if (position?.kind !== 'files') return;
+    const present = new Set(files.map(({ name }) => name));
+    const gone = Object.keys((position.detail as Detail).files).filter((name) => !present.has(name));
+    if (gone.length === 0) return;
+    throw new MillraceError(
+      'source_changed',
+      `the target must be loaded again, but ${gone.at(-1)}${gone.length > 1 ? ` and ${gone.length - 1} more are` : ' is'} no longer there; ` +
+        'put back the files whose rows it lacks, and use "millrace state reset" to load those that are there',
+    );
+  }
+
   get position(): Position {
     return { kind: 'files', watermark: this.watermark, detail: this.detail };
   }
