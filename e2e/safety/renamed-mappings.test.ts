@@ -140,3 +140,13 @@ test('a rename reaches every target of a mapping, files included', async () => {
   expect(texts.join('').match(/2024-01-01/g)).toHaveLength(2);
   expect(await warehouse('SELECT count(*) FROM t')).toEqual([['2']]);
 });
+
+test('rejected rows move with the state', async () => {
+  const route = await Route.between('postgres', 'postgres');
+  await route.source.sql(TABLE);
+  await route.target.sql('CREATE TABLE t (id int PRIMARY KEY CHECK (id > 1), v varchar(9), day date)');
+  const settings = { load: 'upsert', rejects: { table: 'refused' } };
+  await route.run(settings);
+  await rename(route, { ...settings, name: 'new' });
+  expect(await route.target.sql('SELECT mapping FROM refused')).toEqual([['new']]);
+});

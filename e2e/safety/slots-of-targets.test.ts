@@ -4,6 +4,7 @@ import { renameState, resetNamed, resetWatermark, StateSurvey } from '#engine';
 import { after, REALLY_DELETING as CDC } from '../support/cdc.js';
 import { DATABASES } from '../support/databases.js';
 import { counts, Route } from '../support/route.js';
+import { verify } from '../support/verify.js';
 
 const TABLE = "CREATE TABLE t (id int PRIMARY KEY, v varchar(9)); INSERT INTO t VALUES (1, 'a'), (2, 'b')";
 const SLOTS =
@@ -30,6 +31,8 @@ test("a copy of a target reads the table whole into a slot of its own, and never
   await copyFile(original.target.path, copy.target.path);
   await resetWatermark(copy.mapping(CDC), copy.connections);
   await copyFile(original.target.path, copy.target.path);
+  await copy.target.sql("UPDATE t SET v = 'wrong'");
+  await verify(copy, CDC, 'repair');
   await source.sql('DELETE FROM t WHERE id = 2');
   expect((await copy.run(CDC)).warnings.join()).toContain('copied or moved');
   expect(await copy.target.sql('SELECT id FROM t')).toEqual([['1']]);
@@ -62,4 +65,20 @@ test('a mapping that began with no rows misses no change after a reset', async (
   await resetWatermark(route.mapping(settings), route.connections);
   await after(route, "UPDATE t SET v = 'B' WHERE id = 1", settings);
   expect(await route.target.sql('SELECT v FROM t WHERE id = 1')).toEqual([['B']]);
+});
+
+test('a second feed of one source into one table begins with a reset', async () => {
+  const route = await Route.between('postgres', 'postgres');
+  const side = (name: string) => ({
+    ...CDC,
+    name,
+    key: ['side', 'id'],
+    columns: [{ name: 'side', expression: `'${name}'::text` }],
+    target: { scope: `side = '${name}'` },
+  });
+  await after(route, TABLE, side('debit'));
+  expect((await route.attempt(side('credit'))).error?.message).toContain('"millrace state reset FILE credit"');
+  await resetWatermark(route.mapping(side('credit')), route.connections);
+  await route.run(side('credit'));
+  expect(await route.target.sql('SELECT count(*) FROM t')).toEqual([['4']]);
 });

@@ -33,24 +33,20 @@ export async function dropFeedsOfTable(
   target: TargetInspection,
   connections: Connections,
 ): Promise<void> {
-  const { connection } = mapping.source;
   const state = target.states.find((candidate) => candidate.mapping === mapping.name);
-  const id =
-    target.id ?? (state?.feed && (await connections.withTarget(mapping.target.connection, targetIdOf, 'read')));
-  if (id === undefined || !connections.hasSlots(connection)) return;
-  const recorded = state && droppableFeedOf(state, id, mapping.wildcard);
-  const own = connections.readsSlot(mapping) ? newFeedOf(mapping, id) : undefined;
-  const wasRenamed = target.states.some(
-    ({ mapping: name, feed }) => name !== mapping.name && feed?.reader === mapping.name,
-  );
-  const feeds = [
-    ...(recorded ? [state.feed ? recorded : { ...mapping.cdc, ...recorded }] : []),
-    // A first run that failed has made a slot, and recorded nothing.
-    ...(own && !wasRenamed ? [own] : []),
-  ];
-  await connections.withSource(connection, async (source) => {
-    for (const feed of feeds) await source.dropFeed?.(feed);
-  });
+  const drop = (connection: string, feed: DroppedFeed): Promise<void> =>
+    connections.withSource(connection, async (source) => source.dropFeed?.(feed));
+  // The mapping may have another source or load by now.
+  const connection =
+    connections.namesFor('source').find((name) => name === state?.feed?.connection) ?? mapping.source.connection;
+  if (state && (state.feed ?? state.position?.kind === 'log') && connections.hasSlots(connection)) {
+    const id = target.id ?? (await connections.withTarget(mapping.target.connection, targetIdOf, 'read'));
+    const recorded = droppableFeedOf(state, id, mapping.wildcard);
+    if (recorded) await drop(connection, state.feed ? recorded : { ...mapping.cdc, ...recorded });
+  }
+  // A first run that failed has made a slot, and recorded nothing.
+  const isTaken = target.states.some((other) => other !== state && other.feed?.reader === mapping.name);
+  if (target.id !== undefined && !isTaken) await drop(mapping.source.connection, newFeedOf(mapping, target.id));
 }
 
 /** State format 1 does not say whose its slot is. One that has moved on without this target is another target's. */

@@ -7,6 +7,7 @@ import {
   isWildcard,
   type Mapping,
   MillraceError,
+  rejectsTableOf,
   resourceNameSchema,
   runnable,
   showTableName,
@@ -64,8 +65,10 @@ export async function renameState(
     // State format 1 names its slot only by the mapping's name, which is about to change.
     const named = ownFeedOf(state, targetId, from);
     const feed = state.feed ?? slot?.feed ?? (named && { ...findWritten(name, mappings)?.cdc, ...named });
+    const loader = survey.loaderOf({ connection, table }, [name, state.mapping]);
+    const rejects = loader ? rejectsTableOf(loader, table) : { ...table, name: `${table.name}_rejects` };
     await connections.withTarget(connection, (target) =>
-      target.renameState({ table, state }, name, { ...contentOf(state), feed }),
+      target.renameState({ table, state }, name, { ...contentOf(state), feed }, rejects),
     );
   }
   return moves.map(({ connection, table, state, name }) => ({

@@ -80,6 +80,11 @@ export class StateSurvey {
     return this.destinations.some((mapping) => loads(mapping, connection, table));
   }
 
+  /** The destination with one of these names that loads the table. */
+  loaderOf({ connection, table }: Pick<FoundState, 'connection' | 'table'>, names: string[]): Mapping | undefined {
+    return this.destinations.find((mapping) => names.includes(mapping.name) && loads(mapping, connection, table));
+  }
+
   private async expand(sources: string[]): Promise<void> {
     for (const written of this.mappings) {
       const isListed = !isWildcard(written) || sources.includes(runnable(written).source.connection);
@@ -112,7 +117,7 @@ export class StateSurvey {
   private ownerOf({ table, state }: TableState, connection: string): Mapping | undefined {
     const wildcard = findWritten(state.mapping, this.unexpanded);
     if (wildcard) return { ...runnable(wildcard), name: state.mapping, wildcard: wildcard.name };
-    return this.destinations.find((mapping) => mapping.name === state.mapping && loads(mapping, connection, table));
+    return this.loaderOf({ connection, table }, [state.mapping]);
   }
 
   private readSlots(connection: string): Promise<void> {

@@ -74,8 +74,11 @@ export interface Target {
   writeState(key: StateKey, content: StateContent): Promise<void>;
   /** The state of every mapping into any table of the connection's own schemas, or of these. Changes nothing. */
   states(schemas: string[]): Promise<TableState[]>;
-  /** Gives a state and its row hashes to another mapping, as `content`. Fails if that one has a history of its own. */
-  renameState(from: TableState, to: string, content: StateContent): Promise<void>;
+  /**
+   * Gives a state, its row hashes and its rows in `rejects` to another mapping, as `content`.
+   * Fails if that one has a history of its own.
+   */
+  renameState(from: TableState, to: string, content: StateContent, rejects: TableName): Promise<void>;
   /** Differs between a target and a copy of it, but not between two routes to one. Holds no secret. */
   identify(): Promise<string>;
   /** From a target that keeps them in no table: a mapping's rejected rows, newest first. */

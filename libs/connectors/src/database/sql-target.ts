@@ -272,8 +272,8 @@ export class SqlTarget implements Target {
     return listStates(this.session, schemas, this.workSchema);
   }
 
-  renameState(from: TableState, to: string, content: StateContent): Promise<void> {
-    return moveState(this.session, this.booksOf(from.table), from, to, content);
+  renameState(from: TableState, to: string, content: StateContent, rejects: TableName): Promise<void> {
+    return moveState(this.session, this.booksOf(from.table), from, to, content, rejects);
   }
 
   async identify(): Promise<string> {

@@ -1,6 +1,16 @@
-import { EMPTY_STATE, hasHistory, MillraceError, parseTableName, type StateContent, type TableState } from '#model';
+import {
+  EMPTY_STATE,
+  findByName,
+  hasHistory,
+  MillraceError,
+  parseTableName,
+  type StateContent,
+  type TableName,
+  type TableState,
+} from '#model';
 import { alreadyHasState, changedDuringRename } from '../state-errors.js';
 import { inTransaction, queryTexts, type Session } from './session.js';
+import { resolveTargetTable } from './table-names.js';
 import { TargetBooks } from './target-books.js';
 
 /** The states in `workSchema`, or else in the connection's own schemas and the `named` ones. */
@@ -42,6 +52,7 @@ export async function moveState(
   { table, state }: TableState,
   to: string,
   content: StateContent,
+  rejects: TableName,
 ): Promise<void> {
   const { sql } = books;
   const [oldKey, newKey] = [
@@ -49,6 +60,10 @@ export async function moveState(
     { table, mapping: to },
   ];
   const seen = sql.table('_millrace_seen');
+  const { catalog, dialect } = session;
+  const rejectsTable = await resolveTargetTable(catalog, rejects);
+  const columns = (await catalog.tableColumns(rejectsTable)) ?? [];
+  const hasRejects = ['mapping', 'row_values'].every((name) => findByName(name, columns));
   await books.open(newKey);
   await inTransaction(session, async () => {
     await session.execute(sql.lockTable(table));
@@ -60,6 +75,12 @@ export async function moveState(
     await session.execute(sql.writeState(newKey, content));
     await session.execute(sql.writeState(oldKey, EMPTY_STATE));
     await session.execute(`DELETE FROM ${seen} WHERE ${sql.keyIs(newKey)}`);
-    await session.execute(`UPDATE ${seen} SET mapping = ${session.dialect.literal(to)} WHERE ${sql.keyIs(oldKey)}`);
+    await session.execute(`UPDATE ${seen} SET mapping = ${dialect.literal(to)} WHERE ${sql.keyIs(oldKey)}`);
+    // A later mask looks for its raw values among the mapping's rejected rows.
+    if (hasRejects) {
+      await session.execute(
+        `UPDATE ${dialect.table(rejectsTable)} SET mapping = ${dialect.literal(to)} WHERE mapping = ${dialect.literal(state.mapping)}`,
+      );
+    }
   });
 }

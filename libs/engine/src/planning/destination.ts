@@ -72,6 +72,7 @@ export function stateToStartFrom(destination: Destination, source: SourceDescrip
   return {
     ...(options.recreateTarget || reload ? stored : (checked ?? currentState(mapping, inspection))),
     source: source ? sourceRecordOf(mapping, source, sourceAddress) : undefined,
-    feed: feedRecordOf(mapping, inspection),
+    // A repair of a copied target keeps the position, which still belongs to the original's slot.
+    feed: reloadForCopy(mapping, inspection, stored) ? stored.feed : feedRecordOf(mapping, inspection),
   };
 }

@@ -41,11 +41,16 @@ export function startingState(destination: Destination, source: SourceDescriptio
   }
   const former = hasHistory(state) ? undefined : formerStateOf(destination, source);
   if (!former) return state;
+  const isSecondFeed =
+    changeFeedOf(mapping) && mapping.target.scope !== undefined && former.feed?.reader !== mapping.name;
+  const alternative = isSecondFeed
+    ? `, and if it is a mapping of its own, begin with ${stateCommand('reset', mapping.name)}`
+    : '';
   const extent = former.position?.watermark ? ` up to ${former.position.watermark}` : '';
   throw new MillraceError(
     'source_changed',
     `mapping "${former.mapping}" has already loaded this source into ${showTableName(inspection.table)}${extent}; ` +
-      `if "${mapping.name}" is its new name, carry on with ${stateCommand('rename', former.mapping, mapping.name)}`,
+      `if "${mapping.name}" is its new name, carry on with ${stateCommand('rename', former.mapping, mapping.name)}${alternative}`,
   );
 }
 
@@ -78,9 +83,10 @@ function formerStateOf({ mapping, inspection, options }: Destination, source: So
     const isSameSource = isSameRead || (other.source?.identity === identity && other.source.filter === filter);
     if (isSameSource && keepsRows && lacksMask(other, mapping)) return true;
     if (!isSameRead) return false;
-    return changeFeedOf(mapping)
-      ? other.position !== null
-      : !takesRowsAgain(mapping) && (other.position !== null || keepsRows);
+    if (!changeFeedOf(mapping)) return !takesRowsAgain(mapping) && (other.position !== null || keepsRows);
+    // A reset says that it is a mapping of its own, unless the other has the slot of this name.
+    const wasReset = currentState(mapping, inspection).version > 0 && other.feed?.reader !== mapping.name;
+    return other.position !== null && !wasReset;
   });
 }
 
