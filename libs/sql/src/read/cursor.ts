@@ -35,7 +35,9 @@ export class Cursor {
   /** The rows above `floor`, up to `bound`, and if asked those that no range holds. */
   range(floor: Floor | null, bound: string | null, withUnordered = false): CursorFilter {
     return this.filter((cursor) => {
-      const range = bound === null ? '1 = 0' : `${cursor.above(floor)} AND ${cursor.sql} <= ${cursor.value(bound)}`;
+      // A database would scan for a range that is plainly empty.
+      const isEmpty = bound === null || (floor?.value === bound && !floor.inclusive);
+      const range = isEmpty ? '1 = 0' : `${cursor.above(floor)} AND ${cursor.sql} <= ${cursor.value(bound)}`;
       if (withUnordered) return `${range} OR ${cursor.unordered(floor)}`;
       // Only invalid values can lie between a floor and a bound.
       return floor && !cursor.invalid() ? range : `${range} AND NOT (${cursor.unordered()})`;
