@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { resetWatermark } from '#engine';
 import { tempFolder } from '#testing';
 import { DATABASES, RING } from '../support/databases.js';
 import { counts, Route } from '../support/route.js';
@@ -67,6 +68,39 @@ describe('between PostgreSQL databases', () => {
     await route.source.sql('DELETE FROM t WHERE id = 2');
     await route.run({ load, ...hashed('one') });
     expect(await valuesOf(route.target, 'mail')).toEqual([HASH]);
+  });
+
+  test.each([
+    ['a key', { ...UPSERT, key: ['mail'] }, /DELETE FROM \S+/],
+    [
+      'a column of rows with no key',
+      { load: 'incremental_insert', source: { query: 'SELECT mail, seq FROM t' }, incremental: { column: 'seq' } },
+      /UPDATE .* = NULL/,
+    ],
+  ])('the advice for a new mask on %s doubles no row', async (_, mapping, statement) => {
+    const route = await loaded('postgres', 'postgres', mapping);
+    const masked = { ...mapping, ...hashed('one') };
+    const { message } = (await route.attempt(masked)).error;
+    await route.target.sql(statement.exec(message)[0]);
+    if (message.includes('state reset')) await resetWatermark(route.mapping(masked), route.connections);
+    await route.run(masked);
+    expect(await route.target.sql("SELECT count(*), count(*) FILTER (WHERE mail LIKE '%@%') FROM t")).toEqual([
+      ['2', '0'],
+    ]);
+  });
+
+  test('an edited expression reaches the loaded rows, and an edited constant only new ones', async () => {
+    const computing = (expression, batch) => ({
+      ...UPSERT,
+      columns: [
+        { name: 'x', expression },
+        { name: 'batch', expression: batch },
+      ],
+    });
+    const route = await loaded('postgres', 'postgres', computing('id * 2', '1'));
+    expect((await route.run(computing('id  *  2', '2'))).rows.read).toBe(0);
+    await route.run(computing('id * 3', '2'));
+    expect(await valuesOf(route.target, 'x')).toEqual(['3', '6']);
   });
 
   test('a new mask stops while rejected rows hold raw values', async () => {

@@ -237,6 +237,34 @@ describe('between PostgreSQL databases', () => {
     expect(await rowsOf(route.target, 'day, n')).toBe('1:1 1:3');
   });
 
+  test.each([
+    ['totals by run', { source: { query: GROUPED } }, 'SELECT 1', 'would load them twice'],
+    ['rows with no key that were edited', {}, 'UPDATE t SET day = 9', 'set "key"'],
+  ])('after a reset, an insert of %s stops', async (_, settings, edit, message) => {
+    const route = await setUp(EVENTS);
+    const mapping = { load: 'incremental_insert', incremental: { column: 'ts' }, ...settings };
+    await route.run(mapping);
+    await route.target.sql(edit);
+    await resetWatermark(route.mapping(mapping), route.connections);
+    expect((await route.attempt(mapping)).error.message).toContain(message);
+  });
+
+  test('rows of a large window stay away after --truncate-target, and purging its oldest is no restore', async () => {
+    const route = await setUp(
+      `CREATE TABLE t AS SELECT i AS id, date '2024-06-01' AS ts FROM generate_series(1, 11000) i`,
+    );
+    const mapping = { load: 'incremental_insert', incremental: { column: 'ts' } };
+    await route.run(mapping);
+    await route.target.sql('DELETE FROM t WHERE id < 100');
+    await route.run(mapping);
+    await route.run({ ...mapping, once: { truncateTarget: true } });
+    for (const id of [0, -1]) {
+      await route.source.sql(`INSERT INTO t VALUES (${id}, '2024-06-01')`);
+      await route.run(mapping);
+    }
+    expect(await rowsOf(route.target, 'id')).toBe('-1 0');
+  });
+
   test('a query with two placeholders doubles no row whose own cursor is old', async () => {
     const route = await setUp(`${TIMED}; CREATE TABLE u (id int, ts timestamptz);
       INSERT INTO t VALUES (0, 0, '2020-01-01Z'); INSERT INTO u VALUES (0, '2024-06-01 10:00:01Z')`);

@@ -92,6 +92,7 @@ export const RESET = {
   round: undefined,
   reload: undefined,
   targetIsAhead: false,
+  wasTruncated: false,
 } satisfies Partial<StateContent>;
 
 function positioned(mapping: Mapping): Mapping[] {

@@ -118,8 +118,8 @@ export interface LoadPlan {
   postSql: string[];
   /** What becomes of the marks that earlier runs recorded. */
   oldMarks: 'keep' | 'drop';
-  /** Set if a load that inserts can tell the rows that the target has, by comparing these columns of it. */
-  recognition?: { columns: string[]; identity?: string[]; rows: 'unrecorded' | 'all' };
+  /** Set if a load that inserts can tell which rows the target has. */
+  recognition?: Recognition;
   /** Set if the table's sample of rows must be kept current. With `addsRows`, the load puts its own changes into it. */
   watch?: { generation: number; addsRows: boolean };
   /** The target's columns that must keep no value from before this run, since their mask is new. */
@@ -132,6 +132,17 @@ export interface LoadPlan {
   replaces?: true;
   /** The mapping's `target.file`. */
   file?: FileSettings;
+}
+
+/** All names are the target's. */
+export interface Recognition {
+  /** A source row is in the target if one there has its values in these. */
+  columns: string[];
+  rows: 'unrecorded' | 'all';
+  /** Those of them that stay when a row is edited. */
+  identity?: string[];
+  /** Set if nothing identifies a row, so that another one with its cursor may be the same row, edited on either side. */
+  cursor?: string[];
 }
 
 export type OwnColumn =

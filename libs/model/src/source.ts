@@ -85,6 +85,8 @@ export interface SourceDescription {
   constraints: Record<string, string[]>;
   /** The columns that are known to have another value at each read, as `now()` does. */
   volatile?: string[];
+  /** It is a query whose rows depend on the range that it is asked for, as totals do. */
+  combinesRange?: boolean;
   /** From a source that takes no split, and knows which column tells of changes, or that none does. */
   bestCursor?: string | null;
   /** From a source of files: the paths of the table's files. */

@@ -18,6 +18,8 @@ export const STATE_FORMAT = 2;
 /** What a column was filled with, where that is not simply the source's column of its name. */
 export interface ColumnOrigin {
   from?: string;
+  /** A hash of the expression, if that computes the value from the row. */
+  computed?: string;
   /** The method, and for `hmac` an id of the secret. */
   mask?: string;
 }
@@ -62,6 +64,8 @@ export interface StateContent {
   reload?: string;
   /** The target may hold rows that the position does not account for, so the next run must look before it inserts. */
   targetIsAhead?: boolean;
+  /** The target was emptied on request, and so lacks rows that were delivered up to the position. */
+  wasTruncated?: boolean;
   /** What the source learned of its own data, such as how files spell dates. */
   memory?: Json;
   /** Where targets share a change feed: rises with each read of it, and so tells whose position is the oldest. */

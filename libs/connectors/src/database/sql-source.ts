@@ -57,8 +57,18 @@ export class SqlSource implements Source {
   }
 
   async describe(selection: SourceSelection): Promise<SourceDescription> {
-    const { identity, location, table, isInherited, ownRowsOnly, columns, primaryKey, constraints, volatile } =
-      await this.relationOf(selection);
+    const {
+      identity,
+      location,
+      table,
+      isInherited,
+      ownRowsOnly,
+      columns,
+      primaryKey,
+      constraints,
+      volatile,
+      relation,
+    } = await this.relationOf(selection);
     const keysMayRepeat = this.session.dialect.holdWriters !== undefined;
     return {
       identity,
@@ -71,6 +81,7 @@ export class SqlSource implements Source {
       keysMayRepeat,
       constraints,
       volatile,
+      combinesRange: relation.rangeUse.combines,
     };
   }
 

@@ -1,4 +1,13 @@
-import { changeFeedOf, type ColumnOrigin, findByName, itemAt, type LoadedColumn, type StateContent } from '#model';
+import { createHash } from 'node:crypto';
+import {
+  changeFeedOf,
+  type ColumnOrigin,
+  findByName,
+  itemAt,
+  type LoadedColumn,
+  mentionsName,
+  type StateContent,
+} from '#model';
 import { maskId } from '../values/mask-rows.js';
 import { keepsOldLabels } from './enum-columns.js';
 import type { PlanFacts } from './plan-facts.js';
@@ -31,7 +40,7 @@ export class ColumnChanges {
     const { transform } = this.layout;
     return transform.flatMap((loaded) => {
       const column = this.projected(loaded);
-      const { mask } = originOf(column);
+      const { mask } = this.originOf(column);
       const before = this.originBefore(column);
       // State format 1 does not say whether a column was emptied by a mask.
       const isUnknown = !state.origins && mask === 'nullify';
@@ -46,10 +55,15 @@ export class ColumnChanges {
     });
   }
 
+  /** The target's columns whose values in the loaded rows were made in another way. */
+  get changedInTarget(): string[] {
+    return this.changed.map(({ target }) => target.name);
+  }
+
   /** What the next run compares with. */
   get nextState(): Pick<StateContent, 'origins' | 'unreadColumns' | 'unevenColumns'> {
     const { projection, source, state } = this.facts;
-    const origins = projection.columns.map((column) => [column.name, originOf(column)] as const);
+    const origins = projection.columns.map((column) => [column.name, this.originOf(column)] as const);
     const uneven = [...(state.unevenColumns ?? []), ...this.changed.map((loaded) => this.projected(loaded).name)];
     return {
       origins: Object.fromEntries(origins.filter(([, origin]) => Object.keys(origin).length > 0)),
@@ -71,10 +85,9 @@ export class ColumnChanges {
       const column = this.projected(loaded);
       const lastRead = findByName(column.name, this.facts.state.columns ?? []);
       if (keepsOldLabels(lastRead, itemAt(this.facts.read.columns, loaded.column), loaded.target)) return true;
-      const [before, now] = [this.originBefore(column), originOf(column)];
-      return (
-        !before || this.layout.added.includes(loaded.target) || before.from !== now.from || before.mask !== now.mask
-      );
+      const [before, now] = [this.originBefore(column), this.originOf(column)];
+      const isSame = before && (['from', 'computed', 'mask'] as const).every((part) => before[part] === now[part]);
+      return !isSame || this.layout.added.includes(loaded.target);
     });
   }
 
@@ -91,7 +104,7 @@ export class ColumnChanges {
     // In state format 1, only a column's type shows that it was masked, and a declared type hides even that.
     const { mask, settings } = column;
     const wasRaw = (mask === 'hmac' || mask === 'redact') && settings?.type === undefined && read.native.name !== mask;
-    return { ...originOf(column), ...(wasRaw && { mask: undefined }) };
+    return { ...this.originOf(column), ...(wasRaw && { mask: undefined }) };
   }
 
   private isNewInSource(column: ProjectedColumn): boolean {
@@ -99,10 +112,16 @@ export class ColumnChanges {
     const { name, sourceColumn } = column;
     return sourceColumn === name && !unreadColumns.includes(name) && !findByName(name, columns ?? []);
   }
-}
 
-/** An edited expression is no change here: it may hold a value that is meant for the rows of one run. */
-function originOf({ name, sourceColumn, settings }: ProjectedColumn): ColumnOrigin {
-  const isRenamed = sourceColumn !== undefined && sourceColumn.toLowerCase() !== name.toLowerCase();
-  return { ...(isRenamed && { from: sourceColumn }), ...(settings?.mask && { mask: maskId(settings.mask) }) };
+  /** An expression that reads no column does not count, since it may hold a value for the rows of one run alone. */
+  private originOf({ name, sourceColumn, expression, formula, settings }: ProjectedColumn): ColumnOrigin {
+    const isRenamed = sourceColumn !== undefined && sourceColumn.toLowerCase() !== name.toLowerCase();
+    const readsRow = this.facts.source.columns.some((column) => mentionsName(expression ?? '', column.name));
+    const computed = (readsRow ? expression : formula)?.replace(/\s+/g, ' ').trim();
+    return {
+      ...(isRenamed && { from: sourceColumn }),
+      ...(computed && { computed: createHash('sha256').update(computed).digest('hex').slice(0, 12) }),
+      ...(settings?.mask && { mask: maskId(settings.mask) }),
+    };
+  }
 }

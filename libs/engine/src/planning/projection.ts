@@ -20,6 +20,8 @@ export interface ProjectedColumn extends WantedColumn {
   /** It reaches the work table only for an expression at the target. */
   carried?: boolean;
   atTarget?: TargetExpression<string>;
+  /** How a transformation computes it from the columns of its sources. */
+  formula?: string;
 }
 
 /** The columns that a mapping reads, and its key among them. */

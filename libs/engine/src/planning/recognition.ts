@@ -35,6 +35,7 @@ export function recognizingColumns(
   const { mapping } = destination;
   const { ifExists, ifNotExists } = rulesOf(mapping);
   if (ifExists !== 'insert' || ifNotExists !== 'insert' || !keepsRowsAsLoaded(destination)) return undefined;
+  if (source.combinesRange) return undefined;
   const { volatile = [], primaryKey, keysMayRepeat } = source;
   const wasAlwaysLoaded = ({ name }: ProjectedColumn): boolean =>
     !state.unevenColumns?.includes(name) && (state.columns?.some((column) => column.name === name) ?? true);
@@ -66,27 +67,45 @@ export function recognizingColumns(
 }
 
 /**
- * Of the target's columns by which rows are recognized, those that stay when a row is edited: the cursor's and the
- * identity's. Undefined if that is all of them, or nothing says which row is which.
+ * Completes how a load recognizes rows. `changed` are the target's columns whose earlier values were made in another
+ * way. With `all`, every row is compared, and not only those that the source says may have been delivered.
  */
-export function identifyingColumns(facts: PlanFacts, { transform, recognition }: LoadPlan): string[] | undefined {
-  const { mapping, projection, state, fingerprint } = facts;
+export function recognitionOf(
+  facts: PlanFacts,
+  { transform, recognition }: LoadPlan,
+  changed: string[],
+  all: boolean,
+): LoadPlan['recognition'] {
+  const { mapping, projection, source, state, fingerprint } = facts;
+  const columns = recognition?.columns.filter((name) => !changed.includes(name)) ?? [];
+  if (columns.length === 0) return undefined;
+  const rows = all ? 'all' : 'unrecorded';
+  const inTarget = (wanted: (column: ProjectedColumn) => boolean): string[] | undefined => {
+    const names = transform.flatMap(({ column, target }) =>
+      wanted(itemAt(projection.columns, column)) ? target.name : [],
+    );
+    return names.length > 0 && names.every((name) => columns.includes(name)) ? names : undefined;
+  };
   const { column, expression = '' } = incrementalOf(mapping) ?? {};
-  // Another source may use the same ids for other rows.
-  if (!recognition || state.fingerprint !== fingerprint || (column ?? expression) === '') return undefined;
-  const identity = identityOf(
+  const cursor = inTarget(
+    ({ sourceColumn: name }) =>
+      name !== undefined && (column?.toLowerCase() === name.toLowerCase() || mentionsName(expression, name)),
+  );
+  // Another source may use the same ids and times for other rows.
+  if (!cursor || state.fingerprint !== fingerprint) return { columns, rows };
+  const key = identityOf(
     projection.key.map(({ name }) => name),
     projection.columns,
   );
-  const isCursor = (name = ''): boolean =>
-    name !== '' && (column?.toLowerCase() === name.toLowerCase() || mentionsName(expression, name));
-  const names = transform.flatMap((loaded) => {
-    const { name, sourceColumn } = itemAt(projection.columns, loaded.column);
-    return identity.includes(name) || isCursor(sourceColumn) ? [loaded.target.name] : [];
-  });
-  const mayReuseIds = wasMoved(state) && names.length <= identity.length;
-  const usable = identity.length > 0 && !mayReuseIds && names.every((name) => recognition.columns.includes(name));
-  return usable && names.length < recognition.columns.length ? names : undefined;
+  const id = inTarget(({ name }) => key.includes(name));
+  const isCursorAlone = id !== undefined && cursor.every((name) => id.includes(name));
+  const identity = id && !(isCursorAlone && wasMoved(state)) ? [...new Set([...cursor, ...id])] : undefined;
+  return {
+    columns,
+    rows,
+    ...(identity && identity.length < columns.length && { identity }),
+    ...(all && !id && source.primaryKey.length === 0 && cursor.length < columns.length && { cursor }),
+  };
 }
 
 function wasMoved({ position, targetIsAhead }: State): boolean {
@@ -94,7 +113,7 @@ function wasMoved({ position, targetIsAhead }: State): boolean {
 }
 
 /** Whether the target is a table that holds this mapping's rows, and from which nothing is known to take them away. */
-function keepsRowsAsLoaded({ mapping, options, capabilities, target }: Destination): boolean {
+function keepsRowsAsLoaded({ mapping, options, capabilities, target, stored }: Destination): boolean {
   const { beforeLoad = 'keep', detectLostRows = true } = mapping.options ?? {};
   const ownSql = mapping.preSql ?? mapping.postSql ?? mapping.templates?.load ?? mapping.templates?.apply;
   const shared = target.states.some((other) => other.position && other.mapping !== mapping.name);
@@ -104,6 +123,7 @@ function keepsRowsAsLoaded({ mapping, options, capabilities, target }: Destinati
     beforeLoad === 'keep' &&
     detectLostRows &&
     !options.truncateTarget &&
+    !stored.wasTruncated &&
     (!shared || mapping.target.scope !== undefined)
   );
 }

@@ -1,7 +1,7 @@
-import { type LoadPlan, MillraceError, rulesOf, showTableName } from '#model';
+import { type LoadPlan, MillraceError, rulesOf, showTableName, takesRowsAgain } from '#model';
 import { ColumnChanges } from './column-changes.js';
 import type { PlanFacts } from './plan-facts.js';
-import { identifyingColumns } from './recognition.js';
+import { recognitionOf } from './recognition.js';
 import { refuseRemovingOthersRows, reloadForColumns, startsOverOnRows, watchesTarget } from './reload.js';
 import type { TargetLayout } from './target-layout.js';
 
@@ -25,6 +25,8 @@ export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout
   const { unmasked } = changes;
   if (facts.capabilities.writesFiles && !load.emptying) refuseUnmaskedFiles(facts, unmasked);
   const targetIsAhead = startsOverOnRows(facts) || (state.targetIsAhead === true && !options.truncateTarget);
+  const recognition = recognitionOf(facts, load, changes.changedInTarget, targetIsAhead);
+  const isReplay = targetIsAhead && !recognition && !takesRowsAgain(mapping) && !options.range && !target.isEmpty;
   const { generation, isSampled } = target;
   const addsRows = watchesTarget(facts);
   const unfilled = rulesOf(mapping).ifExists === 'insert' && state.position ? changes.unfilled : [];
@@ -35,14 +37,11 @@ export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout
         ...load.nextState,
         ...changes.nextState,
         generation,
+        wasTruncated: state.position !== null && (options.truncateTarget === true || state.wasTruncated),
         // A run over a range reads too little for either, and leaves them to the next.
         ...(options.range && { reload, targetIsAhead }),
       },
-      recognition: load.recognition && {
-        ...load.recognition,
-        identity: identifyingColumns(facts, load),
-        ...(targetIsAhead && { rows: 'all' }),
-      },
+      recognition,
       watch: generation !== undefined && (addsRows || isSampled) ? { generation, addsRows } : undefined,
       unmasked,
     },
@@ -50,6 +49,9 @@ export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout
       ...(reload === undefined
         ? []
         : [`${reload}, so ${options.range ? 'the next run reads' : 'this run reads'} the whole source`]),
+      ...(isReplay
+        ? ['the watermark was set by hand, and the rows after it are loaded even if the target has them']
+        : []),
       ...unfilled.map(
         (name) => `this load only inserts, so the rows of earlier runs do not get the present values of "${name}"`,
       ),

@@ -61,8 +61,10 @@ export function asCopy(
   };
   const projection = project(copy, source, target, null);
   for (const [index, column] of projection.columns.entries()) {
-    const { carried, atTarget } = itemAt(outputs, index);
-    Object.assign(column, { carried, atTarget });
+    const { carried, atTarget, expression } = itemAt(outputs, index);
+    const isComputed = !soleReference(expression) && referencesIn(expression).length > 0;
+    const parts = expression.map((part) => (typeof part === 'string' ? part : `${part.alias}.${part.column}`));
+    Object.assign(column, { carried, atTarget, formula: isComputed ? parts.join('') : undefined });
   }
   projection.key = projection.key.filter(({ carried }) => !carried);
   const keyNames = projection.key.map(({ name }) => name);

@@ -19,7 +19,7 @@ export function sampleChangedKeys(context: LoadContext, targetIsEmpty: boolean):
   const names = columns.map(({ target }) => target.name);
   return [
     ...(targetIsEmpty ? [] : [{ firstOf: removed(context, select), names }]),
-    { firstOf: written(context, targetIsEmpty).map((rows) => `${select('value')} ${rows}`), names },
+    { firstOf: written(context, columns, targetIsEmpty).map((rows) => `${select('value')} ${rows}`), names },
   ];
 }
 
@@ -37,12 +37,15 @@ function locatingColumns({ load, values }: LoadContext): LoadedValue[] {
 }
 
 /** Each is `FROM … WHERE …` with an order and a limit. */
-function written(context: LoadContext, targetIsEmpty: boolean): string[] {
+function written(context: LoadContext, columns: LoadedValue[], targetIsEmpty: boolean): string[] {
   const { dialect, load, work, fromWork } = context;
   const cursor = work.columnFor('cursor');
+  // Among rows that tie, the highest key is the least likely to be purged as old.
   const orderBy =
     cursor &&
-    `CASE WHEN ${cursor.sql} IS NULL THEN 1 ELSE 0 END, ${dialect.comparable(cursor.sql, cursor.column)} DESC`;
+    [cursor, ...columns.slice(0, 1).map(({ value, target }) => ({ sql: value, column: target }))]
+      .map(({ sql, column }) => `CASE WHEN ${sql} IS NULL THEN 1 ELSE 0 END, ${dialect.comparable(sql, column)} DESC`)
+      .join(', ');
   const newest = (rows: string, limit: number): string => `${rows} ${dialect.window({ orderBy, limit })}`;
   const pending = `${fromWork} WHERE ${PENDING}`;
   const merges = ['update', 'version'].includes(load.rules.ifExists);

@@ -2,14 +2,14 @@ import type { StateKey } from '#model';
 import type { Bookkeeping } from '../bookkeeping.js';
 import { type LoadContext, PENDING } from './load-context.js';
 import { passOverPresentRows } from './present-rows.js';
-import type { Change } from './statement.js';
+import type { Change, LoadStatement } from './statement.js';
 import { WorkTable } from './work-table.js';
 
 /**
  * Rows above the floor are read again by later runs. Each run records their marks, and passes over the rows whose
  * marks an earlier one recorded. Identical rows are counted: of three found after two were delivered, one is loaded.
  */
-export function passOverRepeats(context: LoadContext): Change[] {
+export function passOverRepeats(context: LoadContext): LoadStatement[] {
   const { dialect, bookkeeping, load, work, fromWork } = context;
   const [repeat, identity] = [markOf(context, work, 'repeat'), markOf(context, work, 'identity')];
   const passOver = (mark: string, count: string): Change => {

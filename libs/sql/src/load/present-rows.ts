@@ -1,11 +1,11 @@
-import { isIdempotent, isNumber, isTemporal } from '#model';
+import { isIdempotent, isNumber, isTemporal, MillraceError, showTableName } from '#model';
 import { flagIsNot } from './absent-rows.js';
 import { type LoadContext, PENDING } from './load-context.js';
-import type { Change } from './statement.js';
+import type { Change, Check, LoadStatement } from './statement.js';
 import { isCurrent } from './versions.js';
 
 /** Passes over the rows that an earlier run may have delivered without a mark, if the target shows that it did. */
-export function passOverPresentRows(context: LoadContext): Change[] {
+export function passOverPresentRows(context: LoadContext): LoadStatement[] {
   const { dialect, load, work, fromWork } = context;
   const unrecorded = work.columnFor('unrecorded')?.sql;
   const doubtful = load.recognition?.rows === 'all' ? '1 = 1' : unrecorded && `${unrecorded} IS NOT NULL`;
@@ -20,11 +20,12 @@ export function passOverPresentRows(context: LoadContext): Change[] {
   const isNewTable = load.tableChange.kind === 'create';
   if (load.recognition) {
     if (isNewTable) return [];
-    const { columns, identity } = load.recognition;
+    const { columns, identity, cursor } = load.recognition;
     return [
       ...passOver('picked.nth <= picked.present', withPresentCopies(context, doubtful, columns)),
       // While no more rows share an identity than the target has, one that differs was edited, and is not new.
       ...(identity ? passOver('picked.copies <= picked.present', withPresentCopies(context, doubtful, identity)) : []),
+      ...(cursor ? [refuseAmbiguousRows(context, withPresentCopies(context, doubtful, cursor))] : []),
     ];
   }
   const buildsOnTarget = load.transform.some(({ expression = [] }) =>
@@ -34,6 +35,19 @@ export function passOverPresentRows(context: LoadContext): Change[] {
   if (!isIdempotent(load.rules) || buildsOnTarget || load.emptying) return passOver(doubtful);
   if (!['update', 'version'].includes(load.rules.ifExists) || isNewTable) return [];
   return passOver(`${doubtful} AND ${context.inTarget(...isMerged(context))}`);
+}
+
+/** `counted` numbers the rows of each cursor value. A new one among them must be one more than the target has. */
+function refuseAmbiguousRows({ dialect, load }: LoadContext, counted: string): Check {
+  return {
+    sql: dialect.anyRowOf(`SELECT 1 FROM (${counted}) by_cursor WHERE is_pending = 1 AND nth <= present`),
+    fault: () =>
+      new MillraceError(
+        'source_changed',
+        `${showTableName(load.stateKey.table)} has rows with the cursor values of source rows but with other values, and nothing tells whether they are the same rows; ` +
+          'set "key" to the columns that identify a row, or give the cursor of the last row that it has to "millrace state set"',
+      ),
+  };
 }
 
 /** Conditions on a row of the target that has the key of a row of the work table: that the row would not change it. */
@@ -82,6 +96,6 @@ function withPresentCopies(context: LoadContext, doubtful: string, columns: stri
     `SELECT ${rowId} AS row_id, ${hashOf('value')} AS content, 0 AS in_target, CASE WHEN ${PENDING} THEN 1 ELSE 0 END AS is_pending ${fromWork} WHERE ${doubtful}`,
     `SELECT ${anyId}, ${hashOf('present')}, 1, 0 FROM ${target} t WHERE ${candidates.join(' AND ')}`,
   ].join(' UNION ALL ');
-  const counted = `SELECT row_id, in_target, ${dialect.rowNumber('content, in_target', 'is_pending')} AS nth, sum(1 - in_target) OVER (PARTITION BY content) AS copies, sum(in_target) OVER (PARTITION BY content) AS present FROM (${both}) both_sides`;
-  return `SELECT row_id, nth, copies, present FROM (${counted}) counted WHERE in_target = 0`;
+  const counted = `SELECT row_id, in_target, is_pending, ${dialect.rowNumber('content, in_target', 'is_pending')} AS nth, sum(1 - in_target) OVER (PARTITION BY content) AS copies, sum(in_target) OVER (PARTITION BY content) AS present FROM (${both}) both_sides`;
+  return `SELECT row_id, is_pending, nth, copies, present FROM (${counted}) counted WHERE in_target = 0`;
 }

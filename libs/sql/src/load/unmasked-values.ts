@@ -17,13 +17,18 @@ export function refuseUnmaskedValues(context: LoadContext): Check[] {
       ...(rules.ifAbsent === 'delete' || context.facts.merged ? [context.inWork()] : []),
     ];
     const inScope = load.scope === undefined ? '' : ` WHERE ${load.scope}`;
+    // A row whose key was erased would never be found again, and would be inserted beside its former self.
+    const mayErase = !loaded || (loaded.target.nullable && !load.key.columns.includes(name));
+    const remedy = mayErase
+      ? `erase those for good with UPDATE ${target} SET ${column} = NULL${inScope} and run again`
+      : `remove those rows with DELETE FROM ${target}${inScope} and use "millrace state reset"`;
     return {
       sql: dialect.anyRowOf(`SELECT 1 FROM ${target} t WHERE ${stays.join(' AND ')}`),
       fault: () =>
         new MillraceError(
           'source_changed',
           `column "${name}" has a new mask or secret, but rows that this run cannot load again still hold its earlier values; ` +
-            `erase those with UPDATE ${target} SET ${column} = NULL${inScope} and run again, or drop all rows with --recreate-target`,
+            `${remedy}, or make the table anew from the source with --recreate-target`,
         ),
     };
   });
