@@ -30,15 +30,13 @@ import {
   WorkTable,
   sqlReader,
 } from '#sql';
-import { adoptOtherSpellings } from './folded-names.js';
+import { inspectTarget } from './inspect-target.js';
 import { checkLanded, landedTables } from './landed-tables.js';
 import { LoadApplier, mayPromote } from './load-applier.js';
-import { OldTable } from './old-table.js';
 import { withoutRefusedValues } from './refused-values.js';
 import { inTransaction, queryTexts, type WritingSession } from './session.js';
 import { listStates, moveState } from './stored-states.js';
-import { locationOf, qualified, resolveTargetTable } from './table-names.js';
-import { TableWatch } from './table-watch.js';
+import { qualified } from './table-names.js';
 import { ensureSchema, ensureTable, TargetBooks } from './target-books.js';
 import { viewsByDefinition } from './views-over.js';
 
@@ -53,53 +51,8 @@ export class SqlTarget implements Target {
     private readonly path?: string,
   ) {}
 
-  async inspect(name: TableName, runId?: string, _file?: FileSettings, mapping?: string): Promise<TargetInspection> {
-    if (name.name.toLowerCase().startsWith('_millrace_')) {
-      throw new MillraceError('invalid_config', 'table names that begin with _millrace_ are kept for bookkeeping');
-    }
-    const { catalog, dialect } = this.session;
-    const found = await resolveTargetTable(catalog, name);
-    const table = { schema: dialect.storedName(found.schema), name: dialect.storedName(found.name) };
-    const books = this.booksOf(table);
-    const exist = await books.exist();
-    if (exist) {
-      await adoptOtherSpellings(this.session, books, table);
-      await new OldTable(this.session, books, table).dropOrRestore();
-    }
-    // In this order, a commit in between makes the state look older than it is, and the compare-and-swap refuses.
-    const states = exist ? await books.states(table) : [];
-    const committed = exist && runId !== undefined ? await books.result(runId, table, mapping) : null;
-    const columns = await catalog.tableColumns(table);
-    const watched = async (present: Column[] | null): Promise<Pick<TargetInspection, 'generation' | 'isSampled'>> =>
-      exist ? new TableWatch(this.session, books, table).inspect(present) : { generation: 0 };
-    const types = await this.session.typesIn?.(table.schema);
-    if (!columns)
-      return { table, states, committed, columns, types, isEmpty: true, constraints: {}, ...(await watched(null)) };
-    // A user who may only insert cannot tell.
-    let mayRead = true;
-    const anyRow = await this.session
-      .query(this.session.dialect.anyRowOf(`SELECT 1 FROM ${this.session.dialect.table(table)}`))
-      .catch((error: unknown) => {
-        if (MillraceError.from(error).code !== 'permission_denied') throw error;
-        mayRead = false;
-        return [[]];
-      });
-    const { constraints, indexes } = await catalog.keys(table);
-    const access = await catalog.access?.(table);
-    return {
-      table,
-      states,
-      committed,
-      columns,
-      isEmpty: anyRow.length === 0,
-      hidesRows: access?.hidesRows,
-      isInherited: access?.isInherited,
-      ...(mayRead && (await watched(columns))),
-      constraints,
-      indexes,
-      types,
-      location: await locationOf(catalog, table),
-    };
+  inspect(name: TableName, runId?: string, _file?: FileSettings, mapping?: string): Promise<TargetInspection> {
+    return inspectTarget(this.session, name, (table) => this.booksOf(table), { runId, mapping });
   }
 
   async describe(query: Query): Promise<{ columns: Column[]; statement: string }> {

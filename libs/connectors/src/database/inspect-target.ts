@@ -1,0 +1,59 @@
+import { MillraceError, type TableName, type TargetInspection } from '#model';
+import { adoptOtherSpellings } from './folded-names.js';
+import { OldTable } from './old-table.js';
+import type { WritingSession } from './session.js';
+import { locationOf, resolveTargetTable } from './table-names.js';
+import { TableWatch } from './table-watch.js';
+import type { TargetBooks } from './target-books.js';
+
+/** What planning must know of a target table and its states. With a `runId`, also whether that run has committed. */
+export async function inspectTarget(
+  session: WritingSession,
+  name: TableName,
+  booksOf: (table: TableName) => TargetBooks,
+  { runId, mapping }: { runId?: string; mapping?: string },
+): Promise<TargetInspection> {
+  if (name.name.toLowerCase().startsWith('_millrace_')) {
+    throw new MillraceError('invalid_config', 'table names that begin with _millrace_ are kept for bookkeeping');
+  }
+  const { catalog, dialect } = session;
+  const found = await resolveTargetTable(catalog, name);
+  const table = { schema: dialect.storedName(found.schema), name: dialect.storedName(found.name) };
+  const books = booksOf(table);
+  const exist = await books.exist();
+  if (exist) {
+    await adoptOtherSpellings(session, books, table);
+    await new OldTable(session, books, table).dropOrRestore();
+  }
+  // In this order, a commit in between makes the state look older than it is, and the compare-and-swap refuses.
+  const states = exist ? await books.states(table) : [];
+  const committed = exist && runId !== undefined ? await books.result(runId, table, mapping) : null;
+  const columns = await catalog.tableColumns(table);
+  const types = await session.typesIn?.(table.schema);
+  const hasRows = columns ? await hasAnyRow(session, table) : false;
+  const watch = new TableWatch(session, books, table);
+  const watched = hasRows === undefined ? {} : exist ? await watch.inspect(columns) : { generation: 0 };
+  const known = { table, states, committed, columns, types, isEmpty: hasRows === false, ...watched };
+  if (!columns) return { ...known, constraints: {} };
+  const { constraints, indexes } = await catalog.keys(table);
+  const access = await catalog.access?.(table);
+  return {
+    ...known,
+    hidesRows: access?.hidesRows,
+    isInherited: access?.isInherited,
+    constraints,
+    indexes,
+    location: await locationOf(catalog, table),
+  };
+}
+
+/** Undefined for a user who may only insert, and so cannot tell. */
+async function hasAnyRow(session: WritingSession, table: TableName): Promise<boolean | undefined> {
+  const { dialect } = session;
+  try {
+    return (await session.query(dialect.anyRowOf(`SELECT 1 FROM ${dialect.table(table)}`))).length > 0;
+  } catch (error) {
+    if (MillraceError.from(error).code !== 'permission_denied') throw error;
+    return undefined;
+  }
+}
