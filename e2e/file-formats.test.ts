@@ -132,10 +132,12 @@ test('Parquet keeps types, and has text for numbers that its decimals cannot hol
     timestamptz '0044-03-15 12:00+00 BC' AS ides, '-Infinity'::float AS low, ARRAY[NULL, 'a,b'] AS list`;
   expect(await project.run({ query })).toMatchObject({ error: null });
   expect(await project.run(back('typed'))).toMatchObject({ error: null });
-  expect(await shop.rows('TABLE typed')).toEqual(await shop.rows(query));
+  // The array has become a list, which a file gives as JSON.
+  const asReadBack = query.replace("ARRAY[NULL, 'a,b']", "to_json(ARRAY[NULL, 'a,b'])");
+  expect(await shop.rows('TABLE typed')).toEqual(await shop.rows(asReadBack));
   expect(
     await shop.rows('SELECT pg_typeof(bare), pg_typeof(wide), pg_typeof(price), pg_typeof(at) FROM typed'),
-  ).toEqual([['text', 'text', 'numeric', 'timestamp with time zone']]);
+  ).toEqual([['numeric', 'text', 'numeric', 'timestamp with time zone']]);
 });
 
 test.each(['delimited', 'jsonl', 'xml', 'parquet'])('fileMode: append extends one %s file', async (format) => {

@@ -74,7 +74,7 @@ test.each([
     status: 403,
     body: { detail: REFUSED.message },
   });
-  expect(await errorOf({ target: { connection: `${type}-both`, table: 't' } })).toMatchObject(REFUSED);
+  expect(await errorOf({ target: { connection: `${type}-both`, table: `t${mappings}` } })).toMatchObject(REFUSED);
   expect(await readdir(outside, { recursive: true })).toEqual(['deep', 'private.csv']);
 });
 

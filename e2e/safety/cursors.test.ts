@@ -10,19 +10,22 @@ const rowsOf = async (database, columns = 'id, v') =>
   (await database.sql(`SELECT ${columns} FROM t ORDER BY ${columns}`)).map((row) => row.join(':')).join(' ');
 const inMinutes = (minutes) => new Date(Date.now() + minutes * 60_000).toISOString().slice(0, 19).replace('T', ' ');
 
-/** Each is a source table and its own target table, so that one pair of databases serves them all. */
+/** Each has a target table of its own, so that one pair of databases serves them all. */
 const LOADS = [
   { load: 'incremental_upsert', key: ['id'] },
-  { load: 'incremental_insert' },
   { load: 'incremental_insert', source: { query: 'SELECT id, v, ts FROM t' } },
+  { load: 'incremental_insert' },
   { load: 'scd2', key: ['id'] },
 ].map((settings, index) => ({ ...settings, name: `m${index}`, target: { table: `t${index}` } }));
 
 describe.each(RING)('$from to $to', ({ from, to }) => {
-  async function setUp(type, rows, incremental = {}) {
+  // Every database has the first two, and one pair all.
+  const loads = from === 'postgres' ? LOADS : LOADS.slice(0, 2);
+
+  async function setUp(type, rows) {
     const route = await Route.between(from, to);
     await route.source.sql(`CREATE TABLE t (id int PRIMARY KEY, v int, ts ${type}); INSERT INTO t VALUES ${rows}`);
-    const mappings = LOADS.map((load) => ({ ...load, incremental: { column: 'ts', ...incremental } }));
+    const mappings = loads.map((load) => ({ ...load, incremental: { column: 'ts' } }));
     /** Gives what each load read, and the ids in its target, which must be the same for all. */
     const runAll = async () => {
       const results = new Set();

@@ -113,6 +113,14 @@ describe('in PostgreSQL', () => {
     expect(await route.run(INSERT)).toMatchObject({ rows: counts({}), warnings: [], watermark: '3' });
   });
 
+  test('a table with no sample, as state format 1 left it, gets one from a run with nothing new', async () => {
+    const route = await loaded(UPSERT);
+    await route.target.sql(`UPDATE _millrace_state SET content = NULL WHERE mapping = ''`);
+    await route.run(UPSERT);
+    await route.target.sql('DELETE FROM t WHERE id = 2');
+    expect(await route.run(UPSERT)).toMatchObject({ rows: { inserted: 1 }, warnings: MENDED });
+  });
+
   test('a repair mends a restored table, after which runs go on', async () => {
     const route = await loaded(INSERT);
     await route.target.sql('DELETE FROM t');

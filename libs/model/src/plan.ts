@@ -121,7 +121,7 @@ export interface LoadPlan {
   /** Set if a load that inserts can tell which rows the target has. */
   recognition?: Recognition;
   /** Set if the table's sample of rows must be kept current. With `addsRows`, the load puts its own changes into it. */
-  watch?: { generation: number; addsRows: boolean };
+  watch?: { generation: number; addsRows: boolean; hasNoSample?: boolean };
   /** The target's columns that must keep no value from before this run, since their mask is new. */
   unmasked?: string[];
   failIfEmpty: boolean;

@@ -42,7 +42,10 @@ export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout
         ...(options.range && { reload, targetIsAhead }),
       },
       recognition,
-      watch: generation !== undefined && (addsRows || isSampled) ? { generation, addsRows } : undefined,
+      watch:
+        generation !== undefined && (addsRows || isSampled)
+          ? { generation, addsRows, hasNoSample: !isSampled }
+          : undefined,
       unmasked,
     },
     warnings: [

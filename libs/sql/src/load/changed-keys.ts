@@ -1,8 +1,9 @@
-import { matchesKeys } from '#model';
+import { type Column, matchesKeys } from '#model';
 import { isAbsent } from './absent-rows.js';
 import { judged, type LoadContext, type LoadedValue, PENDING } from './load-context.js';
 import { isLive, isMerged } from './present-rows.js';
 import type { Sample } from './statement.js';
+import { userStatements } from './user-statements.js';
 
 const LOCATING_KINDS = ['integer', 'decimal', 'date', 'timestamp', 'timestamptz', 'uuid'];
 const MOST_COLUMNS = 8;
@@ -17,10 +18,33 @@ export function sampleChangedKeys(context: LoadContext, targetIsEmpty: boolean):
   const select = (side: 'value' | 'present'): string =>
     `SELECT ${columns.map((column) => context.dialect.deliveredText(column[side], column.target)).join(', ')}`;
   const names = columns.map(({ target }) => target.name);
+  const changed = written(context, columns, targetIsEmpty).map((rows) => `${select('value')} ${rows}`);
+  if (targetIsEmpty) return [{ firstOf: changed, names }];
+  const earlier = lastWrittenBefore(context, columns).map((rows) => `${select('present')} ${rows}`);
   return [
-    ...(targetIsEmpty ? [] : [{ firstOf: removed(context, select), names }]),
-    { firstOf: written(context, columns, targetIsEmpty).map((rows) => `${select('value')} ${rows}`), names },
+    { firstOf: removed(context, select), names },
+    { firstOf: [...changed, ...earlier], names },
   ];
+}
+
+/** A table that has no sample yet gets one from its own newest rows, so that a run with nothing new protects it too. */
+function lastWrittenBefore(context: LoadContext, columns: LoadedValue[]): string[] {
+  const { dialect, load, target } = context;
+  // With such statements no sample is ever kept, and every run would sort the table.
+  if (!load.watch?.hasNoSample || userStatements(dialect, load, 'postSql').outside.length > 0) return [];
+  const ordering = [load.own.updated, columns[0]?.target].flatMap((column) =>
+    column ? [{ sql: context.present(column), column }] : [],
+  );
+  const inScope = load.scope === undefined ? '1 = 1' : dialect.userSql.enclose(load.scope);
+  return [
+    `FROM ${target} t WHERE ${inScope} ${dialect.window({ orderBy: highestFirst(context, ordering), limit: 1 })}`,
+  ];
+}
+
+function highestFirst({ dialect }: LoadContext, values: { sql: string; column: Column }[]): string {
+  return values
+    .map(({ sql, column }) => `CASE WHEN ${sql} IS NULL THEN 1 ELSE 0 END, ${dialect.comparable(sql, column)} DESC`)
+    .join(', ');
 }
 
 /** The columns by which a row is found again: the key, or without one some of short types. */
@@ -41,11 +65,8 @@ function written(context: LoadContext, columns: LoadedValue[], targetIsEmpty: bo
   const { dialect, load, work, fromWork } = context;
   const cursor = work.columnFor('cursor');
   // Among rows that tie, the highest key is the least likely to be purged as old.
-  const orderBy =
-    cursor &&
-    [cursor, ...columns.slice(0, 1).map(({ value, target }) => ({ sql: value, column: target }))]
-      .map(({ sql, column }) => `CASE WHEN ${sql} IS NULL THEN 1 ELSE 0 END, ${dialect.comparable(sql, column)} DESC`)
-      .join(', ');
+  const firstKey = columns.slice(0, 1).map(({ value, target }) => ({ sql: value, column: target }));
+  const orderBy = cursor && highestFirst(context, [cursor, ...firstKey]);
   const newest = (rows: string, limit: number): string => `${rows} ${dialect.window({ orderBy, limit })}`;
   const pending = `${fromWork} WHERE ${PENDING}`;
   const merges = ['update', 'version'].includes(load.rules.ifExists);
