@@ -11,6 +11,11 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
+// Node 21 defines this. Without it, `pg` tells the runtime by loading all of fetch, which takes a twentieth of a short run.
+if (!('navigator' in globalThis)) {
+  Object.assign(globalThis, { navigator: { userAgent: `Node.js/${parseInt(process.versions.node)}` } });
+}
+
 try {
   await createProgram().parseAsync();
 } catch (thrown) {
