@@ -9,9 +9,12 @@ const layers = [
   ['services/orchestrator', 'services/extractor', 'services/loader'],
   ['libs/platform', 'libs/metadata'],
   ['libs/engine', 'libs/connectors'],
+  ['libs/kits'],
   ['libs/sql', 'libs/staging'],
   ['libs/model'],
 ];
+
+const TESTS = ['**/*.test.ts', '**/tests/**'];
 
 const nameOf = (project) => project.split('/')[1];
 
@@ -32,7 +35,7 @@ function importDirection(project, depth) {
   ];
   return {
     files: [`${project}/src/**/*.ts`],
-    ignores: ['**/*.test.ts'],
+    ignores: TESTS,
     rules: {
       'no-restricted-imports': ['error', { patterns }],
       // The rule above does not see import().
@@ -48,8 +51,8 @@ function importDirection(project, depth) {
 }
 
 export const typedFiles = {
-  files: ['{apps,services,libs}/*/src/**/*.ts', '{testing,bench,chaos}/**/*.ts'],
-  ignores: ['**/*.test.ts', 'apps/console/**'],
+  files: ['{apps,services,libs}/*/src/**/*.ts', 'bench/**/*.ts'],
+  ignores: [...TESTS, 'apps/console/**'],
 };
 
 export default defineConfig(

@@ -1,14 +1,14 @@
 import { defineConfig } from 'vitest/config';
-import { LongestFirst } from './testing/longest-first.js';
-import { TotalsReporter } from './testing/totals-reporter.js';
+import { LongestFirst } from './tests/support/harness/longest-first.js';
+import { TotalsReporter } from './tests/support/harness/totals-reporter.js';
 
 export default defineConfig({
   ssr: { resolve: { conditions: ['source', 'node'] } },
   test: {
     include: ['**/*.test.ts'],
     exclude: ['**/node_modules/**', 'dist/**', '.*/**'],
-    globalSetup: ['testing/global-setup.ts', 'testing/bundle-command.ts'],
-    setupFiles: 'testing/file-setup.ts',
+    globalSetup: ['tests/support/harness/global-setup.ts', 'tests/support/harness/bundle-command.ts'],
+    setupFiles: 'tests/support/harness/file-setup.ts',
     reporters: ['default', new TotalsReporter()],
     // A zone with summer time, so that a value which passes through local time comes out wrong.
     env: { TZ: 'Europe/Berlin' },

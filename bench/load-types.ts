@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { CHANGE_FEEDS, LOAD_TYPES } from '#model';
-import { SYSTEMS } from '../e2e/support/databases.js';
-import { Route, type Settings } from '../e2e/support/route.js';
+import { SYSTEMS } from '../tests/support/databases.js';
+import { Route, type Settings } from '../tests/support/route.js';
 import { addRow, times } from './report.js';
 import { FLAGS } from './settings.js';
 

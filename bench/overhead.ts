@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import type { TestDatabase } from '../testing/create-postgres.js';
+import type { TestDatabase } from '../tests/support/harness/create-postgres.js';
 import { createTarget, settle } from './postgres-target.js';
 import { type Contender, projectFile, race, runMillrace } from './race.js';
 import { addRoute, addRow, showSeconds, times } from './report.js';

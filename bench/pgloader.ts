@@ -1,8 +1,8 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { tempFolder } from '#testing';
-import type { TestDatabase } from '../testing/create-postgres.js';
-import { succeeds } from '../testing/watched-process.js';
+import type { TestDatabase } from '../tests/support/harness/create-postgres.js';
+import { succeeds } from '../tests/support/harness/watched-process.js';
 import { firstLoad } from './postgres-target.js';
 import { race, type Timing } from './race.js';
 import { addRow, showSeconds, times } from './report.js';

@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
 import { createPostgres } from '#testing';
-import type { TestDatabase } from '../testing/create-postgres.js';
+import type { TestDatabase } from '../tests/support/harness/create-postgres.js';
 import { type Contender, runMillrace } from './race.js';
 import { NAMES, sample } from './sample.js';
 import { psql, shell } from './shell.js';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { millrace } from '#testing';
-import { releasedCommand, RELEASES } from '../testing/released-command.js';
+import { releasedCommand, RELEASES } from '../tests/support/harness/released-command.js';
 import { createTarget, settle } from './postgres-target.js';
 import { type Contender, projectFile, race } from './race.js';
 import { addRow, showSeconds, times } from './report.js';

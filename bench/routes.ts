@@ -2,7 +2,7 @@ import { mkdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { tempFolder } from '#testing';
-import { checkoutPath } from '../testing/checkout-path.js';
+import { checkoutPath } from '../tests/support/harness/checkout-path.js';
 import { racePgloader } from './pgloader.js';
 import {
   ADD_KEY,

@@ -2,7 +2,7 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { createMysql, createPostgres, type MysqlTestDatabase, tempFolder } from '#testing';
-import type { TestDatabase } from '../testing/create-postgres.js';
+import type { TestDatabase } from '../tests/support/harness/create-postgres.js';
 import { FLAGS } from './settings.js';
 import { mysql, psql, quoted, shell } from './shell.js';
 

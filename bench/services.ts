@@ -1,7 +1,7 @@
 import { describe, test } from 'vitest';
-import { Cluster } from '../e2e/support/cluster.js';
-import type { Role } from '../e2e/support/service-process.js';
-import type { TestDatabase } from '../testing/create-postgres.js';
+import { Cluster } from '../tests/support/cluster.js';
+import type { Role } from '../tests/support/service-process.js';
+import type { TestDatabase } from '../tests/support/harness/create-postgres.js';
 import { peakMegabytes, REPORT_PEAK } from './peak-memory.js';
 import { createTarget, firstLoad } from './postgres-target.js';
 import { type Contender, projectFile, race, runMillrace } from './race.js';

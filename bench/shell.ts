@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import { installCached } from '../testing/servers/conda-package.js';
-import { servers } from '../testing/servers/definitions.js';
-import { runToSuccess } from '../testing/watched-process.js';
+import { installCached } from '../tests/support/servers/conda-package.js';
+import { servers } from '../tests/support/servers/definitions.js';
+import { runToSuccess } from '../tests/support/harness/watched-process.js';
 
 const CLIENTS = [servers.postgres.condaPackage, 'mysql-client=8.4'];
 const folders = await Promise.all(CLIENTS.map(async (name) => join(await installCached(name), 'bin')));

@@ -8,7 +8,7 @@ export default defineConfig({
     ...tests.test,
     include: ['bench/*.bench.ts'],
     // Without the bundle, since users have none.
-    globalSetup: 'testing/global-setup.ts',
+    globalSetup: 'tests/support/harness/global-setup.ts',
     maxWorkers: 1,
     reporters: ['default'],
     testTimeout: 3_600_000,

@@ -1,4 +1,4 @@
-# Servers for `npm test` where there is no micromamba. Keep the settings in step with testing/servers/definitions.ts.
+# Servers for `npm test` where there is no micromamba. Keep the settings in step with tests/support/servers/definitions.ts.
 services:
   postgres:
     image: postgres:18

@@ -17,5 +17,5 @@ try {
   process.exit(2);
 }
 
-process.argv.splice(2, Infinity, '--config', 'chaos/vitest.config.ts', 'chaos/chaos');
+process.argv.splice(2, Infinity, '--config', 'tests/chaos/vitest.config.ts', 'tests/chaos/chaos');
 await import('./test.js');

@@ -13,10 +13,10 @@ import { salesforce } from './salesforce/index.js';
 import { snowflake } from './snowflake/index.js';
 import { sqlserver } from './sqlserver/index.js';
 
-export type { Catalog, CopyQuery, ReadingSession, WritingSession } from './database/session.js';
-export { SqlSource } from './database/sql-source.js';
-export { SqlTarget } from './database/sql-target.js';
-export { realPathOf, setFileRoots } from './file-roots.js';
+export type { Catalog, CopyQuery, ReadingSession, WritingSession } from '#kits/database/session';
+export { SqlSource } from '#kits/database/sql-source';
+export { SqlTarget } from '#kits/database/sql-target';
+export { realPathOf, setFileRoots } from '#kits/files/file-roots';
 
 export const connectors: ConnectorRegistry = {
   duckdb,

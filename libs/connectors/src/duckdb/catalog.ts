@@ -1,5 +1,5 @@
 import type { Column, TableName } from '#model';
-import { type Catalog, groupConstraints, queryTexts, type Session, type TableKeys } from '../database/session.js';
+import { type Catalog, groupConstraints, queryTexts, type Session, type TableKeys } from '#kits/database/session';
 
 /** Types whose text does not say which of several types it came from. */
 const NOT_PORTABLE = /\b(UNION|VARIANT|GEOMETRY)\b|"NULL"/;

@@ -1,7 +1,7 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { DuckDBInstance } from '@duckdb/node-api';
-import { type FileRoots, isWithin } from '../file-roots.js';
+import { type FileRoots, isWithin } from '#kits/files/file-roots';
 import { DuckDbDialect } from './dialect.js';
 
 interface Reach {

@@ -1,5 +1,5 @@
 import { type ErrorCode, messageOf, MillraceError } from '#model';
-import { outsideRoots } from '../file-roots.js';
+import { outsideRoots } from '#kits/files/file-roots';
 import type { MemoryLimit } from './memory-limit.js';
 
 /** DuckDB's errors have no codes. The first pattern that matches decides. */

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { type ConnectionOf, type Connector, MillraceError, type TargetAccess } from '#model';
-import { SqlSource } from '../database/sql-source.js';
-import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
-import { fileRoots, isWithin, realPathOf, withinRoots } from '../file-roots.js';
+import { SqlSource } from '#kits/database/sql-source';
+import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
+import { fileRoots, isWithin, realPathOf, withinRoots } from '#kits/files/file-roots';
 import { DuckDbDialect } from './dialect.js';
 import type { DuckDbSession } from './session.js';
 

@@ -2,7 +2,7 @@ import { mkdir, realpath } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { makeScratchFolder } from '#staging';
-import { fileRoots } from '../file-roots.js';
+import { fileRoots } from '#kits/files/file-roots';
 import { confine } from './confinement.js';
 import { explainDuckDbError } from './errors.js';
 import { MemoryLimit } from './memory-limit.js';

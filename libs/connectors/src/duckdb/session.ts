@@ -11,7 +11,7 @@ import {
   queryTexts,
   type ReadingSession,
   type WritingSession,
-} from '../database/session.js';
+} from '#kits/database/session';
 import { DuckDbCatalog } from './catalog.js';
 import { DuckDbDialect } from './dialect.js';
 import { explainDuckDbError } from './errors.js';

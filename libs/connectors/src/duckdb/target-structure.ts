@@ -1,6 +1,6 @@
 import type { TableName } from '#model';
 import { type ColumnSequence, type ForeignKey, PLAIN_TABLE, type TargetStructure } from '#sql';
-import { queryTexts, type Session } from '../database/session.js';
+import { queryTexts, type Session } from '#kits/database/session';
 
 type Queries = Pick<Session, 'query' | 'dialect'>;
 

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { afterAll, describe, expect, it } from 'vitest';
 import type { RunProgress } from '#model';
 import { createPostgres } from '#testing';
-import { FileProject } from '../../../../testing/file-project.js';
+import { FileProject } from './tests/file-project.js';
 
 const postgres = await createPostgres();
 afterAll(() => postgres.drop());

@@ -22,12 +22,12 @@ import {
   type SourceDescription,
   type SourceSelection,
 } from '#model';
-import { stateAt, toPosition } from '../database/cursor-position.js';
+import { stateAt, toPosition } from '#kits/database/cursor-position';
 import { type ExaminedTable, examineTable } from './reading/examine-table.js';
 import { examinePlainFile, mayBePlain } from './reading/plain-file.js';
 import { cursorIn, prepareFiles, selectionIn } from './reading/prepare-files.js';
 import { type FileSlice, readFiles } from './reading/read-files.js';
-import type { FileStore } from './stores/file-store.js';
+import type { FileStore } from '#kits/files/stores/file-store';
 import { type FileTable, FileTables, type TableFile } from './tables/file-tables.js';
 import { FILE_COLUMN, LoadedFiles, naturalOrderSql } from './tables/loaded-files.js';
 

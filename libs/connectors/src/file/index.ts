@@ -1,6 +1,6 @@
 import { type ConnectionOf, type Connector, isFileServer } from '#model';
-import { openOutlet } from './stores/open-outlet.js';
-import { openStore } from './stores/open-store.js';
+import { openOutlet } from '#kits/files/stores/open-outlet';
+import { openStore } from '#kits/files/stores/open-store';
 import { FILE_CAPABILITIES } from './target/capabilities.js';
 
 export const file: Connector<ConnectionOf<'file'>> = {

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { type ConnectionOf, type Ga4Report, MillraceError } from '#model';
-import { type Access, HttpClient } from '../web/http-client.js';
-import { type Grant, refreshGrant, requestToken, signedGrant } from '../web/oauth.js';
-import { countSchema, type Refusal } from '../web/replies.js';
+import { type Access, HttpClient } from '#kits/http/http-client';
+import { type Grant, refreshGrant, requestToken, signedGrant } from '#kits/http/oauth';
+import { countSchema, type Refusal } from '#kits/http/replies';
 
 const NAME = 'Google Analytics';
 const GOOGLE_TOKENS = 'https://oauth2.googleapis.com/token';

@@ -11,9 +11,9 @@ import {
   TEXT,
 } from '#model';
 import type { Fields } from '#staging';
-import { addDays } from '../web/instants.js';
-import { spellValue } from '../web/spell-value.js';
-import type { Division, Wanted, WebCatalog, WebCursor, WebTable } from '../web/web-table.js';
+import { addDays } from '#kits/http/instants';
+import { spellValue } from '#kits/http/spell-value';
+import type { Division, Wanted, WebCatalog, WebCursor, WebTable } from '#kits/http/web-table';
 import { type Days, Ga4Api, type Metadata, type Page, reportRequest } from './api.js';
 import { DayWindow } from './day-window.js';
 

@@ -1,6 +1,6 @@
 import { type Incremental, lookbackSeconds, MillraceError, type Position, type ReadRequest } from '#model';
-import { addDays, DAY_MS, isDay } from '../web/instants.js';
-import type { Advance, WebCursor } from '../web/web-table.js';
+import { addDays, DAY_MS, isDay } from '#kits/http/instants';
+import type { Advance, WebCursor } from '#kits/http/web-table';
 
 const DEFAULT_LOOKBACK = '7d';
 

@@ -7,7 +7,7 @@ import {
   problemsOf,
   type TargetCapabilities,
 } from '#model';
-import { sourceFaults, sourceTableOf } from '../web/refusals.js';
+import { sourceFaults, sourceTableOf } from '#kits/http/refusals';
 
 export const ga4: Connector<ConnectionOf<'ga4'>> = {
   async test(config) {
@@ -18,7 +18,7 @@ export const ga4: Connector<ConnectionOf<'ga4'>> = {
     refusals,
     async open(config, signal) {
       const [{ WebSource }, { ga4Catalog }] = await Promise.all([
-        import('../web/web-source.js'),
+        import('#kits/http/web-source'),
         import('./catalog.js'),
       ]);
       return new WebSource(ga4Catalog(config, signal));

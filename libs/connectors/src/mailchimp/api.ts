@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { type ConnectionOf, mailchimpDataCenter, MillraceError } from '#model';
-import { HttpClient, type WebRequest } from '../web/http-client.js';
-import { instantAt } from '../web/instants.js';
-import { countSchema, recordSchema, type Refusal } from '../web/replies.js';
+import { HttpClient, type WebRequest } from '#kits/http/http-client';
+import { instantAt } from '#kits/http/instants';
+import { countSchema, recordSchema, type Refusal } from '#kits/http/replies';
 
 export type Item = Record<string, unknown>;
 

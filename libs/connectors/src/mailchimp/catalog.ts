@@ -8,10 +8,10 @@ import {
   type SourceDescription,
 } from '#model';
 import type { Fields } from '#staging';
-import { wholeSecond } from '../web/instants.js';
-import { spellValue } from '../web/spell-value.js';
-import { later, TimeCursor } from '../web/time-cursor.js';
-import type { Division, Wanted, WebCatalog, WebCursor, WebTable } from '../web/web-table.js';
+import { wholeSecond } from '#kits/http/instants';
+import { spellValue } from '#kits/http/spell-value';
+import { later, TimeCursor } from '#kits/http/time-cursor';
+import type { Division, Wanted, WebCatalog, WebCursor, WebTable } from '#kits/http/web-table';
 import { type Collection, type Item, MailchimpApi } from './api.js';
 import { type Field, fieldsOf, type Resource, RESOURCES, whyNoCursor } from './resources.js';
 

@@ -6,7 +6,7 @@ import {
   type MappingInput,
   problemsOf,
 } from '#model';
-import { sourceFaults, sourceTableOf } from '../web/refusals.js';
+import { sourceFaults, sourceTableOf } from '#kits/http/refusals';
 import { RESOURCES, whyNoCursor } from './resources.js';
 
 export const mailchimp: Connector<ConnectionOf<'mailchimp'>> = {
@@ -18,7 +18,7 @@ export const mailchimp: Connector<ConnectionOf<'mailchimp'>> = {
     refusals,
     async open(config, signal) {
       const [{ WebSource }, { mailchimpCatalog }] = await Promise.all([
-        import('../web/web-source.js'),
+        import('#kits/http/web-source'),
         import('./catalog.js'),
       ]);
       return new WebSource(mailchimpCatalog(config, signal));

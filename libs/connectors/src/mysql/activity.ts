@@ -1,6 +1,6 @@
 import type { TableName } from '#model';
-import { queryTexts, type Session } from '../database/session.js';
-import { SMALL_TABLE_BYTES, type TableActivity } from '../database/table-activity.js';
+import { queryTexts, type Session } from '#kits/database/session';
+import { SMALL_TABLE_BYTES, type TableActivity } from '#kits/database/table-activity';
 import { isOf } from './catalog.js';
 
 type Queries = Pick<Session, 'query' | 'execute' | 'dialect'>;

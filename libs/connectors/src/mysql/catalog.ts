@@ -1,7 +1,7 @@
 import type { FieldPacket } from 'mysql2';
 import { type Column, isTemporal, itemAt, type TableName } from '#model';
 import type { Dialect, Row } from '#sql';
-import { type Catalog, groupConstraints, queryTexts, type TableKeys } from '../database/session.js';
+import { type Catalog, groupConstraints, queryTexts, type TableKeys } from '#kits/database/session';
 import { CATALOG_FIELDS, catalogColumn } from './catalog-column.js';
 import type { MysqlDialect } from './dialect.js';
 import { nativeNameOf } from './query-fields.js';

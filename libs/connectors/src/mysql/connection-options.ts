@@ -1,6 +1,6 @@
 import type { ConnectionOptions } from 'mysql2';
 import { type ConnectionOf, isLocalHost, MillraceError } from '#model';
-import { parseServerUrl } from '../database/server-url.js';
+import { parseServerUrl } from '#kits/database/server-url';
 
 type Config = ConnectionOf<'mysql'>;
 type TlsMode = 'disable' | 'prefer' | 'require' | 'verify-full';

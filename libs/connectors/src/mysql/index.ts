@@ -1,6 +1,6 @@
 import type { ConnectionOf, Connector } from '#model';
-import { LogSource } from '../change-log/log-source.js';
-import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
+import { LogSource } from '#kits/change-log/log-source';
+import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { mysqlDialect } from './dialect.js';
 import { fitIntoTable, whyBadName } from './table-layout.js';
 

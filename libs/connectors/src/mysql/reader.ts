@@ -1,9 +1,9 @@
 import { type ChunkFormat, isTemporal, itemAt } from '#model';
 import type { Cursor } from '#sql';
-import type { DescribedRelation } from '../database/described-relation.js';
-import type { Catalog, CopyQuery, ReadingSession } from '../database/session.js';
-import type { Settlement, SettleRequest } from '../database/settlement.js';
-import type { SourceClock } from '../database/source-clock.js';
+import type { DescribedRelation } from '#kits/database/described-relation';
+import type { Catalog, CopyQuery, ReadingSession } from '#kits/database/session';
+import type { Settlement, SettleRequest } from '#kits/database/settlement';
+import type { SourceClock } from '#kits/database/source-clock';
 import { MysqlSourceCatalog } from './catalog.js';
 import { assignsInOrder, lastAssigned, readClock, settle } from './late-commits.js';
 import { streamLines } from './line-stream.js';

@@ -1,8 +1,8 @@
 import type { Connection, FieldPacket, QueryOptions, ResultSetHeader } from 'mysql2';
 import { type ConnectionOf, itemAt, MillraceError } from '#model';
 import type { Row } from '#sql';
-import type { Catalog, Session } from '../database/session.js';
-import type { TableActivity } from '../database/table-activity.js';
+import type { Catalog, Session } from '#kits/database/session';
+import type { TableActivity } from '#kits/database/table-activity';
 import { MysqlActivity } from './activity.js';
 import { MysqlCatalog, SERVER_NAME } from './catalog.js';
 import { connect, cut, disconnect, killThread, type Thread } from './connect.js';

@@ -1,7 +1,7 @@
 import type { TableName } from '#model';
 import { type CheckConstraint, type ForeignKey, PLAIN_TABLE, type TargetStructure, type UniqueIndex } from '#sql';
-import { groupForeignKeys } from '../database/foreign-keys.js';
-import type { Session } from '../database/session.js';
+import { groupForeignKeys } from '#kits/database/foreign-keys';
+import type { Session } from '#kits/database/session';
 import { isOf } from './catalog.js';
 
 type Queries = Pick<Session, 'query' | 'dialect'>;

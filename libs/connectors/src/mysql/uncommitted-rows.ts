@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Cursor, Row } from '#sql';
-import type { DescribedRelation } from '../database/described-relation.js';
-import { queryTexts, type Session } from '../database/session.js';
+import type { DescribedRelation } from '#kits/database/described-relation';
+import { queryTexts, type Session } from '#kits/database/session';
 
 /** A range with more rows is halved rather than fetched. */
 const MOST_FETCHED = 10_000;

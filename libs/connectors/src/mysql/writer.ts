@@ -4,7 +4,7 @@ import type { QueryOptions } from 'mysql2';
 import { type EarlyChunk, itemAt, MillraceError, showTableName, type TableName } from '#model';
 import type { TargetStructure, WorkTable } from '#sql';
 import { bytesOf } from '#staging';
-import { queryTexts, type WritingSession } from '../database/session.js';
+import { queryTexts, type WritingSession } from '#kits/database/session';
 import { isOf } from './catalog.js';
 import { insertStatements, loadDataStatement, nameMisfit } from './chunk-statements.js';
 import { MysqlDialect } from './dialect.js';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Column, ListedTable, TableName } from '#model';
-import { type Catalog, groupConstraints, queryTexts, type TableKeys } from '../database/session.js';
-import { parseServerUrl } from '../database/server-url.js';
+import { type Catalog, groupConstraints, queryTexts, type TableKeys } from '#kits/database/session';
+import { parseServerUrl } from '#kits/database/server-url';
 import type { OdbcSession } from './session.js';
 import type { DescribedField } from './type-names.js';
 

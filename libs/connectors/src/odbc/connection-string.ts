@@ -1,5 +1,5 @@
 import { type ConnectionOf, MillraceError } from '#model';
-import { parseServerUrl } from '../database/server-url.js';
+import { parseServerUrl } from '#kits/database/server-url';
 
 export type OdbcConfig = ConnectionOf<'odbc' | 'informix'>;
 export type Attributes = Record<string, string | number | undefined>;

@@ -1,6 +1,6 @@
 import type { Connector } from '#model';
-import { SqlSource } from '../database/sql-source.js';
-import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
+import { SqlSource } from '#kits/database/sql-source';
+import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import type { OdbcConfig } from './connection-string.js';
 import type { Flavor } from './flavor.js';
 

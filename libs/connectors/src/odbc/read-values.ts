@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { type Column, MillraceError, showValue } from '#model';
-import { respelled } from '../database/text-rows.js';
+import { respelled } from '#kits/database/text-rows';
 import type { StandardDialect } from './dialect.js';
 
 /** Db2 has a dash and points where the standard has a space and colons. */

@@ -1,6 +1,6 @@
 import { type ChunkFormat, type Column, itemAt } from '#model';
 import { formatRow } from '#staging';
-import type { CopyQuery, ReadingSession } from '../database/session.js';
+import type { CopyQuery, ReadingSession } from '#kits/database/session';
 import type { StandardDialect } from './dialect.js';
 import type { Field, Value } from './driver.js';
 import { readValue, refuse, selected } from './read-values.js';

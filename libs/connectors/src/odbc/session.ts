@@ -1,6 +1,6 @@
 import { MillraceError } from '#model';
 import type { Row } from '#sql';
-import type { Catalog, Session, TransactionStep } from '../database/session.js';
+import type { Catalog, Session, TransactionStep } from '#kits/database/session';
 import { OdbcCatalog } from './catalog.js';
 import type { OdbcConfig } from './connection-string.js';
 import type { StandardDialect } from './dialect.js';

@@ -1,7 +1,7 @@
 import { type Column, type EarlyChunk, itemAt } from '#model';
 import type { WorkTable } from '#sql';
-import type { WritingSession } from '../database/session.js';
-import { rowsOf } from '../database/text-rows.js';
+import type { WritingSession } from '#kits/database/session';
+import { rowsOf } from '#kits/database/text-rows';
 import type { Parameter } from './driver.js';
 import { OdbcSession } from './session.js';
 

@@ -1,8 +1,8 @@
 import type { Metadata } from 'oracledb';
 import { type Column, itemAt, type ListedTable, type TableName } from '#model';
 import type { Row } from '#sql';
-import { groupConstraints, queryTexts, type Session, type TableKeys } from '../database/session.js';
-import { type Synonym, type SynonymCatalog, synonymOf } from '../database/synonyms.js';
+import { groupConstraints, queryTexts, type Session, type TableKeys } from '#kits/database/session';
+import { type Synonym, type SynonymCatalog, synonymOf } from '#kits/database/synonyms';
 import { oracleDialect as dialect } from './dialect.js';
 import { columnTypeOf, isCopiedAsItIs, MOST_BYTES, MOST_DIGITS } from './types.js';
 

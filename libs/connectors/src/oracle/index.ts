@@ -1,6 +1,6 @@
 import type { ConnectionOf, Connector } from '#model';
-import { SqlSource } from '../database/sql-source.js';
-import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
+import { SqlSource } from '#kits/database/sql-source';
+import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { oracleDialect } from './dialect.js';
 import { fitIntoTable } from './types.js';
 

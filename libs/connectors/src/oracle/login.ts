@@ -1,6 +1,6 @@
 import type { ConnectionAttributes } from 'oracledb';
 import { type ConnectionOf, isLocalHost, MillraceError } from '#model';
-import { parseServerUrl } from '../database/server-url.js';
+import { parseServerUrl } from '#kits/database/server-url';
 
 export function loginOf(config: ConnectionOf<'oracle'>): ConnectionAttributes {
   const url = parseServerUrl(config.url);

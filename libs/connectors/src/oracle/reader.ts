@@ -1,6 +1,6 @@
 import { type ChunkFormat, MillraceError } from '#model';
-import { asCsv, type DriverValue } from '../database/driver-rows.js';
-import { type CopyQuery, queryTexts, type ReadingSession } from '../database/session.js';
+import { asCsv, type DriverValue } from '#kits/database/driver-rows';
+import { type CopyQuery, queryTexts, type ReadingSession } from '#kits/database/session';
 import { EXACT_VALUES, OracleSession } from './session.js';
 import { isLarge } from './types.js';
 

@@ -1,8 +1,8 @@
 import oracledb, { type Connection, type ExecuteOptions } from 'oracledb';
 import type { ConnectionOf } from '#model';
 import type { Row } from '#sql';
-import type { Catalog, Session, TransactionStep } from '../database/session.js';
-import { untilAborted } from '../database/until-aborted.js';
+import type { Catalog, Session, TransactionStep } from '#kits/database/session';
+import { untilAborted } from '#kits/database/until-aborted';
 import { type Described, OracleCatalog } from './catalog.js';
 import { oracleDialect } from './dialect.js';
 import { explainOracleError } from './errors.js';

@@ -1,5 +1,5 @@
 import { type Column, isTemporal } from '#model';
-import { fullMoment } from '../database/moment-text.js';
+import { fullMoment } from '#kits/database/moment-text';
 import { MOST_DIGITS } from './types.js';
 
 export const DATE_FORMAT = 'YYYY-MM-DD HH24:MI:SS';

@@ -1,6 +1,6 @@
 import { type Column, type ColumnType, itemAt, type ListedTable, type TableName, TEXT } from '#model';
 import type { Row } from '#sql';
-import { type Catalog, groupConstraints, queryTexts, type TableAccess, type TableKeys } from '../database/session.js';
+import { type Catalog, groupConstraints, queryTexts, type TableAccess, type TableKeys } from '#kits/database/session';
 import { postgresDialect as dialect } from './dialect.js';
 import { enumerationsOf } from './enum-catalog.js';
 import { MONEY_SCALE, moneyColumn } from './money.js';

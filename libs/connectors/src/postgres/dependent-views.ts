@@ -1,6 +1,6 @@
 import type { TableName } from '#model';
-import { queryTexts, type Session } from '../database/session.js';
-import type { Dependents } from '../database/target-features.js';
+import { queryTexts, type Session } from '#kits/database/session';
+import type { Dependents } from '#kits/database/target-features';
 import { oidOf } from './catalog.js';
 import { postgresDialect as dialect } from './dialect.js';
 import { objects } from './target-structure.js';

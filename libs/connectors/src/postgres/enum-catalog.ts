@@ -1,5 +1,5 @@
 import type { Enumeration, NamedType } from '#model';
-import type { Session } from '../database/session.js';
+import type { Session } from '#kits/database/session';
 import { postgresDialect as dialect } from './dialect.js';
 
 type Queries = Pick<Session, 'query'>;

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { type EnumChange, labelsOf, MillraceError, showTableName } from '#model';
-import { inTransaction, type Session } from '../database/session.js';
+import { inTransaction, type Session } from '#kits/database/session';
 import { postgresDialect as dialect } from './dialect.js';
 import { commentFor, type CopyRecord, typesIn } from './enum-catalog.js';
 

@@ -1,6 +1,6 @@
 import type { ConnectionOf, Connector } from '#model';
-import { LogSource } from '../change-log/log-source.js';
-import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
+import { LogSource } from '#kits/change-log/log-source';
+import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { postgresDialect } from './dialect.js';
 import { stagedMoney } from './money.js';
 

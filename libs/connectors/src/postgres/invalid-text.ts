@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { MillraceError } from '#model';
-import type { CopyQuery, Session } from '../database/session.js';
+import type { CopyQuery, Session } from '#kits/database/session';
 
 /** SQLSTATEs of a byte that is no character, and of a character that Unicode lacks. */
 const NOT_UNICODE = ['22021', '22P05'];

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isNumber, itemAt } from '#model';
 import type { Cursor } from '#sql';
-import type { DescribedRelation } from '../database/described-relation.js';
-import { queryTexts, type Session } from '../database/session.js';
-import { RECORDED_TAIL, type Settlement, type SettleRequest, thinned } from '../database/settlement.js';
-import { clockFromSeconds, OFFSET_HORIZON_HOURS, type SourceClock } from '../database/source-clock.js';
+import type { DescribedRelation } from '#kits/database/described-relation';
+import { queryTexts, type Session } from '#kits/database/session';
+import { RECORDED_TAIL, type Settlement, type SettleRequest, thinned } from '#kits/database/settlement';
+import { clockFromSeconds, OFFSET_HORIZON_HOURS, type SourceClock } from '#kits/database/source-clock';
 import { oidOf } from './catalog.js';
 
 /** Sessions of this name only read, and are not waited for. */

@@ -1,10 +1,10 @@
 import { to as copyTo } from 'pg-copy-streams';
 import { type ChunkFormat, itemAt, MillraceError, type TableName } from '#model';
 import { type Cursor, rangePartitions, type SqlPartition } from '#sql';
-import type { DescribedRelation } from '../database/described-relation.js';
-import { type CopyQuery, queryTexts, type ReadingSession } from '../database/session.js';
-import type { Settlement, SettleRequest } from '../database/settlement.js';
-import type { SourceClock } from '../database/source-clock.js';
+import type { DescribedRelation } from '#kits/database/described-relation';
+import { type CopyQuery, queryTexts, type ReadingSession } from '#kits/database/session';
+import type { Settlement, SettleRequest } from '#kits/database/settlement';
+import type { SourceClock } from '#kits/database/source-clock';
 import { unframed } from './binary-framing.js';
 import { oidOf } from './catalog.js';
 import { isInvalidText, locateInvalidText } from './invalid-text.js';

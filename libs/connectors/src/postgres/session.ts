@@ -1,8 +1,8 @@
 import pg from 'pg';
 import { type ConnectionOf, itemAt, MillraceError } from '#model';
 import type { Dialect, Row } from '#sql';
-import type { Catalog, Session } from '../database/session.js';
-import type { TableActivity } from '../database/table-activity.js';
+import type { Catalog, Session } from '#kits/database/session';
+import type { TableActivity } from '#kits/database/table-activity';
 import { PostgresActivity } from './activity.js';
 import { PostgresCatalog } from './catalog.js';
 import { clientConfig } from './client-config.js';

@@ -1,6 +1,6 @@
 import type { TableName } from '#model';
 import { type CheckConstraint, type ForeignKey, PLAIN_TABLE, type TargetStructure, type UniqueIndex } from '#sql';
-import { queryTexts, type Session } from '../database/session.js';
+import { queryTexts, type Session } from '#kits/database/session';
 import { oidOf } from './catalog.js';
 import { postgresDialect as dialect } from './dialect.js';
 import { type SequenceFacts, sequenceOf } from './sequences.js';

@@ -10,8 +10,8 @@ import {
   type TableName,
 } from '#model';
 import type { TargetStructure, WorkTable } from '#sql';
-import { queryTexts, type WritingSession } from '../database/session.js';
-import type { Dependents } from '../database/target-features.js';
+import { queryTexts, type WritingSession } from '#kits/database/session';
+import type { Dependents } from '#kits/database/target-features';
 import { framed } from './binary-framing.js';
 import { dependentsOf, viewsOn } from './dependent-views.js';
 import { typesIn } from './enum-catalog.js';

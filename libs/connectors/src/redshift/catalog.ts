@@ -1,7 +1,7 @@
 import type pg from 'pg';
 import { type Column, itemAt, type ListedTable, type TableName } from '#model';
 import type { Row } from '#sql';
-import { type Catalog, queryTexts, type TableKeys } from '../database/session.js';
+import { type Catalog, queryTexts, type TableKeys } from '#kits/database/session';
 import { redshiftDialect as dialect } from './dialect.js';
 
 interface Queries {

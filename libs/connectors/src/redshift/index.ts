@@ -1,7 +1,7 @@
 import type { ConnectionOf, Connector } from '#model';
-import { widensOnly } from '../database/in-place-widening.js';
-import { SqlSource } from '../database/sql-source.js';
-import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
+import { widensOnly } from '#kits/database/in-place-widening';
+import { SqlSource } from '#kits/database/sql-source';
+import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { redshiftDialect } from './dialect.js';
 
 export const redshift: Connector<ConnectionOf<'redshift'>> = {

@@ -1,7 +1,7 @@
 import type { ChunkFormat } from '#model';
 import { formatRow } from '#staging';
-import type { CopyQuery, ReadingSession } from '../database/session.js';
-import { respelled } from '../database/text-rows.js';
+import type { CopyQuery, ReadingSession } from '#kits/database/session';
+import { respelled } from '#kits/database/text-rows';
 import { RedshiftSession } from './session.js';
 
 /** The most that a cluster of one node gives. */

@@ -1,7 +1,7 @@
 import pg from 'pg';
 import type { ConnectionOf } from '#model';
 import type { Dialect, Row } from '#sql';
-import type { Catalog, Session } from '../database/session.js';
+import type { Catalog, Session } from '#kits/database/session';
 import { clientConfig } from '../postgres/client-config.js';
 import { RedshiftCatalog } from './catalog.js';
 import { redshiftDialect } from './dialect.js';

@@ -3,8 +3,8 @@ import { DeleteObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { type Column, type ConnectionOf, type EarlyChunk, MillraceError } from '#model';
 import type { WorkTable } from '#sql';
 import { createS3Client, explainS3Error, parseS3Url } from '#staging/s3';
-import { queryTexts, type WritingSession } from '../database/session.js';
-import { CopyFiles } from '../database/text-rows.js';
+import { queryTexts, type WritingSession } from '#kits/database/session';
+import { CopyFiles } from '#kits/database/text-rows';
 import { redshiftDialect as dialect } from './dialect.js';
 import { RedshiftSession } from './session.js';
 

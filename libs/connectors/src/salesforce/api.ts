@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type ConnectionOf, type ErrorCode, MillraceError, suggestion } from '#model';
-import { HttpClient } from '../web/http-client.js';
-import { recordSchema, type Refusal } from '../web/replies.js';
+import { HttpClient } from '#kits/http/http-client';
+import { recordSchema, type Refusal } from '#kits/http/replies';
 import { objectSchema, type SalesforceObject } from './fields.js';
 import { type Login, logIn } from './login.js';
 

@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { CsvError, parse } from 'csv-parse';
 import { z } from 'zod';
 import { MillraceError } from '#model';
-import type { WebRequest } from '../web/http-client.js';
-import { countSchema } from '../web/replies.js';
+import type { WebRequest } from '#kits/http/http-client';
+import { countSchema } from '#kits/http/replies';
 import type { SalesforceApi } from './api.js';
 
 const FIRST_POLL_MS = 100;

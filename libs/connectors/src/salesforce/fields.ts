@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type Column, type ColumnType, TEXT } from '#model';
-import { countSchema } from '../web/replies.js';
+import { countSchema } from '#kits/http/replies';
 
 // Names go into SOQL and into paths as they are.
 const nameSchema = z.string().regex(/^\w+$/);

@@ -9,8 +9,8 @@ import {
   problemsOf,
 } from '#model';
 import { FILE_CAPABILITIES } from '../file/target/capabilities.js';
-import { openOutlet } from '../file/stores/open-outlet.js';
-import { sourceFaults } from '../web/refusals.js';
+import { openOutlet } from '#kits/files/stores/open-outlet';
+import { sourceFaults } from '#kits/http/refusals';
 
 export const salesforce: Connector<ConnectionOf<'salesforce'>> = {
   async test(config) {
@@ -24,7 +24,7 @@ export const salesforce: Connector<ConnectionOf<'salesforce'>> = {
     refusals: (mapping) => problemsOf(sourceFaults('Salesforce', mapping)),
     async open(config, signal) {
       const [{ WebSource }, { salesforceCatalog }] = await Promise.all([
-        import('../web/web-source.js'),
+        import('#kits/http/web-source'),
         import('./source/catalog.js'),
       ]);
       return new WebSource(salesforceCatalog(config, signal));

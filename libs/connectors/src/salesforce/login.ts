@@ -1,6 +1,6 @@
 import { type ConnectionOf, MillraceError } from '#model';
-import type { Access } from '../web/http-client.js';
-import { type Grant, refreshGrant, requestToken, signedGrant } from '../web/oauth.js';
+import type { Access } from '#kits/http/http-client';
+import { type Grant, refreshGrant, requestToken, signedGrant } from '#kits/http/oauth';
 
 const PRODUCTION = 'https://login.salesforce.com';
 const SANDBOXES = 'https://test.salesforce.com';

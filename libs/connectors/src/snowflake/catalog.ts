@@ -1,6 +1,6 @@
 import type { Column as Field } from 'snowflake-sdk';
 import { type Column, itemAt, MillraceError, type TableName } from '#model';
-import { type Catalog, groupConstraints, queryTexts, type TableKeys } from '../database/session.js';
+import { type Catalog, groupConstraints, queryTexts, type TableKeys } from '#kits/database/session';
 import { snowflakeDialect as dialect } from './dialect.js';
 import type { SnowflakeSession } from './session.js';
 

@@ -1,7 +1,7 @@
 import { createPrivateKey } from 'node:crypto';
 import type { ConnectionOptions } from 'snowflake-sdk';
 import { type ConnectionOf, MillraceError } from '#model';
-import { parseServerUrl } from '../database/server-url.js';
+import { parseServerUrl } from '#kits/database/server-url';
 
 type Config = ConnectionOf<'snowflake'>;
 

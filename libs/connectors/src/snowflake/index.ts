@@ -1,7 +1,7 @@
 import type { Column, ConnectionOf, Connector } from '#model';
-import { widensOnly } from '../database/in-place-widening.js';
-import { SqlSource } from '../database/sql-source.js';
-import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
+import { widensOnly } from '#kits/database/in-place-widening';
+import { SqlSource } from '#kits/database/sql-source';
+import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { snowflakeDialect } from './dialect.js';
 
 /** A longer text, or more digits before the point. */

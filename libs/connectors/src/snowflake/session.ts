@@ -1,7 +1,7 @@
 import type { Connection, RowStatement, StatementOption } from 'snowflake-sdk';
 import { type ConnectionOf, MillraceError } from '#model';
 import type { Dialect, Row } from '#sql';
-import type { Catalog, Session } from '../database/session.js';
+import type { Catalog, Session } from '#kits/database/session';
 import { SnowflakeCatalog } from './catalog.js';
 import { connectionOptions } from './connection-options.js';
 import { snowflakeDialect, TEMPORAL_FORMATS } from './dialect.js';

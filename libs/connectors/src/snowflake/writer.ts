@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import type { Column, EarlyChunk } from '#model';
 import type { WorkTable } from '#sql';
 import { makeScratchFolder } from '#staging';
-import type { WritingSession } from '../database/session.js';
-import { CopyFiles } from '../database/text-rows.js';
+import type { WritingSession } from '#kits/database/session';
+import { CopyFiles } from '#kits/database/text-rows';
 import { SnowflakeSession } from './session.js';
 
 export class SnowflakeWriter extends SnowflakeSession implements WritingSession {

@@ -1,7 +1,7 @@
 import { type Column, itemAt, type ListedTable, MillraceError, type TableName } from '#model';
 import type { Row } from '#sql';
-import { groupConstraints, queryTexts, type Session, type TableKeys } from '../database/session.js';
-import { type Synonym, type SynonymCatalog, synonymOf } from '../database/synonyms.js';
+import { groupConstraints, queryTexts, type Session, type TableKeys } from '#kits/database/session';
+import { type Synonym, type SynonymCatalog, synonymOf } from '#kits/database/synonyms';
 import { IDENTITY, sqlServerDialect as dialect } from './dialect.js';
 import { codeOfNumber } from './errors.js';
 import { columnTypeOf, EXACT_COLLATION, isCopiedAsItIs } from './types.js';

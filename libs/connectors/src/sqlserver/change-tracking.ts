@@ -1,7 +1,7 @@
 import { MillraceError, type Position, showTableName, showValue, type TableName } from '#model';
-import type { Changes, ChangeTable } from '../database/change-table.js';
-import type { DescribedRelation } from '../database/described-relation.js';
-import type { Session } from '../database/session.js';
+import type { Changes, ChangeTable } from '#kits/database/change-table';
+import type { DescribedRelation } from '#kits/database/described-relation';
+import type { Session } from '#kits/database/session';
 import { objectId } from './catalog.js';
 import { sqlServerDialect as dialect } from './dialect.js';
 

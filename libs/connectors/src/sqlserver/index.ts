@@ -1,5 +1,5 @@
 import type { ConnectionOf, Connector } from '#model';
-import { SqlTarget, typeCapabilities } from '../database/sql-target.js';
+import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { sqlServerDialect } from './dialect.js';
 import { fitIntoTable } from './types.js';
 

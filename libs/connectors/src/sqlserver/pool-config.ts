@@ -1,6 +1,6 @@
 import type { config as PoolConfig } from 'mssql';
 import { type ConnectionOf, isLocalHost, MillraceError } from '#model';
-import { parseServerUrl } from '../database/server-url.js';
+import { parseServerUrl } from '#kits/database/server-url';
 
 export function poolConfigOf(config: ConnectionOf<'sqlserver'>): PoolConfig {
   const url = parseServerUrl(config.url);

@@ -1,6 +1,6 @@
 import type { ChunkFormat } from '#model';
-import { asCsv, type DriverValue } from '../database/driver-rows.js';
-import type { CopyQuery, ReadingSession } from '../database/session.js';
+import { asCsv, type DriverValue } from '#kits/database/driver-rows';
+import type { CopyQuery, ReadingSession } from '#kits/database/session';
 import { ChangeTracking } from './change-tracking.js';
 import { errorNumberOf } from './errors.js';
 import { SqlServerSession } from './session.js';

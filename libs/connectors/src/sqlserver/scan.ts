@@ -1,5 +1,5 @@
-import type { DescribedRelation } from '../database/described-relation.js';
-import { queryTexts, type Session } from '../database/session.js';
+import type { DescribedRelation } from '#kits/database/described-relation';
+import { queryTexts, type Session } from '#kits/database/session';
 import { objectId } from './catalog.js';
 import { sqlServerDialect as dialect } from './dialect.js';
 

@@ -1,8 +1,8 @@
 import mssql, { type config as PoolConfig, type ConnectionPool, type IResult, type Request } from 'mssql';
 import { type ConnectionOf, MillraceError } from '#model';
 import type { Row } from '#sql';
-import type { Catalog, Session } from '../database/session.js';
-import { untilAborted } from '../database/until-aborted.js';
+import type { Catalog, Session } from '#kits/database/session';
+import { untilAborted } from '#kits/database/until-aborted';
 import { SqlServerCatalog } from './catalog.js';
 import { sqlServerDialect } from './dialect.js';
 import { errorNumberOf, explainRefusal, explainSqlServerError } from './errors.js';

@@ -6,9 +6,9 @@ import {
   type ReadPlan,
   type ReadRequest,
 } from '#model';
-import { describeCursor } from '../database/cursor-position.js';
-import type { DescribedRelation } from '../database/described-relation.js';
-import { type ReadContext, SqlSource } from '../database/sql-source.js';
+import { describeCursor } from '#kits/database/cursor-position';
+import type { DescribedRelation } from '#kits/database/described-relation';
+import { type ReadContext, SqlSource } from '#kits/database/sql-source';
 import { sqlServerDialect as dialect } from './dialect.js';
 import type { SqlServerReader } from './reader.js';
 import { chooseScan, type Origin, originsOf } from './scan.js';

@@ -1,5 +1,5 @@
 import { type Column, isTemporal } from '#model';
-import { fullMoment } from '../database/moment-text.js';
+import { fullMoment } from '#kits/database/moment-text';
 import { LONG_TEXT, parseType } from './types.js';
 
 /** RTRIM takes no character before SQL Server 2022. For numbers and times, which hold no space. */

@@ -1,5 +1,5 @@
 import { type Column, type ColumnType, type ValueLimits } from '#model';
-import { widensOnly } from '../database/in-place-widening.js';
+import { widensOnly } from '#kits/database/in-place-widening';
 
 /** Compares by code units. `=` still ignores trailing spaces under it. */
 export const EXACT_COLLATION = 'Latin1_General_100_BIN2';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import type { FileSettings } from '#model';
-import { FileProject } from '../../../../../testing/file-project.js';
+import { FileProject } from '../tests/file-project.js';
 
 const utf16 = (text: string): Buffer => Buffer.from(text, 'utf16le');
 const CLEAN = 'id,name\n1,Zoë\n2,€ 5\n';

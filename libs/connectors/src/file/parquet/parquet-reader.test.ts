@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { afterAll, describe, expect, it } from 'vitest';
 import { createPostgres, tempFolder } from '#testing';
-import { FileProject } from '../../../../../testing/file-project.js';
+import { FileProject } from '../tests/file-project.js';
 
 const postgres = await createPostgres();
 const duckdb = await (await DuckDBInstance.create()).connect();

@@ -1,5 +1,5 @@
 import { capturedColumnsOf, type FileSettings, itemAt, MillraceError, type SourceUse } from '#model';
-import type { FileStore } from '../stores/file-store.js';
+import type { FileStore } from '#kits/files/stores/file-store';
 import type { FileTable, TableFile } from '../tables/file-tables.js';
 import { LoadedFiles } from '../tables/loaded-files.js';
 import { FileBytes } from './file-bytes.js';

@@ -3,7 +3,7 @@ import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { codeOf, messageOf, MillraceError } from '#model';
 import { bytesOf } from '#staging';
-import type { FileStore } from '../stores/file-store.js';
+import type { FileStore } from '#kits/files/stores/file-store';
 import type { TableFile } from '../tables/file-tables.js';
 
 const FETCHED_AHEAD = 8;

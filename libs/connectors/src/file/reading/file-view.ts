@@ -2,7 +2,7 @@ import { appendFile, open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type FileSettings, MillraceError, type SourceUse, type Unreadable } from '#model';
 import { makeScratchFolder, type ScratchFolder } from '#staging';
-import { SqlSource } from '../../database/sql-source.js';
+import { SqlSource } from '#kits/database/sql-source';
 import { leaseMemory } from '../../duckdb/instances.js';
 import { DuckDbSession } from '../../duckdb/session.js';
 import type { TableFile } from '../tables/file-tables.js';

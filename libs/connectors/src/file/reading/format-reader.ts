@@ -1,5 +1,5 @@
 import type { FileSettings, SourceUse } from '#model';
-import type { Session } from '../../database/session.js';
+import type { Session } from '#kits/database/session';
 import type { FileBytes } from './file-bytes.js';
 
 /** As many as a PostgreSQL table can have. */

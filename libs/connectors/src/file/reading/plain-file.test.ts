@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { afterAll, describe, expect, it } from 'vitest';
 import { addedColumn } from '#model';
 import { createPostgres } from '#testing';
-import { FileProject } from '../../../../../testing/file-project.js';
+import { FileProject } from '../tests/file-project.js';
 import { plainRowPattern } from '../delimited/plain-row.js';
 
 const postgres = await createPostgres();

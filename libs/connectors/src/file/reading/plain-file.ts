@@ -3,7 +3,7 @@ import { type Column, type FileSettings, MillraceError, NO_VALUES, type SourceSe
 import { bytesOf, scanRows } from '#staging';
 import { findLayout, looksLikeTotal } from '../delimited/layout.js';
 import { lineEndOf, plainRowPattern } from '../delimited/plain-row.js';
-import type { FileStore } from '../stores/file-store.js';
+import type { FileStore } from '#kits/files/stores/file-store';
 import type { ByteRange, FileTable, TableFile } from '../tables/file-tables.js';
 import type { ExaminedTable } from './examine-table.js';
 import { HEAD_LENGTH } from './file-text.js';

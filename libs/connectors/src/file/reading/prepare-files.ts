@@ -11,7 +11,7 @@ import {
   type SourceSelection,
   TEXT,
 } from '#model';
-import type { ReadContext } from '../../database/sql-source.js';
+import type { ReadContext } from '#kits/database/sql-source';
 import type { TableFile } from '../tables/file-tables.js';
 import { naturalOrderSql } from '../tables/loaded-files.js';
 import { shareBySize } from '../tables/share-files.js';

@@ -1,6 +1,6 @@
 import { type FileSettings, itemAt, type Json, type Partition, type ReadPlan, type Unreadable } from '#model';
 import { formatRow } from '#staging';
-import type { FileStore } from '../stores/file-store.js';
+import type { FileStore } from '#kits/files/stores/file-store';
 import type { TableFile } from '../tables/file-tables.js';
 import { FileBytes } from './file-bytes.js';
 import { FileView, type TableShape } from './file-view.js';

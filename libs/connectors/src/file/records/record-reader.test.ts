@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, it } from 'vitest';
 import { createPostgres } from '#testing';
-import { FileProject } from '../../../../../testing/file-project.js';
+import { FileProject } from '../tests/file-project.js';
 
 const postgres = await createPostgres();
 afterAll(() => postgres.drop());

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { type FileGrouping, type FileSettings, findByName, MillraceError, suffixOf, suggestion } from '#model';
-import type { FileStore, StoredFile } from '../stores/file-store.js';
+import type { FileStore, StoredFile } from '#kits/files/stores/file-store';
 import { matchEnds } from './name-pattern.js';
 
 // A type alias, since an interface would not count as JSON.

@@ -19,10 +19,10 @@ import {
   type TargetInspection,
 } from '#model';
 import { makeScratchFolder } from '#staging';
-import { alreadyHasState, changedDuringRename } from '../../state-errors.js';
-import { superseded } from '../../superseded.js';
-import { openOutlet } from '../stores/open-outlet.js';
-import type { Outlet } from '../stores/outlet.js';
+import { alreadyHasState, changedDuringRename } from '#kits/state/state-errors';
+import { superseded } from '#kits/state/superseded';
+import { openOutlet } from '#kits/files/stores/open-outlet';
+import type { Outlet } from '#kits/files/stores/outlet';
 import { FileLoad } from './file-load.js';
 import { ManifestLog, STATE_FOLDER } from './manifest-log.js';
 import { REMEMBERED_RUNS, resultIn, stateIn } from './manifest.js';

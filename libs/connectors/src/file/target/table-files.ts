@@ -7,7 +7,7 @@ import {
   suffixOf,
   type TableName,
 } from '#model';
-import type { Outlet } from '../stores/outlet.js';
+import type { Outlet } from '#kits/files/stores/outlet';
 
 /** Leaves room for a suffix within the 255 bytes that file systems allow. */
 const MAX_NAME_BYTES = 240;

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import type { FileSettings } from '#model';
-import { FileProject } from '../../../../../testing/file-project.js';
+import { FileProject } from '../tests/file-project.js';
 
 async function loadColumn(values: string[], settings: FileSettings = {}) {
   const project = await FileProject.create(settings);

@@ -1,6 +1,6 @@
 import { type FileSettings, showValue } from '#model';
 import type { Dialect } from '#sql';
-import type { Session } from '../../database/session.js';
+import type { Session } from '#kits/database/session';
 import { type FileColumn, NO_VALUES_SQL, type TypingHints } from '../reading/format-reader.js';
 import { ISO_SPELLINGS, otherDateSpellings } from './date-spellings.js';
 import { JSON_NUMBER_SPELLINGS, numberSpellings } from './number-spellings.js';

@@ -1,5 +1,5 @@
 import { itemAt } from '#model';
-import type { Session } from '../../database/session.js';
+import type { Session } from '#kits/database/session';
 import type { Spelling, Typed } from './spelling.js';
 
 /** What people write for "no value". Only `nullText` makes one a NULL. */

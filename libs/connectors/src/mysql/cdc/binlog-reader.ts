@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AnyBinlogEvent, ColumnInfo, QueryEvent, RotateEvent, RowData, TableMapEvent } from '@vlasky/zongji';
 import { type ConnectionOf, MillraceError, type TableName } from '#model';
-import { type FollowedTable, type LogSpan, positionLost, type Touched } from '../../change-log/change-log.js';
-import { type Key, KeyBatches } from '../../change-log/key-batches.js';
+import { type FollowedTable, type LogSpan, positionLost, type Touched } from '#kits/change-log/change-log';
+import { type Key, KeyBatches } from '#kits/change-log/key-batches';
 import { errorNumberOf, explainMysqlError } from '../errors.js';
 import { isBefore, parsePosition } from './binlog-position.js';
 import type { CascadeSource } from './cascades.js';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ConnectionOf, MillraceError } from '#model';
-import type { ChangeLog, FollowedTable, KeyList, LogFindings, LogSpan, Touched } from '../../change-log/change-log.js';
-import { shortHash } from '../../change-log/continuity.js';
-import { queryTexts } from '../../database/session.js';
+import type { ChangeLog, FollowedTable, KeyList, LogFindings, LogSpan, Touched } from '#kits/change-log/change-log';
+import { shortHash } from '#kits/change-log/continuity';
+import { queryTexts } from '#kits/database/session';
 import { isOf } from '../catalog.js';
 import type { MysqlSession } from '../session.js';
 import { parsePosition, showPosition } from './binlog-position.js';

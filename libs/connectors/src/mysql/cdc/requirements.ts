@@ -1,6 +1,6 @@
 import { MillraceError, showTableName } from '#model';
-import { type FollowedTable, refuseUnmet } from '../../change-log/change-log.js';
-import { queryTexts } from '../../database/session.js';
+import { type FollowedTable, refuseUnmet } from '#kits/change-log/change-log';
+import { queryTexts } from '#kits/database/session';
 import { isOf } from '../catalog.js';
 import type { MysqlSession } from '../session.js';
 import { cascadeSources } from './cascades.js';

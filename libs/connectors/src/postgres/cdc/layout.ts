@@ -1,5 +1,5 @@
 import type { TableName } from '#model';
-import { queryTexts, type Session } from '../../database/session.js';
+import { queryTexts, type Session } from '#kits/database/session';
 import { oidOf } from '../catalog.js';
 import { postgresDialect as dialect } from '../dialect.js';
 import { treeOf } from './names.js';

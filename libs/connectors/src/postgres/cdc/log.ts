@@ -15,8 +15,8 @@ import {
   type LogSpan,
   refuseUnmet,
   type Touched,
-} from '../../change-log/change-log.js';
-import { queryTexts } from '../../database/session.js';
+} from '#kits/change-log/change-log';
+import { queryTexts } from '#kits/database/session';
 import { postgresDialect as dialect } from '../dialect.js';
 import type { PostgresReader } from '../reader.js';
 import { layoutOf } from './layout.js';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MillraceError, type TableName } from '#model';
-import { queryTexts, type Session } from '../../database/session.js';
+import { queryTexts, type Session } from '#kits/database/session';
 import { treeOf } from './names.js';
 
 export const PATIENCE_SECONDS = 30;

@@ -1,4 +1,4 @@
-import type { Key } from '../../change-log/key-batches.js';
+import type { Key } from '#kits/change-log/key-batches';
 
 /** As `KeyBatches.add`. */
 export type KeyListener = (before: Key | undefined, after: Key | undefined) => void;

@@ -1,6 +1,6 @@
 import { MillraceError } from '#model';
-import type { FollowedTable } from '../../change-log/change-log.js';
-import { queryTexts, type Session } from '../../database/session.js';
+import type { FollowedTable } from '#kits/change-log/change-log';
+import { queryTexts, type Session } from '#kits/database/session';
 import { oidOf } from '../catalog.js';
 import { postgresDialect as dialect } from '../dialect.js';
 import { type FeedObjects, treeOf } from './names.js';

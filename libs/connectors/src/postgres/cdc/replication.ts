@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type pg from 'pg';
 import { type ConnectionOf, MillraceError } from '#model';
-import type { LogSpan, Touched } from '../../change-log/change-log.js';
-import { KeyBatches } from '../../change-log/key-batches.js';
+import type { LogSpan, Touched } from '#kits/change-log/change-log';
+import { KeyBatches } from '#kits/change-log/key-batches';
 import { postgresDialect as dialect } from '../dialect.js';
 import { READER_NAME } from '../late-commits.js';
 import { PostgresSession } from '../session.js';

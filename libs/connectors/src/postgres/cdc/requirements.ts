@@ -1,6 +1,6 @@
 import { itemAt, showTableName } from '#model';
-import { type FollowedTable, refuseUnmet } from '../../change-log/change-log.js';
-import { queryTexts, type Session } from '../../database/session.js';
+import { type FollowedTable, refuseUnmet } from '#kits/change-log/change-log';
+import { queryTexts, type Session } from '#kits/database/session';
 import { oidOf } from '../catalog.js';
 import { postgresDialect as dialect } from '../dialect.js';
 import { type FeedObjects, treeOf } from './names.js';

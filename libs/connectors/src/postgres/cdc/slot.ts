@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { itemAt, MillraceError } from '#model';
-import { queryTexts, type Session } from '../../database/session.js';
+import { queryTexts, type Session } from '#kits/database/session';
 import { postgresDialect as dialect } from '../dialect.js';
 import { parseLsn } from './lsn.js';
 import { PATIENCE_SECONDS, stillOpen } from './open-writers.js';

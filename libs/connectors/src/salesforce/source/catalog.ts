@@ -8,10 +8,10 @@ import {
   type SourceDescription,
 } from '#model';
 import type { Fields } from '#staging';
-import { instantAt, millisecondsAt, wholeSecond } from '../../web/instants.js';
-import { spellValue } from '../../web/spell-value.js';
-import { TimeCursor } from '../../web/time-cursor.js';
-import type { CursorRange, Division, Wanted, WebCatalog, WebCursor, WebTable } from '../../web/web-table.js';
+import { instantAt, millisecondsAt, wholeSecond } from '#kits/http/instants';
+import { spellValue } from '#kits/http/spell-value';
+import { TimeCursor } from '#kits/http/time-cursor';
+import type { CursorRange, Division, Wanted, WebCatalog, WebCursor, WebTable } from '#kits/http/web-table';
 import { type Query, SalesforceApi } from '../api.js';
 import { columnToRead, fitsBulk, isCompound, type SalesforceField, type SalesforceObject } from '../fields.js';
 import { resultsOf, startQuery } from './bulk-query.js';

@@ -1,5 +1,5 @@
 import { type Column, isNumber, itemAt, MillraceError, showValue } from '#model';
-import { spellValue, withoutExponent } from '../../web/spell-value.js';
+import { spellValue, withoutExponent } from '#kits/http/spell-value';
 import type { SalesforceApi } from '../api.js';
 
 /** Encoded, so that the query fits into an address. */

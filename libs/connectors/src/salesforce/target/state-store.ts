@@ -21,7 +21,7 @@ import {
   resultIn,
   stateIn,
 } from '../../file/target/manifest.js';
-import { superseded } from '../../superseded.js';
+import { superseded } from '#kits/state/superseded';
 import { type JobJournal, sentByAnotherAttempt } from './job-journal.js';
 
 export interface Delivery {

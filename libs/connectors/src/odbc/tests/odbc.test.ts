@@ -1,0 +1,91 @@
+import { expect, test } from 'vitest';
+import { connectors } from '#connectors';
+import { Connections } from '#engine';
+import { hideSecrets } from '#model';
+import { canParseSql, freePort, unparsed } from '#testing';
+import { InformixDialect } from '../../informix/dialect.js';
+import { informixFlavor } from '../../informix/index.js';
+import { StandardDialect } from '../dialect.js';
+import { explainLoadError } from '../driver.js';
+import { readValue } from '../read-values.js';
+import { DATABASES, NOT_RUN } from '../../../../../tests/support/databases.js';
+import { generatedStatements } from '../../../../../tests/support/generated-statements.js';
+import { counts, Route } from '../../../../../tests/support/route.js';
+
+const hasDriver = !NOT_RUN.includes('odbc');
+const faultOf = (config) =>
+  new Connections(connectors, { db: config }).test('db').then(undefined, ({ code, message }) => `${code} ${message}`);
+
+test.runIf(await canParseSql())('every statement is plain SQL to an independent parser', async () => {
+  const statements = await generatedStatements(new StandardDialect('md5(?)'), connectors.odbc.target.capabilities);
+  expect(await unparsed('', statements)).toEqual([]);
+});
+
+test("Informix's statements, which no parser knows, have none of the forms that it lacks", async () => {
+  const statements = await generatedStatements(new InformixDialect('md5(?)'), connectors.informix.target.capabilities);
+  expect(statements.some((sql) => sql.startsWith('MERGE'))).toBe(true);
+  const lacking = /\bTIMESTAMP\b|\bFETCH\b|\bOFFSET\b|ADD COLUMN|\b(TRUE|FALSE)\b|INTERVAL| % |\(VALUES|DISTINCT FROM/;
+  // A grouped expression, a NULL with no type, a cast that fills a row, and a date spelled by DBDATE.
+  const refused = /GROUP BY (\S+, )*\(|SELECT NULL|, NULL AS|LVARCHAR\(32739\)|CAST\(w\."\d+_day" AS L?VARCHAR/;
+  expect(statements.filter((sql) => lacking.test(sql) || refused.test(sql))).toEqual([]);
+});
+
+test('a missing package, unixODBC or driver is named', async () => {
+  expect(await faultOf({ type: 'informix', driver: '/no/such/driver.so', password: 'hunter2' })).toMatch(
+    /^invalid_config connection "db": (the optional package "odbc" is not installed|the ODBC driver or data source was not)/,
+  );
+  const noLibrary = new Error('libodbc.so.2: cannot open shared object file: No such file or directory');
+  expect(explainLoadError(noLibrary).message).toMatch(/^unixODBC is not installed/);
+});
+
+test('a password cannot add an attribute, and is never shown', () => {
+  const config = { type: 'informix', url: 'informix://etl@db/shop?Server=ol&DELIMIDENT=n', password: 'a};UID=root' };
+  expect(informixFlavor.connectionString(config)).toBe(
+    'Database=shop;UID=etl;PWD={a}};UID=root};Host=db;Service=9088;Protocol=onsoctcp;DELIMIDENT=y;CLIENT_LOCALE=en_US.utf8;Server=ol;',
+  );
+  const hidden = hideSecrets({ type: 'odbc', url: 'odbc://db/x?PWD=hunter2', connectionString: 'Token=hunter2' });
+  expect(JSON.stringify(hidden)).not.toContain('hunter2');
+});
+
+test('a value gets its one spelling, or is refused', () => {
+  const read = (text, type) => readValue(text, new StandardDialect().declaredAs('v', type));
+  expect(read('2024-01-02-03.04.05.120000', 'timestamp')).toBe('2024-01-02 03:04:05.12');
+  expect(read('-.50', 'decimal(3,2)')).toBe('-0.50');
+  expect(read('0.10000000149011612', 'real')).toBe('0.1');
+  expect(() => read('01/02/2024', 'date')).toThrow('column "v"');
+  expect(() => read('2024-01-02 03:04:05+02', 'timestamp')).toThrow('column "v"');
+  expect(() => read('0.1234567', 'decimal(28,6)')).toThrow('column "v"');
+});
+
+test.runIf(hasDriver)('through a real driver, values go in and out unchanged', async () => {
+  const [source, odbc, back] = await Promise.all([DATABASES.odbc(), DATABASES.odbc(), DATABASES.postgres()]);
+  const table = `CREATE TABLE t (id bigint PRIMARY KEY, short varchar(3), free varchar, long text, n numeric(31,10), r real,
+    d double precision, b bytea, ok boolean, day date, clock time, at timestamp, instant timestamptz, u uuid, list int[])`;
+  await source.sql(String.raw`${table}; INSERT INTO t VALUES
+    (9007199254740993, '😀😀😀', repeat('é', 300), repeat('😀', 9000), 123456789012345678901.0123456789, 1.234567e-20, 0.30000000000000004, '\x00ff',
+      true, '0007-03-04', '23:59:59.999999', '2024-03-31 02:30:00.000001', '2024-11-03 08:30:00.5+00', gen_random_uuid(), '{1,NULL}'),
+    (2, 'a ', 'NULL', E'a\r\nb\n{fn x}?\\', -0.5, 0.1, 5e-324, '\x', false, NULL, NULL, NULL, NULL, NULL, NULL);
+    INSERT INTO t (id, short) SELECT n, '' FROM generate_series(3, 1250) n`);
+  const upsert = { load: 'upsert', options: { auditColumns: false } };
+  await new Route(source, odbc).run(upsert);
+  expect((await new Route(source, odbc).run(upsert)).rows).toEqual(counts({ read: 1250, unchanged: 1250 }));
+  await back.sql(table.replace('bytea', 'text'));
+  await new Route(odbc, back).run({ options: { auditColumns: false } });
+  expect(await back.sql('SELECT * FROM t ORDER BY id')).toEqual(await source.sql('SELECT * FROM t ORDER BY id'));
+});
+
+test.runIf(hasDriver)(
+  'through a real driver, a closed port and a bad login are explained without a secret',
+  async () => {
+    const connection = { ...(await DATABASES.odbc()).connection, password: 'hunter2' };
+    const faults = [
+      await faultOf({ ...connection, port: await freePort() }),
+      await faultOf({ ...connection, user: 'x' }),
+    ];
+    expect(faults.map((fault) => fault.split(':')[0])).toEqual([
+      'connection_failed connection "db"',
+      'login_refused connection "db"',
+    ]);
+    expect(faults.join()).not.toContain('hunter2');
+  },
+);

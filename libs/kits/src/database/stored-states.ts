@@ -1,0 +1,86 @@
+import {
+  EMPTY_STATE,
+  findByName,
+  hasHistory,
+  MillraceError,
+  parseTableName,
+  type StateContent,
+  type TableName,
+  type TableState,
+} from '#model';
+import { alreadyHasState, changedDuringRename } from '../state/state-errors.js';
+import { inTransaction, queryTexts, type Session } from './session.js';
+import { resolveTargetTable } from './table-names.js';
+import { TargetBooks } from './target-books.js';
+
+/** The states in `workSchema`, or else in the connection's own schemas and the `named` ones. */
+export async function listStates(session: Session, named: string[], workSchema?: string): Promise<TableState[]> {
+  const { catalog } = session;
+  const [all, own] = [await catalog.schemas(), await catalog.ownSchemas?.()];
+  const isNamed = (schema: string): boolean => named.some((name) => name.toLowerCase() === schema.toLowerCase());
+  const schemas =
+    workSchema === undefined ? all.filter((schema) => !own || own.includes(schema) || isNamed(schema)) : [workSchema];
+  const found: TableState[] = [];
+  for (const schema of schemas) found.push(...(await statesIn(session, schema, workSchema !== undefined)));
+  return found;
+}
+
+async function statesIn(session: Session, schema: string, isWorkSchema: boolean): Promise<TableState[]> {
+  const books = new TargetBooks(session, schema);
+  if (!(await books.exist())) return [];
+  const select = `SELECT DISTINCT target_table FROM ${books.sql.table('_millrace_state')}`;
+  const names = await queryTexts(session, select).catch((error: unknown) => {
+    // Another login may load this schema.
+    if (isWorkSchema || MillraceError.from(error).code !== 'permission_denied') throw error;
+    return [];
+  });
+  const found: TableState[] = [];
+  for (const name of names.toSorted()) {
+    const isBeside = name.startsWith(`${schema}.`);
+    // Without a work schema, only the state that lies beside its table is this connection's.
+    if (!isBeside && !isWorkSchema) continue;
+    const table = isBeside ? { schema, name: name.slice(schema.length + 1) } : parseTableName(name);
+    found.push(...(await books.states(table)).map((state) => ({ table, state })));
+  }
+  return found;
+}
+
+/** The old name keeps an empty state with a higher version, so that no run planned under it can commit. */
+export async function moveState(
+  session: Session,
+  books: TargetBooks,
+  { table, state }: TableState,
+  to: string,
+  content: StateContent,
+  rejects: TableName,
+): Promise<void> {
+  const { sql } = books;
+  const [oldKey, newKey] = [
+    { table, mapping: state.mapping },
+    { table, mapping: to },
+  ];
+  const seen = sql.table('_millrace_seen');
+  const { catalog, dialect } = session;
+  const rejectsTable = await resolveTargetTable(catalog, rejects);
+  const columns = (await catalog.tableColumns(rejectsTable)) ?? [];
+  const hasRejects = ['mapping', 'row_values'].every((name) => findByName(name, columns));
+  await books.open(newKey);
+  await inTransaction(session, async () => {
+    await session.execute(sql.lockTable(table));
+    const states = await books.states(table);
+    if (states.some((other) => other.mapping === to && hasHistory(other))) throw alreadyHasState(newKey);
+    if (states.find(({ mapping }) => mapping === state.mapping)?.version !== state.version) {
+      throw changedDuringRename(oldKey);
+    }
+    await session.execute(sql.writeState(newKey, content));
+    await session.execute(sql.writeState(oldKey, EMPTY_STATE));
+    await session.execute(`DELETE FROM ${seen} WHERE ${sql.keyIs(newKey)}`);
+    await session.execute(`UPDATE ${seen} SET mapping = ${dialect.literal(to)} WHERE ${sql.keyIs(oldKey)}`);
+    // A later mask looks for its raw values among the mapping's rejected rows.
+    if (hasRejects) {
+      await session.execute(
+        `UPDATE ${dialect.table(rejectsTable)} SET mapping = ${dialect.literal(to)} WHERE mapping = ${dialect.literal(state.mapping)}`,
+      );
+    }
+  });
+}

@@ -1,0 +1,112 @@
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFinished } from 'vitest';
+import { itemAt } from '#model';
+import { waitFor } from '#testing';
+import { type Copy, defineCopies, tally } from './copies.js';
+import { Dice } from '../support/dice.js';
+import { type Fault, FAULTS, FAULTS_IN_A_ROUND } from './faults.js';
+import { install, type Installation, SYSTEMS } from './installation.js';
+import { PATIENCE_MS, Traffic } from './traffic.js';
+import { createTables, writeUntil } from './writers.js';
+
+export interface ChaosOptions {
+  /** Fixes the order of the faults and their lengths. Where in a run each one lands is up to the machine. */
+  seed: number;
+  faults: number;
+  copies: Copy[];
+  say: (line: string) => void;
+}
+
+const LONGEST_PAUSE_MS = 600;
+const FAULTS_WITHOUT_PROGRESS = 4;
+
+/** Fails unless every row arrives once, every run succeeds, and nothing is left behind. */
+export async function runChaos(options: ChaosOptions): Promise<void> {
+  const installation = await install();
+  const { cluster, replicas, source } = installation;
+  const stop = new AbortController();
+  onTestFinished(({ task }) => {
+    stop.abort();
+    if (task.result?.state === 'fail') console.error(`The logs of all roles are in ${keep(cluster.logs())}`);
+  });
+  const orchestrators = replicas.filter(({ role }) => role === 'orchestrator');
+  const traffic = new Traffic(orchestrators, new Dice(options.seed, 'traffic'));
+  await Promise.all(SYSTEMS.map((system) => createTables(system, source[system])));
+  await defineCopies(itemAt(orchestrators, 0).process.api, installation, options.copies);
+
+  await Promise.all([
+    ...SYSTEMS.map((system) => writeUntil(stop.signal, system, source[system], new Dice(options.seed, system))),
+    ...options.copies.map(({ name }) => traffic.runUntil(stop.signal, name)),
+    inflict(installation, traffic, options).finally(() => stop.abort()),
+  ]);
+  await Promise.all(options.copies.map(({ name }) => traffic.run(name)));
+
+  await judge(installation, traffic, options);
+}
+
+async function inflict(installation: Installation, traffic: Traffic, options: ChaosOptions): Promise<void> {
+  const { seed, say } = options;
+  const healing: Promise<void>[] = [];
+  const endedAt: number[] = [];
+  let metWork = 0;
+  for (const [index, fault] of dealFaults(options).entries()) {
+    // Faults overlap, but not so thickly that they only ever meet runs which are backing off.
+    const endedBefore = endedAt.at(-FAULTS_WITHOUT_PROGRESS) ?? 0;
+    await waitFor('any run to end', () => traffic.ended.length > endedBefore, PATIENCE_MS);
+    endedAt.push(traffic.ended.length);
+    const dice = new Dice(seed, `fault ${index}`);
+    await sleep(dice.below(LONGEST_PAUSE_MS));
+    const blow = await fault.strike({ installation, traffic, dice, patient: index >= FAULTS_IN_A_ROUND });
+    // Its failure is thrown where it is awaited.
+    blow.healed.catch(() => undefined);
+    healing.push(blow.healed);
+    if (blow.metWork) metWork++;
+    say(`${index + 1}: ${fault.name}${blow.metWork ? '' : ' (idle)'}; ${traffic.ended.length} runs have ended`);
+  }
+  await Promise.all(healing);
+  say(`${metWork} of ${options.faults} faults met work`);
+}
+
+function dealFaults({ seed, faults }: ChaosOptions): Fault[] {
+  const dice = new Dice(seed, 'order');
+  const rounds = Array.from({ length: Math.ceil(faults / FAULTS_IN_A_ROUND) }, () => dice.shuffle(FAULTS));
+  return rounds.flat().slice(0, faults);
+}
+
+async function judge(installation: Installation, { ended }: Traffic, { say, copies }: ChaosOptions): Promise<void> {
+  const { cluster, replicas } = installation;
+  for (const copy of copies) {
+    const { rows, ...wrong } = await tally(copy, installation, ended);
+    say(`${copy.name}: ${rows} rows, ${wrong.lost} lost, ${wrong.doubled} doubled`);
+    expect.soft(wrong, copy.name).toEqual({ lost: 0, doubled: 0, miscounted: 0 });
+    expect.soft(rows, copy.name).toBeGreaterThan(0);
+  }
+
+  const statuses = await cluster.metadata.rows('SELECT status, count(*) FROM _millrace_service_runs GROUP BY status');
+  const logged = (message: string): number => cluster.processes.flatMap((role) => role.logged(message)).length;
+  say(`runs: ${statuses.map(([status, count]) => `${count} ${status}`).join(', ')}`);
+  say(`${logged('run taken over')} were taken over, and ${logged('trying again')} steps or plans were repeated`);
+  expect.soft(ended.filter(({ error }) => error)).toEqual([]);
+  expect.soft(statuses).toEqual([['succeeded', String(ended.length)]]);
+  expect.soft(replicas.flatMap(({ crashes }) => crashes)).toEqual([]);
+
+  await expect.poll(() => leftovers(installation), { interval: 250, timeout: 60_000 }).toEqual([]);
+  say('nothing is left in staging, and no work table');
+}
+
+async function leftovers({ cluster, target }: Installation): Promise<string[]> {
+  const tables = [
+    ...(await target.postgres.rows('SELECT tablename FROM pg_tables')),
+    ...(await target.mysql.rows('SHOW TABLES')),
+  ];
+  return [...(await cluster.bucket.keys()), ...tables.map(String).filter((name) => name.startsWith('_millrace_w_'))];
+}
+
+function keep(logs: string): string {
+  const path = join(mkdtempSync(join(tmpdir(), 'millrace-chaos-')), 'roles.log');
+  writeFileSync(path, logs);
+  return path;
+}

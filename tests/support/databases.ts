@@ -1,0 +1,74 @@
+import { join } from 'node:path';
+import { DuckDBInstance } from '@duckdb/node-api';
+import { onTestFinished } from 'vitest';
+import type { Connection } from '#model';
+import { createMysql, createPostgres, type MysqlTestDatabase, tempFolder } from '#testing';
+import { asMysql } from './as-mysql.js';
+import { createOracle, createSqlServer } from './vendor-databases.js';
+import { WAREHOUSES } from './warehouses.js';
+
+/** An empty database that lasts for one test. */
+export interface Database {
+  connection: Connection;
+  /** Every value as text. With several statements, the rows of the last. */
+  sql(statements: string): Promise<(string | null)[][]>;
+}
+
+/**
+ * Databases that no test can start. Each joins when `MILLRACE_TEST_<TYPE>_URL` is set, and is otherwise reported as
+ * not run. Its function makes an empty database on that server, whose `sql` takes what PostgreSQL and DuckDB share.
+ */
+const EXTERNAL: Record<string, (url: string) => Promise<Database>> = {
+  sqlserver: createSqlServer,
+  oracle: createOracle,
+  ...WAREHOUSES,
+};
+
+export const urlVariable = (type: string): string => `MILLRACE_TEST_${type.toUpperCase()}_URL`;
+
+const joined = Object.entries(EXTERNAL).flatMap(([type, create]) => {
+  const url = process.env[urlVariable(type)];
+  return url ? [[type, () => create(url)] as const] : [];
+});
+
+/** Every conformance test runs on each of these. */
+export const DATABASES = {
+  ...Object.fromEntries(joined),
+
+  async postgres(): Promise<Database & { url: string }> {
+    const database = await createPostgres();
+    onTestFinished(() => database.drop());
+    return { connection: { type: 'postgres', url: database.url }, url: database.url, sql: (sql) => database.rows(sql) };
+  },
+
+  /** `rows` takes MySQL's own SQL. */
+  async mysql(): Promise<Database & MysqlTestDatabase> {
+    const database = await createMysql();
+    onTestFinished(() => database.drop());
+    return { ...database, connection: { type: 'mysql', url: database.url }, sql: (sql) => database.rows(asMysql(sql)) };
+  },
+
+  async duckdb(): Promise<Database & { path: string }> {
+    const path = join(await tempFolder(), 'test.duckdb');
+    return { connection: { type: 'duckdb', path }, path, sql: (sql) => duckDbRows(path, sql) };
+  },
+};
+
+export type System = keyof typeof DATABASES;
+
+export const SYSTEMS = Object.keys(DATABASES) as System[];
+export const PAIRS = SYSTEMS.flatMap((from) => SYSTEMS.map((to) => ({ from, to })));
+/** Each database once as the source and once as the target, for rules that do not depend on the pair. */
+export const RING = SYSTEMS.map((from, index) => ({ from, to: SYSTEMS[(index + 1) % SYSTEMS.length] as System }));
+
+export async function duckDbRows(path: string, sql: string): Promise<(string | null)[][]> {
+  const instance = await DuckDBInstance.create(path, { autoinstall_known_extensions: 'false' });
+  const connection = await instance.connect();
+  try {
+    const result = await connection.runAndReadAll(`SET TimeZone = 'UTC'; ${sql}`);
+    return result.getRows().map((row) => row.map((value) => (value === null ? null : String(value))));
+  } finally {
+    connection.closeSync();
+    instance.closeSync();
+  }
+}

@@ -1,0 +1,11 @@
+export { createBucket } from './harness/create-bucket.js';
+export { createMysql, type MysqlTestDatabase } from './harness/create-mysql.js';
+export { createPostgres } from './harness/create-postgres.js';
+export { freePort } from './harness/free-port.js';
+export { BUILT_COMMAND, millrace, startMillrace } from './harness/millrace-process.js';
+export { startMysqlWith, startPostgresWith } from './servers/own-servers.js';
+export { findPgbouncer, startPgbouncer } from './servers/pgbouncer.js';
+export { startServer } from './servers/start-servers.js';
+export { canParseSql, translated, unparsed } from './harness/sql-parsers.js';
+export { redisUrl, tempFolder } from './harness/test-run.js';
+export { waitFor } from './harness/wait-for.js';

@@ -1,0 +1,137 @@
+import { userInfo } from 'node:os';
+import { join } from 'node:path';
+import { ListBucketsCommand } from '@aws-sdk/client-s3';
+import { Redis } from 'ioredis';
+import { createConnection } from 'mysql2/promise';
+import pg from 'pg';
+import { s3Access } from '../harness/s3-access.js';
+import type { SharedServerDefinition } from './server-definition.js';
+
+const postgresSettings = [
+  'listen_addresses=127.0.0.1',
+  'unix_socket_directories=',
+  'max_connections=300',
+  'wal_level=logical',
+  'max_replication_slots=50',
+  'max_wal_senders=50',
+  // Not UTC, so that code which leans on the server's zone fails.
+  'timezone=America/Los_Angeles',
+  // No test outlives a crash of the machine.
+  'fsync=off',
+  'full_page_writes=off',
+];
+
+const postgres: SharedServerDefinition = {
+  title: 'PostgreSQL',
+  condaPackage: 'postgresql=18',
+  containerPort: 5432,
+  refusesRoot: true,
+  // SIGKILL would leave its shared memory behind.
+  abortSignal: 'SIGQUIT',
+  launch: ({ port, password }) => ({
+    files: { password },
+    initialize: [
+      'initdb',
+      ['-U', 'millrace', '--pwfile=password', '--auth=scram-sha-256', '--encoding=UTF8', '--no-sync'],
+    ],
+    serve: ['postgres', [`--port=${port}`, ...postgresSettings.map((setting) => `--${setting}`)]],
+    env: { PGDATA: 'data', LC_ALL: 'C' },
+  }),
+  url: ({ port, password }) => `postgres://millrace:${password}@127.0.0.1:${port}/postgres`,
+  async ping(url) {
+    const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000 });
+    await client.connect().finally(() => client.end());
+  },
+};
+
+const mysqlSettings = [
+  '--no-defaults',
+  // conda-forge's build has utf8mb3, where MySQL's own have this.
+  '--character-set-server=utf8mb4',
+  '--collation-server=utf8mb4_0900_ai_ci',
+  '--default-time-zone=+02:00',
+  '--bind-address=127.0.0.1',
+  '--socket=',
+  '--loose-mysqlx=OFF',
+  '--max-connections=300',
+  '--performance-schema=OFF',
+  '--innodb-doublewrite=OFF',
+  '--innodb-flush-log-at-trx-commit=0',
+  '--innodb-flush-method=nosync',
+  '--sync-binlog=0',
+];
+
+const mysql: SharedServerDefinition = {
+  title: 'MySQL',
+  condaPackage: 'mysql-server=8.4',
+  containerPort: 3306,
+  launch({ port, password, folder }) {
+    const settings = [...mysqlSettings, `--datadir=${join(folder, 'data')}`, `--user=${userInfo().username}`];
+    return {
+      files: { 'password.sql': `ALTER USER root@localhost IDENTIFIED BY '${password}';` },
+      initialize: ['mysqld', [...settings, '--initialize-insecure', `--init-file=${join(folder, 'password.sql')}`]],
+      serve: ['mysqld', [...settings, `--port=${port}`]],
+    };
+  },
+  url: ({ port, password }) => `mysql://root:${password}@127.0.0.1:${port}`,
+  async ping(url) {
+    await (await createConnection({ uri: url, allowPublicKeyRetrieval: true })).end();
+  },
+};
+
+const redis: SharedServerDefinition = {
+  title: 'Redis',
+  condaPackage: 'redis-server',
+  containerPort: 6379,
+  launch: ({ port, password }) => ({
+    files: {
+      'redis.conf': [
+        'bind 127.0.0.1',
+        `port ${port}`,
+        `requirepass ${password}`,
+        'maxmemory-policy noeviction',
+        'save ""',
+      ].join('\n'),
+    },
+    serve: ['redis-server', ['redis.conf']],
+  }),
+  url: ({ port, password }) => `redis://:${password}@127.0.0.1:${port}`,
+  async ping(url) {
+    const client = new Redis(url, { retryStrategy: () => null });
+    await new Promise((resolve, reject) => {
+      client.on('error', reject).ping().then(resolve, reject);
+    }).finally(() => client.disconnect());
+  },
+};
+
+const s3: SharedServerDefinition = {
+  title: 'S3 (MinIO)',
+  condaPackage: 'minio-server',
+  containerPort: 9000,
+  launch: ({ port, password }) => ({
+    serve: ['minio', ['server', 'data', '--address', `127.0.0.1:${port}`, '--quiet']],
+    env: {
+      MINIO_ROOT_USER: 'millrace',
+      MINIO_ROOT_PASSWORD: password,
+      MINIO_UPDATE: 'off',
+      MINIO_BROWSER: 'off',
+      MINIO_CALLHOME_ENABLE: 'off',
+    },
+  }),
+  url: ({ port, password }) => `http://millrace:${password}@127.0.0.1:${port}`,
+  async ping(url) {
+    const { client } = s3Access(url);
+    await client.send(new ListBucketsCommand()).finally(() => client.destroy());
+  },
+};
+
+/** Each name is also a service in docker/compose.test.yaml. */
+export const servers = { postgres, mysql, redis, s3 };
+
+export type ServerName = keyof typeof servers;
+
+export const serverNames = Object.keys(servers) as ServerName[];
+
+export function urlVariable(name: ServerName): string {
+  return `MILLRACE_TEST_${name.toUpperCase()}_URL`;
+}
