@@ -83,6 +83,8 @@ export interface SourceDescription {
   keysMayRepeat?: boolean;
   /** The columns of each primary key or unique constraint, by its name. */
   constraints: Record<string, string[]>;
+  /** The tables that it refers to by a foreign key, itself included, with their schemas. */
+  joinedTo?: TableName[];
   /** The columns that are known to have another value at each read, as `now()` does. */
   volatile?: string[];
   /** It is a query whose rows depend on the range that it is asked for, as totals do. */

@@ -102,6 +102,8 @@ export interface TargetInspection {
   isInherited?: boolean;
   /** The columns of each primary key or unique constraint, by its name. */
   constraints: Record<string, string[]>;
+  /** The tables that it refers to by a foreign key, itself included, with their schemas. */
+  joinedTo?: TableName[];
   /** Of a file, if its mapping or its connection names one. */
   fileFormat?: FileSettings['format'];
   /** Of a target in which enum types can be made: the types in the table's schema. */

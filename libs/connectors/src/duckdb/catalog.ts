@@ -77,6 +77,14 @@ export class DuckDbCatalog implements Catalog {
         `SELECT constraint_column_names[1] ${constraints} = 'UNIQUE'
          UNION ALL SELECT trim(split_part(CAST(expressions AS VARCHAR), ',', 1), '[]''"') FROM duckdb_indexes() ${where}`,
       ),
+      // A foreign key stays within its schema, and names the parent in any letter case.
+      joinedTo: (
+        await queryTexts(
+          this.session,
+          `SELECT table_name FROM duckdb_tables() WHERE ${this.inSchema(schema)}
+           AND lower(table_name) IN (SELECT lower(referenced_table) ${constraints} = 'FOREIGN KEY')`,
+        )
+      ).map((parent) => ({ schema, name: parent })),
     };
   }
 

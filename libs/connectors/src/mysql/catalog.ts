@@ -69,10 +69,14 @@ export class MysqlCatalog implements Catalog {
   }
 
   async keys(table: Required<TableName>): Promise<TableKeys> {
-    const rows = await this.session.query(
-      `SELECT column_name, seq_in_index, index_name, non_unique, sub_part FROM information_schema.statistics
-       WHERE ${isOf(this.session.dialect, table)} ORDER BY index_name, seq_in_index`,
+    const found = await this.session.query(
+      `SELECT column_name, seq_in_index, index_name, non_unique, sub_part, NULL, NULL FROM information_schema.statistics
+       WHERE ${isOf(this.session.dialect, table)}
+       UNION ALL SELECT DISTINCT NULL, NULL, NULL, NULL, NULL, referenced_table_schema, referenced_table_name
+       FROM information_schema.key_column_usage
+       WHERE ${isOf(this.session.dialect, table)} AND referenced_table_name IS NOT NULL ORDER BY 3, 2`,
     );
+    const rows = found.filter(([, place]) => place !== null);
     const namesOf = (matching: Row[]): string[] => matching.flatMap(([name]) => name ?? []);
     const onExpressions = rows.filter(([name]) => name === null).map(([, , index]) => index);
     const unique = rows.filter(([, , index, repeats]) => repeats === '0' && !onExpressions.includes(index));
@@ -85,6 +89,7 @@ export class MysqlCatalog implements Catalog {
           column && of === index ? [{ column, ...(prefix && { prefix: Number(prefix) }) }] : [],
         ),
       ),
+      joinedTo: found.flatMap(([, , , , , schema, name]) => (schema && name ? [{ schema, name }] : [])),
     };
   }
 }

@@ -136,17 +136,26 @@ export class PostgresCatalog implements Catalog {
 
   async keys(table: Required<TableName>, ownRowsOnly = false): Promise<TableKeys> {
     // A primary key says nothing of the rows in tables that inherit from this one.
-    const rows = await this.session.query(
+    // A foreign key from or to a partition also joins the partitioned table.
+    const found = await this.session.query(
       `SELECT attname, k.place, indisprimary AND (${ownRowsOnly} OR NOT ${IS_INHERITED}),
-         CASE WHEN indisunique AND indpred IS NULL AND indexprs IS NULL THEN (SELECT relname FROM pg_class WHERE oid = indexrelid) END
+         CASE WHEN indisunique AND indpred IS NULL AND indexprs IS NULL THEN (SELECT relname FROM pg_class WHERE oid = indexrelid) END,
+         NULL::name, indexrelid
        FROM pg_index JOIN pg_class c ON c.oid = indrelid CROSS JOIN unnest(indkey) WITH ORDINALITY AS k (number, place)
        JOIN pg_attribute ON attrelid = indrelid AND attnum = k.number
-       WHERE indrelid = ${oidOf(table)} AND indisvalid AND k.place <= indnkeyatts ORDER BY indexrelid, k.place`,
+       WHERE indrelid = ${oidOf(table)} AND indisvalid AND k.place <= indnkeyatts
+       UNION ALL SELECT relname, NULL, NULL, NULL, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace), oid
+       FROM pg_class WHERE oid = ANY (ARRAY(
+         SELECT unnest(ARRAY[confrelid, pg_partition_root(confrelid)::oid]) FROM pg_constraint WHERE contype = 'f'
+         AND conrelid = ANY (ARRAY(SELECT relid::oid FROM pg_partition_tree(${oidOf(table)})) || ${oidOf(table)})))
+       ORDER BY 6, 2`,
     );
+    const rows = found.filter(([, place]) => place !== null);
     return {
       primaryKey: rows.filter(([, , primary]) => primary === 't').map(([name]) => String(name)),
       constraints: groupConstraints(rows.flatMap(([column = null, , , name]) => (name ? [[name, column]] : []))),
       indexed: rows.filter(([, place]) => place === '1').map(([name]) => String(name)),
+      joinedTo: found.flatMap(([name, , , , schema]) => (schema ? [{ schema, name: String(name) }] : [])),
     };
   }
 

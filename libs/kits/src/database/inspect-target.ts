@@ -35,7 +35,7 @@ export async function inspectTarget(
   const watched = hasRows === undefined ? {} : exist ? await watch.inspect(columns) : { generation: 0 };
   const known = { table, states, committed, columns, types, isEmpty: hasRows === false, ...watched };
   if (!columns) return { ...known, constraints: {} };
-  const { constraints, indexes } = await catalog.keys(table);
+  const { constraints, indexes, joinedTo } = await catalog.keys(table);
   const access = await catalog.access?.(table);
   return {
     ...known,
@@ -43,6 +43,7 @@ export async function inspectTarget(
     isInherited: access?.isInherited,
     constraints,
     indexes,
+    joinedTo,
     location: await locationOf(catalog, table),
   };
 }

@@ -112,6 +112,8 @@ export interface TableKeys {
   constraints: Record<string, string[]>;
   /** Where the size of an index is limited. */
   indexes?: IndexPart[][];
+  /** The tables that it refers to by a foreign key. */
+  joinedTo?: TableName[];
 }
 
 /** From rows of a constraint's name and one of its columns, in order. */

@@ -66,6 +66,7 @@ export class SqlSource implements Source {
       columns,
       primaryKey,
       constraints,
+      joinedTo,
       volatile,
       relation,
     } = await this.relationOf(selection);
@@ -80,6 +81,7 @@ export class SqlSource implements Source {
       primaryKey,
       keysMayRepeat,
       constraints,
+      joinedTo,
       volatile,
       combinesRange: relation.rangeUse.combines,
     };
