@@ -7,8 +7,9 @@ import typescript from 'typescript-eslint';
 const layers = [
   ['apps/cli'],
   ['services/orchestrator', 'services/extractor', 'services/loader'],
-  ['libs/platform', 'libs/metadata'],
+  ['libs/platform', 'libs/metadata', 'libs/project'],
   ['libs/engine', 'libs/connectors'],
+  ['libs/connector-api'],
   ['libs/kits'],
   ['libs/sql', 'libs/staging'],
   ['libs/model'],

@@ -89,7 +89,7 @@ describe('requests', () => {
     const document = await (await fetch(`${url}/docs/openapi.json`)).json();
     const { requestBody } = document.paths['/api/v1/mappings/{name}'].put;
     expect(requestBody.content['application/json'].schema.properties.load.enum).toContain('incremental_upsert');
-    expect(JSON.stringify(document.paths['/api/v1/connections/{name}'].put.requestBody)).toContain('memoryLimit');
+    expect(JSON.stringify(document.components.schemas.Connection)).toContain('memoryLimit');
 
     const page = await (await fetch(`${url}/docs`)).text();
     const loaded = [...page.matchAll(/(?:src|href)=["']([^"']+)/g)].map(([, link]) => new URL(link, `${url}/docs`));

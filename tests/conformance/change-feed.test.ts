@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { connectors, SqlSource } from '#connectors';
+import { connectors } from '#connectors';
 import { checkMapping, Connections, resetWatermark, runLocally, verifyMapping } from '#engine';
 import { openStaging } from '#staging';
 import { tempFolder } from '#testing';
+import { SqlSource } from '#kits/database/sql-source';
 import { PostgresReader } from '../../libs/connectors/src/postgres/reader.js';
 import { SYSTEMS } from '../support/databases.js';
 import { counts, Route } from '../support/route.js';

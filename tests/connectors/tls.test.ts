@@ -2,9 +2,10 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { connectors } from '#connectors';
 import { Connections } from '#engine';
 import { openMetadata } from '#metadata';
-import { connectionSchema, MillraceError } from '#model';
+import { MillraceError } from '#model';
 import { createMysql, millrace, redisUrl } from '#testing';
 import { Cluster } from '../support/cluster.js';
+import { connectionSchema } from '../support/connection-schema.js';
 import { behindTls, type Certificate, makeCertificate } from './tls-front.js';
 
 /** 127.0.0.1, in a spelling that Millrace takes for another machine. */

@@ -1,16 +1,9 @@
 import { expect, test } from 'vitest';
 import { connectors } from '#connectors';
 import { checkMapping, Connections } from '#engine';
-import {
-  checkConfig,
-  type Connection,
-  connectionSchema,
-  hideSecrets,
-  mappingSchema,
-  MillraceError,
-  showPath,
-} from '#model';
+import { checkConfig, type Connection, hideSecrets, mappingSchema, MillraceError, showPath } from '#model';
 import { freePort } from '#testing';
+import { connectionSchema } from '../support/connection-schema.js';
 import { LocalGa4 } from '../support/web/local-ga4.js';
 import { LocalMailchimp } from '../support/web/local-mailchimp.js';
 import { LocalSalesforce } from '../support/web/local-salesforce.js';
@@ -43,7 +36,9 @@ test.each(SERVICES)(
       code: 'login_refused',
       message: expect.stringMatching(/^connection "crm": .*\*{8}/),
     });
-    expect(JSON.stringify([refused, hideSecrets(service.asDatabase(badLogin).connection)])).not.toContain(SECRET);
+    expect(
+      JSON.stringify([refused, hideSecrets(connectionSchema, service.asDatabase(badLogin).connection)]),
+    ).not.toContain(SECRET);
 
     service.next(/./, { status: 307, headers: { location: elsewhere.url } });
     expect(await tryOut(service)).toMatchObject({
@@ -74,7 +69,7 @@ test('each way to log in works, and a token goes only to the endpoint', async ()
   ).toBeUndefined();
   expect(await tryOut(salesforce, { user: 'etl', privateKey: 'no key' })).toMatchObject({ code: 'invalid_config' });
   expect(elsewhere.calls).toEqual([]);
-  expect(JSON.stringify(hideSecrets(ga4.connection))).not.toContain('PRIVATE KEY');
+  expect(JSON.stringify(hideSecrets(connectionSchema, ga4.connection))).not.toContain('PRIVATE KEY');
 });
 
 test.each([

@@ -3,9 +3,10 @@ import { writeFile } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
+import { connectors } from '#connectors';
 import { connectionNamesOf, projectJsonSchema } from '#model';
+import { loadProject } from '#project';
 import { tempFolder } from '#testing';
-import { loadProject } from '../../apps/cli/src/project-file/load-project.js';
 import { checkoutPath } from '../support/harness/checkout-path.js';
 import { referencePage } from './reference-page.js';
 
@@ -74,5 +75,5 @@ test('every link within the manual leads to a file, and to a heading in it', () 
 });
 
 test('the reference is what the schema says', async () => {
-  await expect(referencePage(projectJsonSchema())).toMatchFileSnapshot(checkoutPath('docs/reference.md'));
+  await expect(referencePage(projectJsonSchema(connectors))).toMatchFileSnapshot(checkoutPath('docs/reference.md'));
 });

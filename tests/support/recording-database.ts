@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { connectors } from '#connectors';
 import {
   type Column,
   type CommitPlan,
@@ -11,14 +12,9 @@ import {
   type TargetInspection,
 } from '#model';
 import type { Dialect, Row } from '#sql';
-import {
-  type Catalog,
-  type CopyQuery,
-  type ReadingSession,
-  SqlSource,
-  SqlTarget,
-  type WritingSession,
-} from '#connectors';
+import type { Catalog, CopyQuery, ReadingSession, WritingSession } from '#kits/database/session';
+import { SqlSource } from '#kits/database/sql-source';
+import { SqlTarget } from '#kits/database/sql-target';
 
 export const SCHEMA = 'main';
 
@@ -77,6 +73,7 @@ export class RecordingDatabase implements ReadingSession, WritingSession {
 
   connector(capabilities: TargetCapabilities): Connector {
     return {
+      ...connectors.postgres,
       test: () => Promise.resolve(),
       source: { open: () => Promise.resolve(new SqlSource(this)) },
       target: { capabilities, open: () => Promise.resolve(new RememberingTarget(this)) },

@@ -1,15 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { onTestFinished } from 'vitest';
-import type { ConnectionOf } from '#model';
 import type { Row } from '#sql';
 import { createPostgres } from '#testing';
 import type { Session } from '#kits/database/session';
 import { informixFlavor } from '../../libs/connectors/src/informix/index.js';
-import type { OdbcConfig } from '../../libs/connectors/src/odbc/connection-string.js';
 import type { Flavor } from '../../libs/connectors/src/odbc/flavor.js';
 import { standardFlavor } from '../../libs/connectors/src/odbc/index.js';
 import { OdbcSession } from '../../libs/connectors/src/odbc/session.js';
+import type { OdbcConfig } from '../../libs/connectors/src/odbc/settings.js';
 import { postgresDialect } from '../../libs/connectors/src/postgres/dialect.js';
+import type { RedshiftConfig } from '../../libs/connectors/src/redshift/settings.js';
+import type { SnowflakeConfig } from '../../libs/connectors/src/snowflake/settings.js';
 import type { Database } from './databases.js';
 
 type Respellings = [RegExp, string][];
@@ -20,7 +21,7 @@ export const WAREHOUSES = {
     if (url === 'stand-in') return (await import('./redshift-stand-in.js')).redshiftStandIn();
     const { RedshiftSession } = await import('../../libs/connectors/src/redshift/session.js');
     const path = process.env.MILLRACE_TEST_REDSHIFT_STAGE;
-    const server: ConnectionOf<'redshift'> = { type: 'redshift', url, stage: path ? { path } : undefined };
+    const server: RedshiftConfig = { type: 'redshift', url, stage: path ? { path } : undefined };
     return newDatabase(server, (config) => new RedshiftSession(config).open(), [
       [/\b(text|json|uuid)\b/g, 'varchar(65535)'],
       [/\bbytea\b/g, 'varbyte'],
@@ -30,7 +31,7 @@ export const WAREHOUSES = {
   async snowflake(url: string): Promise<Database> {
     const { SnowflakeSession } = await import('../../libs/connectors/src/snowflake/session.js');
     const privateKey = process.env.MILLRACE_TEST_SNOWFLAKE_PRIVATE_KEY;
-    const server: ConnectionOf<'snowflake'> = { type: 'snowflake', url, privateKey, schema: 'PUBLIC' };
+    const server: SnowflakeConfig = { type: 'snowflake', url, privateKey, schema: 'PUBLIC' };
     return newDatabase(server, (config) => new SnowflakeSession(config).open(), [
       [/\b(json|uuid)\b/g, 'text'],
       [/\bbytea\b/g, 'binary'],

@@ -1,21 +1,17 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
-import { projectJsonSchema } from '#model';
-import { apply } from './commands/apply.js';
-import { browse } from './commands/browse.js';
-import { generate } from './commands/generate.js';
-import { plan } from './commands/plan.js';
-import { rejects } from './commands/rejects.js';
-import { run } from './commands/run.js';
 import { migrate, runService, SERVICES } from './commands/service.js';
-import { listStates, renameStates, resetState, setState, showState } from './commands/state.js';
-import { trigger } from './commands/trigger.js';
-import { validate } from './commands/validate.js';
-import { verify } from './commands/verify.js';
 import { wholeNumber, withRunFlags } from './flags.js';
 
 const FILE = 'the project file, YAML or JSON';
 const JSON_RUNS = 'print one line of JSON for each run';
+
+/** Loading modules is most of a short run's time, so a command's code is loaded only when it is the one to run. */
+function lazily<Arguments extends unknown[]>(
+  load: () => Promise<(...given: Arguments) => Promise<void>>,
+): (...given: Arguments) => Promise<void> {
+  return async (...given) => (await load())(...given);
+}
 
 export function createProgram(): Command {
   const { version } = createRequire(import.meta.url)('#package') as { version: string };
@@ -30,7 +26,7 @@ export function createProgram(): Command {
     .argument('[name...]', 'the mappings or workflows to run; by default all mappings')
     .option('--concurrency <n>', 'mappings at once; by default 1, and 4 within a wildcard or workflow', wholeNumber)
     .option('--json', JSON_RUNS)
-    .action(run);
+    .action(lazily(async () => (await import('./commands/run.js')).run));
 
   program
     .command('verify')
@@ -39,20 +35,20 @@ export function createProgram(): Command {
     .argument('[name...]', 'the mappings to verify; by default all')
     .option('--repair', 'mend the rows that differ, then compare again')
     .option('--json', 'print one line of JSON for each mapping')
-    .action(verify);
+    .action(lazily(async () => (await import('./commands/verify.js')).verify));
 
   program
     .command('validate')
     .description('check a project file, its connections and its sources')
     .argument('<file>', FILE)
-    .action(validate);
+    .action(lazily(async () => (await import('./commands/validate.js')).validate));
 
   withRunFlags(program.command('plan'))
     .description('show what a run would do, and change nothing')
     .argument('<file>', FILE)
     .argument('[name...]', 'the mappings; by default all')
     .option('--json', 'print one line of JSON for each mapping')
-    .action(plan);
+    .action(lazily(async () => (await import('./commands/plan.js')).plan));
 
   program
     .command('browse')
@@ -63,7 +59,7 @@ export function createProgram(): Command {
     .option('--schema <name>', 'look in this schema only')
     .option('--limit <n>', 'the most rows to show; by default 10', wholeNumber)
     .option('--json', 'print JSON')
-    .action(browse);
+    .action(lazily(async () => (await import('./commands/browse.js')).browse));
 
   program
     .command('generate')
@@ -75,7 +71,7 @@ export function createProgram(): Command {
     .option('--table <pattern...>', 'these tables and views only')
     .option('--no-views', 'leave views out')
     .option('--target-schema <name>', 'put every table into this schema')
-    .action(generate);
+    .action(lazily(async () => (await import('./commands/generate.js')).generate));
 
   program
     .command('rejects')
@@ -85,7 +81,7 @@ export function createProgram(): Command {
     .option('--limit <n>', 'the most rows; by default 20, and all with --json or --out', wholeNumber)
     .option('--json', 'print one line of JSON for each row')
     .addOption(new Option('--out <file>', 'write them as CSV').conflicts('json'))
-    .action(rejects);
+    .action(lazily(async () => (await import('./commands/rejects.js')).rejects));
 
   const state = program.command('state').description("list, show, set, reset or rename mappings' state");
   state
@@ -93,7 +89,7 @@ export function createProgram(): Command {
     .description('list the state in every target and the slots in every source, also those with no mapping')
     .argument('<file>', FILE)
     .option('--json', 'print JSON')
-    .action(listStates);
+    .action(lazily(async () => (await import('./commands/state.js')).listStates));
   const stateCommand = (name: string, description: string): Command =>
     state
       .command(name)
@@ -101,16 +97,18 @@ export function createProgram(): Command {
       .argument('<file>', FILE)
       .argument('<name>', 'the mapping')
       .option('--json', 'print the state as JSON');
-  stateCommand('show', 'print the watermark').action(showState);
+  stateCommand('show', 'print the watermark').action(
+    lazily(async () => (await import('./commands/state.js')).showState),
+  );
   stateCommand('set', 'make the next run go on from a value')
     .argument('<value>', 'a value of the cursor')
-    .action(setState);
+    .action(lazily(async () => (await import('./commands/state.js')).setState));
   stateCommand('reset', 'make the next run read everything, and drop its slot; the target keeps its rows').action(
-    resetState,
+    lazily(async () => (await import('./commands/state.js')).resetState),
   );
   stateCommand('rename', 'give the state and the slot of a mapping to its new name')
     .argument('<new-name>')
-    .action(renameStates);
+    .action(lazily(async () => (await import('./commands/state.js')).renameStates));
 
   for (const [name, service] of Object.entries(SERVICES)) {
     program
@@ -129,17 +127,20 @@ export function createProgram(): Command {
       .description(description)
       .option('--server <url>', 'by default MILLRACE_SERVER_URL, or the server on this machine')
       .option('--token <token>', 'by default MILLRACE_API_TOKEN, or the token that "serve" made here');
-  clientCommand('apply', 'send a project file to a server').argument('<file>', FILE).action(apply);
+  clientCommand('apply', 'send a project file to a server')
+    .argument('<file>', FILE)
+    .action(lazily(async () => (await import('./commands/apply.js')).apply));
   withRunFlags(clientCommand('trigger', 'start a run on a server'))
     .argument('<name>', 'the mapping or workflow')
     .option('--wait', 'wait for the run to end')
     .option('--json', JSON_RUNS)
-    .action(trigger);
+    .action(lazily(async () => (await import('./commands/trigger.js')).trigger));
 
   program
     .command('schema')
     .description('print the JSON Schema of the project file, for editors')
-    .action(() => console.log(JSON.stringify(projectJsonSchema(), null, 2)));
+    .argument('[file]', "a project file, to include its plugins' types")
+    .action(lazily(async () => (await import('./commands/schema.js')).schema));
 
   return program;
 }

@@ -6,13 +6,13 @@ import {
   type ConfigProblem,
   type Connection,
   type ConnectionRole,
+  connectorOf,
   type ConnectorRegistry,
   destinationsOf,
   entriesOf,
   type Fault,
   incrementalOf,
   isAggregated,
-  isFileServer,
   LOAD_TYPES,
   type MappingInput,
   matchesKeys,
@@ -25,10 +25,12 @@ import {
   type SourceEntry,
   suggestion,
   takesRowsAgain,
+  whyNoConnector,
   type WrittenInput,
 } from '#model';
 import { checkPair } from './check-pair.js';
 import { checkPlaces } from './check-places.js';
+import { ConnectionFacts } from './connection-facts.js';
 
 /** What is wrong between a mapping and its connections, found without connecting. Paths start at the mapping. */
 export function checkMapping(
@@ -44,7 +46,7 @@ export function checkMapping(
   const problems = destinationsOf(runnable(written)).flatMap((mapping, index) =>
     [
       ...checkChangeFeed(mapping, connections, registry),
-      ...checkFileSource(mapping, connections),
+      ...checkFileSource(mapping, new ConnectionFacts(registry, connections)),
       ...checkPlaces(mapping, connections, registry),
       // What overrides may change is checked for each table, once merged.
       ...(written.overrides?.length ? [] : checkPair(mapping, connections, registry)),
@@ -93,13 +95,13 @@ function checkChangeFeed(
   );
   if (!feed || !type || having.includes(type)) return [];
   const others = Object.keys(LOAD_TYPES).filter((load) => !CHANGE_FEEDS.some((other) => other === load));
-  const message = `${feed} needs a source of type ${having.join(' or ')}; from ${type}, the load types are ${others.join(', ')}`;
+  const message = `${feed} needs a source of type ${having.sort().join(' or ')}; from ${type}, the load types are ${others.join(', ')}`;
   return [{ path: mapping.scd ? ['scd', 'changes'] : ['load'], message }];
 }
 
-function checkFileSource(mapping: MappingInput, connections: Record<string, Connection>): ConfigProblem[] {
+function checkFileSource(mapping: MappingInput, connections: ConnectionFacts): ConfigProblem[] {
   const { source, incremental, options } = mapping;
-  const isFolder = (name = ''): boolean => connections[name]?.type === 'file';
+  const isFolder = (name = ''): boolean => connections.isFolder(name);
   const onlyFiles = 'applies only when the source is a file connection';
   const sources = source.from ? entriesOf(mapping) : [{ entry: source, path: ['source'] }];
   return problemsOf([
@@ -150,10 +152,13 @@ export function whyUnusable(
 ): string | undefined {
   const connection = Object.hasOwn(connections, name) ? connections[name] : undefined;
   if (!connection) return `there is no connection "${name}"${suggestion(name, Object.keys(connections))}`;
+  if (!connectorOf(registry, connection)) return whyNoConnector(name, connection);
   const obstacle = (config: Connection): string | undefined => {
     const { type, usage = 'both' } = config;
-    if (!registry[type][role]) return `is of type ${type}`;
-    if (role === 'source' && config.type === 'file' && isFileServer(config.path)) return 'is on an SFTP or FTP server';
+    const connector = connectorOf(registry, config);
+    if (!connector?.[role]) return `is of type ${type}`;
+    const unreadable = role === 'source' && connector.source?.whyUnreadable?.(config);
+    if (unreadable) return unreadable;
     return usage === 'both' || usage === role ? undefined : `has usage: ${usage}`;
   };
   const reason = obstacle(connection);

@@ -1,14 +1,13 @@
 import {
   type ConfigProblem,
   type Connection,
-  type Connector,
+  connectorOf,
   type ConnectorRegistry,
   copyOfEntry,
   entriesOf,
   isTransformed,
   type MappingInput,
 } from '#model';
-import { checkFileTarget } from './check-file-target.js';
 
 /** What one destination, with any overrides merged, asks that a source or its target cannot do. */
 export function checkPair(
@@ -17,10 +16,11 @@ export function checkPair(
   registry: ConnectorRegistry,
 ): ConfigProblem[] {
   const to = connections[mapping.target.connection];
-  const target = to && (registry[to.type] as Connector).target;
+  const origin = connections[mapping.source.connection];
+  const target = connectorOf(registry, to)?.target;
   const ofSource = (copy: MappingInput): ConfigProblem[] => {
     const from = connections[copy.source.connection];
-    const source = from && (registry[from.type] as Connector).source;
+    const source = connectorOf(registry, from)?.source;
     return (from && target && source?.refusals?.(copy, from, target.capabilities)) ?? [];
   };
   const ofEntries = entriesOf(mapping).flatMap(({ entry, path: place }) =>
@@ -31,7 +31,15 @@ export function checkPair(
   );
   return [
     ...(mapping.source.from ? ofEntries : ofSource(isTransformed(mapping) ? { ...mapping, columns: [] } : mapping)),
-    ...((to && target?.refusals?.(mapping, to)) ?? []),
-    ...checkFileTarget(mapping, connections),
+    ...((to && target?.refusals?.(mapping, to, origin?.type === to.type ? origin : undefined)) ?? []),
+    ...(target?.capabilities.writesFiles ? [] : settingsOfFileTargets(mapping)),
   ];
+}
+
+function settingsOfFileTargets({ target, columns = [] }: MappingInput): ConfigProblem[] {
+  const layout = columns.flatMap((column, index) =>
+    (['title', 'width'] as const).flatMap((field) => (column[field] ? [['columns', index, field]] : [])),
+  );
+  const paths = [...(target.file ? [['target', 'file']] : []), ...layout];
+  return paths.map((path) => ({ path, message: 'applies only when the target is a file connection' }));
 }

@@ -2,7 +2,7 @@ import {
   buildsOnTarget,
   type ConfigProblem,
   type Connection,
-  type Connector,
+  connectorOf,
   type ConnectorRegistry,
   type Fault,
   incrementalOf,
@@ -21,10 +21,8 @@ export function checkPlaces(
   registry: ConnectorRegistry,
 ): ConfigProblem[] {
   const { source, target, columns = [], templates = {} } = mapping;
-  const runsSql = (name: string): boolean => {
-    const type = connections[name]?.type;
-    return type !== undefined && (registry[type] as Connector).target?.capabilities.sql !== undefined;
-  };
+  const runsSql = (name: string): boolean =>
+    connectorOf(registry, connections[name])?.target?.capabilities.sql !== undefined;
   const noSql = !runsSql(target.connection);
   const needsDatabase = 'needs a target that is a database';
   const adds = incrementalOf(mapping) && isAggregated(mapping) && !takesRowsAgain(mapping);

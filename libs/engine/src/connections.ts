@@ -1,43 +1,41 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import {
-  addressOf,
-  changeFeedOf,
   type Connection,
-  type Connector,
   type ConnectorRegistry,
   destinationsOf,
+  type Mapping,
   MillraceError,
+  scratchConnection,
   scrubSecrets,
+  secretsOf,
+  settingsOf,
   type Source,
-  type SqlReader,
   type Target,
   type TargetAccess,
-  type TargetCapabilities,
   type TargetInspection,
   targetTableOf,
-  type Mapping,
 } from '#model';
 import { makeScratchFolder } from '#staging';
 import { checkPair } from './check-pair.js';
+import { ConnectionFacts, OWN_DUCKDB } from './connection-facts.js';
 import { ServerWatch } from './server-watch.js';
 import { maxConnectionsOf, takeSession } from './session-limits.js';
-
-/** The DuckDB in which a loader transforms where no connection does. No connection can have this name. */
-export const OWN_DUCKDB = 'loader/duckdb';
 
 /** Uses a session that stays open. */
 export type KeptSource = <T>(use: (source: Source) => Promise<T>) => Promise<T>;
 
 /** Opens sessions on named connections. Every fault leaves here with the connection's name and without its secrets. */
-export class Connections {
+export class Connections extends ConnectionFacts {
   private readonly watches = new Set<ServerWatch>();
 
   constructor(
-    private readonly registry: ConnectorRegistry,
-    private readonly configs: Record<string, Connection>,
+    registry: ConnectorRegistry,
+    configs: Record<string, Connection>,
     private readonly signal?: AbortSignal,
-  ) {}
+  ) {
+    super(registry, configs);
+  }
 
   test(name: string): Promise<void> {
     return this.explained(name, 'connection', () => this.connector(name).test(this.config(name)));
@@ -102,7 +100,7 @@ export class Connections {
   ): Promise<T> {
     if (name !== OWN_DUCKDB) return use(this);
     const scratch = await makeScratchFolder();
-    const own: Connection = { type: 'duckdb', path: join(scratch.path, 'transform.duckdb'), memoryLimit };
+    const own = scratchConnection(this.registry, join(scratch.path, 'transform.duckdb'), memoryLimit);
     return use(new Connections(this.registry, { ...this.configs, [name]: own }, this.signal)).finally(() =>
       scratch.remove(),
     );
@@ -143,66 +141,8 @@ export class Connections {
     return inspections;
   }
 
-  /** With its target's default, if it has no `target.nameCase`. */
-  withNameCase(mapping: Mapping): Mapping {
-    const nameCase = mapping.target.nameCase ?? this.capabilities(mapping.target.connection).nameCase;
-    return { ...mapping, target: { ...mapping.target, nameCase } };
-  }
-
   async expectRun(name: string): Promise<(() => Promise<void>) | undefined> {
     return this.connector(name).target?.expectRun?.(this.config(name));
-  }
-
-  isFolder(name: string): boolean {
-    return name !== OWN_DUCKDB && this.configs[name]?.type === 'file';
-  }
-
-  hasSlots(name: string): boolean {
-    return this.connector(name).source?.hasSlots === true;
-  }
-
-  /** Of a mapping with one target. */
-  readsSlot(mapping: Mapping): boolean {
-    return changeFeedOf(mapping) === 'cdc' && this.hasSlots(mapping.source.connection);
-  }
-
-  /** The connections that may be used in this role. */
-  namesFor(role: 'source' | 'target'): string[] {
-    return Object.entries(this.configs).flatMap(([name, { type, usage = 'both' }]) =>
-      this.registry[type][role] && [role, 'both'].includes(usage) ? name : [],
-    );
-  }
-
-  /** Whether two connections could lead to one database or folder. */
-  mayBeSame(name: string, other: string): boolean {
-    return this.configs[name]?.type === this.configs[other]?.type;
-  }
-
-  addressOf(name: string): string | undefined {
-    const config = this.configs[name];
-    return config && addressOf(config);
-  }
-
-  isLimited(name: string): boolean {
-    return maxConnectionsOf(this.config(name)) !== Infinity;
-  }
-
-  runsSql(name: string): boolean {
-    return this.connector(name).target?.capabilities.sql !== undefined;
-  }
-
-  /** How it reads expressions, if it takes any. Those on files are DuckDB's. */
-  sqlOf(name: string): SqlReader | undefined {
-    return this.connector(this.isFolder(name) ? OWN_DUCKDB : name).target?.capabilities.sql;
-  }
-
-  workSchemaOf(name: string): string | undefined {
-    const config = name === OWN_DUCKDB ? undefined : this.config(name);
-    return config && 'workSchema' in config ? config.workSchema : undefined;
-  }
-
-  capabilities(name: string): TargetCapabilities {
-    return this.role(name, 'target').capabilities;
   }
 
   private async open<Session extends Source | Target>(
@@ -221,28 +161,12 @@ export class Connections {
     }
   }
 
-  private config(name: string): Connection {
-    const config = this.configs[name];
-    if (!config) throw new MillraceError('invalid_config', `there is no connection "${name}"`);
-    return config;
-  }
-
-  private connector(name: string): Connector {
-    return this.registry[name === OWN_DUCKDB ? 'duckdb' : this.config(name).type];
-  }
-
-  private role<Role extends 'source' | 'target'>(name: string, role: Role): NonNullable<Connector[Role]> {
-    const found = this.connector(name)[role];
-    if (!found) throw new MillraceError('invalid_config', `connection "${name}" cannot be a ${role}`);
-    return found;
-  }
-
   /** As `explained`. The signal also aborts if the connection's database server stops answering during `action`. */
   private watched<T>(name: string, doing: string, action: (signal?: AbortSignal) => Promise<T>): Promise<T> {
     return this.explained(name, doing, async () => {
       const config = this.config(name);
-      // Files and web services have a time limit for each request, and DuckDB has no server.
-      if (config.type === 'duckdb' || !this.runsSql(name)) return action(this.signal);
+      // Files and web services have a time limit for each request, and an embedded database has no server.
+      if (this.connector(name).embedded || !this.runsSql(name)) return action(this.signal);
       const watch = new ServerWatch(JSON.stringify(config), () => this.connector(name).test(config));
       this.watches.add(watch);
       watch.restart();
@@ -270,7 +194,9 @@ export class Connections {
     // Aborting a session shows up as a broken connection, which is not the cause.
     this.signal?.throwIfAborted();
     const { code, message, unreachable } = MillraceError.from(error);
-    return new MillraceError(code, scrubSecrets(message, this.config(name)), unreachable).at(`${doing} "${name}"`);
+    const config = this.config(name);
+    const secrets = secretsOf(settingsOf(this.registry, config), config);
+    return new MillraceError(code, scrubSecrets(message, secrets), unreachable).at(`${doing} "${name}"`);
   }
 }
 

@@ -120,9 +120,13 @@ function readTyped(
   return connections.withSource(selection.connection, async (session) => {
     const source = await session.describe(selection);
     const position = await (incremental
-      ? session.positionAt(selection, incremental, text)
+      ? session.positionAt?.(selection, incremental, text)
       : session.feedPositionAt?.(selection, text));
-    if (!position) throw new MillraceError('invalid_config', 'the position in this change feed can only be reset');
+    if (!position)
+      throw new MillraceError(
+        'invalid_config',
+        `the position in this ${incremental ? 'source' : 'change feed'} can only be reset`,
+      );
     return {
       position,
       fingerprint: fingerprintOf(mapping, source),

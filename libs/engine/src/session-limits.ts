@@ -26,7 +26,7 @@ let takeSharedPlace: TakePlace | undefined;
 const limitsByConnection = new Map<string, { all: LimitFunction; held: LimitFunction }>();
 
 export function maxConnectionsOf(config: Connection): number {
-  return ('maxConnections' in config && config.maxConnections) || Infinity;
+  return config.maxConnections ?? Infinity;
 }
 
 /** From now on, every session of this process also needs a place among those of other processes. */

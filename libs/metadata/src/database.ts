@@ -1,7 +1,16 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { parse } from 'pg-connection-string';
 import { DataSource, type EntityManager, MigrationExecutor } from 'typeorm';
-import { codeOf, type ErrorCode, messageOf, MillraceError, postgresNeedsTls, scrubSecrets } from '#model';
+import {
+  codeOf,
+  type ErrorCode,
+  messageOf,
+  MillraceError,
+  postgresNeedsTls,
+  scrubSecrets,
+  secretsOf,
+  urlSchema,
+} from '#model';
 import { ConnectionEntity } from './entities/connection-entity.js';
 import { MappingEntity } from './entities/mapping-entity.js';
 import { RunEntity } from './entities/run-entity.js';
@@ -88,7 +97,7 @@ export class Database {
       if (error instanceof MillraceError) throw error;
       const { url, setting } = this.location;
       const code = FAULTS.find(([states]) => states.test(codeOf(error)))?.[1] ?? 'connection_failed';
-      const message = scrubSecrets(messageOf(error), { type: 'postgres', url });
+      const message = scrubSecrets(messageOf(error), secretsOf(urlSchema(['postgres://']), url));
       if (/^(FATAL|PANIC)$/.test((error as { severity?: string }).severity ?? '')) this.location.onFatal?.(message);
       const advice = /does not support SSL/.test(message) ? '; to do without TLS, add sslmode=disable to the URL' : '';
       throw new MillraceError(code, message + advice).at(`metadata database (${setting})`);

@@ -1,4 +1,5 @@
-import type { Connection, ConnectionOf, ConnectionType } from './config/connection.js';
+import type { z } from 'zod';
+import type { Connection } from './config/connection.js';
 import type { MappingInput } from './config/mapping.js';
 import type { ConfigProblem } from './config/problems.js';
 import type { ChangeFeed } from './load-types.js';
@@ -8,27 +9,46 @@ import type { Target, TargetCapabilities } from './target.js';
 export type TargetAccess = 'read' | 'write';
 export type ConnectionRole = 'source' | 'target';
 
+/** All that Millrace knows of one type of connection. `defineConnector` makes it. */
+export interface Connector<Config = Connection> extends ConnectorRoles<Config> {
+  /** What a connection has as its `type`. */
+  type: string;
+  /** Checks a whole connection, its `type` and the common settings included, and marks its secrets. */
+  settings: z.ZodObject;
+}
+
 /** Opening a session loads the driver. When `signal` aborts, the session's running work fails promptly. */
-export interface Connector<Config extends Connection = Connection> {
+export interface ConnectorRoles<Config = Connection> {
   /** Fails, with the cause, if the system cannot be reached. Changes nothing. */
   test(config: Config): Promise<void>;
-  source?: {
-    open(config: Config, signal?: AbortSignal): Promise<Source>;
-    feeds?: ChangeFeed[];
-    /** Whether it keeps its log for each reader, until that is acknowledged or dropped. */
-    hasSlots?: true;
-    /** What a mapping asks that this source cannot do, found without connecting. Paths start at the mapping. */
-    refusals?(mapping: MappingInput, config: Config, target: TargetCapabilities): ConfigProblem[];
-  };
-  target?: {
-    capabilities: TargetCapabilities;
-    /** As a source's. */
-    refusals?(mapping: MappingInput, config: Config): ConfigProblem[];
-    /** A session opened to `read` can only inspect, and creates nothing. */
-    open(config: Config, access: TargetAccess, signal?: AbortSignal): Promise<Target>;
-    /** A hint that all steps of a run follow in this process. Gives what to call at its end. */
-    expectRun?(config: Config): Promise<() => Promise<void>>;
+  source?: SourceRole<Config>;
+  target?: TargetRole<Config>;
+  /** Of a database that runs inside this process, and so has no server to watch and can serve as scratch space. */
+  embedded?: {
+    /** A connection to a new database in this file. */
+    connectionTo(path: string, memoryLimit?: string): Connection;
   };
 }
 
-export type ConnectorRegistry = { [Type in ConnectionType]: Connector<ConnectionOf<Type>> };
+export interface SourceRole<Config = Connection> {
+  open(config: Config, signal?: AbortSignal): Promise<Source>;
+  feeds?: ChangeFeed[];
+  /** Whether it keeps its log for each reader, until that is acknowledged or dropped. */
+  hasSlots?: true;
+  /** Whether its tables are files, to which a mapping's file settings apply. */
+  readsFiles?: true;
+  /** Why this connection cannot be read, though others of its type can. It completes: connection "x" … */
+  whyUnreadable?(config: Config): string | undefined;
+  /** What a mapping asks that this source cannot do, found without connecting. Paths start at the mapping. */
+  refusals?(mapping: MappingInput, config: Config, target: TargetCapabilities): ConfigProblem[];
+}
+
+export interface TargetRole<Config = Connection> {
+  capabilities: TargetCapabilities;
+  /** A session opened to `read` can only inspect, and creates nothing. */
+  open(config: Config, access: TargetAccess, signal?: AbortSignal): Promise<Target>;
+  /** What a mapping asks that this target cannot do. `source` is given if it is a connection of the same type. */
+  refusals?(mapping: MappingInput, config: Config, source?: Config): ConfigProblem[];
+  /** A hint that all steps of a run follow in this process. Gives what to call at its end. */
+  expectRun?(config: Config): Promise<() => Promise<void>>;
+}

@@ -57,6 +57,10 @@ export class MillraceError extends Error {
 
   static from(error: unknown): MillraceError {
     if (error instanceof MillraceError) return error;
+    // A plugin may have been installed with a copy of this package, and so with a class of its own.
+    if (error instanceof Error && error.name === 'MillraceError' && Object.hasOwn(REMEDIES, codeOf(error))) {
+      return new MillraceError(codeOf(error) as ErrorCode, error.message);
+    }
     return new MillraceError(SYSTEM_ERRORS[codeOf(error)] ?? 'internal', messageOf(error));
   }
 

@@ -10,38 +10,72 @@ import type { TableName } from './names.js';
 import type { ChunkFormat, LoadPlan, Partition, ReadColumn, ReadPlan } from './plan.js';
 import type { Json, Position } from './state.js';
 
-/** One session on a system that rows are read from. */
-export interface Source {
+/**
+ * One session on a system that rows are read from. It must list and read tables. It fills each of the other roles only
+ * if the system can, and Millrace refuses the commands and load types that need a missing one.
+ */
+export interface Source
+  extends
+    TableLister,
+    TableReader,
+    Partial<TableBrowser>,
+    Partial<ChangeReader>,
+    Partial<SlotOwner>,
+    Partial<RowComparer> {
+  close(): Promise<void>;
+}
+
+/** Required: tells which tables there are, and their columns and keys. */
+export interface TableLister {
   /** The tables and views of one schema, or of all that are the connection's own. */
   list(schema?: string, file?: SourceSelection['file']): Promise<ListedTable[]>;
-  /** From a source of files: the table that each falls into with these settings. Opens none. */
-  grouping?(file: SourceSelection['file']): Promise<FileGrouping>;
-  /** Rows to show to users, as CSV that is cut anywhere, with the columns that `describe` gives. */
-  scan(request: ScanRequest): AsyncIterable<Uint8Array>;
-  /** Fails if `prepare` would refuse an expression, the cursor or the split. Reads no rows. */
-  check(request: CheckRequest): Promise<void>;
   describe(selection: SourceSelection): Promise<SourceDescription>;
+}
+
+/** Required: reads a table in partitions, whole or from a cursor. */
+export interface TableReader {
   /** Fixes what a run will read. What it pins, such as a snapshot, lasts until this session is closed. */
   prepare(request: ReadRequest): Promise<PreparedRead>;
   /** The partition's rows in the read's format, cut anywhere. Safe to repeat, from any process. */
   read(read: ReadPlan, partition: Partition): AsyncIterable<Uint8Array>;
+  /** Fails if `prepare` would refuse an expression, the cursor or the split. Reads no rows. */
+  check?(request: CheckRequest): Promise<void>;
   /** The position just after a watermark that a user typed. */
-  positionAt(selection: SourceSelection, incremental: Incremental, watermark: string): Promise<Position>;
+  positionAt?(selection: SourceSelection, incremental: Incremental, watermark: string): Promise<Position>;
+}
+
+/** For `millrace browse` and the console. */
+export interface TableBrowser {
+  /** Rows to show to users, as CSV that is cut anywhere, with the columns that `describe` gives. */
+  scan(request: ScanRequest): AsyncIterable<Uint8Array>;
+  /** From a source of files: the table that each falls into with these settings. Opens none. */
+  grouping?(file: SourceSelection['file']): Promise<FileGrouping>;
+}
+
+/** For a source whose connector names `feeds`. The changes themselves come through `prepare` and `read`. */
+export interface ChangeReader {
   /** The same in a change feed. */
-  feedPositionAt?(selection: SourceSelection, watermark: string): Promise<Position>;
+  feedPositionAt(selection: SourceSelection, watermark: string): Promise<Position>;
   /** Lets go of the changes that a read has delivered, once every target has committed them. Safe to repeat or miss. */
-  acknowledge?(receipt: Json): Promise<void>;
+  acknowledge(receipt: Json): Promise<void>;
   /** Removes what the source keeps for this reader, or without one for all of the feed's. The last takes the slot along. */
-  dropFeed?(feed: DroppedFeed): Promise<void>;
+  dropFeed(feed: DroppedFeed): Promise<void>;
+}
+
+/** For a source that keeps its log for each reader. */
+export interface SlotOwner {
   /** The replication slots of the source's database, whoever made them. */
-  slots?(): Promise<SourceSlot[]>;
+  slots(): Promise<SourceSlot[]>;
   /** The name that the feed's slot has, or will have. */
-  slotName?(feed: FeedName): Promise<string | undefined>;
+  slotName(feed: FeedName): Promise<string | undefined>;
   /** Drops a slot for all its readers, with the publications that Millrace made for it. */
-  dropSlot?(name: string): Promise<void>;
+  dropSlot(name: string): Promise<void>;
+}
+
+/** For `millrace verify`. */
+export interface RowComparer {
   /** One side of a verification. It lasts as long as this session, or until it has been listed. */
   compare(request: ComparedRows): Promise<RowSet>;
-  close(): Promise<void>;
 }
 
 /** What a source must know of a run before it can say which columns there are, as a folder of files must. */

@@ -40,14 +40,18 @@ export interface TargetCapabilities {
   rewrites(column: Column): 'pads' | 'reformats' | undefined;
 }
 
-/** One session on a system that rows are loaded into. Every method is safe to repeat, also at the same time. */
-export interface Target {
+/**
+ * One session on a system that rows are loaded into. It must load tables and keep their state, and fills the other
+ * roles only if the system can. Every method is safe to repeat, also at the same time.
+ */
+export interface Target extends TableLoader, StateKeeper, Partial<QueryRunner>, Partial<RejectReader> {
+  close(): Promise<void>;
+}
+
+/** Required: takes staged rows, and makes them visible together with the new state. */
+export interface TableLoader {
   /** Changes nothing. */
   inspect(table: TableName, runId?: string, file?: FileSettings, mapping?: string): Promise<TargetInspection>;
-  /** Of a target that runs SQL: what the query would give, though its work tables are not there yet. Changes nothing. */
-  describe?(query: Query): Promise<{ columns: Column[]; statement: string }>;
-  /** Of the same: fails unless the load's landed inputs hold all that was staged. With `analyze`, readies them for a query. */
-  checkLanded?(load: LoadPlan, rowsByRead: number[], analyze: boolean): Promise<void>;
   /** Makes the places where the commit's chunks and state will go. The target table is not touched. */
   prepare(commit: CommitPlan): Promise<void>;
   /** Loads chunks into the input's work table, all or none, unless they are there already. */
@@ -64,12 +68,14 @@ export interface Target {
   ): Promise<LoadResult[]>;
   /** What `prepare` and `commit` would do, to show to users. Changes nothing. */
   explain(plan: Plan, commit: CommitPlan): string[] | Promise<string[]>;
-  /** Of a target that runs SQL: the views that may read the table. Changes nothing. */
-  viewsOver?(table: TableName): Promise<TableName[]>;
   /** Makes sure that this commit can no longer happen, and gives its result if it did. */
   fence(plan: Plan, commit: CommitPlan): Promise<LoadResult[] | null>;
   /** Removes what no run can use any more, this commit's work tables included once it has ended. */
   sweep(commit: CommitPlan): Promise<void>;
+}
+
+/** Required: shows and changes, outside a run, what the target remembers of each mapping. */
+export interface StateKeeper {
   /** Replaces a state and raises its version, so that no run planned before can commit. */
   writeState(key: StateKey, content: StateContent): Promise<void>;
   /** The state of every mapping into any table of the connection's own schemas, or of these. Changes nothing. */
@@ -81,9 +87,22 @@ export interface Target {
   renameState(from: TableState, to: string, content: StateContent, rejects: TableName): Promise<void>;
   /** Differs between a target and a copy of it, but not between two routes to one. Holds no secret. */
   identify(): Promise<string>;
-  /** From a target that keeps them in no table: a mapping's rejected rows, newest first. */
-  rejects?(key: StateKey): AsyncIterable<StoredReject>;
-  close(): Promise<void>;
+}
+
+/** For a target that runs SQL, and so can compute a transformation. */
+export interface QueryRunner {
+  /** What the query would give, though its work tables are not there yet. Changes nothing. */
+  describe(query: Query): Promise<{ columns: Column[]; statement: string }>;
+  /** Fails unless the load's landed inputs hold all that was staged. With `analyze`, readies them for a query. */
+  checkLanded(load: LoadPlan, rowsByRead: number[], analyze: boolean): Promise<void>;
+  /** The views that may read the table. Changes nothing. */
+  viewsOver(table: TableName): Promise<TableName[]>;
+}
+
+/** For a target that keeps rejected rows, but not in a table. */
+export interface RejectReader {
+  /** A mapping's rejected rows, newest first. */
+  rejects(key: StateKey): AsyncIterable<StoredReject>;
 }
 
 export interface TargetInspection {

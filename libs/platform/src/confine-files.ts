@@ -1,5 +1,5 @@
-import { realPathOf, setFileRoots } from '#connectors';
 import { MillraceError } from '#model';
+import { realPathOf, setFileRoots } from '#kits/files/file-roots';
 import { gatherScratchFolders, stagingFolderOf } from '#staging';
 import type { Startup } from './running-service.js';
 

@@ -7,6 +7,7 @@ export { JobQueue } from './queue/job-queue.js';
 export * from './queue/queue-depth.js';
 export * from './queue/queue-dispatcher.js';
 export * from './running-service.js';
+export * from './server-connectors.js';
 export * from './settings.js';
 export * from './shared-sessions.js';
 export * from './telemetry.js';

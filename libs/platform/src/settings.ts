@@ -29,15 +29,22 @@ const fileRoots = z
   .transform((text) => text.split(new RegExp(`[,${delimiter}]`)).filter(Boolean))
   .refine((roots) => roots.every(isAbsolute), `must be absolute paths with "${delimiter}" or "," between them`);
 
+const plugins = z
+  .string()
+  .transform((text) => text.split(',').flatMap((plugin) => plugin.trim() || []))
+  .default([]);
+
 function processFields(defaultPort: number): {
   MILLRACE_HOST: z.ZodType<string>;
   MILLRACE_PORT: z.ZodType<number>;
   MILLRACE_LEASE_SECONDS: z.ZodType<number>;
+  MILLRACE_PLUGINS: z.ZodType<string[]>;
 } {
   return {
     MILLRACE_HOST: z.string().default('127.0.0.1'),
     MILLRACE_PORT: wholeNumber(0, 65535).default(defaultPort),
     MILLRACE_LEASE_SECONDS: wholeNumber(1, 3600).default(15),
+    MILLRACE_PLUGINS: plugins,
   };
 }
 

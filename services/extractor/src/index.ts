@@ -1,7 +1,6 @@
-import { connectors } from '#connectors';
 import { openMetadata } from '#metadata';
 import { type RunningService, startWorker } from '#platform';
 
 export function startExtractor(env: NodeJS.ProcessEnv): Promise<RunningService> {
-  return startWorker('extractor', env, { connectors, openMetadata });
+  return startWorker('extractor', env, { openMetadata });
 }

@@ -1,7 +1,6 @@
-import { connectors } from '#connectors';
 import { openMetadata } from '#metadata';
 import { type RunningService, startWorker } from '#platform';
 
 export function startLoader(env: NodeJS.ProcessEnv): Promise<RunningService> {
-  return startWorker('loader', env, { connectors, openMetadata });
+  return startWorker('loader', env, { openMetadata });
 }

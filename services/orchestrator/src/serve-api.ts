@@ -1,5 +1,4 @@
 import type { DynamicModule, Provider } from '@nestjs/common';
-import { connectors } from '#connectors';
 import {
   Activity,
   ApiTokens,
@@ -18,6 +17,7 @@ import {
   RunRemains,
   Schedules,
 } from '#metadata';
+import type { ConnectorRegistry } from '#model';
 import { createApp, listen, shareSessions, type Startup } from '#platform';
 import type { StagingStore } from '#staging';
 import { createHttpAdapter } from './api/http-adapter.js';
@@ -28,6 +28,7 @@ import { CONNECTORS, type OrchestratorSettings, SETTINGS, STAGING } from './toke
 
 export interface OrchestratorParts {
   settings: OrchestratorSettings;
+  connectors: ConnectorRegistry;
   metadata: Metadata;
   staging: StagingStore;
   /** Provides `DISPATCHER`, with the help of `imports`. */
@@ -59,7 +60,7 @@ export async function connectMetadata(
 
 /** Serves the API and coordinates runs, wherever their jobs are done. Returns the URL. */
 export async function serveApi(parts: OrchestratorParts, startup: Startup): Promise<string> {
-  const { settings, metadata, staging, dispatcher, queues, imports } = parts;
+  const { settings, connectors, metadata, staging, dispatcher, queues, imports } = parts;
   const providers = [
     { provide: SETTINGS, useValue: settings },
     { provide: CONNECTORS, useValue: connectors },
@@ -82,7 +83,7 @@ export async function serveApi(parts: OrchestratorParts, startup: Startup): Prom
   ];
   shareSessions(metadata.sessions, settings.MILLRACE_LEASE_SECONDS, startup);
   const app = await createApp({ module: OrchestratorModule, imports, providers }, startup, createHttpAdapter());
-  serveOpenApi(app);
+  serveOpenApi(app, connectors);
   await serveConsole(app);
   const url = await listen(app, settings);
   // Only now, so that a process that cannot listen has touched no run.

@@ -6,6 +6,7 @@ import {
   QueueDispatcher,
   readSettings,
   type RunningService,
+  serverConnectors,
   startService,
 } from '#platform';
 import { connectMetadata, serveApi } from './serve-api.js';
@@ -14,6 +15,7 @@ import { DISPATCHER, QUEUES } from './tokens.js';
 export function startOrchestrator(env: NodeJS.ProcessEnv): Promise<RunningService> {
   return startService('orchestrator', async (startup) => {
     const settings = readSettings('orchestrator', env);
+    const connectors = await serverConnectors(settings.MILLRACE_PLUGINS);
     await confineFiles(settings.MILLRACE_FILE_ROOTS, [settings.MILLRACE_STAGING_URL], startup);
     const database = { url: settings.MILLRACE_DATABASE_URL, setting: 'MILLRACE_DATABASE_URL' };
     const metadata = await connectMetadata(
@@ -26,6 +28,6 @@ export function startOrchestrator(env: NodeJS.ProcessEnv): Promise<RunningServic
     const imports = [await connectQueue(settings, startup)];
     const dispatcher = { provide: DISPATCHER, useClass: QueueDispatcher };
     const queues = { provide: QUEUES, useExisting: JobQueue };
-    return { url: await serveApi({ settings, metadata, staging, dispatcher, queues, imports }, startup) };
+    return { url: await serveApi({ settings, connectors, metadata, staging, dispatcher, queues, imports }, startup) };
   });
 }

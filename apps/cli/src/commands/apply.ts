@@ -1,16 +1,17 @@
-import { connectors } from '#connectors';
-import { Connections, refuseRivals, TargetTables } from '#engine';
+import { refuseRivals, TargetTables } from '#engine';
 import { MillraceError, runnable, type WrittenMapping } from '#model';
+import { connectionsOf, type LoadedProject, loadProject } from '#project';
 import { ApiClient, type ServerOptions } from '../api-client.js';
 import { printSuccess } from '../output/terminal.js';
-import { loadProject } from '../project-file/load-project.js';
 
 /** Creates or replaces what the file names. What else the server has stays. */
 export async function apply(file: string, options: ServerOptions): Promise<void> {
-  const { connections, mappings, workflows } = await loadProject(file);
-  const tables = new TargetTables(mappings, new Connections(connectors, connections), true);
+  const project = await loadProject(file);
+  const { connections, mappings, workflows } = project;
+  const tables = new TargetTables(mappings, connectionsOf(project), true);
   for (const mapping of mappings) await refuseRivals(runnable(mapping), tables);
   const client = await ApiClient.create(options);
+  await requirePlugins(project, client);
   const put = async (kind: string, name: string, body: object): Promise<void> => {
     const { status } = await client
       .request('PUT', `${kind}s/${encodeURIComponent(name)}`, body)
@@ -30,4 +31,23 @@ export async function apply(file: string, options: ServerOptions): Promise<void>
   }
   for (const mapping of refused) await put('mapping', mapping.name, mapping);
   for (const workflow of workflows) await put('workflow', workflow.name, workflow);
+}
+
+interface ServerSchemas {
+  connection: { oneOf: { properties: { type: { const: string } } }[] };
+}
+
+/** A server loads only the plugins that it was started with. Asking first means that nothing is half applied. */
+async function requirePlugins({ connections, plugins }: LoadedProject, client: ApiClient): Promise<void> {
+  const needing = Object.entries(connections).filter(([, { type }]) => plugins.some((plugin) => plugin.type === type));
+  if (needing.length === 0) return;
+  const { body } = await client.request<ServerSchemas>('GET', 'schemas');
+  const known = body.connection.oneOf.map(({ properties }) => properties.type.const);
+  const faults = needing.flatMap(([name, { type }]) =>
+    known.includes(type) ? [] : `connection "${name}": the server has no connector of type ${type}`,
+  );
+  if (faults.length === 0) return;
+  const advice =
+    'install the plugin on the server and its workers, name it in their MILLRACE_PLUGINS, and restart them';
+  throw new MillraceError('invalid_config', `${faults.join('; ')}; ${advice}`);
 }

@@ -1,11 +1,10 @@
-import { connectors } from '#connectors';
-import { Connections, DEFAULT_SAMPLE_ROWS, listTables, sampleTable } from '#engine';
+import { DEFAULT_SAMPLE_ROWS, listTables, sampleTable } from '#engine';
 import { MillraceError, showTableName, suggestion } from '#model';
+import { connectionsOf, loadProject } from '#project';
 import { refuseUnknownName } from '../flags.js';
 import type { ReportOptions } from '../output/run-report.js';
 import { printWarning } from '../output/terminal.js';
 import { printTable } from '../output/text-table.js';
-import { loadProject } from '../project-file/load-project.js';
 
 export async function browse(
   file: string,
@@ -21,7 +20,7 @@ export async function browse(
       `the file has no connection "${connection}"${suggestion(connection, names)}`,
     );
   }
-  const connections = new Connections(connectors, project.connections);
+  const connections = connectionsOf(project);
   if (table === undefined) {
     const tables = await listTables(connection, connections, schema).catch(refuseUnknownName);
     if (json) for (const listed of tables) console.log(JSON.stringify(listed));

@@ -1,35 +1,20 @@
-import { connectors } from '#connectors';
-import { Connections, expandMapping, previewRun, refuseRivals, TargetTables, withProjectFile } from '#engine';
+import { withProjectFile } from '#engine';
 import { MillraceError, type Preview } from '#model';
+import { loadProject, planProject, type RunFlags } from '#project';
 import { EXIT, exitCodeOf } from '../exit-codes.js';
-import { requireRunOptions, type RunFlags, runOptionsOf, showRunOptions } from '../flags.js';
+import { showRunOptions } from '../flags.js';
 import type { ReportOptions } from '../output/run-report.js';
 import { plain, printError, styled } from '../output/terminal.js';
-import { loadProject } from '../project-file/load-project.js';
-import { chooseMappings } from '../project-file/select-mappings.js';
 
 /** A mapping that cannot be planned does not hide the rest. */
 export async function plan(file: string, names: string[], flags: ReportOptions & RunFlags): Promise<void> {
-  const project = await loadProject(file);
-  const options = runOptionsOf(flags);
-  const connections = new Connections(connectors, project.connections);
-  const tables = new TargetTables(project.mappings, connections);
-  for (const { written, name } of chooseMappings(project, names)) {
-    const mappings = await expandMapping(written, connections, name).catch((error: unknown) =>
-      reportFault(file, written.name, error),
-    );
-    requireRunOptions(mappings ?? [], options);
-    for (const mapping of mappings ?? []) {
-      const preview = await refuseRivals(mapping, tables)
-        .then(() => previewRun({ mapping, options }, connections))
-        .catch((error: unknown) => reportFault(file, mapping.name, error));
-      if (preview) console.log(flags.json ? JSON.stringify(preview) : describe(preview));
-    }
+  for await (const planned of planProject(await loadProject(file), names, flags)) {
+    if (planned instanceof MillraceError) reportFault(file, planned);
+    else console.log(flags.json ? JSON.stringify(planned) : describe(planned));
   }
 }
 
-function reportFault(file: string, mapping: string, thrown: unknown): undefined {
-  const error = MillraceError.from(thrown).at(mapping);
+function reportFault(file: string, error: MillraceError): void {
   printError(withProjectFile(error.message, file));
   if (process.exitCode !== EXIT.badUsage) process.exitCode = exitCodeOf(error);
 }

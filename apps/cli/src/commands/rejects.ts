@@ -1,11 +1,9 @@
 import { open } from 'node:fs/promises';
-import { connectors } from '#connectors';
-import { Connections, readRejects, REJECT_FIELDS, type RejectedRow } from '#engine';
+import { readRejects, REJECT_FIELDS, type RejectedRow } from '#engine';
 import { messageOf, MillraceError, spreadsheetLine } from '#model';
+import { connectionsOf, loadProject, selectMapping } from '#project';
 import type { ReportOptions } from '../output/run-report.js';
 import { count, plain, printSuccess } from '../output/terminal.js';
-import { loadProject } from '../project-file/load-project.js';
-import { selectMapping } from '../project-file/select-mappings.js';
 
 const ROWS_SHOWN = 20;
 
@@ -18,8 +16,7 @@ export async function rejects(
 ): Promise<void> {
   const project = await loadProject(file);
   const mapping = await selectMapping(project, name);
-  const read: Read = (most, consume) =>
-    readRejects(mapping, new Connections(connectors, project.connections), most, consume);
+  const read: Read = (most, consume) => readRejects(mapping, connectionsOf(project), most, consume);
   if (out !== undefined) await writeCsv(read, out, limit);
   else if (json) await read(limit, (rows) => print(rows.map((row) => `${JSON.stringify(row)}\n`)));
   else await show(read, name, limit ?? ROWS_SHOWN);

@@ -1,11 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { connectors } from '#connectors';
 import {
   abandonedSlotWarnings,
   type AtomicUnit,
   atomicUnits,
-  Connections,
   expandMapping,
   type ListedStep,
   type LocalEnvironment,
@@ -22,19 +20,27 @@ import {
   itemAt,
   type Mapping,
   MillraceError,
-  type Project,
   type Run,
   type RunOptions,
   type Workflow,
 } from '#model';
+import {
+  type Choice,
+  chooseMappings,
+  chooseOne,
+  chooseWork,
+  connectionsOf,
+  type LoadedProject,
+  loadProject,
+  requireRunOptions,
+  type RunFlags,
+  runOptionsOf,
+} from '#project';
 import { makeScratchFolder, openStaging, stagingFolderOf } from '#staging';
 import { EXIT } from '../exit-codes.js';
-import { requireRunOptions, type RunFlags, runOptionsOf } from '../flags.js';
 import { type LiveProgress, showProgress } from '../output/live-progress.js';
 import { type ReportOptions, reportRun } from '../output/run-report.js';
 import { printWarning } from '../output/terminal.js';
-import { loadProject } from '../project-file/load-project.js';
-import { type Choice, chooseMappings, chooseOne, chooseWork } from '../project-file/select-mappings.js';
 import { runGraph } from '../run-graph.js';
 import { stopSignal } from '../stop-signal.js';
 
@@ -47,7 +53,7 @@ type Flags = ReportOptions & RunFlags & { concurrency?: number };
 /** What all runs of one command share. */
 interface Batch {
   file: string;
-  project: Project;
+  project: LoadedProject;
   flags: Flags;
   options: RunOptions;
   environment: LocalEnvironment;
@@ -76,7 +82,7 @@ export async function run(file: string, names: string[], flags: Flags): Promise<
   const progress = await showProgress();
   try {
     const staging = await openStaging(scratch.path);
-    const environment = { connectors, staging, concurrency, lockPatienceMs: LOCK_PATIENCE_MS };
+    const environment = { connectors: project.connectors, staging, concurrency, lockPatienceMs: LOCK_PATIENCE_MS };
     const inTurn = pLimit(flags.concurrency ?? DEFAULT_TABLES_AT_ONCE);
     const batch = {
       file,
@@ -87,7 +93,7 @@ export async function run(file: string, names: string[], flags: Flags): Promise<
       progress,
       cancel,
       inTurn,
-      tables: new TargetTables(project.mappings, new Connections(connectors, project.connections, cancel)),
+      tables: new TargetTables(project.mappings, connectionsOf(project, cancel)),
       searched: new Set<string>(),
     };
     await runAll(chooseWork(project, names), batch);
@@ -128,7 +134,7 @@ async function runAtomic({ name: workflow, mappings: steps }: Workflow, batch: B
   }
   let units: AtomicUnit[];
   try {
-    units = atomicUnits(listed, new Connections(connectors, project.connections));
+    units = atomicUnits(listed, connectionsOf(project));
   } catch (error) {
     throw MillraceError.from(error).at(workflow);
   }
@@ -151,7 +157,7 @@ async function startTables(choice: Choice, batch: Batch): Promise<Promise<boolea
 async function expand({ written, name }: Choice, batch: Batch): Promise<Mapping[]> {
   const startedAt = new Date().toISOString();
   try {
-    const connections = new Connections(connectors, batch.project.connections, batch.cancel);
+    const connections = connectionsOf(batch.project, batch.cancel);
     const mappings = await expandMapping(written, connections, name);
     requireRunOptions(mappings, batch.options);
     for (const mapping of mappings) await refuseRivals(mapping, batch.tables);
@@ -199,7 +205,7 @@ async function slotWarnings(mapping: Mapping, { project, searched, cancel }: Bat
   const pair = JSON.stringify(connectionNamesOf(mapping));
   if (searched.has(pair) || cancel.aborted) return [];
   searched.add(pair);
-  return abandonedSlotWarnings(mapping, project.mappings, new Connections(connectors, project.connections, cancel));
+  return abandonedSlotWarnings(mapping, project.mappings, connectionsOf(project, cancel));
 }
 
 function reportUnstarted(mapping: string, error: MillraceError, startedAt: string | null, batch: Batch): void {

@@ -1,6 +1,5 @@
-import { connectors } from '#connectors';
 import {
-  Connections,
+  type Connections,
   expandMapping,
   findWritten,
   renameState,
@@ -11,12 +10,11 @@ import {
   StateSurvey,
 } from '#engine';
 import { isWildcard, type Mapping } from '#model';
+import { connectionsOf, loadProject, selectMapping } from '#project';
 import { refuseUnknownName } from '../flags.js';
 import type { ReportOptions } from '../output/run-report.js';
 import { count, plain, printSuccess, printWarning } from '../output/terminal.js';
 import { printTable } from '../output/text-table.js';
-import { loadProject } from '../project-file/load-project.js';
-import { selectMapping } from '../project-file/select-mappings.js';
 
 /** Standard output gets the watermark alone, so that a script can keep it. */
 export async function showState(file: string, name: string, { json }: ReportOptions): Promise<void> {
@@ -35,7 +33,7 @@ export async function setState(file: string, name: string, value: string, { json
 /** `name` may also be that of a mapping which has left the file, or of a slot. */
 export async function resetState(file: string, name: string, { json }: ReportOptions): Promise<void> {
   const project = await loadProject(file);
-  const connections = new Connections(connectors, project.connections);
+  const connections = connectionsOf(project);
   const written = findWritten(name, project.mappings);
   // A table that a wildcard no longer finds still has its state.
   const tables =
@@ -52,7 +50,7 @@ export async function resetState(file: string, name: string, { json }: ReportOpt
 
 export async function renameStates(file: string, from: string, to: string, { json }: ReportOptions): Promise<void> {
   const project = await loadProject(file);
-  const connections = new Connections(connectors, project.connections);
+  const connections = connectionsOf(project);
   for (const moved of await renameState(project.mappings, connections, from, to).catch(refuseUnknownName)) {
     if (json) console.log(JSON.stringify(moved));
     else printSuccess(`${moved.to}: has the state of ${moved.from} for ${moved.table}`);
@@ -61,7 +59,7 @@ export async function renameStates(file: string, from: string, to: string, { jso
 
 export async function listStates(file: string, { json }: ReportOptions): Promise<void> {
   const project = await loadProject(file);
-  const { list } = await StateSurvey.of(project.mappings, new Connections(connectors, project.connections));
+  const { list } = await StateSurvey.of(project.mappings, connectionsOf(project));
   list.warnings.forEach(printWarning);
   if (json) return console.log(JSON.stringify(list));
   printTable(
@@ -90,7 +88,7 @@ export async function listStates(file: string, { json }: ReportOptions): Promise
 
 async function open(file: string, name: string): Promise<[Mapping, Connections]> {
   const project = await loadProject(file);
-  return [await selectMapping(project, name), new Connections(connectors, project.connections)];
+  return [await selectMapping(project, name), connectionsOf(project)];
 }
 
 function printJson(mapping: string, watermark: string | null): void {

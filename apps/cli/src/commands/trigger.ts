@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasEnded, MillraceError, type Run, type RunOptions, type RunProgress, runSchema } from '#model';
+import { type RunFlags, runOptionsOf } from '#project';
 import { ApiClient, Refused, type ServerOptions } from '../api-client.js';
 import { EXIT } from '../exit-codes.js';
-import { type RunFlags, runOptionsOf } from '../flags.js';
 import { showProgress } from '../output/live-progress.js';
 import { type ReportOptions, reportRun } from '../output/run-report.js';
 

@@ -1,14 +1,13 @@
-import { connectors } from '#connectors';
-import { checkSource, Connections, expandMapping, refuseRivals, TargetTables } from '#engine';
+import { checkSource, expandMapping, refuseRivals, TargetTables } from '#engine';
 import { connectionNamesOf, entriesOf, type Mapping, MillraceError } from '#model';
+import { connectionsOf, loadProject } from '#project';
 import { EXIT } from '../exit-codes.js';
 import { count, printError, printSuccess, printWarning } from '../output/terminal.js';
-import { loadProject } from '../project-file/load-project.js';
 
 /** Reports all that it finds, and changes nothing. */
 export async function validate(file: string): Promise<void> {
   const project = await loadProject(file);
-  const connections = new Connections(connectors, project.connections);
+  const connections = connectionsOf(project);
   const names = Object.keys(project.connections);
   const unreachable = new Set<string>();
   for (const name of names) {

@@ -7,7 +7,6 @@ import { api, bodyOf, byName, messageOf } from '../api/client';
 import type { Connection } from '../api/types';
 import { useForm } from '../forms/draft';
 import { Field, FieldsOf } from '../forms/field';
-import { type JsonSchema, variantsOf } from '../forms/json-schema';
 import type { Fields } from '../forms/paths';
 import { Section } from '../forms/section';
 import { sentence } from '../ui/format';
@@ -30,15 +29,10 @@ const REMOTE_FILES = [
   'hostKey',
 ];
 
-export function schemaOfType(schema: JsonSchema, type: string): JsonSchema | undefined {
-  const found = variantsOf(schema).find(({ properties }) => properties?.type?.const === type);
-  return found && { ...found, properties: { name: { type: 'string' }, ...found.properties } };
-}
-
 export function ConnectionForm({ isNew }: { isNew: boolean }): ReactNode {
-  const { schema, get } = useForm();
+  const { schema } = useForm();
   const own = Object.keys(schema.properties ?? {}).filter((key) => !GENERAL.includes(key));
-  const remote = get('type') === 'file' ? REMOTE_FILES : [];
+  const remote = schema['x-kind'] === 'files' ? REMOTE_FILES.filter((key) => own.includes(key)) : [];
   const isUsual = (key: string): boolean =>
     schema.required?.includes(key) || USUAL.includes(key) || (own.length <= FEW_SETTINGS && !own.includes('url'));
   const [usual, rare] = [true, false].map((wanted) =>

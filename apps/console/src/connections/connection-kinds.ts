@@ -1,5 +1,6 @@
 import { CloudIcon, DatabaseIcon, FileDirectoryIcon, type Icon } from '@primer/octicons-react';
 import type { Connection } from '../api/types';
+import { type JsonSchema, useSchemas, variantsOf } from '../forms/json-schema';
 
 interface Kind {
   label: string;
@@ -7,28 +8,24 @@ interface Kind {
   icon: Icon;
 }
 
-const database = (label: string, about = 'Database'): Kind => ({ label, about, icon: DatabaseIcon });
-const service = (label: string): Kind => ({ label, about: 'Web service', icon: CloudIcon });
+const ICONS = { database: DatabaseIcon, files: FileDirectoryIcon, service: CloudIcon };
 
-const KINDS: Record<string, Kind> = {
-  postgres: database('PostgreSQL'),
-  mysql: database('MySQL', 'Database; also MariaDB'),
-  sqlserver: database('SQL Server'),
-  oracle: database('Oracle'),
-  redshift: database('Redshift', 'Warehouse'),
-  snowflake: database('Snowflake', 'Warehouse'),
-  informix: database('Informix'),
-  odbc: database('ODBC', 'Any database with a driver'),
-  duckdb: database('DuckDB', 'A database in one file'),
-  file: { label: 'Files', about: 'A folder, S3, SFTP or FTP', icon: FileDirectoryIcon },
-  salesforce: service('Salesforce'),
-  ga4: service('Google Analytics'),
-  mailchimp: service('Mailchimp'),
-};
+export function schemaOfType(schema: JsonSchema, type: string): JsonSchema | undefined {
+  const found = variantsOf(schema).find(({ properties }) => properties?.type?.const === type);
+  return found && { ...found, properties: { name: { type: 'string' }, ...found.properties } };
+}
 
-/** Only words and a picture. Which types there are, and their settings, come from the schema. */
-export function kindOf(type: string): Kind {
-  return KINDS[type] ?? database(type);
+/** Gives the words and the picture for a type, which its connector puts into the server's schema. */
+export function useKinds(): (type: string) => Kind {
+  const { data } = useSchemas();
+  return (type) => {
+    const {
+      title = type,
+      description = '',
+      'x-kind': kind = 'database',
+    } = schemaOfType(data?.connection ?? {}, type) ?? {};
+    return { label: title, about: description, icon: ICONS[kind] };
+  };
 }
 
 export function addressOf(connection: Connection): string {

@@ -16,8 +16,8 @@ import { useName } from '../ui/links';
 import { Page } from '../ui/page';
 import { PageTabs } from '../ui/page-tabs';
 import { Notice } from '../ui/states';
-import { ConnectionForm, schemaOfType, TestButton } from './connection-form';
-import { addressOf, kindOf } from './connection-kinds';
+import { ConnectionForm, TestButton } from './connection-form';
+import { addressOf, schemaOfType, useKinds } from './connection-kinds';
 import { FileGroups } from './file-groups';
 import { TableBrowser } from './table-browser';
 
@@ -35,6 +35,7 @@ export function ConnectionPage(): ReactNode {
 }
 
 function StoredConnection({ name, saved, schema }: { name: string; saved: Connection; schema: JsonSchema }): ReactNode {
+  const kindOf = useKinds();
   const isAdmin = useIs('admin');
   const navigate = useNavigate();
   const draft = useDraft(saved);
@@ -97,7 +98,7 @@ function StoredConnection({ name, saved, schema }: { name: string; saved: Connec
               </>
             ),
             Tables: <TableBrowser connection={name} />,
-            'File groups': type === 'file' && isAdmin && <FileGroups connection={name} />,
+            'File groups': schema['x-kind'] === 'files' && isAdmin && <FileGroups connection={name} />,
             Mappings: <MappingList connection={name} />,
           }}
         />

@@ -8,11 +8,12 @@ import { DataTable } from '../ui/data-table';
 import { NameLink, pathOf } from '../ui/links';
 import { Page, Panel } from '../ui/page';
 import { Empty, Loaded } from '../ui/states';
-import { addressOf, kindOf } from './connection-kinds';
+import { addressOf, useKinds } from './connection-kinds';
 
 const USAGES = { source: 'Source only', target: 'Target only', both: 'Any' };
 
 export function ConnectionsPage(): ReactNode {
+  const kindOf = useKinds();
   const connections = useConnections();
   const add = useIs('admin') && (
     <Button component={Link} to="/new/connection" leftSection={<PlusIcon />}>

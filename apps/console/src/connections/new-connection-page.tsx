@@ -9,8 +9,8 @@ import { type JsonSchema, useSchemas, variantsOf } from '../forms/json-schema';
 import { Page } from '../ui/page';
 import { Loaded } from '../ui/states';
 import { useParam } from '../ui/use-param';
-import { ConnectionForm, schemaOfType, TestButton } from './connection-form';
-import { kindOf } from './connection-kinds';
+import { ConnectionForm, TestButton } from './connection-form';
+import { schemaOfType, useKinds } from './connection-kinds';
 
 export function NewConnectionPage(): ReactNode {
   const schemas = useSchemas();
@@ -37,6 +37,7 @@ export function NewConnectionPage(): ReactNode {
 }
 
 function TypeCard({ type }: { type: string }): ReactNode {
+  const kindOf = useKinds();
   const { label, about, icon: Icon } = kindOf(type);
   return (
     <Link to={`?type=${type}`} className="panel card-link">
@@ -56,6 +57,7 @@ function TypeCard({ type }: { type: string }): ReactNode {
 }
 
 function NewConnection({ type, schema }: { type: string; schema: JsonSchema }): ReactNode {
+  const kindOf = useKinds();
   const draft = useDraft({ type });
   const name = draft.text('name');
   return (

@@ -4,6 +4,7 @@ import { isFields, type Path, stepsOf } from './paths';
 /** As much of JSON Schema as the forms read. */
 export interface JsonSchema {
   type?: string | string[];
+  title?: string;
   description?: string;
   properties?: Record<string, JsonSchema>;
   required?: string[];
@@ -14,6 +15,8 @@ export interface JsonSchema {
   oneOf?: JsonSchema[];
   additionalProperties?: JsonSchema | boolean;
   writeOnly?: boolean;
+  /** Of a type of connection. */
+  'x-kind'?: 'database' | 'files' | 'service';
 }
 
 export type Schemas = Record<'connection' | 'mapping' | 'workflow', JsonSchema>;

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
-import { type ConnectionOf, type Connector, MillraceError, type TargetAccess } from '#model';
+import { defineConnector } from '#connector-api';
+import { MillraceError, type TargetAccess } from '#model';
 import { SqlSource } from '#kits/database/sql-source';
 import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { fileRoots, isWithin, realPathOf, withinRoots } from '#kits/files/file-roots';
 import { DuckDbDialect } from './dialect.js';
 import type { DuckDbSession } from './session.js';
-
-type Config = ConnectionOf<'duckdb'>;
+import { type DuckDbConfig, duckdbSettings } from './settings.js';
 
 /** Of the files that DuckDB keeps beside a database. */
 const LOG_SUFFIXES = ['.wal', '.wal.checkpoint', '.wal.recovery'];
@@ -14,7 +14,7 @@ const LOG_SUFFIXES = ['.wal', '.wal.checkpoint', '.wal.recovery'];
 const dialect = new DuckDbDialect();
 
 /** To one who only reads, a file that is not there yet is an empty database. */
-async function openSession(config: Config, access: TargetAccess, signal?: AbortSignal): Promise<DuckDbSession> {
+async function openSession(config: DuckDbConfig, access: TargetAccess, signal?: AbortSignal): Promise<DuckDbSession> {
   const [{ DuckDbSession }, { leaseFile, leaseMemory }] = await Promise.all([
     import('./session.js'),
     import('./instances.js'),
@@ -28,7 +28,7 @@ async function openSession(config: Config, access: TargetAccess, signal?: AbortS
   );
 }
 
-function allowedPath({ path }: Config): string {
+function allowedPath({ path }: DuckDbConfig): string {
   const roots = fileRoots();
   // A loader transforms in a database of its own there.
   if (!roots || isWithin(roots.scratch, realPathOf(path))) return path;
@@ -37,16 +37,22 @@ function allowedPath({ path }: Config): string {
   return real;
 }
 
-function requireFile(config: Config): void {
+function requireFile(config: DuckDbConfig): void {
   const path = allowedPath(config);
   if (!existsSync(path)) throw new MillraceError('not_found', `the file ${path} does not exist`);
 }
 
-export const duckdb: Connector<Config> = {
+export default defineConnector({
+  type: 'duckdb',
+  label: 'DuckDB',
+  about: 'A database in one file',
+  kind: 'database',
+  settings: duckdbSettings,
   async test(config) {
     if (config.usage === 'source') requireFile(config);
     await (await openSession(config, 'read')).close();
   },
+  embedded: { connectionTo: (path, memoryLimit) => ({ type: 'duckdb', path, memoryLimit }) },
   source: {
     async open(config, signal) {
       requireFile(config);
@@ -70,4 +76,4 @@ export const duckdb: Connector<Config> = {
       return (await import('./instances.js')).expectWriter(path);
     },
   },
-};
+});

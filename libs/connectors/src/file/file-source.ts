@@ -3,7 +3,6 @@ import {
   capturedColumnsOf,
   type CheckRequest,
   type ComparedRows,
-  type ConnectionOf,
   type FileGrouping,
   type FileSettings,
   type Incremental,
@@ -28,6 +27,7 @@ import { examinePlainFile, mayBePlain } from './reading/plain-file.js';
 import { cursorIn, prepareFiles, selectionIn } from './reading/prepare-files.js';
 import { type FileSlice, readFiles } from './reading/read-files.js';
 import type { FileStore } from '#kits/files/stores/file-store';
+import type { FileConfig } from './settings.js';
 import { type FileTable, FileTables, type TableFile } from './tables/file-tables.js';
 import { FILE_COLUMN, LoadedFiles, naturalOrderSql } from './tables/loaded-files.js';
 
@@ -37,7 +37,7 @@ export class FileSource implements Source {
   private readonly sampled = new Map<SourceSelection, ExaminedTable>();
 
   constructor(
-    private readonly config: ConnectionOf<'file'>,
+    private readonly config: FileConfig,
     private readonly store: FileStore,
     private readonly signal?: AbortSignal,
   ) {}

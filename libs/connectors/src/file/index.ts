@@ -1,9 +1,17 @@
-import { type ConnectionOf, type Connector, isFileServer } from '#model';
+import { defineConnector } from '#connector-api';
+import { isFileServer } from '#kits/files/settings';
 import { openOutlet } from '#kits/files/stores/open-outlet';
 import { openStore } from '#kits/files/stores/open-store';
+import { fileSettings } from './settings.js';
 import { FILE_CAPABILITIES } from './target/capabilities.js';
+import { targetRefusals } from './target/refusals.js';
 
-export const file: Connector<ConnectionOf<'file'>> = {
+export default defineConnector({
+  type: 'file',
+  label: 'Files',
+  about: 'A folder, S3, SFTP or FTP',
+  kind: 'files',
+  settings: fileSettings,
   async test(config) {
     // A folder that is written to need not be there yet.
     const mustExist = config.usage === 'source' && !isFileServer(config.path);
@@ -11,6 +19,8 @@ export const file: Connector<ConnectionOf<'file'>> = {
     await place.list('').finally(() => place.close());
   },
   source: {
+    readsFiles: true,
+    whyUnreadable: ({ path }) => (isFileServer(path) ? 'is on an SFTP or FTP server' : undefined),
     async open(config, signal) {
       const { FileSource } = await import('./file-source.js');
       return new FileSource(config, await openStore(config, signal), signal);
@@ -18,9 +28,10 @@ export const file: Connector<ConnectionOf<'file'>> = {
   },
   target: {
     capabilities: FILE_CAPABILITIES,
+    refusals: targetRefusals,
     async open(config, _access, signal) {
       const { FileTarget } = await import('./target/file-target.js');
       return new FileTarget(config, signal);
     },
   },
-};
+});

@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { type ConnectionOf, type Ga4Report, MillraceError } from '#model';
+import { MillraceError, secretsOf } from '#model';
 import { type Access, HttpClient } from '#kits/http/http-client';
 import { type Grant, refreshGrant, requestToken, signedGrant } from '#kits/http/oauth';
 import { countSchema, type Refusal } from '#kits/http/replies';
+import { type Ga4Config, type Ga4Report, ga4Settings } from './settings.js';
 
 const NAME = 'Google Analytics';
 const GOOGLE_TOKENS = 'https://oauth2.googleapis.com/token';
@@ -45,10 +46,14 @@ export class Ga4Api {
   private readonly http: HttpClient;
   private readonly property: string;
 
-  constructor(config: ConnectionOf<'ga4'>, signal?: AbortSignal) {
+  constructor(config: Ga4Config, signal?: AbortSignal) {
     this.property = `/v1beta/properties/${config.propertyId}`;
     const access = (): Promise<Access> => logIn(config, signal);
-    this.http = new HttpClient({ name: NAME, access, readRefusal, countsServerErrors: true }, config, signal);
+    this.http = new HttpClient(
+      { name: NAME, access, readRefusal, countsServerErrors: true },
+      secretsOf(ga4Settings, config),
+      signal,
+    );
   }
 
   metadata(): Promise<Metadata> {
@@ -77,7 +82,7 @@ export function reportRequest(report: Ga4Report, days: Days): object {
   };
 }
 
-async function logIn(config: ConnectionOf<'ga4'>, signal?: AbortSignal): Promise<Access> {
+async function logIn(config: Ga4Config, signal?: AbortSignal): Promise<Access> {
   const { endpoint, tokenEndpoint, serviceAccountKey, accessToken } = config;
   const base = endpoint ?? 'https://analyticsdata.googleapis.com';
   if (accessToken) return { base, authorization: `Bearer ${accessToken}` };
@@ -85,7 +90,7 @@ async function logIn(config: ConnectionOf<'ga4'>, signal?: AbortSignal): Promise
   // The address in a key's own text is not heeded.
   const url = tokenEndpoint ?? (isGoogle ? GOOGLE_TOKENS : base.replace(/\/*$/, '/token'));
   const grant = serviceAccountKey ? serviceAccountGrant(serviceAccountKey) : refreshGrant(config);
-  const token = await requestToken({ name: "Google's login", url, grant }, config, signal);
+  const token = await requestToken({ name: "Google's login", url, grant }, secretsOf(ga4Settings, config), signal);
   return { base, authorization: `Bearer ${token.access_token}` };
 }
 

@@ -1,8 +1,6 @@
 import {
   type Column,
   type ColumnType,
-  type ConnectionOf,
-  type Ga4Report,
   type Json,
   MillraceError,
   parseTableName,
@@ -16,6 +14,7 @@ import { spellValue } from '#kits/http/spell-value';
 import type { Division, Wanted, WebCatalog, WebCursor, WebTable } from '#kits/http/web-table';
 import { type Days, Ga4Api, type Metadata, type Page, reportRequest } from './api.js';
 import { DayWindow } from './day-window.js';
+import type { Ga4Config, Ga4Report } from './settings.js';
 
 /** Google allows 250,000, but a page is held in memory. */
 const PAGE = 25_000;
@@ -24,7 +23,7 @@ const OTHER = '(other)';
 /** `dayByDay` where Google would put rows of several days under the date "(other)". */
 type Slice = { days: Days | null; dayByDay: boolean };
 
-export function ga4Catalog(config: ConnectionOf<'ga4'>, signal?: AbortSignal): WebCatalog {
+export function ga4Catalog(config: Ga4Config, signal?: AbortSignal): WebCatalog {
   const api = new Ga4Api(config, signal);
   const reports = Object.entries(config.reports).map(([name, report]) => ({ name, report }));
   return {

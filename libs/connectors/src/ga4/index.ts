@@ -1,15 +1,14 @@
-import {
-  type ConfigProblem,
-  type ConnectionOf,
-  type Connector,
-  incrementalOf,
-  type MappingInput,
-  problemsOf,
-  type TargetCapabilities,
-} from '#model';
+import { defineConnector } from '#connector-api';
+import { type ConfigProblem, incrementalOf, type MappingInput, problemsOf, type TargetCapabilities } from '#model';
 import { sourceFaults, sourceTableOf } from '#kits/http/refusals';
+import { type Ga4Config, ga4Settings } from './settings.js';
 
-export const ga4: Connector<ConnectionOf<'ga4'>> = {
+export default defineConnector({
+  type: 'ga4',
+  label: 'Google Analytics',
+  about: 'Web service',
+  kind: 'service',
+  settings: ga4Settings,
   async test(config) {
     const { Ga4Api } = await import('./api.js');
     await new Ga4Api(config).metadata();
@@ -24,15 +23,11 @@ export const ga4: Connector<ConnectionOf<'ga4'>> = {
       return new WebSource(ga4Catalog(config, signal));
     },
   },
-};
+});
 
 const WINDOW_LOADS = ['incremental_insert', 'incremental_upsert'];
 
-function refusals(
-  mapping: MappingInput,
-  { reports }: ConnectionOf<'ga4'>,
-  target: TargetCapabilities,
-): ConfigProblem[] {
+function refusals(mapping: MappingInput, { reports }: Ga4Config, target: TargetCapabilities): ConfigProblem[] {
   const table = sourceTableOf(mapping)?.toLowerCase();
   const [, report] = Object.entries(reports).find(([name]) => name.toLowerCase() === table) ?? [];
   const incremental = incrementalOf(mapping);

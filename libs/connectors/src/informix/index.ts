@@ -1,9 +1,11 @@
-import { type ConnectionOf, type Connector, type ErrorCode, MillraceError } from '#model';
+import { defineConnector } from '#connector-api';
+import { type ErrorCode, MillraceError } from '#model';
 import { connectionString } from '../odbc/connection-string.js';
-import { odbcConnector } from '../odbc/connector.js';
+import { odbcRoles } from '../odbc/roles.js';
 import type { Flavor } from '../odbc/flavor.js';
 import { type DescribedField, standardTypeName } from '../odbc/type-names.js';
 import { datetimeName, InformixDialect } from './dialect.js';
+import { type InformixConfig, informixSettings } from './settings.js';
 
 const NUMBERS: [ErrorCode, number[]][] = [
   ['duplicate_key', [-239, -268]],
@@ -15,7 +17,7 @@ const NUMBERS: [ErrorCode, number[]][] = [
   ['bad_value', [-391, -1213, -1214, -1215, -1226, -1262, -1263, -1279]],
 ];
 
-export const informixFlavor: Flavor<ConnectionOf<'informix'>> = {
+export const informixFlavor: Flavor<InformixConfig> = {
   dialect: (md5) => new InformixDialect(md5),
   connectionString: (config) =>
     connectionString(config, (Host, Service) => ({
@@ -59,4 +61,11 @@ function typeName(field: DescribedField): string {
   return name.startsWith('VARCHAR') && field.columnSize > 255 ? `L${name}` : name;
 }
 
-export const informix: Connector<ConnectionOf<'informix'>> = odbcConnector(informixFlavor, 128);
+export default defineConnector({
+  type: 'informix',
+  label: 'Informix',
+  about: 'Database',
+  kind: 'database',
+  settings: informixSettings,
+  ...odbcRoles(informixFlavor, 128),
+});

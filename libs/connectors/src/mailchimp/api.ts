@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { type ConnectionOf, mailchimpDataCenter, MillraceError } from '#model';
+import { MillraceError, secretsOf } from '#model';
 import { HttpClient, type WebRequest } from '#kits/http/http-client';
 import { instantAt } from '#kits/http/instants';
 import { countSchema, recordSchema, type Refusal } from '#kits/http/replies';
+import { type MailchimpConfig, mailchimpDataCenter, mailchimpSettings } from './settings.js';
 
 export type Item = Record<string, unknown>;
 
@@ -26,7 +27,7 @@ const problemSchema = z.object({ title: z.string(), detail: z.string().optional(
 export class MailchimpApi {
   readonly http: HttpClient;
 
-  constructor(config: ConnectionOf<'mailchimp'>, signal?: AbortSignal) {
+  constructor(config: MailchimpConfig, signal?: AbortSignal) {
     const { apiKey, endpoint = `https://${mailchimpDataCenter(apiKey)}.api.mailchimp.com` } = config;
     const access = {
       base: endpoint.replace(/(\/3\.0)?\/*$/, '/3.0'),
@@ -34,7 +35,7 @@ export class MailchimpApi {
     };
     this.http = new HttpClient(
       { name: 'Mailchimp', access: () => Promise.resolve(access), readRefusal },
-      config,
+      secretsOf(mailchimpSettings, config),
       signal,
     );
   }

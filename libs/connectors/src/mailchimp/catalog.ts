@@ -1,12 +1,4 @@
-import {
-  type Column,
-  type ConnectionOf,
-  type Json,
-  MillraceError,
-  parseTableName,
-  requireByName,
-  type SourceDescription,
-} from '#model';
+import { type Column, type Json, MillraceError, parseTableName, requireByName, type SourceDescription } from '#model';
 import type { Fields } from '#staging';
 import { wholeSecond } from '#kits/http/instants';
 import { spellValue } from '#kits/http/spell-value';
@@ -14,6 +6,7 @@ import { later, TimeCursor } from '#kits/http/time-cursor';
 import type { Division, Wanted, WebCatalog, WebCursor, WebTable } from '#kits/http/web-table';
 import { type Collection, type Item, MailchimpApi } from './api.js';
 import { type Field, fieldsOf, type Resource, RESOURCES, whyNoCursor } from './resources.js';
+import type { MailchimpConfig } from './settings.js';
 
 /** Of the ten connections that Mailchimp allows a user, some are left for others. */
 const MOST_PARTS = 8;
@@ -21,7 +14,7 @@ const MOST_LISTED_TAGS = 50;
 /** What Mailchimp makes of a date that was never set. */
 const ZERO_DATE = /^(-0*1-11-30|0000-00-00)/;
 
-export function mailchimpCatalog(config: ConnectionOf<'mailchimp'>, signal?: AbortSignal): WebCatalog {
+export function mailchimpCatalog(config: MailchimpConfig, signal?: AbortSignal): WebCatalog {
   const api = new MailchimpApi(config, signal);
   return {
     tableNames: () => Promise.resolve(RESOURCES.map(({ name }) => name)),

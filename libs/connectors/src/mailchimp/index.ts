@@ -1,15 +1,15 @@
-import {
-  type ConfigProblem,
-  type ConnectionOf,
-  type Connector,
-  incrementalOf,
-  type MappingInput,
-  problemsOf,
-} from '#model';
+import { defineConnector } from '#connector-api';
+import { type ConfigProblem, incrementalOf, type MappingInput, problemsOf } from '#model';
 import { sourceFaults, sourceTableOf } from '#kits/http/refusals';
 import { RESOURCES, whyNoCursor } from './resources.js';
+import { mailchimpSettings } from './settings.js';
 
-export const mailchimp: Connector<ConnectionOf<'mailchimp'>> = {
+export default defineConnector({
+  type: 'mailchimp',
+  label: 'Mailchimp',
+  about: 'Web service',
+  kind: 'service',
+  settings: mailchimpSettings,
   async test(config) {
     const { MailchimpApi } = await import('./api.js');
     await new MailchimpApi(config).accountId();
@@ -24,7 +24,7 @@ export const mailchimp: Connector<ConnectionOf<'mailchimp'>> = {
       return new WebSource(mailchimpCatalog(config, signal));
     },
   },
-};
+});
 
 function refusals(mapping: MappingInput): ConfigProblem[] {
   const table = sourceTableOf(mapping)?.toLowerCase();

@@ -1,9 +1,10 @@
 import type { Socket } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
 import { type Connection, type ConnectionOptions, createConnection } from 'mysql2';
-import { codeOf, type ConnectionOf } from '#model';
+import { codeOf } from '#model';
 import { SERVER_NAME } from './catalog.js';
 import { addressOf } from './connection-options.js';
+import type { MysqlConfig } from './settings.js';
 
 /** A session, as its server knows it. */
 export interface Thread {
@@ -15,7 +16,7 @@ export interface Thread {
 const PATIENCE_MS = 2000;
 
 export async function connect(
-  config: ConnectionOf<'mysql'>,
+  config: MysqlConfig,
   signal?: AbortSignal,
   more: ConnectionOptions = {},
 ): Promise<Connection> {
@@ -47,7 +48,7 @@ export async function disconnect(connection: Connection): Promise<void> {
 }
 
 /** The server would finish a lost client's statement, and keep its locks until then. */
-export async function killThread(config: ConnectionOf<'mysql'>, { id, server }: Thread): Promise<void> {
+export async function killThread(config: MysqlConfig, { id, server }: Thread): Promise<void> {
   const connection = await connect(config, AbortSignal.timeout(PATIENCE_MS)).catch(() => undefined);
   if (!connection) return;
   const ask = (sql: string): Promise<[unknown, unknown]> => connection.promise().query({ sql, timeout: PATIENCE_MS });

@@ -1,8 +1,8 @@
 import type { ConnectionOptions } from 'mysql2';
-import { type ConnectionOf, isLocalHost, MillraceError } from '#model';
+import { isLocalHost, MillraceError } from '#model';
 import { parseServerUrl } from '#kits/database/server-url';
+import type { MysqlConfig } from './settings.js';
 
-type Config = ConnectionOf<'mysql'>;
 type TlsMode = 'disable' | 'prefer' | 'require' | 'verify-full';
 
 /** As MySQL's own clients name them. */
@@ -21,7 +21,7 @@ export interface Address {
   tlsIsOptional: boolean;
 }
 
-export function addressOf(config: Config): Address {
+export function addressOf(config: MysqlConfig): Address {
   const { parameters, ...fromUrl } = parseServerUrl(config.url);
   const host = config.host ?? fromUrl.host;
   const { mode = 'verify-full', ...files } = config.tls ?? { mode: tlsModeIn(parameters, host || 'localhost') };

@@ -1,10 +1,16 @@
-import type { ConnectionOf, Connector } from '#model';
+import { defineConnector } from '#connector-api';
 import { LogSource } from '#kits/change-log/log-source';
 import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { mysqlDialect } from './dialect.js';
+import { mysqlSettings } from './settings.js';
 import { fitIntoTable, whyBadName } from './table-layout.js';
 
-export const mysql: Connector<ConnectionOf<'mysql'>> = {
+export default defineConnector({
+  type: 'mysql',
+  label: 'MySQL',
+  about: 'Database; also MariaDB',
+  kind: 'database',
+  settings: mysqlSettings,
   async test(config) {
     const { MysqlSession } = await import('./session.js');
     await (await new MysqlSession(config).open()).close();
@@ -37,4 +43,4 @@ export const mysql: Connector<ConnectionOf<'mysql'>> = {
       return new SqlTarget(await new MysqlWriter(config, signal).open(), config.workSchema);
     },
   },
-};
+});

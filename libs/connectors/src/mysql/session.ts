@@ -1,5 +1,5 @@
 import type { Connection, FieldPacket, QueryOptions, ResultSetHeader } from 'mysql2';
-import { type ConnectionOf, itemAt, MillraceError } from '#model';
+import { itemAt, MillraceError } from '#model';
 import type { Row } from '#sql';
 import type { Catalog, Session } from '#kits/database/session';
 import type { TableActivity } from '#kits/database/table-activity';
@@ -8,8 +8,8 @@ import { MysqlCatalog, SERVER_NAME } from './catalog.js';
 import { connect, cut, disconnect, killThread, type Thread } from './connect.js';
 import { mariadbDialect, type MysqlDialect, mysqlDialect } from './dialect.js';
 import { errorNumberOf, explainMysqlError } from './errors.js';
+import type { MysqlConfig } from './settings.js';
 
-type Config = ConnectionOf<'mysql'>;
 type Settings = Record<string, string | number>;
 
 export const A_WEEK_IN_SECONDS = 604_800;
@@ -54,7 +54,7 @@ export class MysqlSession implements Session {
   private lost?: Error;
 
   constructor(
-    protected readonly config: Config,
+    protected readonly config: MysqlConfig,
     protected readonly signal?: AbortSignal,
   ) {}
 

@@ -1,7 +1,7 @@
-import { type ConnectionOf, MillraceError } from '#model';
+import { MillraceError } from '#model';
 import { parseServerUrl } from '#kits/database/server-url';
+import type { OdbcConfig } from './settings.js';
 
-export type OdbcConfig = ConnectionOf<'odbc' | 'informix'>;
 export type Attributes = Record<string, string | number | undefined>;
 
 /** `address` words the host and the port for the driver. Of an attribute that comes twice, the first counts. */

@@ -1,7 +1,7 @@
 import type { ErrorCode } from '#model';
 import type { Row } from '#sql';
-import type { OdbcConfig } from './connection-string.js';
 import type { StandardDialect } from './dialect.js';
+import type { OdbcConfig } from './settings.js';
 import type { DescribedField } from './type-names.js';
 
 interface Queries {

@@ -1,11 +1,13 @@
-import { type ConnectionOf, type Connector, MillraceError } from '#model';
+import { defineConnector } from '#connector-api';
+import { MillraceError } from '#model';
 import { connectionString } from './connection-string.js';
-import { odbcConnector } from './connector.js';
+import { odbcRoles } from './roles.js';
 import { StandardDialect } from './dialect.js';
 import type { Flavor } from './flavor.js';
+import { type OdbcConfig, odbcSettings } from './settings.js';
 import { standardTypeName } from './type-names.js';
 
-export const standardFlavor: Flavor<ConnectionOf<'odbc'>> = {
+export const standardFlavor: Flavor<OdbcConfig> = {
   dialect: (md5) => new StandardDialect(md5),
   connectionString: (config) => connectionString(config, (Server, Port) => ({ Server, Port })),
   async configure(session) {
@@ -18,5 +20,12 @@ export const standardFlavor: Flavor<ConnectionOf<'odbc'>> = {
   typeName: standardTypeName,
 };
 
-/** Some databases shorten a longer name with no error. */
-export const odbc: Connector<ConnectionOf<'odbc'>> = odbcConnector(standardFlavor, 63);
+export default defineConnector({
+  type: 'odbc',
+  label: 'ODBC',
+  about: 'Any database with a driver',
+  kind: 'database',
+  settings: odbcSettings,
+  // Some databases shorten a longer name with no error.
+  ...odbcRoles(standardFlavor, 63),
+});

@@ -2,11 +2,11 @@ import { MillraceError } from '#model';
 import type { Row } from '#sql';
 import type { Catalog, Session, TransactionStep } from '#kits/database/session';
 import { OdbcCatalog } from './catalog.js';
-import type { OdbcConfig } from './connection-string.js';
 import type { StandardDialect } from './dialect.js';
 import { loadDriver, type OdbcConnection, type Result, type Value } from './driver.js';
 import { explainOdbcError } from './errors.js';
 import type { Flavor } from './flavor.js';
+import type { OdbcConfig } from './settings.js';
 
 const LOGIN_TIMEOUT_SECONDS = 10;
 

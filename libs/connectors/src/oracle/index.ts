@@ -1,10 +1,16 @@
-import type { ConnectionOf, Connector } from '#model';
+import { defineConnector } from '#connector-api';
 import { SqlSource } from '#kits/database/sql-source';
 import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { oracleDialect } from './dialect.js';
+import { oracleSettings } from './settings.js';
 import { fitIntoTable } from './types.js';
 
-export const oracle: Connector<ConnectionOf<'oracle'>> = {
+export default defineConnector({
+  type: 'oracle',
+  label: 'Oracle',
+  about: 'Database',
+  kind: 'database',
+  settings: oracleSettings,
   async test(config) {
     const { OracleSession } = await import('./session.js');
     await (await new OracleSession(config).open()).close();
@@ -31,4 +37,4 @@ export const oracle: Connector<ConnectionOf<'oracle'>> = {
       return new SqlTarget(await new OracleWriter(config, signal).open(), config.workSchema);
     },
   },
-};
+});

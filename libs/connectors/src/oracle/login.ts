@@ -1,8 +1,9 @@
 import type { ConnectionAttributes } from 'oracledb';
-import { type ConnectionOf, isLocalHost, MillraceError } from '#model';
+import { isLocalHost, MillraceError } from '#model';
 import { parseServerUrl } from '#kits/database/server-url';
+import type { OracleConfig } from './settings.js';
 
-export function loginOf(config: ConnectionOf<'oracle'>): ConnectionAttributes {
+export function loginOf(config: OracleConfig): ConnectionAttributes {
   const url = parseServerUrl(config.url);
   const host = config.host ?? url.host;
   const sid = config.sid ?? (config.database ? undefined : url.parameters.get('sid'));

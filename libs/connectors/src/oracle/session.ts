@@ -1,5 +1,4 @@
 import oracledb, { type Connection, type ExecuteOptions } from 'oracledb';
-import type { ConnectionOf } from '#model';
 import type { Row } from '#sql';
 import type { Catalog, Session, TransactionStep } from '#kits/database/session';
 import { untilAborted } from '#kits/database/until-aborted';
@@ -7,6 +6,7 @@ import { type Described, OracleCatalog } from './catalog.js';
 import { oracleDialect } from './dialect.js';
 import { explainOracleError } from './errors.js';
 import { loginOf } from './login.js';
+import type { OracleConfig } from './settings.js';
 import { DATE_FORMAT } from './spelling.js';
 
 /** So that values have one spelling and one order, whatever the server's defaults. */
@@ -38,7 +38,7 @@ export class OracleSession implements Session {
   private closed?: Promise<void>;
 
   constructor(
-    private readonly config: ConnectionOf<'oracle'>,
+    private readonly config: OracleConfig,
     private readonly signal?: AbortSignal,
   ) {}
 

@@ -1,9 +1,10 @@
 import type { ConnectionOptions } from 'node:tls';
 import type pg from 'pg';
 import { parse, toClientConfig } from 'pg-connection-string';
-import { codeOf, type ConnectionOf, messageOf, MillraceError, postgresNeedsTls } from '#model';
+import { codeOf, messageOf, MillraceError, postgresNeedsTls } from '#model';
+import type { PostgresConfig } from './settings.js';
 
-type Config = Omit<ConnectionOf<'postgres'>, 'type'>;
+type Config = Omit<PostgresConfig, 'type'>;
 
 export function clientConfig(config: Config): pg.ClientConfig {
   const { host, port, database, user, password, tls } = config;

@@ -1,10 +1,16 @@
-import type { ConnectionOf, Connector } from '#model';
+import { defineConnector } from '#connector-api';
 import { LogSource } from '#kits/change-log/log-source';
 import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { postgresDialect } from './dialect.js';
 import { stagedMoney } from './money.js';
+import { postgresSettings } from './settings.js';
 
-export const postgres: Connector<ConnectionOf<'postgres'>> = {
+export default defineConnector({
+  type: 'postgres',
+  label: 'PostgreSQL',
+  about: 'Database',
+  kind: 'database',
+  settings: postgresSettings,
   async test(config) {
     const { PostgresSession } = await import('./session.js');
     await (await new PostgresSession(config).open()).close();
@@ -34,4 +40,4 @@ export const postgres: Connector<ConnectionOf<'postgres'>> = {
       return new SqlTarget(await new PostgresWriter(config, signal).open(), config.workSchema);
     },
   },
-};
+});

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { type ConnectionOf, itemAt, MillraceError } from '#model';
+import { itemAt, MillraceError } from '#model';
 import type { Dialect, Row } from '#sql';
 import type { Catalog, Session } from '#kits/database/session';
 import type { TableActivity } from '#kits/database/table-activity';
@@ -10,6 +10,7 @@ import { postgresDialect } from './dialect.js';
 import { explainPostgresError } from './errors.js';
 import { isWorthKeeping, keepIdleClient, type OpenClient, takeIdleClient } from './idle-clients.js';
 import { PooledSettings } from './pooled-settings.js';
+import type { PostgresConfig } from './settings.js';
 
 /** So that values have one spelling whatever the server's defaults, and a long load is not cut off. */
 const COMMON_SETTINGS = {
@@ -47,7 +48,7 @@ export class PostgresSession implements Session {
   private running = 0;
 
   constructor(
-    private readonly config: ConnectionOf<'postgres'>,
+    private readonly config: PostgresConfig,
     private readonly signal?: AbortSignal,
   ) {}
 

@@ -1,10 +1,16 @@
-import type { ConnectionOf, Connector } from '#model';
+import { defineConnector } from '#connector-api';
 import { widensOnly } from '#kits/database/in-place-widening';
 import { SqlSource } from '#kits/database/sql-source';
 import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { redshiftDialect } from './dialect.js';
+import { redshiftSettings } from './settings.js';
 
-export const redshift: Connector<ConnectionOf<'redshift'>> = {
+export default defineConnector({
+  type: 'redshift',
+  label: 'Redshift',
+  about: 'Warehouse',
+  kind: 'database',
+  settings: redshiftSettings,
   async test(config) {
     const { RedshiftSession } = await import('./session.js');
     await (await new RedshiftSession(config).open()).close();
@@ -31,4 +37,4 @@ export const redshift: Connector<ConnectionOf<'redshift'>> = {
       return new SqlTarget(await new RedshiftWriter(config, signal).open(), config.workSchema);
     },
   },
-};
+});

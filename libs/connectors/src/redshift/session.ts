@@ -1,11 +1,11 @@
 import pg from 'pg';
-import type { ConnectionOf } from '#model';
 import type { Dialect, Row } from '#sql';
 import type { Catalog, Session } from '#kits/database/session';
 import { clientConfig } from '../postgres/client-config.js';
 import { RedshiftCatalog } from './catalog.js';
 import { redshiftDialect } from './dialect.js';
 import { explainRedshiftError } from './errors.js';
+import type { RedshiftConfig } from './settings.js';
 
 const DEFAULT_PORT = 5439;
 
@@ -26,7 +26,7 @@ export class RedshiftSession implements Session {
   private lost?: Error;
 
   constructor(
-    config: ConnectionOf<'redshift'>,
+    config: RedshiftConfig,
     protected readonly signal?: AbortSignal,
   ) {
     const options = clientConfig(config);

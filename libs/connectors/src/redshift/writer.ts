@@ -1,19 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { DeleteObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
-import { type Column, type ConnectionOf, type EarlyChunk, MillraceError } from '#model';
+import { type Column, type EarlyChunk, MillraceError } from '#model';
 import type { WorkTable } from '#sql';
 import { createS3Client, explainS3Error, parseS3Url } from '#staging/s3';
 import { queryTexts, type WritingSession } from '#kits/database/session';
 import { CopyFiles } from '#kits/database/text-rows';
 import { redshiftDialect as dialect } from './dialect.js';
 import { RedshiftSession } from './session.js';
+import type { RedshiftConfig } from './settings.js';
 
-type Stage = NonNullable<ConnectionOf<'redshift'>['stage']>;
+type Stage = NonNullable<RedshiftConfig['stage']>;
 
 export class RedshiftWriter extends RedshiftSession implements WritingSession {
   private readonly stage: Stage;
 
-  constructor(config: ConnectionOf<'redshift'>, signal?: AbortSignal) {
+  constructor(config: RedshiftConfig, signal?: AbortSignal) {
     super(config, signal);
     if (!config.stage) {
       throw new MillraceError('invalid_config', 'Redshift loads from S3: set stage.path to s3://bucket/prefix');

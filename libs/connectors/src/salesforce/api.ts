@@ -1,9 +1,10 @@
 import { z } from 'zod';
-import { type ConnectionOf, type ErrorCode, MillraceError, suggestion } from '#model';
+import { type ErrorCode, MillraceError, secretsOf, suggestion } from '#model';
 import { HttpClient } from '#kits/http/http-client';
 import { recordSchema, type Refusal } from '#kits/http/replies';
 import { objectSchema, type SalesforceObject } from './fields.js';
 import { type Login, logIn } from './login.js';
+import { type SalesforceConfig, salesforceSettings } from './settings.js';
 
 const DEFAULT_VERSION = '62.0';
 
@@ -36,11 +37,11 @@ export class SalesforceApi {
   readonly http: HttpClient;
   readonly root: string;
 
-  constructor(config: ConnectionOf<'salesforce'>, signal?: AbortSignal) {
+  constructor(config: SalesforceConfig, signal?: AbortSignal) {
     this.root = `/services/data/v${config.apiVersion ?? DEFAULT_VERSION}`;
     this.http = new HttpClient(
       { name: 'Salesforce', access: () => logIn(config, signal), readRefusal },
-      config,
+      secretsOf(salesforceSettings, config),
       signal,
     );
   }

@@ -1,23 +1,21 @@
-import {
-  type ConfigProblem,
-  type ConnectionOf,
-  type Connector,
-  type Fault,
-  incrementalOf,
-  type LoadType,
-  type MappingInput,
-  problemsOf,
-} from '#model';
+import { defineConnector } from '#connector-api';
+import { type ConfigProblem, type Fault, incrementalOf, type LoadType, type MappingInput, problemsOf } from '#model';
 import { FILE_CAPABILITIES } from '../file/target/capabilities.js';
 import { openOutlet } from '#kits/files/stores/open-outlet';
 import { sourceFaults } from '#kits/http/refusals';
+import { type SalesforceConfig, salesforceSettings } from './settings.js';
 
-export const salesforce: Connector<ConnectionOf<'salesforce'>> = {
+export default defineConnector({
+  type: 'salesforce',
+  label: 'Salesforce',
+  about: 'Web service',
+  kind: 'service',
+  settings: salesforceSettings,
   async test(config) {
     const { SalesforceApi } = await import('./api.js');
     await new SalesforceApi(config).objects();
     if (!config.state) return;
-    const place = await openOutlet({ type: 'file', ...config.state });
+    const place = await openOutlet(config.state);
     await place.list('').finally(() => place.close());
   },
   source: {
@@ -53,7 +51,7 @@ export const salesforce: Connector<ConnectionOf<'salesforce'>> = {
       return new SalesforceTarget(config, signal);
     },
   },
-};
+});
 
 const LOADS: LoadType[] = [
   'append',
@@ -64,7 +62,7 @@ const LOADS: LoadType[] = [
   'incremental_delete',
 ];
 
-function targetRefusals(mapping: MappingInput, { state }: ConnectionOf<'salesforce'>): ConfigProblem[] {
+function targetRefusals(mapping: MappingInput, { state }: SalesforceConfig): ConfigProblem[] {
   const { load = 'full_refresh', target, columns = [], rejects, options } = mapping;
   const needsDatabase = 'applies only when the target is a database';
   return problemsOf([

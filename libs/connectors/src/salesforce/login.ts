@@ -1,6 +1,7 @@
-import { type ConnectionOf, MillraceError } from '#model';
+import { MillraceError, secretsOf } from '#model';
 import type { Access } from '#kits/http/http-client';
 import { type Grant, refreshGrant, requestToken, signedGrant } from '#kits/http/oauth';
+import { type SalesforceConfig, salesforceSettings } from './settings.js';
 
 const PRODUCTION = 'https://login.salesforce.com';
 const SANDBOXES = 'https://test.salesforce.com';
@@ -10,13 +11,13 @@ export interface Login extends Access {
   org: string;
 }
 
-export async function logIn(config: ConnectionOf<'salesforce'>, signal?: AbortSignal): Promise<Login> {
+export async function logIn(config: SalesforceConfig, signal?: AbortSignal): Promise<Login> {
   const { endpoint = PRODUCTION, accessToken } = config;
   if (accessToken) return loginOf(endpoint, accessToken);
   const url = endpoint.replace(/\/*$/, '/services/oauth2/token');
   const token = await requestToken(
     { name: "Salesforce's login", url, grant: grantOf(config, endpoint) },
-    config,
+    secretsOf(salesforceSettings, config),
     signal,
   );
   return loginOf(instanceOf(endpoint, token.instance_url), token.access_token, token.id);
@@ -38,7 +39,7 @@ function loginOf(base: string, token: string, identity = ''): Login {
   return { base, authorization: `Bearer ${token}`, org: id ?? new URL(base).hostname.replace(/[^\w.-]/g, '_') };
 }
 
-function grantOf(config: ConnectionOf<'salesforce'>, endpoint: string): Grant {
+function grantOf(config: SalesforceConfig, endpoint: string): Grant {
   const { clientId, clientSecret, refreshToken, user, privateKey } = config;
   if (privateKey) {
     const isSandbox = /^test\.|\.(sandbox|scratch)\.my\./.test(new URL(endpoint).hostname);

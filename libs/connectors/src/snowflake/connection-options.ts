@@ -1,11 +1,10 @@
 import { createPrivateKey } from 'node:crypto';
 import type { ConnectionOptions } from 'snowflake-sdk';
-import { type ConnectionOf, MillraceError } from '#model';
+import { MillraceError } from '#model';
 import { parseServerUrl } from '#kits/database/server-url';
+import type { SnowflakeConfig } from './settings.js';
 
-type Config = ConnectionOf<'snowflake'>;
-
-export function connectionOptions(config: Config): ConnectionOptions {
+export function connectionOptions(config: SnowflakeConfig): ConnectionOptions {
   const url = parseServerUrl(config.url);
   const [database, schema] = url.database?.split('/') ?? [];
   const named = (name: 'warehouse' | 'role'): string | undefined =>
@@ -32,7 +31,7 @@ export function connectionOptions(config: Config): ConnectionOptions {
   };
 }
 
-function credentials({ privateKey: key, passphrase }: Config, password: string): ConnectionOptions {
+function credentials({ privateKey: key, passphrase }: SnowflakeConfig, password: string): ConnectionOptions {
   if (key === undefined) {
     if (!password) throw new MillraceError('invalid_config', 'it needs a "privateKey" or a "password"');
     return { password };

@@ -1,8 +1,10 @@
-import type { Column, ConnectionOf, Connector } from '#model';
+import { defineConnector } from '#connector-api';
+import type { Column } from '#model';
 import { widensOnly } from '#kits/database/in-place-widening';
 import { SqlSource } from '#kits/database/sql-source';
 import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { snowflakeDialect } from './dialect.js';
+import { snowflakeSettings } from './settings.js';
 
 /** A longer text, or more digits before the point. */
 function canWiden({ type: from }: Column, { type: to }: Column): boolean {
@@ -10,7 +12,12 @@ function canWiden({ type: from }: Column, { type: to }: Column): boolean {
   return from.kind === 'text' && to.kind === 'text';
 }
 
-export const snowflake: Connector<ConnectionOf<'snowflake'>> = {
+export default defineConnector({
+  type: 'snowflake',
+  label: 'Snowflake',
+  about: 'Warehouse',
+  kind: 'database',
+  settings: snowflakeSettings,
   async test(config) {
     const { SnowflakeSession } = await import('./session.js');
     const session = await new SnowflakeSession(config).open();
@@ -39,4 +46,4 @@ export const snowflake: Connector<ConnectionOf<'snowflake'>> = {
       return new SqlTarget(await new SnowflakeWriter(config, signal).open(), config.workSchema);
     },
   },
-};
+});

@@ -1,5 +1,5 @@
 import type { Connection, RowStatement, StatementOption } from 'snowflake-sdk';
-import { type ConnectionOf, MillraceError } from '#model';
+import { MillraceError } from '#model';
 import type { Dialect, Row } from '#sql';
 import type { Catalog, Session } from '#kits/database/session';
 import { SnowflakeCatalog } from './catalog.js';
@@ -7,6 +7,7 @@ import { connectionOptions } from './connection-options.js';
 import { snowflakeDialect, TEMPORAL_FORMATS } from './dialect.js';
 import { loadDriver } from './driver.js';
 import { explainSnowflakeError } from './errors.js';
+import type { SnowflakeConfig } from './settings.js';
 
 const LOGIN_TIMEOUT_MS = 30_000;
 const ZONED = `${TEMPORAL_FORMATS.timestamp}TZH:TZM`;
@@ -27,7 +28,7 @@ export class SnowflakeSession implements Session {
   private closed?: Promise<void>;
 
   constructor(
-    private readonly config: ConnectionOf<'snowflake'>,
+    private readonly config: SnowflakeConfig,
     protected readonly signal?: AbortSignal,
   ) {}
 

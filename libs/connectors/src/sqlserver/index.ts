@@ -1,9 +1,15 @@
-import type { ConnectionOf, Connector } from '#model';
+import { defineConnector } from '#connector-api';
 import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { sqlServerDialect } from './dialect.js';
+import { sqlserverSettings } from './settings.js';
 import { fitIntoTable } from './types.js';
 
-export const sqlserver: Connector<ConnectionOf<'sqlserver'>> = {
+export default defineConnector({
+  type: 'sqlserver',
+  label: 'SQL Server',
+  about: 'Database',
+  kind: 'database',
+  settings: sqlserverSettings,
   async test(config) {
     const { SqlServerSession } = await import('./session.js');
     await (await new SqlServerSession(config).open()).close();
@@ -31,4 +37,4 @@ export const sqlserver: Connector<ConnectionOf<'sqlserver'>> = {
       return new SqlTarget(await new SqlServerWriter(config, signal).open(), config.workSchema);
     },
   },
-};
+});

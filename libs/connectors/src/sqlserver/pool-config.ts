@@ -1,8 +1,9 @@
 import type { config as PoolConfig } from 'mssql';
-import { type ConnectionOf, isLocalHost, MillraceError } from '#model';
+import { isLocalHost, MillraceError } from '#model';
 import { parseServerUrl } from '#kits/database/server-url';
+import type { SqlServerConfig } from './settings.js';
 
-export function poolConfigOf(config: ConnectionOf<'sqlserver'>): PoolConfig {
+export function poolConfigOf(config: SqlServerConfig): PoolConfig {
   const url = parseServerUrl(config.url);
   // One that is passed over could be a demand for TLS.
   if (url.parameters.size > 0) {

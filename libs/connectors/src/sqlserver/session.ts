@@ -1,5 +1,5 @@
 import mssql, { type config as PoolConfig, type ConnectionPool, type IResult, type Request } from 'mssql';
-import { type ConnectionOf, MillraceError } from '#model';
+import { MillraceError } from '#model';
 import type { Row } from '#sql';
 import type { Catalog, Session } from '#kits/database/session';
 import { untilAborted } from '#kits/database/until-aborted';
@@ -7,6 +7,7 @@ import { SqlServerCatalog } from './catalog.js';
 import { sqlServerDialect } from './dialect.js';
 import { errorNumberOf, explainRefusal, explainSqlServerError } from './errors.js';
 import { poolConfigOf } from './pool-config.js';
+import type { SqlServerConfig } from './settings.js';
 
 type Connection = Parameters<NonNullable<PoolConfig['beforeConnect']>>[0];
 type Value = string | number | boolean | null;
@@ -26,7 +27,7 @@ export class SqlServerSession implements Session {
   private lost?: Error;
 
   constructor(
-    private readonly config: ConnectionOf<'sqlserver'>,
+    private readonly config: SqlServerConfig,
     private readonly signal?: AbortSignal,
   ) {}
 

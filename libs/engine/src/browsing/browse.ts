@@ -1,4 +1,11 @@
-import type { ListedTable, ScanRequest, Source, SourceSelection, TableSample } from '#model';
+import {
+  type ListedTable,
+  MillraceError,
+  type ScanRequest,
+  type Source,
+  type SourceSelection,
+  type TableSample,
+} from '#model';
 import { cutChunks, type Fields, parseRows } from '#staging';
 import type { Connections } from '../connections.js';
 
@@ -32,6 +39,7 @@ export function sampleTable(selection: SourceSelection, limit: number, connectio
 }
 
 export async function* scanBatches(source: Source, request: ScanRequest): AsyncGenerator<Fields[]> {
+  if (!source.scan) throw new MillraceError('invalid_config', 'a connection of this type cannot show its rows');
   for await (const { bytes } of cutChunks(source.scan(request), 'csv', BATCH_BYTES))
     yield [...parseRows(bytes.toString())];
 }

@@ -27,7 +27,7 @@ export async function checkSource(mapping: Mapping, target: TargetInspection, co
     const source = await session.describe(selection);
     refuseOwnSource(mapping, source, target);
     const { columns, key } = project(mapping, source, target, null);
-    await session.check({
+    await session.check?.({
       selection,
       columns,
       incremental: incrementalOf(mapping),

@@ -9,7 +9,8 @@ import {
   type TargetCapabilities,
   TEXT,
 } from '#model';
-import { type Connections, OWN_DUCKDB } from '../connections.js';
+import { OWN_DUCKDB } from '../connection-facts.js';
+import type { Connections } from '../connections.js';
 import { ColumnSizing, type MeasuredTarget } from '../planning/column-sizing.js';
 import type { Destination } from '../planning/destination.js';
 import type { PlanDraft, PlannedRead } from '../planning/plan-draft.js';

@@ -13,7 +13,7 @@ import {
   type SourceEntry,
   type State,
 } from '#model';
-import { OWN_DUCKDB } from '../connections.js';
+import { OWN_DUCKDB } from '../connection-facts.js';
 import { planLoad } from '../planning/build-plan.js';
 import { type Destination, stateToStartFrom } from '../planning/destination.js';
 import type { PlanDraft } from '../planning/plan-draft.js';

@@ -15,7 +15,7 @@ import {
   takesRowsAgain,
 } from '#model';
 import { CHANGE_COLUMN } from '#sql';
-import { OWN_DUCKDB } from '../connections.js';
+import { OWN_DUCKDB } from '../connection-facts.js';
 import type { Destination } from '../planning/destination.js';
 import type { PlanDraft, PlannedRead } from '../planning/plan-draft.js';
 import { afterMask } from '../values/mask-rows.js';

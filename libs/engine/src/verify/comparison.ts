@@ -54,7 +54,7 @@ export class Comparison {
 
   static async of(mapping: Mapping, connections: Connections): Promise<Comparison> {
     refuseUncomparable(mapping);
-    if (connections.isFolder(mapping.target.connection)) {
+    if (connections.writesFiles(mapping.target.connection)) {
       throw new MillraceError('invalid_config', 'a target that is a file cannot be verified');
     }
     const target = await connections.inspectTarget(mapping);
@@ -75,9 +75,10 @@ export class Comparison {
   /** Each use has a session of its own and waits for no other, so a connection with room for one is enough. */
   withRows<T>(side: Side, use: (rows: RowSet) => T | Promise<T>): Promise<T> {
     const request = side === 'source' ? this.sourceRows() : this.targetRows();
-    return this.connections.withSource(request.selection.connection, async (session) =>
-      use(await session.compare(request)),
-    );
+    return this.connections.withSource(request.selection.connection, async (session) => {
+      if (!session.compare) throw new MillraceError('invalid_config', 'a connection of this type cannot be verified');
+      return use(await session.compare(request));
+    });
   }
 
   /** At once. If one fails the other is still waited for, so that no session outlives the call. */

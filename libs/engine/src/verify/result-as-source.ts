@@ -12,6 +12,7 @@ import {
   MillraceError,
   onlyTests,
   rulesOf,
+  scratchConnection,
   type Verification,
 } from '#model';
 import { makeScratchFolder } from '#staging';
@@ -43,7 +44,7 @@ export async function withResultAsSource<T>(
   try {
     const connections = {
       ...configs,
-      [RESULT]: { type: 'duckdb', path: join(scratch.path, 'result.duckdb') } as const,
+      [RESULT]: scratchConnection(options.connectors, join(scratch.path, 'result.duckdb')),
     };
     const place = { connection: RESULT, table: 'result' };
     const engine = engineOf(facts);

@@ -10,6 +10,7 @@ import {
   targetTableOf,
   type Verification,
 } from '#model';
+import { ConnectionFacts } from '../connection-facts.js';
 import { Connections } from '../connections.js';
 import { retrying } from '../coordination/retry.js';
 import type { RunSpec } from '../run-spec.js';
@@ -36,7 +37,8 @@ export async function verifyMapping(
   options: VerifyOptions,
 ): Promise<Verification> {
   const all = destinationsOf(mapping);
-  const isDatabase = ({ target }: Mapping): boolean => connections[target.connection]?.type !== 'file';
+  const facts = new ConnectionFacts(options.connectors, connections);
+  const isDatabase = ({ target }: Mapping): boolean => !facts.writesFiles(target.connection);
   const compared = all.some(isDatabase) ? all.filter(isDatabase) : all;
   const results: Verification[] = [];
   for (const destination of compared) {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { z } from 'zod';
-import { codeOf, type Connection, HIDDEN, messageOf, MillraceError, scrubSecrets } from '#model';
+import { codeOf, HIDDEN, messageOf, MillraceError, scrubSecrets } from '#model';
 import { faultOfRefusal, readReply, type Refusal, type RefusalReader, retryAfterMs } from './replies.js';
 
 /** Where requests go, and what they prove themselves with. */
@@ -58,7 +58,8 @@ export class HttpClient {
 
   constructor(
     private readonly service: Service,
-    private readonly config: Connection,
+    /** The connection's, from `secretsOf`. They are removed from what the service says. */
+    private readonly secrets: string[],
     readonly signal?: AbortSignal,
   ) {}
 
@@ -179,7 +180,7 @@ export class HttpClient {
   /** Secrets go first: one that is cut in two would no longer be found. */
   private shown(text: string): string {
     const clean = [...this.tokens].reduce((rest, token) => rest.replaceAll(token, HIDDEN), text);
-    return scrubSecrets(clean, this.config).replace(/\s+/g, ' ').slice(0, SHOWN_LENGTH);
+    return scrubSecrets(clean, this.secrets).replace(/\s+/g, ' ').slice(0, SHOWN_LENGTH);
   }
 }
 

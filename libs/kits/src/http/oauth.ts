@@ -1,6 +1,6 @@
 import { sign } from 'node:crypto';
 import { z } from 'zod';
-import { type Connection, MillraceError } from '#model';
+import { MillraceError } from '#model';
 import { HttpClient } from './http-client.js';
 import type { Refusal } from './replies.js';
 
@@ -19,10 +19,10 @@ const ASSERTION_SECONDS = 180;
 
 export function requestToken(
   { name, url, grant }: { name: string; url: string; grant: Grant },
-  config: Connection,
+  secrets: string[],
   signal?: AbortSignal,
 ): Promise<z.infer<typeof tokenSchema>> {
-  const client = new HttpClient({ name, access: () => Promise.resolve({ base: url }), readRefusal }, config, signal);
+  const client = new HttpClient({ name, access: () => Promise.resolve({ base: url }), readRefusal }, secrets, signal);
   const fields = Object.entries(grant).filter((field): field is [string, string] => field[1] !== undefined);
   return client.json({ method: 'POST', path: '', body: new URLSearchParams(fields) }, tokenSchema);
 }

@@ -4,7 +4,6 @@ import {
   type Column,
   type Incremental,
   type ListedTable,
-  MillraceError,
   type Partition,
   type Position,
   type PreparedRead,
@@ -12,7 +11,6 @@ import {
   type ReadPlan,
   type ReadRequest,
   requireByName,
-  type RowSet,
   type ScanRequest,
   type Source,
   type SourceDescription,
@@ -113,10 +111,6 @@ export class WebSource implements Source {
 
   async positionAt(selection: SourceSelection, incremental: Incremental, watermark: string): Promise<Position> {
     return cursorOf(await this.tableOf(selection), incremental).positionAt(watermark, incremental);
-  }
-
-  compare(): Promise<RowSet> {
-    return Promise.reject(new MillraceError('invalid_config', 'a web service cannot be verified'));
   }
 
   close(): Promise<void> {

@@ -51,7 +51,7 @@ test('a reply that stalls is a passing fault, and a token in an error is hidden'
   const access = { base: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, authorization: 'Bearer issued' };
   const client = new HttpClient(
     { name: 'It', access: () => Promise.resolve(access), readRefusal: (_, json) => ({ reason: String(json) }) },
-    { type: 'mailchimp', apiKey: 'key' },
+    ['key'],
   );
   await expect(client.bytes({ path: '/stall', patienceMs: 50 })).rejects.toMatchObject({
     remedy: 'retry',

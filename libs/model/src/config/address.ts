@@ -1,7 +1,5 @@
-import type { Connection } from './connection.js';
-
 /** Where a connection leads, without a login or parameters, so that it can be stored and shown. */
-export function addressOf(config: Connection): string | undefined {
+export function addressOf(config: object): string | undefined {
   const { url, path, host, port } = config as Partial<{ url: string; path: string; host: string; port: number }>;
   const place = path ?? url;
   const parsed = place?.includes('://') ? URL.parse(place) : null;

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { annotationFields, textSchema } from './fields.js';
+import { secret } from './setting-marks.js';
 
 const maskSchema = z
   .strictObject({
     method: z.enum(['hmac', 'redact', 'nullify']),
-    secret: z.string().min(1).optional().describe('For hmac'),
+    secret: secret(z.string().min(1)).optional().describe('For hmac'),
   })
   .refine(({ method, secret }) => method !== 'hmac' || secret !== undefined, 'hmac needs a "secret"');
 

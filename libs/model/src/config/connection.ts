@@ -1,76 +1,41 @@
 import { z } from 'zod';
-import { databaseFields, hasAddress, NO_ADDRESS, serverFields, urlSchema } from './connection-fields.js';
-import { commonFields, textSchema, memoryLimitSchema } from './fields.js';
-import { fileSettingsSchema } from './file-settings.js';
-import { oracleSchema, sqlserverSchema } from './vendor-databases.js';
-import { informixSchema, odbcSchema } from './odbc.js';
-import { redshiftSchema, snowflakeSchema } from './warehouses.js';
-import { ga4Schema, mailchimpSchema, salesforceSchema } from './web-services.js';
+import { annotationFields, textSchema } from './fields.js';
+import { type SecretSyntax, type SettingMarks, withSecretsIn } from './setting-marks.js';
 
-const postgresSchema = z
-  .strictObject({ type: z.literal('postgres'), url: urlSchema('postgres://', 'postgresql://'), ...serverFields })
-  .refine(hasAddress, NO_ADDRESS);
+/** The settings that every connection has, beside its `type` and its connector's own. */
+export const commonFields = {
+  usage: z.enum(['source', 'target', 'both']).optional().describe('What mappings may use it as; default both'),
+  locked: z.boolean().optional().describe('On a server, refuses edits until it is set to false'),
+  ...annotationFields,
+};
 
-const mysqlSchema = z
-  .strictObject({ type: z.literal('mysql'), url: urlSchema('mysql://', 'mariadb://'), ...serverFields })
-  .refine(hasAddress, NO_ADDRESS);
+/** A connection whose connector has these settings. */
+export type ConnectionWith<Settings extends z.ZodType> = z.output<Settings> &
+  z.output<z.ZodObject<typeof commonFields>> & { type: string };
 
-const duckdbSchema = z.strictObject({
-  type: z.literal('duckdb'),
-  path: textSchema.describe('The database file, which is made if it is missing'),
-  memoryLimit: memoryLimitSchema.optional().describe('Such as 2GB; by default 128 MiB, raised when that is too little'),
-  ...databaseFields,
-  ...commonFields,
-});
+/** The engine acts on these settings, for each connector that has them among its own. */
+export const sessionFields = {
+  workSchema: textSchema.optional().describe("Holds work and state tables; by default the target table's schema"),
+  maxConnections: z.int().min(1).optional().describe('The most sessions that are open on it at once'),
+};
+
+/** A connection of any type. Only its connector knows the other settings. */
+export type Connection = ConnectionWith<z.ZodObject<typeof sessionFields>> & { [setting: string]: unknown };
+
+/** An optional URL with one of these beginnings. Its password and secret parameters are hidden. */
+export function urlSchema(prefixes: string[], syntax: SecretSyntax = 'url'): z.ZodOptional<z.ZodString> {
+  const url = textSchema.regex(new RegExp(`^(${prefixes.join('|')})`), `must begin with ${prefixes.join(' or ')}`);
+  return withSecretsIn(syntax, url)
+    .optional()
+    .describe(`Begins with ${prefixes[0]}. The parts given beside it take precedence`);
+}
 
 /** Whether a `path` is somewhere other than on this machine. */
 export function isUrl(path: string): boolean {
   return /^[a-z][a-z\d+.-]+:\/\//i.test(path);
 }
 
-/** Whether a `path` is on an SFTP or FTP server, which Millrace writes to and does not read. */
-export function isFileServer(path: string): boolean {
-  return /^s?ftp:\/\/([^/?#]*@)?[^/?#@]+(\/[^?#@]*)?$/.test(path) && URL.canParse(path);
+/** Whether a setting names a file or a folder on this machine. */
+export function isLocalPath(text: string, { 'x-path': mark }: SettingMarks): boolean {
+  return mark === 'local' || (mark === 'local-or-url' && !isUrl(text));
 }
-
-const fileSchema = z.strictObject({
-  type: z.literal('file'),
-  path: textSchema
-    .refine(
-      (path) => !isUrl(path) || /^s3:\/\/[^/@:]+(\/|$)/.test(path) || isFileServer(path),
-      'must be a folder, s3://bucket/prefix, or sftp:// or ftp://user@host/folder with any / ? # @ in a part %-encoded',
-    )
-    .describe('A folder, s3://bucket/prefix, or for a target sftp:// or ftp://user@host/folder'),
-  endpoint: urlSchema('http://', 'https://').describe('Of an S3-compatible server'),
-  region: textSchema.optional().describe("The bucket's"),
-  accessKeyId: textSchema.optional().describe("By default the AWS SDK's usual chain"),
-  secretAccessKey: textSchema.optional(),
-  sessionToken: textSchema.optional(),
-  user: textSchema.optional().describe('For SFTP and FTP; takes precedence over the one in the path'),
-  password: z.string().optional().describe('For SFTP and FTP'),
-  privateKey: textSchema.optional().describe('For SFTP: the text of the key'),
-  passphrase: textSchema.optional().describe('Of the private key'),
-  hostKey: textSchema.optional().describe("For SFTP: the server's public key, or its SHA256: fingerprint"),
-  ...fileSettingsSchema.shape,
-  ...commonFields,
-});
-
-export const connectionSchema = z.discriminatedUnion('type', [
-  postgresSchema,
-  mysqlSchema,
-  sqlserverSchema,
-  oracleSchema,
-  redshiftSchema,
-  snowflakeSchema,
-  informixSchema,
-  odbcSchema,
-  duckdbSchema,
-  fileSchema,
-  salesforceSchema,
-  ga4Schema,
-  mailchimpSchema,
-]);
-
-export type Connection = z.infer<typeof connectionSchema>;
-export type ConnectionType = Connection['type'];
-export type ConnectionOf<Type extends ConnectionType> = Extract<Connection, { type: Type }>;

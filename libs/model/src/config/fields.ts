@@ -20,13 +20,6 @@ export const annotationFields = {
   tags: z.array(textSchema).optional(),
 };
 
-/** Of every connection. */
-export const commonFields = {
-  usage: z.enum(['source', 'target', 'both']).optional().describe('What mappings may use it as; default both'),
-  locked: z.boolean().optional().describe('On a server, refuses edits until it is set to false'),
-  ...annotationFields,
-};
-
 export function exactlyOneOf(a: string, b: string): [(value: Record<string, unknown>) => boolean, string] {
   return [(value) => (value[a] === undefined) !== (value[b] === undefined), `needs either "${a}" or "${b}", not both`];
 }

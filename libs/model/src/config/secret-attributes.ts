@@ -1,9 +1,11 @@
 import { unescape } from 'node:querystring';
+import type { SecretSyntax } from './setting-marks.js';
 
 /** The place of a secret in a text. */
 export type Span = [start: number, end: number];
 
-const SECRET_NAME = /pass|pwd|secret|token|credential|signature|(api|access|account|private)_?key$/i;
+/** Names that are usually given to secrets. */
+export const SECRET_NAME = /pass|pwd|secret|token|credential|signature|(api|access|account|private)_?key$/i;
 
 /** Each ODBC driver has its own names for secrets, so only the attributes that are known to hold none are shown. */
 const PUBLIC_ODBC_NAMES = new Set(
@@ -24,16 +26,17 @@ const ODBC_ATTRIBUTE = new RegExp(`([^=;]*)=((?:${QUOTED})?[^;]*)`, 'dg');
 const URL_PASSWORD = /^([^:/]+:\/\/[^:]*):(.+)(?=@)/dgs;
 
 /** The spans may overlap, where a URL can be read in two ways. */
-export function secretsInUrl(url: string): Span[] {
-  const parameters = /^\s*(odbc|informix):/i.test(url)
-    ? valueSpans(url, ODBC_PARAMETER, (name, value) => isOdbcSecret(unescape(name), unescape(value)))
-    : valueSpans(url, URL_PARAMETER, (name) => SECRET_NAME.test(unescape(name)));
-  return [...valueSpans(url, URL_PASSWORD, () => true), ...parameters];
-}
+export const SECRET_FINDERS: Record<SecretSyntax, (text: string) => Span[]> = {
+  url: (url) => [...passwordIn(url), ...valueSpans(url, URL_PARAMETER, (name) => SECRET_NAME.test(unescape(name)))],
+  'odbc-url': (url) => [
+    ...passwordIn(url),
+    ...valueSpans(url, ODBC_PARAMETER, (name, value) => isOdbcSecret(unescape(name), unescape(value))),
+  ],
+  attributes: (text) => valueSpans(text, ODBC_ATTRIBUTE, isOdbcSecret),
+};
 
-/** In a text of the form `Name=value;Name={value}`. */
-export function secretsInAttributes(text: string): Span[] {
-  return valueSpans(text, ODBC_ATTRIBUTE, isOdbcSecret);
+function passwordIn(url: string): Span[] {
+  return valueSpans(url, URL_PASSWORD, () => true);
 }
 
 function isOdbcSecret(name: string, value: string): boolean {

@@ -1,45 +1,19 @@
 import { unescape } from 'node:querystring';
-import type { Connection } from './connection.js';
-import type { WrittenInput } from './mapping-schema.js';
-import { secretsInAttributes, secretsInUrl, type Span } from './secret-attributes.js';
+import type { z } from 'zod';
+import { SECRET_FINDERS, type Span } from './secret-attributes.js';
+import { mapSettings, type SettingMarks } from './setting-marks.js';
 
 export const HIDDEN = '********';
 
-export const SECRET_FIELDS: ReadonlySet<string> = new Set([
-  'password',
-  'key',
-  'secret',
-  'secretAccessKey',
-  'sessionToken',
-  'privateKey',
-  'passphrase',
-  'connectionString',
-  'apiKey',
-  'accessToken',
-  'refreshToken',
-  'clientSecret',
-  'serviceAccountKey',
-]);
+/** Replaces what the schema marks as secret, and any setting that the schema does not know, which could be one. */
+export function replaceSecrets<T>(schema: z.ZodType, settings: T, replace: (secret: string) => string): T {
+  return mapSettings(schema, settings, (text, marks) =>
+    marks.writeOnly || marks.isUnknown ? replace(text) : replaceSpans(text, spansIn(text, marks), replace),
+  );
+}
 
-/** The fields of which only a part is secret. People paste whole connection strings into `dsn` and `driver`. */
-const PARTLY_SECRET_FIELDS = new Map<string, (text: string) => Span[]>([
-  ['url', secretsInUrl],
-  ['path', secretsInUrl],
-  ['endpoint', secretsInUrl],
-  ['dsn', secretsInAttributes],
-  ['driver', secretsInAttributes],
-]);
-
-/** A mapping's secrets are those of its masks. Its `key` is never text, so it is not taken for one. */
-type Definition = Connection | WrittenInput;
-
-export function replaceSecrets<T extends Definition>(definition: T, replace: (secret: string) => string): T {
-  const json = JSON.stringify(definition, (field, value: unknown) => {
-    if (typeof value !== 'string') return value;
-    if (SECRET_FIELDS.has(field)) return replace(value);
-    return replaceSpans(value, PARTLY_SECRET_FIELDS.get(field)?.(value) ?? [], replace);
-  });
-  return JSON.parse(json) as T;
+function spansIn(text: string, { 'x-secrets-in': syntax }: SettingMarks): Span[] {
+  return syntax ? SECRET_FINDERS[syntax](text) : [];
 }
 
 /** Spans that overlap are replaced as one. */
@@ -56,20 +30,22 @@ function replaceSpans(text: string, spans: Span[], replace: (secret: string) => 
   return pieces.join('') + text.slice(merged.at(-1)?.[1] ?? 0);
 }
 
-/** As it may be shown. */
-export function hideSecrets<T extends Definition>(definition: T): T {
-  return replaceSecrets(definition, () => HIDDEN);
+/** The settings as they may be shown. */
+export function hideSecrets<T>(schema: z.ZodType, settings: T): T {
+  return replaceSecrets(schema, settings, () => HIDDEN);
+}
+
+/** The secrets in one setting: all of it, its secret parts, or both. */
+export function secretsInSetting(text: string, marks: SettingMarks): string[] {
+  return [...(marks.writeOnly ? [text] : []), ...spansIn(text, marks).map((span) => text.slice(...span))];
 }
 
 /** Each secret, in every spelling in which a driver may repeat it. The longest come first, as they may hold others. */
-export function secretsOf(definition: Definition): string[] {
+export function secretsOf(schema: z.ZodType, settings: unknown): string[] {
   const secrets: string[] = [];
-  JSON.stringify(definition, (field, value: unknown) => {
-    if (typeof value !== 'string') return value;
-    if (SECRET_FIELDS.has(field)) secrets.push(value);
-    const find = field === 'connectionString' ? secretsInAttributes : PARTLY_SECRET_FIELDS.get(field);
-    secrets.push(...(find?.(value) ?? []).map((span) => value.slice(...span)));
-    return value;
+  mapSettings(schema, settings, (text, marks) => {
+    secrets.push(...secretsInSetting(text, marks));
+    return text;
   });
   return [...new Set(secrets.flatMap(spellingsOf))]
     .filter((secret) => secret.trim() !== '')
@@ -87,9 +63,9 @@ function spellingsOf(secret: string): string[] {
   ]);
 }
 
-/** Removes the connection's secrets from a message that a driver or a server wrote. */
-export function scrubSecrets(message: string, connection: Connection): string {
-  return secretsOf(connection).reduce((text, secret) => {
+/** Removes what `secretsOf` gave from a message that a driver or a server wrote. */
+export function scrubSecrets(message: string, secrets: string[]): string {
+  return secrets.reduce((text, secret) => {
     // The lines of a message may have been joined.
     const literal = secret
       .trim()

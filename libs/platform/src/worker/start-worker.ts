@@ -1,11 +1,11 @@
 import type { JobExecutor, RunStore, SessionLine, WorkerRole } from '#engine';
-import type { ConnectorRegistry } from '#model';
 import { confineFiles } from '../confine-files.js';
 import { connectStaging } from '../connect-staging.js';
 import { createApp, listen } from '../http/create-app.js';
 import { connectQueue } from '../queue/connect-queue.js';
 import { JobQueue } from '../queue/job-queue.js';
 import { type RunningService, startService } from '../running-service.js';
+import { serverConnectors } from '../server-connectors.js';
 import { readSettings } from '../settings.js';
 import { shareSessions } from '../shared-sessions.js';
 import { JobRunner } from './job-runner.js';
@@ -20,7 +20,6 @@ export interface WorkerMetadata {
 }
 
 export interface WorkerParts {
-  connectors: ConnectorRegistry;
   openMetadata: (
     database: { url: string; setting: string },
     secretKey: Buffer,
@@ -32,11 +31,12 @@ export interface WorkerParts {
 export function startWorker(
   role: WorkerRole,
   env: NodeJS.ProcessEnv,
-  { connectors, openMetadata }: WorkerParts,
+  { openMetadata }: WorkerParts,
 ): Promise<RunningService> {
   return startService(role, async (startup) => {
     const { telemetry, readiness, onStop } = startup;
     const settings = readSettings(role, env);
+    const connectors = await serverConnectors(settings.MILLRACE_PLUGINS);
     await confineFiles(settings.MILLRACE_FILE_ROOTS, [settings.MILLRACE_STAGING_URL], startup);
     const database = { url: settings.MILLRACE_DATABASE_URL, setting: 'MILLRACE_DATABASE_URL' };
     const metadata = await openMetadata(database, settings.MILLRACE_SECRET_KEY, settings.MILLRACE_OLD_SECRET_KEYS);

@@ -2,6 +2,7 @@ import 'reflect-metadata';
 import { type InjectionToken, Module, type Type } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { OpenAPIObject } from '@nestjs/swagger';
+import { connectors } from '#connectors';
 import { CONTROLLERS } from '../orchestrator.module.js';
 import { AccessGuard } from './access.guard.js';
 import { createHttpAdapter } from './http-adapter.js';
@@ -15,7 +16,8 @@ export async function openApiDocument(): Promise<OpenAPIObject> {
   // A preview builds no controller, but still wants a provider for all that each asks for.
   const providers = [...CONTROLLERS, AccessGuard].flatMap(needsOf).map((provide) => ({ provide, useValue: {} }));
   const routes = { module: RoutesOnly, controllers: CONTROLLERS, providers };
-  return describeApi(await NestFactory.create(routes, createHttpAdapter(), { preview: true, logger: ['error'] }));
+  const app = await NestFactory.create(routes, createHttpAdapter(), { preview: true, logger: ['error'] });
+  return describeApi(app, connectors);
 }
 
 function needsOf(type: Type): InjectionToken[] {

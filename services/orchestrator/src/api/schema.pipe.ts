@@ -1,12 +1,22 @@
-import type { ArgumentMetadata, PipeTransform } from '@nestjs/common';
+import { type ArgumentMetadata, Inject, Injectable, type PipeTransform } from '@nestjs/common';
 import { z } from 'zod';
-import { checkConfig } from '#model';
+import { checkConfig, type ConnectorRegistry } from '#model';
+import { connectionBodySchema, connectionBodySchemaOf } from '../connections/connection-schemas.js';
+import { CONNECTORS } from '../tokens.js';
 import { Problem } from './problem.js';
 
 /** Checks each argument against the schema that its decorator gives, in the words used for a project file. */
+@Injectable()
 export class SchemaPipe implements PipeTransform {
+  private readonly connectionBody: z.ZodType;
+
+  constructor(@Inject(CONNECTORS) connectors: ConnectorRegistry) {
+    this.connectionBody = connectionBodySchemaOf(connectors);
+  }
+
   transform(value: unknown, { schema, data: name }: ArgumentMetadata): unknown {
-    return schema instanceof z.ZodType ? checked(schema, value, name) : value;
+    if (!(schema instanceof z.ZodType)) return value;
+    return checked(schema === connectionBodySchema ? this.connectionBody : schema, value, name);
   }
 }
 

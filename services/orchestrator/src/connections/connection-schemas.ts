@@ -1,14 +1,16 @@
 import { z } from 'zod';
-import { type Connection, connectionSchema, itemAt, resourceNameSchema, runSchema } from '#model';
+import { type Connection, connectionSchemaOf, type ConnectorRegistry, resourceNameSchema, runSchema } from '#model';
 import { pageQuerySchema } from '../api/paging.js';
 
 /** A connection as the project file has it, with its name beside the other keys. */
 export type ConnectionBody = Connection & { name?: string };
 
-const name = resourceNameSchema.optional();
-const variants = connectionSchema.options.map((variant: z.ZodObject) => variant.safeExtend({ name }));
+/** Stands in a route's decorators, which are read before any plugin is loaded. It becomes `connectionBodySchemaOf`. */
+export const connectionBodySchema = z.looseObject({}).meta({ id: 'Connection' });
 
-export const connectionBodySchema = z.discriminatedUnion('type', [itemAt(variants, 0), ...variants.slice(1)]);
+export function connectionBodySchemaOf(connectors: ConnectorRegistry): z.ZodType<ConnectionBody> {
+  return connectionSchemaOf(connectors, { name: resourceNameSchema.optional() });
+}
 
 export const connectionListQuerySchema = pageQuerySchema.extend({
   usage: z.enum(['source', 'target']).optional().describe('Only those that a mapping may use as this'),

@@ -1,8 +1,7 @@
 import { Body, Delete, Get, HttpCode, HttpStatus, Post, Put, Query, Res } from '@nestjs/common';
 import { ApiCreatedResponse, ApiNoContentResponse, ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
-import type { NamedConnection, Page } from '#metadata';
-import { hideSecrets } from '#model';
+import type { Page } from '#metadata';
 import { ChangesNothing } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
 import { MayBeOnlyNew, wantsOnlyNew } from '../api/only-new.js';
@@ -29,14 +28,14 @@ export class ConnectionsController {
     @Query({ schema: connectionListQuerySchema }) request: ConnectionListQuery,
   ): Promise<Page<ConnectionBody>> {
     const { items, next } = await this.connections.page(request);
-    return { items: items.map(shown), next };
+    return { items: items.map((item) => this.connections.shown(item)), next };
   }
 
   @Get(':name')
   @ApiOperation({ summary: 'Show a connection, without its secrets' })
   @ApiOkResponse({ standardSchema: connectionBodySchema })
   async get(@ResourceName() name: string): Promise<ConnectionBody> {
-    return shown({ name, connection: await this.connections.get(name) });
+    return this.connections.shown({ name, connection: await this.connections.get(name) });
   }
 
   @Put(':name')
@@ -52,7 +51,7 @@ export class ConnectionsController {
     requireSameName(nameInBody, name);
     const { created } = await this.connections.put(name, connection, wantsOnlyNew(reply));
     reply.status(created ? HttpStatus.CREATED : HttpStatus.OK);
-    return shown({ name, connection });
+    return this.connections.shown({ name, connection });
   }
 
   @Delete(':name')
@@ -87,8 +86,4 @@ export class ConnectionsController {
   test(@ResourceName() name: string): Promise<ConnectionTest> {
     return this.connections.test(name);
   }
-}
-
-function shown({ name, connection }: NamedConnection): ConnectionBody {
-  return { name, ...hideSecrets(connection) };
 }

@@ -3,12 +3,22 @@ import { isDeepStrictEqual } from 'node:util';
 import { Inject, Injectable } from '@nestjs/common';
 import { checkMapping, Connections, whyUnusable } from '#engine';
 import { Catalog, type CatalogView, type NamedConnection, type Page, pageOf } from '#metadata';
-import { type Connection, type ConnectorRegistry, isUrl, MillraceError } from '#model';
+import {
+  type Connection,
+  connectionNamesOf,
+  connectorOf,
+  type ConnectorRegistry,
+  findSettings,
+  hideSecrets,
+  isLocalPath,
+  MillraceError,
+  settingsOf,
+} from '#model';
 import { takenProblem } from '../api/only-new.js';
 import { Problem } from '../api/problem.js';
 import { requireRealSecrets } from '../api/real-secrets.js';
 import { CONNECTORS } from '../tokens.js';
-import type { ConnectionListQuery, ConnectionTest } from './connection-schemas.js';
+import type { ConnectionBody, ConnectionListQuery, ConnectionTest } from './connection-schemas.js';
 
 @Injectable()
 export class ConnectionsService {
@@ -30,7 +40,7 @@ export class ConnectionsService {
   }
 
   put(name: string, connection: Connection, onlyNew: boolean): Promise<{ created: boolean }> {
-    requireFitForServer(connection);
+    this.requireFitForServer(connection);
     return this.catalog.edit(async (editor) => {
       const stored = await editor.connection(name);
       if (stored && onlyNew) throw takenProblem('connection', name);
@@ -65,7 +75,7 @@ export class ConnectionsService {
 
   /** It need not be stored. */
   tryOut(name: string, connection: Connection): Promise<ConnectionTest> {
-    requireFitForServer(connection);
+    this.requireFitForServer(connection);
     const connections = new Connections(this.connectors, { [name]: connection });
     return connections.test(name).then(
       () => ({ ok: true, error: null }),
@@ -73,9 +83,25 @@ export class ConnectionsService {
     );
   }
 
+  /** The connection as the API may show it. */
+  shown({ name, connection }: NamedConnection): ConnectionBody {
+    return { name, ...hideSecrets(settingsOf(this.connectors, connection), connection) };
+  }
+
+  private requireFitForServer(connection: Connection): void {
+    const settings = settingsOf(this.connectors, connection);
+    const relative = findSettings(settings, connection, (text, marks) => isLocalPath(text, marks) && !isAbsolute(text));
+    if (relative.length > 0) {
+      throw Problem.invalid(relative.map((path) => ({ path, message: 'must be absolute on a server' })));
+    }
+    requireRealSecrets(settings, connection);
+  }
+
   private async requireMappingsValid(view: CatalogView, name: string): Promise<void> {
     const connections = await view.allConnections();
     for (const mapping of await view.mappingsUsing(name)) {
+      // A mapping that waits for a missing plugin must not stand in the way of edits to its other connections.
+      if (connectionNamesOf(mapping).some((used) => !connectorOf(this.connectors, connections[used]))) continue;
       const [problem] = checkMapping(mapping, connections, this.connectors);
       if (problem) throw Problem.conflict(`mapping "${mapping.name}" would become invalid: ${problem.message}`);
     }
@@ -86,21 +112,6 @@ async function requireConnection(view: CatalogView, name: string): Promise<Conne
   const connection = await view.connection(name);
   if (!connection) throw Problem.notFound('connection', name);
   return connection;
-}
-
-function requireFitForServer(connection: Connection): void {
-  if ('path' in connection && !isAbsolute(connection.path) && !(connection.type === 'file' && isUrl(connection.path))) {
-    throw Problem.invalid([{ path: ['path'], message: 'must be absolute on a server' }]);
-  }
-  if (
-    'state' in connection &&
-    connection.state &&
-    !isAbsolute(connection.state.path) &&
-    !isUrl(connection.state.path)
-  ) {
-    throw Problem.invalid([{ path: ['state', 'path'], message: 'must be absolute on a server' }]);
-  }
-  requireRealSecrets(connection);
 }
 
 function lockedProblem(name: string): Problem {

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { checkMapping } from '#engine';
 import { Catalog } from '#metadata';
 import {
-  connectionSchema,
+  connectionSchemaOf,
   type ConnectorRegistry,
   LOAD_OF_SETTING,
   LOAD_TYPES,
@@ -13,7 +13,6 @@ import {
   mappingSchema,
   matchesKeys,
   resourceNameSchema,
-  SECRET_FIELDS,
   workflowSchema,
 } from '#model';
 import { ApiController } from '../api/api-controller.js';
@@ -55,7 +54,7 @@ export class RulesController {
   @ApiOkResponse({ standardSchema: schemasSchema })
   showSchemas(): z.infer<typeof schemasSchema> {
     return (this.schemas ??= {
-      connection: forEditors(connectionSchema),
+      connection: forEditors(connectionSchemaOf(this.connectors)),
       mapping: forEditors(mappingSchema),
       workflow: forEditors(workflowSchema),
     });
@@ -94,14 +93,5 @@ export class RulesController {
 }
 
 function forEditors(schema: z.ZodType): Record<string, unknown> {
-  return z.toJSONSchema(schema, {
-    io: 'input',
-    override({ jsonSchema: { properties = {} } }) {
-      for (const [name, field] of Object.entries(properties)) {
-        if (SECRET_FIELDS.has(name) && typeof field === 'object' && field.type === 'string') {
-          properties[name] = { ...field, writeOnly: true };
-        }
-      }
-    },
-  });
+  return z.toJSONSchema(schema, { io: 'input' });
 }

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import { join, resolve } from 'node:path';
-import { connectors } from '#connectors';
 import { InProcessDispatcher } from '#engine';
 import type { DatabaseLocation } from '#metadata';
 import { MillraceError } from '#model';
@@ -13,6 +12,7 @@ import {
   readSettings,
   type RunningService,
   SECRET_KEY_BYTES,
+  serverConnectors,
   type Settings,
   startService,
   type Startup,
@@ -41,6 +41,7 @@ const KEY_FILE = 'secret-key';
 export function startEmbedded(env: NodeJS.ProcessEnv): Promise<EmbeddedService> {
   return startService('serve', async (startup) => {
     const given = readSettings('serve', env);
+    const connectors = await serverConnectors(given.MILLRACE_PLUGINS);
     const { folder, database, secretKey, token } = await gatherResources(given, startup).catch((error: unknown) => {
       throw MillraceError.from(error).at(`data folder ${resolve(given.MILLRACE_DATA_DIR)} (MILLRACE_DATA_DIR)`);
     });
@@ -60,7 +61,7 @@ export function startEmbedded(env: NodeJS.ProcessEnv): Promise<EmbeddedService> 
       const watcher: QueueWatcher = { loadOf: (role) => Promise.resolve({ ...inProcess.count(role), workers: 1 }) };
       const queues = { provide: QUEUES, useValue: watcher };
       const settings = { ...given, MILLRACE_API_TOKEN: token.value };
-      const url = await serveApi({ settings, metadata, staging, dispatcher, queues }, startup);
+      const url = await serveApi({ settings, connectors, metadata, staging, dispatcher, queues }, startup);
       return { url, broken: database.stopped, newToken: token.isNew ? token.value : undefined };
     } catch (error) {
       // Nobody has seen it, so the next start should make one and show it.

@@ -2,7 +2,7 @@ import { Body, Delete, Get, HttpCode, HttpStatus, Post, Put, Query, Res } from '
 import { ApiCreatedResponse, ApiNoContentResponse, ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import type { Page, PageRequest } from '#metadata';
-import { hideSecrets, type WrittenMapping, type WrittenInput, mappingSchema, type Plans, plansSchema } from '#model';
+import { hideSecrets, mappingSchema, type Plans, plansSchema, type WrittenInput, type WrittenMapping } from '#model';
 import { ChangesNothing } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
 import { MayBeOnlyNew, wantsOnlyNew } from '../api/only-new.js';
@@ -20,14 +20,14 @@ export class MappingsController {
   @ApiOkResponse({ standardSchema: pageSchema(mappingSchema) })
   async list(@Query({ schema: pageQuerySchema }) request: PageRequest): Promise<Page<WrittenMapping>> {
     const { items, next } = await this.mappings.page(request);
-    return { items: items.map(hideSecrets), next };
+    return { items: items.map((mapping) => hideSecrets(mappingSchema, mapping)), next };
   }
 
   @Get(':name')
   @ApiOperation({ summary: 'Show a mapping, without the secrets of its masks' })
   @ApiOkResponse({ standardSchema: mappingSchema })
   async get(@ResourceName() name: string): Promise<WrittenMapping> {
-    return hideSecrets(await this.mappings.get(name));
+    return hideSecrets(mappingSchema, await this.mappings.get(name));
   }
 
   @Put(':name')
@@ -44,7 +44,7 @@ export class MappingsController {
     const mapping = { name, ...body };
     const { created } = await this.mappings.put(mapping, wantsOnlyNew(reply));
     reply.status(created ? HttpStatus.CREATED : HttpStatus.OK);
-    return hideSecrets(mapping);
+    return hideSecrets(mappingSchema, mapping);
   }
 
   @Post(':name/plan')

@@ -21,6 +21,7 @@ import {
   isWildcard,
   itemAt,
   type Mapping,
+  mappingSchema,
   MillraceError,
   type Preview,
   runnable,
@@ -120,7 +121,7 @@ export class MappingsService {
   }
 
   async put(mapping: WrittenMapping, onlyNew: boolean): Promise<{ created: boolean }> {
-    requireRealSecrets(mapping);
+    requireRealSecrets(mappingSchema, mapping);
     await this.requireNoNewRival(mapping);
     const result = await this.catalog.edit(async (editor) => {
       const problems = checkMapping(mapping, await editor.allConnections(), this.connectors);

@@ -2,7 +2,15 @@ import { Get, Inject, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { findWritten, writtenNamesOf } from '#engine';
 import { Activity, Catalog, type MappingStanding, type Page, pageOf, RunRecords } from '#metadata';
-import { destinationsOf, hideSecrets, itemAt, keepsPosition, runnable, type WrittenMapping } from '#model';
+import {
+  destinationsOf,
+  hideSecrets,
+  itemAt,
+  keepsPosition,
+  mappingSchema,
+  runnable,
+  type WrittenMapping,
+} from '#model';
 import { type QueueWatcher, WORKER_ROLES } from '#platform';
 import { ApiController } from '../api/api-controller.js';
 import { Problem } from '../api/problem.js';
@@ -65,12 +73,14 @@ export class OverviewController {
       connection === undefined ? view.allMappings() : view.mappingsUsing(connection),
     );
     const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-    const matching = stored.map(hideSecrets).flatMap((mapping) => {
-      const standing = standings.get(mapping.name);
-      if (!standing || (health && healthOf(standing, staleHours) !== health)) return [];
-      const text = words.length > 0 ? textOf(mapping).toLowerCase() : '';
-      return words.every((word) => text.includes(word)) ? { mapping, standing } : [];
-    });
+    const matching = stored
+      .map((mapping) => hideSecrets(mappingSchema, mapping))
+      .flatMap((mapping) => {
+        const standing = standings.get(mapping.name);
+        if (!standing || (health && healthOf(standing, staleHours) !== health)) return [];
+        const text = words.length > 0 ? textOf(mapping).toLowerCase() : '';
+        return words.every((word) => text.includes(word)) ? { mapping, standing } : [];
+      });
     // By bytes, as the database has sorted them.
     const following = matching.filter(({ mapping }) => Buffer.from(mapping.name).compare(Buffer.from(after)) > 0);
     const { items, next } = pageOf(following, limit, ({ mapping }) => mapping.name);
@@ -87,7 +97,7 @@ export class OverviewController {
     const mapping = findWritten(name, await this.catalog.read((view) => view.mappingsNamed(writtenNamesOf(name))));
     const [standing] = mapping ? await this.activity.standings(mapping.name) : [];
     if (!mapping || !standing) throw Problem.notFound('mapping', name);
-    return itemAt(await this.statusesOf([{ mapping: hideSecrets(mapping), standing }], staleHours), 0);
+    return itemAt(await this.statusesOf([{ mapping: hideSecrets(mappingSchema, mapping), standing }], staleHours), 0);
   }
 
   private async statusesOf(

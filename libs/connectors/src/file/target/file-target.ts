@@ -1,7 +1,6 @@
 import {
   addressOf,
   type CommitPlan,
-  type ConnectionOf,
   EMPTY_STATE,
   type FileSettings,
   hasHistory,
@@ -23,6 +22,7 @@ import { alreadyHasState, changedDuringRename } from '#kits/state/state-errors';
 import { superseded } from '#kits/state/superseded';
 import { openOutlet } from '#kits/files/stores/open-outlet';
 import type { Outlet } from '#kits/files/stores/outlet';
+import type { FileConfig } from '../settings.js';
 import { FileLoad } from './file-load.js';
 import { ManifestLog, STATE_FOLDER } from './manifest-log.js';
 import { REMEMBERED_RUNS, resultIn, stateIn } from './manifest.js';
@@ -33,7 +33,7 @@ export class FileTarget implements Target {
   private outlet?: Promise<Outlet>;
 
   constructor(
-    private readonly config: ConnectionOf<'file'>,
+    private readonly config: FileConfig,
     private readonly signal?: AbortSignal,
   ) {}
 

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
 import { connectors } from '#connectors';
 import { Connections, runLocally } from '#engine';
-import { type Connection, connectionSchema, type Plan, mappingSchema, type Run, withName } from '#model';
+import { type Connection, type Plan, mappingSchema, type Run, withName } from '#model';
 import { openStaging } from '#staging';
 import { tempFolder } from '#testing';
+import { connectionSchema } from '../../../../../tests/support/connection-schema.js';
 import type { TestDatabase } from '../../../../../tests/support/gate.js';
 
 /** Mappings from a PostgreSQL `shop` into the table `t` of a file connection `out`, run in this process. */

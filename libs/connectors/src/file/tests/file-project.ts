@@ -5,8 +5,6 @@ import { connectors } from '#connectors';
 import { Connections, listTables, runLocally, setWatermark, verifyMapping } from '#engine';
 import {
   type Connection,
-  connectionSchema,
-  type ConnectionOf,
   type Mapping,
   type MappingInput,
   mappingSchema,
@@ -18,11 +16,13 @@ import {
   withName,
 } from '#model';
 import { openStaging } from '#staging';
+import { connectionSchema } from '../../../../../tests/support/connection-schema.js';
 import type { TestDatabase } from '../../../../../tests/support/harness/create-postgres.js';
 import { tempFolder } from '../../../../../tests/support/harness/test-run.js';
+import type { FileConfig } from '../settings.js';
 
 type TextRow = (string | null)[];
-type Settings = Partial<ConnectionOf<'file'>>;
+type Settings = Partial<FileConfig>;
 type MappingChanges = Partial<Omit<MappingInput, 'source'>> & { source?: Partial<MappingInput['source']> };
 
 let tables = 0;

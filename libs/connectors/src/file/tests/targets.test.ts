@@ -6,8 +6,9 @@ import ssh2 from 'ssh2';
 import { afterAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { connectors } from '#connectors';
 import { checkMapping, previewRun, resetWatermark, setWatermark, showWatermark } from '#engine';
-import { connectionSchema, hideSecrets, type Plan } from '#model';
+import { hideSecrets, type Plan } from '#model';
 import { createPostgres, startMillrace, tempFolder, waitFor } from '#testing';
+import { connectionSchema } from '../../../../../tests/support/connection-schema.js';
 import { s3Access } from '../../../../../tests/support/harness/s3-access.js';
 import { serverUrl } from '../../../../../tests/support/harness/test-run.js';
 import { Cluster } from '../../../../../tests/support/cluster.js';
@@ -256,7 +257,7 @@ describe('logins', () => {
       privateKey: 'sesame',
       passphrase: 'sesame',
     };
-    expect(JSON.stringify(hideSecrets({ type: 'file', ...secrets }))).not.toContain('sesame');
+    expect(JSON.stringify(hideSecrets(connectionSchema, { type: 'file', ...secrets }))).not.toContain('sesame');
     expect(connectionSchema.safeParse({ type: 'file', path: 'ftp://etl:12/sesame@host/out' }).success).toBe(false);
   });
 });

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AnyBinlogEvent, ColumnInfo, QueryEvent, RotateEvent, RowData, TableMapEvent } from '@vlasky/zongji';
-import { type ConnectionOf, MillraceError, type TableName } from '#model';
+import { MillraceError, type TableName } from '#model';
 import { type FollowedTable, type LogSpan, positionLost, type Touched } from '#kits/change-log/change-log';
 import { type Key, KeyBatches } from '#kits/change-log/key-batches';
 import { errorNumberOf, explainMysqlError } from '../errors.js';
+import type { MysqlConfig } from '../settings.js';
 import { isBefore, parsePosition } from './binlog-position.js';
 import type { CascadeSource } from './cascades.js';
 import { keyText } from './keys.js';
@@ -27,7 +28,7 @@ type RowsEvent = Pick<TableMapEvent, 'tableMap' | 'tableId'> & {
 };
 
 export async function* touchedKeys(
-  config: ConnectionOf<'mysql'>,
+  config: MysqlConfig,
   request: KeyRequest,
   signal?: AbortSignal,
 ): AsyncGenerator<Touched> {

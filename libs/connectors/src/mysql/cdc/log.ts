@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type ConnectionOf, MillraceError } from '#model';
+import { MillraceError } from '#model';
 import type { ChangeLog, FollowedTable, KeyList, LogFindings, LogSpan, Touched } from '#kits/change-log/change-log';
 import { shortHash } from '#kits/change-log/continuity';
 import { queryTexts } from '#kits/database/session';
 import { isOf } from '../catalog.js';
 import type { MysqlSession } from '../session.js';
+import type { MysqlConfig } from '../settings.js';
 import { parsePosition, showPosition } from './binlog-position.js';
 import { cascadeSources } from './cascades.js';
 import { type Collations, keyValue } from './keys.js';
@@ -26,7 +27,7 @@ export class MysqlLog implements ChangeLog {
 
   constructor(
     private readonly session: MysqlSession,
-    private readonly config: ConnectionOf<'mysql'>,
+    private readonly config: MysqlConfig,
     private readonly signal?: AbortSignal,
   ) {}
 

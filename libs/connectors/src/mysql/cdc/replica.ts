@@ -1,10 +1,11 @@
 import { randomInt } from 'node:crypto';
 import ZongJi, { type AnyBinlogEvent } from '@vlasky/zongji';
 import type { Connection, ConnectionOptions } from 'mysql2';
-import type { ConnectionOf, TableName } from '#model';
+import type { TableName } from '#model';
 import { connect, cut, socketOf } from '../connect.js';
 import { errorNumberOf, explainMysqlError } from '../errors.js';
 import { A_WEEK_IN_SECONDS } from '../session.js';
+import type { MysqlConfig } from '../settings.js';
 import { type BinlogPosition, FIRST_OFFSET } from './binlog-position.js';
 
 const HEARTBEAT_NANOSECONDS = 1e9;
@@ -22,7 +23,7 @@ export class Replica {
   private readonly sessions: Connection[] = [];
 
   constructor(
-    private readonly config: ConnectionOf<'mysql'>,
+    private readonly config: MysqlConfig,
     private readonly signal?: AbortSignal,
   ) {}
 
@@ -66,11 +67,7 @@ export class Replica {
 }
 
 /** When the server began this file of its log, to the second. No SQL statement shows that. */
-export async function creationTimeOf(
-  config: ConnectionOf<'mysql'>,
-  file: string,
-  signal?: AbortSignal,
-): Promise<number> {
+export async function creationTimeOf(config: MysqlConfig, file: string, signal?: AbortSignal): Promise<number> {
   const replica = new Replica(config, signal);
   try {
     await replica.open();

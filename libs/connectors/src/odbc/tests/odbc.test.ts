@@ -3,6 +3,7 @@ import { connectors } from '#connectors';
 import { Connections } from '#engine';
 import { hideSecrets } from '#model';
 import { canParseSql, freePort, unparsed } from '#testing';
+import { connectionSchema } from '../../../../../tests/support/connection-schema.js';
 import { InformixDialect } from '../../informix/dialect.js';
 import { informixFlavor } from '../../informix/index.js';
 import { StandardDialect } from '../dialect.js';
@@ -43,7 +44,11 @@ test('a password cannot add an attribute, and is never shown', () => {
   expect(informixFlavor.connectionString(config)).toBe(
     'Database=shop;UID=etl;PWD={a}};UID=root};Host=db;Service=9088;Protocol=onsoctcp;DELIMIDENT=y;CLIENT_LOCALE=en_US.utf8;Server=ol;',
   );
-  const hidden = hideSecrets({ type: 'odbc', url: 'odbc://db/x?PWD=hunter2', connectionString: 'Token=hunter2' });
+  const hidden = hideSecrets(connectionSchema, {
+    type: 'odbc',
+    url: 'odbc://db/x?PWD=hunter2',
+    connectionString: 'Token=hunter2',
+  });
   expect(JSON.stringify(hidden)).not.toContain('hunter2');
 });
 

@@ -1,12 +1,4 @@
-import {
-  type ConnectionOf,
-  type DroppedFeed,
-  type FeedName,
-  itemAt,
-  MillraceError,
-  showTableName,
-  type SourceSlot,
-} from '#model';
+import { type DroppedFeed, type FeedName, itemAt, MillraceError, showTableName, type SourceSlot } from '#model';
 import {
   type ChangeLog,
   type FollowedTable,
@@ -19,6 +11,7 @@ import {
 import { queryTexts } from '#kits/database/session';
 import { postgresDialect as dialect } from '../dialect.js';
 import type { PostgresReader } from '../reader.js';
+import type { PostgresConfig } from '../settings.js';
 import { layoutOf } from './layout.js';
 import { parseLsn, showLsn } from './lsn.js';
 import { type FeedObjects, objectsOf, slotNameOf, treeOf } from './names.js';
@@ -45,7 +38,7 @@ export class PostgresLog implements ChangeLog {
 
   constructor(
     private readonly session: PostgresReader,
-    private readonly config: ConnectionOf<'postgres'>,
+    private readonly config: PostgresConfig,
     private readonly signal?: AbortSignal,
   ) {}
 

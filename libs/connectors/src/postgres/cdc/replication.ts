@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import type pg from 'pg';
-import { type ConnectionOf, MillraceError } from '#model';
+import { MillraceError } from '#model';
 import type { LogSpan, Touched } from '#kits/change-log/change-log';
 import { KeyBatches } from '#kits/change-log/key-batches';
 import { postgresDialect as dialect } from '../dialect.js';
 import { READER_NAME } from '../late-commits.js';
 import { PostgresSession } from '../session.js';
+import type { PostgresConfig } from '../settings.js';
 import { parseLsn } from './lsn.js';
 import type { FeedObjects } from './names.js';
 import { PgoutputKeys } from './pgoutput.js';
@@ -38,7 +39,7 @@ export function startCommand(slot: string, publication: string, from: string): s
 export class ReplicationSession extends PostgresSession {
   protected override readonly startUp = { replication: 'database' };
 
-  constructor(config: ConnectionOf<'postgres'>, signal?: AbortSignal) {
+  constructor(config: PostgresConfig, signal?: AbortSignal) {
     // With a limit, no session is kept for another use.
     super({ ...config, maxConnections: 1 }, signal);
   }

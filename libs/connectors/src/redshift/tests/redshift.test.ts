@@ -3,6 +3,7 @@ import { connectors } from '#connectors';
 import { Connections } from '#engine';
 import { hideSecrets } from '#model';
 import { canParseSql, freePort, unparsed } from '#testing';
+import { connectionSchema } from '../../../../../tests/support/connection-schema.js';
 import { redshiftDialect } from '../dialect.js';
 import { DATABASES } from '../../../../../tests/support/databases.js';
 import { generatedStatements } from '../../../../../tests/support/generated-statements.js';
@@ -66,5 +67,5 @@ test('a closed port, a bad login and a missing stage are explained without a sec
   await expect(connections.test('closed')).rejects.toThrow(/^connection "closed": .*ECONNREFUSED[^h]*$/);
   await expect(connections.test('stranger')).rejects.toMatchObject({ code: 'login_refused' });
   await expect(connections.withTarget('closed', async () => undefined)).rejects.toThrow('set stage.path');
-  expect(hideSecrets(connection).stage.secretAccessKey).toBe('********');
+  expect(hideSecrets(connectionSchema, connection).stage.secretAccessKey).toBe('********');
 });

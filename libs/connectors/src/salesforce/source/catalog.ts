@@ -1,12 +1,4 @@
-import {
-  type Column,
-  type ConnectionOf,
-  type Json,
-  MillraceError,
-  parseTableName,
-  requireByName,
-  type SourceDescription,
-} from '#model';
+import { type Column, type Json, MillraceError, parseTableName, requireByName, type SourceDescription } from '#model';
 import type { Fields } from '#staging';
 import { instantAt, millisecondsAt, wholeSecond } from '#kits/http/instants';
 import { spellValue } from '#kits/http/spell-value';
@@ -14,6 +6,7 @@ import { TimeCursor } from '#kits/http/time-cursor';
 import type { CursorRange, Division, Wanted, WebCatalog, WebCursor, WebTable } from '#kits/http/web-table';
 import { type Query, SalesforceApi } from '../api.js';
 import { columnToRead, fitsBulk, isCompound, type SalesforceField, type SalesforceObject } from '../fields.js';
+import type { SalesforceConfig } from '../settings.js';
 import { resultsOf, startQuery } from './bulk-query.js';
 
 /** Salesforce takes 16,384 bytes of address and headers. */
@@ -25,7 +18,7 @@ const MOST_PARTS = 16;
 const SPLIT_FIELD = 'CreatedDate';
 const CHANGE_FIELDS = ['SystemModstamp', 'LastModifiedDate'];
 
-export function salesforceCatalog(config: ConnectionOf<'salesforce'>, signal?: AbortSignal): WebCatalog {
+export function salesforceCatalog(config: SalesforceConfig, signal?: AbortSignal): WebCatalog {
   const api = new SalesforceApi(config, signal);
   return {
     tableNames: () => api.objects(),

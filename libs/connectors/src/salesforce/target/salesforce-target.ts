@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import {
   type CommitPlan,
-  type ConnectionOf,
   itemAt,
   type LoadPlan,
   type LoadResult,
@@ -21,6 +20,7 @@ import { makeScratchFolder } from '#staging';
 import { type Manifest, NO_MANIFEST, resultIn, stateIn } from '../../file/target/manifest.js';
 import { SalesforceApi } from '../api.js';
 import { columnToLoad, isCompound } from '../fields.js';
+import type { SalesforceConfig } from '../settings.js';
 import { BulkLoad } from './bulk-load.js';
 import { journalInNotes } from './job-journal.js';
 import { OutgoingRows } from './outgoing-rows.js';
@@ -34,7 +34,7 @@ export class SalesforceTarget implements Target {
   private opened?: StateStore;
 
   constructor(
-    private readonly config: ConnectionOf<'salesforce'>,
+    private readonly config: SalesforceConfig,
     private readonly signal?: AbortSignal,
   ) {
     this.api = new SalesforceApi(config, signal);

@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import {
-  type ConnectionOf,
   EMPTY_STATE,
   type LoadPlan,
   type LoadResult,
@@ -22,6 +21,7 @@ import {
   stateIn,
 } from '../../file/target/manifest.js';
 import { superseded } from '#kits/state/superseded';
+import type { SalesforceConfig } from '../settings.js';
 import { type JobJournal, sentByAnotherAttempt } from './job-journal.js';
 
 export interface Delivery {
@@ -39,7 +39,7 @@ export interface Delivery {
 export class StateStore {
   readonly files: FileTarget;
 
-  constructor(settings: NonNullable<ConnectionOf<'salesforce'>['state']>, org: string, signal?: AbortSignal) {
+  constructor(settings: NonNullable<SalesforceConfig['state']>, org: string, signal?: AbortSignal) {
     this.files = new FileTarget(
       { type: 'file', ...settings, path: settings.path.replace(/\/*$/, () => `/${org}`) },
       signal,

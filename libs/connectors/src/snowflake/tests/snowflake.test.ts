@@ -7,9 +7,10 @@ import { parse } from 'csv-parse/sync';
 import { expect, test, vi } from 'vitest';
 import { connectors } from '#connectors';
 import { Connections } from '#engine';
-import { connectionSchema, hideSecrets } from '#model';
+import { hideSecrets } from '#model';
 import { formatRow } from '#staging';
 import { canParseSql, freePort, tempFolder, unparsed } from '#testing';
+import { connectionSchema } from '../../../../../tests/support/connection-schema.js';
 import { snowflakeDialect } from '../dialect.js';
 import { SnowflakeWriter } from '../writer.js';
 import { DATABASES } from '../../../../../tests/support/databases.js';
@@ -76,7 +77,7 @@ test('the SDK logs in with a key pair and sends no telemetry, and faults are exp
   const endpoints = [good.endpoint, 'https://a.privatelink.snowflakecomputing.com', 'https://example.com'];
   const accepted = endpoints.map((endpoint) => connectionSchema.safeParse({ ...good, endpoint }).success);
   expect(accepted).toEqual([true, true, false]);
-  expect(JSON.stringify(hideSecrets(good))).not.toMatch(/hunter2|PRIVATE KEY/);
+  expect(JSON.stringify(hideSecrets(connectionSchema, good))).not.toMatch(/hunter2|PRIVATE KEY/);
 });
 
 test('partitions read one instant, with every digit, and NULL is not the text NULL', async () => {

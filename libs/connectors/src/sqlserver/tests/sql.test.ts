@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { connectors, SqlSource } from '#connectors';
+import { connectors } from '#connectors';
 import { Cursor, Relation } from '#sql';
 import { canParseSql, unparsed } from '#testing';
+import { SqlSource } from '#kits/database/sql-source';
 import { SqlServerCatalog } from '../catalog.js';
 import { ChangeTracking } from '../change-tracking.js';
 import { sqlServerDialect as dialect } from '../dialect.js';

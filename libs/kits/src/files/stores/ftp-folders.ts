@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { Client, FTPError } from 'basic-ftp';
-import { type ConnectionOf, type ErrorCode, messageOf, MillraceError } from '#model';
+import { type ErrorCode, messageOf, MillraceError } from '#model';
+import type { FilePlace } from '../settings.js';
 import type { Folders } from './folder-outlet.js';
 import type { Entries } from './outlet.js';
 import { SERVER_TIMEOUT_MS, serverAddressOf } from './server-address.js';
@@ -21,7 +22,7 @@ export class FtpFolders implements Folders {
     signal?.addEventListener('abort', this.abort);
   }
 
-  static async connect(config: ConnectionOf<'file'>, signal?: AbortSignal): Promise<FtpFolders> {
+  static async connect(config: FilePlace, signal?: AbortSignal): Promise<FtpFolders> {
     signal?.throwIfAborted();
     const { folder, ...login } = serverAddressOf(config, 21);
     const folders = new FtpFolders(signal);

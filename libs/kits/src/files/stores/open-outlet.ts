@@ -1,10 +1,10 @@
-import type { ConnectionOf } from '#model';
+import type { FilePlace } from '../settings.js';
 import { FolderOutlet } from './folder-outlet.js';
 import { LocalFolders } from './local-folders.js';
 import type { Outlet } from './outlet.js';
 
 /** When `signal` aborts, the outlet's running work fails promptly. */
-export async function openOutlet(config: ConnectionOf<'file'>, signal?: AbortSignal): Promise<Outlet> {
+export async function openOutlet(config: FilePlace, signal?: AbortSignal): Promise<Outlet> {
   switch (/^(\w+):\/\//.exec(config.path)?.[1]) {
     case 's3': {
       const [{ S3Outlet }, { S3Files }] = await Promise.all([import('./s3-outlet.js'), import('./s3-files.js')]);

@@ -1,6 +1,7 @@
 import { GetObjectCommand, HeadObjectCommand, paginateListObjectsV2, type S3Client } from '@aws-sdk/client-s3';
-import type { ConnectionOf, MillraceError } from '#model';
+import type { MillraceError } from '#model';
 import { createS3Client, explainS3Error, nullOn, parseS3Url } from '#staging/s3';
+import type { FilePlace } from '../settings.js';
 import type { FileStore, Listing, StoredFile } from './file-store.js';
 
 export class S3Files implements FileStore {
@@ -9,7 +10,7 @@ export class S3Files implements FileStore {
   private readonly prefix: string;
 
   constructor(
-    private readonly config: ConnectionOf<'file'>,
+    private readonly config: FilePlace,
     readonly abortSignal?: AbortSignal,
   ) {
     ({ bucket: this.bucket, prefix: this.prefix } = parseS3Url(config.path));

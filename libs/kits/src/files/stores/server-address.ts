@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import type { ConnectionOf } from '#model';
+import type { FilePlace } from '../settings.js';
 
 export interface ServerAddress {
   host: string;
@@ -12,7 +12,7 @@ export interface ServerAddress {
 
 export const SERVER_TIMEOUT_MS = 30_000;
 
-export function serverAddressOf({ path, user, password }: ConnectionOf<'file'>, usualPort: number): ServerAddress {
+export function serverAddressOf({ path, user, password }: FilePlace, usualPort: number): ServerAddress {
   const url = new URL(path);
   return {
     host: url.hostname.replace(/^\[|\]$/g, ''),

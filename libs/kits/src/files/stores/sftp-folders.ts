@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import ssh2, { type FileEntryWithStats, type ServerHostKeyAlgorithm, type SFTPWrapper } from 'ssh2';
-import { codeOf, type ConnectionOf, type ErrorCode, messageOf, MillraceError } from '#model';
+import { codeOf, type ErrorCode, messageOf, MillraceError } from '#model';
+import type { FilePlace } from '../settings.js';
 import type { Folders } from './folder-outlet.js';
 import type { Entries } from './outlet.js';
 import { SERVER_TIMEOUT_MS, serverAddressOf } from './server-address.js';
@@ -29,7 +30,7 @@ export class SftpFolders implements Folders {
     signal?.addEventListener('abort', this.abort);
   }
 
-  static async connect(config: ConnectionOf<'file'>, signal?: AbortSignal): Promise<SftpFolders> {
+  static async connect(config: FilePlace, signal?: AbortSignal): Promise<SftpFolders> {
     signal?.throwIfAborted();
     const { host, port, user, password, folder } = serverAddressOf(config, 22);
     const { hostKey = '', privateKey, passphrase } = config;

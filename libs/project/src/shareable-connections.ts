@@ -1,20 +1,28 @@
-import { checkConfig, type Connection, projectSchema, replaceSecrets } from '#model';
+import { checkConfig, type Connection, projectSchemaOf, replaceSecrets, settingsOf } from '#model';
+import type { LoadedProject } from './load-project.js';
 import { ProjectDocument } from './project-document.js';
 
 const ONE_VARIABLE = /^\$\{[A-Za-z_]\w*\}$/;
 
 export interface ShareableConnections {
   connections: Record<string, Connection>;
+  plugins?: string[];
   /** Those that now stand for secrets which the file spells out. */
   newVariables: string[];
 }
 
 /** Connections as the file has them, with every `${NAME}` left as it is and with no secret. The file must be valid. */
-export async function shareableConnections(file: string, names: string[]): Promise<ShareableConnections> {
+export async function shareableConnections(
+  file: string,
+  names: string[],
+  project: LoadedProject,
+): Promise<ShareableConnections> {
+  const { connectors } = project;
   const document = await ProjectDocument.read(file);
   // A password that looks like a number is found only as text.
-  for (const { path } of checkConfig(projectSchema, document.value()).problems ?? []) document.reinterpret(path);
-  const { connections } = document.value() as Pick<ShareableConnections, 'connections'>;
+  for (const { path } of checkConfig(projectSchemaOf(connectors), document.value()).problems ?? [])
+    document.reinterpret(path);
+  const { connections, plugins } = document.value() as Pick<ShareableConnections, 'connections' | 'plugins'>;
   const newVariables: string[] = [];
   const variableFor = (connection: string): string => {
     const stem = `${connection.toUpperCase().replace(/\W/g, '_').replace(/^\d/, '_$&')}_SECRET`;
@@ -27,7 +35,9 @@ export async function shareableConnections(file: string, names: string[]): Promi
     .filter(([name]) => names.includes(name))
     .map(([name, connection]): [string, Connection] => [
       name,
-      replaceSecrets(connection, (secret) => (secret === '' || ONE_VARIABLE.test(secret) ? secret : variableFor(name))),
+      replaceSecrets(settingsOf(connectors, project.connections[name] ?? connection), connection, (secret) =>
+        secret === '' || ONE_VARIABLE.test(secret) ? secret : variableFor(name),
+      ),
     ]);
-  return { connections: Object.fromEntries(entries), newVariables };
+  return { connections: Object.fromEntries(entries), plugins, newVariables };
 }

@@ -1,13 +1,13 @@
-import type { Connector } from '#model';
+import type { ConnectorRoles } from '#model';
 import { SqlSource } from '#kits/database/sql-source';
 import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
-import type { OdbcConfig } from './connection-string.js';
 import type { Flavor } from './flavor.js';
+import type { OdbcConfig } from './settings.js';
 
-export function odbcConnector<Config extends OdbcConfig>(
+export function odbcRoles<Config extends OdbcConfig>(
   flavor: Flavor<Config>,
   maxNameBytes: number,
-): Connector<Config> {
+): ConnectorRoles<Config> {
   return {
     async test(config) {
       const { OdbcSession } = await import('./session.js');

@@ -1,6 +1,6 @@
-import { connectors } from '#connectors';
-import { Connections, expandMapping, findWritten } from '#engine';
+import { expandMapping, findWritten } from '#engine';
 import { type Mapping, MillraceError, type Project, suggestion, type Workflow, type WrittenMapping } from '#model';
+import { connectionsOf, type LoadedProject } from './load-project.js';
 
 /** A mapping of the file, and the name by which it was asked for: its own, or that of one of its tables. */
 export interface Choice {
@@ -33,8 +33,8 @@ export function chooseOne(project: Project, name: string): Choice {
 }
 
 /** The mappings that the names mean, with every wildcard replaced by its tables. With no names, all. */
-export async function selectMappings(project: Project, names: string[]): Promise<Mapping[]> {
-  const connections = new Connections(connectors, project.connections);
+export async function selectMappings(project: LoadedProject, names: string[]): Promise<Mapping[]> {
+  const connections = connectionsOf(project);
   const mappings: Mapping[] = [];
   for (const { written, name } of chooseMappings(project, names)) {
     const expanded = await expandMapping(written, connections, name).catch((error: unknown) => {
@@ -46,7 +46,7 @@ export async function selectMappings(project: Project, names: string[]): Promise
 }
 
 /** For a command that is about one table. */
-export async function selectMapping(project: Project, name: string): Promise<Mapping> {
+export async function selectMapping(project: LoadedProject, name: string): Promise<Mapping> {
   const [mapping] = await selectMappings(project, [name]);
   if (mapping?.name === name) return mapping;
   const what = project.workflows.some((workflow) => workflow.name === name) ? 'workflow' : 'wildcard';

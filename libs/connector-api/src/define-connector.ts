@@ -1,0 +1,67 @@
+import { z } from 'zod';
+import { commonFields, type ConnectionWith, type Connector, type ConnectorRoles, MillraceError } from '#model';
+
+export interface ConnectorDefinition<Type extends string, Settings extends z.ZodObject> extends Omit<
+  ConnectorRoles<ConnectionWith<Settings>>,
+  'test'
+> {
+  /** What a connection has as its `type`: lower-case letters, digits, `_` and `-`. */
+  type: Type;
+  /** The system's name in the console. By default it is the type. */
+  label?: string;
+  /** A few words below that name. */
+  about?: string;
+  /** Chooses the console's icon. By default it is `service`. */
+  kind?: 'database' | 'files' | 'service';
+  /** The connector's own settings, with each secret marked by `secret`. Millrace adds `type`, `usage` and the like. */
+  settings: Settings;
+  /** Fails, with the cause, if the system cannot be reached. By default the source lists its tables. */
+  test?: (config: ConnectionWith<Settings>) => Promise<void>;
+}
+
+export interface DefinedConnector<Type extends string, Settings extends z.ZodObject> extends Connector<
+  ConnectionWith<Settings>
+> {
+  type: Type;
+}
+
+/** A connection of this connector, as a project has it. */
+export type ConnectionInput<Defined> =
+  Defined extends DefinedConnector<infer Type, infer Settings>
+    ? { type: Type } & z.input<Settings> & z.input<z.ZodObject<typeof commonFields>>
+    : never;
+
+const TYPE_NAME = /^[a-z][a-z\d_-]*$/;
+const RESERVED_SETTINGS = ['type', 'name', ...Object.keys(commonFields)];
+
+/** Makes a connector from its settings and the roles that it fills. The built-in connectors are made with it too. */
+export function defineConnector<const Type extends string, Settings extends z.ZodObject>(
+  definition: ConnectorDefinition<Type, Settings>,
+): DefinedConnector<Type, Settings> {
+  const { type, label = type, about, kind = 'service', settings: own, test, ...roles } = definition;
+  const fault = faultOf(definition);
+  if (fault) throw new MillraceError('invalid_config', `connector "${type}": ${fault}`);
+  const settings = z
+    .strictObject({ type: z.literal(type), ...own.shape, ...commonFields })
+    .check(...((own.def.checks ?? []) as z.core.$ZodCheck<unknown>[]))
+    .meta({ title: label, description: about, 'x-kind': kind });
+  const listTables = async (config: ConnectionWith<Settings>): Promise<void> => {
+    if (!roles.source) return;
+    const session = await roles.source.open(config);
+    await session.list().finally(() => session.close());
+  };
+  return { ...roles, type, settings, test: test ?? listTables };
+}
+
+/** The types catch most of these, but a plugin may be written in plain JavaScript. */
+function faultOf<Settings extends z.ZodObject>(definition: ConnectorDefinition<string, Settings>): string | undefined {
+  const { type, settings, source, target, test } = definition;
+  if (typeof type !== 'string' || !TYPE_NAME.test(type)) {
+    return '"type" must begin with a lower-case letter, and hold only those, digits, _ and -';
+  }
+  if (!(settings instanceof z.ZodObject)) return '"settings" must be made with z.object';
+  const reserved = RESERVED_SETTINGS.find((name) => name in settings.shape);
+  if (reserved) return `every connection has the setting "${reserved}", so give yours another name`;
+  if (!source && !target) return 'needs a "source" or a "target"';
+  return source || test ? undefined : 'needs "test", since it has no source';
+}

@@ -1,0 +1,108 @@
+import {
+  addressOf,
+  changeFeedOf,
+  type Connection,
+  type Connector,
+  connectorOf,
+  type ConnectorRegistry,
+  embeddedConnectorOf,
+  type Mapping,
+  MillraceError,
+  type SqlReader,
+  type TargetCapabilities,
+  whyNoConnector,
+} from '#model';
+import { maxConnectionsOf } from './session-limits.js';
+
+/** The DuckDB in which a loader transforms where no connection does. No connection can have this name. */
+export const OWN_DUCKDB = 'loader/duckdb';
+
+/** What named connections can do, as far as their settings and connectors tell. Nothing here connects. */
+export class ConnectionFacts {
+  constructor(
+    protected readonly registry: ConnectorRegistry,
+    protected readonly configs: Record<string, Connection>,
+  ) {}
+
+  /** With its target's default, if it has no `target.nameCase`. */
+  withNameCase(mapping: Mapping): Mapping {
+    const nameCase = mapping.target.nameCase ?? this.capabilities(mapping.target.connection).nameCase;
+    return { ...mapping, target: { ...mapping.target, nameCase } };
+  }
+
+  /** Whether its tables are files. */
+  isFolder(name: string): boolean {
+    return connectorOf(this.registry, this.configs[name])?.source?.readsFiles === true;
+  }
+
+  /** Whether loads into it make files. */
+  writesFiles(name: string): boolean {
+    return connectorOf(this.registry, this.configs[name])?.target?.capabilities.writesFiles === true;
+  }
+
+  hasSlots(name: string): boolean {
+    return connectorOf(this.registry, this.config(name))?.source?.hasSlots === true;
+  }
+
+  /** Of a mapping with one target. */
+  readsSlot(mapping: Mapping): boolean {
+    return changeFeedOf(mapping) === 'cdc' && this.hasSlots(mapping.source.connection);
+  }
+
+  /** The connections that may be used in this role. */
+  namesFor(role: 'source' | 'target'): string[] {
+    return Object.entries(this.configs).flatMap(([name, config]) =>
+      connectorOf(this.registry, config)?.[role] && [role, 'both'].includes(config.usage ?? 'both') ? name : [],
+    );
+  }
+
+  /** Whether two connections could lead to one database or folder. */
+  mayBeSame(name: string, other: string): boolean {
+    return this.configs[name]?.type === this.configs[other]?.type;
+  }
+
+  addressOf(name: string): string | undefined {
+    const config = this.configs[name];
+    return config && addressOf(config);
+  }
+
+  isLimited(name: string): boolean {
+    return maxConnectionsOf(this.config(name)) !== Infinity;
+  }
+
+  runsSql(name: string): boolean {
+    return this.connector(name).target?.capabilities.sql !== undefined;
+  }
+
+  /** How it reads expressions, if it takes any. Those on files are DuckDB's. */
+  sqlOf(name: string): SqlReader | undefined {
+    return this.connector(this.isFolder(name) ? OWN_DUCKDB : name).target?.capabilities.sql;
+  }
+
+  workSchemaOf(name: string): string | undefined {
+    return name === OWN_DUCKDB ? undefined : this.config(name).workSchema;
+  }
+
+  capabilities(name: string): TargetCapabilities {
+    return this.role(name, 'target').capabilities;
+  }
+
+  protected config(name: string): Connection {
+    const config = this.configs[name];
+    if (!config) throw new MillraceError('invalid_config', `there is no connection "${name}"`);
+    return config;
+  }
+
+  protected connector(name: string): Connector {
+    if (name === OWN_DUCKDB) return embeddedConnectorOf(this.registry);
+    const connector = connectorOf(this.registry, this.config(name));
+    if (!connector) throw new MillraceError('invalid_config', whyNoConnector(name, this.config(name)));
+    return connector;
+  }
+
+  protected role<Role extends 'source' | 'target'>(name: string, role: Role): NonNullable<Connector[Role]> {
+    const found = this.connector(name)[role];
+    if (!found) throw new MillraceError('invalid_config', `connection "${name}" cannot be a ${role}`);
+    return found;
+  }
+}

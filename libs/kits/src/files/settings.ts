@@ -1,0 +1,36 @@
+import { z } from 'zod';
+import { isUrl, localPath, secret, textSchema, urlSchema, withSecretsIn } from '#model';
+
+/** Whether a `path` is on an SFTP or FTP server, which Millrace writes to and does not read. */
+export function isFileServer(path: string): boolean {
+  return /^s?ftp:\/\/([^/?#]*@)?[^/?#@]+(\/[^?#@]*)?$/.test(path) && URL.canParse(path);
+}
+
+/** How to reach a bucket. */
+export const s3Fields = {
+  endpoint: urlSchema(['http://', 'https://']).describe('Of an S3-compatible server'),
+  region: textSchema.optional().describe("The bucket's"),
+  accessKeyId: textSchema.optional().describe("By default the AWS SDK's usual chain"),
+  secretAccessKey: secret(textSchema).optional(),
+  sessionToken: secret(textSchema).optional(),
+};
+
+const pathSchema = textSchema.refine(
+  (path) => !isUrl(path) || /^s3:\/\/[^/@:]+(\/|$)/.test(path) || isFileServer(path),
+  'must be a folder, s3://bucket/prefix, or sftp:// or ftp://user@host/folder with any / ? # @ in a part %-encoded',
+);
+
+/** Where files lie, and how to log in there. */
+export const placeFields = {
+  path: localPath(withSecretsIn('url', pathSchema), { orUrl: true }).describe(
+    'A folder, s3://bucket/prefix, or for a target sftp:// or ftp://user@host/folder',
+  ),
+  ...s3Fields,
+  user: textSchema.optional().describe('For SFTP and FTP; takes precedence over the one in the path'),
+  password: secret(z.string()).optional().describe('For SFTP and FTP'),
+  privateKey: secret(textSchema).optional().describe('For SFTP: the text of the key'),
+  passphrase: secret(textSchema).optional().describe('Of the private key'),
+  hostKey: textSchema.optional().describe("For SFTP: the server's public key, or its SHA256: fingerprint"),
+};
+
+export type FilePlace = z.output<z.ZodObject<typeof placeFields>>;

@@ -1,0 +1,120 @@
+import { z } from 'zod';
+import type { ConfigPath } from './problems.js';
+
+/** How secrets are written inside a longer text: in a URL, in a URL with ODBC parameters, or as `Name=value;`. */
+export type SecretSyntax = 'url' | 'odbc-url' | 'attributes';
+
+/** What a schema says about one setting. The marks are JSON Schema keywords, so that editors and forms see them too. */
+export interface SettingMarks {
+  writeOnly?: boolean;
+  'x-secrets-in'?: SecretSyntax;
+  'x-path'?: 'local' | 'local-or-url';
+  /** Set where the schema has no such setting, as when the plugin that knew it is gone. */
+  isUnknown?: boolean;
+}
+
+/** Marks a setting as a secret. It is never shown, and is removed from every error. */
+export function secret<Schema extends z.ZodType>(schema: Schema): Schema {
+  return schema.meta({ writeOnly: true });
+}
+
+/** Marks a setting of which only parts are secret, such as the password in a URL. */
+export function withSecretsIn<Schema extends z.ZodType>(syntax: SecretSyntax, schema: Schema): Schema {
+  return schema.meta({ 'x-secrets-in': syntax });
+}
+
+/** Marks a path on this machine. In a project file it is relative to the file, and on a server it must be absolute. */
+export function localPath<Schema extends z.ZodType>(schema: Schema, { orUrl = false } = {}): Schema {
+  return schema.meta({ 'x-path': orUrl ? 'local-or-url' : 'local' });
+}
+
+/** The part of JSON Schema that leads from a value to its marks. */
+interface SchemaNode extends SettingMarks {
+  $ref?: string;
+  $defs?: Record<string, SchemaNode>;
+  properties?: Record<string, SchemaNode>;
+  patternProperties?: Record<string, SchemaNode>;
+  additionalProperties?: SchemaNode | boolean;
+  items?: SchemaNode | boolean;
+  prefixItems?: SchemaNode[];
+  anyOf?: SchemaNode[];
+  oneOf?: SchemaNode[];
+  allOf?: SchemaNode[];
+}
+
+const documents = new WeakMap<z.ZodType, SchemaNode>();
+
+/** Zod has many kinds of wrapper, and JSON Schema flattens them all. */
+function documentOf(schema: z.ZodType): SchemaNode {
+  const document =
+    documents.get(schema) ?? (z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }) as SchemaNode);
+  documents.set(schema, document);
+  return document;
+}
+
+type Change = (text: string, marks: SettingMarks, path: ConfigPath) => string;
+
+/** A copy of `value` in which each text and number has passed through `change`. A mark covers all that is below it. */
+export function mapSettings<T>(schema: z.ZodType, value: T, change: Change): T {
+  const root = documentOf(schema);
+  const alternativesOf = (node: SchemaNode): SchemaNode[] => {
+    const referred = node.$ref === '#' ? root : root.$defs?.[node.$ref?.replace('#/$defs/', '') ?? ''];
+    const others = [referred ?? [], node.anyOf ?? [], node.oneOf ?? [], node.allOf ?? []].flat();
+    return [node, ...others.flatMap(alternativesOf)];
+  };
+  const visit = (current: unknown, declared: SchemaNode[], above: SettingMarks, path: ConfigPath): unknown => {
+    const nodes = declared.flatMap(alternativesOf);
+    const marks = nodes.reduce(withMarksOf, above);
+    if (typeof current === 'string' || typeof current === 'number') {
+      const changed = change(String(current), marks, path);
+      return changed === String(current) ? current : changed;
+    }
+    if (typeof current !== 'object' || current === null) return current;
+    const isClosed = nodes.some(({ additionalProperties }) => additionalProperties === false);
+    const visitPart = (part: unknown, step: string | number): unknown => {
+      const below = nodes.flatMap((node) => childrenOf(node, step));
+      return visit(part, below, isClosed && below.length === 0 ? { ...marks, isUnknown: true } : marks, [
+        ...path,
+        step,
+      ]);
+    };
+    if (Array.isArray(current)) return current.map(visitPart);
+    return Object.fromEntries(Object.entries(current).map(([key, part]) => [key, visitPart(part, key)]));
+  };
+  return visit(value, [root], {}, []) as T;
+}
+
+/** The paths of the settings for which `test` holds. */
+export function findSettings(
+  schema: z.ZodType,
+  value: unknown,
+  test: (text: string, marks: SettingMarks, path: ConfigPath) => boolean,
+): ConfigPath[] {
+  const found: ConfigPath[] = [];
+  mapSettings(schema, value, (text, marks, path) => {
+    if (test(text, marks, path)) found.push(path);
+    return text;
+  });
+  return found;
+}
+
+function withMarksOf(marks: SettingMarks, node: SchemaNode): SettingMarks {
+  return {
+    ...marks,
+    writeOnly: marks.writeOnly || node.writeOnly,
+    'x-secrets-in': node['x-secrets-in'] ?? marks['x-secrets-in'],
+    'x-path': node['x-path'] ?? marks['x-path'],
+  };
+}
+
+function childrenOf(node: SchemaNode, step: string | number): SchemaNode[] {
+  const { properties = {}, patternProperties = {}, additionalProperties, prefixItems, items } = node;
+  const children =
+    typeof step === 'number'
+      ? [prefixItems?.[step] ?? items]
+      : [
+          Object.hasOwn(properties, step) ? properties[step] : additionalProperties,
+          ...Object.values(patternProperties),
+        ];
+  return children.filter((child) => typeof child === 'object');
+}

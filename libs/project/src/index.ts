@@ -1,0 +1,8 @@
+export * from './load-project.js';
+export * from './plan-project.js';
+export { escapeVariables } from './project-document.js';
+export type { ProjectInput } from './project-input.js';
+export * from './run-options.js';
+export * from './select-mappings.js';
+export * from './shareable-connections.js';
+export * from './verify-project.js';

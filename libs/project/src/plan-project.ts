@@ -1,0 +1,31 @@
+import { expandMapping, previewRun, refuseRivals, TargetTables } from '#engine';
+import { type Mapping, MillraceError, type Preview } from '#model';
+import { connectionsOf, type LoadedProject } from './load-project.js';
+import { requireRunOptions, type RunFlags, runOptionsOf } from './run-options.js';
+import { chooseMappings } from './select-mappings.js';
+
+/** What a run of each named mapping would do, or why it cannot be planned, so that one fault does not hide the rest. */
+export async function* planProject(
+  project: LoadedProject,
+  names: string[],
+  flags: RunFlags,
+): AsyncGenerator<Preview | MillraceError> {
+  const options = runOptionsOf(flags);
+  const connections = connectionsOf(project);
+  const tables = new TargetTables(project.mappings, connections);
+  for (const { written, name } of chooseMappings(project, names)) {
+    let mappings: Mapping[];
+    try {
+      mappings = await expandMapping(written, connections, name);
+    } catch (error) {
+      yield MillraceError.from(error).at(written.name);
+      continue;
+    }
+    requireRunOptions(mappings, options);
+    for (const mapping of mappings) {
+      yield await refuseRivals(mapping, tables)
+        .then(() => previewRun({ mapping, options }, connections))
+        .catch((error: unknown) => MillraceError.from(error).at(mapping.name));
+    }
+  }
+}
