@@ -81,7 +81,7 @@ describe('an ingest that follows its extract', () => {
   test('may be done twice at once, and lose its reply', async () => {
     const { route, gate, isFollowing, totals } = await gatedRoute();
     const run = runThrough(route, { load: 'append' }, async ({ job, deliver }) => {
-      if (job.step !== 'follow') return deliver();
+      if (job.step !== 'early_ingest') return deliver();
       await Promise.all([deliver(), deliver()]);
       return null;
     });

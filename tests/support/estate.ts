@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { connectors } from '#connectors';
-import { checkMapping, Connections, newRunId, previewRun, runTogether, verifyMapping } from '#engine';
+import { checkMapping, Connections, newRunId, previewRun, runSetLocally, verifyMapping } from '#engine';
 import {
   checkConfig,
   type ConfigProblem,
@@ -78,16 +78,21 @@ export class Estate<Name extends string> {
   /** Several commit together. */
   async attempt([first, ...others]: object[], options?: RunOptions): Promise<Run[]> {
     const together = others.map((settings) => ({ id: newRunId(), mapping: this.mapping(settings) }));
-    return runTogether(
-      {
-        mapping: this.mapping(first ?? {}),
-        connections: this.configs,
-        options,
-        ...(others.length > 0 && { together }),
-      },
-      { connectors, staging: await openStaging(await tempFolder()), concurrency: 4, lockPatienceMs: 30_000 },
-      { cancel: new AbortController().signal, onProgress: () => undefined, onRetry: () => undefined },
-    );
+    const definition = {
+      mapping: this.mapping(first ?? {}),
+      connections: this.configs,
+      options,
+      ...(others.length > 0 && { together }),
+    };
+    const control = { cancel: new AbortController().signal, onProgress: () => undefined, onRetry: () => undefined };
+    let runs: Run[] = [];
+    await runSetLocally([{ definition, control, onEnded: (ended) => void (runs = ended) }], {
+      connectors,
+      staging: await openStaging(await tempFolder()),
+      concurrency: 4,
+      lockPatienceMs: 30_000,
+    });
+    return runs;
   }
 
   /** A run that does not succeed throws. */

@@ -68,7 +68,6 @@ export class RecordingDatabase implements ReadingSession, WritingSession {
   copyIn = (): Promise<number> => Promise.resolve(0);
   pin = (): Promise<void> => Promise.resolve();
   close = (): Promise<void> => Promise.resolve();
-  shareSnapshot = (): Promise<null> => Promise.resolve(null);
   storagePartitions = (): Promise<null> => Promise.resolve(null);
 
   connector(capabilities: TargetCapabilities): Connector {

@@ -66,6 +66,11 @@ export class ConnectionFacts {
     return config && addressOf(config);
   }
 
+  /** Whether one session can hold a snapshot while others read. */
+  hasSpareSession(name: string): boolean {
+    return maxConnectionsOf(this.config(name)) > 1;
+  }
+
   isLimited(name: string): boolean {
     return maxConnectionsOf(this.config(name)) !== Infinity;
   }

@@ -20,7 +20,7 @@ import { makeScratchFolder } from '#staging';
 import { checkPair } from './check-pair.js';
 import { ConnectionFacts, OWN_DUCKDB } from './connection-facts.js';
 import { ServerWatch } from './server-watch.js';
-import { maxConnectionsOf, takeSession } from './session-limits.js';
+import { takeSession } from './session-limits.js';
 
 /** Uses a session that stays open. */
 export type KeptSource = <T>(use: (source: Source) => Promise<T>) => Promise<T>;
@@ -55,17 +55,14 @@ export class Connections extends ConnectionFacts {
     });
   }
 
-  /** As `withSource`, but on success the session stays open until `release` is called, if the connection has room. */
-  holdSource<T>(name: string, use: (source: Source, mayHold: boolean) => Promise<T>): Promise<Held<T>> {
+  /** As `withSource`, but on success the session stays open until `release` is called. */
+  holdSource<T>(name: string, use: (source: Source) => Promise<T>): Promise<Held<T>> {
     return this.watched(name, 'reading from connection', async (signal) => {
-      const mayHold = maxConnectionsOf(this.config(name)) > 1;
-      const { value: source, release } = await this.open(name, mayHold, (config) =>
+      const { value: source, release } = await this.open(name, true, (config) =>
         this.role(name, 'source').open(config, signal),
       );
       try {
-        const value = await use(source, mayHold);
-        if (!mayHold) await release();
-        return { value, release };
+        return { value: await use(source), release };
       } catch (error) {
         await release();
         throw error;
@@ -193,10 +190,10 @@ export class Connections extends ConnectionFacts {
   private explain(name: string, doing: string, error: unknown): MillraceError {
     // Aborting a session shows up as a broken connection, which is not the cause.
     this.signal?.throwIfAborted();
-    const { code, message, unreachable } = MillraceError.from(error);
+    const { code, message, unreachable, mapping } = MillraceError.from(error);
     const config = this.config(name);
     const secrets = secretsOf(settingsOf(this.registry, config), config);
-    return new MillraceError(code, scrubSecrets(message, secrets), unreachable).at(`${doing} "${name}"`);
+    return new MillraceError(code, scrubSecrets(message, secrets), unreachable, mapping).at(`${doing} "${name}"`);
   }
 }
 

@@ -6,20 +6,21 @@ import {
   feedUseOf,
   type Mapping,
   MillraceError,
-  type Plan,
+  type ReadPlan,
   type State,
   type TargetInspection,
 } from '#model';
 import { type Connections, targetIdOf } from './connections.js';
 import { newFeedOf, ownFeedOf } from './planning/feed-owner.js';
 
-/** For a plan whose commits are all done. A fault is only a warning, since the next run makes up for it. */
-export async function acknowledgeReads({ reads }: Plan, connections: Connections): Promise<string[]> {
+/** For reads that every target has committed. A fault is only a warning, since the next run makes up for it. */
+export async function acknowledgeReads(reads: ReadPlan[], connections: Connections): Promise<string[]> {
   const warnings: string[] = [];
-  for (const { connection, receipt } of reads) {
-    if (receipt === undefined) continue;
+  const receipted = reads.filter(({ receipt }) => receipt !== undefined);
+  for (const connection of new Set(receipted.map((read) => read.connection))) {
+    const receipts = receipted.flatMap((read) => (read.connection === connection ? [read.receipt ?? null] : []));
     try {
-      await connections.withSource(connection, async (source) => source.acknowledge?.(receipt));
+      await connections.withSource(connection, async (source) => source.acknowledge?.(receipts));
     } catch (error) {
       warnings.push(`the source keeps this run's changes until the next run: ${MillraceError.from(error).message}`);
     }

@@ -51,6 +51,8 @@ export class MillraceError extends Error {
     message: string,
     /** No session could be opened, so repeating the step costs nothing, and the server may only be restarting. */
     readonly unreachable: boolean = false,
+    /** The mapping to which it belongs, where one step works for several. */
+    readonly mapping?: string,
   ) {
     super(message);
   }
@@ -70,17 +72,12 @@ export class MillraceError extends Error {
 
   /** The same fault, with the place where it happened in front. */
   at(place: string): MillraceError {
-    return new MillraceError(this.code, `${place}: ${this.message}`, this.unreachable);
+    return new MillraceError(this.code, `${place}: ${this.message}`, this.unreachable, this.mapping);
   }
 
-  /** As `at`, for one mapping among several that a run loads together. */
+  /** The same fault, as that of one mapping among several. */
   of(mapping: string): MillraceError {
-    return this.at(`mapping "${mapping}"`);
-  }
-
-  /** The inverse. */
-  within(mapping: string): MillraceError {
-    return new MillraceError(this.code, this.message.replace(`mapping "${mapping}": `, ''));
+    return new MillraceError(this.code, this.message, this.unreachable, mapping);
   }
 
   toJSON(): ErrorInfo {

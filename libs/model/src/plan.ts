@@ -23,6 +23,8 @@ export interface Plan {
   reads: ReadPlan[];
   commits: CommitPlan[];
   warnings: string[];
+  /** The tables that foreign keys join the run's source table to. */
+  joinedSourceTables?: TableName[];
 }
 
 export interface ReadPlan {
@@ -45,6 +47,10 @@ export interface ReadPlan {
   };
   /** What the source is told once every commit is done. */
   receipt?: Json;
+  /** How it can see the source at the same instant as other reads: by a snapshot that sessions share, or in one session. */
+  snapshot?: 'shared' | 'session';
+  /** Set if it ends at a position in the source's log, which `fixInstant` gives. With `changes` it also reads that log. */
+  log?: 'position' | 'changes';
 }
 
 /**
@@ -82,7 +88,7 @@ export interface CommitPlan {
   /** Most ingests at once. */
   sessions?: number;
   /** Whether an ingest may begin while its partition is being extracted. */
-  follows?: boolean;
+  ingestsEarly?: boolean;
 }
 
 export interface LoadPlan {
@@ -125,8 +131,12 @@ export interface LoadPlan {
   /** The target's columns that must keep no value from before this run, since their mask is new. */
   unmasked?: string[];
   failIfEmpty: boolean;
+  /** Set if the load has no work to do when no row is read. It then writes its state, or nothing at all. */
+  whenIdle?: 'write state' | 'skip';
   /** Where the loads of a plan are those of several runs: this one's, and its own warnings. */
   run?: { id: string; warnings: string[] };
+  /** Where the loads of several plans commit together: the run under which the ledger has this one. */
+  ledgerId?: string;
   batchSize?: number;
   /** Whether the load type makes the table anew on every run. */
   replaces?: true;

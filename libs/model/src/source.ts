@@ -18,6 +18,7 @@ export interface Source
   extends
     TableLister,
     TableReader,
+    Partial<SnapshotReader>,
     Partial<TableBrowser>,
     Partial<ChangeReader>,
     Partial<SlotOwner>,
@@ -30,11 +31,13 @@ export interface TableLister {
   /** The tables and views of one schema, or of all that are the connection's own. */
   list(schema?: string, file?: SourceSelection['file']): Promise<ListedTable[]>;
   describe(selection: SourceSelection): Promise<SourceDescription>;
+  /** As a description's `joinedTo`, also for a table that cannot be read. */
+  joinedTo?(selection: SourceSelection): Promise<TableName[]>;
 }
 
 /** Required: reads a table in partitions, whole or from a cursor. */
 export interface TableReader {
-  /** Fixes what a run will read. What it pins, such as a snapshot, lasts until this session is closed. */
+  /** Fixes what a run will read. */
   prepare(request: ReadRequest): Promise<PreparedRead>;
   /** The partition's rows in the read's format, cut anywhere. Safe to repeat, from any process. */
   read(read: ReadPlan, partition: Partition): AsyncIterable<Uint8Array>;
@@ -42,6 +45,17 @@ export interface TableReader {
   check?(request: CheckRequest): Promise<void>;
   /** The position just after a watermark that a user typed. */
   positionAt?(selection: SourceSelection, incremental: Incremental, watermark: string): Promise<Position>;
+}
+
+/** For a source that can show several reads one instant. Its reads say so by their `snapshot` or `log`. */
+export interface SnapshotReader {
+  /**
+   * Chooses the instant at which the reads see the source. With `shares` that is a snapshot, which lasts until this
+   * session is closed. Otherwise the snapshot is left to `readTogether`.
+   */
+  fixInstant(reads: ReadPlan[], shares: boolean): Promise<FixedRead[]>;
+  /** Makes this session give these reads, one after the other, from one snapshot and one pass over the log. */
+  readTogether(reads: ReadPlan[]): Promise<void>;
 }
 
 /** For `millrace browse` and the console. */
@@ -56,8 +70,8 @@ export interface TableBrowser {
 export interface ChangeReader {
   /** The same in a change feed. */
   feedPositionAt(selection: SourceSelection, watermark: string): Promise<Position>;
-  /** Lets go of the changes that a read has delivered, once every target has committed them. Safe to repeat or miss. */
-  acknowledge(receipt: Json): Promise<void>;
+  /** Lets go of the changes that reads have delivered, once every target has committed them. Safe to repeat or miss. */
+  acknowledge(receipts: Json[]): Promise<void>;
   /** Removes what the source keeps for this reader, or without one for all of the feed's. The last takes the slot along. */
   dropFeed(feed: DroppedFeed): Promise<void>;
 }
@@ -214,8 +228,10 @@ export interface ReadRequest {
   split?: Split;
   /** The business key in source names; empty if there is none. */
   key: string[];
-  /** False if this session will be closed before the partitions are read. */
+  /** Whether the connection has a session to spare for holding a snapshot. */
   mayHold: boolean;
+  /** Whether other mappings are read from this connection at the same instant. */
+  sharesInstant?: boolean;
   /** Whether `sourceIsEmpty` is wanted. */
   probeEmpty: boolean;
   /** Whether a target table is made from this read, so that each column's `observedType` is wanted. */
@@ -229,7 +245,10 @@ export interface ObservedColumn extends Column {
   observedType?: ColumnType;
 }
 
-export interface PreparedRead {
+/** What a read becomes once its instant is chosen. */
+export type FixedRead = Pick<ReadPlan, 'context' | 'receipt'> & { position?: Position };
+
+export interface PreparedRead extends Pick<ReadPlan, 'snapshot' | 'log'> {
   /** The wanted columns come first, in their order. */
   columns: ReadColumn[];
   /** Fastest first. */

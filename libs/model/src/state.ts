@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Column } from './column.js';
 import type { TableName } from './names.js';
 import type { FeedUse } from './source.js';
@@ -95,6 +96,12 @@ export interface TableState {
 /** Whether the mapping has loaded the table, or has been told where to go on. */
 export function hasHistory({ position, columns }: StateContent): boolean {
   return position !== null || columns !== null;
+}
+
+/** Whether the two would be stored alike. */
+export function isSameState(a: unknown, b: unknown): boolean {
+  const [first, second] = [a, b].map((value): unknown => JSON.parse(JSON.stringify(value ?? null)));
+  return isDeepStrictEqual(first, second);
 }
 
 export function contentOf(state: State): StateContent {

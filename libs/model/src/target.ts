@@ -15,8 +15,8 @@ export interface TargetCapabilities {
   writesFiles?: true;
   /** Whether its tables are only ever made and altered by their owner. */
   fixedTables?: true;
-  /** Whether its sessions can `follow`, which must keep no other session waiting. */
-  follows?: true;
+  /** Whether its sessions can `ingestEarly`, which must keep no other session waiting. */
+  ingestsEarly?: true;
   /** How many chunks an ingest should get at once, unless the mapping has a `batchSize`. By default one. */
   chunksAtOnce?: number;
   /** Absent if it runs no SQL. */
@@ -57,7 +57,7 @@ export interface TableLoader {
   /** Loads chunks into the input's work table, all or none, unless they are there already. */
   ingest(load: LoadPlan, input: LoadInput, chunks: Chunk[]): Promise<void>;
   /** As one `ingest`, of chunks that come as they are staged. If their stream fails, none is loaded. */
-  follow?(load: LoadPlan, input: LoadInput, chunks: AsyncIterable<EarlyChunk>): Promise<void>;
+  ingestEarly?(load: LoadPlan, input: LoadInput, chunks: AsyncIterable<EarlyChunk>): Promise<void>;
   /** Applies the loads and moves their states, all or nothing. A run that already did gets its first result. */
   commit(
     plan: Plan,
@@ -66,6 +66,8 @@ export interface TableLoader {
     staged: StagedChunks,
     notes: RunNotes,
   ): Promise<LoadResult[]>;
+  /** Of a target with transactions: moves the states of loads that have no row, and changes nothing else. */
+  commitIdle?(loads: LoadPlan[]): Promise<void>;
   /** What `prepare` and `commit` would do, to show to users. Changes nothing. */
   explain(plan: Plan, commit: CommitPlan): string[] | Promise<string[]>;
   /** Makes sure that this commit can no longer happen, and gives its result if it did. */

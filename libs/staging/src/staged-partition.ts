@@ -9,7 +9,7 @@ import type { StagingStore } from './store.js';
 export const CHUNK_BYTES = 4 * 1024 * 1024;
 
 /** Less than a target lets a transaction idle. */
-const FOLLOWER_PATIENCE_MS = 20_000;
+const NEXT_CHUNK_PATIENCE_MS = 20_000;
 const FIRST_PAUSE_MS = 20;
 const LONGEST_PAUSE_MS = 250;
 
@@ -88,7 +88,7 @@ export class StagedPartition {
    * The chunks of the one attempt that is under way, as they appear. Each must be read before the next is asked for.
    * The stream ends well only once a manifest has confirmed them all: until then, another attempt may win.
    */
-  async *follow(format: ChunkFormat, signal: AbortSignal): AsyncGenerator<EarlyChunk> {
+  async *growingChunks(format: ChunkFormat, signal: AbortSignal): AsyncGenerator<EarlyChunk> {
     const [attempt, rival] = await this.store.listFolders(this.folder);
     if (attempt === undefined || rival !== undefined) lost(this.folder, 'is not the work of one attempt');
     const checksums: number[] = [];
@@ -108,7 +108,7 @@ export class StagedPartition {
 
   /** Or for the manifest, after which none comes. */
   private async awaitChunk(key: string, signal: AbortSignal): Promise<AsyncIterable<Uint8Array> | Manifest> {
-    const end = Date.now() + FOLLOWER_PATIENCE_MS;
+    const end = Date.now() + NEXT_CHUNK_PATIENCE_MS;
     for (let pause = FIRST_PAUSE_MS; Date.now() < end; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
       const found = (await this.store.get(key)) ?? (await this.findManifest());
       if (found) return found;

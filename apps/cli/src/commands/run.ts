@@ -4,13 +4,15 @@ import {
   abandonedSlotWarnings,
   type AtomicUnit,
   atomicUnits,
+  DEFAULT_TABLES_AT_ONCE,
   expandMapping,
   type ListedStep,
   type LocalEnvironment,
+  type LocalRun,
   newRunId,
   outcomeOfFault,
   refuseRivals,
-  runTogether,
+  runSetLocally,
   TargetTables,
   withProjectFile,
 } from '#engine';
@@ -45,7 +47,6 @@ import { runGraph } from '../run-graph.js';
 import { stopSignal } from '../stop-signal.js';
 
 const DEFAULT_JOBS = 4;
-const DEFAULT_TABLES_AT_ONCE = 4;
 const LOCK_PATIENCE_MS = 60_000;
 
 type Flags = ReportOptions & RunFlags & { concurrency?: number };
@@ -140,17 +141,18 @@ async function runAtomic({ name: workflow, mappings: steps }: Workflow, batch: B
   }
   const mappingsOf = (name: string): Mapping[] => units.find((unit) => unit.name === name)?.mappings ?? [];
   return runGraph(units, {
-    run: (name) => inTurn(() => !stopped(batch) && runMappings(mappingsOf(name), batch)),
+    run: (name) => inTurn(() => !stopped(batch) && runSet([mappingsOf(name)], batch)),
     skip: (name, error) => mappingsOf(name).forEach((mapping) => reportUnstarted(mapping.name, error, null, batch)),
   });
 }
 
-/** Queues a run for each table. Each tells whether it succeeded. */
+/** Queues the set of its tables, which tells whether all of them succeeded. */
 async function startTables(choice: Choice, batch: Batch): Promise<Promise<boolean>[]> {
   const { inTurn } = batch;
   // Only now, since an earlier mapping may have made the tables that a wildcard finds.
   const mappings = await inTurn(() => (stopped(batch) ? [] : expand(choice, batch)));
-  return mappings.map((mapping) => inTurn(() => !stopped(batch) && runMappings([mapping], batch)));
+  const set = mappings.map((mapping) => [mapping]);
+  return set.length === 0 ? [] : [inTurn(() => !stopped(batch) && runSet(set, batch))];
 }
 
 /** A wildcard that cannot be expanded counts as one run that failed. */
@@ -171,12 +173,22 @@ async function expand({ written, name }: Choice, batch: Batch): Promise<Mapping[
   }
 }
 
-/** Several commit together. */
-async function runMappings(mappings: Mapping[], batch: Batch): Promise<boolean> {
+/** Each list of mappings commits together. */
+async function runSet(set: Mapping[][], batch: Batch): Promise<boolean> {
+  const ended: Run[] = [];
+  await runSetLocally(
+    set.map((mappings) => localRunOf(mappings, ended, batch)),
+    batch.environment,
+    batch.inTurn.concurrency,
+  );
+  return ended.every(({ status }) => status === 'succeeded');
+}
+
+function localRunOf(mappings: Mapping[], ended: Run[], batch: Batch): LocalRun {
   const mapping = itemAt(mappings, 0);
   const together =
     mappings.length > 1 ? mappings.slice(1).map((other) => ({ id: newRunId(), mapping: other })) : undefined;
-  const { project, options, environment, progress, cancel } = batch;
+  const { project, options, progress, cancel } = batch;
   const told = new Set<string>();
   const onRetry = ({ message, remedy }: MillraceError): void => {
     // A log gets the cause once, from the run's error. Only someone who is watching wonders about a short delay.
@@ -185,20 +197,25 @@ async function runMappings(mappings: Mapping[], batch: Batch): Promise<boolean> 
     const next = remedy === 'wait' ? 'waiting for it' : 'trying again';
     progress.interrupt(() => printWarning(`${mapping.name}: ${message}; ${next}`));
   };
-  const results = await runTogether({ mapping, together, connections: project.connections, options }, environment, {
-    cancel,
-    onRetry,
-    onWait: (what) => what !== null && progress.interrupt(() => printWarning(`${mapping.name}: waiting for ${what}`)),
-    onProgress: (now) => progress.update(mapping.name, now),
-  });
-  progress.remove(mapping.name);
-  for (const [index, result] of results.entries()) {
-    // After another failure the servers may not answer, and asking them again would only delay the error.
-    const hasAnswered = result.status === 'succeeded' || result.error?.code === 'source_changed';
-    const abandoned = hasAnswered ? await slotWarnings(itemAt(mappings, index), batch) : [];
-    report({ ...result, warnings: [...result.warnings, ...abandoned] }, batch);
-  }
-  return results.every(({ status }) => status === 'succeeded');
+  return {
+    definition: { mapping, together, connections: project.connections, options },
+    control: {
+      cancel,
+      onRetry,
+      onWait: (what) => what !== null && progress.interrupt(() => printWarning(`${mapping.name}: waiting for ${what}`)),
+      onProgress: (now) => progress.update(mapping.name, now),
+    },
+    async onEnded(results) {
+      ended.push(...results);
+      progress.remove(mapping.name);
+      for (const [index, result] of results.entries()) {
+        // After another failure the servers may not answer, and asking them again would only delay the error.
+        const hasAnswered = result.status === 'succeeded' || result.error?.code === 'source_changed';
+        const abandoned = hasAnswered ? await slotWarnings(itemAt(mappings, index), batch) : [];
+        report({ ...result, warnings: [...result.warnings, ...abandoned] }, batch);
+      }
+    },
+  };
 }
 
 async function slotWarnings(mapping: Mapping, { project, searched, cancel }: Batch): Promise<string[]> {

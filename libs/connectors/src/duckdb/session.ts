@@ -10,6 +10,7 @@ import {
   type CopyQuery,
   queryTexts,
   type ReadingSession,
+  type Snapshots,
   type WritingSession,
 } from '#kits/database/session';
 import { DuckDbCatalog } from './catalog.js';
@@ -39,6 +40,13 @@ export function readChunkFiles(files: string[], names: string[], largestBytes: n
 export class DuckDbSession implements ReadingSession, WritingSession {
   readonly formats: ChunkFormat[] = ['csv'];
   readonly catalog: Catalog = new DuckDbCatalog(this);
+  readonly snapshots: Snapshots = {
+    hold: async () => {
+      await this.execute('BEGIN');
+      this.holdsSnapshot = true;
+    },
+  };
+  private holdsSnapshot = false;
   private closed?: Promise<void>;
   private failed = false;
 
@@ -80,7 +88,7 @@ export class DuckDbSession implements ReadingSession, WritingSession {
     try {
       const file = join(scratch.path, 'rows.csv');
       // Nothing can be held across sessions, so each read checks the types again.
-      await this.execute('BEGIN');
+      if (!this.holdsSnapshot) await this.execute('BEGIN');
       const now = await this.catalog.queryColumns(
         `SELECT ${columns.map(({ expression }) => expression).join(', ')} ${from}`,
       );
@@ -97,7 +105,7 @@ export class DuckDbSession implements ReadingSession, WritingSession {
       await this.execute(
         `COPY (SELECT ${values.join(', ')} ${from}) TO ${this.dialect.literal(file)} (${WRITE_OPTIONS})`,
       );
-      await this.close();
+      if (!this.holdsSnapshot) await this.close();
       yield* createReadStream(file, { highWaterMark: 256 * 1024, signal: this.signal });
     } finally {
       await scratch.remove();

@@ -1,7 +1,7 @@
 import { type ChunkFormat, isTemporal, itemAt } from '#model';
 import type { Cursor } from '#sql';
 import type { DescribedRelation } from '#kits/database/described-relation';
-import type { Catalog, CopyQuery, ReadingSession } from '#kits/database/session';
+import type { Catalog, CopyQuery, ReadingSession, Snapshots } from '#kits/database/session';
 import type { Settlement, SettleRequest } from '#kits/database/settlement';
 import type { SourceClock } from '#kits/database/source-clock';
 import { MysqlSourceCatalog } from './catalog.js';
@@ -13,12 +13,19 @@ import { isNoDate, spell } from './spelling.js';
 export class MysqlReader extends MysqlSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['csv'];
   override readonly catalog: Catalog = new MysqlSourceCatalog(this);
+  /** MySQL cannot show one session's snapshot to another. */
+  readonly snapshots: Snapshots = {
+    hold: async () => {
+      await this.execute('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
+      await this.execute('START TRANSACTION WITH CONSISTENT SNAPSHOT');
+    },
+  };
 
   override open(): Promise<this> {
     return super.open({}, 'READ ONLY');
   }
 
-  /** No snapshot can be shared, so this session ends before the rows are read, and can hold nothing. */
+  /** Holds nothing, and only fails early if the table cannot be read. */
   async pin(from: string): Promise<void> {
     await this.query(`SELECT 1 ${from} LIMIT 0`);
   }

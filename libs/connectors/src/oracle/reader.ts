@@ -1,6 +1,6 @@
 import { type ChunkFormat, MillraceError } from '#model';
 import { asCsv, type DriverValue } from '#kits/database/driver-rows';
-import { type CopyQuery, queryTexts, type ReadingSession } from '#kits/database/session';
+import { type CopyQuery, queryTexts, type ReadingSession, type Snapshots } from '#kits/database/session';
 import { EXACT_VALUES, OracleSession } from './session.js';
 import { isLarge } from './types.js';
 
@@ -10,17 +10,17 @@ const LARGE_ROWS_AT_ONCE = 100;
 
 export class OracleReader extends OracleSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['csv'];
-
-  /** One statement sees one moment by itself. A user who may not use the package is told that it does not exist. */
-  async shareSnapshot(partitions: number): Promise<string | null> {
-    if (partitions === 1) return null;
-    try {
-      return (await queryTexts(this, 'SELECT DBMS_FLASHBACK.GET_SYSTEM_CHANGE_NUMBER FROM DUAL'))[0] ?? null;
-    } catch (error) {
-      if (['not_found', 'permission_denied'].includes(MillraceError.from(error).code)) return null;
-      throw error;
-    }
-  }
+  readonly snapshots: Snapshots = {
+    // A user who may not use the package is told that it does not exist.
+    share: async () => {
+      try {
+        return (await queryTexts(this, 'SELECT DBMS_FLASHBACK.GET_SYSTEM_CHANGE_NUMBER FROM DUAL'))[0] ?? null;
+      } catch (error) {
+        if (['not_found', 'permission_denied'].includes(MillraceError.from(error).code)) return null;
+        throw error;
+      }
+    },
+  };
 
   async *copyOut({ columns, from, snapshot }: CopyQuery): AsyncGenerator<Uint8Array> {
     // Unlike AS OF SCN, this holds for every table behind a query.

@@ -29,7 +29,7 @@ export default defineConnector({
     capabilities: {
       guarantee: 'transaction',
       formats: ['pg-binary', 'plain-csv', 'csv'],
-      follows: true,
+      ingestsEarly: true,
       maxNameBytes: 63,
       caseSensitiveNames: true,
       stagedAs: stagedMoney,

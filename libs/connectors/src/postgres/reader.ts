@@ -1,8 +1,8 @@
 import { to as copyTo } from 'pg-copy-streams';
-import { type ChunkFormat, itemAt, MillraceError, type TableName } from '#model';
+import type { ChunkFormat, TableName } from '#model';
 import { type Cursor, rangePartitions, type SqlPartition } from '#sql';
 import type { DescribedRelation } from '#kits/database/described-relation';
-import { type CopyQuery, queryTexts, type ReadingSession } from '#kits/database/session';
+import type { CopyQuery, ReadingSession } from '#kits/database/session';
 import type { Settlement, SettleRequest } from '#kits/database/settlement';
 import type { SourceClock } from '#kits/database/source-clock';
 import { unframed } from './binary-framing.js';
@@ -10,11 +10,11 @@ import { oidOf } from './catalog.js';
 import { isInvalidText, locateInvalidText } from './invalid-text.js';
 import { assignsInOrder, lastAssigned, readClock, READER_NAME, settle } from './late-commits.js';
 import { PostgresSession } from './session.js';
-
-const LOCK_TIMEOUT = '5s';
+import { PostgresSnapshots } from './snapshots.js';
 
 export class PostgresReader extends PostgresSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['pg-binary', 'csv'];
+  readonly snapshots: PostgresSnapshots = new PostgresSnapshots(this);
 
   override open(): Promise<this> {
     // The session that holds the snapshot is idle for as long as extraction takes.
@@ -25,10 +25,7 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
     });
   }
 
-  /**
-   * Planning a query locks every table behind it ACCESS SHARE, which LOCK TABLE cannot do for a query. The lock must
-   * come before the snapshot: a table that is rewritten after it reads as empty, with no error.
-   */
+  /** Planning a query locks every table behind it ACCESS SHARE, which LOCK TABLE cannot do for a query. */
   async pin(from: string): Promise<void> {
     await this.execute(this.dialect.begin());
     await this.query(`SELECT 1 ${from} LIMIT 0`);
@@ -39,8 +36,13 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
     await this.execute('SET row_security = off');
   }
 
-  async shareSnapshot(): Promise<string> {
-    return itemAt(await queryTexts(this, 'SELECT pg_export_snapshot()'), 0);
+  async shapeOf(query: string): Promise<string> {
+    const fields = await this.fieldsOf(`SELECT * FROM (${query}) planned LIMIT 0`);
+    return fields.map(({ dataTypeID, dataTypeModifier }) => `${dataTypeID}:${dataTypeModifier}`).join();
+  }
+
+  guardRead(query: string, shape: string | undefined, rows: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+    return this.snapshots.guard(query, shape, rows);
   }
 
   settle(request: SettleRequest): Promise<Settlement> {
@@ -79,9 +81,8 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
   }
 
   async *copyOut(query: CopyQuery): AsyncGenerator<Uint8Array> {
-    const { columns, from, format, snapshot } = query;
+    const { columns, from, format } = query;
     const { dialect } = this;
-    if (snapshot !== null) await this.joinSnapshot(snapshot, from);
     // The driver sends a COPY alone, so behind a pooler it has its settings only inside a transaction.
     const ownTransaction = this.isPooled && !this.inTransaction;
     if (ownTransaction) await this.execute(dialect.begin());
@@ -105,42 +106,5 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
       if (!whole) this.cut();
     }
     if (ownTransaction) await this.execute('COMMIT');
-    if (snapshot !== null) await this.refuseRewrittenTables();
-  }
-
-  /** For several reads of `from` that see one moment: the snapshot's, or else this one. */
-  async holdSnapshot(snapshot: string | null, from: string): Promise<void> {
-    if (snapshot === null) await this.execute(`BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 ${from} LIMIT 0`);
-    else await this.joinSnapshot(snapshot, from);
-    await this.refuseRewrittenTables();
-  }
-
-  private async joinSnapshot(snapshot: string, from: string): Promise<void> {
-    await this.execute(`BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'`);
-    try {
-      await this.execute(`SET TRANSACTION SNAPSHOT ${this.dialect.literal(snapshot)}`);
-    } catch (error) {
-      if (MillraceError.from(error).code === 'connection_failed') throw error;
-      throw new MillraceError('plan_outdated', 'the snapshot that the partitions share was lost');
-    }
-    try {
-      await this.query(`SELECT 1 ${from} LIMIT 0`);
-    } catch (error) {
-      if (MillraceError.from(error).code !== 'conflict') throw error;
-      // DDL waits for the planner's lock and this session waits behind it: only letting go of the snapshot helps.
-      throw new MillraceError('plan_outdated', 'another session is waiting to alter the source');
-    }
-    await this.execute('SET LOCAL lock_timeout = 0');
-  }
-
-  /** If the planner died just after the snapshot was joined, its locks did not protect this read. */
-  private async refuseRewrittenTables(): Promise<void> {
-    const rewritten = await this.query(
-      `SELECT 1 FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
-       WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation'
-         AND (c.relkind IN ('r', 'm') AND c.relfilenode NOT IN (0, pg_relation_filenode(c.oid))
-           OR c.oid IS NULL AND (pg_identify_object('pg_class'::regclass, l.relation, 0)).type IN ('table', 'materialized view'))`,
-    );
-    if (rewritten.length > 0) throw new MillraceError('plan_outdated', 'the source was rewritten during the run');
   }
 }

@@ -2,7 +2,7 @@ import { addAbortSignal } from 'node:stream';
 import { type ChunkFormat, type Column, itemAt, MillraceError } from '#model';
 import type { Row } from '#sql';
 import { formatRow } from '#staging';
-import { type CopyQuery, queryTexts, type ReadingSession } from '#kits/database/session';
+import { type CopyQuery, queryTexts, type ReadingSession, type Snapshots } from '#kits/database/session';
 import { respelled } from '#kits/database/text-rows';
 import { explainSnowflakeError } from './errors.js';
 import { exactFloatText, readExactFloat } from './exact-floats.js';
@@ -15,19 +15,14 @@ const FROM_TABLE = /^FROM (?:\(SELECT \* FROM )?"(?:[^"]|"")*"\."(?:[^"]|"")*"(?
 
 export class SnowflakeReader extends SnowflakeSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['csv'];
-  private pinned = '';
+  readonly snapshots: Snapshots = { share: (froms) => this.instantFor(froms) };
 
-  pin(from: string): Promise<void> {
-    this.pinned = from;
-    return Promise.resolve();
-  }
-
-  /** An instant, at which Time Travel shows the table to every partition. A query's tables cannot be given one. */
-  async shareSnapshot(partitions?: number): Promise<string | null> {
-    if (partitions === 1 || !FROM_TABLE.test(this.pinned)) return null;
+  /** An instant at which Time Travel shows the tables to every session. A query's tables cannot be given one. */
+  private async instantFor(froms: string[]): Promise<string | null> {
+    if (!froms.every((from) => FROM_TABLE.test(from))) return null;
     const instant = itemAt(await queryTexts(this, 'SELECT to_varchar(current_timestamp(9))'), 0);
     try {
-      await this.query(this.dialect.anyRowOf(`SELECT 1 ${this.asOf(this.pinned, instant)}`));
+      for (const from of froms) await this.query(this.dialect.anyRowOf(`SELECT 1 ${this.asOf(from, instant)}`));
       return instant;
     } catch (error) {
       if (MillraceError.from(error).code === 'connection_failed') throw error;

@@ -1,4 +1,4 @@
-import { type ErrorCode, itemAt, MillraceError, type Plan, type TargetInspection } from '#model';
+import { type ErrorCode, itemAt, type MillraceError, type Plan, type TargetInspection } from '#model';
 import type { StagingStore } from '#staging';
 import { stagedPartition } from '../staging-layout.js';
 
@@ -17,13 +17,14 @@ export async function isWorthResuming(plan: Plan, error: MillraceError, staging:
 }
 
 /** A plan from before another run, or before the state was set, could never be applied. */
-export function requireCurrent(plan: Plan, targets: TargetInspection[]): void {
-  for (const { stateKey, expectedVersion, destination = 0 } of plan.commits.flatMap(({ loads, landsOnly }) =>
-    landsOnly ? [] : loads,
-  )) {
-    const { states, committed } = itemAt(targets, destination);
-    if (committed) continue;
-    const version = states.find(({ mapping }) => mapping === stateKey.mapping)?.version ?? 0;
-    if (version !== expectedVersion) throw new MillraceError('plan_outdated', 'the state has changed since the plan');
-  }
+export function isCurrent(plan: Plan, targets: TargetInspection[]): boolean {
+  return plan.commits
+    .flatMap(({ loads, landsOnly }) => (landsOnly ? [] : loads))
+    .every(({ stateKey, expectedVersion, destination = 0 }) => {
+      const { states, committed } = itemAt(targets, destination);
+      return (
+        committed !== null ||
+        (states.find(({ mapping }) => mapping === stateKey.mapping)?.version ?? 0) === expectedVersion
+      );
+    });
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MillraceError } from '#model';
+import { type Mapping, MillraceError } from '#model';
 
 export interface RetryPolicy {
   /** Most repeats after a passing fault. */
@@ -12,12 +12,17 @@ export interface RetryPolicy {
   onRetry(error: MillraceError): void;
 }
 
+const DEFAULT_RETRIES = 3;
 const FIRST_DELAY_MS = 500;
 const LONGEST_DELAY_MS = 30_000;
 /** Longer than a restart or a failover usually takes. */
 const LONGEST_OUTAGE_MS = 150_000;
 const LONGEST_OUTAGE_POLL_MS = 10_000;
 const LONGEST_LOCK_POLL_MS = 2_000;
+
+export function retriesOf({ options }: Mapping): number {
+  return options?.retries ?? DEFAULT_RETRIES;
+}
 
 export async function retrying<T>(action: () => Promise<T>, policy: RetryPolicy): Promise<T> {
   const { signal } = policy;

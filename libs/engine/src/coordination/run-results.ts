@@ -16,7 +16,8 @@ import {
   totalRows,
 } from '#model';
 import { currentState } from '../planning/starting-state.js';
-import { destinationsOfRun, type Member, membersOf, type RunSpec } from '../run-spec.js';
+import { destinationsOfRun, membersOf, type RunSpec } from '../run-spec.js';
+import { idleResult, mayBeIdle } from '../steps/idle-loads.js';
 
 export type RunOutcome = Pick<Run, 'status' | 'rows' | 'cleared' | 'options' | 'watermark' | 'warnings' | 'error'>;
 
@@ -45,8 +46,13 @@ export class RunResults {
     return !this.results.includes(null);
   }
 
-  learn(targets: TargetInspection[]): void {
+  learn(targets: TargetInspection[], plan: Plan | null): void {
     for (const [index, { committed }] of targets.entries()) this.results[index] ??= committed;
+    // The ledger has no row for a load that was idle while the others of its transaction committed.
+    for (const { loads } of plan?.commits.filter(({ landsOnly }) => !landsOnly) ?? []) {
+      if (!plan || !loads.some(({ destination = 0 }) => this.results[destination])) continue;
+      for (const load of loads.filter(mayBeIdle)) this.results[load.destination ?? 0] ??= idleResult(plan, load);
+    }
     this.watermarks = targets.map(
       (target, index) => currentState(itemAt(this.destinations, index), target).position?.watermark ?? null,
     );
@@ -65,15 +71,12 @@ export class RunResults {
 
   outcome(fault: MillraceError | null): JointOutcome {
     const members = membersOf(this.spec);
-    const culprit =
-      members.length > 1
-        ? members.find(({ mapping }) => fault?.within(mapping.name).message !== fault?.message)
-        : undefined;
+    const culprit = members.find(({ mapping }) => mapping.name === fault?.mapping);
     let next = 0;
     const [own, ...others] = members.map((member) => {
       const indexes = destinationsOf(member.mapping).map(() => next++);
-      if (culprit && culprit !== member) return this.outcomeOf(indexes, notCommitted(culprit));
-      return this.outcomeOf(indexes, fault?.within(member.mapping.name) ?? null);
+      if (culprit && culprit !== member) return this.outcomeOf(indexes, notCommitted(culprit.mapping.name));
+      return this.outcomeOf(indexes, fault);
     });
     const together = others.map((outcome, index) => ({ id: itemAt(members, index + 1).id, ...outcome }));
     return { ...(own as RunOutcome), ...(together.length > 0 && { together }) };
@@ -100,6 +103,6 @@ export class RunResults {
   }
 }
 
-function notCommitted({ mapping }: Member): MillraceError {
-  return new MillraceError('cancelled', `not committed, since "${mapping.name}" did not succeed`);
+export function notCommitted(culprit: string): MillraceError {
+  return new MillraceError('cancelled', `not committed, since "${culprit}" did not succeed`);
 }

@@ -36,6 +36,7 @@ export class Waits {
 
 /** The connection on which a job opens its session. */
 export function connectionOf(job: Job, plan: Plan | null, destinations: Mapping[]): string {
+  if (job.step === 'plan' || job.step === 'find_joins') return itemAt(destinations, 0).source.connection;
   if (job.step === 'inspect' || !plan) {
     return itemAt(destinations, ('destination' in job && job.destination) || 0).target.connection;
   }
@@ -44,10 +45,12 @@ export function connectionOf(job: Job, plan: Plan | null, destinations: Mapping[
 
 const WORK: Record<Job['step'], string> = {
   inspect: 'describe the target table',
+  plan: 'answer the queries that plan the run',
+  find_joins: 'list the foreign keys',
   prepare: 'create the work tables',
   extract: 'send rows',
   ingest: 'take rows',
-  follow: 'take rows',
+  early_ingest: 'take rows',
   transform: 'run the transformation',
   apply: 'commit the load',
   finish: 'remove the work tables',

@@ -24,6 +24,7 @@ import {
 } from '#model';
 import type { Destination } from './destination.js';
 import { refuseHiddenTargetRows } from './hidden-rows.js';
+import { whenIdle } from './idle-load.js';
 import type { PlanDraft } from './plan-draft.js';
 import type { PlanFacts } from './plan-facts.js';
 import { planWarnings } from './plan-warnings.js';
@@ -49,11 +50,12 @@ export function planLoad(facts: PlanFacts, destination: Destination, read: numbe
     const { load, reload, warnings } = loadsRows(draft.purpose)
       ? reconcile(built, facts, layout, destination.reload)
       : { load: built, reload: undefined, warnings: [] };
+    if (draft.purpose === 'run' && !mapping.oneOff) load.whenIdle = whenIdle(load, facts);
     if (reload !== undefined) draft.reloads.set(index, reload);
     refuseHiddenTargetRows(facts, load.emptying !== null);
     draft.deliver(read, facts.read, itemAt(load.inputs, 0), capabilities);
-    const follows = capabilities.follows && loadSessions === undefined && !batchSize;
-    const commit = { connection: mapping.target.connection, loads: [load], sessions: loadSessions, follows };
+    const ingestsEarly = capabilities.ingestsEarly && loadSessions === undefined && !batchSize;
+    const commit = { connection: mapping.target.connection, loads: [load], sessions: loadSessions, ingestsEarly };
     draft.addCommit(commit, facts, { id: runId, warnings: [...warnings, ...planWarnings(facts, layout)] });
   } catch (error) {
     throw MillraceError.from(error).at(`loading into connection "${mapping.target.connection}"`);

@@ -20,7 +20,8 @@ export async function checkSource(mapping: Mapping, target: TargetInspection, co
   if (isTransformed(mapping)) {
     // Only its whole plan shows whether each database takes its part.
     const targets = mapping.targets ? await connections.inspectTargets(mapping) : [target];
-    return (await planRun({ id: newRunId(), mapping }, targets, connections, 'check')).release();
+    await planRun({ id: newRunId(), mapping }, targets, connections, 'check');
+    return;
   }
   return connections.withSource(mapping.source.connection, async (session) => {
     const selection = selectionFor(mapping, target.columns, currentState(mapping, target));

@@ -23,9 +23,6 @@ import { fillOf } from './fill.js';
 import type { PlanFacts } from './plan-facts.js';
 import type { Purpose } from './purpose.js';
 
-/** Sessions that one run keeps open for their snapshots. */
-const MOST_HELD = 16;
-
 export interface PlannedRead {
   index: number;
   read: PreparedRead;
@@ -49,49 +46,51 @@ export interface PendingTable {
   newPrimaryKey?: string[];
 }
 
-type Request = Omit<ReadRequest, 'mayHold'>;
+type Request = Omit<ReadRequest, 'mayHold' | 'sharesInstant'>;
 
-/** A plan while it is made, and the sessions that hold its snapshots. */
+export interface DraftSettings {
+  runId: string;
+  planId?: string;
+  purpose: Purpose;
+  /** Whether the loads into one connection share a transaction. */
+  atomic: boolean;
+  /** Whether other mappings that read this connection are read at the same instant. */
+  sharesInstant(connection: string): boolean;
+}
+
+/** A plan while it is made. */
 export class PlanDraft {
   /** By the index of a destination: why it needs the whole source after all, for which the run must be planned again. */
   readonly reloads = new Map<number, string>();
-  private readonly id = randomBytes(4).toString('hex');
+  readonly purpose: Purpose;
+  private readonly id: string;
   private readonly reads: ReadPlan[] = [];
   private readonly statements: string[][] = [];
   private readonly formats = new Map<number, ChunkFormat>();
   private readonly landings: CommitPlan[] = [];
   private readonly loaded: { index: number; commit: CommitPlan; facts: PlanFacts; warnings: string[] }[] = [];
   private readonly releases: (() => Promise<void>)[] = [];
-  private readonly holding: string[] = [];
   private readonly receipted = new Set<string>();
   private workTables = 0;
 
   constructor(
-    private readonly runId: string,
     readonly connections: Connections,
-    readonly purpose: Purpose,
-    /** Whether the loads into one connection share a transaction. */
-    private readonly atomic: boolean,
-  ) {}
-
-  /** Holds the session until the plan is released, if there is room. Without that, a read has one partition. */
-  async hold<T>(
-    connection: string,
-    extractors: number,
-    use: (source: Source, mayHold: boolean) => Promise<T>,
-  ): Promise<T> {
-    const { connections, holding } = this;
-    // Two runs that each held one limited connection could wait for ever for the other's.
-    const blocks = connections.isLimited(connection) && holding.some((name) => connections.isLimited(name));
-    if (holding.length > 0 && (extractors === 1 || blocks || holding.length >= MOST_HELD)) {
-      return connections.withSource(connection, (source) => use(source, false));
-    }
-    const { value, release } = await connections.holdSource(connection, use);
-    holding.push(connection);
-    this.releases.push(release);
-    return value;
+    private readonly settings: DraftSettings,
+  ) {
+    this.purpose = settings.purpose;
+    this.id = settings.planId ?? randomBytes(4).toString('hex');
   }
 
+  prepare(source: Source, request: Request): Promise<PreparedRead> {
+    const { connection } = request.selection;
+    const [mayHold, sharesInstant] = [
+      this.connections.hasSpareSession(connection),
+      this.settings.sharesInstant(connection),
+    ];
+    return prepare(source, { ...request, mayHold, sharesInstant });
+  }
+
+  /** The session stays open until the draft is released. */
   async keep(connection: string): Promise<KeptSource> {
     const { value, release } = await this.connections.keepSource(connection);
     this.releases.push(release);
@@ -102,9 +101,9 @@ export class PlanDraft {
     request: Request,
     { group, label, kept }: { group: Destination[]; label?: string; kept?: KeptSource },
   ): Promise<PlannedRead> {
-    const { selection, extractors } = request;
-    const use = (source: Source, mayHold = true): Promise<PreparedRead> => prepare(source, { ...request, mayHold });
-    const read = await (kept ? kept(use) : this.hold(selection.connection, extractors, use));
+    const { selection } = request;
+    const use = (source: Source): Promise<PreparedRead> => this.prepare(source, request);
+    const read = await (kept ? kept(use) : this.connections.withSource(selection.connection, use));
     if (label !== undefined)
       read.partitions = read.partitions.map((one) => ({ ...one, label: `${label}: ${one.label}` }));
     return { index: this.addRead(selection, read, itemAt(group, 0)), read };
@@ -112,14 +111,12 @@ export class PlanDraft {
 
   /** For a read that becomes part of another's query. */
   prepareOnly(request: Request): Promise<PreparedRead> {
-    return this.connections.withSource(request.selection.connection, (source) =>
-      prepare(source, { ...request, mayHold: false }),
-    );
+    return this.connections.withSource(request.selection.connection, (source) => this.prepare(source, request));
   }
 
   addRead(asked: SourceSelection, read: PreparedRead, { index: destination, mapping }: Destination): number {
-    const { columns, context, partitions, statements } = read;
-    // Of several reads of one feed, the first ends soonest.
+    const { columns, context, partitions, statements, snapshot, log } = read;
+    // Several reads of one feed end at one position.
     const receipt = this.receipted.has(mapping.name) ? undefined : read.receipt;
     if (receipt !== undefined) this.withholdReceipts(mapping);
     // What planning told the source may be long, and is in the context as far as it is needed.
@@ -134,6 +131,8 @@ export class PlanDraft {
         context,
         partitions,
         receipt,
+        snapshot,
+        log,
         destination,
       }) - 1
     );
@@ -162,7 +161,7 @@ export class PlanDraft {
   }
 
   workTable(): string {
-    return `_millrace_w_${this.runId.replaceAll('-', '')}_${this.id}_${this.workTables++}`;
+    return `_millrace_w_${this.settings.runId.replaceAll('-', '')}_${this.id}_${this.workTables++}`;
   }
 
   factsOf({
@@ -176,8 +175,13 @@ export class PlanDraft {
 
   addCommit(commit: CommitPlan, facts: PlanFacts, run: { id: string; warnings: string[] }): void {
     const load = itemAt(commit.loads, 0);
-    if (this.atomic) load.run = run;
-    this.loaded.push({ index: load.destination ?? 0, commit, facts, warnings: this.atomic ? [] : run.warnings });
+    if (this.settings.atomic) load.run = run;
+    this.loaded.push({
+      index: load.destination ?? 0,
+      commit,
+      facts,
+      warnings: this.settings.atomic ? [] : run.warnings,
+    });
   }
 
   /** For a derived read whose engine is not its target. A loader's own DuckDB needs no preparing. */
@@ -201,7 +205,7 @@ export class PlanDraft {
 
   /** The tables that loads before this one change, unseen by any other session until all commit. */
   pendingTables(): PendingTable[] {
-    return (this.atomic ? this.loaded : []).map(({ commit, facts: { target, capabilities } }) => {
+    return (this.settings.atomic ? this.loaded : []).map(({ commit, facts: { target, capabilities } }) => {
       const { tableChange: change } = itemAt(commit.loads, 0);
       const planned = change.kind === 'create' ? change.columns : [...change.widen, ...change.add];
       // A query is described before any new enum type is made.
@@ -219,21 +223,22 @@ export class PlanDraft {
   }
 
   finish(): Planned {
-    const { id, runId, statements } = this;
+    const { id, statements } = this;
     const loaded = this.loaded.toSorted((a, b) => a.index - b.index);
     const commits: CommitPlan[] = [];
     for (const { commit } of loaded) {
-      const shared = this.atomic && commits.find(({ connection }) => connection === commit.connection);
+      const shared = this.settings.atomic && commits.find(({ connection }) => connection === commit.connection);
       if (shared) shared.loads.push(...commit.loads);
       else commits.push(commit);
     }
     const plan: Plan = {
       id,
-      runId,
+      runId: this.settings.runId,
       instant: new Date().toISOString().replace('T', ' ').replace('Z', '+00'),
       reads: this.reads.map((read, index) => ({ ...read, format: this.formats.get(index) ?? 'csv' })),
       commits: [...commits, ...this.landings],
       warnings: [...new Set(loaded.flatMap(({ warnings }) => warnings))],
+      joinedSourceTables: loaded[0]?.facts.source.joinedTo,
     };
     return { plan, facts: loaded.map(({ facts }) => facts), statements };
   }
@@ -243,7 +248,7 @@ export class PlanDraft {
   }
 }
 
-export async function prepare(source: Source, request: ReadRequest): Promise<PreparedRead> {
+async function prepare(source: Source, request: ReadRequest): Promise<PreparedRead> {
   const spanning = request.extractors > 1 && request.columns.find(({ expression = '' }) => spansRows(expression));
   const read = await source.prepare(spanning ? { ...request, extractors: 1 } : request);
   if (read.sourceIsEmpty) {

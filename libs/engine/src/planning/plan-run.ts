@@ -1,4 +1,5 @@
 import {
+  connectionNamesOf,
   destinationsOf,
   isTransformed,
   itemAt,
@@ -9,14 +10,14 @@ import {
   type SourceDescription,
   type TargetInspection,
 } from '#model';
-import type { Connections, Held } from '../connections.js';
+import type { Connections } from '../connections.js';
 import { membersOf, type RunSpec } from '../run-spec.js';
 import { readsPendingTable, refusePendingElsewhere } from '../transform/own-tables.js';
 import { planTransformed } from '../transform/plan-transformed.js';
 import { planLoad } from './build-plan.js';
 import { type Destination, destinationOf, stateToStartFrom } from './destination.js';
 import { withFeed } from './feed-owner.js';
-import { PlanDraft, type Planned, prepare } from './plan-draft.js';
+import { PlanDraft, type Planned } from './plan-draft.js';
 import { project } from './projection.js';
 import type { Purpose } from './purpose.js';
 import { requestFor } from './read-request.js';
@@ -24,16 +25,34 @@ import { recognizingColumns } from './recognition.js';
 import { fingerprintOf } from './source-record.js';
 import { selectionFor } from './source-use.js';
 
-/** Plans every destination that the run has not committed to. The sources' snapshots last until the result is released. */
+export interface PlanSettings {
+  planId?: string;
+  /** Whether other runs are read at the same instant. */
+  sharesInstant?: boolean;
+  /** By the index of a destination: why it needs the whole source. */
+  reloads?: Map<number, string>;
+}
+
+/** Plans every destination that the run has not committed to. The instant at which it reads is fixed later. */
 export async function planRun(
   spec: Omit<RunSpec, 'connections'>,
   inspections: TargetInspection[],
   connections: Connections,
   purpose: Purpose = 'run',
-  reloads = new Map<number, string>(),
-): Promise<Held<Planned>> {
+  settings: PlanSettings = {},
+): Promise<Planned> {
   const { id, options = {}, together } = spec;
-  const draft = new PlanDraft(id, connections, purpose, together !== undefined);
+  const { planId, reloads = new Map<number, string>() } = settings;
+  const sharesInstant = (connection: string): boolean =>
+    settings.sharesInstant === true ||
+    membersOf(spec).filter(({ mapping }) => connectionNamesOf(mapping).includes(connection)).length > 1;
+  const draft = new PlanDraft(connections, {
+    runId: id,
+    planId,
+    purpose,
+    atomic: together !== undefined,
+    sharesInstant,
+  });
   let next = 0;
   for (const { id: runId, mapping: member } of membersOf(spec)) {
     try {
@@ -52,16 +71,16 @@ export async function planRun(
       throw together ? MillraceError.from(error).of(member.name) : error;
     }
   }
+  await draft.release();
   if (draft.reloads.size > 0) {
-    await draft.release();
-    return planRun(spec, inspections, connections, purpose, new Map([...reloads, ...draft.reloads]));
+    return planRun(spec, inspections, connections, purpose, {
+      ...settings,
+      reloads: new Map([...reloads, ...draft.reloads]),
+    });
   }
   const planned = draft.finish();
-  await checkTemplates(planned.plan, connections).catch(async (error: unknown) => {
-    await draft.release();
-    throw error;
-  });
-  return { value: planned, release: () => draft.release() };
+  await checkTemplates(planned.plan, connections);
+  return planned;
 }
 
 /** Filling them in is all that can be done before their work table is there. */
@@ -78,7 +97,7 @@ async function planCopy(destination: Destination, draft: PlanDraft): Promise<voi
   const selection = selectionFor(mapping, target.columns, from, options);
   // A comparison would call a hidden row extra, and a repair would remove it.
   if (draft.purpose === 'verify') selection.needsEveryRow = !mapping.source.visibleRowsOnly;
-  const found = await draft.hold(selection.connection, mapping.extractors ?? 1, async (session, mayHold) => {
+  const found = await draft.connections.withSource(selection.connection, async (session) => {
     const source = await session.describe(selection);
     refuseOwnSource(mapping, source, target);
     refusePendingElsewhere(selection, source, draft);
@@ -86,7 +105,7 @@ async function planCopy(destination: Destination, draft: PlanDraft): Promise<voi
     const state = stateToStartFrom(destination, source);
     const projection = project(mapping, source, target, state.columns);
     const recognizedBy = recognizingColumns(destination, source, projection, state, state.fingerprint === fingerprint);
-    const read = await prepare(session, {
+    const read = await draft.prepare(session, {
       ...requestFor(mapping, [destination], true, draft.purpose),
       ...(recognizedBy && { targetRecognizesRows: true }),
       selection,
@@ -98,7 +117,6 @@ async function planCopy(destination: Destination, draft: PlanDraft): Promise<voi
         mask,
       })),
       key: projection.key.flatMap(({ sourceColumn }) => sourceColumn ?? []),
-      mayHold,
     });
     return { source, fingerprint, state, projection, recognizedBy, read };
   });

@@ -16,14 +16,12 @@ export async function previewRun(
   connections: Connections,
 ): Promise<Preview> {
   const { mapping } = definition;
-  const held = await planRun(
+  const { plan, facts, statements } = await planRun(
     { ...definition, id: newRunId() },
     await connections.inspectTargets(mapping),
     connections,
     'preview',
   );
-  await held.release();
-  const { plan, facts, statements } = held.value;
   const listed = (texts: string[]): string => [...new Set(texts)].join(', ');
   const positioned = facts.findLast(({ read }) => read.position);
   const onTargets: string[] = [];

@@ -1,7 +1,10 @@
-import { type ConnectorRegistry, itemAt, type Mapping, MillraceError } from '#model';
-import type { StagingStore } from '#staging';
+import { type ConnectorRegistry, itemAt, MillraceError } from '#model';
+import type { StagingStore, Volume } from '#staging';
 import { Connections } from '../connections.js';
-import { destinationsOfRun, type RunStore } from '../run-spec.js';
+import { planRun } from '../planning/plan-run.js';
+import { destinationsOfRun, type RunSpec, type RunStore } from '../run-spec.js';
+import { applyLoads, type CommitOfPlan } from './apply-loads.js';
+import { extractTogether, type ReadOfPlan } from './extract-together.js';
 import type { Job, JobControl, Step, StepResults } from './job.js';
 import { PlanSteps } from './plan-steps.js';
 
@@ -14,7 +17,7 @@ export interface StepEnvironment {
 }
 
 /** In this process. */
-let following = 0;
+let earlyIngests = 0;
 
 /** Does one job. Any job may be repeated, late or at the same time as itself, without changing the outcome. */
 export async function executeJob(
@@ -24,46 +27,62 @@ export async function executeJob(
 ): Promise<StepResults[Step]> {
   control.signal.throwIfAborted();
   const spec = await runs.spec(job.runId);
-  const destinations = destinationsOfRun(spec);
   const connections = new Connections(connectors, spec.connections, control.signal);
   if (job.step === 'inspect') {
-    const mapping = itemAt(destinations, job.destination ?? 0);
-    return blaming(
-      spec.together && mapping,
-      connections.inspectTarget(mapping, job.runId, spec.together !== undefined),
-    );
+    const mapping = itemAt(destinationsOfRun(spec), job.destination ?? 0);
+    return blaming(mapping.name, connections.inspectTarget(mapping, job.runId, spec.together !== undefined));
   }
-  const plan = await runs.plan(job.runId);
-  if (plan?.id !== job.planId) throw new MillraceError('plan_outdated', 'the run has been planned again');
-  const steps = new PlanSteps(plan, destinations, connections, staging, (volume) => {
+  if (job.step === 'plan') {
+    const { planId, targets, options, sharesInstant } = job.request;
+    return (await planRun({ ...spec, options }, targets, connections, 'run', { planId, sharesInstant })).plan;
+  }
+  if (job.step === 'find_joins') {
+    const { source } = spec.mapping;
+    return connections.withSource(source.connection, async (session) => (await session.joinedTo?.(source)) ?? []);
+  }
+  const onProgress = (volume: Volume): void => {
     connections.noteProgress();
     control.onProgress?.(volume);
-  });
-  const ownerOf = (read: number): Mapping | undefined => {
-    const { destination, derived } = itemAt(plan.reads, read);
-    return spec.together && destinations[destination ?? derived?.landing.destination ?? 0];
   };
+  const stepsOf = async (run: RunSpec): Promise<PlanSteps> => {
+    const plan = await runs.plan(run.id);
+    if (plan?.id !== job.planId) throw new MillraceError('plan_outdated', 'the run has been planned again');
+    return new PlanSteps(plan, destinationsOfRun(run), connections, staging, onProgress);
+  };
+  const steps = await stepsOf(spec);
   switch (job.step) {
-    case 'extract':
-      return blaming(ownerOf(job.read), steps.extract(job.read, job.partition));
+    case 'prepare':
+      return steps.prepare(job.commit, job.loads);
+    case 'extract': {
+      if (!job.others) return blaming(steps.ownerOf(job.read), steps.extract(job.read, job.partition));
+      const reads: ReadOfPlan[] = [{ steps, read: job.read }];
+      for (const { runId, read } of job.others) reads.push({ steps: await stepsOf(await runs.spec(runId)), read });
+      return extractTogether(reads, onProgress);
+    }
     case 'transform':
-      return blaming(ownerOf(job.read), steps.transform(job.read));
+      return blaming(steps.ownerOf(job.read), steps.transform(job.read));
     case 'ingest':
-      return blaming(ownerOf(job.read), steps.ingest(job.commit, job.read, job.partition));
-    case 'follow':
+      return blaming(steps.ownerOf(job.read), steps.ingest(job.commit, job.read, job.partition));
+    case 'early_ingest':
       // It lasts as long as an extract and may hold a session meanwhile, so it never takes the last of either.
-      if (following >= concurrency - 1 || connections.isLimited(itemAt(plan.commits, job.commit).connection))
+      if (earlyIngests >= concurrency - 1 || connections.isLimited(itemAt(steps.plan.commits, job.commit).connection))
         return null;
-      following++;
-      return steps.follow(job.commit, job.read, job.partition, control.signal).finally(() => following--);
-    default:
-      return steps[job.step](job.commit);
+      earlyIngests++;
+      return steps.ingestEarly(job.commit, job.read, job.partition, control.signal).finally(() => earlyIngests--);
+    case 'apply': {
+      const commits: CommitOfPlan[] = [{ steps, commit: job.commit }];
+      for (const { runId, commit } of job.others ?? [])
+        commits.push({ steps: await stepsOf(await runs.spec(runId)), commit });
+      return applyLoads(commits);
+    }
+    case 'finish':
+      return steps.finish(job.commit);
   }
 }
 
-/** Where a run loads several mappings, a fault names the one that it belongs to. */
-function blaming<T>(mapping: Mapping | undefined, work: Promise<T>): Promise<T> {
+/** Where a run loads several mappings, a fault must say which of them it belongs to. */
+function blaming<T>(mapping: string, work: Promise<T>): Promise<T> {
   return work.catch((error: unknown) => {
-    throw mapping && error instanceof MillraceError ? error.of(mapping.name) : error;
+    throw error instanceof MillraceError ? error.of(mapping) : error;
   });
 }

@@ -9,45 +9,72 @@ import {
   type Mapping,
   MillraceError,
   type Plan,
+  type Source,
   type Target,
 } from '#model';
 import { batches, type StagingStore, type Volume } from '#staging';
 import type { Connections } from '../connections.js';
-import { runNotes, stagedPartition } from '../staging-layout.js';
+import { stagedPartition } from '../staging-layout.js';
 import { maskRows } from '../values/mask-rows.js';
 import { noteOutgrownColumns } from '../values/measured-sizes.js';
 import { findMisfit, screened } from '../values/screen-chunk.js';
 import { deriveRows } from './derive-rows.js';
+import { idleResult, isIdle } from './idle-loads.js';
 
 /** The steps that carry out a plan. */
 export class PlanSteps {
   constructor(
-    private readonly plan: Plan,
+    readonly plan: Plan,
     private readonly destinations: Mapping[],
-    private readonly connections: Connections,
-    private readonly staging: StagingStore,
+    readonly connections: Connections,
+    readonly staging: StagingStore,
     private readonly onProgress: (volume: Volume) => void = () => undefined,
   ) {}
 
-  async prepare(commitIndex: number): Promise<null> {
+  /** The name of the mapping that a read belongs to. */
+  ownerOf(read: number): string {
+    const { destination, derived } = itemAt(this.plan.reads, read);
+    return itemAt(this.destinations, destination ?? derived?.landing.destination ?? 0).name;
+  }
+
+  async prepare(commitIndex: number, loadIndexes: number[]): Promise<null> {
     const commit = itemAt(this.plan.commits, commitIndex);
-    await this.connections.withTarget(commit.connection, (target) => target.prepare(commit));
+    const loads = loadIndexes.map((index) => itemAt(commit.loads, index));
+    await this.connections.withTarget(commit.connection, (target) => target.prepare({ ...commit, loads }));
     return null;
   }
 
-  async extract(readIndex: number, partition: number): Promise<Volume> {
-    const read = itemAt(this.plan.reads, readIndex);
-    const staged = stagedPartition(this.staging, this.plan, readIndex, partition);
+  async extract(read: number, partition: number): Promise<Volume> {
     this.onProgress({ rows: 0, bytes: 0 });
-    const { rows, bytes } =
-      (await staged.findManifest()) ??
-      (await this.connections.withSource(read.connection, (source) => {
-        const raw = source.read(read, itemAt(read.partitions, partition));
-        const mapping = itemAt(this.destinations, read.destination ?? 0);
-        const rows = read.columns.some(({ mask }) => mask) ? maskRows(raw, read.columns, mapping) : raw;
-        return staged.write(rows, read.format, this.onProgress);
-      }));
+    const stage = (source: Source): Promise<Volume> => this.stage(source, read, partition, this.onProgress);
+    return (
+      (await this.stagedVolume(read, partition)) ??
+      this.connections.withSource(itemAt(this.plan.reads, read).connection, stage)
+    );
+  }
+
+  async stage(
+    source: Source,
+    readIndex: number,
+    partition: number,
+    onProgress: (volume: Volume) => void,
+  ): Promise<Volume> {
+    const read = itemAt(this.plan.reads, readIndex);
+    const raw = source.read(read, itemAt(read.partitions, partition));
+    const mapping = itemAt(this.destinations, read.destination ?? 0);
+    const masked = read.columns.some(({ mask }) => mask) ? maskRows(raw, read.columns, mapping) : raw;
+    const { rows, bytes } = await stagedPartition(this.staging, this.plan, readIndex, partition).write(
+      masked,
+      read.format,
+      onProgress,
+    );
     return { rows, bytes };
+  }
+
+  /** Null unless the partition has been extracted whole. */
+  async stagedVolume(read: number, partition: number): Promise<Volume | null> {
+    const manifest = await stagedPartition(this.staging, this.plan, read, partition).findManifest();
+    return manifest && { rows: manifest.rows, bytes: manifest.bytes };
   }
 
   async ingest(commitIndex: number, read: number, partition: number): Promise<Volume> {
@@ -65,25 +92,24 @@ export class PlanSteps {
         }
       }
     };
-    if (manifest.rows > 0)
-      await this.connections.withTarget(commit.connection, ingestAll).catch(this.measure(commit.loads));
+    await this.connections.withTarget(commit.connection, ingestAll).catch(this.measure(commit.loads));
     return { rows: manifest.rows, bytes: manifest.bytes };
   }
 
   /** Only a head start, so any fault is left for `ingest` to meet again and explain. */
-  async follow(commitIndex: number, read: number, partition: number, signal: AbortSignal): Promise<Volume | null> {
+  async ingestEarly(commitIndex: number, read: number, partition: number, signal: AbortSignal): Promise<Volume | null> {
     const commit = itemAt(this.plan.commits, commitIndex);
     const staged = stagedPartition(this.staging, this.plan, read, partition);
     const { format } = itemAt(this.plan.reads, read);
     const [{ load, input } = {}, another] = inputsOf(commit, read);
     if (!load || !input || another || (await staged.findManifest())) return null;
     async function* chunks(into: LoadInput): AsyncGenerator<EarlyChunk> {
-      for await (const chunk of staged.follow(format, signal)) yield screened(chunk, into);
+      for await (const chunk of staged.growingChunks(format, signal)) yield screened(chunk, into);
     }
     try {
       return await this.connections.withTarget(commit.connection, async (target) => {
-        if (!target.follow) return null;
-        await target.follow(load, input, chunks(input));
+        if (!target.ingestEarly) return null;
+        await target.ingestEarly(load, input, chunks(input));
         const { rows, bytes } = await staged.manifest();
         return { rows, bytes };
       });
@@ -109,36 +135,34 @@ export class PlanSteps {
     return { rows, bytes };
   }
 
-  async apply(commitIndex: number): Promise<LoadResult[]> {
-    const commit = itemAt(this.plan.commits, commitIndex);
-    const rowsByRead = await this.rowsByRead(commit.loads);
-    const notes = runNotes(this.staging, this.plan.runId, itemAt(commit.loads, 0).destination ?? 0);
-    return this.connections
-      .withTarget(commit.connection, (target) =>
-        target.commit(this.plan, commit, rowsByRead, (input) => this.stagedChunks(input), notes),
-      )
-      .catch(this.measure(commit.loads));
-  }
-
-  finish(commitIndex: number): Promise<LoadResult[] | null> {
-    const commit = itemAt(this.plan.commits, commitIndex);
-    return this.connections.withTarget(commit.connection, async (target) => {
-      const results = await target.fence(this.plan, commit);
+  async finish(commitIndex: number): Promise<LoadResult[] | null> {
+    const { plan } = this;
+    const commit = itemAt(plan.commits, commitIndex);
+    // Idle loads are in no ledger. Where the chunks are gone that cannot be told, but the run has then ended.
+    const rows = commit.loads.length > 1 ? await this.rowsByRead(commit.loads).catch(() => []) : [];
+    const loads = commit.loads.filter((load) => !isIdle(load, rows));
+    const results = await this.connections.withTarget(commit.connection, async (target) => {
+      const fenced = loads.length === 0 ? null : await target.fence(plan, { ...commit, loads });
       // What cannot be swept now, the next run sweeps.
       await target.sweep(commit).catch(() => undefined);
-      return results;
+      return fenced;
     });
+    return results && commit.loads.map((load) => results[loads.indexOf(load)] ?? idleResult(plan, load));
   }
 
   /** A value that outgrows its column ends the plan, and the next plan needs to know the sizes of the values. */
+  async noteSizes(error: unknown, loads: LoadPlan[]): Promise<void> {
+    if (MillraceError.from(error).code === 'plan_outdated') await noteOutgrownColumns(this.plan, loads, this.staging);
+  }
+
   private measure(loads: LoadPlan[]): (error: unknown) => Promise<never> {
     return async (error) => {
-      if (MillraceError.from(error).code === 'plan_outdated') await noteOutgrownColumns(this.plan, loads, this.staging);
+      await this.noteSizes(error, loads);
       throw error;
     };
   }
 
-  private async stagedChunks(input: LoadInput): Promise<Chunk[]> {
+  async stagedChunks(input: LoadInput): Promise<Chunk[]> {
     const chunks: Chunk[][] = [];
     for (const partition of itemAt(this.plan.reads, input.read).partitions.keys()) {
       const staged = stagedPartition(this.staging, this.plan, input.read, partition);
@@ -148,7 +172,7 @@ export class PlanSteps {
   }
 
   /** Of the reads that these loads take. */
-  private rowsByRead(loads: LoadPlan[]): Promise<number[]> {
+  rowsByRead(loads: LoadPlan[]): Promise<number[]> {
     return Promise.all(
       this.plan.reads.map(async (_, read) => (inputsOf({ loads }, read).length > 0 ? this.stagedRows(read) : 0)),
     );

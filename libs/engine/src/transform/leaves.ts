@@ -17,7 +17,7 @@ import {
 } from '#model';
 import type { KeptSource } from '../connections.js';
 import type { Destination } from '../planning/destination.js';
-import { type PlanDraft, prepare } from '../planning/plan-draft.js';
+import type { PlanDraft } from '../planning/plan-draft.js';
 import { probesEmpty, requestFor } from '../planning/read-request.js';
 import { selectionFor } from '../planning/source-use.js';
 import { describePending, findSelected, readsPendingTable, refusePendingElsewhere } from './own-tables.js';
@@ -112,8 +112,8 @@ async function describeLeaf(
     const described = await source.describe(selection);
     if (!probeEmpty) return described;
     const columns = described.columns.slice(0, 1).map(({ name }) => ({ name, sourceColumn: name }));
-    const whole = { extractors: 1, split: undefined, mayHold: false };
-    await prepare(source, { ...request, ...whole, selection, columns, key: [], probeEmpty });
+    const whole = { extractors: 1, split: undefined };
+    await draft.prepare(source, { ...request, ...whole, selection, columns, key: [], probeEmpty });
     return described;
   }).catch((error: unknown) => {
     throw entry ? MillraceError.from(error).at(leaf.field) : error;

@@ -66,9 +66,7 @@ export class Comparison {
     }
     const options = { ...mapping.options, failOnEmptySource: false };
     const unsplit = { ...mapping, extractors: 1, split: undefined, options };
-    const held = await planRun({ id: newRunId(), mapping: unsplit }, [target], connections, 'verify');
-    await held.release();
-    const { plan, facts } = held.value;
+    const { plan, facts } = await planRun({ id: newRunId(), mapping: unsplit }, [target], connections, 'verify');
     return new Comparison(itemAt(facts, 0), itemAt(itemAt(plan.commits, 0).loads, 0), connections);
   }
 

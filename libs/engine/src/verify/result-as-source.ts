@@ -36,9 +36,13 @@ export async function withResultAsSource<T>(
 ): Promise<T> {
   refuseUnrepeatable(mapping);
   const sessions = new Connections(options.connectors, configs, options.cancel);
-  const held = await planRun({ id: newRunId(), mapping }, [await sessions.inspectTarget(mapping)], sessions, 'check');
-  await held.release();
-  const facts = itemAt(held.value.facts, 0);
+  const planned = await planRun(
+    { id: newRunId(), mapping },
+    [await sessions.inspectTarget(mapping)],
+    sessions,
+    'check',
+  );
+  const facts = itemAt(planned.facts, 0);
   const stored = facts.projection.columns.filter(({ carried, atTarget }) => !carried && !atTarget);
   const scratch = await makeScratchFolder();
   try {

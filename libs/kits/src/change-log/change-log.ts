@@ -30,6 +30,18 @@ export interface KeyBatch {
 /** `all` ends the keys: rows have changed that the log does not name, as by a TRUNCATE. */
 export type Touched = KeyBatch | 'all';
 
+/** `table` is an index into the tables that the log was asked for. */
+export interface TouchedKeys {
+  table: number;
+  keys: Touched;
+}
+
+/** How far a reader has been loaded into every target. */
+export interface Receipt {
+  followed: FollowedTable;
+  position: string;
+}
+
 export interface LogSpan {
   from: string;
   /** The position that the run will keep. */
@@ -65,16 +77,14 @@ export interface ChangeLog {
    * A position before which every commit is seen by a snapshot that is taken next. A commit is logged a moment before
    * it is seen. Unless `surely`, it may be left to `touchedKeys` to notice that it was not.
    */
-  settledPosition(followed: FollowedTable, surely: boolean): Promise<string>;
-  /** Makes the session see one moment from now on: that of the shared snapshot, if there is one. */
-  holdSnapshot(snapshot: string | null, from: string): Promise<void>;
-  /** Moves no position in the source. A key may be in several lists. */
-  touchedKeys(followed: FollowedTable, span: LogSpan): AsyncIterable<Touched>;
+  settledPosition(tables: FollowedTable[], surely: boolean): Promise<string>;
+  /** One pass for all the tables. It moves no position in the source. A key may be in several lists. */
+  touchedKeys(tables: FollowedTable[], span: LogSpan): AsyncIterable<TouchedKeys>;
   /** How `touchedKeys` asks, to show to users. */
   explain(followed: FollowedTable, span: LogSpan): string;
   /** A query that gives the keys in the types of their columns, under these names. */
   keyQuery(followed: FollowedTable, keys: KeyList, names: string[]): string;
-  acknowledge?(followed: FollowedTable, position: string): Promise<void>;
+  acknowledge?(receipts: Receipt[]): Promise<void>;
   drop?(feed: DroppedFeed): Promise<void>;
   slots?(): Promise<SourceSlot[]>;
   slotName?(feed: FeedName): Promise<string>;

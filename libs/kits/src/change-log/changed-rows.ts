@@ -1,12 +1,7 @@
 import { addedColumn, type Column, itemAt, type ReadColumn } from '#model';
 import type { Dialect } from '#sql';
+import type { RowQuery } from '../database/sql-source.js';
 import type { ChangeLog, FollowedTable, KeyBatch, KeyList } from './change-log.js';
-
-/** Rows that one query gives, with what they all have in the two columns that follow the data. */
-export interface RowQuery {
-  expressions: string[];
-  from: string;
-}
 
 export interface TableRead {
   followed: FollowedTable;

@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
-import type { KeyList, Touched } from './change-log.js';
+import { itemAt } from '#model';
+import type { KeyBatch, KeyList, TouchedKeys } from './change-log.js';
 import { KeyChanges } from './key-changes.js';
 
 /** Null where the log does not tell it. */
@@ -8,24 +9,32 @@ export type Key = string[] | null;
 const MOST_KEYS = 50_000;
 /** Well within the smallest max_allowed_packet that MySQL has had by default. */
 const MOST_CHARACTERS = 1_000_000;
+/** These two bound the memory of all tables together. */
+const MOST_CHARACTERS_OF_ALL = 4 * MOST_CHARACTERS;
+/** A row whose key changes again after this many others is not traced back to its first key. */
+const MOST_KEY_CHANGES = 200_000;
 
 interface Pausable {
   pause(): unknown;
   resume(): unknown;
 }
 
-/** Gathers the keys of a log into lists with no repeats. The log's socket waits while a list is unread. */
-export class KeyBatches implements AsyncIterable<Touched> {
+/** Gathers the keys of a log into lists for each table. The log's socket waits while a list is unread. */
+export class KeyBatches implements AsyncIterable<TouchedKeys> {
   private readonly lists: Readable;
-  private readonly keys = new Set<string>();
-  private readonly vacated = new Set<string>();
-  private readonly changes = new KeyChanges();
+  private readonly tables: TableKeys[];
+  /** The tables in which rows have changed that the log does not name. */
+  private readonly whole = new Set<number>();
   private characters = 0;
-  private all = false;
+  private keyChanges = 0;
   private full = false;
   private ended = false;
 
-  constructor(private readonly socket: Pausable) {
+  constructor(
+    private readonly socket: Pausable,
+    tableCount: number,
+  ) {
+    this.tables = Array.from({ length: tableCount }, () => new TableKeys());
     const read = (): void => {
       this.full = false;
       socket.resume();
@@ -36,37 +45,36 @@ export class KeyBatches implements AsyncIterable<Touched> {
   }
 
   /** A row's key before and after a change. An insert has none before, and a delete none after. */
-  add(before: Key | undefined, after: Key | undefined): void {
-    if (before === null || after === null) this.addAll();
-    if (this.all || this.ended) return;
-    const [old, present] = [before && JSON.stringify(before), after && JSON.stringify(after)];
-    if (present) this.note(present);
-    if (old && old !== present) {
-      this.note(old);
-      this.vacated.add(old);
-      const ended = this.changes.add(old, present ?? undefined);
-      if (ended) this.note(ended);
-      if (ended) this.vacated.add(ended);
-    }
-    if (this.changes.isFull) this.flushAll();
-    if (this.keys.size >= MOST_KEYS || this.characters >= MOST_CHARACTERS) this.flush();
+  add(table: number, before: Key | undefined, after: Key | undefined): void {
+    if (before === null || after === null) this.addAll(table);
+    if (this.whole.has(table) || this.ended) return;
+    const keys = itemAt(this.tables, table);
+    const { characters, changes } = keys;
+    const traced = changes.size;
+    keys.add(before ? JSON.stringify(before) : undefined, after ? JSON.stringify(after) : undefined);
+    this.characters += keys.characters - characters;
+    this.keyChanges += changes.size - traced;
+    if (this.keyChanges >= MOST_KEY_CHANGES) this.flushEverything();
+    else if (keys.isFull) this.flush(table);
+    else if (this.characters >= MOST_CHARACTERS_OF_ALL) this.tables.forEach((_, index) => this.flush(index));
     // Again and again, since a driver may resume the socket for reasons of its own.
     if (this.full) this.socket.pause();
   }
 
-  addAll(): void {
-    this.all = true;
+  addAll(table: number): void {
+    this.whole.add(table);
   }
 
+  /** Whether the rest of the log could add nothing. */
   get hasAll(): boolean {
-    return this.all;
+    return this.whole.size === this.tables.length;
   }
 
   end(): void {
     if (this.ended) return;
     this.ended = true;
-    if (this.all) this.lists.push('all');
-    else this.flushAll();
+    this.flushEverything();
+    for (const table of this.whole) this.lists.push({ table, keys: 'all' } satisfies TouchedKeys);
     this.lists.push(null);
   }
 
@@ -75,30 +83,64 @@ export class KeyBatches implements AsyncIterable<Touched> {
     this.ended = true;
   }
 
-  [Symbol.asyncIterator](): AsyncIterator<Touched> {
-    return this.lists[Symbol.asyncIterator]() as AsyncIterator<Touched>;
+  [Symbol.asyncIterator](): AsyncIterator<TouchedKeys> {
+    return this.lists[Symbol.asyncIterator]() as AsyncIterator<TouchedKeys>;
   }
 
-  private note(key: string): void {
-    const { size } = this.keys;
-    if (this.keys.add(key).size > size) this.characters += key.length;
+  private flushEverything(): void {
+    for (const [table, { changes }] of this.tables.entries()) {
+      this.flush(table);
+      for (const keys of changes.take(MOST_KEYS, MOST_CHARACTERS)) this.push(table, keys);
+    }
+    this.keyChanges = 0;
   }
 
-  private flushAll(): void {
-    this.flush();
-    for (const batch of this.changes.take(MOST_KEYS, MOST_CHARACTERS)) this.full = !this.lists.push(batch);
+  private flush(table: number): void {
+    const keys = itemAt(this.tables, table);
+    this.characters -= keys.characters;
+    const batch = keys.take();
+    if (batch) this.push(table, batch);
+  }
+
+  private push(table: number, keys: KeyBatch): void {
+    if (!this.whole.has(table)) this.full = !this.lists.push({ table, keys } satisfies TouchedKeys);
+  }
+}
+
+/** The keys of one table that are not yet in a list, with no repeats. Each is a JSON array. */
+class TableKeys {
+  readonly changes = new KeyChanges();
+  characters = 0;
+  private readonly keys = new Set<string>();
+  private readonly vacated = new Set<string>();
+
+  get isFull(): boolean {
+    return this.keys.size >= MOST_KEYS || this.characters >= MOST_CHARACTERS;
+  }
+
+  add(old: string | undefined, present: string | undefined): void {
+    if (present) this.note(present);
+    if (!old || old === present) return;
+    for (const key of [old, this.changes.add(old, present) ?? old]) {
+      this.note(key);
+      this.vacated.add(key);
+    }
   }
 
   /** Changed keys are held back, since their rows may change keys again. */
-  private flush(): void {
+  take(): KeyBatch | undefined {
     for (const key of this.keys) {
       if (!this.changes.has(key)) continue;
       this.keys.delete(key);
       this.vacated.delete(key);
     }
     this.characters = 0;
-    if (this.keys.size === 0) return;
-    this.full = !this.lists.push({ keys: emptied(this.keys), vacated: emptied(this.vacated) } satisfies Touched);
+    return this.keys.size === 0 ? undefined : { keys: emptied(this.keys), vacated: emptied(this.vacated) };
+  }
+
+  private note(key: string): void {
+    const { size } = this.keys;
+    if (this.keys.add(key).size > size) this.characters += key.length;
   }
 }
 

@@ -1,8 +1,6 @@
 import { FIRST_KEY_CHANGE } from '#model';
 import type { KeyBatch, KeyList } from './change-log.js';
 
-/** Bounds the memory. A row whose key changes again after this many others is not traced back to its first key. */
-const MOST_CHANGES = 200_000;
 /** For a key that is looked up without being paired. */
 const UNPAIRED = FIRST_KEY_CHANGE - 1;
 
@@ -14,8 +12,8 @@ export class KeyChanges {
   private readonly givenUp = new Map<string, number>();
   private next = FIRST_KEY_CHANGE;
 
-  get isFull(): boolean {
-    return this.firstKeys.size >= MOST_CHANGES;
+  get size(): number {
+    return this.firstKeys.size;
   }
 
   has(key: string): boolean {

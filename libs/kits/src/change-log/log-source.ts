@@ -3,6 +3,7 @@ import {
   type CheckRequest,
   type DroppedFeed,
   type FeedName,
+  type FixedRead,
   itemAt,
   type Json,
   MillraceError,
@@ -17,25 +18,26 @@ import {
 } from '#model';
 import { describeRelation } from '../database/described-relation.js';
 import type { ReadingSession } from '../database/session.js';
-import { type ReadContext, SqlSource } from '../database/sql-source.js';
-import { type ChangeLog, type FollowedTable, type LogSpan, positionLost } from './change-log.js';
+import { type ReadContext, type RowQuery, selectOf, SqlSource } from '../database/sql-source.js';
 import {
-  CHANGE_COLUMNS,
-  presentRows,
-  type RowQuery,
-  rowsOfKeys,
-  type TableRead,
-  wholeTableMark,
-} from './changed-rows.js';
+  type ChangeLog,
+  type FollowedTable,
+  type LogSpan,
+  positionLost,
+  type Receipt,
+  type Touched,
+} from './change-log.js';
+import { CHANGE_COLUMNS, presentRows, rowsOfKeys, type TableRead, wholeTableMark } from './changed-rows.js';
 import { type Continuity, continuityOf, layoutOnlyGrew } from './continuity.js';
+import { LogPass } from './log-pass.js';
 
-/** `changes` and `whole` are what a read has beside the context of a plain one. */
-type Context = ReadContext & { changes?: Omit<TableRead, keyof ReadContext> & { span: LogSpan }; whole?: true };
-
-interface Receipt {
-  followed: FollowedTable;
-  position: string;
-}
+/** What a read from the log has beside the context of a plain one. */
+type Context = ReadContext & {
+  changes?: Omit<TableRead, keyof ReadContext> & { span: LogSpan };
+  whole?: true;
+  /** Until its instant is fixed. `from` is null in a first run. */
+  pending?: { followed: FollowedTable; from: string | null; layout: string[][]; readsAll: boolean };
+};
 
 const ALTERED = 'the table was truncated, rewritten or altered';
 const REWOUND = "the source's log may have been reset or restored since the last run";
@@ -45,6 +47,10 @@ const REWOUND = "the source's log may have been reset or restored since the last
  * like any others. So a filter, an expression or a large value needs nothing from the log, and has one spelling.
  */
 export class LogSource extends SqlSource {
+  private readonly passes: LogPass[] = [];
+  /** For the reads that `readTogether` was given. */
+  private readonly keysOf = new Map<ReadPlan, AsyncIterable<Touched>>();
+
   constructor(
     session: ReadingSession,
     private readonly log: ChangeLog,
@@ -67,60 +73,105 @@ export class LogSource extends SqlSource {
     await this.session.execute('COMMIT');
     const { setUp } = await log.check(followed);
     const before = request.from?.detail as Continuity | undefined;
-    const rewound = from !== null && !(await this.goesOn(followed, from, before?.history, request));
+    const rewound = from !== null && !(await this.goesOn(followed, from, before?.history));
     if (from === null && !request.peeks) await log.follow?.(followed);
     const facts = await log.layout(followed);
     const whole = from !== null && (rewound || !layoutOnlyGrew(before, facts));
-    const to = request.peeks ? await log.end() : await log.settledPosition(followed, from === null || whole);
-    const detail = continuityOf(facts, await log.history(to));
+    // Only to show: `fixInstant` gives the position that a run keeps.
+    const to = await log.end();
     await this.pinAgain(request.selection, followed, facts);
 
-    const span = { from: from ?? to, to };
     const readsAll = whole || (from === null && followed.feed.snapshot !== 'never');
+    const span = { from: from ?? to, to, end: to };
     const read = readsAll ? await this.prepareAll(request, whole) : await this.prepareChanges(request, followed, span);
+    const pending = { followed, from, layout: facts, readsAll };
     const [first, ...others] = read.statements;
     return {
       ...read,
       statements: [[...(from === null ? setUp : []), first].join(';\n'), ...others],
-      position: { kind: 'log', watermark: to, detail },
-      receipt: log.acknowledge && !request.peeks ? asJson({ followed, position: to } satisfies Receipt) : undefined,
+      position: { kind: 'log', watermark: to },
+      ...(!request.peeks && {
+        context: asJson({ ...(read.context as ReadContext), pending } satisfies Context),
+        log: readsAll ? 'position' : 'changes',
+        receipt: log.acknowledge && asJson({ followed, position: from ?? to } satisfies Receipt),
+      }),
       warnings: [...(whole ? [`${rewound ? REWOUND : ALTERED}, so the whole table is read`] : []), ...read.warnings],
     };
   }
 
+  /** All tables get one position. It is settled before the snapshot, so every commit before it is seen there. */
+  override async fixInstant(reads: ReadPlan[], shares: boolean): Promise<FixedRead[]> {
+    const { log } = this;
+    const tables = reads.flatMap((read) => contextOf(read).pending ?? []);
+    if (tables.length === 0) return super.fixInstant(reads, shares);
+    const loaded = tables.flatMap(({ followed, from, readsAll }) =>
+      from === null || readsAll ? [] : { followed, position: from },
+    );
+    // The last run may have died after its commit. A fault here shows when this run acknowledges.
+    await log.acknowledge?.(loaded).catch(() => undefined);
+    const to = await log.settledPosition(
+      tables.map(({ followed }) => followed),
+      loaded.length < tables.length,
+    );
+    const history = await log.history(to);
+    const fixed = await super.fixInstant(reads, shares);
+    const end = shares ? await log.end() : to;
+    return fixed.map((read, index) => {
+      const { pending, changes, ...context } = contextOf(read);
+      if (!pending) return read;
+      const { followed, from, layout } = pending;
+      return {
+        context: asJson({ ...context, changes: changes && { ...changes, span: { from: from ?? to, to, end } } }),
+        position: { kind: 'log', watermark: to, detail: continuityOf(layout, history) },
+        receipt: reads[index]?.receipt && asJson({ followed, position: to } satisfies Receipt),
+      };
+    });
+  }
+
+  /** Tables that stand at one position share a pass. After a run that loaded them all, that is every table. */
+  override async readTogether(reads: ReadPlan[]): Promise<void> {
+    await super.readTogether(reads);
+    const changing = reads.flatMap((read) => {
+      const { changes, snapshot } = contextOf(read);
+      return changes ? { read, ...changes, snapshot } : [];
+    });
+    if (changing.length === 0) return;
+    // With every key that the snapshot sees changed, the target gets the tables as they were at one moment.
+    const { span, snapshot } = itemAt(changing, 0);
+    const end = snapshot === null ? await this.log.end() : span.end;
+    for (const from of new Set(changing.map((table) => table.span.from))) {
+      const tables = changing.filter((table) => table.span.from === from);
+      const followed = tables.map((table) => table.followed);
+      const pass = new LogPass(() => (from === end ? [] : this.log.touchedKeys(followed, { ...span, from, end })));
+      this.passes.push(pass);
+      for (const [index, { read }] of tables.entries()) this.keysOf.set(read, pass.keysOf(index));
+    }
+  }
+
   override async *read(read: ReadPlan, partition: Partition): AsyncGenerator<Uint8Array> {
-    const { changes, whole, snapshot, ...plain } = read.context as unknown as Context;
-    const copy = ({ expressions, from }: RowQuery): AsyncIterable<Uint8Array> => {
-      const columns = read.columns.map((column, index) => ({ expression: itemAt(expressions, index), column }));
-      return this.session.copyOut({ columns, from, format: read.format, snapshot: null, table: read.selection.table });
-    };
-    const expressions = changes || whole ? plain.expressions.slice(0, -CHANGE_COLUMNS.length) : [];
+    const { changes, whole, from, expressions: all } = contextOf(read);
+    const expressions = changes || whole ? all.slice(0, -CHANGE_COLUMNS.length) : [];
     if (!changes) {
       yield* super.read(read, partition);
-      if (whole && partition.slice === read.partitions[0]?.slice) yield* copy(wholeTableMark(expressions));
+      if (whole && partition.slice === read.partitions[0]?.slice)
+        yield* this.copyOut(read, [wholeTableMark(expressions)]);
       return;
     }
-    const { span, followed } = changes;
-    if (span.from === span.to) return;
-    if (read.selection.needsEveryRow) await this.session.refuseHiddenRows?.();
-    await this.log.holdSnapshot(snapshot, plain.from);
-    let batch = 0;
-    for await (const keys of this.log.touchedKeys(followed, span)) {
-      const queries =
-        keys === 'all'
-          ? [presentRows(expressions, plain.from, ++batch), wholeTableMark(expressions)]
-          : rowsOfKeys(this.session.dialect, this.log, { ...changes, ...plain, expressions }, keys, ++batch);
-      for (const query of queries) yield* copy(query);
-    }
+    if (!this.keysOf.has(read)) await this.readTogether([read]);
+    yield* this.copyOut(read, this.changedRows({ ...changes, expressions, from }, this.keysOf.get(read) ?? []));
+  }
+
+  override async close(): Promise<void> {
+    await super.close();
+    for (const pass of this.passes) await pass.close();
   }
 
   override feedPositionAt(_selection: SourceSelection, watermark: string): Promise<Position> {
     return Promise.resolve().then(() => ({ kind: 'log', watermark: this.log.parse(watermark) }));
   }
 
-  async acknowledge(receipt: Json): Promise<void> {
-    const { followed, position } = receipt as unknown as Receipt;
-    await this.log.acknowledge?.(followed, position);
+  async acknowledge(receipts: Json[]): Promise<void> {
+    await this.log.acknowledge?.(receipts as unknown as Receipt[]);
   }
 
   async dropFeed(feed: DroppedFeed): Promise<void> {
@@ -137,6 +188,15 @@ export class LogSource extends SqlSource {
 
   async dropSlot(name: string): Promise<void> {
     await this.log.dropSlot?.(name);
+  }
+
+  private async *changedRows(table: TableRead, touched: AsyncIterable<Touched> | []): AsyncGenerator<RowQuery> {
+    const { expressions, from } = table;
+    let batch = 0;
+    for await (const keys of touched) {
+      if (keys === 'all') yield* [presentRows(expressions, from, ++batch), wholeTableMark(expressions)];
+      else yield* rowsOfKeys(this.session.dialect, this.log, table, keys, ++batch);
+    }
   }
 
   private async followed({ selection, feed, key = [] }: CheckRequest): Promise<FollowedTable> {
@@ -157,18 +217,10 @@ export class LogSource extends SqlSource {
   }
 
   /** Whether the log has every change since the position. Fails if the source no longer holds that position at all. */
-  private async goesOn(
-    followed: FollowedTable,
-    from: string,
-    history: string | undefined,
-    { peeks }: ReadRequest,
-  ): Promise<boolean> {
+  private async goesOn(followed: FollowedTable, from: string, history: string | undefined): Promise<boolean> {
     const cause = await this.log.whyLost(followed, from);
     if (cause !== undefined) throw positionLost(from, cause);
-    if (history !== undefined && !(await this.log.continues(followed, from, history))) return false;
-    // The last run may have died after its commit. A fault here shows when this run acknowledges.
-    if (!peeks) await this.log.acknowledge?.(followed, from).catch(() => undefined);
-    return true;
+    return history === undefined || this.log.continues(followed, from, history);
   }
 
   private async pinAgain(selection: SourceSelection, followed: FollowedTable, facts: string[][]): Promise<void> {
@@ -182,38 +234,32 @@ export class LogSource extends SqlSource {
     const read = await super.prepare({ ...request, changes: undefined });
     if (!whole) return read;
     const plain = read.context as ReadContext;
+    const { expressions, from } = presentRows(plain.expressions, plain.from, 1);
     return {
       ...read,
       columns: [...read.columns, ...CHANGE_COLUMNS],
-      context: { ...plain, ...presentRows(plain.expressions, plain.from, 1), whole },
+      context: { ...(await this.contextOf(expressions, from)), whole },
     };
   }
 
-  private async prepareChanges(
-    request: ReadRequest,
-    followed: FollowedTable,
-    { from, to }: Omit<LogSpan, 'end'>,
-  ): Promise<PreparedRead> {
+  private async prepareChanges(request: ReadRequest, followed: FollowedTable, span: LogSpan): Promise<PreparedRead> {
     const { session, log } = this;
     const source = await this.relationOf(request.selection);
     const selected = await this.select(source, request);
     const sourceIsEmpty = await this.isFoundEmpty(source, request);
-    const snapshot = request.mayHold ? ((await session.shareSnapshot?.(1)) ?? null) : null;
-    // With every key that the snapshot sees changed, the target gets the table as it was at one moment.
-    const span = { from, to, end: snapshot === null ? to : await log.end() };
-    if (snapshot === null) await session.close();
-
     const rows = { expressions: selected.map(({ expression }) => expression), from: source.relation.from() };
     const { filter, visibleRowsOnly = false } = request.selection;
     const changes = { followed, tableColumns: source.columns, filtered: filter !== undefined || visibleRowsOnly, span };
     const lookUps = rowsOfKeys(session.dialect, log, { ...changes, ...rows }, { keys: '[]', vacated: '[]' }, 1).map(
-      (query) => `SELECT ${query.expressions.join(', ')} ${query.from}`,
+      selectOf,
     );
+    const { expressions, from } = presentRows(rows.expressions, rows.from, 1);
     return {
       columns: [...selected.map(({ column }) => column), ...CHANGE_COLUMNS],
       formats: session.formats,
-      context: asJson({ ...presentRows(rows.expressions, rows.from, 1), snapshot, changes } satisfies Context),
-      partitions: [{ label: `changes since ${from}`, slice: null }],
+      context: asJson({ ...(await this.contextOf(expressions, from)), changes } satisfies Context),
+      snapshot: await this.snapshotFor(request, from, 1),
+      partitions: [{ label: `changes since ${span.from}`, slice: null }],
       statements: [
         `${log.explain(followed, span)};\n-- with each batch of keys in place of []\n${lookUps.join(';\n')}`,
       ],
@@ -226,6 +272,10 @@ export class LogSource extends SqlSource {
       risks: [],
     };
   }
+}
+
+function contextOf({ context }: Pick<ReadPlan, 'context'>): Context {
+  return context as unknown as Context;
 }
 
 function asJson(value: object): Json {

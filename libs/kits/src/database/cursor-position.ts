@@ -40,7 +40,7 @@ export type CursorState = {
   marked: MarkedColumn[] | null;
   /** At most how many marks the target has. */
   marksKept: number;
-  /** Whether a span has delivered rows above the watermark. */
+  /** Whether rows above the watermark may have been delivered, by a span or an open-ended read. */
   markedAhead: boolean;
   /** The rows that may have been delivered but have no marks: those up to a value, and those with a NULL cursor. */
   unrecorded: { upTo: string | null; unordered: boolean };

@@ -38,7 +38,8 @@ export class IncrementalRead {
   ) {
     this.marks = new RowMarks(session.dialect, cursor, selected, source, request);
     this.summaries = new WindowSummaries(session, source, cursor, this.marks);
-    this.window = new WindowRead(source, request, incremental, cursor, this.marks, this.summaries);
+    const isOpenEnded = request.sharesInstant === true && session.snapshots !== undefined;
+    this.window = new WindowRead(source, request, incremental, cursor, this.marks, this.summaries, isOpenEnded);
   }
 
   static async of(
@@ -90,6 +91,7 @@ export class IncrementalRead {
     const start = await floors.start(before, request.idempotent, this.window.mayOmitMarks);
     const isUntouched = version !== undefined && version === this.window.usableSummary(before, start)?.version;
     if (isUntouched && highest === before.highest) {
+      if (this.window.isOpenEnded) return this.window.planUntouched(before, start);
       return {
         range: cursor.range(null, null),
         addedColumns: [],

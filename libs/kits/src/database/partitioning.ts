@@ -14,7 +14,7 @@ export interface Partitioning {
 export async function partition(
   session: ReadingSession,
   source: DescribedRelation,
-  { extractors, split, key, columns, mayHold }: ReadRequest,
+  { extractors, split, key, columns, mayHold, sharesInstant }: ReadRequest,
   from: string,
   keepsEqualRowsTogether = false,
 ): Promise<Partitioning> {
@@ -35,6 +35,9 @@ export async function partition(
   if (extractors === 1) return { partitions: [WHOLE] };
   if (source.sliced) return whole('the source has a limit or an offset');
   if (!mayHold) return whole('maxConnections leaves no session to spare for the snapshot');
+  if (sharesInstant && session.snapshots && !session.snapshots.share) {
+    return whole('the tables of this run share one snapshot, which the source cannot show to several sessions');
+  }
   if (operand && split.strategy === 'range') return byRange(operand);
   if (operand) {
     return {

@@ -31,8 +31,12 @@ export interface ReadingSession extends Session {
   pin?(from: string): Promise<void>;
   /** Makes later reads fail if the database would hide rows from them. */
   refuseHiddenRows?(): Promise<void>;
-  /** A name by which other sessions see what this one sees now, or null if there is none. */
-  shareSnapshot?(partitions: number): Promise<string | null>;
+  /** Absent if every statement sees a moment of its own. */
+  readonly snapshots?: Snapshots;
+  /** Changes when the types that the query gives do. */
+  shapeOf?(query: string): Promise<string>;
+  /** Gives `rows` while the query's tables are locked. Fails if they no longer give the planned `shape`. */
+  guardRead?(query: string, shape: string | undefined, rows: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array>;
   /** Partitions by physical place, which need no scan to make and none to find. Null if there are none. */
   storagePartitions?(table: Required<TableName>, count: number): Promise<{ label: string; slice: string }[] | null>;
   copyOut(query: CopyQuery): AsyncIterable<Uint8Array>;
@@ -46,6 +50,15 @@ export interface ReadingSession extends Session {
   clock?(): Promise<SourceClock>;
   /** Of values that `copyOut` cannot deliver as they are. */
   readWarnings?(query: Pick<CopyQuery, 'columns' | 'from'>): Promise<string[]>;
+}
+
+export interface Snapshots {
+  /** A name by which other sessions see what these `FROM` clauses give now, or null if there is none. */
+  share?(froms: string[]): Promise<string | null>;
+  /** Whether `share` always gives a name, so that planning need not try. */
+  readonly alwaysShares?: true;
+  /** Makes all later reads of this session see the named snapshot, or else this moment. */
+  hold?(snapshot: string | null): Promise<void>;
 }
 
 export interface CopyQuery {

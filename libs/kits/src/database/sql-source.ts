@@ -1,10 +1,12 @@
 import {
   type CheckRequest,
   type ComparedRows,
+  type FixedRead,
   type Incremental,
   itemAt,
   type ListedTable,
   MillraceError,
+  parseTableName,
   type Partition,
   type Position,
   type PreparedRead,
@@ -15,6 +17,7 @@ import {
   type Source,
   type SourceDescription,
   type SourceSelection,
+  type TableName,
 } from '#model';
 import { listTables, scanRows } from './browsing.js';
 import { prepareFeed, requireFeed } from './change-table.js';
@@ -26,14 +29,33 @@ import { IncrementalRead } from './incremental-read.js';
 import { asInteger, partition } from './partitioning.js';
 import type { SelectedColumn } from './row-marks.js';
 import type { ReadingSession } from './session.js';
+import { findSourceTable } from './table-names.js';
 import { SqlRowSet } from './verify-rows.js';
 
 // A type alias, since an interface would not count as JSON.
-export type ReadContext = { expressions: string[]; from: string; snapshot: string | null; lost?: string };
+export type ReadContext = {
+  expressions: string[];
+  from: string;
+  snapshot: string | null;
+  lost?: string;
+  shape?: string;
+};
+
+export interface RowQuery {
+  expressions: string[];
+  /** `FROM … WHERE …` */
+  from: string;
+}
+
+export function selectOf({ expressions, from }: RowQuery): string {
+  return `SELECT ${expressions.join(', ')} ${from}`;
+}
 
 /** The one source for every database. */
 export class SqlSource implements Source {
   private readonly described = new Map<SourceSelection, DescribedRelation>();
+  /** Whether this session already sees one moment. */
+  private isInSnapshot = false;
 
   constructor(protected readonly session: ReadingSession) {}
 
@@ -57,34 +79,14 @@ export class SqlSource implements Source {
   }
 
   async describe(selection: SourceSelection): Promise<SourceDescription> {
-    const {
-      identity,
-      location,
-      table,
-      isInherited,
-      ownRowsOnly,
-      columns,
-      primaryKey,
-      constraints,
-      joinedTo,
-      volatile,
-      relation,
-    } = await this.relationOf(selection);
+    const { relation, ...described } = await this.relationOf(selection);
     const keysMayRepeat = this.session.dialect.holdWriters !== undefined;
-    return {
-      identity,
-      location,
-      table,
-      isInherited,
-      ownRowsOnly,
-      columns,
-      primaryKey,
-      keysMayRepeat,
-      constraints,
-      joinedTo,
-      volatile,
-      combinesRange: relation.rangeUse.combines,
-    };
+    return { ...described, keysMayRepeat, combinesRange: relation.rangeUse.combines };
+  }
+
+  async joinedTo({ table = '', schema }: SourceSelection): Promise<TableName[]> {
+    const { catalog } = this.session;
+    return (await catalog.keys(await findSourceTable(catalog, parseTableName(table, schema)))).joinedTo ?? [];
   }
 
   async prepare(request: ReadRequest): Promise<PreparedRead> {
@@ -95,7 +97,8 @@ export class SqlSource implements Source {
     const incrementalRead = await IncrementalRead.of(session, source, request, selected);
     const incremental = await incrementalRead?.prepare();
     const feed = request.changes && (await prepareFeed(requireFeed(session.changeTable), source, request, selected));
-    const from = feed?.from ?? source.relation.from(incremental?.range);
+    const from =
+      feed?.from ?? [source.relation.from(incremental?.range), incremental?.condition ?? []].flat().join(' AND ');
     const { partitions, by, warning } = await partition(session, source, request, from, incrementalRead?.numbersRows);
     const warnings = [
       ...(incremental?.warnings ?? []),
@@ -104,12 +107,8 @@ export class SqlSource implements Source {
     ];
     const risks = (request.probeRisks && (await incrementalRead?.risks())) || [];
     const sourceIsEmpty = await this.isFoundEmpty(source, request);
-    // Last, so that the snapshot holds every row that has settled.
-    const snapshot = request.mayHold ? ((await session.shareSnapshot?.(partitions.length)) ?? null) : null;
-    // With nothing to hold, an open session would only keep writers out of a database file.
-    if (snapshot === null) await session.close();
-
-    const consistent = snapshot !== null || partitions.length === 1;
+    const snapshot = await this.snapshotFor(request, from, partitions.length);
+    const consistent = snapshot !== undefined || partitions.length === 1;
     if (!consistent && by !== undefined && !request.key.includes(by)) {
       warnings.push(
         `partitions share no snapshot: a row whose ${by} changes during the run may be missed or read twice`,
@@ -120,7 +119,8 @@ export class SqlSource implements Source {
     return {
       columns: columns.map(({ column }) => column),
       formats: session.formats,
-      context: { expressions, from, snapshot, ...(feed?.lost && { lost: feed.lost }) } satisfies ReadContext,
+      context: { ...(await this.contextOf(expressions, from)), ...(feed?.lost && { lost: feed.lost }) },
+      snapshot,
       partitions,
       statements: partitions.map(({ slice }) => `SELECT ${expressions.join(', ')} ${from} AND ${slice}`),
       consistent,
@@ -133,21 +133,30 @@ export class SqlSource implements Source {
     };
   }
 
+  async fixInstant(reads: ReadPlan[], shares: boolean): Promise<FixedRead[]> {
+    const contexts = reads.map(({ context }) => context as ReadContext);
+    const froms = contexts.filter((_, index) => reads[index]?.snapshot === 'shared').map(({ from }) => from);
+    const snapshot = shares ? ((await this.session.snapshots?.share?.(froms)) ?? null) : null;
+    if (shares && snapshot === null) throw new MillraceError('plan_outdated', 'the source gave no snapshot');
+    return contexts.map((context, index) => ({
+      context: { ...context, snapshot: reads[index]?.snapshot === 'shared' ? snapshot : null },
+    }));
+  }
+
+  async readTogether(reads: ReadPlan[]): Promise<void> {
+    if (this.isInSnapshot) return;
+    this.isInSnapshot = true;
+    await this.session.snapshots?.hold?.((itemAt(reads, 0).context as ReadContext).snapshot);
+  }
+
   async *read(read: ReadPlan, { slice }: Partition): AsyncGenerator<Uint8Array> {
-    if (read.selection.needsEveryRow) await this.session.refuseHiddenRows?.();
+    const { expressions, from, snapshot, lost } = read.context as ReadContext;
     if (read.derived) {
       yield* readDerived(this.session, read.selection.composed, read.derived.columns);
       return;
     }
-    const { columns, context, format } = read;
-    const { expressions, from, snapshot, lost } = context as ReadContext;
-    yield* this.session.copyOut({
-      columns: columns.map((column, index) => ({ expression: itemAt(expressions, index), column })),
-      from: `${from} AND ${slice as string}`,
-      format,
-      snapshot,
-      table: read.selection.table,
-    });
+    if (snapshot !== null) await this.readTogether([read]);
+    yield* this.copyOut(read, [{ expressions, from: `${from} AND ${slice as string}` }]);
     if (lost !== undefined && (await this.session.query(lost)).length > 0) {
       throw new MillraceError('plan_outdated', 'the source let go of changes while they were read');
     }
@@ -169,6 +178,33 @@ export class SqlSource implements Source {
 
   close(): Promise<void> {
     return this.session.close();
+  }
+
+  /** The rows of these queries, which give the columns of the read. */
+  protected copyOut(read: ReadPlan, queries: Iterable<RowQuery> | AsyncIterable<RowQuery>): AsyncIterable<Uint8Array> {
+    const { session } = this;
+    const { snapshot, shape, ...planned } = read.context as ReadContext;
+    async function* rows(): AsyncGenerator<Uint8Array> {
+      if (read.selection.needsEveryRow) await session.refuseHiddenRows?.();
+      for await (const { expressions, from } of queries) {
+        const columns = read.columns.map((column, index) => ({ expression: itemAt(expressions, index), column }));
+        yield* session.copyOut({ columns, from, format: read.format, snapshot, table: read.selection.table });
+      }
+    }
+    return session.guardRead?.(selectOf(planned), shape, rows()) ?? rows();
+  }
+
+  protected async contextOf(expressions: string[], from: string): Promise<ReadContext> {
+    const shape = await this.session.shapeOf?.(selectOf({ expressions, from }));
+    return { expressions, from, snapshot: null, ...(shape !== undefined && { shape }) };
+  }
+
+  protected async snapshotFor(request: ReadRequest, from: string, partitions: number): Promise<ReadPlan['snapshot']> {
+    const { snapshots } = this.session;
+    if (request.mayHold && snapshots?.alwaysShares) return 'shared';
+    if (partitions === 1 && !request.sharesInstant) return undefined;
+    if (request.mayHold && (await snapshots?.share?.([from]))) return 'shared';
+    return partitions === 1 && snapshots?.hold ? 'session' : undefined;
   }
 
   protected async isFoundEmpty({ relation }: DescribedRelation, { probeEmpty }: ReadRequest): Promise<boolean> {

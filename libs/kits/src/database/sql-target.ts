@@ -35,7 +35,7 @@ import { checkLanded, landedTables } from './landed-tables.js';
 import { LoadApplier, mayPromote } from './load-applier.js';
 import { withoutRefusedValues } from './refused-values.js';
 import { inTransaction, queryTexts, type WritingSession } from './session.js';
-import { listStates, moveState } from './stored-states.js';
+import { listStates, moveIdleState, moveState } from './stored-states.js';
 import { qualified } from './table-names.js';
 import { ensureSchema, ensureTable, TargetBooks } from './target-books.js';
 import { viewsByDefinition } from './views-over.js';
@@ -117,7 +117,7 @@ export class SqlTarget implements Target {
     }
   }
 
-  async follow(load: LoadPlan, input: LoadInput, chunks: AsyncIterable<EarlyChunk>): Promise<void> {
+  async ingestEarly(load: LoadPlan, input: LoadInput, chunks: AsyncIterable<EarlyChunk>): Promise<void> {
     const { session } = this;
     const { sql } = this.booksOf(load.stateKey.table);
     const work = new WorkTable(session.dialect, sql, load, input);
@@ -171,6 +171,10 @@ export class SqlTarget implements Target {
           session.exclusively?.(table, action) ?? action(),
       applyOrRestore,
     )();
+  }
+
+  async commitIdle(loads: LoadPlan[]): Promise<void> {
+    for (const load of loads) await moveIdleState(this.session, this.booksOf(load.stateKey.table), load);
   }
 
   viewsOver(table: TableName): Promise<TableName[]> {
@@ -266,14 +270,20 @@ export class SqlTarget implements Target {
       const keeps = load.tableChange.kind === 'create' && sharing[0] !== load;
       const own = keeps ? { ...load, tableChange: { ...load.tableChange, dropFirst: false } } : load;
       const mappings = sharing.map(({ stateKey }) => stateKey.mapping);
-      return new LoadApplier(this.session, this.booksOf(load.stateKey.table), plan, own, mappings);
+      return new LoadApplier(
+        this.session,
+        this.booksOf(load.stateKey.table),
+        { ...plan, runId: load.ledgerId ?? plan.runId },
+        own,
+        mappings,
+      );
     });
   }
 
   private async results({ runId }: Plan, { loads }: CommitPlan): Promise<LoadResult[] | null> {
     const results: LoadResult[] = [];
-    for (const { stateKey } of loads) {
-      const result = await this.booksOf(stateKey.table).result(runId, stateKey.table, stateKey.mapping);
+    for (const { stateKey, ledgerId = runId } of loads) {
+      const result = await this.booksOf(stateKey.table).result(ledgerId, stateKey.table, stateKey.mapping);
       if (!result) return null;
       results.push(result);
     }

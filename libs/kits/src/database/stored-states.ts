@@ -1,7 +1,10 @@
 import {
+  contentOf,
   EMPTY_STATE,
   findByName,
   hasHistory,
+  isSameState,
+  type LoadPlan,
   MillraceError,
   parseTableName,
   type StateContent,
@@ -9,6 +12,7 @@ import {
   type TableState,
 } from '#model';
 import { alreadyHasState, changedDuringRename } from '../state/state-errors.js';
+import { superseded } from '../state/superseded.js';
 import { inTransaction, queryTexts, type Session } from './session.js';
 import { resolveTargetTable } from './table-names.js';
 import { TargetBooks } from './target-books.js';
@@ -83,4 +87,13 @@ export async function moveState(
       );
     }
   });
+}
+
+/** Compares and swaps as a commit does. There is no ledger row, so a repeat knows its own work by the state itself. */
+export async function moveIdleState(session: Session, books: TargetBooks, load: LoadPlan): Promise<void> {
+  const { stateKey, nextState, expectedVersion } = load;
+  if ((await session.execute(books.sql.writeState(stateKey, nextState, expectedVersion))) > 0) return;
+  const state = (await books.states(stateKey.table)).find(({ mapping }) => mapping === stateKey.mapping);
+  if (state?.version !== expectedVersion + 1 || !isSameState(contentOf(state), nextState))
+    throw superseded(load).of(stateKey.mapping);
 }

@@ -17,6 +17,8 @@ const MOST_KEPT_MARKS = 100_000;
 export interface IncrementalPart extends Pick<PreparedRead, 'position' | 'span' | 'oldMarks' | 'warnings'> {
   /** Undefined if every row is read. */
   range?: CursorFilter;
+  /** What a row of the range must also meet. */
+  condition?: string;
   addedColumns: SelectedColumn[];
 }
 
@@ -24,6 +26,9 @@ export interface IncrementalPart extends Pick<PreparedRead, 'position' | 'span' 
  * Decides what a run does about the window: the delivered rows above the floor, and those with a NULL cursor. It reads
  * them again unless their checksum is unchanged. The target then recognizes them by their marks or, if the window was
  * too large to be recorded, by comparing them with its own rows.
+ *
+ * A read that shares its instant with others is open-ended. Its snapshot is taken after it is planned, and it must
+ * give all that the snapshot has, or a child could arrive without its parent.
  */
 export class WindowRead {
   constructor(
@@ -33,6 +38,7 @@ export class WindowRead {
     private readonly cursor: Cursor,
     private readonly marks: RowMarks,
     private readonly summaries: WindowSummaries,
+    readonly isOpenEnded: boolean,
   ) {}
 
   get mayOmitMarks(): boolean {
@@ -52,34 +58,70 @@ export class WindowRead {
 
   /** `next` has the new floor and the highest value. `version` is the table's, from before anything was looked at. */
   async plan(before: CursorState, next: CursorState, start: Floor | null, version?: string): Promise<IncrementalPart> {
-    const { cursor, marks, summaries } = this;
+    const { marks, summaries } = this;
     const window = await this.windowOf(next);
     // The new summary comes first. A row that arrives in between then shows as a change of the old one.
     const summary = await summaries.summarize(window);
     const isTooLarge = this.mayOmitMarks && summary.checksum !== null && summary.rows > RECORDED_TAIL;
     const skips = await this.maySkip(before, start, window, isTooLarge);
     const isUnrecorded = isTooLarge || (skips && before.marked === null);
-    const marked = isOpen(window) && !isUnrecorded ? marks.columns : null;
+    const marked = (isOpen(window) || this.isOpenEnded) && !isUnrecorded ? marks.columns : null;
 
-    const old = skips ? { columns: [], warnings: [] } : this.recognize(before, start, summary.unorderedRows > 0);
+    const mayRepeat = !skips || this.isOpenEnded || before.markedAhead;
+    const old = mayRepeat ? this.recognize(before, start, summary.unorderedRows > 0) : { columns: [], warnings: [] };
     const columns = [...old.columns, ...(marked ? [marks.select('record', marked, this.holds(next.floor))] : [])];
     const keepsMarks =
       marked !== null && isDeepStrictEqual(marked, before.marked) && (skips || this.rowsMayReturn(before, next.floor));
     const state: CursorState = {
       ...next,
       marked,
+      markedAhead: this.isOpenEnded,
       marksKept: (keepsMarks ? before.marksKept : 0) + (marked && !skips ? summary.rows : 0),
       unrecorded: { upTo: isUnrecorded ? next.highest : null, unordered: isUnrecorded || !this.loadsUnordered },
       summary: { ...summary, ...(summary.rows > VERSIONED_ROWS && version !== undefined && { version }) },
     };
-    const readsUnordered = !before.started || (window.unordered && !skips);
     return {
-      range: cursor.range(skips ? exclusive(before.highest) : start, next.highest, readsUnordered),
+      ...this.rowsToRead(before, next, start, window, skips),
       addedColumns: columns.length === 0 ? [] : [...columns, ...marks.companions(this.holds(start))],
       position: toPosition(state),
       oldMarks: keepsMarks ? 'keep' : 'drop',
-      warnings: [...old.warnings, ...(await this.ignoredRowsWarning(before))],
+      warnings: [...(skips ? [] : old.warnings), ...(await this.ignoredRowsWarning(before))],
     };
+  }
+
+  /** For an open-ended read of a table that was not written to: only rows that come before the snapshot are read. */
+  planUntouched(before: CursorState, start: Floor | null): IncrementalPart {
+    const { cursor, marks } = this;
+    const record = before.marked ? [marks.select('record', before.marked, '1 = 1')] : [];
+    const columns = [...this.recognize(before, start, false).columns, ...record];
+    return {
+      range: cursor.openRange(exclusive(before.highest)),
+      addedColumns: columns.length === 0 ? [] : [...columns, ...marks.companions('1 = 1')],
+      position: toPosition({ ...before, markedAhead: true }),
+      oldMarks: 'keep',
+      warnings: [],
+    };
+  }
+
+  private rowsToRead(
+    before: CursorState,
+    next: CursorState,
+    start: Floor | null,
+    window: Window,
+    skips: boolean,
+  ): Pick<IncrementalPart, 'range' | 'condition'> {
+    const { cursor } = this;
+    const newRows = exclusive(before.highest);
+    if (!this.isOpenEnded) {
+      return {
+        range: cursor.range(skips ? newRows : start, next.highest, !before.started || (window.unordered && !skips)),
+      };
+    }
+    const range = cursor.openRange(start, !before.started || window.unordered);
+    if (!skips || !before.summary) return { range };
+    // The window may still change before the snapshot, so the snapshot has the last word on whether it is read.
+    const isNew = `${cursor.above(newRows)} AND NOT (${cursor.unordered()})`;
+    return { range, condition: `(${isNew} OR ${this.summaries.changedCondition(before.summary)})` };
   }
 
   private get loadsUnordered(): boolean {
@@ -105,6 +147,7 @@ export class WindowRead {
     isTooLarge: boolean,
   ): Promise<boolean> {
     const old = this.usableSummary(before, start);
+    if (this.isOpenEnded && this.reachesOutside) return false;
     if (!old || old.window.unordered !== window.unordered || !isOpen(old.window)) return false;
     // The marks of rows that are not read again must be kept, and would pile up if the window moved meanwhile.
     const needsNoMarks = before.marked === null || isTooLarge;
@@ -128,7 +171,9 @@ export class WindowRead {
     }
     const { upTo, unordered } = areMarksLost ? { upTo: before.highest, unordered: true } : before.unrecorded;
     const belowFloor = isDeepStrictEqual(start, before.floor) ? [] : [`NOT (${cursor.above(before.floor)})`];
-    const ordered = upTo === null ? belowFloor : [`${cursor.sql} <= ${cursor.value(upTo)}`];
+    const upToBound = upTo === null ? belowFloor : [`${cursor.sql} <= ${cursor.value(upTo)}`];
+    // An open-ended read that kept no marks may have delivered rows above its bound.
+    const ordered = before.markedAhead && before.marked === null ? ['1 = 1'] : upToBound;
     const conditions = [
       ...ordered.map((condition) => `${condition} AND NOT (${cursor.unordered()})`),
       ...(unordered && hasUnordered ? [cursor.unordered()] : []),

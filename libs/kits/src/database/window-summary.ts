@@ -44,18 +44,8 @@ export class WindowSummaries {
     const known = this.made.find((one) => isDeepStrictEqual([one.window, one.columns], [window, columns]));
     if (known) return known;
     if (!isOpen(window)) return { window, rows: 0, unorderedRows: 0, columns, checksum: '0' };
-    const { session, source, cursor, marks } = this;
-    const { dialect } = session;
-    // The checksum is stored, and a masked value could be guessed from it.
-    const number = dialect.rowChecksum(marks.textsOf(columns.filter(({ secretId }) => secretId === undefined)));
-    const totals = [
-      'count(*)',
-      `count(CASE WHEN ${cursor.unordered(window.floor)} THEN 1 END)`,
-      ...(number === undefined ? [] : [dialect.text(`coalesce(sum(${number}), 0)`)]),
-    ];
-    const from = source.relation.from(cursor.range(window.floor, window.upTo, window.unordered));
     const [rows, unorderedRows, checksum = null] = itemAt(
-      await session.query(`SELECT ${totals.join(', ')} ${from}`),
+      await this.session.query(this.totalsQuery(window, columns)),
       0,
     );
     const summary = { window, rows: Number(rows), unorderedRows: Number(unorderedRows), columns, checksum };
@@ -70,11 +60,30 @@ export class WindowSummaries {
     return now.rows !== rows || now.checksum !== checksum;
   }
 
+  /** The same as a SQL condition, for a summary that has a checksum. */
+  changedCondition({ window, rows, columns, checksum }: WindowSummary): string {
+    const isSame = `window_rows = ${rows} AND window_checksum = ${this.session.dialect.literal(String(checksum))}`;
+    return `NOT EXISTS (SELECT 1 FROM (${this.totalsQuery(window, columns)}) millrace_window WHERE ${isSame})`;
+  }
+
   /** How many rows of the source have a NULL or infinite cursor. */
   async countUnordered(floor: Floor | null): Promise<number> {
     const { session, source, cursor } = this;
     if (!cursor.mayBeUnordered) return 0;
     const from = source.relation.from(cursor.range(floor, null, true));
     return Number((await queryTexts(session, `SELECT count(*) ${from} AND (${cursor.unordered(floor)})`))[0]);
+  }
+
+  private totalsQuery(window: Window, columns: MarkedColumn[]): string {
+    const { session, source, cursor, marks } = this;
+    const { dialect } = session;
+    // The checksum is stored, and a masked value could be guessed from it.
+    const number = dialect.rowChecksum(marks.textsOf(columns.filter(({ secretId }) => secretId === undefined)));
+    const totals = [
+      'count(*) AS window_rows',
+      `count(CASE WHEN ${cursor.unordered(window.floor)} THEN 1 END) AS unordered_rows`,
+      ...(number === undefined ? [] : [`${dialect.text(`coalesce(sum(${number}), 0)`)} AS window_checksum`]),
+    ];
+    return `SELECT ${totals.join(', ')} ${source.relation.from(cursor.range(window.floor, window.upTo, window.unordered))}`;
   }
 }

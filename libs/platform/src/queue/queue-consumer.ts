@@ -5,7 +5,7 @@ import type { Volume } from '#staging';
 import { waitAtMost } from '../time-limit.js';
 import type { QueueConnection } from './queue-connection.js';
 
-export type JobOutcome = { result: StepResults[Step] } | { error: ErrorInfo; unreachable?: boolean };
+export type JobOutcome = { result: StepResults[Step] } | { error: ErrorInfo; unreachable?: boolean; mapping?: string };
 
 const WIND_DOWN_MS = 3_000;
 
@@ -67,7 +67,7 @@ export class QueueConsumer {
     } catch (error) {
       if (this.stopping && abort.signal.aborted) return await giveBack(queued);
       const fault = MillraceError.from(error);
-      return { error: fault.toJSON(), unreachable: fault.unreachable };
+      return { error: fault.toJSON(), unreachable: fault.unreachable, mapping: fault.mapping };
     } finally {
       this.attempts.delete(attempt);
     }

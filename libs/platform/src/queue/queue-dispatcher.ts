@@ -39,7 +39,8 @@ export class QueueDispatcher implements Dispatcher, OnModuleInit, OnModuleDestro
       control.signal.throwIfAborted();
       const outcome = await this.deliver(job, control);
       if (!outcome) continue;
-      if ('error' in outcome) throw new MillraceError(outcome.error.code, outcome.error.message, outcome.unreachable);
+      if ('error' in outcome)
+        throw new MillraceError(outcome.error.code, outcome.error.message, outcome.unreachable, outcome.mapping);
       return outcome.result as StepResults[J['step']];
     }
   }

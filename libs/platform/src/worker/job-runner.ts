@@ -60,13 +60,20 @@ export class JobRunner {
       this.active.dec();
       this.ended.inc({ step, outcome });
       span.end({ 'millrace.outcome': outcome, ...moved }, outcome === 'failed' ? error?.code : undefined);
-      const details = { ...job, ...traceField(span), seconds: Number(stopTimer().toFixed(3)), ...(error && { error }) };
+      const details = {
+        ...job,
+        request: undefined,
+        others: undefined,
+        ...traceField(span),
+        seconds: Number(stopTimer().toFixed(3)),
+        ...(error && { error }),
+      };
       log[outcome === 'failed' ? 'warn' : 'info'](details, `job ${outcome}`);
     };
     this.active.inc();
     try {
       const result = await executeJob(job, this.environment, control);
-      account('succeeded', this.countMoved(step === 'follow' ? 'ingest' : step, result));
+      account('succeeded', this.countMoved(step === 'early_ingest' ? 'ingest' : step, result));
       return result;
     } catch (error) {
       account(control.signal.aborted ? 'aborted' : 'failed', undefined, MillraceError.from(error));

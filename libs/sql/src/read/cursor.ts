@@ -44,6 +44,15 @@ export class Cursor {
     });
   }
 
+  /** As `range`, with no upper bound. */
+  openRange(floor: Floor | null, withUnordered = false): CursorFilter {
+    return this.filter((cursor) =>
+      withUnordered
+        ? `${cursor.above(floor)} OR ${cursor.unordered(floor)}`
+        : `${cursor.above(floor)} AND NOT (${cursor.unordered()})`,
+    );
+  }
+
   /** Where the span is `replaced` in the target, both must agree on it, which their collations may not. */
   span(span: CursorSpan, replaced: boolean): CursorFilter {
     return this.filter((cursor) => {

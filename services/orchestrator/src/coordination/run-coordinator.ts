@@ -2,12 +2,12 @@ import { Inject, Injectable } from '@nestjs/common';
 import {
   Connections,
   coordinateRun,
-  DEFAULT_RETRIES,
   type Dispatcher,
   expandMapping,
   type JointOutcome,
   newRunId,
   outcomeOfFault,
+  retriesOf,
   retrying,
   type RunEnvironment,
   type RunOutcome,
@@ -119,7 +119,7 @@ export class RunCoordinator {
       if (answer === 'unwanted') throw runCancelled();
       if (answer !== 'added') throw new MillraceError('busy', whyBlocked(answer));
     };
-    const retries = spec.mapping.options?.retries ?? DEFAULT_RETRIES;
+    const retries = retriesOf(spec.mapping);
     try {
       await retrying(addChildren, { retries, lockPatienceMs, signal, onRetry: (error) => this.noteRetry(run, error) });
       return null;

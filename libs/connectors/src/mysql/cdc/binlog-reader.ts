@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AnyBinlogEvent, ColumnInfo, QueryEvent, RotateEvent, RowData, TableMapEvent } from '@vlasky/zongji';
-import { MillraceError, type TableName } from '#model';
-import { type FollowedTable, type LogSpan, positionLost, type Touched } from '#kits/change-log/change-log';
+import { type Column, MillraceError, type TableName } from '#model';
+import { type LogSpan, positionLost, type TouchedKeys } from '#kits/change-log/change-log';
 import { type Key, KeyBatches } from '#kits/change-log/key-batches';
 import { errorNumberOf, explainMysqlError } from '../errors.js';
 import type { MysqlConfig } from '../settings.js';
@@ -9,15 +9,22 @@ import { isBefore, parsePosition } from './binlog-position.js';
 import type { CascadeSource } from './cascades.js';
 import { keyText } from './keys.js';
 import { Replica } from './replica.js';
-import { mayChangeRows, PreparedTransactions } from './statements.js';
+import { changedBy, PreparedTransactions } from './statements.js';
 import { undecoded } from './undecoded.js';
 
 const CANNOT_READ_LOG = 1236;
 
-export interface KeyRequest {
-  followed: FollowedTable;
+export interface WatchedTable {
+  table: Required<TableName>;
+  key: Column[];
   cascades: CascadeSource[];
-  span: LogSpan;
+}
+
+/** What the events of one table in the log mean for the watched tables, which are named by their indexes. */
+interface Interest {
+  table: Required<TableName>;
+  keys: { index: number; key: Column[] }[];
+  cascades: { index: number; source: CascadeSource }[];
 }
 
 /** An event with rows. Its bitmaps say which columns are logged before and after an update, since the others read as NULL. */
@@ -29,26 +36,32 @@ type RowsEvent = Pick<TableMapEvent, 'tableMap' | 'tableId'> & {
 
 export async function* touchedKeys(
   config: MysqlConfig,
-  request: KeyRequest,
+  tables: WatchedTable[],
+  span: LogSpan,
   signal?: AbortSignal,
-): AsyncGenerator<Touched> {
-  const { from } = request.span;
+): AsyncGenerator<TouchedKeys> {
+  const { from } = span;
+  const interests = interestsOf(tables);
   const replica = new Replica(config, signal);
   try {
-    const batches = new KeyBatches(await replica.open());
-    replica.start(parsePosition(from), tablesOf(request), {
-      onEvent: listenerFor(request, batches),
-      onFailure: (error) => batches.fail(error),
-      // It may have changed any row.
-      onUndecodable() {
-        batches.addAll();
-        batches.end();
+    const batches = new KeyBatches(await replica.open(), tables.length);
+    replica.start(
+      parsePosition(from),
+      [...interests.values()].map(({ table }) => table),
+      {
+        onEvent: listenerFor(interests, span, batches),
+        onFailure: (error) => batches.fail(error),
+        // It may have changed any row.
+        onUndecodable() {
+          tables.forEach((_, index) => batches.addAll(index));
+          batches.end();
+        },
       },
-    });
-    for await (const keys of batches) {
-      // Nothing more is needed, and the rest of the log could be long.
-      if (keys === 'all') replica.close();
-      yield keys;
+    );
+    for await (const touched of batches) {
+      // These come last, and the rest of the log could be long.
+      if (touched.keys === 'all') replica.close();
+      yield touched;
     }
   } catch (error) {
     const fault = explainMysqlError(error);
@@ -58,16 +71,29 @@ export async function* touchedKeys(
   }
 }
 
-function tablesOf({ followed, cascades }: KeyRequest): Required<TableName>[] {
-  return [followed.table, ...cascades.map(({ table }) => table)];
+function interestsOf(tables: WatchedTable[]): Map<string, Interest> {
+  const interests = new Map<string, Interest>();
+  const interestIn = (table: Required<TableName>): Interest => {
+    const interest = interests.get(idOf(table.schema, table.name)) ?? { table, keys: [], cascades: [] };
+    interests.set(idOf(table.schema, table.name), interest);
+    return interest;
+  };
+  for (const [index, { table, key, cascades }] of tables.entries()) {
+    interestIn(table).keys.push({ index, key });
+    for (const source of cascades) interestIn(source.table).cascades.push({ index, source });
+  }
+  return interests;
 }
 
-function isOfTable(
-  { tableMap, tableId }: Pick<TableMapEvent, 'tableMap' | 'tableId'>,
-  { schema, name }: TableName,
-): boolean {
-  const mapped = tableMap[tableId];
-  return mapped?.parentSchema === schema && mapped?.tableName === name;
+function idOf(schema: string | undefined, name: string | undefined): string {
+  return `${schema}\0${name}`;
+}
+
+/** A minimal image of the new row has only the columns that were set. */
+function keyOf(key: Column[], row: RowData, before?: RowData): Key {
+  const values = key.map((column) => keyText(row[column.name] ?? before?.[column.name], column));
+  const nulled = before !== undefined && key.some(({ name, nullable }) => nullable && row[name] === null);
+  return nulled || values.includes(null) ? null : (values as string[]);
 }
 
 /** Whether the event deletes a row, or changes a column, from which a foreign key cascades. */
@@ -86,43 +112,53 @@ function mayCascade(kind: string, event: RowsEvent, { deletes, columns }: Cascad
   });
 }
 
-function listenerFor(request: KeyRequest, batches: KeyBatches): (event: AnyBinlogEvent) => void {
-  const { followed, cascades, span } = request;
-  const { table, key } = followed;
+function listenerFor(
+  interests: Map<string, Interest>,
+  span: LogSpan,
+  batches: KeyBatches,
+): (event: AnyBinlogEvent) => void {
   const end = parsePosition(span.end);
   const prepared = new PreparedTransactions();
   let at = parsePosition(span.from);
-  // A minimal image of the new row has only the columns that were set.
-  const keyOf = (row: RowData, before?: RowData): Key => {
-    const values = key.map((column) => keyText(row[column.name] ?? before?.[column.name], column));
-    const nulled = before !== undefined && key.some(({ name, nullable }) => nullable && row[name] === null);
-    return nulled || values.includes(null) ? null : (values as string[]);
+  const interestIn = ({ tableMap, tableId }: Pick<TableMapEvent, 'tableMap' | 'tableId'>): Interest | undefined =>
+    interests.get(idOf(tableMap[tableId]?.parentSchema, tableMap[tableId]?.tableName));
+  const addAll = (isChanged: (table: Required<TableName>) => boolean): void => {
+    for (const { table, keys, cascades } of interests.values()) {
+      if (isChanged(table)) for (const { index } of [...keys, ...cascades]) batches.addAll(index);
+    }
+  };
+  const takeRows = (kind: string, event: RowsEvent): void => {
+    const { keys = [], cascades = [] } = interestIn(event) ?? {};
+    for (const { index, source } of cascades) if (mayCascade(kind, event, source)) batches.addAll(index);
+    for (const { index, key } of keys) {
+      for (const row of event.rows) {
+        if (kind === 'writerows') batches.add(index, undefined, keyOf(key, row));
+        else if (kind === 'deleterows') batches.add(index, keyOf(key, row), undefined);
+        else
+          batches.add(
+            index,
+            keyOf(key, row.before as RowData),
+            keyOf(key, row.after as RowData, row.before as RowData),
+          );
+      }
+    }
   };
   const take = (event: AnyBinlogEvent): void => {
     const kind = event.getEventName();
     if (kind === 'query') {
       const { query, schema } = event as QueryEvent;
-      const touches = (watched: Required<TableName>): boolean => mayChangeRows(query, schema, watched);
-      if (prepared.commitsEarlierOne(query) || tablesOf(request).some(touches)) batches.addAll();
+      const isChanged = prepared.commitsEarlierOne(query) ? () => true : changedBy(query, schema);
+      if (isChanged) addAll(isChanged);
     } else if (kind === 'unknown') {
       // Such as a LOAD DATA that is logged as a statement, or the server's note that it lost events. A shutdown is empty.
-      if (event.size > 0) batches.addAll();
+      if (event.size > 0) addAll(() => true);
     } else if (kind === 'tablemap') {
       const { tableMap, tableId } = event as TableMapEvent;
-      const mapped = tableMap[tableId];
+      const [mapped, keys = []] = [tableMap[tableId], interestIn({ tableMap, tableId })?.keys];
       const isKey = (column: ColumnInfo): boolean =>
-        isOfTable({ tableMap, tableId }, table) && key.some(({ name }) => name === column.name);
+        keys.some(({ key }) => key.some(({ name }) => name === column.name));
       if (mapped) mapped.columns = mapped.columns?.map((column) => (isKey(column) ? column : undecoded(column)));
-    } else if ('rows' in event) {
-      const changes = event as unknown as RowsEvent;
-      if (cascades.some((source) => isOfTable(changes, source.table) && mayCascade(kind, changes, source)))
-        batches.addAll();
-      for (const row of isOfTable(changes, table) ? changes.rows : []) {
-        if (kind === 'writerows') batches.add(undefined, keyOf(row));
-        else if (kind === 'deleterows') batches.add(keyOf(row), undefined);
-        else batches.add(keyOf(row.before as RowData), keyOf(row.after as RowData, row.before as RowData));
-      }
-    }
+    } else if ('rows' in event) takeRows(kind, event as unknown as RowsEvent);
     if (kind === 'rotate') at = { file: (event as RotateEvent).binlogName, offset: (event as RotateEvent).position };
     else if (event.nextPosition > 0) at.offset = event.nextPosition;
   };

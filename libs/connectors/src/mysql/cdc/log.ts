@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MillraceError } from '#model';
-import type { ChangeLog, FollowedTable, KeyList, LogFindings, LogSpan, Touched } from '#kits/change-log/change-log';
+import { MillraceError, showTableName } from '#model';
+import type { ChangeLog, FollowedTable, KeyList, LogFindings, LogSpan, TouchedKeys } from '#kits/change-log/change-log';
 import { shortHash } from '#kits/change-log/continuity';
 import { queryTexts } from '#kits/database/session';
 import { isOf } from '../catalog.js';
 import type { MysqlSession } from '../session.js';
 import type { MysqlConfig } from '../settings.js';
 import { parsePosition, showPosition } from './binlog-position.js';
+import type { WatchedTable } from './binlog-reader.js';
 import { cascadeSources } from './cascades.js';
 import { type Collations, keyValue } from './keys.js';
 import { checkRequirements, logStatus, seesSessions } from './requirements.js';
@@ -22,7 +23,8 @@ const COMMITTING = `SELECT id FROM information_schema.processlist
 
 /** The binary log. The server keeps it for a fixed time, so nothing is made, acknowledged or dropped. */
 export class MysqlLog implements ChangeLog {
-  private collations: Collations = new Map();
+  /** By table. */
+  private readonly collations = new Map<string, Collations>();
   private readonly creationTimes = new Map<string, number>();
 
   constructor(
@@ -32,8 +34,7 @@ export class MysqlLog implements ChangeLog {
   ) {}
 
   async check(followed: FollowedTable): Promise<LogFindings> {
-    await this.readCollations(followed);
-    await checkRequirements(this.session, followed, this.collations);
+    await checkRequirements(this.session, followed, await this.readCollations(followed));
     return { setUp: [] };
   }
 
@@ -88,36 +89,35 @@ export class MysqlLog implements ChangeLog {
     return position;
   }
 
-  async holdSnapshot(): Promise<void> {
-    await this.session.execute('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
-    await this.session.execute('START TRANSACTION WITH CONSISTENT SNAPSHOT');
-  }
-
-  async *touchedKeys(followed: FollowedTable, span: LogSpan): AsyncGenerator<Touched> {
-    await this.readCollations(followed);
-    const cascades = await cascadeSources(this.session, followed.table);
+  async *touchedKeys(followed: FollowedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
+    const tables: WatchedTable[] = [];
+    for (const one of followed) {
+      await this.readCollations(one);
+      tables.push({ table: one.table, key: one.key, cascades: await cascadeSources(this.session, one.table) });
+    }
     const { touchedKeys } = await import('./binlog-reader.js');
-    yield* touchedKeys(this.config, { followed, cascades, span }, this.signal);
+    yield* touchedKeys(this.config, tables, span, this.signal);
   }
 
   explain(_followed: FollowedTable, { from, end }: LogSpan): string {
     return `-- the binary log is read as by a replica, from ${from} to ${end}`;
   }
 
-  keyQuery({ key }: FollowedTable, keys: KeyList, names: string[]): string {
+  keyQuery({ table, key }: FollowedTable, keys: KeyList, names: string[]): string {
+    const collations = this.collations.get(showTableName(table)) ?? new Map<string, string>();
     const texts = key.map((_, index) => `text_${index} text CHARACTER SET utf8mb4 PATH '$[${index}]' ERROR ON ERROR`);
-    const values = key.map(
-      (column, index) => `${keyValue(`text_${index}`, column, this.collations)} AS ${names[index]}`,
-    );
+    const values = key.map((column, index) => `${keyValue(`text_${index}`, column, collations)} AS ${names[index]}`);
     const list = this.session.dialect.literal(keys);
     return `SELECT ${values.join(', ')} FROM JSON_TABLE(${list}, '$[*]' COLUMNS (${texts.join(', ')})) listed`;
   }
 
-  private async readCollations({ table }: FollowedTable): Promise<void> {
+  private async readCollations({ table }: FollowedTable): Promise<Collations> {
     const rows = await this.session.query(
       `SELECT column_name, collation_name FROM information_schema.columns
        WHERE ${isOf(this.session.dialect, table)} AND collation_name IS NOT NULL`,
     );
-    this.collations = new Map(rows.map(([name, collation]) => [String(name), String(collation)]));
+    const collations = new Map(rows.map(([name, collation]) => [String(name), String(collation)]));
+    this.collations.set(showTableName(table), collations);
+    return collations;
   }
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { mayChangeRows } from './statements.js';
+import { changedBy } from './statements.js';
 
 const table = { schema: 'shop', name: 'or`ders' };
 
@@ -20,5 +20,5 @@ test.each([
   ['ANALYZE TABLE `or``ders`', 'shop', false],
   ['DROP DATABASE other', 'shop', false],
 ])('%s, in %j, may change rows: %s', (statement, schema, expected) => {
-  expect(mayChangeRows(statement, schema, table)).toBe(expected);
+  expect(changedBy(statement, schema)?.(table) ?? false).toBe(expected);
 });

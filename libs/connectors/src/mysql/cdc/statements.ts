@@ -14,20 +14,23 @@ const CREATES_TABLE = /^create (or replace )?(temporary )?table\b/;
 const ONLY_INDEXES = /^drop index\b/;
 
 /**
- * Whether a statement that was logged as text, and not by its rows, may have changed rows of the table. To say yes
- * wrongly costs only a full read.
+ * For a statement that was logged as text, and not by its rows: a test for the tables whose rows it may have changed.
+ * Undefined if it changes none. To say yes wrongly costs only a full read.
  */
-export function mayChangeRows(statement: string, defaultSchema: string, table: Required<TableName>): boolean {
-  const [schema, name] = [table.schema.toLowerCase(), table.name.toLowerCase()];
+export function changedBy(
+  statement: string,
+  defaultSchema: string,
+): ((table: Required<TableName>) => boolean) | undefined {
   const words = (statement.toLowerCase().match(TOKENS) ?? []).filter((token) => !IS_NOISE.test(token)).map(unquoted);
   const opening = words.slice(0, 4).join(' ');
-  if (/^drop (database|schema)\b/.test(opening)) return words.includes(schema);
+  if (/^drop (database|schema)\b/.test(opening)) return ({ schema }) => words.includes(schema.toLowerCase());
   // Through a view, a trigger or a function it can reach any table, and a plain user cannot see their definitions.
-  if (WRITES_ROWS.test(opening) || (CREATES_TABLE.test(opening) && words.includes('select'))) return true;
-  if (!CHANGES_TABLES.test(opening) || ONLY_INDEXES.test(opening)) return false;
-  return words.some(
-    (word, at) => word === name && (words[at - 1] === '.' ? words[at - 2] : defaultSchema.toLowerCase()) === schema,
-  );
+  if (WRITES_ROWS.test(opening) || (CREATES_TABLE.test(opening) && words.includes('select'))) return () => true;
+  if (!CHANGES_TABLES.test(opening) || ONLY_INDEXES.test(opening)) return undefined;
+  const schemaAt = (at: number): string | undefined =>
+    words[at - 1] === '.' ? words[at - 2] : defaultSchema.toLowerCase();
+  return ({ schema, name }) =>
+    words.some((word, at) => word === name.toLowerCase() && schemaAt(at) === schema.toLowerCase());
 }
 
 function unquoted(token: string): string {

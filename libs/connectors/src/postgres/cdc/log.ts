@@ -5,8 +5,9 @@ import {
   type KeyList,
   type LogFindings,
   type LogSpan,
+  type Receipt,
   refuseUnmet,
-  type Touched,
+  type TouchedKeys,
 } from '#kits/change-log/change-log';
 import { queryTexts } from '#kits/database/session';
 import { postgresDialect as dialect } from '../dialect.js';
@@ -14,8 +15,9 @@ import type { PostgresReader } from '../reader.js';
 import type { PostgresConfig } from '../settings.js';
 import { layoutOf } from './layout.js';
 import { parseLsn, showLsn } from './lsn.js';
-import { type FeedObjects, objectsOf, slotNameOf, treeOf } from './names.js';
+import { type FeedObjects, objectsOf, slotNameOf, treesOf } from './names.js';
 import { PATIENCE_SECONDS, seenBy, stillOpen, writersEnd } from './open-writers.js';
+import type { PublishedTable } from './pgoutput.js';
 import {
   dropPublications,
   notedPublications,
@@ -31,6 +33,8 @@ import { createSlotStatement, flushLog, listSlots, Slot } from './slot.js';
 
 /** Far longer than a commit takes. */
 const BRIEF_SECONDS = 0.3;
+/** Each takes a lock until the commit. */
+const NOTES_PER_TRANSACTION = 200;
 
 /** Logical replication, with pgoutput. */
 export class PostgresLog implements ChangeLog {
@@ -110,31 +114,35 @@ export class PostgresLog implements ChangeLog {
     return itemAt(await queryTexts(this.session, 'SELECT pg_current_wal_insert_lsn()'), 0);
   }
 
-  async settledPosition({ table }: FollowedTable, surely: boolean): Promise<string> {
+  async settledPosition(tables: FollowedTable[], surely: boolean): Promise<string> {
     const position = await flushLog(this.session);
-    const settled = await writersEnd(this.session, table, surely ? PATIENCE_SECONDS : BRIEF_SECONDS);
+    const names = tables.map(({ table }) => table);
+    const settled = await writersEnd(this.session, names, surely ? PATIENCE_SECONDS : BRIEF_SECONDS);
     if (surely && !settled) throw stillOpen();
     return position;
   }
 
-  holdSnapshot(snapshot: string | null, from: string): Promise<void> {
-    return this.session.holdSnapshot(snapshot, from);
-  }
-
-  async *touchedKeys(followed: FollowedTable, span: LogSpan): AsyncGenerator<Touched> {
+  /** Any of the tables' slots will do, since each has kept the log since their common position. */
+  async *touchedKeys(followed: FollowedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
     const { session } = this;
+    const database = await this.databaseName();
+    const objects = followed.map(({ feed }) => objectsOf(feed, database));
+    const tables = followed.map(({ key }): PublishedTable => ({ ids: [], key: key.map(({ name }) => name) }));
+    for (const [index, id] of await session.query(treesOf(followed.map(({ table }) => table)))) {
+      itemAt(tables, Number(index)).ids.push(Number(id));
+    }
     yield* new ReplicationSession(this.config, this.signal).touchedKeys({
-      ...(await this.objects(followed)),
+      slot: itemAt(objects, 0).slot,
+      publications: [...new Set(objects.map(({ publication }) => publication))],
       span,
-      tables: new Set((await queryTexts(session, treeOf(followed.table))).map(Number)),
-      key: followed.key.map(({ name }) => name),
+      tables,
       isSeen: seenBy(itemAt(await queryTexts(session, 'SELECT pg_current_snapshot()'), 0)),
     });
   }
 
   explain({ feed }: FollowedTable, { from, end }: LogSpan): string {
     const { slot, publication } = objectsOf(feed, this.database);
-    return `-- on a temporary copy of the slot, up to ${end}\n${startCommand(slot, publication, from)}`;
+    return `-- on a temporary copy of the slot, up to ${end}\n${startCommand(slot, [publication], from)}`;
   }
 
   keyQuery({ key }: FollowedTable, keys: KeyList, names: string[]): string {
@@ -142,18 +150,28 @@ export class PostgresLog implements ChangeLog {
     return `SELECT ${values.join(', ')} FROM jsonb_array_elements(${dialect.literal(keys)})`;
   }
 
-  /** The slot moves to the position of its slowest reader. */
-  async acknowledge(followed: FollowedTable, position: string): Promise<void> {
-    const { session } = this;
-    const { slot, bookmark } = await this.objects(followed);
-    const own = (await notedPublications(session, slot)).find(({ name }) => name === bookmark);
-    if (own?.position && parseLsn(own.position) < parseLsn(position)) {
-      await write(session, [noteStatement(own.name, { ...own, position })]);
+  async acknowledge(receipts: Receipt[]): Promise<void> {
+    const database = await this.databaseName();
+    const readers = receipts.map(({ followed, position }) => ({ ...objectsOf(followed.feed, database), position }));
+    for (const slot of new Set(readers.map((reader) => reader.slot))) {
+      const own = readers.filter((reader) => reader.slot === slot);
+      await this.advance(slot, new Map(own.map(({ bookmark, position }) => [bookmark, position])));
     }
+  }
+
+  /** Notes each reader's position in its bookmark. The slot moves to that of its slowest reader. */
+  private async advance(slot: string, positions: Map<string | null, string>): Promise<void> {
+    const { session } = this;
+    const notes = (await notedPublications(session, slot)).flatMap((noted) => {
+      const position = positions.get(noted.name);
+      const isAhead = position && noted.position && parseLsn(noted.position) < parseLsn(position);
+      return isAhead ? noteStatement(noted.name, { ...noted, position }) : [];
+    });
+    while (notes.length > 0) await write(session, notes.splice(0, NOTES_PER_TRANSACTION));
     // Read again, so that of two readers that finish together, one sees both.
     const holding = (await notedPublications(session, slot)).filter(({ holdsSlot }) => holdsSlot);
-    const positions = [position, ...holding.flatMap((reader) => reader.position ?? [])].map(parseLsn);
-    await new Slot(session, slot).advance(showLsn(positions.reduce((a, b) => (a < b ? a : b))));
+    const all = [...positions.values(), ...holding.flatMap((reader) => reader.position ?? [])].map(parseLsn);
+    await new Slot(session, slot).advance(showLsn(all.reduce((a, b) => (a < b ? a : b))));
   }
 
   async drop(feed: DroppedFeed): Promise<void> {

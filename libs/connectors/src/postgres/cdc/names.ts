@@ -28,6 +28,12 @@ export function treeOf(table: Required<TableName>): string {
   return `SELECT ${oidOf(table)} UNION SELECT relid::oid FROM pg_partition_tree(${oidOf(table)})`;
 }
 
+/** The same for several tables. Each row has the index of a table, and an id. */
+export function treesOf(tables: Required<TableName>[]): string {
+  return `SELECT place - 1 AS place, id FROM unnest(ARRAY[${tables.map(oidOf).join(', ')}]::oid[]) WITH ORDINALITY AS listed (root, place),
+    LATERAL (SELECT root UNION SELECT relid::oid FROM pg_partition_tree(root)) AS tree (id)`;
+}
+
 function shortHash(parts: string[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 12);
 }

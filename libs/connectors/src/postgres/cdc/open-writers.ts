@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MillraceError, type TableName } from '#model';
 import { queryTexts, type Session } from '#kits/database/session';
-import { treeOf } from './names.js';
+import { treesOf } from './names.js';
 
 export const PATIENCE_SECONDS = 30;
 const POLL_MS = 20;
@@ -14,10 +14,10 @@ export function stillOpen(): MillraceError {
   );
 }
 
-/** Whether the transactions that have so far written to the table, or else to the database, end within the time. */
+/** Whether the transactions that have so far written to the tables, or else to the database, end within the time. */
 export async function writersEnd(
   session: Session,
-  table: Required<TableName> | null,
+  tables: Required<TableName>[] | null,
   seconds: number,
 ): Promise<boolean> {
   let open = await queryTexts(
@@ -25,7 +25,7 @@ export async function writersEnd(
     `SELECT transactionid FROM ${OWN_IDS} AND virtualtransaction IN (
        SELECT virtualtransaction FROM pg_locks WHERE locktype = 'relation' AND granted
          AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-         ${table ? `AND mode = 'RowExclusiveLock' AND relation IN (${treeOf(table)})` : ''})`,
+         ${tables ? `AND mode = 'RowExclusiveLock' AND relation IN (SELECT id FROM (${treesOf(tables)}) trees)` : ''})`,
   );
   for (const deadline = Date.now() + seconds * 1000; open.length > 0 && Date.now() < deadline;) {
     await sleep(POLL_MS);

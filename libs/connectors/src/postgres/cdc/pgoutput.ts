@@ -1,9 +1,19 @@
+import { itemAt } from '#model';
 import type { Key } from '#kits/change-log/key-batches';
 
 /** As `KeyBatches.add`. */
-export type KeyListener = (before: Key | undefined, after: Key | undefined) => void;
+export type KeyListener = (table: number, before: Key | undefined, after: Key | undefined) => void;
 
+export interface PublishedTable {
+  /** Those of the table and its partitions. */
+  ids: number[];
+  key: string[];
+}
+
+/** What one of the tables needs to know of a relation in the log. */
 interface Relation {
+  table: number;
+  keyLength: number;
   /** For each column in a row, its place in the key, or -1. */
   places: number[];
   /** Whether the old values of the key are logged, which they must be for an update or a delete. */
@@ -13,20 +23,24 @@ interface Relation {
 const TAG = { begin: 0x42, relation: 0x52, insert: 0x49, update: 0x55, delete: 0x44, truncate: 0x54, newRow: 0x4e };
 const VALUE = { text: 0x74, unchanged: 0x75 };
 
-/** Picks one table's keys from the messages of pgoutput, version 1. No other value is decoded. */
+/** Picks the tables' keys from the messages of pgoutput, version 1. No other value is decoded. */
 export class PgoutputKeys {
   /** That of the latest messages. `commit` is where its commit is in the log. */
   transaction = { id: 0, commit: 0n };
-  private readonly relations = new Map<number, Relation>();
+  private readonly relations = new Map<number, Relation[]>();
+  /** Two mappings may read one table, so an id can belong to several. */
+  private readonly tablesById = new Map<number, number[]>();
   private message: Buffer = Buffer.alloc(0);
   private at = 0;
 
   constructor(
-    /** The ids of the table and its partitions. */
-    private readonly tables: Set<number>,
-    private readonly key: string[],
+    private readonly tables: PublishedTable[],
     private readonly onKey: KeyListener,
-  ) {}
+  ) {
+    for (const [index, { ids }] of tables.entries()) {
+      for (const id of ids) this.tablesById.set(id, [...(this.tablesById.get(id) ?? []), index]);
+    }
+  }
 
   /** The message begins at `start`. */
   take(message: Buffer, start: number): void {
@@ -42,7 +56,6 @@ export class PgoutputKeys {
 
   private describe(): void {
     const id = this.number(4);
-    if (!this.tables.has(id)) return;
     // Its schema, its name and the kind of its identity.
     this.name();
     this.name();
@@ -52,31 +65,47 @@ export class PgoutputKeys {
       this.at += 8;
       return column;
     });
-    this.relations.set(id, {
-      places: columns.map(({ name }) => this.key.indexOf(name)),
-      identifies: this.key.every((wanted) => columns.some(({ name, inIdentity }) => inIdentity && name === wanted)),
+    const relations = (this.tablesById.get(id) ?? []).map((table): Relation => {
+      const { key } = itemAt(this.tables, table);
+      return {
+        table,
+        keyLength: key.length,
+        places: columns.map(({ name }) => key.indexOf(name)),
+        identifies: key.every((wanted) => columns.some(({ name, inIdentity }) => inIdentity && name === wanted)),
+      };
     });
+    this.relations.set(id, relations);
   }
 
   private change(tag: number): void {
-    const relation = this.relations.get(this.number(4));
-    if (!relation) return;
-    if (tag !== TAG.insert && !relation.identifies) return this.onKey(null, null);
+    const relations = this.relations.get(this.number(4)) ?? [];
+    const start = this.at;
+    for (const relation of relations) {
+      this.at = start;
+      this.changeIn(relation, tag);
+    }
+  }
+
+  private changeIn(relation: Relation, tag: number): void {
+    const { table } = relation;
+    if (tag !== TAG.insert && !relation.identifies) return this.onKey(table, null, null);
     // An update has an old row only if its key changed or is stored out of line, or if whole rows are logged.
-    if (this.number(1) === TAG.newRow) return this.onKey(undefined, this.keyOfRow(relation, null));
+    if (this.number(1) === TAG.newRow) return this.onKey(table, undefined, this.keyOfRow(relation, null));
     const before = this.keyOfRow(relation, null);
     this.at++;
-    this.onKey(before, tag === TAG.delete ? undefined : this.keyOfRow(relation, before));
+    this.onKey(table, before, tag === TAG.delete ? undefined : this.keyOfRow(relation, before));
   }
 
   private truncate(): void {
     const count = this.number(4);
     this.at++;
-    if (Array.from({ length: count }, () => this.number(4)).some((id) => this.tables.has(id))) this.onKey(null, null);
+    for (const id of Array.from({ length: count }, () => this.number(4))) {
+      for (const table of this.tablesById.get(id) ?? []) this.onKey(table, null, null);
+    }
   }
 
-  private keyOfRow({ places }: Relation, old: Key): Key {
-    const key = new Array<string>(this.key.length);
+  private keyOfRow({ places, keyLength }: Relation, old: Key): Key {
+    const key = new Array<string>(keyLength);
     let found = 0;
     for (let column = 0, count = this.number(2); column < count; column++) {
       const place = places[column] ?? -1;

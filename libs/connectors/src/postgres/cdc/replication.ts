@@ -1,15 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import type pg from 'pg';
 import { MillraceError } from '#model';
-import type { LogSpan, Touched } from '#kits/change-log/change-log';
+import type { LogSpan, TouchedKeys } from '#kits/change-log/change-log';
 import { KeyBatches } from '#kits/change-log/key-batches';
 import { postgresDialect as dialect } from '../dialect.js';
 import { READER_NAME } from '../late-commits.js';
 import { PostgresSession } from '../session.js';
 import type { PostgresConfig } from '../settings.js';
 import { parseLsn } from './lsn.js';
-import type { FeedObjects } from './names.js';
-import { PgoutputKeys } from './pgoutput.js';
+import { PgoutputKeys, type PublishedTable } from './pgoutput.js';
 import { flushLog, Slot } from './slot.js';
 
 const DATA = 0x77;
@@ -19,22 +18,22 @@ const STATUS_EVERY_MS = 500;
 /** Confirms nothing, and asks how far the server has read. */
 const STATUS = Buffer.concat([Buffer.from('r'), Buffer.alloc(32), Buffer.from([1])]);
 
-export interface KeyRequest extends FeedObjects {
+export interface KeyRequest {
+  slot: string;
+  publications: string[];
   span: LogSpan;
-  tables: Set<number>;
-  key: string[];
+  tables: PublishedTable[];
   /** Whether the snapshot in which the rows are read sees this transaction. */
   isSeen(transaction: number): boolean;
 }
 
-export function startCommand(slot: string, publication: string, from: string): string {
-  const options = `proto_version '1', publication_names ${dialect.literal(dialect.identifier(publication))}`;
+export function startCommand(slot: string, publications: string[], from: string): string {
+  const options = `proto_version '1', publication_names ${dialect.literal(dialect.identifiers(publications))}`;
   return `START_REPLICATION SLOT ${dialect.identifier(slot)} LOGICAL ${from} (${options})`;
 }
 
 /**
- * Reads from a temporary copy of the slot. So it cannot move the slot, the tables of a wildcard can be read at once,
- * and a frozen extractor keeps nobody out.
+ * Reads from a temporary copy of the slot. So it cannot move the slot, and a frozen extractor keeps nobody out.
  */
 export class ReplicationSession extends PostgresSession {
   protected override readonly startUp = { replication: 'database' };
@@ -60,7 +59,7 @@ export class ReplicationSession extends PostgresSession {
     return false;
   }
 
-  async *touchedKeys(request: KeyRequest): AsyncGenerator<Touched> {
+  async *touchedKeys(request: KeyRequest): AsyncGenerator<TouchedKeys> {
     await this.open({ application_name: READER_NAME });
     let status: NodeJS.Timeout | undefined;
     try {
@@ -71,13 +70,13 @@ export class ReplicationSession extends PostgresSession {
       if (lost) throw new MillraceError('plan_outdated', 'the slot has moved on since the plan');
       await flushLog(this);
       const connection = this.client.connection as pg.Connection & { sendCopyFromChunk(chunk: Buffer): void };
-      const batches = new KeyBatches(connection.stream);
+      const batches = new KeyBatches(connection.stream, request.tables.length);
       connection.on('copyData', listenerFor(request, batches));
       // Also keeps the server from giving up on a reader that is busy with the rows.
       connection.once('replicationStart', () => {
         status = setInterval(() => connection.sendCopyFromChunk(STATUS), STATUS_EVERY_MS).unref();
       });
-      this.execute(startCommand(copy, request.publication, request.span.from)).then(
+      this.execute(startCommand(copy, request.publications, request.span.from)).then(
         () => batches.fail(new MillraceError('connection_failed', 'the server ended the stream of changes')),
         (error: Error) => batches.fail(error),
       );
@@ -94,14 +93,14 @@ export class ReplicationSession extends PostgresSession {
 function listenerFor(request: KeyRequest, batches: KeyBatches): (message: { chunk: Buffer }) => void {
   const [to, end] = [parseLsn(request.span.to), parseLsn(request.span.end)];
   let checked: object | undefined;
-  const keys = new PgoutputKeys(request.tables, request.key, (before, after) => {
+  const keys = new PgoutputKeys(request.tables, (table, before, after) => {
     const { transaction } = keys;
     // No later run would read its keys again.
     if (transaction !== checked && transaction.commit < to && !request.isSeen(transaction.id)) {
       throw new MillraceError('plan_outdated', 'a transaction was in the log before its rows could be seen');
     }
     checked = transaction;
-    batches.add(before, after);
+    batches.add(table, before, after);
   });
   return ({ chunk }) => {
     try {

@@ -96,7 +96,7 @@ test('only a run makes the slot, which moves after the commit and for a quiet ta
   expect(await made(route)).toEqual([]);
 });
 
-test('a repeated or late extract gives the same rows, and a dropped slot stops the run', async () => {
+test('a repeated extract gives the table as it is by then, and a dropped slot stops the run', async () => {
   const route = await routeWith();
   await route.run(CDC);
   await route.source.sql("UPDATE t SET v = 'A' WHERE id = 1; DELETE FROM t WHERE id = 2");
@@ -118,11 +118,8 @@ test('a repeated or late extract gives the same rows, and a dropped slot stops t
     return Object.assign(session, { read });
   };
   const registry = { ...connectors, postgres: { ...connectors.postgres, source: { ...source, open } } };
-  expect((await runWith(route, route.mapping(CDC), { registry })).rows).toEqual(
-    counts({ read: 2, updated: 1, deleted: 1 }),
-  );
-  expect(reads[0]).toEqual(reads[1]);
-  expect(await route.target.sql('SELECT v FROM t ORDER BY id')).toEqual([['A'], ['b']]);
+  expect((await runWith(route, route.mapping(CDC), { registry })).rows).toEqual(counts({ read: 2, updated: 2 }));
+  expect(await route.target.sql('SELECT v FROM t ORDER BY id')).toEqual([['later'], ['later']]);
   expect((await route.run(CDC)).rows).toEqual(counts({ read: 2, updated: 2 }));
 
   await route.source.sql(`SELECT pg_drop_replication_slot(slot_name) FROM ${SLOTS}`);

@@ -1,0 +1,205 @@
+import { randomBytes } from 'node:crypto';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { itemAt, MillraceError } from '#model';
+import { Connections } from '../connections.js';
+import { acknowledgeReads } from '../feeds.js';
+import type { RunSpec } from '../run-spec.js';
+import type { Dispatcher, Job, JobControl, StepResults } from '../steps/job.js';
+import { connectedSets } from './connected-sets.js';
+import { JoinedRuns } from './joined-runs.js';
+import { JointExtraction } from './joint-extraction.js';
+import type { ControlledRun, RunControl, RunEnvironment } from './run-control.js';
+import type { JointOutcome } from './run-results.js';
+import { SourceInstant } from './source-instant.js';
+import { TableRun } from './table-run.js';
+
+export const DEFAULT_TABLES_AT_ONCE = 4;
+
+/**
+ * The one implementation of a run. The runs of a set, such as the tables of a wildcard, read each source at one
+ * instant, and those whose tables are joined commit together. Where the steps happen is up to the dispatcher.
+ * Each run has its own promise, which settles when that run has ended.
+ */
+export function coordinateRuns(
+  runs: ControlledRun[],
+  environment: RunEnvironment,
+  tablesAtOnce = DEFAULT_TABLES_AT_ONCE,
+): Promise<JointOutcome>[] {
+  return new Coordinator(runs, environment, pLimit(tablesAtOnce)).start();
+}
+
+export function coordinateRun(spec: RunSpec, environment: RunEnvironment, control: RunControl): Promise<JointOutcome> {
+  return itemAt(coordinateRuns([{ spec, control }], environment), 0);
+}
+
+class Coordinator {
+  private readonly handOver: AbortSignal;
+  private readonly runs: TableRun[];
+  /** The runs that have not ended, each with what ends it. */
+  private readonly open = new Map<TableRun, (outcome: JointOutcome) => void>();
+  private readonly swept = new Set<string>();
+
+  constructor(
+    runs: ControlledRun[],
+    private readonly environment: RunEnvironment,
+    private readonly inTurn: LimitFunction,
+  ) {
+    this.handOver = AbortSignal.any([...new Set(runs.flatMap(({ control }) => control.handOver ?? []))]);
+    this.runs = runs.map((run) => new TableRun(run, environment, this.handOver));
+  }
+
+  start(): Promise<JointOutcome>[] {
+    const endings = this.runs.map((run) => new Promise<JointOutcome>((end) => this.open.set(run, end)));
+    const attemptAll = async (): Promise<void> => {
+      while (this.open.size > 0) await this.attempt([...this.open.keys()]);
+    };
+    // In a set, the time in which a run waits for the others does not count towards its timeout.
+    const all = this.runs.length === 1 ? itemAt(this.runs, 0).clock.during(attemptAll) : attemptAll();
+    return endings.map((ending) => Promise.race([ending, all.then(() => ending)]));
+  }
+
+  private async attempt(runs: TableRun[]): Promise<void> {
+    await this.forEach(runs, (run) => run.inspect());
+    const active = runs.filter(({ isActive }) => isActive);
+    const stored = active.filter(({ plan }) => plan);
+    const resumes = stored.length > 0;
+    // Plans hold only together, since they were made for one instant.
+    if (resumes && !active.every((run) => run.canResume && run.plan?.id === stored[0]?.plan?.id)) {
+      const cause = new MillraceError('plan_outdated', 'the state has changed since the plan');
+      for (const run of stored) run.fault = cause;
+      return this.forEach(stored, (run) => this.conclude(run, true));
+    }
+    const planId = randomBytes(4).toString('hex');
+    if (!resumes) await this.forEach(active, (run) => run.makePlan(planId, this.runs.length > 1));
+    if (runs.some(({ isActive }) => isActive)) await this.forEach(runs, (run) => run.findJoins());
+    const groups = JoinedRuns.among(runs);
+    const instants = SourceInstant.among(active.filter(({ isActive }) => isActive));
+    try {
+      if (!resumes) {
+        for (const instant of instants) await instant.fix((signal) => this.connections(signal));
+        await this.forEach(active, (run) => run.savePlan());
+      }
+      await this.loadAll(groups, instants);
+    } finally {
+      for (const instant of instants) await instant.release();
+    }
+  }
+
+  private async loadAll(groups: JoinedRuns[], instants: SourceInstant[]): Promise<void> {
+    const members = instants.map(({ runs }) => new Set(runs));
+    const instantsOf = ({ runs }: JoinedRuns): string[] =>
+      members.flatMap((set, index) => (runs.some((run) => set.has(run)) ? String(index) : []));
+    const extractions = instants.flatMap(({ jointReads }) =>
+      jointReads.length > 0 ? new JointExtraction(jointReads) : [],
+    );
+    const transfer = async (run: TableRun): Promise<void> => {
+      const onExtracted = async (): Promise<void> => {
+        for (const instant of instants) await instant.noteExtracted(run);
+      };
+      await run.transfer(withJointExtractions(run, extractions), onExtracted);
+      await onExtracted();
+    };
+    const loads = connectedSets(groups, instantsOf).map((sharing) => this.load(sharing, transfer, extractions));
+    // Every load is waited for, so that no job outlives a hand-over.
+    const failure = (await Promise.allSettled(loads)).find((load) => load.status === 'rejected');
+    for (const extraction of extractions) await extraction.stop();
+    if (failure) throw failure.reason;
+  }
+
+  /**
+   * Loads groups that share an instant. None commits before all are in their work tables: until then a new plan may be
+   * needed, which has a new instant.
+   */
+  private async load(
+    groups: JoinedRuns[],
+    transfer: (run: TableRun) => Promise<void>,
+    extractions: JointExtraction[],
+  ): Promise<void> {
+    const failed = new Set<JoinedRuns>();
+    const verdicts = await Promise.all(
+      groups.map(async (group) => {
+        await this.forEach(group.runs, transfer);
+        const verdict = await group.judge();
+        // A joint extraction may still be writing to the staging folders of a run that has failed.
+        if (verdict === 'fail' && extractions.length === 0) {
+          failed.add(group);
+          await this.forEach(group.runs, (run) => this.conclude(run, false));
+        }
+        return verdict;
+      }),
+    );
+    const cause = groups[verdicts.indexOf('replan')]?.runs[0]?.fault;
+    const toAcknowledge: TableRun[] = [];
+    await this.forEach(
+      groups.filter((group) => !failed.has(group)),
+      async (group) => {
+        if ((cause ? group.replan(cause) : await group.judge()) === 'go on') await group.apply(this.connections());
+        const replans = (await group.judge()) === 'replan';
+        for (const run of group.runs) await this.conclude(run, replans, toAcknowledge);
+      },
+    );
+    await this.acknowledge(toAcknowledge);
+  }
+
+  /** Ends the run, or readies it for the next attempt. With `toAcknowledge`, one that has read a log ends later. */
+  private async conclude(run: TableRun, replans: boolean, toAcknowledge?: TableRun[]): Promise<void> {
+    this.handOver.throwIfAborted();
+    await run.closePlan(this.isFirstInSchema(run));
+    this.handOver.throwIfAborted();
+    if (replans && run.fault?.remedy === 'replan') {
+      run.control.onRetry(run.fault);
+      await run.discardPlan();
+    } else if (toAcknowledge && run.results.areWhole && run.plan?.reads.some(({ receipt }) => receipt)) {
+      toAcknowledge.push(run);
+    } else await this.end(run);
+  }
+
+  /** An idle run has nothing of its own to clean up, but one in each schema sweeps what earlier runs have left. */
+  private isFirstInSchema({ plan }: TableRun): boolean {
+    const { size } = this.swept;
+    for (const { connection, loads } of plan?.commits ?? []) {
+      for (const { stateKey } of loads) this.swept.add(JSON.stringify([connection, stateKey.table.schema]));
+    }
+    return this.swept.size > size;
+  }
+
+  /** For all runs at once, since a slot moves only as far as its slowest reader. */
+  private async acknowledge(runs: TableRun[]): Promise<void> {
+    const reads = runs.flatMap(({ plan }) => plan?.reads ?? []);
+    const stopped = AbortSignal.any([this.handOver, ...runs.slice(0, 1).map(({ control }) => control.cancel)]);
+    const warnings = await acknowledgeReads(reads, this.connections(stopped));
+    await this.forEach(runs, (run) => this.end(run, warnings));
+  }
+
+  private async end(run: TableRun, warnings: string[] = []): Promise<void> {
+    const outcome = await run.end();
+    this.open.get(run)?.({ ...outcome, warnings: [...outcome.warnings, ...warnings] });
+    this.open.delete(run);
+  }
+
+  /** Each item takes a turn. All are waited for, also when one fails. */
+  private async forEach<T>(items: T[], action: (item: T) => Promise<void>): Promise<void> {
+    const results = await Promise.allSettled(items.map((item) => this.inTurn(action, item)));
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
+  }
+
+  private connections(signal?: AbortSignal): Connections {
+    const configs = Object.assign({}, ...this.runs.map(({ spec }) => spec.connections)) as RunSpec['connections'];
+    return new Connections(this.environment.connectors, configs, signal);
+  }
+}
+
+/** The run's dispatcher, apart from the extracts that are part of a joint one. */
+function withJointExtractions(run: TableRun, extractions: JointExtraction[]): Dispatcher {
+  return {
+    dispatch<J extends Job>(job: J, control: JobControl): Promise<StepResults[J['step']]> {
+      for (const extraction of job.step === 'extract' ? extractions : []) {
+        const place = extraction.reads.findIndex(
+          (read) => read.run === run && 'read' in job && read.index === job.read,
+        );
+        if (place >= 0) return extraction.extract(place, control) as Promise<StepResults[J['step']]>;
+      }
+      return run.dispatcher.dispatch(job, control);
+    },
+  };
+}

@@ -1,0 +1,117 @@
+import { type CommitPlan, itemAt, MillraceError, type Plan, type TableName } from '#model';
+import type { Connections } from '../connections.js';
+import { idleResult, isIdle } from '../steps/idle-loads.js';
+import { connectedSets } from './connected-sets.js';
+import { notCommitted } from './run-results.js';
+import type { TableRun } from './table-run.js';
+
+interface OpenCommit {
+  run: TableRun;
+  plan: Plan;
+  index: number;
+  commit: CommitPlan;
+}
+
+export type Verdict = 'go on' | 'replan' | 'fail';
+
+/** Runs whose tables foreign keys join, in the source or the target, or that share a table. All commit, or none does. */
+export class JoinedRuns {
+  private verdict: Verdict = 'go on';
+
+  private constructor(readonly runs: TableRun[]) {
+    const interrupt = (): void => runs.forEach((run) => run.interrupt());
+    for (const run of runs) run.onFault = interrupt;
+    if (runs.some(({ fault }) => fault)) interrupt();
+  }
+
+  static among(runs: TableRun[]): JoinedRuns[] {
+    const tables = new Map(runs.map((run) => [run, tablesOf(run)]));
+    // Two tables that only refer to a third, which no run loads, are not joined.
+    const loaded = new Set([...tables.values()].flatMap(({ own }) => own));
+    const keysOf = (run: TableRun): string[] => {
+      const { own = [], joined = [] } = tables.get(run) ?? {};
+      return [...own, ...joined.filter((table) => loaded.has(table))];
+    };
+    return connectedSets(runs, keysOf).map((joined) => new JoinedRuns(joined));
+  }
+
+  /** Decides what the faults so far mean for all of the runs, and gives each run without a fault the reason. */
+  async judge(): Promise<Verdict> {
+    if (this.verdict !== 'go on') return this.verdict;
+    // Shows a cancel that came while a run was waiting for others.
+    for (const run of this.runs) await run.step(() => undefined);
+    const faulty = this.runs.filter(({ fault }) => fault);
+    if (faulty.length === 0) return this.verdict;
+    const final: TableRun[] = [];
+    for (const run of faulty) if (!(await run.takeReplan())) final.push(run);
+    const [culprit] = final;
+    if (!culprit) return this.replan(itemAt(faulty, 0).fault as MillraceError);
+    for (const run of this.runs) if (!final.includes(run)) run.fault = notCommitted(culprit.spec.mapping.name);
+    return (this.verdict = 'fail');
+  }
+
+  replan(cause: MillraceError): Verdict {
+    if (this.verdict !== 'go on') return this.verdict;
+    for (const run of this.runs) run.fault ??= cause;
+    return (this.verdict = 'replan');
+  }
+
+  /** One transaction takes the loads of all the runs into one connection. */
+  async apply(connections: Connections): Promise<void> {
+    const active = this.runs.filter(({ isActive }) => isActive);
+    const commits = active.flatMap(openCommitsOf);
+    for (const run of active) run.beginApplying();
+    const transactionOf = ({ commit: { connection } }: OpenCommit): string[] =>
+      active.length > 1 && connections.capabilities(connection).guarantee === 'transaction' ? [connection] : [];
+    for (const together of connectedSets(commits, transactionOf)) await applyTogether(together, active);
+  }
+}
+
+async function applyTogether(commits: OpenCommit[], runs: TableRun[]): Promise<void> {
+  const writesNothing = ({ run, commit }: OpenCommit): boolean =>
+    commit.loads.every((load) => load.whenIdle === 'skip' && isIdle(load, run.rowsByRead));
+  const writing = commits.filter((commit) => !writesNothing(commit));
+  const [first, ...rest] = writing;
+  await first?.run.step(async () => {
+    const others = rest.map(({ plan, index }) => ({ runId: plan.runId, commit: index }));
+    const { runId, id: planId } = first.plan;
+    const signal = AbortSignal.any(runs.map((run) => run.signal));
+    try {
+      const job = { step: 'apply', runId, planId, commit: first.index, ...(others.length > 0 && { others }) } as const;
+      const results = await first.run.dispatcher.dispatch(job, { signal });
+      for (const { run, commit } of writing) run.results.record(commit.loads, results.splice(0, commit.loads.length));
+    } catch (error) {
+      const { mapping } = MillraceError.from(error);
+      const stopped = runs.filter((run) => run.signal.aborted);
+      const named = runs.filter(({ spec }) => spec.mapping.name === mapping);
+      const blamed = [stopped, named].find(({ length }) => length > 0) ?? writing.map(({ run }) => run);
+      for (const run of blamed) run.fail(error);
+    }
+  });
+  for (const { run, plan, commit } of commits.filter(writesNothing)) {
+    const results = commit.loads.map((load) => idleResult(plan, load));
+    if (run.isActive) run.results.record(commit.loads, results);
+  }
+}
+
+function openCommitsOf(run: TableRun): OpenCommit[] {
+  const { plan } = run;
+  if (!plan) return [];
+  const commits = run.results
+    .openCommits(plan)
+    .map((index) => ({ run, plan, index, commit: itemAt(plan.commits, index) }));
+  return commits.filter(({ commit }) => !commit.landsOnly);
+}
+
+function tablesOf({ spec, joinedSourceTables, targets, results }: TableRun): { own: string[]; joined: string[] } {
+  const { connection, schema, table } = spec.mapping.source;
+  const keyOf = (side: string, { schema, name }: TableName): string => JSON.stringify([side, schema, name]);
+  const own = table === undefined ? [] : [keyOf(`from ${connection}`, { schema, name: table })];
+  const joined = joinedSourceTables.map((other) => keyOf(`from ${connection}`, other));
+  for (const [index, target] of targets.entries()) {
+    const side = `into ${itemAt(results.destinations, index).target.connection}`;
+    own.push(keyOf(side, target.table));
+    joined.push(...(target.joinedTo ?? []).map((other) => keyOf(side, other)));
+  }
+  return { own, joined };
+}

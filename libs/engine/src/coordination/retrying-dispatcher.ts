@@ -1,0 +1,67 @@
+import { setMaxListeners } from 'node:events';
+import type { MillraceError, Plan } from '#model';
+import { destinationsOfRun } from '../run-spec.js';
+import type { Dispatcher, Job, JobControl, StepResults } from '../steps/job.js';
+import { hasAnswered, isUnknownHost, noteAnswered } from './known-servers.js';
+import { retriesOf, retrying, type RetryPolicy } from './retry.js';
+import type { ControlledRun, RunEnvironment } from './run-control.js';
+import { connectionOf, describeWait, Waits } from './waits.js';
+
+/** Dispatches the jobs of one run, repeats them after passing faults, and tells what a slow one waits for. */
+export class RetryingDispatcher implements Dispatcher {
+  private readonly waits = new Waits((what) => this.run.control.onWait?.(what));
+
+  constructor(
+    private readonly run: ControlledRun & { plan: Plan | null },
+    private readonly environment: RunEnvironment,
+  ) {}
+
+  async dispatch<J extends Job>(job: J, control: JobControl): Promise<StepResults[J['step']]> {
+    const { spec, plan } = this.run;
+    const { signal } = control;
+    // Every partition listens to it.
+    setMaxListeners(0, signal);
+    const connection = connectionOf(job, plan, destinationsOfRun(spec));
+    const attempt = (noteProgress?: () => void): Promise<StepResults[J['step']]> => {
+      const onProgress: JobControl['onProgress'] = (volume) => {
+        noteProgress?.();
+        control.onProgress?.(volume);
+      };
+      const dispatch = (): Promise<StepResults[J['step']]> =>
+        this.environment.dispatcher.dispatch(job, { signal, onProgress });
+      return this.retrying(dispatch, signal, (error) => this.isOutage(job, connection, error));
+    };
+    // An early ingest waits for its extract, which speaks for both.
+    const result = await (job.step === 'early_ingest'
+      ? attempt()
+      : this.waits.during(describeWait(job, connection), attempt));
+    if (job.step === 'inspect' || job.step === 'plan') noteAnswered(spec.connections[connection]);
+    return result;
+  }
+
+  /** The same for work that the coordinator does itself, on a connection that has answered before. */
+  perform<T>(waitingFor: string, action: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    return this.waits.during(waitingFor, () => this.retrying(action, signal, () => true));
+  }
+
+  /** A server that has never been reached may just have a wrong address, which no waiting mends. */
+  private isOutage(job: Job, connection: string, error: MillraceError): boolean {
+    if (job.step !== 'inspect' && job.step !== 'plan') return job.step !== 'finish';
+    if (hasAnswered(this.run.spec.connections[connection])) return true;
+    const { name } = this.run.spec.mapping;
+    const states = job.step === 'plan' ? (job.request.targets[0]?.states ?? []) : [];
+    return states.some(({ mapping, version }) => mapping === name && version > 0) && !isUnknownHost(error);
+  }
+
+  private retrying<T>(action: () => Promise<T>, signal: AbortSignal, isOutage: RetryPolicy['isOutage']): Promise<T> {
+    const { spec, control } = this.run;
+    return retrying(action, {
+      retries: retriesOf(spec.mapping),
+      // A number that the user has set is the whole of it.
+      isOutage: spec.mapping.options?.retries === undefined ? isOutage : undefined,
+      lockPatienceMs: this.environment.lockPatienceMs,
+      signal,
+      onRetry: (error) => control.onRetry(error),
+    });
+  }
+}

@@ -1,0 +1,53 @@
+import type { ConnectorRegistry, MillraceError, Plan, RunProgress } from '#model';
+import type { StagingStore } from '#staging';
+import type { RunSpec } from '../run-spec.js';
+import type { Dispatcher } from '../steps/job.js';
+
+export interface RunEnvironment {
+  connectors: ConnectorRegistry;
+  staging: StagingStore;
+  dispatcher: Dispatcher;
+  /** How long a step waits for a lock that another process holds, such as that of a DuckDB file. */
+  lockPatienceMs: number;
+}
+
+/** How the caller steers one run, and hears of it. */
+export interface RunControl {
+  /** The plan that an earlier coordinator of this run stored, to go on with. */
+  storedPlan: Plan | null;
+  /** Once this resolves, workers must be able to look the plan up. */
+  savePlan(plan: Plan): Promise<void>;
+  /** Changes each plan that is made, before it is saved. */
+  amendPlan?(plan: Plan): Plan;
+  /** Ends the run as cancelled, unless it has committed. */
+  cancel: AbortSignal;
+  /** Stops the whole set at once and leaves everything in place for another coordinator. Its runs reject with the reason. */
+  handOver?: AbortSignal;
+  /** How much of `options.timeout` earlier coordinators have used. */
+  elapsedMs?: number;
+  /** Ends the run with this fault before any new work, unless it has committed. */
+  failWith?: MillraceError;
+  /** Must make workers in other processes stop the run's jobs, as a cancel does. */
+  onTimeOut?(): void;
+  /** Whether a run that fails keeps its chunks, where a retry could go on from them. */
+  keepsChunks?: boolean;
+  /** Told just before the run ends. */
+  onLeftovers?(leftovers: Leftovers): void;
+  onProgress(progress: RunProgress): void;
+  onRetry(error: MillraceError): void;
+  /** What a step that shows no progress is waiting for, and null once none is. */
+  onWait?(what: string | null): void;
+}
+
+export interface ControlledRun {
+  spec: RunSpec;
+  control: RunControl;
+}
+
+/** What a run that has ended leaves behind. */
+export interface Leftovers {
+  /** Kept on purpose: a retry may be given the plan as `storedPlan`. */
+  chunks: boolean;
+  /** The plan's `finish` jobs are still to be done. */
+  workTables: boolean;
+}

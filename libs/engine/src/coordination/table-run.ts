@@ -1,0 +1,261 @@
+import {
+  itemAt,
+  messageOf,
+  millisecondsOf,
+  MillraceError,
+  type PartitionProgress,
+  type Plan,
+  runCancelled,
+  type TableName,
+  type TargetInspection,
+} from '#model';
+import type { RunSpec } from '../run-spec.js';
+import { removeStagedPlan, removeStagedRun } from '../staging-layout.js';
+import type { Dispatcher } from '../steps/job.js';
+import { learnSizes, type MeasuredSizes } from '../values/measured-sizes.js';
+import { isCurrent, isWorthResuming } from './resuming.js';
+import { retriesOf } from './retry.js';
+import { RetryingDispatcher } from './retrying-dispatcher.js';
+import { RunClock } from './run-clock.js';
+import type { ControlledRun, RunControl, RunEnvironment } from './run-control.js';
+import { type JointOutcome, RunResults } from './run-results.js';
+import { transfer } from './transfer.js';
+
+/** The limit for a job that the run can end without. */
+const BRIEF_JOB_MS = 15_000;
+
+/**
+ * One run of a set: a table of a wildcard, a mapping, or the mappings of an atomic workflow that commit together.
+ * A step that fails does not throw. It leaves its `fault` here, and the later steps of the attempt then do nothing.
+ */
+export class TableRun {
+  readonly spec: RunSpec;
+  readonly control: RunControl;
+  readonly results: RunResults;
+  readonly dispatcher: RetryingDispatcher;
+  readonly clock: RunClock;
+  plan: Plan | null;
+  targets: TargetInspection[] = [];
+  fault: MillraceError | null = null;
+  /** By the index of a read, once it is extracted. */
+  rowsByRead: number[] = [];
+  /** Told of this run's own fault. */
+  onFault?: () => void;
+  /** Aborts when the attempt is given up, for whatever reason. */
+  signal: AbortSignal;
+  private readonly stopped = new AbortController();
+  private interruption = new AbortController();
+  private joinedWithoutPlan: TableName[] = [];
+  private partitions: PartitionProgress[] = [];
+  private mayHaveWorkTables: boolean;
+  private mayHaveCommitted: boolean;
+  /** Taking a run over loses the earlier coordinator's snapshot, which uses up no retry. */
+  private replans: number;
+  /** By destination. */
+  private readonly sizes: MeasuredSizes[] = [];
+
+  constructor(
+    { spec, control }: ControlledRun,
+    private readonly environment: RunEnvironment,
+    private readonly handOver: AbortSignal,
+  ) {
+    [this.spec, this.control, this.plan] = [spec, control, control.storedPlan];
+    this.results = new RunResults(spec);
+    this.dispatcher = new RetryingDispatcher(this, environment);
+    this.mayHaveWorkTables = this.mayHaveCommitted = this.plan !== null;
+    this.replans = this.plan ? -1 : 0;
+    this.signal = this.newSignal();
+    const { timeout } = spec.mapping.options ?? {};
+    this.clock = new RunClock(
+      timeout === undefined ? Infinity : millisecondsOf(timeout) - (control.elapsedMs ?? 0),
+      () => this.stopWith(new MillraceError('timed_out', `the run took longer than its options.timeout of ${timeout}`)),
+    );
+    if (control.failWith) this.stopWith(control.failWith);
+  }
+
+  /** Whether it still has something to load in this attempt. */
+  get isActive(): boolean {
+    return this.fault === null && !this.interruption.signal.aborted && !this.results.areWhole;
+  }
+
+  get canResume(): boolean {
+    return this.plan !== null && isCurrent(this.plan, this.targets);
+  }
+
+  async step(action: () => Promise<void> | void): Promise<void> {
+    if (!this.isActive) return;
+    try {
+      await this.clock.during(async () => {
+        this.signal.throwIfAborted();
+        await action();
+      });
+    } catch (error) {
+      if (!this.interruption.signal.aborted) this.fail(error);
+    }
+  }
+
+  fail(error: unknown): void {
+    if (this.stopped.signal.aborted) this.fault ??= MillraceError.from(this.stopped.signal.reason);
+    this.fault ??= this.control.cancel.aborted ? runCancelled() : MillraceError.from(error);
+    this.onFault?.();
+  }
+
+  /** Stops the attempt because of another run. */
+  interrupt(): void {
+    this.interruption.abort();
+  }
+
+  inspect(): Promise<void> {
+    return this.step(async () => {
+      const { spec, signal, results } = this;
+      this.control.onProgress({ phase: 'planning', partitions: [] });
+      const targets: TargetInspection[] = [];
+      for (const destination of results.destinations.keys()) {
+        targets.push(await this.dispatcher.dispatch({ step: 'inspect', runId: spec.id, destination }, { signal }));
+      }
+      results.learn((this.targets = targets), this.plan);
+    });
+  }
+
+  makePlan(planId: string, sharesInstant: boolean): Promise<void> {
+    return this.step(async () => {
+      const { spec, signal } = this;
+      const targets = this.targets.map((target, index) => ({ ...target, measured: this.sizes[index] }));
+      const request = { planId, targets, options: spec.options, sharesInstant };
+      this.plan = await this.dispatcher.dispatch({ step: 'plan', runId: spec.id, request }, { signal });
+    });
+  }
+
+  /** A table that could not be planned must still hold back those that it is joined to. */
+  async findJoins(): Promise<void> {
+    if (this.plan || !this.fault || this.fault.unreachable) return;
+    const signal = AbortSignal.any([this.handOver, AbortSignal.timeout(BRIEF_JOB_MS)]);
+    const finding = this.environment.dispatcher.dispatch({ step: 'find_joins', runId: this.spec.id }, { signal });
+    this.joinedWithoutPlan = await finding.catch(() => []);
+  }
+
+  get joinedSourceTables(): TableName[] {
+    return this.plan?.joinedSourceTables ?? this.joinedWithoutPlan;
+  }
+
+  savePlan(): Promise<void> {
+    return this.step(async () => {
+      this.plan &&= this.control.amendPlan?.(this.plan) ?? this.plan;
+      if (this.plan) await this.control.savePlan(this.plan);
+    });
+  }
+
+  /** `onExtracted` is called once the run no longer needs its sources. */
+  transfer(dispatcher: Dispatcher, onExtracted: () => Promise<void>): Promise<void> {
+    return this.step(async () => {
+      if (!this.plan) return;
+      this.rowsByRead = await transfer(this.plan, this.results.openCommits(this.plan), dispatcher, {
+        signal: this.signal,
+        onPreparing: () => (this.mayHaveWorkTables = true),
+        onProgress: (latest) =>
+          this.control.onProgress({ phase: 'transferring', partitions: (this.partitions = latest) }),
+        onExtracted,
+      });
+    });
+  }
+
+  beginApplying(): void {
+    this.control.onProgress({ phase: 'applying', partitions: this.partitions });
+    this.mayHaveCommitted = true;
+  }
+
+  /** For a new plan that another run has made necessary. */
+  grantReplan(): void {
+    this.replans--;
+  }
+
+  /** Whether its fault calls for a new plan, and one is allowed. A column that must be larger uses up no retry. */
+  async takeReplan(): Promise<boolean> {
+    if (this.fault?.remedy !== 'replan') return false;
+    const hasLearned =
+      this.plan !== null && (await learnSizes(this.plan, this.environment.staging, this.sizes).catch(() => false));
+    return hasLearned || this.replans++ < retriesOf(this.spec.mapping);
+  }
+
+  /**
+   * Closes the plan in the target and cleans up. An apply that failed here may have committed there, or may still be
+   * on its way, so after a failure the target has the last word.
+   */
+  async closePlan(mustSweep: boolean): Promise<void> {
+    const { fault, handOver } = this;
+    if (!this.mayHaveWorkTables && !(mustSweep && !fault)) return;
+    if (!fault || !this.mayHaveCommitted) {
+      const briefly = AbortSignal.any([handOver, AbortSignal.timeout(BRIEF_JOB_MS)]);
+      return this.finishCommits(this.environment.dispatcher, briefly).catch(() => undefined);
+    }
+    await this.finishCommits(this.dispatcher, handOver).catch((error: unknown) => {
+      const cause = fault.remedy === 'stop' && fault.code !== 'cancelled' ? fault : MillraceError.from(error);
+      const doubt =
+        'the target could not confirm that nothing was committed; see whether _millrace_ledger, or the manifest of a file, has the run';
+      this.fault = new MillraceError(cause.code, `${cause.message} (${doubt} ${this.spec.id})`, false, fault.mapping);
+    });
+    if (this.results.areWhole) this.fault = null;
+  }
+
+  /** Gives up a plan that has been closed, for the next attempt. */
+  async discardPlan(): Promise<void> {
+    if (this.plan) await removeStagedPlan(this.environment.staging, this.plan).catch(() => undefined);
+    this.plan = this.fault = null;
+    this.mayHaveWorkTables = this.mayHaveCommitted = false;
+    this.interruption = new AbortController();
+    this.signal = this.newSignal();
+  }
+
+  /** Removes the run's staged rows, unless a retry could use them. */
+  async end(): Promise<JointOutcome> {
+    const { plan, fault, control } = this;
+    const { staging } = this.environment;
+    const outcome = this.results.outcome(fault);
+    if (!plan) return outcome;
+    const chunks =
+      control.keepsChunks === true &&
+      fault !== null &&
+      (await isWorthResuming(plan, fault, staging).catch(() => false));
+    if (!chunks) {
+      await removeStagedRun(staging, this.spec.id).catch((error: unknown) =>
+        outcome.warnings.push(`the run's staged rows could not be removed: ${messageOf(error)}`),
+      );
+    }
+    control.onLeftovers?.({ chunks, workTables: this.mayHaveWorkTables });
+    return outcome;
+  }
+
+  private async finishCommits(dispatcher: Dispatcher, signal: AbortSignal): Promise<void> {
+    const { plan } = this;
+    if (!plan) return;
+    for (const commit of plan.commits.keys()) {
+      const { loads, landsOnly } = itemAt(plan.commits, commit);
+      const job = { step: 'finish', runId: plan.runId, planId: plan.id, commit } as const;
+      const committed = await dispatcher.dispatch(job, { signal });
+      if (committed && !landsOnly) this.results.record(loads, committed);
+    }
+    this.mayHaveWorkTables = false;
+  }
+
+  private newSignal(): AbortSignal {
+    return AbortSignal.any([this.control.cancel, this.stopped.signal, this.handOver, this.interruption.signal]);
+  }
+
+  private stopWith(fault: MillraceError): void {
+    if (this.stopped.signal.aborted || this.control.cancel.aborted) return;
+    this.stopped.abort(fault);
+    this.control.onTimeOut?.();
+  }
+}
+
+/** Aborts once every one of the runs has given up its attempt, and so stops work that is done for them all. */
+export function onceAllAbort(runs: TableRun[]): AbortSignal {
+  const all = new AbortController();
+  const signals = new Set(runs.map(({ signal }) => signal));
+  for (const signal of [...signals]) {
+    const onAbort = (): void => void (signals.delete(signal) && signals.size === 0 && all.abort(signal.reason));
+    if (signal.aborted) onAbort();
+    else signal.addEventListener('abort', onAbort, { once: true });
+  }
+  return all.signal;
+}
