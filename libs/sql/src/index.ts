@@ -11,7 +11,7 @@ export { createRejectsTable, REJECT_COLUMNS } from './load/rejects.js';
 export { createUnchangedDates, keepsUnchangedDates, UNCHANGED_DATES } from './load/unchanged-dates.js';
 export * from './load/user-statements.js';
 export * from './load/work-table.js';
-export * from './phrases.js';
+export * from './dialect/phrases.js';
 export * from './plain-dialect.js';
 export * from './read/cursor.js';
 export * from './read/partitions.js';

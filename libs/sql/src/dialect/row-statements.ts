@@ -1,0 +1,70 @@
+import type { Column } from '#model';
+import { Comparisons } from './comparisons.js';
+
+/** Names and values in these are already SQL. */
+export interface Update {
+  table: string;
+  alias: string;
+  set: [column: string, value: string][];
+  /** Another table or a subquery, with its alias. `on` names no column that is set, as Oracle's MERGE demands. */
+  join?: { from: string; on: string };
+  /** With it, no row of `table` has two partners. */
+  where: string;
+}
+
+/** How a dialect changes rows, and what its transactions and locks can do. */
+export abstract class RowStatements extends Comparisons {
+  /** Whether a transaction can go on after an error, by ROLLBACK TO SAVEPOINT. */
+  readonly hasSavepoints: boolean = false;
+  /** Whether a foreign key is checked as each row is written, so that a parent must come before its child. */
+  readonly checksForeignKeysByRow: boolean = false;
+  /** Statements to put around joins on computed values, whose rows the optimiser would guess to be very few. */
+  readonly withoutNestedLoops?: { before: string; after: string };
+
+  begin(): string {
+    return 'BEGIN';
+  }
+
+  /** Whether a user's statement cannot run inside a transaction, or would end it. */
+  endsTransaction(statement: string): boolean {
+    return /^(commit|rollback|end|abort|begin|start|vacuum|checkpoint|(create|drop|reindex)\b[\w\s]*\bconcurrently)\b/i.test(
+      statement,
+    );
+  }
+
+  insertInto(table: string, columns: string[]): string {
+    return `INSERT INTO ${table} (${this.identifiers(columns)})`;
+  }
+
+  /** `query` gives a value for each of the columns. */
+  insertRows(table: string, columns: Column[], query: string): string {
+    const names = columns.map(({ name }) => name);
+    return `${this.insertInto(table, names)} ${query}`;
+  }
+
+  update({ table, alias, set, join, where }: Update): string {
+    const changes = set.map(([column, value]) => `${column} = ${value}`).join(', ');
+    return `UPDATE ${table} AS ${alias} SET ${changes} ${join ? `FROM ${join.from} WHERE ${join.on} AND` : 'WHERE'} ${where}`;
+  }
+
+  delete(table: string, alias: string, where: string): string {
+    return `DELETE FROM ${table} AS ${alias} WHERE ${where}`;
+  }
+
+  /** The same UPDATE or DELETE, during which foreign keys are neither checked nor cascaded. */
+  ignoringForeignKeys?(statement: string): string;
+
+  /** Statements that get what TRUNCATE and ALTER need, or give up soon: while they wait, every reader does. */
+  lockBriefly?(table: string): string[];
+
+  /**
+   * Only where keys are not enforced: a statement after which other writers of the table wait for this transaction.
+   * It gives undefined where nothing but changing a row is sure to take a lock.
+   */
+  holdWriters?(table: string): string | undefined;
+
+  /** The same statements in as few round trips as the driver allows. Their row counts are lost. */
+  atOnce(statements: string[]): string[] {
+    return statements;
+  }
+}
