@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { reportedOptionsSchema } from './config/run-options.js';
 
 /** What `millrace plan` shows. */
-export const previewSchema = z.object({
+const previewSchema = z.object({
   mapping: z.string(),
   load: z.string(),
   target: z.string(),

@@ -1,5 +1,4 @@
-import { type Column, type CursorSpan, findByName, isNumber, isTemporal, MillraceError } from '#model';
-import { fitValue } from '../values/fit-value.js';
+import { type Column, type CursorSpan, findByName, fitValue, isNumber, isTemporal, MillraceError } from '#model';
 import type { PlanFacts } from './plan-facts.js';
 import type { TargetLayout } from './target-layout.js';
 

@@ -1,5 +1,4 @@
-import { type Column, holds, MillraceError, type Screen, type TargetCapabilities } from '#model';
-import { elementTypesOf } from '../values/lists.js';
+import { type Column, elementTypesOf, holds, MillraceError, type Screen, type TargetCapabilities } from '#model';
 
 /** What must look at a column's values on their way into `work`, if anything. With `rejects`, every value. */
 export function screenOf(

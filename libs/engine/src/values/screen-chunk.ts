@@ -1,6 +1,7 @@
 import {
   type Chunk,
   type EarlyChunk,
+  fitValue,
   itemAt,
   type LoadInput,
   MillraceError,
@@ -9,7 +10,6 @@ import {
   type Unreadable,
 } from '#model';
 import { bytesOf, type Fields, rewriteRows } from '#staging';
-import { fitValue } from './fit-value.js';
 import { outgrows, sizeOf } from './value-size.js';
 
 const RECREATE = 'run with --recreate-target if the table holds no history or other rows that the source lacks';

@@ -1,6 +1,4 @@
-import type { ColumnType, ValueSize } from '#model';
-import { parseArray } from './lists.js';
-import { digitsOf } from './numbers.js';
+import { type ColumnType, digitsOf, parseArray, type ValueSize } from '#model';
 
 export const NO_SIZE: ValueSize = { whole: 0, scale: 0 };
 

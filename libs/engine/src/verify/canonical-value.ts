@@ -1,6 +1,4 @@
-import type { ColumnType } from '#model';
-import { fitValue } from '../values/fit-value.js';
-import { fitNumber } from '../values/numbers.js';
+import { type ColumnType, fitNumber, fitValue } from '#model';
 
 const JSON_TOKEN = /"(?:[^"\\]+|\\.)*"|-?\d[\d.e+-]*/gi;
 const ANY_NUMBER: ColumnType = { kind: 'decimal', digits: { precision: 1000, scale: 500 } };

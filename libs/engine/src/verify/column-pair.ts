@@ -1,8 +1,16 @@
 import { createHmac } from 'node:crypto';
-import { type Column, type ColumnType, type ComparedColumn, holds, type TargetCapabilities } from '#model';
+import {
+  type Column,
+  type ColumnType,
+  type ComparedColumn,
+  elementTypesOf,
+  fitElements,
+  fitValue,
+  holds,
+  parseElements,
+  type TargetCapabilities,
+} from '#model';
 import type { ProjectedColumn } from '../planning/projection.js';
-import { fitElements, fitValue } from '../values/fit-value.js';
-import { elementTypesOf, parseElements } from '../values/lists.js';
 import { canonicalValue } from './canonical-value.js';
 
 export type Side = 'source' | 'target';

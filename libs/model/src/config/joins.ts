@@ -4,7 +4,7 @@ import { columnSettingsSchema } from './columns.js';
 import { annotationFields, resourceNameSchema, textSchema } from './fields.js';
 import { incrementalSchema, loadSettings, sourceSchema } from './mapping-settings.js';
 
-export const JOINS = ['inner', 'left', 'right', 'full', 'exists', 'not_exists'] as const;
+const JOINS = ['inner', 'left', 'right', 'full', 'exists', 'not_exists'] as const;
 
 const wordSchema = z.string().regex(/^[A-Za-z]\w{0,29}$/, 'must be a letter, then at most 29 letters, digits or _');
 

@@ -1,4 +1,4 @@
-import type { ColumnType, ValueLimits, ValueSize } from '#model';
+import type { ColumnType, ValueLimits, ValueSize } from '../column.js';
 
 /** Exactly `digits` × 10^-`scale`, with no zero at the end of a fraction. */
 interface Exact {

@@ -1,4 +1,4 @@
-import type { ColumnType, ValueLimits } from '#model';
+import type { ColumnType, ValueLimits } from '../column.js';
 import { type Elements, elementTypesOf, formatElements, parseElements } from './lists.js';
 import { fitNumber } from './numbers.js';
 import { fitMoment, fitTime } from './times.js';

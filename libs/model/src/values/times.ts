@@ -1,4 +1,4 @@
-import type { ColumnType, ValueLimits } from '#model';
+import type { ColumnType, ValueLimits } from '../column.js';
 
 const CLOCK = String.raw`(\d\d):(\d\d)(?::(\d\d)(?:\.(\d+))?)?`;
 const TIME = new RegExp(`^${CLOCK}$`);

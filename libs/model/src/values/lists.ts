@@ -1,4 +1,4 @@
-import type { ColumnType } from '#model';
+import type { ColumnType } from '../column.js';
 
 export type Elements = (string | null)[];
 
