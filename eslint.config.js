@@ -2,10 +2,12 @@ import js from '@eslint/js';
 import { defineConfig, globalIgnores } from 'eslint/config';
 import reactHooks from 'eslint-plugin-react-hooks';
 import typescript from 'typescript-eslint';
+import imports from './scripts/lint-imports.js';
 
 // A project may import only from the layers below its own, so peers never import each other.
 const layers = [
   ['apps/cli'],
+  ['libs/library', 'libs/conformance'],
   ['services/orchestrator', 'services/extractor', 'services/loader'],
   ['libs/platform', 'libs/metadata', 'libs/project'],
   ['libs/engine', 'libs/connectors'],
@@ -14,6 +16,9 @@ const layers = [
   ['libs/sql', 'libs/staging'],
   ['libs/model'],
 ];
+
+// The connectors that import from another connector's folder. The file connector reads with DuckDB.
+const BUILDS_ON = { redshift: 'postgres', informix: 'odbc', file: 'duckdb' };
 
 const TESTS = ['**/*.test.ts', '**/tests/**'];
 
@@ -97,6 +102,12 @@ export default defineConfig(
         { selector: 'JSXAttribute[name.name="dangerouslySetInnerHTML"]', message: "Users' text stays text." },
       ],
     },
+  },
+  {
+    files: ['{apps,services,libs}/*/src/**/*.{ts,tsx}'],
+    ignores: TESTS,
+    plugins: { imports },
+    rules: { 'imports/no-cycle': 'error', 'imports/connectors-apart': ['error', BUILDS_ON] },
   },
   layers.flatMap((projects, depth) => projects.map((project) => importDirection(project, depth))),
 );

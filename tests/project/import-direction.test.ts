@@ -15,3 +15,15 @@ test.each([
   const [{ messages }] = await eslint.lintText(code, { filePath: `${project}/src/index.ts` });
   expect(messages.map(({ ruleId }) => ruleId)).toEqual(Array(faults).fill(expect.stringMatching(/^no-restricted/)));
 });
+
+test.each([
+  ['libs/model/src/error.ts', "export * from './registry.js';", ['imports/no-cycle']],
+  ['libs/model/src/error.ts', "await import('./index.js');", ['imports/no-cycle']],
+  ['libs/model/src/error.ts', "export type * from './registry.js';", []],
+  ['libs/connectors/src/redshift/index.ts', "export * from '../postgres/errors.js';", []],
+  ['libs/connectors/src/oracle/index.ts', "export * from '../postgres/errors.js';", ['imports/connectors-apart']],
+  ['libs/connectors/src/oracle/index.ts', "export type * from '../mysql/settings.js';", ['imports/connectors-apart']],
+])('lint finds in %s, for %s: %j', async (filePath, code, rules) => {
+  const [{ messages }] = await eslint.lintText(code, { filePath });
+  expect(messages.map(({ ruleId }) => ruleId)).toEqual(rules);
+});

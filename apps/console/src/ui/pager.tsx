@@ -1,7 +1,7 @@
 import { Button, Group, Text } from '@mantine/core';
 import { type MouseEvent, type ReactNode, useState } from 'react';
 
-export const PAGE_SIZE = 50;
+const PAGE_SIZE = 50;
 
 export interface Paging {
   query: { limit: number; after?: string };

@@ -3,7 +3,7 @@ import { isFileServer } from '#kits/files/settings';
 import { openOutlet } from '#kits/files/stores/open-outlet';
 import { openStore } from '#kits/files/stores/open-store';
 import { fileSettings } from './settings.js';
-import { FILE_CAPABILITIES } from './target/capabilities.js';
+import { FILE_CAPABILITIES } from '#kits/files/capabilities';
 import { targetRefusals } from './target/refusals.js';
 
 export default defineConnector({

@@ -41,7 +41,7 @@ const ADVICE: [RegExp, string][] = [
   [/^NJS-50[16]/, 'if the server has no TLS on this port, set tls.mode: disable'],
 ];
 
-export function oracleNumberOf(error: unknown): number {
+function oracleNumberOf(error: unknown): number {
   return (error instanceof Error && 'errorNum' in error && Number(error.errorNum)) || 0;
 }
 

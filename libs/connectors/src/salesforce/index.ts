@@ -1,6 +1,6 @@
 import { defineConnector } from '#connector-api';
 import { type ConfigProblem, type Fault, incrementalOf, type LoadType, type MappingInput, problemsOf } from '#model';
-import { FILE_CAPABILITIES } from '../file/target/capabilities.js';
+import { FILE_CAPABILITIES } from '#kits/files/capabilities';
 import { openOutlet } from '#kits/files/stores/open-outlet';
 import { sourceFaults } from '#kits/http/refusals';
 import { type SalesforceConfig, salesforceSettings } from './settings.js';

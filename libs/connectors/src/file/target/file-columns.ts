@@ -1,9 +1,5 @@
-import { type Column, type LoadPlan, MillraceError, showValue } from '#model';
-
-export interface FileColumn extends Column {
-  title?: string;
-  width?: number;
-}
+import { type LoadPlan, MillraceError, showValue } from '#model';
+import type { FileColumn } from '#kits/files/manifests/manifest';
 
 /** A column that is being written. Its value is a field of the chunks, or the same in every row. */
 export interface FilledColumn extends FileColumn {

@@ -7,9 +7,16 @@ import { createGunzip, createGzip } from 'node:zlib';
 import { type Chunk, EMPTY_STATE, type FileSettings, type LoadPlan, MillraceError, NO_ROWS, type Plan } from '#model';
 import { makeScratchFolder } from '#staging';
 import type { Outlet } from '#kits/files/stores/outlet';
-import { columnsAfter, type FileColumn, type FilledColumn } from './file-columns.js';
+import { columnsAfter, type FilledColumn } from './file-columns.js';
 import { writerFor } from './formats/writer-for.js';
-import { type Manifest, newDraftName, type Publication, REMEMBERED_RUNS, stateIn } from './manifest.js';
+import {
+  type FileColumn,
+  type Manifest,
+  newDraftName,
+  type Publication,
+  REMEMBERED_RUNS,
+  stateIn,
+} from '#kits/files/manifests/manifest';
 import { NewRows } from './new-rows.js';
 import { TableFiles } from './table-files.js';
 

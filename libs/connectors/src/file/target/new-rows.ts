@@ -1,8 +1,8 @@
 import { type Chunk, itemAt, type LoadPlan } from '#model';
 import { bytesOf, type Fields, formatRow, parseRows } from '#staging';
 import { misfit } from './file-columns.js';
-import type { Marks } from './manifest.js';
-import { MarkTally } from './mark-tally.js';
+import type { Marks } from '#kits/files/manifests/manifest';
+import { MarkTally } from '#kits/files/manifests/mark-tally';
 
 /** A run's chunks, without the rows that an earlier run delivered. The counts are right once all have been read. */
 export class NewRows implements AsyncIterable<Buffer> {

@@ -1,12 +1,11 @@
 import { expect, test } from 'vitest';
 import { connectors } from '#connectors';
 import { Connections, previewRun } from '#engine';
-import { mappingSchema, withName } from '#model';
+import { fitValue, mappingSchema, withName } from '#model';
 import { canParseSql, unparsed } from '#testing';
 import { OracleCatalog } from '../catalog.js';
 import { oracleDialect as dialect } from '../dialect.js';
 import { loginOf } from '../login.js';
-import { fitValue } from '../../../../engine/src/values/fit-value.js';
 import { generatedStatements } from '../../../../../tests/support/generated-statements.js';
 import { RecordingDatabase } from '../../../../../tests/support/recording-database.js';
 

@@ -11,8 +11,8 @@ import {
   showValue,
 } from '#model';
 import { bytesOf, type Fields, parseRows } from '#staging';
-import type { Marks } from '../../file/target/manifest.js';
-import { MarkTally } from '../../file/target/mark-tally.js';
+import type { Marks } from '#kits/files/manifests/manifest';
+import { MarkTally } from '#kits/files/manifests/mark-tally';
 import { NULL_TEXT, type Operation, operationOf, sentColumns, valuesToSend } from './record-layout.js';
 import type { Reject, RejectLog } from './reject-log.js';
 

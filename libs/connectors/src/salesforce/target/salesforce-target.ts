@@ -17,7 +17,7 @@ import {
   type TargetInspection,
 } from '#model';
 import { makeScratchFolder } from '#staging';
-import { type Manifest, NO_MANIFEST, resultIn, stateIn } from '../../file/target/manifest.js';
+import { type Manifest, NO_MANIFEST, resultIn, stateIn } from '#kits/files/manifests/manifest';
 import { SalesforceApi } from '../api.js';
 import { columnToLoad, isCompound } from '../fields.js';
 import type { SalesforceConfig } from '../settings.js';

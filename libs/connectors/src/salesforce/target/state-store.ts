@@ -11,7 +11,6 @@ import {
   type StoredReject,
 } from '#model';
 import { makeScratchFolder } from '#staging';
-import { FileTarget } from '../../file/target/file-target.js';
 import {
   type Manifest,
   type Marks,
@@ -19,7 +18,8 @@ import {
   REMEMBERED_RUNS,
   resultIn,
   stateIn,
-} from '../../file/target/manifest.js';
+} from '#kits/files/manifests/manifest';
+import { ManifestStore } from '#kits/files/manifests/manifest-store';
 import { superseded } from '#kits/state/superseded';
 import type { SalesforceConfig } from '../settings.js';
 import { type JobJournal, sentByAnotherAttempt } from './job-journal.js';
@@ -37,13 +37,10 @@ export interface Delivery {
 
 /** What Salesforce has no table for. It is kept as a file target keeps it: in manifests, here in a folder for each org. */
 export class StateStore {
-  readonly files: FileTarget;
+  readonly files: ManifestStore;
 
   constructor(settings: NonNullable<SalesforceConfig['state']>, org: string, signal?: AbortSignal) {
-    this.files = new FileTarget(
-      { type: 'file', ...settings, path: settings.path.replace(/\/*$/, () => `/${org}`) },
-      signal,
-    );
+    this.files = new ManifestStore({ ...settings, path: settings.path.replace(/\/*$/, () => `/${org}`) }, signal);
   }
 
   read(object: string): Promise<Manifest> {

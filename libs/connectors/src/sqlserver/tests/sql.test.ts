@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { connectors } from '#connectors';
+import { fitValue } from '#model';
 import { Cursor, Relation } from '#sql';
 import { canParseSql, unparsed } from '#testing';
 import { SqlSource } from '#kits/database/sql-source';
 import { SqlServerCatalog } from '../catalog.js';
 import { ChangeTracking } from '../change-tracking.js';
 import { sqlServerDialect as dialect } from '../dialect.js';
-import { fitValue } from '../../../../engine/src/values/fit-value.js';
 import { generatedStatements } from '../../../../../tests/support/generated-statements.js';
 import { RecordingDatabase } from '../../../../../tests/support/recording-database.js';
 

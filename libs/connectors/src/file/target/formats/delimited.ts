@@ -1,5 +1,6 @@
 import { delimiterOf, type FileSettings, itemAt, MillraceError, recordDelimiterOf } from '#model';
-import { type FileColumn, type FilledColumn, misfit, titleOf } from '../file-columns.js';
+import type { FileColumn } from '#kits/files/manifests/manifest';
+import { type FilledColumn, misfit, titleOf } from '../file-columns.js';
 import type { FormatWriter } from './format-writer.js';
 import { LocalSpelling } from './local-spelling.js';
 import { textWriter } from './text-writer.js';

@@ -1,6 +1,7 @@
 import { MillraceError } from '#model';
 import { type Fields, parseRows } from '#staging';
-import type { FileColumn, FilledColumn } from '../file-columns.js';
+import type { FileColumn } from '#kits/files/manifests/manifest';
+import type { FilledColumn } from '../file-columns.js';
 import type { NewRows } from '../new-rows.js';
 
 /** Writes one file, on this machine. Making one fails if the format cannot take the columns or settings. */

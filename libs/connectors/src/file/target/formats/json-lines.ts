@@ -1,5 +1,6 @@
 import { type FileSettings, isNumber, itemAt, recordDelimiterOf } from '#model';
-import type { FileColumn, FilledColumn } from '../file-columns.js';
+import type { FileColumn } from '#kits/files/manifests/manifest';
+import type { FilledColumn } from '../file-columns.js';
 import type { FormatWriter } from './format-writer.js';
 import { textWriter } from './text-writer.js';
 

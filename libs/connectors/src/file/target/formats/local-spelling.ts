@@ -1,5 +1,6 @@
 import { beginsLikeFormula, type FileSettings, isNumber, isTemporal, strptimeFormatOf } from '#model';
-import { type FileColumn, misfit } from '../file-columns.js';
+import type { FileColumn } from '#kits/files/manifests/manifest';
+import { misfit } from '../file-columns.js';
 
 type Spell = (value: string) => string;
 

@@ -3,7 +3,8 @@ import { open, rename } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { type FileSettings, showValue } from '#model';
 import type { Fields } from '#staging';
-import type { FileColumn, FilledColumn } from '../file-columns.js';
+import type { FileColumn } from '#kits/files/manifests/manifest';
+import type { FilledColumn } from '../file-columns.js';
 import { cannotExtend, type FormatWriter, spellRows, type WriteJob } from './format-writer.js';
 import { TextEncoding } from './text-encoding.js';
 

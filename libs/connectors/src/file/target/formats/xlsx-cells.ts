@@ -1,5 +1,6 @@
 import { isNumber } from '#model';
-import { type FileColumn, misfit } from '../file-columns.js';
+import type { FileColumn } from '#kits/files/manifests/manifest';
+import { misfit } from '../file-columns.js';
 import { NOT_IN_XML, xmlText } from './xml-text.js';
 
 const MOST_CHARACTERS = 32_767;

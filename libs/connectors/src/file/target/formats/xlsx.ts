@@ -3,7 +3,8 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { type FileSettings, isNumber, itemAt, MillraceError } from '#model';
 import type { Fields } from '#staging';
-import { type FileColumn, type FilledColumn, titleOf } from '../file-columns.js';
+import type { FileColumn } from '#kits/files/manifests/manifest';
+import { type FilledColumn, titleOf } from '../file-columns.js';
 import { type FormatWriter, spellRows, type WriteJob } from './format-writer.js';
 import { DATE_FORMATS, textCell, typedCell } from './xlsx-cells.js';
 

@@ -1,5 +1,6 @@
 import { type ColumnType, type FileSettings, itemAt, MillraceError, recordDelimiterOf } from '#model';
-import { type FileColumn, type FilledColumn, misfit } from '../file-columns.js';
+import type { FileColumn } from '#kits/files/manifests/manifest';
+import { type FilledColumn, misfit } from '../file-columns.js';
 import type { FormatWriter } from './format-writer.js';
 import { TextEncoding } from './text-encoding.js';
 import { textWriter } from './text-writer.js';

@@ -1,7 +1,7 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { MillraceError } from '#model';
-import type { Outlet } from '#kits/files/stores/outlet';
+import type { Outlet } from '../stores/outlet.js';
 import { isSpent, type Manifest, MANIFEST_FORMAT, NO_MANIFEST } from './manifest.js';
 
 /** Has a folder for each table. */

@@ -1,6 +1,10 @@
 import { createHash, randomUUID } from 'node:crypto';
-import type { LoadPlan, LoadResult, Plan, State } from '#model';
-import type { FileColumn } from './file-columns.js';
+import type { Column, LoadPlan, LoadResult, Plan, State } from '#model';
+
+export interface FileColumn extends Column {
+  title?: string;
+  width?: number;
+}
 
 export const MANIFEST_FORMAT = 1;
 
