@@ -100,13 +100,13 @@ describe.each(['postgres', 'mysql'] as const)('a changed key in %s', (system) =>
       expect([await users(route), await orders(route)]).toEqual(['3,new,New 9,b,Bob', '10,3']);
     });
 
-    test('keeps the children under a mirror, where a unique value tells the row', async () => {
+    test('is not seen by a mirror in a new row that takes the unique value of a deleted one', async () => {
       const route = await withOrders('postgres', system, actions);
       await route.source.sql(
-        `UPDATE t SET id = 8, name = 'New' WHERE id = 1; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (9, 'z', 'Zoe')`,
+        `UPDATE t SET id = 8 WHERE id = 1; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (9, 'b', 'Zoe')`,
       );
       const { rows } = await route.run({ load: 'mirror' });
-      expect([await users(route), await orders(route)]).toEqual(['3,c,Cy 8,a,New 9,z,Zoe', '10,8']);
+      expect([await users(route), await orders(route)]).toEqual(['3,c,Cy 8,a,Ann 9,b,Zoe', '10,8']);
       const moved = actions === CASCADE ? { inserted: 1, updated: 1, deleted: 1 } : { inserted: 2, deleted: 2 };
       expect(rows).toEqual(counts({ read: 3, unchanged: 1, ...moved }));
     });

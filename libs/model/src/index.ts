@@ -39,6 +39,7 @@ export * from './enumeration.js';
 export * from './error.js';
 export * from './formula.js';
 export * from './item-at.js';
+export * from './lists-by.js';
 export * from './load-types.js';
 export * from './names.js';
 export * from './plan.js';

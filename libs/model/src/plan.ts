@@ -137,6 +137,10 @@ export interface LoadPlan {
   run?: { id: string; warnings: string[] };
   /** Where the loads of several plans commit together: the run under which the ledger has this one. */
   ledgerId?: string;
+  /** The wildcard that the mapping came from. Its tables have no order among themselves. */
+  wildcard?: string;
+  /** What the load puts into the target's origin column, if it has one. */
+  origin?: string;
   batchSize?: number;
   /** Whether the load type makes the table anew on every run. */
   replaces?: true;

@@ -114,14 +114,24 @@ export class Bookkeeping {
 
   selectResult(runId: string, table: TableName, mapping?: string): string {
     const key = mapping === undefined ? this.tableIs(table) : this.keyIs({ table, mapping });
-    // The standard reserves this word.
-    const result = this.dialect.identifier(this.dialect.folded('result'));
-    return `SELECT ${result} FROM ${this.table('_millrace_ledger')} WHERE run_id = ${this.values(runId)} AND ${key}`;
+    return `SELECT ${this.result} FROM ${this.ledger} WHERE run_id = ${this.values(runId)} AND ${key}`;
+  }
+
+  selectResults(runIds: string[]): string {
+    const ids = runIds.map((id) => this.values(id));
+    return `SELECT ${this.result}, run_id, target_table, mapping FROM ${this.ledger} WHERE ${this.dialect.isAmong('run_id', ids)}`;
+  }
+
+  /** Those up to `version` that are as old as abandoned work. Run ids begin with their time, so the key finds them. */
+  removeOldResults(key: StateKey, version: number): string {
+    const time = (Date.now() - ABANDONED_AFTER_SECONDS * 1000).toString(16).padStart(12, '0');
+    const isOld = `run_id < ${this.values(`${time.slice(0, 8)}-${time.slice(8)}`)} AND committed_at < ${this.abandonedBefore}`;
+    return `DELETE FROM ${this.ledger} WHERE ${isOld} AND ${this.keyIs(key)} AND version <= ${version}`;
   }
 
   addResult(runId: string, load: LoadPlan, result: LoadResult): string {
     const run = `${this.values(runId)}, ${this.keyValues(load.stateKey)}, ${load.expectedVersion + 1}`;
-    return `INSERT INTO ${this.table('_millrace_ledger')} VALUES (${run}, ${this.dialect.now}, ${this.values(JSON.stringify(result))})`;
+    return `INSERT INTO ${this.ledger} VALUES (${run}, ${this.dialect.now}, ${this.values(JSON.stringify(result))})`;
   }
 
   openWork(workTable: string, load: LoadPlan): string {
@@ -145,18 +155,16 @@ export class Bookkeeping {
     return `UPDATE ${this.work} SET ${this.isOpen(false)} WHERE work_table LIKE ${pattern}`;
   }
 
-  selectWork(): string {
-    return `SELECT work_table FROM ${this.work}`;
+  selectWork(limit: number): string {
+    return `SELECT work_table FROM ${this.work} ${this.dialect.window({ limit })}`;
   }
 
   /** Work that is closed, whose state has moved on so that it can never be applied, or that was abandoned. */
   selectSpentWork(): string {
     const outdated = `SELECT 1 FROM ${this.state} s WHERE s.target_table = w.target_table AND s.mapping = w.mapping AND s.version > w.version`;
-    const { dialect } = this;
-    const instant = dialect.storedAs(addedColumn('', INSTANT));
-    const abandoned = `created_at < ${dialect.minusSeconds(dialect.now, ABANDONED_AFTER_SECONDS, instant)}`;
+    const abandoned = `created_at < ${this.abandonedBefore}`;
     const select = `SELECT work_table FROM ${this.work} w`;
-    return dialect.whereEither(select, `${this.isOpen(false)} OR ${abandoned}`, `EXISTS (${outdated})`);
+    return this.dialect.whereEither(select, `${this.isOpen(false)} OR ${abandoned}`, `EXISTS (${outdated})`);
   }
 
   removeWork(workTable: string): string[] {
@@ -176,6 +184,20 @@ export class Bookkeeping {
 
   private get state(): string {
     return this.table('_millrace_state');
+  }
+
+  private get ledger(): string {
+    return this.table('_millrace_ledger');
+  }
+
+  /** The standard reserves this word. */
+  private get result(): string {
+    return this.dialect.identifier(this.dialect.folded('result'));
+  }
+
+  private get abandonedBefore(): string {
+    const { dialect } = this;
+    return dialect.minusSeconds(dialect.now, ABANDONED_AFTER_SECONDS, dialect.storedAs(addedColumn('', INSTANT)));
   }
 
   private get work(): string {

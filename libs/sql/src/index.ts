@@ -2,6 +2,8 @@ export * from './bookkeeping.js';
 export * from './dialect.js';
 export * from './load/compile-load.js';
 export * from './load/fill-work-table.js';
+export * from './load/joined-loads.js';
+export { tableId } from './load/joined-tables.js';
 export * from './load/load-context.js';
 export { mergeInsteadOfEmptying } from './load/referenced-refresh.js';
 export * from './load/statement.js';

@@ -1,7 +1,7 @@
 import type { FieldPacket } from 'mysql2';
 import { type Column, isTemporal, itemAt, type TableName } from '#model';
 import type { Dialect, Row } from '#sql';
-import { type Catalog, groupConstraints, queryTexts, type TableKeys } from '#kits/database/session';
+import { beginsWithAny, type Catalog, groupConstraints, queryTexts, type TableKeys } from '#kits/database/session';
 import { CATALOG_FIELDS, catalogColumn } from './catalog-column.js';
 import type { MysqlDialect } from './dialect.js';
 import { nativeNameOf } from './query-fields.js';
@@ -48,11 +48,12 @@ export class MysqlCatalog implements Catalog {
     return (await this.schemas()).filter((schema) => !['mysql', 'performance_schema', 'sys'].includes(schema));
   }
 
-  tables(schema: string): Promise<string[]> {
+  tables(schema: string, prefixes?: string[]): Promise<string[]> {
+    const { dialect } = this.session;
     return queryTexts(
       this.session,
       `SELECT table_name FROM information_schema.tables
-       WHERE table_schema = ${this.session.dialect.literal(schema)} AND table_type <> 'SEQUENCE'`,
+       WHERE table_schema = ${dialect.literal(schema)} AND table_type <> 'SEQUENCE' AND ${beginsWithAny(dialect, 'table_name', prefixes)}`,
     );
   }
 

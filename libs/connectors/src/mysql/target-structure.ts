@@ -11,8 +11,9 @@ export async function structureOf(
   session: Queries,
   table: Required<TableName>,
   forRejects: boolean,
+  knownKeys?: ForeignKey[],
 ): Promise<TargetStructure> {
-  const keys = await foreignKeys(session, table);
+  const keys = knownKeys ?? (await foreignKeysAround(session, [table]));
   const isTable = ({ schema, name }: TableName): boolean => schema === table.schema && name === table.name;
   const indexes = await uniqueIndexes(session, table);
   const structure = {
@@ -60,12 +61,12 @@ async function uniqueIndexes(session: Queries, table: Required<TableName>): Prom
   });
 }
 
-async function foreignKeys(session: Queries, table: Required<TableName>): Promise<ForeignKey[]> {
+export async function foreignKeysAround(session: Queries, tables: Required<TableName>[]): Promise<ForeignKey[]> {
   const { dialect } = session;
-  const [schema, name] = [dialect.literal(table.schema), dialect.literal(table.name)];
+  const listed = tables.map(({ schema, name }) => `(${dialect.literal(schema)}, ${dialect.literal(name)})`).join(', ');
   const constraints = await session.query(
     `SELECT constraint_schema, table_name, constraint_name, update_rule, delete_rule FROM information_schema.referential_constraints
-     WHERE constraint_schema = ${schema} AND table_name = ${name} OR unique_constraint_schema = ${schema} AND referenced_table_name = ${name}`,
+     WHERE (constraint_schema, table_name) IN (${listed}) OR (unique_constraint_schema, referenced_table_name) IN (${listed})`,
   );
   const keys: ForeignKey[] = [];
   for (const [childSchema, child, key = null, ...rules] of constraints) {

@@ -2,14 +2,14 @@ import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import type { QueryOptions } from 'mysql2';
 import { type EarlyChunk, itemAt, MillraceError, showTableName, type TableName } from '#model';
-import type { TargetStructure, WorkTable } from '#sql';
+import type { ForeignKey, TargetStructure, WorkTable } from '#sql';
 import { bytesOf } from '#staging';
 import { queryTexts, type WritingSession } from '#kits/database/session';
 import { isOf } from './catalog.js';
 import { insertStatements, loadDataStatement, nameMisfit } from './chunk-statements.js';
 import { MysqlDialect } from './dialect.js';
 import { A_WEEK_IN_SECONDS, MysqlSession } from './session.js';
-import { structureOf } from './target-structure.js';
+import { foreignKeysAround, structureOf } from './target-structure.js';
 
 const FROZEN_AFTER_SECONDS = 30;
 const PACKET_BYTES = 64 * 1024;
@@ -39,8 +39,12 @@ export class MysqlWriter extends MysqlSession implements WritingSession {
     return this;
   }
 
-  structureOf(table: Required<TableName>, forRejects: boolean): Promise<TargetStructure> {
-    return structureOf(this, table, forRejects);
+  structureOf(table: Required<TableName>, forRejects: boolean, keys?: ForeignKey[]): Promise<TargetStructure> {
+    return structureOf(this, table, forRejects, keys);
+  }
+
+  foreignKeysAround(tables: Required<TableName>[]): Promise<ForeignKey[]> {
+    return foreignKeysAround(this, tables);
   }
 
   async copyIn(table: WorkTable, chunk: EarlyChunk): Promise<number> {

@@ -1,6 +1,13 @@
 import { type Column, type ColumnType, itemAt, type ListedTable, type TableName, TEXT } from '#model';
 import type { Row } from '#sql';
-import { type Catalog, groupConstraints, queryTexts, type TableAccess, type TableKeys } from '#kits/database/session';
+import {
+  beginsWithAny,
+  type Catalog,
+  groupConstraints,
+  queryTexts,
+  type TableAccess,
+  type TableKeys,
+} from '#kits/database/session';
 import { postgresDialect as dialect } from './dialect.js';
 import { enumerationsOf } from './enum-catalog.js';
 import { MONEY_SCALE, moneyColumn } from './money.js';
@@ -59,10 +66,10 @@ export class PostgresCatalog implements Catalog {
     return queryTexts(this.session, 'SELECT nspname FROM pg_namespace');
   }
 
-  tables(schema: string): Promise<string[]> {
+  tables(schema: string, prefixes?: string[]): Promise<string[]> {
     return queryTexts(
       this.session,
-      `SELECT relname FROM ${TABLES} WHERE nspname = ${dialect.text(dialect.literal(schema))}`,
+      `SELECT relname FROM ${TABLES} WHERE nspname = ${dialect.text(dialect.literal(schema))} AND ${beginsWithAny(dialect, 'relname', prefixes)}`,
     );
   }
 

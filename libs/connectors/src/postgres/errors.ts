@@ -33,12 +33,21 @@ function hiddenRows(message: string): MillraceError {
   );
 }
 
+function tooManyLocks(message: string): MillraceError {
+  return new MillraceError(
+    'out_of_memory',
+    `the server has no room for the locks of so many tables in one transaction (${message}); ` +
+      'raise its max_locks_per_transaction and restart it',
+  );
+}
+
 export function explainPostgresError(error: unknown): MillraceError {
   if (error instanceof MillraceError) return error;
   const message = messageOf(error);
   if (error instanceof pg.DatabaseError) {
     const state = error.code ?? '';
     if (error.routine === 'check_enable_rls') return hiddenRows(message);
+    if (error.hint?.includes('max_locks_per_transaction')) return tooManyLocks(message);
     // Of a COPY, the context gives the column and the value.
     const context = state.startsWith('22') ? /, (column .*)/s.exec(error.where ?? '')?.[1] : undefined;
     const notes = [error.detail, context]

@@ -94,15 +94,21 @@ function uniques(session: Queries, oid: string): Promise<UniqueIndex[]> {
   );
 }
 
-/** Without the copies that PostgreSQL keeps of a key for each partition. */
+/** Without the copies that PostgreSQL keeps of a key for each partition. Only `pg_depend` has an index on the parent. */
 function foreignKeys(session: Queries, oid: string): Promise<(ForeignKey & { isReferrer: boolean; isOwn: boolean })[]> {
   return objects(
     session,
     `WITH found AS (
        SELECT *, confrelid IN (${family(oid)}) AS is_referrer FROM pg_constraint
-       WHERE contype = 'f' AND (conrelid = ${oid} OR confrelid IN (${family(oid)})))
+       WHERE oid = ANY (ARRAY(SELECT objid FROM pg_depend WHERE classid = 'pg_constraint'::regclass
+         AND refclassid = 'pg_class'::regclass AND refobjid = ANY (ARRAY(${family(oid)}))))
+       AND contype = 'f' AND (conrelid = ${oid} OR confrelid IN (${family(oid)})))
      SELECT conname AS name, is_referrer AS "isReferrer", conrelid = ${oid} AS "isOwn", condeferred AS deferred,
        ${tableName('conrelid')} AS child, ${columnNames('conrelid', 'conkey')} AS columns,
+       ${tableName('pg_partition_root(conrelid)')} AS "partitionedChild",
+       CASE WHEN condeferrable AND NOT condeferred THEN json_build_object(
+         'before', format('SET CONSTRAINTS %s.%I DEFERRED', connamespace::regnamespace, conname),
+         'after', format('SET CONSTRAINTS %s.%I IMMEDIATE', connamespace::regnamespace, conname)) END AS deferral,
        ${tableName('confrelid')} AS parent, ${columnNames('confrelid', 'confkey')} AS "parentColumns",
        confupdtype = 'c' AS "cascadesUpdates", confdeltype IN ('c', 'n', 'd') AS "actsOnDelete",
        NOT has_table_privilege(other, 'SELECT') OR row_security_active(other) AS hidden

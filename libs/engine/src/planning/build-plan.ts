@@ -117,6 +117,7 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
     oldMarks: read.oldMarks,
     recognition: recognition(facts, layout),
     failIfEmpty: !keepsPosition(mapping) && mapping.options?.failOnEmptySource === true,
+    wildcard: mapping.wildcard,
     batchSize: mapping.options?.batchSize,
     replaces: loadTypeOf(mapping).replaces,
     file: mapping.target.file,

@@ -1,4 +1,5 @@
 import {
+  type Column,
   EMPTY_STATE,
   itemAt,
   type LoadPlan,
@@ -10,13 +11,17 @@ import {
   type TableName,
 } from '#model';
 import {
+  type ApplyFacts,
   applyRows,
   compileDdl,
   compileLoad,
   createRejectsTable,
   fillWorkTable,
+  type ForeignKey,
+  type JoinedLoad,
   judgeRows,
   LoadContext,
+  type LoadStatement,
   mergeInsteadOfEmptying,
   pendingChange,
   PLAIN_TABLE,
@@ -30,12 +35,20 @@ import { superseded } from '../state/superseded.js';
 import { countRows } from './count-rows.js';
 import { checkLanded, requireAllRows } from './landed-tables.js';
 import { OldTable } from './old-table.js';
-import { type Outcomes, rowCounts, runStatements } from './run-statements.js';
+import { NO_OUTCOMES, rowCounts, runStatements } from './run-statements.js';
 import type { WritingSession } from './session.js';
 import { TableDefinition } from './table-definition.js';
 import { qualified } from './table-names.js';
-import { TableWatch } from './table-watch.js';
+import { changesTable, TableWatch } from './table-watch.js';
 import type { TargetBooks } from './target-books.js';
+
+/** What a load needs to know of the commit around it. */
+export interface Surroundings extends Pick<ApplyFacts, 'awaitsParents'> {
+  /** Those from and to its table, if they have been read already. */
+  foreignKeys?: ForeignKey[];
+}
+
+const ALONE: Surroundings = { awaitsParents: () => false };
 
 /** One load's part of a commit. */
 export class LoadApplier {
@@ -43,23 +56,33 @@ export class LoadApplier {
   private readonly work: WorkTable;
   private readonly definition: TableDefinition;
   private readonly oldTable: OldTable;
+  private readonly watch: TableWatch;
   /** Once it has been made. */
   private change?: TableChange;
   /** Of a table that is truncated or dropped, since neither statement tells how many rows it removes. */
   private rowsBefore?: number;
+  /** As last read from the target. */
+  private columns?: Column[] | null;
+  private staged = 0;
+  private outcomes = NO_OUTCOMES;
+  /** Those that are applied, which differ from the load's if a refresh is merged. */
+  private rules: LoadRules;
 
   constructor(
     private readonly session: WritingSession,
-    private readonly books: TargetBooks,
-    private readonly plan: Plan,
-    private readonly load: LoadPlan,
+    readonly books: TargetBooks,
+    readonly plan: Plan,
+    readonly load: LoadPlan,
     /** The mappings that load this table in this commit. */
-    private readonly committing: string[],
+    private readonly committing: Set<string>,
+    private readonly isOneOfSeveral: boolean,
   ) {
     this.table = qualified(load.stateKey.table);
     this.work = new WorkTable(session.dialect, books.sql, load, itemAt(load.inputs, 0));
     this.definition = new TableDefinition(session, load);
     this.oldTable = new OldTable(session, books, this.table);
+    this.watch = new TableWatch(session, books, this.table);
+    this.rules = load.rules;
   }
 
   get recreates(): boolean {
@@ -67,8 +90,11 @@ export class LoadApplier {
     return tableChange.kind === 'create' && tableChange.dropFirst;
   }
 
-  get mapping(): string {
-    return this.load.stateKey.mapping;
+  /** In a commit of several loads, a fault names the mapping that it belongs to. */
+  blaming<T>(work: Promise<T>): Promise<T> {
+    return work.catch((error: unknown) => {
+      throw this.isOneOfSeveral ? MillraceError.from(error).of(this.load.stateKey.mapping) : error;
+    });
   }
 
   /** What cannot be rolled back. It is done only while the load can still commit. */
@@ -84,38 +110,67 @@ export class LoadApplier {
     if (lost.code === 'superseded' || open.length === 0) throw lost;
     if (!this.ddlIsInside) this.change = await this.changeTable(await this.pendingChange());
     await runStatements(session, outside);
+    if (outside.length > 0 || this.isOneOfSeveral) this.columns = undefined;
   }
 
   dropOrRestoreOldTable(): Promise<void> {
     return this.oldTable.dropOrRestore(this.plan.runId);
   }
 
-  /** Or two mappings would both insert a key. */
+  /** Locks the table's state row, so that two mappings cannot both find a key missing and insert it. */
   async lockTable(): Promise<void> {
     await this.books.holdWriters('_millrace_state');
     await this.session.execute(this.books.sql.lockTable(this.table));
   }
 
-  async apply(rowsByRead: number[]): Promise<LoadResult> {
-    const { session, books, plan, load } = this;
+  /**
+   * Moves the state and readies the table. Gives the load whose rows are still to be applied, unless the table is new:
+   * that has no foreign keys, and is filled at once.
+   */
+  async begin(rowsByRead: number[], surroundings: Surroundings): Promise<JoinedLoad | undefined> {
+    const { session, books, load } = this;
     if ((await session.execute(this.swapState())) === 0) throw superseded(load);
     if ((await session.execute(books.sql.closeWork(this.work.input.workTable))) === 0) {
       throw new MillraceError('plan_outdated', 'this plan has been given up');
     }
     await checkLanded(session, books, load, rowsByRead, load.fill !== undefined);
     const filled = await runStatements(session, fillWorkTable(session.dialect, this.work, load));
-    const staged = load.fill ? filled.inserted : itemAt(rowsByRead, this.work.input.read);
-    if (staged === 0 && load.failIfEmpty) {
+    this.staged = load.fill ? filled.inserted : itemAt(rowsByRead, this.work.input.read);
+    if (this.staged === 0 && load.failIfEmpty) {
       throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
     }
     if (this.keepsOldTable) await this.forgetOldTable();
-    const watch = new TableWatch(session, books, this.table);
-    await watch.begin(load);
-    const { outcomes, rules } = await this.loadRows(staged);
-    await watch.finish(load, outcomes);
+    if (load.watch) await this.watch.begin(load, await this.tableColumns());
+
+    const change = this.change ?? (await this.pendingChange());
+    const contextFor = (structure: TargetStructure): Promise<LoadContext> =>
+      this.context(structure, surroundings, (table) => this.checkWorkTable(table));
+    if (change.kind === 'create' && (await mayPromote(this.work, books))) {
+      return void (await this.promote(await contextFor(PLAIN_TABLE), change));
+    }
+    if (!this.change) await this.changeTable(change);
+    const context = await contextFor(await this.structure(surroundings));
+    this.rules = context.load.rules;
+    await this.definition.identifyRows(context.facts.structure, context.load, change);
+    if (change.kind === 'create') return void (await this.run(compileLoad(context, change)));
+    return {
+      context,
+      change,
+      run: (statements) => this.blaming(this.run(statements)),
+      finds: async (query) => (await this.blaming(session.query(query))).length > 0,
+    };
+  }
+
+  /** Once the rows are applied: records the table's sample and the result. */
+  async finish(): Promise<LoadResult> {
+    const { session, books, plan, load, outcomes, rules } = this;
+    const isShared = this.committing.size > 1;
+    if (isShared || load.preSql.length + load.postSql.length > 0 || load.templates) this.columns = undefined;
+    if (isShared && load.watch) await this.watch.catchUp();
+    await this.watch.finish(load, outcomes, () => this.tableColumns());
     const watermark = load.nextState.position?.watermark ?? null;
     const result = {
-      rows: rowCounts(staged, rules, outcomes),
+      rows: rowCounts(this.staged, rules, outcomes),
       // A refresh that was merged has other rules, and counts what it removes as deleted.
       cleared: outcomes.cleared || (rules === load.rules ? this.rowsBefore : undefined),
       watermark,
@@ -139,11 +194,11 @@ export class LoadApplier {
     const { books, load, work } = this;
     const { dialect } = this.session;
     const ddl = compileDdl(dialect, load, load.tableChange);
-    const structure = load.tableChange.kind === 'create' ? PLAIN_TABLE : await this.structure();
-    const context = await this.context(structure, ({ key, input }) =>
+    const structure = load.tableChange.kind === 'create' ? PLAIN_TABLE : await this.structure(ALONE);
+    const context = await this.context(structure, ALONE, ({ key, input }) =>
       Promise.resolve(key.filter((index) => itemAt(input.columns, index).nullable)),
     );
-    const promotes = await mayPromote(this.session, work, books);
+    const promotes = await mayPromote(work, books);
     return [
       ...(load.rejects ? [`${createRejectsTable(dialect, load.rejects.table)} -- unless it exists`] : []),
       work.create(promotes),
@@ -180,12 +235,13 @@ export class LoadApplier {
     return this.recreates && !this.ddlIsInside && this.session.dialect.renameTable !== undefined;
   }
 
-  private async structure(): Promise<TargetStructure> {
-    return (await this.session.structureOf?.(this.table, this.load.rejects !== null)) ?? PLAIN_TABLE;
+  private async structure({ foreignKeys }: Surroundings): Promise<TargetStructure> {
+    return (await this.session.structureOf?.(this.table, this.load.rejects !== null, foreignKeys)) ?? PLAIN_TABLE;
   }
 
   private async context(
     structure: TargetStructure,
+    { awaitsParents }: Surroundings,
     keysWithNulls: (work: WorkTable) => Promise<number[]>,
   ): Promise<LoadContext> {
     const { dialect } = this.session;
@@ -199,45 +255,41 @@ export class LoadApplier {
       structure,
       merged: (!load.emptying && this.load.emptying) || undefined,
       afterCreate: this.definition.afterCreate,
+      awaitsParents,
     });
   }
 
   /** Returns the key columns in which the work table holds a NULL. */
-  private async checkWorkTable(work: WorkTable, staged: number): Promise<number[]> {
+  private async checkWorkTable(work: WorkTable): Promise<number[]> {
     const [rows, ...values] = itemAt(await this.session.query(work.countQuery()), 0).map(Number);
-    requireAllRows(rows, staged);
+    requireAllRows(rows, this.staged);
     return work.key.filter((_, index) => values[index] !== rows);
   }
 
-  /** `rules` are those that were applied, which differ from the load's if a refresh was merged. */
-  private async loadRows(staged: number): Promise<{ outcomes: Outcomes; rules: LoadRules }> {
-    const { session, work, books, definition } = this;
-    const contextFor = (structure: TargetStructure): Promise<LoadContext> =>
-      this.context(structure, (table) => this.checkWorkTable(table, staged));
-    const change = this.change ?? (await this.pendingChange());
-    if (change.kind === 'create' && (await mayPromote(session, work, books))) {
-      return { outcomes: await this.promote(await contextFor(PLAIN_TABLE), change, staged), rules: this.load.rules };
-    }
-    if (!this.change) await this.changeTable(change);
-    const context = await contextFor(await this.structure());
-    await definition.identifyRows(context.facts.structure, context.load, change);
-    return { outcomes: await runStatements(session, compileLoad(context, change)), rules: context.load.rules };
+  private async run(statements: LoadStatement[]): Promise<void> {
+    this.outcomes = await runStatements(this.session, statements, this.outcomes);
   }
 
-  private async promote(context: LoadContext, change: TableChange, staged: number): Promise<Outcomes> {
-    const { session, work } = this;
-    const judged = await runStatements(session, judgeRows(context, change));
-    const isWhole = Object.values(judged).every((count) => typeof count !== 'number' || count === 0);
+  private async promote(context: LoadContext, change: TableChange): Promise<void> {
+    await this.run(judgeRows(context, change));
+    const isWhole = Object.values(this.outcomes).every((count) => typeof count !== 'number' || count === 0);
     // A frozen loader may hold the work table for ever. Its rows can be copied all the same.
-    if (!isWhole || (await session.tryLock?.(work.name)) === false) {
-      return runStatements(session, applyRows(context, await this.changeTable(change)), judged);
+    if (!isWhole || (await this.session.tryLock?.(this.work.name)) === false) {
+      return this.run(applyRows(context, await this.changeTable(change)));
     }
     await this.definition.clearTheWay(change);
-    return runStatements(session, promoteRows(context, change), { ...judged, inserted: staged });
+    this.outcomes = { ...this.outcomes, inserted: this.staged };
+    this.columns = undefined;
+    await this.run(promoteRows(context, change));
+  }
+
+  private async tableColumns(): Promise<Column[] | null> {
+    if (this.columns === undefined) this.columns = await this.session.catalog.tableColumns(this.table);
+    return this.columns;
   }
 
   private async pendingChange(): Promise<TableChange> {
-    const columns = await this.session.catalog.tableColumns(this.table);
+    const columns = await this.tableColumns();
     const change = pendingChange(this.load, columns);
     if (change.kind !== 'create') return change;
     if (columns) await this.definition.refuseToDropParent();
@@ -248,6 +300,7 @@ export class LoadApplier {
 
   private async changeTable(change: TableChange): Promise<TableChange> {
     await this.definition.change(change);
+    if (changesTable(change)) this.columns = undefined;
     return change;
   }
 
@@ -260,14 +313,13 @@ export class LoadApplier {
     for (const { mapping, columns, feed } of await books.states(this.table)) {
       const key = { table: this.table, mapping };
       if (!columns) continue;
-      if (!this.committing.includes(mapping))
-        await session.execute(books.sql.writeState(key, { ...EMPTY_STATE, feed }));
+      if (!this.committing.has(mapping)) await session.execute(books.sql.writeState(key, { ...EMPTY_STATE, feed }));
       else if (outlivesFailure) await session.execute(books.sql.forgetState(key));
     }
   }
 }
 
 /** Subscribers would get the rows of a promoted work table under that table's name, which they do not have. */
-export async function mayPromote(session: WritingSession, work: WorkTable, books: TargetBooks): Promise<boolean> {
-  return work.mayBecomeTarget && !(await session.publishesNewTables?.(books.sql.schema));
+export async function mayPromote(work: WorkTable, books: TargetBooks): Promise<boolean> {
+  return work.mayBecomeTarget && !(await books.publishNewTables());
 }

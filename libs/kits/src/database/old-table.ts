@@ -25,10 +25,14 @@ export class OldTable {
     return this.rename(this.table.name, this.prefix + runId.replaceAll('-', ''));
   }
 
+  async exists(): Promise<boolean> {
+    return this.session.dialect.renameTable !== undefined && (await this.names()).length > 0;
+  }
+
   /** Drops what a run that committed has left, and puts back what any other has. `ownRunId` may still try again. */
   async dropOrRestore(ownRunId?: string): Promise<void> {
     const { session, books, table } = this;
-    if (!session.dialect.renameTable || (await this.names()).length === 0) return;
+    if (!(await this.exists())) return;
     const resolve = async (): Promise<void> => {
       for (const name of await this.names()) {
         const runId = name.slice(this.prefix.length).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
@@ -66,6 +70,7 @@ export class OldTable {
   }
 
   private async names(): Promise<string[]> {
-    return (await this.session.catalog.tables(this.table.schema)).filter((name) => name.startsWith(this.prefix));
+    const tables = await this.session.catalog.tables(this.table.schema, [this.prefix]);
+    return tables.filter((name) => name.startsWith(this.prefix));
   }
 }

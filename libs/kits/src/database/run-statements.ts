@@ -5,7 +5,7 @@ import { queryTexts, type Session } from './session.js';
 
 export type Outcomes = Record<Outcome, number> & { warnings: string[]; changedKeys: SampledRow['key'][] };
 
-const NONE: Outcomes = {
+export const NO_OUTCOMES: Outcomes = {
   inserted: 0,
   updated: 0,
   deleted: 0,
@@ -18,7 +18,7 @@ const NONE: Outcomes = {
   changedKeys: [],
 };
 
-export function runStatements(session: Session, statements: LoadStatement[], soFar = NONE): Promise<Outcomes> {
+export function runStatements(session: Session, statements: LoadStatement[], soFar = NO_OUTCOMES): Promise<Outcomes> {
   return new StatementRunner(session, soFar).run(statements);
 }
 
@@ -92,6 +92,8 @@ class StatementRunner {
       this.outcomes = before;
       await this.run(otherwise);
     }
+    // PostgreSQL holds a lock for each open savepoint, and a commit may have thousands of loads.
+    await this.session.execute(`RELEASE ${savepoint}`);
   }
 
   private async holds(query: string | undefined): Promise<boolean> {

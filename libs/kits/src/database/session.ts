@@ -93,8 +93,8 @@ export interface Catalog {
   /** Where a name without a schema is looked for. New tables go to the first. */
   searchPath(): Promise<string[]>;
   schemas(): Promise<string[]>;
-  /** Views too. */
-  tables(schema: string): Promise<string[]>;
+  /** Views too. With `prefixes`, it may leave out those whose names begin with none of them. */
+  tables(schema: string, prefixes?: string[]): Promise<string[]>;
   /** Where the standard `information_schema` does not tell tables from views as a user would. */
   relations?(schema: string): Promise<Pick<ListedTable, 'name' | 'kind' | 'descendants'>[]>;
   /** Where `schemas` also has those of other databases. */
@@ -135,6 +135,12 @@ export function groupConstraints(rows: Row[]): TableKeys['constraints'] {
   for (const [name, column] of rows)
     constraints.set(String(name), [...(constraints.get(String(name)) ?? []), String(column)]);
   return Object.fromEntries(constraints);
+}
+
+/** For `Catalog.tables`: a condition on the column that has the tables' names. */
+export function beginsWithAny(dialect: Dialect, column: string, prefixes?: string[]): string {
+  const patterns = prefixes?.map((prefix) => dialect.literal(`${prefix.replace(/[\\%_]/g, '\\$&')}%`));
+  return patterns ? `(${patterns.map((pattern) => `${column} LIKE ${pattern}`).join(' OR ')})` : '1 = 1';
 }
 
 /** The first value of every row. */

@@ -5,13 +5,13 @@ import {
   type EarlyChunk,
   type FileSettings,
   itemAt,
+  listsBy,
   type LoadInput,
   type LoadPlan,
   type LoadResult,
   MillraceError,
   type Plan,
   type Query,
-  showTableName,
   type StateContent,
   type StateKey,
   type TableName,
@@ -32,15 +32,15 @@ import {
 } from '#sql';
 import { inspectTarget } from './inspect-target.js';
 import { checkLanded, landedTables } from './landed-tables.js';
-import { LoadApplier, mayPromote } from './load-applier.js';
+import { mayPromote } from './load-applier.js';
 import { withoutRefusedValues } from './refused-values.js';
-import { inTransaction, queryTexts, type WritingSession } from './session.js';
+import { inTransaction, type WritingSession } from './session.js';
+import { SqlCommit } from './sql-commit.js';
 import { listStates, moveIdleState, moveState } from './stored-states.js';
+import { pruneLedger, sweepWork } from './sweep-work.js';
 import { qualified } from './table-names.js';
-import { ensureSchema, ensureTable, TargetBooks } from './target-books.js';
+import { createTable, ensureSchema, ensureTable, TargetBooks } from './target-books.js';
 import { viewsByDefinition } from './views-over.js';
-
-const WORK_TABLE = /^_millrace_w_[\da-f]{32}_/;
 
 /** The one target for every database. */
 export class SqlTarget implements Target {
@@ -67,14 +67,21 @@ export class SqlTarget implements Target {
 
   async prepare({ loads }: CommitPlan): Promise<void> {
     const { session } = this;
+    const booksOf = this.sharedBooks();
+    const schemas = new Set<string>();
     for (const load of loads) {
-      const books = this.booksOf(load.stateKey.table);
-      await books.open(load.stateKey);
-      if (load.tableChange.kind === 'create') await ensureSchema(session, qualified(load.stateKey.table).schema);
+      const books = booksOf(load.stateKey.table);
+      // A state that has a version has its rows.
+      await (load.expectedVersion > 0 ? books.create() : books.open(load.stateKey));
+      const needSchema = async (schema: string): Promise<void> => {
+        if (schema !== books.sql.schema && !schemas.has(schema)) await ensureSchema(session, schema);
+        schemas.add(schema);
+      };
+      if (load.tableChange.kind === 'create') await needSchema(qualified(load.stateKey.table).schema);
       for (const { target } of load.transform) if (target.enumChange) await session.changeEnum?.(target.enumChange);
       if (load.rejects) {
         const table = qualified(load.rejects.table);
-        await ensureSchema(session, table.schema);
+        await needSchema(table.schema);
         await ensureTable(session, table, createRejectsTable(session.dialect, table));
       }
       if (keepsUnchangedDates(load)) {
@@ -85,8 +92,8 @@ export class SqlTarget implements Target {
         // Listed before it is made, so that no crash leaves a table that a sweep does not know of.
         await books.insertOnce('_millrace_work', books.sql.openWork(input.workTable, load));
         const work = new WorkTable(session.dialect, books.sql, load, input);
-        const create = work.create(await mayPromote(session, work, books));
-        await ensureTable(session, { schema: books.sql.schema, name: input.workTable }, create);
+        const create = work.create(await mayPromote(work, books));
+        await createTable(session, { schema: books.sql.schema, name: input.workTable }, create);
       }
     }
   }
@@ -133,44 +140,7 @@ export class SqlTarget implements Target {
   }
 
   commit(plan: Plan, commit: CommitPlan, rowsByRead: number[]): Promise<LoadResult[]> {
-    const { session } = this;
-    const appliers = this.appliersOf(plan, commit);
-    const blame =
-      (applier: LoadApplier) =>
-      (error: unknown): never => {
-        throw appliers.length > 1 ? MillraceError.from(error).of(applier.mapping) : error;
-      };
-    const apply = async (): Promise<LoadResult[]> => {
-      const earlier = await this.results(plan, commit);
-      if (earlier) return earlier;
-      for (const applier of appliers) await applier.beforeTransaction().catch(blame(applier));
-      let results: LoadResult[] = [];
-      const repeated = await inTransaction(session, async () => {
-        for (const applier of inLockOrder(appliers)) await applier.lockTable();
-        const meanwhile = await this.results(plan, commit);
-        if (meanwhile) results = meanwhile;
-        else for (const applier of appliers) results.push(await applier.apply(rowsByRead).catch(blame(applier)));
-        return meanwhile !== null;
-      });
-      for (const [index, applier] of repeated ? [] : appliers.entries()) {
-        itemAt(results, index).warnings.push(...(await applier.afterTransaction()));
-      }
-      return results;
-    };
-    const applyOrRestore = async (): Promise<LoadResult[]> => {
-      for (const applier of appliers) await applier.dropOrRestoreOldTable();
-      return apply().finally(async () => {
-        // If this fails, `fence` or the next run does it.
-        for (const applier of appliers.filter(({ recreates }) => recreates))
-          await applier.dropOrRestoreOldTable().catch(() => undefined);
-      });
-    };
-    return inLockOrder(appliers).reduceRight(
-      (action, { table }) =>
-        () =>
-          session.exclusively?.(table, action) ?? action(),
-      applyOrRestore,
-    )();
+    return this.commitOf(plan, commit).apply(rowsByRead);
   }
 
   async commitIdle(loads: LoadPlan[]): Promise<void> {
@@ -185,37 +155,31 @@ export class SqlTarget implements Target {
     const { dialect } = this.session;
     const landed = commit.loads.flatMap((load) => landedTables(dialect, this.booksOf(load.stateKey.table), load));
     const applied: string[] = [];
-    for (const applier of commit.landsOnly ? [] : this.appliersOf(plan, commit))
+    for (const applier of commit.landsOnly ? [] : this.commitOf(plan, commit).appliers)
       applied.push(...(await applier.explain()));
     return [...landed.map((work) => work.create()), ...applied];
   }
 
   async fence(plan: Plan, commit: CommitPlan): Promise<LoadResult[] | null> {
-    for (const { stateKey, inputs } of commit.loads) {
-      const books = this.booksOf(stateKey.table);
-      if (!(await books.exist())) return null;
+    const loads = this.commitOf(plan, commit);
+    let hasBooks = true;
+    for (const [books, appliers] of listsBy(loads.appliers, ({ books }) => books)) {
+      const exist = await books.exist();
+      hasBooks &&= exist;
       // Waits for an apply that is under way, and makes any later one refuse.
-      for (const { workTable } of inputs) await this.session.execute(books.sql.closeWork(workTable));
+      for (const { workTable } of exist ? appliers.flatMap(({ load }) => load.inputs) : [])
+        await this.session.execute(books.sql.closeWork(workTable));
     }
-    for (const applier of this.appliersOf(plan, commit).filter(({ recreates }) => recreates))
-      await applier.dropOrRestoreOldTable().catch(() => undefined);
-    return this.results(plan, commit);
+    if (!hasBooks) return null;
+    await loads.settleRecreatedTables();
+    return loads.results();
   }
 
   async sweep({ loads }: CommitPlan): Promise<void> {
-    for (const { stateKey } of loads) {
-      const { sql } = this.booksOf(stateKey.table);
-      // A loader that froze between listing a table and making it can make one that is no longer listed.
-      const made = (await this.session.catalog.tables(sql.schema)).filter((name) => WORK_TABLE.test(name));
-      const listed = await queryTexts(this.session, sql.selectWork());
-      const unlisted = made.filter((name) => !listed.includes(name));
-      for (const workTable of [...unlisted, ...(await queryTexts(this.session, sql.selectSpentWork()))]) {
-        const remove = async (): Promise<void> => {
-          for (const statement of sql.removeWork(workTable)) await this.session.execute(statement);
-        };
-        // One that a frozen loader still holds, or that another user owns, must not keep the rest.
-        await inTransaction(this.session, remove).catch(() => undefined);
-      }
+    const booksOf = this.sharedBooks();
+    for (const [books, own] of listsBy(loads, ({ stateKey }) => booksOf(stateKey.table))) {
+      await sweepWork(this.session, books);
+      for (const load of own) await pruneLedger(this.session, books, load);
     }
   }
 
@@ -261,33 +225,19 @@ export class SqlTarget implements Target {
     }).finally(() => session.limitIdleTime?.(false).catch(() => undefined));
   }
 
-  private appliersOf(plan: Plan, { loads }: CommitPlan): LoadApplier[] {
-    return loads.map((load) => {
-      const sharing = loads.filter(
-        ({ stateKey }) => showTableName(stateKey.table) === showTableName(load.stateKey.table),
-      );
-      // Of the mappings that share a table, only the first recreates it, or the next would drop the first one's rows.
-      const keeps = load.tableChange.kind === 'create' && sharing[0] !== load;
-      const own = keeps ? { ...load, tableChange: { ...load.tableChange, dropFirst: false } } : load;
-      const mappings = sharing.map(({ stateKey }) => stateKey.mapping);
-      return new LoadApplier(
-        this.session,
-        this.booksOf(load.stateKey.table),
-        { ...plan, runId: load.ledgerId ?? plan.runId },
-        own,
-        mappings,
-      );
-    });
+  private commitOf(plan: Plan, commit: CommitPlan): SqlCommit {
+    return new SqlCommit(this.session, plan, commit, this.sharedBooks());
   }
 
-  private async results({ runId }: Plan, { loads }: CommitPlan): Promise<LoadResult[] | null> {
-    const results: LoadResult[] = [];
-    for (const { stateKey, ledgerId = runId } of loads) {
-      const result = await this.booksOf(stateKey.table).result(ledgerId, stateKey.table, stateKey.mapping);
-      if (!result) return null;
-      results.push(result);
-    }
-    return results;
+  /** For one step, in which the tables of a schema share what is found out about its bookkeeping. */
+  private sharedBooks(): (table: TableName) => TargetBooks {
+    const bySchema = new Map<string, TargetBooks>();
+    return (table) => {
+      const schema = this.workSchema ?? qualified(table).schema;
+      const books = bySchema.get(schema) ?? this.booksOf(table);
+      bySchema.set(schema, books);
+      return books;
+    };
   }
 
   private booksOf(table: TableName): TargetBooks {
@@ -305,9 +255,4 @@ export function typeCapabilities(
     limitsOf: (column) => dialect.limitsOf(column),
     rewrites: (column) => dialect.rewrites(column),
   };
-}
-
-/** By name, so that two commits cannot deadlock over their tables. */
-function inLockOrder(appliers: LoadApplier[]): LoadApplier[] {
-  return appliers.toSorted((a, b) => (showTableName(a.table) < showTableName(b.table) ? -1 : 1));
 }

@@ -9,6 +9,11 @@ export async function findSourceTable(catalog: SynonymCatalog, table: TableName)
     table.schema === undefined
       ? await catalog.searchPath()
       : [requireByName('schema', table.schema, named(await catalog.schemas())).name];
+  // An exact name in the first schema wins, and needs no list of all tables.
+  const [first] = schemas;
+  if (first !== undefined && (await catalog.tables(first, [table.name])).includes(table.name)) {
+    return { schema: first, name: table.name };
+  }
   const tables: Required<TableName>[] = [];
   for (const schema of schemas) tables.push(...(await catalog.tables(schema)).map((name) => ({ schema, name })));
   const withPublic = table.schema === undefined ? [...schemas, ...(catalog.publicSchemas ?? [])] : schemas;
@@ -34,7 +39,8 @@ export async function resolveTargetTable(catalog: Catalog, table: TableName): Pr
   if (schema === undefined) {
     throw new MillraceError('invalid_config', 'the connection has no default schema; set target.schema');
   }
-  const existing = findByName(table.name, named(await catalog.tables(schema)));
+  const likely = await catalog.tables(schema, [table.name]);
+  const existing = findByName(table.name, named(likely.includes(table.name) ? likely : await catalog.tables(schema)));
   if (existing) return { schema, name: existing.name };
   const base = await resolveSynonym(catalog, [schema], table.name);
   if (!base && table.schema === undefined) await refusePublicSynonym(catalog, { schema, name: table.name });

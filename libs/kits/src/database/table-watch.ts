@@ -54,10 +54,10 @@ export class TableWatch {
   }
 
   /** At the start of the load's transaction, with the table's lock. Fails if rows were lost since the run was planned. */
-  async begin({ watch, tableChange }: LoadPlan): Promise<void> {
+  async begin({ watch, tableChange }: LoadPlan, columns: Column[] | null): Promise<void> {
     if (!watch) return;
     // Where DDL commits, the table may have been altered already, and its checksums with it.
-    const { generation } = await this.inspect(changesTable(tableChange) ? null : await this.columns());
+    const { generation } = await this.inspect(changesTable(tableChange) ? null : columns);
     if (generation > watch.generation && watch.addsRows) {
       throw new MillraceError('plan_outdated', 'the target table lost rows during the run');
     }
@@ -69,14 +69,25 @@ export class TableWatch {
     };
   }
 
-  /** At the end of the transaction. */
-  async finish(load: LoadPlan, outcomes: Outcomes): Promise<void> {
+  /** Takes over what another load of the same commit has recorded of the table since `begin`. */
+  async catchUp(): Promise<void> {
+    const { record, stored } = this;
+    const { generation, sample } = await this.readRecord();
+    this.record = this.stored === stored ? record : { generation: Math.max(generation, record.generation), sample };
+  }
+
+  /** At the end of the transaction. `columns` gives those that the table has by then. */
+  async finish(load: LoadPlan, outcomes: Outcomes, columns: () => Promise<Column[] | null>): Promise<void> {
     if (!load.watch) return;
-    const record = JSON.stringify({ ...this.record, sample: await this.nextSample(load, outcomes) });
+    const record = JSON.stringify({ ...this.record, sample: await this.nextSample(load, outcomes, columns) });
     if (record !== this.stored) await this.session.execute(this.books.sql.writeTableRecord(this.table, record));
   }
 
-  private async nextSample(load: LoadPlan, outcomes: Outcomes): Promise<RowSample | undefined> {
+  private async nextSample(
+    load: LoadPlan,
+    outcomes: Outcomes,
+    columns: () => Promise<Column[] | null>,
+  ): Promise<RowSample | undefined> {
     const { session, table } = this;
     const changedKeys = outcomes.changedKeys
       .map((key) => Object.entries(key).filter(([, text]) => (text?.length ?? 0) <= LONGEST_VALUE))
@@ -99,7 +110,7 @@ export class TableWatch {
     }
     const reserve = compared !== null || changedKeys.length === 0 ? (old?.rows ?? []).map(({ key }) => key) : [];
     const keys = [...new Map([...changedKeys, ...reserve].map((key) => [JSON.stringify(key), key])).values()];
-    const found = await new SampleReader(session, table, (await this.columns()) ?? []).read(keys, compared);
+    const found = await new SampleReader(session, table, (await columns()) ?? []).read(keys, compared);
     const present = found.filter(({ count }) => count > 0).slice(0, MOST_PRESENT_ROWS);
     return { rows: [...(found[0]?.count === 0 ? [found[0]] : []), ...present], compared, checkpoint };
   }
@@ -108,13 +119,9 @@ export class TableWatch {
     [this.stored] = await queryTexts(this.session, this.books.sql.selectTableRecord(this.table));
     return (this.record = this.stored ? (JSON.parse(this.stored) as TableRecord) : { generation: 0 });
   }
-
-  private columns(): Promise<Column[] | null> {
-    return this.session.catalog.tableColumns(this.table);
-  }
 }
 
-function changesTable(change: TableChange): boolean {
+export function changesTable(change: TableChange): boolean {
   return change.kind === 'create' || change.add.length + change.widen.length > 0;
 }
 

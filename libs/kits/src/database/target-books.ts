@@ -3,6 +3,7 @@ import {
   type LoadPlan,
   type LoadResult,
   MillraceError,
+  showTableName,
   type State,
   STATE_FORMAT,
   type StateContent,
@@ -12,32 +13,46 @@ import {
 import { Bookkeeping, BOOKKEEPING_TABLES, type BookkeepingTable } from '#sql';
 import { superseded } from '../state/superseded.js';
 import { inTransaction, queryTexts, type Session } from './session.js';
+import type { TargetFeatures } from './target-features.js';
 
 /** A target's state and ledger for the tables of one schema. */
 export class TargetBooks {
   readonly sql: Bookkeeping;
+  private areFound = false;
+  private isPublished?: boolean;
 
   constructor(
-    private readonly session: Session,
+    private readonly session: Session & Pick<TargetFeatures, 'publishesNewTables'>,
     private readonly schema: string,
   ) {
     this.sql = new Bookkeeping(session.dialect, schema);
   }
 
   async exist(): Promise<boolean> {
-    const tables = await this.session.catalog.tables(this.schema);
-    return BOOKKEEPING_TABLES.every((name) => tables.includes(name));
+    if (this.areFound) return true;
+    const tables = await this.session.catalog.tables(this.schema, BOOKKEEPING_TABLES);
+    return (this.areFound = BOOKKEEPING_TABLES.every((name) => tables.includes(name)));
+  }
+
+  /** Unless they exist. */
+  async create(): Promise<void> {
+    if (await this.exist()) return;
+    await ensureSchema(this.session, this.schema);
+    for (const name of BOOKKEEPING_TABLES)
+      await ensureTable(this.session, { schema: this.schema, name }, this.sql.create(name));
+    this.areFound = true;
   }
 
   /** Creates the tables and the version-0 rows that a compare-and-swap on `key` needs. */
   async open(key: StateKey): Promise<void> {
-    if (!(await this.exist())) {
-      await ensureSchema(this.session, this.schema);
-      for (const name of BOOKKEEPING_TABLES)
-        await ensureTable(this.session, { schema: this.schema, name }, this.sql.create(name));
-    }
+    await this.create();
     for (const mapping of [this.sql.tableLock, key.mapping])
       await this.insertOnce('_millrace_state', this.sql.addState({ ...key, mapping }));
+  }
+
+  /** Whether a new table of this schema is replicated to subscribers. */
+  async publishNewTables(): Promise<boolean> {
+    return (this.isPublished ??= (await this.session.publishesNewTables?.(this.schema)) ?? false);
   }
 
   /** Until the transaction ends. Says whether that was needed, which it is only where keys are not enforced. */
@@ -80,6 +95,16 @@ export class TargetBooks {
     return json === undefined ? null : (JSON.parse(json) as LoadResult);
   }
 
+  /** Looks up what these runs have committed to the tables of this schema. */
+  async results(runIds: string[]): Promise<(runId: string, key: StateKey) => LoadResult | undefined> {
+    const rows = await this.session.query(this.sql.selectResults([...new Set(runIds)]));
+    const byKey = new Map(rows.map(([json, ...key]) => [JSON.stringify(key), json]));
+    return (runId, { table, mapping }) => {
+      const json = byKey.get(JSON.stringify([runId, showTableName(table), mapping]));
+      return json ? (JSON.parse(json) as LoadResult) : undefined;
+    };
+  }
+
   /** Why a load's work table is closed or gone: another run has won, or else the work must be done again. */
   async whyWorkIsLost(load: LoadPlan): Promise<MillraceError> {
     const { table, mapping } = load.stateKey;
@@ -98,14 +123,26 @@ export async function ensureSchema(session: Session, schema: string): Promise<vo
     throw new MillraceError('not_found', `schema "${schema}" does not exist, and only an administrator can create one`);
 }
 
-export function ensureTable(session: Session, { schema, name }: Required<TableName>, create: string): Promise<void> {
+export function ensureTable(session: Session, table: Required<TableName>, create: string): Promise<void> {
+  return ensure(session, create, () => tableExists(session, table));
+}
+
+/** The same for a table that is hardly ever there already. */
+export function createTable(session: Session, table: Required<TableName>, create: string): Promise<void> {
+  return createOnce(session, create, () => tableExists(session, table));
+}
+
+async function tableExists(session: Session, { schema, name }: Required<TableName>): Promise<boolean> {
   const stored = session.dialect.storedName(name);
-  return ensure(session, create, async () => (await session.catalog.tables(schema)).includes(stored));
+  return (await session.catalog.tables(schema, [stored])).includes(stored);
 }
 
 /** IF NOT EXISTS would need the right to create even when there is nothing to do, and still fails in a race. */
 async function ensure(session: Session, create: string, exists: () => Promise<boolean>): Promise<void> {
-  if (await exists()) return;
+  if (!(await exists())) await createOnce(session, create, exists);
+}
+
+async function createOnce(session: Session, create: string, exists: () => Promise<boolean>): Promise<void> {
   try {
     await session.execute(create);
   } catch (error) {

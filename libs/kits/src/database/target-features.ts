@@ -1,10 +1,12 @@
 import type { Column, EnumChange, NamedType, TableName } from '#model';
-import type { TargetStructure } from '#sql';
+import type { ForeignKey, TargetStructure } from '#sql';
 
 /** What a target's session can tell of the objects around a table. A database leaves out what it does not have. */
 export interface TargetFeatures {
   /** `forRejects` asks also for what is needed only to tell which rows the table would refuse. */
-  structureOf?(table: Required<TableName>, forRejects: boolean): Promise<TargetStructure>;
+  structureOf?(table: Required<TableName>, forRejects: boolean, keys?: ForeignKey[]): Promise<TargetStructure>;
+  /** Where finding a table's children reads all foreign keys: those from and to many tables at once, for `structureOf`. */
+  foreignKeysAround?(tables: Required<TableName>[]): Promise<ForeignKey[]>;
   /** Where views keep a table from being dropped, or the named columns from changing their types. */
   dependentsOf?(table: Required<TableName>, columns?: string[]): Promise<Dependents>;
   /** The views whose rows come from the table, directly or through other views. */

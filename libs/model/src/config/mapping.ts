@@ -29,7 +29,7 @@ export type MappingInput = WrittenInput & {
 };
 export type Mapping = MappingInput & {
   name: string;
-  /** Of a table that reads a log: the wildcard that it came from, whose tables share a slot. */
+  /** The wildcard that it came from. Those of its tables that read a log share a slot. */
   wildcard?: string;
   /** While it is planned: the names of its slot and publication, which its targets' state tells. */
   feed?: Pick<FeedUse, 'name' | 'reader' | 'suffix'>;

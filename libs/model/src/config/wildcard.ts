@@ -5,7 +5,6 @@ import { runnable } from './destinations.js';
 import { mappingSchema } from './mapping-schema.js';
 import {
   asResourceName,
-  changeFeedOf,
   LOAD_OF_SETTING,
   type Mapping,
   type Override,
@@ -73,7 +72,7 @@ export function mappingsOfTables(wildcard: Mapping, found: Table[]): Mapping[] {
     return {
       ...mapping,
       name: asResourceName(`${name}.${table.name}`),
-      ...(changeFeedOf(checked.value) === 'cdc' && { wildcard: name }),
+      wildcard: name,
       target: withTargetTable(target, { schema, name: template.replaceAll(PLACEHOLDER, () => table.name) }),
     };
   });

@@ -6,11 +6,12 @@ import { addDatedVersions, EFFECTIVE, noteEffectiveDates } from './dated-version
 import { judgeDeletes, markDeletedRows, passOverWholeMark } from './deleted-rows.js';
 import { deleteAfterWrites, deleteBeforeWrites } from './deletions.js';
 import { oneRowPerKey } from './duplicates.js';
-import { insertNewRows, insertRows } from './insert-rows.js';
+import { insertNewRows, insertRows, orderedReferences } from './insert-rows.js';
 import { applyKeyChanges } from './key-changes.js';
 import { judged, type LoadContext, PENDING } from './load-context.js';
 import { writeByTemplate } from './load-templates.js';
 import { passOverRepeats } from './marks.js';
+import { passOverExistingRows, postponableColumns, setPostponedColumns } from './postponed-keys.js';
 import { promoteWorkTable } from './promotion.js';
 import { protectChildren } from './referenced-refresh.js';
 import { reject, rejectInvalidRows, settleRejects } from './rejects.js';
@@ -29,20 +30,27 @@ import { addVersions } from './versions.js';
  * `change` has been made to the target by then.
  */
 export function compileLoad(context: LoadContext, change: TableChange): LoadStatement[] {
-  const violations = rejectConstraintViolations(context);
-  if (violations.length === 0) return [...judgeRows(context, change), ...applyRows(context, change)];
-  const { uniques, foreignKeys } = context.facts.structure;
-  const careful = [...violations, ...settleRejects(context), ...writeRows(context, false)];
-  // The target has the last word where it can: a trigger may mend a row that seems to break a constraint.
-  const mayTry = context.dialect.hasSavepoints && ![...uniques, ...foreignKeys].some(({ deferred }) => deferred);
-  const direct = [...settleRejects(context), ...writeRows(context, false, false)];
   return [
     ...giveVerdicts(context, change),
-    ...removeRows(context),
-    ...(mayTry ? [{ attempt: direct, on: REFUSED_ROW, otherwise: careful }] : careful),
+    ...removeRows(context, change),
+    ...rejectAndWrite(context, change),
     ...deleteAfterWrites(context),
     ...finishTable(context, change),
   ];
+}
+
+export function rejectAndWrite(context: LoadContext, change: TableChange): LoadStatement[] {
+  const violations = rejectConstraintViolations(context);
+  if (violations.length === 0) return [...settleRejects(context), ...writeAll(context, change)];
+  const { uniques, foreignKeys } = context.facts.structure;
+  const careful = [...violations, ...settleRejects(context), ...writeRows(context, false)];
+  // The target has the last word where it can: a trigger may mend a row that seems to break a constraint.
+  const mayTry =
+    context.dialect.hasSavepoints &&
+    !context.facts.postponed?.length &&
+    ![...uniques, ...foreignKeys].some(({ deferred }) => deferred);
+  const direct = [...settleRejects(context), ...writeRows(context, false, false)];
+  return mayTry ? [{ attempt: direct, on: REFUSED_ROW, otherwise: careful }] : careful;
 }
 
 /** The first half. Where the work table may become a new target, that need not exist yet. */
@@ -50,7 +58,7 @@ export function judgeRows(context: LoadContext, change: TableChange): LoadStatem
   return [...giveVerdicts(context, change), ...settleRejects(context)];
 }
 
-function giveVerdicts(context: LoadContext, change: TableChange): LoadStatement[] {
+export function giveVerdicts(context: LoadContext, change: TableChange): LoadStatement[] {
   const { dialect, load, work } = context;
   const keyed = matchesKeys(load.rules);
   const dated = load.scd?.effectiveColumn !== undefined;
@@ -74,21 +82,26 @@ function giveVerdicts(context: LoadContext, change: TableChange): LoadStatement[
   ];
 }
 
+/** The second half, after `judgeRows`. */
 export function applyRows(context: LoadContext, change: TableChange): LoadStatement[] {
-  const { templates } = context.load;
-  if (templates?.apply) return [...writeByTemplate(context, 'apply'), ...finishTable(context, change)];
-  const knownEmpty = isKnownEmpty(context, change);
   return [
-    // Before the rows are written, so that a new row may take a unique value from one that goes.
-    ...(knownEmpty ? [] : removeRows(context)),
-    ...(templates?.load ? writeByTemplate(context, 'load') : writeRows(context, knownEmpty)),
+    ...removeRows(context, change),
+    ...writeAll(context, change),
     ...deleteAfterWrites(context),
     ...finishTable(context, change),
   ];
 }
 
-function removeRows(context: LoadContext): LoadStatement[] {
+/** Before the rows are written, so that a new row may take a unique value from one that goes. */
+export function removeRows(context: LoadContext, change: TableChange): LoadStatement[] {
+  if (context.load.templates?.apply || isKnownEmpty(context, change)) return [];
   return [...markAbsentRows(context), ...markDeletedRows(context), ...deleteBeforeWrites(context)];
+}
+
+function writeAll(context: LoadContext, change: TableChange): LoadStatement[] {
+  const { templates } = context.load;
+  if (templates?.apply) return writeByTemplate(context, 'apply');
+  return templates?.load ? writeByTemplate(context, 'load') : writeRows(context, isKnownEmpty(context, change));
 }
 
 /** In place of creating the target and `applyRows`, if every row of the work table is still to be loaded. */
@@ -101,7 +114,7 @@ export function promoteRows(context: LoadContext, change: TableChange): LoadStat
   ];
 }
 
-function finishTable(context: LoadContext, change: TableChange): LoadStatement[] {
+export function finishTable(context: LoadContext, change: TableChange): LoadStatement[] {
   const { dialect, load, target, facts } = context;
   return [
     ...unchecked(change.kind === 'create' && change.index ? dialect.indexFilledTable(target, change.index) : []),
@@ -136,11 +149,29 @@ function writeRows(context: LoadContext, knownEmpty: boolean, untangles = true):
     error.code === 'duplicate_key'
       ? new MillraceError('duplicate_key', `a unique key of the target refuses a row (${advice}): ${error.message}`)
       : error;
-  return [{ statements: writesByRule(context, knownEmpty, untangles), explain }];
+  return [{ statements: writesInAnyOrder(context, knownEmpty, untangles), explain }];
+}
+
+/** Where the table refers to itself and no order of its rows will do, they are written without their references first. */
+function writesInAnyOrder(context: LoadContext, knownEmpty: boolean, untangles: boolean): LoadStatement[] {
+  const { dialect, facts } = context;
+  const inOrder = [...passOverExistingRows(context), ...writesByRule(context, knownEmpty, untangles)];
+  const references = facts.structure.referrers
+    .filter(refersToItself)
+    .flatMap((key) => postponableColumns(context, key));
+  if (references.length === 0 || !dialect.hasSavepoints) return inOrder;
+  const names = [...new Set(references.map(({ target }) => target.name))];
+  const postponing = context.with({ postponed: [...names, ...(facts.postponed ?? [])] });
+  const otherwise = [
+    ...passOverExistingRows(postponing),
+    ...writesByRule(postponing, knownEmpty, untangles),
+    ...setPostponedColumns(context.with({ postponed: names })),
+  ];
+  return [{ attempt: inOrder, on: REFUSED_ROW, otherwise }];
 }
 
 function writesByRule(context: LoadContext, knownEmpty: boolean, untangles: boolean): LoadStatement[] {
-  const { dialect, load, target, facts } = context;
+  const { dialect, load, target } = context;
   const { ifExists, ifNotExists } = load.rules;
   const insertAll = insertRows(context, context.newRowFlags(), PENDING);
   const insertRest = ifNotExists === 'insert' ? insertAll : [];
@@ -155,7 +186,7 @@ function writesByRule(context: LoadContext, knownEmpty: boolean, untangles: bool
     case 'update': {
       if (knownEmpty) return insertNew;
       const update = updateChanged(context, untangles);
-      if (!facts.structure.referrers.some(refersToItself)) return [...update, ...insertNew];
+      if (orderedReferences(context).length === 0) return [...update, ...insertNew];
       // A new row may need a unique value that an update frees, and an updated row may refer to a new one.
       const insertFirst = [...insertNew, ...update];
       if (!dialect.hasSavepoints) return insertFirst;

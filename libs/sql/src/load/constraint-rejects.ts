@@ -1,22 +1,21 @@
 import { showTableName } from '#model';
 import { type LoadContext, PENDING } from './load-context.js';
 import { holdsKey } from './placeholders.js';
-import { reject } from './rejects.js';
+import { reject, type Why } from './rejects.js';
+import { removals } from './removals.js';
 import type { Change, LoadStatement } from './statement.js';
 import { type CheckConstraint, type ForeignKey, refersToItself, type UniqueIndex } from './target-structure.js';
 import { writesByTemplate } from './work-table.js';
 
 /** With `rejects`: sets aside the rows that the target's own checks, foreign keys and unique indexes would refuse. */
 export function rejectConstraintViolations(context: LoadContext): LoadStatement[] {
-  const { load, facts } = context;
+  const { facts } = context;
   const { checks, foreignKeys, uniques } = facts.structure;
-  const writes = load.rules.ifNotExists === 'insert' || ['insert', 'update'].includes(load.rules.ifExists);
-  if (!load.rejects || !writes || writesByTemplate(load)) return [];
-  // In an atomic workflow, a later mapping may still bring the parent that a deferred foreign key needs.
-  const keys = foreignKeys.filter(({ hidden, deferred }) => !hidden && !(deferred && load.run));
+  if (!rejectsViolations(context)) return [];
+  const keys = foreignKeys.filter((key) => !key.hidden && !facts.awaitsParents(key));
   // A row that is rejected keeps its old unique values and is missing as a parent, which can affect further rows.
   const repeat = [
-    ...keys.filter(refersToItself).flatMap((key) => withoutParent(context, key)),
+    ...keys.filter(refersToItself).flatMap((key) => withoutParent(context, key, [context])),
     ...uniques.filter((index) => !holdsKey(context, index)).flatMap((index) => duplicates(context, index)),
   ];
   return [
@@ -24,6 +23,42 @@ export function rejectConstraintViolations(context: LoadContext): LoadStatement[
     ...keys.filter((key) => !refersToItself(key)).flatMap((key) => withoutParent(context, key)),
     ...(repeat.length > 0 ? [{ repeat }] : []),
   ];
+}
+
+/**
+ * With `rejects`, for a foreign key whose parent table has loads of its own: sets aside the rows whose parents those
+ * will delete, and, if the parents are `toCome`, the rows whose parents they will not bring. The target would notice
+ * neither while this load writes.
+ */
+export function rejectOrphans(
+  context: LoadContext,
+  key: ForeignKey,
+  parents: LoadContext[],
+  toCome: boolean,
+): Change[] {
+  const rows = rejectsViolations(context) && !key.hidden && proposedRows(context, key.columns);
+  if (!rows) return [];
+  const { dialect } = context;
+  const same = key.columns.map((name, at) => `going.millrace_${at} = proposed.${dialect.identifier(name)}`);
+  const listed = key.parentColumns.map((name, at) => `t.${dialect.identifier(name)} AS millrace_${at}`).join(', ');
+  const deleted = parents.flatMap((parent) =>
+    removals(parent).map(({ where, onlyIf }) => {
+      const going = `(SELECT ${listed} FROM ${parent.target} t WHERE ${where}) going`;
+      const picked = `SELECT DISTINCT millrace_row AS row_id FROM ${rows} JOIN ${going} ON ${same.join(' AND ')}`;
+      return { ...reject(context, missingParent(key), '1 = 1', picked), onlyIf };
+    }),
+  );
+  return [...deleted, ...(toCome ? withoutParent(context, key, parents) : [])];
+}
+
+function rejectsViolations({ load }: LoadContext): boolean {
+  const writes = load.rules.ifNotExists === 'insert' || ['insert', 'update'].includes(load.rules.ifExists);
+  return load.rejects !== null && writes && !writesByTemplate(load);
+}
+
+function missingParent({ name, parent, columns }: ForeignKey): Why {
+  const reason = `the target's foreign key "${name}" finds no row in ${showTableName(parent)}`;
+  return { kind: 'check', reason, column: columns.join(', ') };
 }
 
 function failingCheck(context: LoadContext, { name, columns, condition }: CheckConstraint): Change[] {
@@ -35,24 +70,26 @@ function failingCheck(context: LoadContext, { name, columns, condition }: CheckC
   ];
 }
 
-function withoutParent(context: LoadContext, key: ForeignKey): Change[] {
+/** `coming` are the loads of the parent table that have not written their rows yet. */
+function withoutParent(context: LoadContext, key: ForeignKey, coming: LoadContext[] = []): Change[] {
   const { dialect } = context;
-  const { name, columns, parent, parentColumns } = key;
+  const { columns, parent, parentColumns } = key;
   const rows = proposedRows(context, columns);
   if (!rows) return [];
   const values = columns.map((column) => `proposed.${dialect.identifier(column)}`);
   const missingIn = (from: string, others: string[], ...conditions: string[]): string =>
     `NOT EXISTS (SELECT 1 ${from} WHERE ${[...values.map((value, at) => `${others[at]} = ${value}`), ...conditions].join(' AND ')})`;
   const stored = parentColumns.map((column) => `p.${dialect.identifier(column)}`);
-  const coming = refersToItself(key) ? context.loaded(parentColumns).map(({ value }) => value) : [];
   const orphaned = [
     ...values.map((value) => `${value} IS NOT NULL`),
     missingIn(`FROM ${dialect.table(parent)} p`, stored),
-    ...(coming.length === values.length ? [missingIn(context.fromWork, coming, PENDING)] : []),
+    ...coming.flatMap((other) => {
+      const staged = other.loaded(parentColumns).map(({ value }) => value);
+      return staged.length === values.length ? [missingIn(other.fromWork, staged, PENDING)] : [];
+    }),
   ];
-  const reason = `the target's foreign key "${name}" finds no row in ${showTableName(parent)}`;
   const picked = `SELECT DISTINCT millrace_row AS row_id FROM ${rows} WHERE ${orphaned.join(' AND ')}`;
-  return [reject(context, { kind: 'check', reason, column: columns.join(', ') }, '1 = 1', picked)];
+  return [reject(context, missingParent(key), '1 = 1', picked)];
 }
 
 /** A row of the target keeps its value. Among new claims to one value, the lowest key wins. */

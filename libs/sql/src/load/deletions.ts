@@ -1,55 +1,128 @@
+import { itemAt, showTableName } from '#model';
+import type { Removal } from './deleted-rows.js';
 import { ifKeysChanged, keepsOldKey, moveChildren, unlessKeysChanged, watchesKeyChanges } from './key-changes.js';
-import type { LoadContext } from './load-context.js';
+import { judged, type LoadContext, PENDING } from './load-context.js';
 import { contestedIndexes, freeUniqueValues } from './placeholders.js';
+import { detachRows, mayBeCleared } from './postponed-keys.js';
+import { isLive } from './present-rows.js';
 import { refuseIfReferenced } from './referenced-refresh.js';
-import { removals } from './removals.js';
-import { type LoadStatement, REFUSED_ROW } from './statement.js';
+import { mirrorsDeletes, removals } from './removals.js';
+import type { Change, LoadStatement } from './statement.js';
 import { type ForeignKey, refersToItself } from './target-structure.js';
 
 /** Deletes the rows that go. Those whose children may yet get another parent stay, and only free their unique values. */
 export function deleteBeforeWrites(context: LoadContext): LoadStatement[] {
+  const { dialect, facts } = context;
+  const clearable = context.values.filter(({ target }) => mayBeCleared(context, target.name));
   const free = (where: string): LoadStatement[] =>
-    contestedIndexes(context, context.values).flatMap(({ index, columns }) =>
+    contestedIndexes(context, clearable).flatMap(({ index, columns }) =>
       freeUniqueValues(context, index, columns, where),
     );
-  if (ownReferences(context).length > 0) return removals(context).flatMap(({ where }) => free(where));
-  if (!watchesKeyChanges(context)) return deleteRows(context);
+  const freeAll = forRemainingRows(context, ({ where }) => free(where));
+  if (ownReferences(context).length > 0) return freeAll;
+  const childless = [...(facts.children?.keys() ?? [])].map(({ child, columns, parentColumns }) => {
+    const same = columns.map(
+      (name, at) => `c.${dialect.identifier(name)} = t.${dialect.identifier(itemAt(parentColumns, at))}`,
+    );
+    return `NOT EXISTS (SELECT 1 FROM ${dialect.table(child)} c WHERE ${same.join(' AND ')})`;
+  });
+  const freeParents = childless.length > 0 ? freeAll : [];
+  if (!watchesKeyChanges(context)) return [...deleteRows(context, ...childless), ...freeParents];
   const stays = keepsOldKey(context);
   return [
-    unlessKeysChanged(context, deleteRows(context)),
-    ifKeysChanged(context, [...deleteRows(context, `NOT ${stays}`), ...free(stays)]),
+    unlessKeysChanged(context, deleteRows(context, ...childless)),
+    ifKeysChanged(context, [
+      ...deleteRows(context, `NOT ${stays}`, ...childless),
+      ...(childless.length > 0 ? [] : free(stays)),
+    ]),
+    ...freeParents,
   ];
 }
 
+/** Deletes the rows that had to stay. The tables that refer to this one have been written, and their rows deleted. */
 export function deleteAfterWrites(context: LoadContext): LoadStatement[] {
-  const { dialect, target } = context;
-  const references = ownReferences(context);
-  if (references.length === 0) {
-    if (!watchesKeyChanges(context)) return [];
-    return [ifKeysChanged(context, [...moveChildren(context), ...deleteRows(context)])];
+  if (ownReferences(context).length > 0 || context.facts.children?.size) {
+    return [...prepareLateDeletes(context), ...forRemainingRows(context, (rows) => [deletion(context, rows)])];
   }
-  // Where rows are checked one by one, a parent could otherwise be reached before a child that goes with it.
-  const detach = removals(context).flatMap(({ where }) =>
-    references.map(({ columns }): LoadStatement => {
-      const set = columns.map((name): [string, string] => [dialect.identifier(name), 'NULL']);
-      return {
-        attempt: [{ sql: dialect.update({ table: target, alias: 't', set, where }) }],
-        on: REFUSED_ROW,
-        otherwise: [],
-      };
-    }),
-  );
-  const cascading = references.filter(({ actsOnDelete }) => actsOnDelete);
-  const advice = 'rows that the source still has refer to a row that it does not; load that row too';
-  const isGiven = context.inWork();
+  if (!watchesKeyChanges(context)) return [];
+  return [ifKeysChanged(context, [...moveChildren(context), ...deleteRows(context)])];
+}
+
+/**
+ * Moves the children of changed keys, and fails if a cascade would reach a row that the source still has. `cycle` has
+ * the foreign keys whose children have not lost their own rows yet.
+ */
+export function prepareLateDeletes(context: LoadContext, cycle = new Set<ForeignKey>()): LoadStatement[] {
+  const { dialect, facts } = context;
+  const references = ownReferences(context);
+  const refuseCascades = (where: string): LoadStatement[] => [
+    ...refuseIfReferenced(
+      context,
+      references.filter(({ actsOnDelete }) => actsOnDelete),
+      where,
+      'rows that the source still has refer to a row that it does not; load that row too',
+      `${context.inWork()} AND ${isNot(where)}`,
+    ),
+    ...[...(facts.children ?? [])].flatMap(([key, loads]) =>
+      (key.actsOnDelete ? loads : []).flatMap((child) => {
+        const advice = `the source of ${showTableName(key.child)} still has those rows, which the foreign key would delete or change; mend them there, or load their parents too`;
+        const stays = cycle.has(key) ? removals(child).map((rows) => isNot(rows.where)) : [];
+        return refuseIfReferenced(context, [key], where, advice, [...isInSource(child, key), ...stays].join(' AND '));
+      }),
+    ),
+  ];
   return [
     ...(watchesKeyChanges(context) ? [ifKeysChanged(context, moveChildren(context))] : []),
-    ...removals(context).flatMap(({ where }) =>
-      refuseIfReferenced(context, cascading, where, advice, `${isGiven} AND CASE WHEN ${where} THEN 1 ELSE 0 END = 0`),
-    ),
-    ...(dialect.checksForeignKeysByRow && dialect.hasSavepoints ? detach : []),
-    ...deleteRows(context),
+    ...forRemainingRows(context, ({ where }) => [
+      ...refuseCascades(where),
+      // Where rows are checked one by one, a parent could otherwise be reached before a child that goes with it.
+      ...(dialect.checksForeignKeysByRow ? references.flatMap((key) => detachRows(context, key, where)) : []),
+    ]),
   ];
+}
+
+/** In a cycle a cascade may delete the rows before their own statement does, so they are counted first. */
+export function countLateDeletes(context: LoadContext): LoadStatement[] {
+  const earlier: string[] = [];
+  return removals(context).map(({ where, onlyIf, explain }) => {
+    const sql = `SELECT count(*) FROM ${context.target} t WHERE ${[where, ...earlier].join(' AND ')}`;
+    earlier.push(isNot(where));
+    return { when: onlyIf, statements: [{ sql, tallies: 'deleted' }], explain };
+  });
+}
+
+export function deleteCountedRows(context: LoadContext): LoadStatement[] {
+  return forRemainingRows(context, (rows) => [{ ...deletion(context, rows), counts: undefined }]);
+}
+
+/** Runs the statements for each kind of row that goes, if the target still has such a row. */
+export function forRemainingRows(
+  context: LoadContext,
+  statementsFor: (rows: Removal) => LoadStatement[],
+): LoadStatement[] {
+  return removals(context).flatMap((rows) => {
+    const statements = statementsFor(rows);
+    const when = context.dialect.anyRowOf(`SELECT 1 FROM ${context.target} t WHERE ${rows.where}`);
+    return statements.length > 0
+      ? { when: rows.onlyIf, statements: [{ when, statements }], explain: rows.explain }
+      : [];
+  });
+}
+
+/** Conditions on a row of a child table, once that is loaded: that its source is known to have it. */
+function isInSource(child: LoadContext, { columns }: ForeignKey): string[] {
+  const { dialect, load, fromWork } = child;
+  const inScope = load.scope === undefined ? '1 = 1' : dialect.userSql.enclose(load.scope);
+  if (mirrorsDeletes(child) || load.rules.ifAbsent !== 'keep' || load.rules.ifDeleted)
+    return [inScope, ...isLive(child)];
+  const same = child.loaded(columns).map(({ present, value }) => `${present} = ${value}`);
+  if (same.length < columns.length || load.rules.ifExists === 'delete') return ['1 = 0'];
+  const isGiven = `(${PENDING} OR ${judged('same', 'changed', 'versioned', 'repeated')})`;
+  return [inScope, `EXISTS (SELECT 1 ${fromWork} WHERE ${[isGiven, ...same].join(' AND ')})`];
+}
+
+function isNot(condition: string): string {
+  return `CASE WHEN ${condition} THEN 1 ELSE 0 END = 0`;
 }
 
 /** The foreign keys by which the table refers to itself. A template writes by itself, and so gets no new order. */
@@ -61,9 +134,12 @@ function ownReferences({ facts, load }: LoadContext): ForeignKey[] {
 
 function deleteRows(context: LoadContext, ...conditions: string[]): LoadStatement[] {
   return removals(context).map(({ where, onlyIf, explain }) => ({
-    sql: context.dialect.delete(context.target, 't', [where, ...conditions].join(' AND ')),
-    counts: 'deleted',
+    ...deletion(context, { where: [where, ...conditions].join(' AND ') }),
     onlyIf,
     explain,
   }));
+}
+
+function deletion({ dialect, target }: LoadContext, { where }: Removal): Change {
+  return { sql: dialect.delete(target, 't', where), counts: 'deleted' };
 }

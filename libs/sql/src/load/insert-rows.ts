@@ -1,4 +1,5 @@
 import { type Assignment, type LoadContext, PENDING } from './load-context.js';
+import { postponableColumns } from './postponed-keys.js';
 import type { LoadStatement } from './statement.js';
 import { type ForeignKey, refersToItself } from './target-structure.js';
 
@@ -11,15 +12,22 @@ export function insertRows(context: LoadContext, own: Assignment[], where: strin
 
 /** Inserts the rows whose keys the target lacks. Where the table refers to itself, parents go first if they must. */
 export function insertNewRows(context: LoadContext): LoadStatement[] {
-  const { dialect, facts } = context;
+  const { dialect } = context;
   const isNew = `${PENDING} AND NOT ${context.inTarget()}`;
   const rest = insertRows(context, context.newRowFlags(), isNew);
-  const ready = facts.structure.referrers
-    .filter((key) => refersToItself(key) && context.loaded(key.columns).length === key.columns.length)
+  const ready = orderedReferences(context)
+    .filter((key) => context.loaded(key.columns).length === key.columns.length)
     .map((key) => hasParent(context, key));
   if (!dialect.checksForeignKeysByRow || ready.length === 0) return rest;
   const sql = context.insertFromWork(context.newRowFlags(), `WHERE ${[isNew, ...ready].join(' AND ')}`);
   return [{ repeat: [{ sql, counts: 'inserted' }] }, ...rest];
+}
+
+/** The table's references to itself that only the order of its rows can satisfy, since they cannot be set afterwards. */
+export function orderedReferences(context: LoadContext): ForeignKey[] {
+  return context.facts.structure.referrers.filter(
+    (key) => refersToItself(key) && !(context.dialect.hasSavepoints && postponableColumns(context, key).length > 0),
+  );
 }
 
 /** For a row of the work table: whether it needs no parent, is its own, or has one in the target. */

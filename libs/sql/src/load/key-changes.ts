@@ -1,8 +1,8 @@
 import { FIRST_KEY_CHANGE } from '#model';
 import { type LoadContext, type LoadedValue, PENDING } from './load-context.js';
-import { holdsKey } from './placeholders.js';
-import { removals } from './removals.js';
+import { mirrorsDeletes, removals } from './removals.js';
 import { type Change, type LoadStatement, unchecked } from './statement.js';
+import { type ForeignKey, refersToItself } from './target-structure.js';
 import { updatedColumns } from './update-columns.js';
 
 // A changed key arrives as a row that goes and a row that comes, and deleting the first would cascade to its children.
@@ -16,9 +16,21 @@ export function watchesKeyChanges(context: LoadContext): boolean {
   return (
     load.rules.ifExists === 'update' &&
     !load.templates?.load &&
-    facts.structure.referrers.some(({ actsOnDelete, cascadesUpdates }) => actsOnDelete || cascadesUpdates) &&
+    followers(context).some(
+      (key) => key.actsOnDelete || key.cascadesUpdates || facts.children?.has(key) || !refersToKey(context, key),
+    ) &&
     removals(context).length > 0
   );
+}
+
+/** The foreign keys whose children must follow a changed key. A child whose own load mirrors its source needs no help. */
+function followers(context: LoadContext): ForeignKey[] {
+  const { structure, children } = context.facts;
+  return structure.referrers.filter((key) => !(children?.get(key)?.every(mirrorsDeletes) && refersToKey(context, key)));
+}
+
+function refersToKey({ load }: LoadContext, { parentColumns }: ForeignKey): boolean {
+  return parentColumns.every((name) => load.key.columns.includes(name));
 }
 
 /** Finds the changed keys, and updates them in place where the children follow by themselves. */
@@ -27,12 +39,12 @@ export function applyKeyChanges(context: LoadContext): LoadStatement[] {
   const { target, work, fromWork } = context;
   const hasLog = work.columnFor('change') !== undefined && work.columnFor('cursor') !== undefined;
   const pairings = removals(context).map(({ where, named, onlyIf, explain }): LoadStatement => {
-    if (named && hasLog) {
-      const numbered = `SELECT 1 ${fromWork} WHERE ${work.columnFor('cursor')?.sql} >= ${FIRST_KEY_CHANGE}`;
-      return inBulk(context, numbered, [pairByLog(context, where)]);
-    }
-    const byValues = inBulk(context, `SELECT 1 FROM ${target} t WHERE ${where}`, pairByValues(context, where));
-    return { when: onlyIf, statements: [byValues], explain };
+    const isLogged = named === true && hasLog;
+    const numbered = `SELECT 1 ${fromWork} WHERE ${work.columnFor('cursor')?.sql} >= ${FIRST_KEY_CHANGE}`;
+    const byLog = isLogged ? [inBulk(context, numbered, [pairByLog(context, where)])] : [];
+    const pairs = pairByValues(context, where, isLogged);
+    const byValues = pairs.length > 0 ? [inBulk(context, `SELECT 1 FROM ${target} t WHERE ${where}`, pairs)] : [];
+    return { when: onlyIf, statements: [...byLog, ...byValues], explain };
   });
   return [...pairings, ifKeysChanged(context, updateInPlace(context))];
 }
@@ -67,8 +79,8 @@ function inBulk({ dialect }: LoadContext, query: string, statements: LoadStateme
 
 /** Once the rows with the new keys are written: points the children of the old rows at them. */
 export function moveChildren(context: LoadContext): Change[] {
-  const { dialect, facts, target, fromWork } = context;
-  return facts.structure.referrers.map(({ name, child, columns, parentColumns }) => {
+  const { dialect, target, fromWork } = context;
+  return followers(context).map(({ name, child, columns, parentColumns }) => {
     const referenced = (prefix: string): string =>
       parentColumns.map((column, at) => `t.${dialect.identifier(column)} AS ${prefix}${at}`).join(', ');
     const olds = `SELECT ${keyHash(context)} AS old_key, ${referenced('old')} FROM ${target} t WHERE ${keepsOldKey(context)}`;
@@ -97,18 +109,24 @@ function pairByLog(context: LoadContext, goes: string): Change {
 }
 
 /**
- * Without a log, two rows are taken for one if they share a unique value, or else all values beside the key. Values
- * that any other row has too, such as a common status, identify nothing.
+ * Two rows are taken for one if they have the same value in the columns that children refer to. Without a log, they
+ * also are if they share all values beside the key, and no other row has those. A unique value alone proves nothing:
+ * a new account may take the address of a deleted one, and must not get its orders.
  */
-function pairByValues(context: LoadContext, goes: string): Change[] {
+function pairByValues(context: LoadContext, goes: string, isLogged: boolean): Change[] {
   const { dialect, facts, target, fromWork, work } = context;
-  const uniques = facts.structure.uniques
-    .filter((index) => index.where === undefined && !holdsKey(context, index))
-    .flatMap(({ columns }) => (context.loaded(columns).length === columns.length ? [context.loaded(columns)] : []));
+  const { referrers, uniques } = facts.structure;
+  const referenced = referrers
+    .filter((key) => !refersToKey(context, key))
+    .flatMap(({ parentColumns: names }) =>
+      context.loaded(names).length === names.length ? [context.loaded(names)] : [],
+    );
   const others = updatedColumns(context).filter((column) => !context.key.includes(column));
+  const othersIdentify =
+    !isLogged && others.some(({ target: { name } }) => uniques.every(({ columns }) => !columns.includes(name)));
   const change = work.columnFor('change')?.sql;
   const comes = [PENDING, 'w.note_column IS NULL', ...(change ? [`${change} = 'U'`] : []), `NOT ${context.inTarget()}`];
-  return [...uniques, ...(others.length > 0 ? [others] : [])].map((columns) => {
+  return [...referenced, ...(othersIdentify ? [others] : [])].map((columns) => {
     const likeness = (side: 'value' | 'present'): string => `${hashOf(context, columns, side)} AS likeness`;
     // NULLs identify nothing.
     const identifying = columns.map(({ value }) => `${value} IS NOT NULL`).join(columns === others ? ' OR ' : ' AND ');
@@ -138,10 +156,13 @@ function updateInPlace(context: LoadContext): LoadStatement[] {
   const blocked =
     restrictedColumns.some(({ name }) => inKey(name)) ||
     referrers.some(
-      ({ cascadesUpdates, parentColumns, child, parent }) =>
-        parentColumns.some(inKey) &&
-        // MySQL does not cascade an update within one table.
-        (!cascadesUpdates || (dialect.checksForeignKeysByRow && child.name === parent.name)),
+      (referrer) =>
+        referrer.parentColumns.some(inKey) &&
+        (!referrer.cascadesUpdates ||
+          // A cascade would change rows that their own load has judged already.
+          facts.children?.has(referrer) ||
+          // MySQL does not cascade an update within one table.
+          (dialect.checksForeignKeysByRow && refersToItself(referrer))),
     );
   if (blocked) return [];
   const isFree = `${IS_PAIRED} AND NOT ${context.inTarget()}`;

@@ -11,7 +11,7 @@ import {
 import type { Bookkeeping } from '../bookkeeping.js';
 import type { Dialect, Update } from '../dialect.js';
 import type { LoadStatement } from './statement.js';
-import type { TargetStructure } from './target-structure.js';
+import type { ForeignKey, TargetStructure } from './target-structure.js';
 import type { WorkTable } from './work-table.js';
 
 /** A value for a column of the target. In every statement the work table is `w` and the target is `t`. */
@@ -40,6 +40,12 @@ export interface ApplyFacts {
   merged?: Emptying;
   /** Statements that need a new table to be full and indexed, such as those that bring back its views. */
   afterCreate: LoadStatement[];
+  /** Whether the same transaction will only later write the parent table of one of this table's foreign keys. */
+  awaitsParents: (key: ForeignKey) => boolean;
+  /** Those of the structure's referrers whose child tables are loaded together with this one, and their loads. */
+  children?: Map<ForeignKey, LoadContext[]>;
+  /** Columns that new and changed rows get as NULL at first, since their parents are not there yet. */
+  postponed?: string[];
 }
 
 /** True for a row of the work table that is still to be loaded. */
@@ -71,6 +77,10 @@ export class LoadContext {
       mayBeNull: itemAt(work.input.columns, loaded.column).nullable,
     }));
     this.key = work.key.flatMap((index) => this.values.filter(({ column }) => column === index));
+  }
+
+  with(facts: Partial<ApplyFacts>): LoadContext {
+    return new LoadContext(this.dialect, this.bookkeeping, this.load, this.work, { ...this.facts, ...facts });
   }
 
   present({ name }: Column): string {
@@ -150,7 +160,11 @@ export class LoadContext {
   }
 
   updateFromWork(assignments: Assignment[], ...conditions: string[]): string {
-    return this.updateTarget(assignments, conditions.join(' AND '), {
+    const written = assignments.map(({ target, value }) => ({
+      target,
+      value: this.isPostponed(target) ? 'NULL' : value,
+    }));
+    return this.updateTarget(written, conditions.join(' AND '), {
       from: `${this.work.name} w`,
       on: this.keysMatch(),
     });
@@ -164,7 +178,8 @@ export class LoadContext {
       ...this.own('inserted'),
       ...this.own('updated'),
     ];
-    const query = `SELECT ${all.map(({ value }) => value).join(', ')} ${this.fromWork} ${rest}`;
+    const selected = all.map(({ target, value }) => (this.isPostponed(target) ? this.dialect.nullOf(target) : value));
+    const query = `SELECT ${selected.join(', ')} ${this.fromWork} ${rest}`;
     return this.dialect.insertRows(
       this.targetName,
       all.map(({ target }) => target),
@@ -189,6 +204,10 @@ export class LoadContext {
 
   get rowId(): string {
     return `w.${this.dialect.rowId}`;
+  }
+
+  private isPostponed({ name }: Column): boolean {
+    return this.facts.postponed?.includes(name) ?? false;
   }
 }
 

@@ -25,7 +25,7 @@ export const REJECT_COLUMNS = {
   row_values: TEXT,
 } satisfies Record<string, ColumnType>;
 
-interface Why {
+export interface Why {
   kind: RejectKind;
   reason: string;
   column?: string;

@@ -5,12 +5,20 @@ import { judged, type LoadContext, PENDING } from './load-context.js';
 
 /** The rows that a load deletes from the target, apart from emptying it and from a `delete` rule. */
 export function removals(context: LoadContext): Removal[] {
-  const { rules, scope } = context.load;
+  const { rules, scope, templates } = context.load;
+  if (templates?.apply) return [];
   return [
     ...unmerged(context),
     ...(rules.ifAbsent === 'delete' ? [{ where: isAbsent(context), explain: blameScope(scope) }] : []),
     ...(rules.ifDeleted === 'delete' ? deletedByFeed(context) : []),
   ];
+}
+
+/** Whether the load leaves only rows that its source has. */
+export function mirrorsDeletes(context: LoadContext): boolean {
+  const { emptying, rules } = context.load;
+  const replaced = emptying ?? context.facts.merged;
+  return replaced ? replaced.by === 'truncate' || !replaced.span : [rules.ifAbsent, rules.ifDeleted].includes('delete');
 }
 
 /** Of the rows that a merge replaces, those that the source does not give again. A rejected row is never absent. */

@@ -45,6 +45,8 @@ export interface CheckConstraint {
 export interface ForeignKey {
   name: string;
   child: TableName;
+  /** If the child is a partition: the table at the top of its partitions. */
+  partitionedChild?: TableName;
   columns: string[];
   parent: TableName;
   parentColumns: string[];
@@ -52,6 +54,8 @@ export interface ForeignKey {
   /** Whether deleting a parent deletes or changes its children, instead of failing. */
   actsOnDelete: boolean;
   deferred?: boolean;
+  /** Of one that is not deferred but may be: statements that put off its checks, and that make up for them. */
+  deferral?: { before: string; after: string };
   /** Whether the login may be unable to see all rows of the other table. */
   hidden?: boolean;
 }

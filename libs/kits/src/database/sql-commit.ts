@@ -1,0 +1,158 @@
+import {
+  type CommitPlan,
+  itemAt,
+  listsBy,
+  type LoadResult,
+  MillraceError,
+  type Plan,
+  showTableName,
+  type TableName,
+} from '#model';
+import { applyJoinedLoads, compileLoad, type ForeignKey, type JoinedLoad, tableId } from '#sql';
+import { stagesOf } from './commit-stages.js';
+import { LoadApplier } from './load-applier.js';
+import { inTransaction, type WritingSession } from './session.js';
+import type { TargetBooks } from './target-books.js';
+
+/** The loads that one transaction applies to a database. */
+export class SqlCommit {
+  readonly appliers: LoadApplier[];
+  /** The first load of each table, by name, so that two commits cannot deadlock over their tables. */
+  private readonly inLockOrder: LoadApplier[];
+
+  constructor(
+    private readonly session: WritingSession,
+    plan: Plan,
+    { loads }: CommitPlan,
+    booksOf: (table: TableName) => TargetBooks,
+  ) {
+    const sharing = listsBy(loads, ({ stateKey }) => tableId(stateKey.table));
+    const mappings = new Map(
+      [...sharing].map(([id, own]) => [id, new Set(own.map(({ stateKey }) => stateKey.mapping))]),
+    );
+    const firsts: LoadApplier[] = [];
+    this.appliers = loads.map((load) => {
+      const { stateKey, tableChange } = load;
+      const isFirst = sharing.get(tableId(stateKey.table))?.[0] === load;
+      // Of the mappings that share a table, only the first recreates it, or the next would drop the first one's rows.
+      const keeps = tableChange.kind === 'create' && !isFirst;
+      const own = keeps ? { ...load, tableChange: { ...tableChange, dropFirst: false } } : load;
+      const committing = mappings.get(tableId(stateKey.table)) ?? new Set();
+      const applier = new LoadApplier(
+        session,
+        booksOf(stateKey.table),
+        { ...plan, runId: load.ledgerId ?? plan.runId },
+        own,
+        committing,
+        loads.length > 1,
+      );
+      if (isFirst) firsts.push(applier);
+      return applier;
+    });
+    this.inLockOrder = firsts.sort((a, b) => (showTableName(a.table) < showTableName(b.table) ? -1 : 1));
+  }
+
+  apply(rowsByRead: number[]): Promise<LoadResult[]> {
+    const { session, inLockOrder } = this;
+    const lockFrom = (index: number): Promise<LoadResult[]> => {
+      const applier = inLockOrder[index];
+      if (applier && session.exclusively) return session.exclusively(applier.table, () => lockFrom(index + 1));
+      return this.applyOrRestore(rowsByRead);
+    };
+    return lockFrom(0);
+  }
+
+  /** If this fails, `fence` or the next run does it. */
+  async settleRecreatedTables(): Promise<void> {
+    for (const applier of this.appliers.filter(({ recreates }) => recreates))
+      await applier.dropOrRestoreOldTable().catch(() => undefined);
+  }
+
+  /** Null unless the run has committed every load. */
+  async results(): Promise<LoadResult[] | null> {
+    const results = new Map<LoadApplier, LoadResult | undefined>();
+    for (const [books, appliers] of listsBy(this.appliers, ({ books }) => books)) {
+      const resultOf = await books.results(appliers.map(({ plan }) => plan.runId));
+      for (const applier of appliers) results.set(applier, resultOf(applier.plan.runId, applier.load.stateKey));
+    }
+    const found = this.appliers.flatMap((applier) => results.get(applier) ?? []);
+    return found.length === this.appliers.length ? found : null;
+  }
+
+  private async applyOrRestore(rowsByRead: number[]): Promise<LoadResult[]> {
+    for (const applier of this.inLockOrder) await applier.dropOrRestoreOldTable();
+    return this.applyOnce(rowsByRead).finally(() => this.settleRecreatedTables());
+  }
+
+  private async applyOnce(rowsByRead: number[]): Promise<LoadResult[]> {
+    const { appliers } = this;
+    const earlier = await this.results();
+    if (earlier) return earlier;
+    for (const applier of appliers) await applier.blaming(applier.beforeTransaction());
+    const { results, isRepeat } = await inTransaction(this.session, async () => {
+      for (const applier of this.inLockOrder) await applier.lockTable();
+      const meanwhile = await this.results();
+      return { results: meanwhile ?? (await this.applyStages(rowsByRead)), isRepeat: meanwhile !== null };
+    });
+    for (const [index, applier] of isRepeat ? [] : appliers.entries()) {
+      itemAt(results, index).warnings.push(...(await applier.afterTransaction()));
+    }
+    return results;
+  }
+
+  private async applyStages(rowsByRead: number[]): Promise<LoadResult[]> {
+    const { session, appliers } = this;
+    const results = new Map<LoadApplier, LoadResult>();
+    const keys =
+      appliers.length > 1 ? await session.foreignKeysAround?.(this.inLockOrder.map(({ table }) => table)) : undefined;
+    const keysOf = keys && keysByTable(keys);
+    const unwritten = listsBy(appliers, ({ table }) => tableId(table));
+    const awaitsParents = ({ deferred, parent, child }: ForeignKey): boolean =>
+      deferred === true && tableId(parent) !== tableId(child) && Boolean(unwritten.get(tableId(parent))?.length);
+    const finish = async (applier: LoadApplier): Promise<void> => {
+      results.set(applier, await applier.blaming(applier.finish()));
+    };
+    for (const stage of stagesOf(appliers)) {
+      for (const { table } of stage) unwritten.get(tableId(table))?.pop();
+      const open = new Map<LoadApplier, JoinedLoad>();
+      for (const applier of stage) {
+        const foreignKeys = keysOf && (keysOf.get(tableId(applier.table)) ?? []);
+        const load = await applier.blaming(applier.begin(rowsByRead, { foreignKeys, awaitsParents }));
+        if (load) open.set(applier, load);
+        else await finish(applier);
+      }
+      const joined = joinedTables([...open.values()]);
+      const isJoined = ({ table }: LoadApplier): boolean => joined.has(tableId(table));
+      await applyJoinedLoads([...open].flatMap(([applier, load]) => (isJoined(applier) ? load : [])));
+      for (const [applier, load] of open) {
+        if (!isJoined(applier)) await load.run(compileLoad(load.context, load.change));
+        await finish(applier);
+      }
+    }
+    return appliers.map((applier) => {
+      const result = results.get(applier);
+      if (!result) throw new MillraceError('internal', 'a load of the commit was not applied');
+      return result;
+    });
+  }
+}
+
+/** The ids of the tables that refer to another of these, or that another refers to. */
+function joinedTables(loads: JoinedLoad[]): Set<string> {
+  const tables = new Map(loads.map(({ context }) => [tableId(context.load.stateKey.table), context.facts.structure]));
+  return new Set(
+    [...tables].flatMap(([id, { referrers }]) =>
+      referrers.flatMap(({ child, partitionedChild = child }) => {
+        const loaded = [child, partitionedChild].map(tableId).find((childId) => tables.has(childId));
+        return loaded === undefined || loaded === id ? [] : [id, loaded];
+      }),
+    ),
+  );
+}
+
+function keysByTable(keys: ForeignKey[]): Map<string, ForeignKey[]> {
+  const ends = keys.flatMap((key) =>
+    [...new Set([tableId(key.child), tableId(key.parent)])].map((id) => ({ id, key })),
+  );
+  return new Map([...listsBy(ends, ({ id }) => id)].map(([id, own]) => [id, own.map(({ key }) => key)]));
+}

@@ -1,0 +1,42 @@
+import type { LoadPlan } from '#model';
+import { OldTable } from './old-table.js';
+import { inTransaction, queryTexts, type WritingSession } from './session.js';
+import { qualified } from './table-names.js';
+import type { TargetBooks } from './target-books.js';
+
+const WORK_TABLE = /^_millrace_w_[\da-f]{32}_/;
+/** With more work tables than this, a large run is under way, and its last commits look for the unlisted ones. */
+const MOST_COMPARED = 100;
+/** The ledger keeps this many rows of each mapping however old they are, and is pruned after as many commits. */
+const KEPT_RESULTS = 10;
+
+/** Drops the work tables that can no longer be applied. */
+export async function sweepWork(session: WritingSession, { sql }: TargetBooks): Promise<void> {
+  const remove = async (workTables: string[]): Promise<void> => {
+    for (const workTable of workTables) {
+      // One that a frozen loader still holds, or that another user owns, must not keep the rest.
+      await inTransaction(session, async () => {
+        for (const statement of session.dialect.atOnce(sql.removeWork(workTable))) await session.execute(statement);
+      }).catch(() => undefined);
+    }
+  };
+  await remove(await queryTexts(session, sql.selectSpentWork()));
+  const selectListed = async (): Promise<string[]> => queryTexts(session, sql.selectWork(MOST_COMPARED + 1));
+  const listedBefore = await selectListed();
+  if (listedBefore.length > MOST_COMPARED) return;
+  // A loader that froze between listing a table and making it can make one that is no longer listed.
+  const made = await session.catalog.tables(sql.schema, ['_millrace_w_']);
+  const suspects = made.filter((name) => WORK_TABLE.test(name) && !listedBefore.includes(name));
+  // Another run may have listed and made one in between.
+  const listed = suspects.length > 0 ? await selectListed() : [];
+  if (listed.length <= MOST_COMPARED) await remove(suspects.filter((name) => !listed.includes(name)));
+}
+
+/** Removes the results that no retry or takeover can still ask for. */
+export async function pruneLedger(session: WritingSession, books: TargetBooks, load: LoadPlan): Promise<void> {
+  const { stateKey, expectedVersion } = load;
+  if (expectedVersion === 0 || expectedVersion % KEPT_RESULTS !== 0) return;
+  // The ledger tells whether such a table is to be dropped or put back.
+  if (await new OldTable(session, books, qualified(stateKey.table)).exists()) return;
+  await session.execute(books.sql.removeOldResults(stateKey, expectedVersion - KEPT_RESULTS));
+}

@@ -1,0 +1,54 @@
+import { itemAt, listsBy, type TableName } from '#model';
+import type { JoinedLoad } from './joined-loads.js';
+import type { LoadContext } from './load-context.js';
+import type { ForeignKey } from './target-structure.js';
+
+/** A target table with its loads. It has several if they have an origin column. */
+export interface JoinedTable {
+  loads: JoinedLoad[];
+  parents: Reference[];
+}
+
+/** A foreign key between two of the tables. */
+export interface Reference {
+  key: ForeignKey;
+  parent: JoinedTable;
+  child: JoinedTable;
+  /** The loads of the parent table whose rows this load of the child table may refer to. */
+  parentsOf(load: JoinedLoad): LoadContext[];
+}
+
+export function tableId({ schema, name }: TableName): string {
+  return JSON.stringify([schema, name]);
+}
+
+/** Finds the foreign keys among the tables of the loads, and tells each load's context of its children. */
+export function joinTables(loads: JoinedLoad[]): { tables: JoinedTable[]; references: Reference[] } {
+  const byTable = listsBy(loads, ({ context }) => tableId(context.load.stateKey.table));
+  const tables = new Map([...byTable].map(([id, own]): [string, JoinedTable] => [id, { loads: own, parents: [] }]));
+  const references: Reference[] = [];
+  for (const parent of tables.values()) {
+    const { structure } = itemAt(parent.loads, 0).context.facts;
+    const children: [ForeignKey, (load: JoinedLoad) => LoadContext[]][] = [];
+    for (const key of structure.referrers) {
+      const child = tables.get(tableId(key.child)) ?? tables.get(tableId(key.partitionedChild ?? key.child));
+      if (!child || child === parent) continue;
+      const reference = { key, parent, child, parentsOf: partnersAmong(parent.loads) };
+      references.push(reference);
+      child.parents.push(reference);
+      children.push([key, partnersAmong(child.loads)]);
+    }
+    for (const load of parent.loads) {
+      const known = new Map(children.map(([key, childrenOf]) => [key, childrenOf(load)]));
+      load.context = load.context.with({ structure, children: known });
+    }
+  }
+  return { tables: [...tables.values()], references };
+}
+
+/** Where both tables have an origin column, a row refers only to rows of its own origin. */
+function partnersAmong(loads: JoinedLoad[]): (load: JoinedLoad) => LoadContext[] {
+  const contexts = loads.map(({ context }) => context);
+  const byOrigin = listsBy(contexts, ({ load }) => load.origin);
+  return ({ context: { load } }) => (load.origin !== undefined && byOrigin.get(load.origin)) || contexts;
+}
