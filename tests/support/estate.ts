@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { connectors } from '#connectors';
-import { checkMapping, Connections, newRunId, previewRun, runSetLocally, verifyMapping } from '#engine';
+import { checkMapping, Connections, newRunId, previewRun, runAllLocally, verifyMapping } from '#engine';
 import {
   checkConfig,
   type ConfigProblem,
@@ -85,14 +85,8 @@ export class Estate<Name extends string> {
       ...(others.length > 0 && { together }),
     };
     const control = { cancel: new AbortController().signal, onProgress: () => undefined, onRetry: () => undefined };
-    let runs: Run[] = [];
-    await runSetLocally([{ definition, control, onEnded: (ended) => void (runs = ended) }], {
-      connectors,
-      staging: await openStaging(await tempFolder()),
-      concurrency: 4,
-      lockPatienceMs: 30_000,
-    });
-    return runs;
+    const staging = await openStaging(await tempFolder());
+    return runAllLocally(definition, { connectors, staging, concurrency: 4, lockPatienceMs: 30_000 }, control);
   }
 
   /** A run that does not succeed throws. */

@@ -20,6 +20,7 @@ import { AddTakeovers } from './migrations/add-takeovers.js';
 import { AddTelemetry } from './migrations/add-telemetry.js';
 import { AddTokensAndAudit } from './migrations/add-tokens-and-audit.js';
 import { CreateTables } from './migrations/create-tables.js';
+import { DropWaiting } from './migrations/drop-waiting.js';
 
 export interface DatabaseLocation {
   url: string;
@@ -66,7 +67,7 @@ export class Database {
     this.source = new DataSource({
       type: 'postgres',
       entities: [ConnectionEntity, MappingEntity, RunEntity, WorkflowEntity],
-      migrations: [CreateTables, AddTokensAndAudit, AddScheduling, AddTelemetry, AddTakeovers],
+      migrations: [CreateTables, AddTokensAndAudit, AddScheduling, AddTelemetry, AddTakeovers, DropWaiting],
       migrationsTableName: '_millrace_service_migrations',
       installExtensions: false,
       applicationName: 'millrace-service',

@@ -10,6 +10,7 @@ export { type HeldOptions, type NextRunOptions, NextRuns } from './next-runs.js'
 export { type Notice, Notices } from './notices.js';
 export * from './page.js';
 export * from './run-admissions.js';
+export type { ClaimedRun, RunEnding, RunLease } from './run-lease.js';
 export * from './run-leases.js';
 export type { RunRecord } from './run-record.js';
 export * from './run-records.js';

@@ -1,29 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Any, type EntityManager, In, type QueryDeepPartialEntity } from 'typeorm';
-import type { RunSpec } from '#engine';
-import { hasEnded, type Run, type RunOptions, type Workflow } from '#model';
+import { nameOfRun, type RunTree } from '#engine';
+import { hasEnded, type Run } from '#model';
 import { type Database, sharedLock } from './database.js';
 import { RETRIABLE, RunEntity, UNFINISHED } from './entities/run-entity.js';
 import { findHeld } from './next-runs.js';
-import { NO_LEASE, type RunLease } from './run-leases.js';
+import type { RunLease } from './run-lease.js';
 import { findRecord, recordOf, runOf, type RunRecord, subjectOfRun } from './run-record.js';
 import type { SecretBox } from './secret-box.js';
-
-export interface WorkflowSpec {
-  id: string;
-  workflow: Workflow;
-  options: RunOptions;
-}
-
-/** A run to queue. With children it is a parent, and they are what is queued. */
-export interface RunTree {
-  spec: RunSpec | WorkflowSpec;
-  children?: RunTree[];
-  /** The mappings of its siblings that must succeed first. */
-  needs?: string[];
-  /** Of the span that queues it, and its children too. */
-  traceparent?: string;
-}
 
 /** A mapping or a workflow has one unfinished run at most, which then stands in the way of another. */
 export type Admission = { admitted: RunRecord } | Refusal;
@@ -43,7 +27,7 @@ export class RunAdmissions {
   /** A key that the mapping or workflow has seen before gives the run that it made then. */
   create(tree: RunTree, idempotencyKey?: string): Promise<Admission> {
     if (!tree.children) return this.createSingle(tree, idempotencyKey);
-    const mapping = nameOf(tree);
+    const mapping = nameOfRun(tree);
     return this.database.exclusively('admission', async (manager) => {
       const original = idempotencyKey === undefined ? null : await findRecord(manager, { mapping, idempotencyKey });
       if (original) return { admitted: original };
@@ -55,12 +39,12 @@ export class RunAdmissions {
   }
 
   /** Makes the claimed run of a wildcard the parent of its tables' runs, unless it was cancelled or taken over. */
-  addChildren({ runId: id, token }: RunLease, children: RunTree[]): Promise<Refusal | 'added' | 'unwanted'> {
+  addChildren(id: string, { token }: RunLease, children: RunTree[]): Promise<Refusal | 'added' | 'unwanted'> {
     return this.database.exclusively('admission', async (manager) => {
       const refusal = await findUnfinished(manager, children.flatMap(namesIn));
       if (refusal) return refusal;
       const wanted = { id, leaseToken: token, cancelRequested: false };
-      const { affected } = await manager.update(RunEntity, wanted, { isParent: true, ...NO_LEASE });
+      const { affected } = await manager.update(RunEntity, wanted, { isParent: true });
       if (!affected) return 'unwanted';
       for (const child of children) await this.insert(manager, child, { parentId: id });
       return 'added';
@@ -116,7 +100,6 @@ export class RunAdmissions {
       ...place,
       isWorkflow: 'workflow' in spec,
       needs,
-      waiting: needs.length > 0,
       ...(children.length > 0 && { isParent: true, ...STARTED }),
     });
     for (const child of children) await this.insert(manager, { ...child, traceparent }, { parentId: spec.id });
@@ -133,7 +116,7 @@ export class RunAdmissions {
         ...this.queued(tree),
         ...RESTART,
         ...(!(await this.mayResume(manager, run, tree)) && NO_PLAN),
-        ...(run.isParent ? STARTED : { startedAt: null, needs, waiting: needs.length > 0 }),
+        ...(run.isParent ? STARTED : { startedAt: null, needs }),
       },
     );
     for (const child of tree.children ?? []) await this.restart(manager, { ...child, traceparent: tree.traceparent });
@@ -156,16 +139,12 @@ export class RunAdmissions {
   private queued(tree: RunTree): Pick<RunEntity, 'id' | 'mapping' | 'status' | 'sealedSpec' | 'traceparent'> {
     const { spec, traceparent = null } = tree;
     const sealedSpec = this.box.seal(subjectOfRun(spec.id), spec);
-    return { id: spec.id, mapping: nameOf(tree), status: 'queued', sealedSpec, traceparent };
+    return { id: spec.id, mapping: nameOfRun(tree), status: 'queued', sealedSpec, traceparent };
   }
 }
 
-function nameOf({ spec }: RunTree): string {
-  return 'workflow' in spec ? spec.workflow.name : spec.mapping.name;
-}
-
 function namesIn(tree: RunTree): string[] {
-  return [nameOf(tree), ...(tree.children ?? []).flatMap(namesIn)];
+  return [nameOfRun(tree), ...(tree.children ?? []).flatMap(namesIn)];
 }
 
 async function admitted(manager: EntityManager, { spec: { id } }: RunTree): Promise<Admission> {

@@ -1,7 +1,7 @@
 import type { EntityManager, FindOptionsWhere } from 'typeorm';
 import type { RunOutcome } from '#engine';
 import { NO_ROWS, type Run, runCancelled, type RunProgress, totalCleared, totalRows } from '#model';
-import { RunEntity, UNFINISHED } from './entities/run-entity.js';
+import { RunEntity } from './entities/run-entity.js';
 
 export interface RunRecord {
   run: Run;
@@ -37,16 +37,6 @@ export async function recordOf(manager: EntityManager, entity: RunEntity): Promi
 
 export async function findChildren(manager: EntityManager, parentId: string): Promise<Run[]> {
   return (await manager.find(RunEntity, { where: { parentId }, order: { id: 'ASC' } })).map(runOf);
-}
-
-/** The ids of the parents that still count as running, though none of their children does. */
-export async function findSettledParents(manager: EntityManager): Promise<string[]> {
-  const found = await manager.query<{ id: string }[]>(
-    `SELECT id FROM _millrace_service_runs parent WHERE status = 'running' AND is_parent
-     AND NOT EXISTS (SELECT FROM _millrace_service_runs WHERE parent_id = parent.id AND status = ANY ($1))`,
-    [UNFINISHED],
-  );
-  return found.map(({ id }) => id);
 }
 
 export function outcomeOfChildren(children: Run[]): RunOutcome {

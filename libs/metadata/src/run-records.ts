@@ -1,11 +1,10 @@
 import { Any, In, LessThan } from 'typeorm';
-import { outcomeOfFault, type RunSpec, type RunStore } from '#engine';
+import { outcomeOfFault, type RunSpec, type RunStore, type RunTree } from '#engine';
 import { MillraceError, type Plan, type Run, runCancelled, type RunStatus } from '#model';
 import type { Database } from './database.js';
 import { RunEntity, UNFINISHED } from './entities/run-entity.js';
 import { type Page, pageOf, type PageRequest } from './page.js';
-import type { RunTree } from './run-admissions.js';
-import { endRuns, findFamily, hasParentsToSettle, settleParents } from './run-endings.js';
+import { endRuns, findFamily } from './run-endings.js';
 import { findRecord, runOf, type RunRecord, subjectOfRun } from './run-record.js';
 import type { SecretBox } from './secret-box.js';
 
@@ -14,7 +13,7 @@ export interface RunFilter {
   status?: RunStatus;
 }
 
-/** Runs as the API and the workers see them. What a coordinator writes goes through `RunLeases`. */
+/** Runs as the API and the workers see them. What a coordinator writes goes through its `RunLease`. */
 export class RunRecords implements RunStore {
   constructor(
     private readonly database: Database,
@@ -24,6 +23,32 @@ export class RunRecords implements RunStore {
   /** Only the run of a workflow has another kind than `RunSpec`. */
   async spec<Spec extends RunTree['spec'] = RunSpec>(id: string): Promise<Spec> {
     return this.box.open(subjectOfRun(id), (await this.column(id, 'sealedSpec')).sealedSpec);
+  }
+
+  /** The run with all that is below it. */
+  async tree(rootId: string): Promise<RunTree> {
+    const runs = await this.database.use(async (manager) =>
+      manager.find(RunEntity, {
+        where: { id: Any(await findFamily(manager, [rootId])) },
+        select: { id: true, parentId: true, needs: true, sealedSpec: true },
+        order: { id: 'ASC' },
+      }),
+    );
+    const trees = new Map(
+      runs.map(({ id, needs, sealedSpec }): [string, RunTree] => [
+        id,
+        { spec: this.box.open(subjectOfRun(id), sealedSpec), needs },
+      ]),
+    );
+    for (const { id, parentId } of runs) {
+      const parent = trees.get(parentId ?? '');
+      if (parent) (parent.children ??= []).push(trees.get(id) as RunTree);
+    }
+    return trees.get(rootId) as RunTree;
+  }
+
+  async status(id: string): Promise<RunStatus> {
+    return (await this.column(id, 'status')).status;
   }
 
   async plan(id: string): Promise<Plan | null> {
@@ -78,13 +103,10 @@ export class RunRecords implements RunStore {
     });
   }
 
-  /** Moves workflows on, and ends every parent whose children have all ended. */
-  async settleParents(): Promise<void> {
-    // Looked for again under the lock, since a retry may have queued a child meanwhile.
-    if (await this.database.use(hasParentsToSettle)) await this.database.exclusively('admission', settleParents);
-  }
-
-  private async column<Name extends 'sealedSpec' | 'plan'>(id: string, name: Name): Promise<Pick<RunEntity, Name>> {
+  private async column<Name extends 'sealedSpec' | 'plan' | 'status'>(
+    id: string,
+    name: Name,
+  ): Promise<Pick<RunEntity, Name>> {
     const found = await this.database.use((manager) =>
       manager.findOne(RunEntity, { where: { id }, select: { id: true, [name]: true } }),
     );

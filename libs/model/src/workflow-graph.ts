@@ -1,40 +1,6 @@
-import { MillraceError } from './error.js';
-import type { RunStatus } from './run.js';
-
 export interface GraphStep {
   name: string;
   needs?: string[];
-}
-
-export type StepStatus = RunStatus | 'waiting';
-
-/** What becomes of waiting steps now. Those in neither list go on waiting. */
-export interface Advance<Step> {
-  start: Step[];
-  /** They end as cancelled. */
-  skip: { step: Step; error: MillraceError }[];
-}
-
-/** The one rule by which workflows run: a step starts once all that it needs have succeeded, or else never. */
-export function advanceGraph<Step extends GraphStep>(
-  steps: Step[],
-  statusOf: (step: Step) => StepStatus,
-): Advance<Step> {
-  const statuses = new Map(steps.map((step) => [step.name, statusOf(step)]));
-  const waiting = (): Step[] => steps.filter(({ name }) => statuses.get(name) === 'waiting');
-  const isLost = (name: string): boolean => ['failed', 'cancelled'].includes(statuses.get(name) ?? '');
-  const skip: Advance<Step>['skip'] = [];
-  for (let before = -1; skip.length > before;) {
-    before = skip.length;
-    for (const step of waiting()) {
-      const lost = step.needs?.find(isLost);
-      if (lost === undefined) continue;
-      statuses.set(step.name, 'cancelled');
-      skip.push({ step, error: new MillraceError('cancelled', `not run, since "${lost}" did not succeed`) });
-    }
-  }
-  const start = waiting().filter(({ needs = [] }) => needs.every((need) => statuses.get(need) === 'succeeded'));
-  return { start, skip };
 }
 
 /** Names that each need the next, ending with the first. */

@@ -12,6 +12,7 @@ import type { ControlledRun, RunControl, RunEnvironment } from './run-control.js
 import type { JointOutcome } from './run-results.js';
 import { SourceInstant } from './source-instant.js';
 import { TableRun } from './table-run.js';
+import { waitForAll } from './wait-for-all.js';
 
 export const DEFAULT_TABLES_AT_ONCE = 4;
 
@@ -100,10 +101,7 @@ class Coordinator {
       await onExtracted();
     };
     const loads = connectedSets(groups, instantsOf).map((sharing) => this.load(sharing, transfer, extractions));
-    // Every load is waited for, so that no job outlives a hand-over.
-    const failure = (await Promise.allSettled(loads)).find((load) => load.status === 'rejected');
-    for (const extraction of extractions) await extraction.stop();
-    if (failure) throw failure.reason;
+    await waitForAll(loads).finally(() => Promise.all(extractions.map((extraction) => extraction.stop())));
   }
 
   /**
@@ -177,10 +175,8 @@ class Coordinator {
     this.open.delete(run);
   }
 
-  /** Each item takes a turn. All are waited for, also when one fails. */
-  private async forEach<T>(items: T[], action: (item: T) => Promise<void>): Promise<void> {
-    const results = await Promise.allSettled(items.map((item) => this.inTurn(action, item)));
-    for (const result of results) if (result.status === 'rejected') throw result.reason;
+  private forEach<T>(items: T[], action: (item: T) => Promise<void>): Promise<void> {
+    return waitForAll(items.map((item) => this.inTurn(action, item)));
   }
 
   private connections(signal?: AbortSignal): Connections {

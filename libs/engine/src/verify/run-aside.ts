@@ -1,6 +1,6 @@
 import type { ConnectorRegistry, Plan, Run } from '#model';
 import { makeScratchFolder, openStaging } from '#staging';
-import { runLocally } from '../local-run.js';
+import { runLocally } from '../workflow/local-host.js';
 import type { RunSpec } from '../run-spec.js';
 
 export const LOCK_PATIENCE_MS = 60_000;

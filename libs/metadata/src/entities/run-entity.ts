@@ -20,7 +20,7 @@ export class RunEntity {
   @Column('uuid', { name: 'parent_id', nullable: true })
   parentId!: string | null;
 
-  /** A parent has no coordinator: it runs for as long as any of its children does. */
+  /** A parent loads nothing itself, and runs for as long as any of its children does. */
   @Column('boolean', { name: 'is_parent', default: false })
   isParent!: boolean;
 
@@ -31,10 +31,6 @@ export class RunEntity {
   /** The mappings of the siblings that must succeed first. */
   @Column('text', { array: true, default: '{}' })
   needs!: string[];
-
-  /** Queued, but not to be claimed until its needs are met. */
-  @Column('boolean', { default: false })
-  waiting!: boolean;
 
   /** What was held for the mapping's next run when this one started. */
   @Column('json', { nullable: true })
@@ -77,6 +73,7 @@ export class RunEntity {
   @Column('uuid', { name: 'lease_token', nullable: true })
   leaseToken!: string | null;
 
+  /** Only a run with no parent has one. Its children are held under its token. */
   @Column('timestamptz', { name: 'lease_expires_at', nullable: true })
   leaseExpiresAt!: Date | null;
 

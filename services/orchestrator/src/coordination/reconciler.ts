@@ -1,8 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { RunLeases, RunRecords } from '#metadata';
+import { RunLeases } from '#metadata';
 import { Telemetry, Ticker, waitAtMost } from '#platform';
 import { type OrchestratorSettings, SETTINGS } from '../tokens.js';
-import { HeldRun } from './held-run.js';
+import { HeldLease } from './held-lease.js';
 import { MOST_TAKEOVERS, RunCoordinator } from './run-coordinator.js';
 
 const LOOK_EVERY_MS = 1_000;
@@ -11,14 +11,13 @@ const HAND_OVER_LIMIT_MS = 5_000;
 /** Sees to it that every unfinished run has a coordinator: new runs, and those whose orchestrator stopped or died. */
 @Injectable()
 export class Reconciler {
-  private readonly coordinating = new Map<string, { run: HeldRun; done: Promise<void> }>();
+  private readonly coordinating = new Map<string, { run: HeldLease; done: Promise<void> }>();
   private readonly ticker: Ticker;
   private stopping = false;
 
   constructor(
     @Inject(SETTINGS) private readonly settings: OrchestratorSettings,
     private readonly leases: RunLeases,
-    private readonly records: RunRecords,
     private readonly coordinator: RunCoordinator,
     private readonly telemetry: Telemetry,
   ) {
@@ -52,8 +51,10 @@ export class Reconciler {
 
   private async claimRuns(): Promise<void> {
     const { MILLRACE_MAX_RUNS, MILLRACE_LEASE_SECONDS } = this.settings;
-    await this.records.settleParents();
-    while (!this.stopping && this.coordinating.size < MILLRACE_MAX_RUNS) {
+    const { inTurn } = this.coordinator;
+    // The steps of a workflow take turns too, so one claimed run can fill them all.
+    const load = (): number => Math.max(this.coordinating.size, inTurn.activeCount + inTurn.pendingCount);
+    while (!this.stopping && load() < MILLRACE_MAX_RUNS) {
       // Runs that have lost orchestrators together get their last try apart, so that only the one to blame fails.
       const hasSuspect = [...this.coordinating.values()].some(
         ({ run }) => run.lease.claimed.takeovers >= MOST_TAKEOVERS,
@@ -61,12 +62,12 @@ export class Reconciler {
       const mostTakeovers = hasSuspect ? MOST_TAKEOVERS - 1 : undefined;
       const lease = await this.leases.claim(MILLRACE_LEASE_SECONDS, [...this.coordinating.keys()], mostTakeovers);
       if (!lease) return;
-      const run = new HeldRun(lease, this.telemetry);
+      const run = new HeldLease(lease, this.telemetry.log);
       const done = this.coordinator.coordinate(run).finally(() => {
-        this.coordinating.delete(run.id);
+        this.coordinating.delete(lease.runId);
         this.wake();
       });
-      this.coordinating.set(run.id, { run, done });
+      this.coordinating.set(lease.runId, { run, done });
     }
   }
 }

@@ -1,26 +1,23 @@
 import { Inject, Injectable } from '@nestjs/common';
+import pLimit, { type LimitFunction } from 'p-limit';
 import {
-  Connections,
-  coordinateRun,
+  type BegunRun,
   type Dispatcher,
-  expandMapping,
   type JointOutcome,
-  newRunId,
   outcomeOfFault,
-  retriesOf,
-  retrying,
-  type RunEnvironment,
-  type RunOutcome,
+  type RunHost,
   type RunSpec,
+  runTree,
 } from '#engine';
 import { RunAdmissions, RunRecords } from '#metadata';
-import { type ConnectorRegistry, isWildcard, MillraceError, runCancelled } from '#model';
-import { type SpanAttributes, withTimeLimit } from '#platform';
+import { type ConnectorRegistry, isWildcard, type Mapping, MillraceError, type Plan, runCancelled } from '#model';
+import { Telemetry, withTimeLimit } from '#platform';
 import type { StagingStore } from '#staging';
 import { StoredProject } from '../mappings/stored-project.js';
 import { whyBlocked } from '../runs/blocked-problem.js';
 import { CONNECTORS, DISPATCHER, type OrchestratorSettings, SETTINGS, STAGING } from '../tokens.js';
-import type { HeldRun } from './held-run.js';
+import type { HeldLease } from './held-lease.js';
+import { HeldRun } from './held-run.js';
 import { RunMetrics } from './run-metrics.js';
 import { withStepTimes } from './step-times.js';
 
@@ -33,100 +30,138 @@ const SLOT_SEARCH_MS = 3_000;
 /** A run may itself be what kills its orchestrators. `options.retries` can allow more. */
 export const MOST_TAKEOVERS = 2;
 
-/** Takes a claimed run through the engine, and records how it ended. */
+/** Takes a claimed run and its children through the engine, and records in the metadata how each ended. */
 @Injectable()
 export class RunCoordinator {
-  private readonly environment: RunEnvironment;
+  readonly inTurn: LimitFunction;
 
   constructor(
-    @Inject(CONNECTORS) connectors: ConnectorRegistry,
-    @Inject(STAGING) staging: StagingStore,
-    @Inject(DISPATCHER) dispatcher: Dispatcher,
+    @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
+    @Inject(STAGING) private readonly staging: StagingStore,
+    @Inject(DISPATCHER) private readonly dispatcher: Dispatcher,
     @Inject(SETTINGS) private readonly settings: OrchestratorSettings,
     private readonly admissions: RunAdmissions,
     private readonly records: RunRecords,
     private readonly metrics: RunMetrics,
     private readonly project: StoredProject,
+    private readonly telemetry: Telemetry,
   ) {
-    this.environment = { connectors, staging, dispatcher, lockPatienceMs: LOCK_PATIENCE_MS };
+    this.inTurn = pLimit(settings.MILLRACE_MAX_RUNS);
   }
 
   /** Never rejects: a run whose end cannot be recorded is left for the next coordinator, who asks the target. */
-  async coordinate(run: HeldRun): Promise<void> {
+  async coordinate(held: HeldLease): Promise<void> {
+    const { lease, handOver } = held;
     try {
-      const outcome = await this.carryOut(run).catch((error: unknown): JointOutcome => failedToStart(run, error));
-      if (!outcome) {
-        run.span.end({ 'millrace.outcome': 'listed' });
-        return await run.release();
+      // A parent is not over if one of its children was retried meanwhile.
+      while (!lease.isOver) {
+        handOver.signal.throwIfAborted();
+        await runTree(await this.records.tree(lease.runId), this.hostFor(held));
       }
-      const recorded = await run.finish(outcome);
-      if (!recorded) throw new MillraceError('worker_lost', 'another orchestrator has taken the run over');
-      for (const ended of [outcome, ...(outcome.together ?? [])]) this.metrics.ended(ended, recorded.secondsSinceStart);
-      const { status, rows, error } = outcome;
-      run.span.end(attributesOf(outcome), status === 'failed' ? error?.code : undefined);
-      run.log[status === 'failed' ? 'error' : 'info']({ rows, cause: error }, `run ${status}`);
-    } catch (error) {
-      run.span.end({ 'millrace.outcome': 'handed over' });
-      run.log.info({ error }, 'run handed over');
-      await run.release();
+    } catch (thrown) {
+      const error = MillraceError.from(thrown);
+      for (const run of held.runs.values()) run.span.end({ 'millrace.outcome': 'handed over' });
+      // A run that no coordinator could start, such as one whose record is damaged, must not be claimed for ever.
+      const isHopeless = !handOver.signal.aborted && error.remedy === 'stop';
+      if (isHopeless) await lease.skip(lease.runId, outcomeOfFault(error)).catch(() => undefined);
+      const log = this.telemetry.log.child({ runId: lease.runId, mapping: lease.claimed.mapping });
+      if (isHopeless) log.error({ cause: error }, 'run failed');
+      else log.info({ error }, 'run handed over');
     }
+    await held.release();
   }
 
-  /** Null if the run goes on as a parent. */
-  private async carryOut(run: HeldRun): Promise<JointOutcome | null> {
-    const spec = await this.records.spec(run.id);
-    const failWith = tooManyTakeovers(run, spec);
-    if (isWildcard(spec.mapping)) return failWith ? outcomeOfFault(failWith) : this.listTables(run, spec);
-    const storedPlan = await this.records.plan(run.id);
-    run.log.info(storedPlan ? 'run taken over' : 'run started');
-    // What is held for one mapping must not empty the targets of the others.
-    const options = spec.together ? spec.options : run.withHeld(spec.options);
-    const outcome = await coordinateRun({ ...spec, options }, this.environmentOf(run), {
-      storedPlan,
-      failWith: failWith ?? (storedPlan ? undefined : await this.project.refusalOf(spec)),
-      savePlan: (plan) => run.savePlan(plan),
-      cancel: run.cancel.signal,
-      handOver: run.handOver.signal,
-      elapsedMs: run.lease.claimed.secondsSinceStart * 1000,
-      onTimeOut: () => run.stopJobs(),
-      keepsChunks: this.settings.MILLRACE_RESUME_SECONDS > 0,
-      onLeftovers: (leftovers) => (run.leftovers = leftovers),
-      onProgress: (progress) => (run.progress = withStepTimes(progress, run.progress, new Date())),
-      onRetry: (error) => this.noteRetry(run, error),
-      onWait: (what) => run.noteWait(what),
-    });
-    if (outcome.status !== 'succeeded') return outcome;
-    // The rows are committed, so nothing may fail the run now.
-    const abandoned = await withTimeLimit(SLOT_SEARCH_MS, this.project.slotWarningsOf(spec.mapping)).catch(() => []);
-    return { ...outcome, warnings: [...outcome.warnings, ...abandoned] };
-  }
-
-  private environmentOf({ span: { traceparent } }: HeldRun): RunEnvironment {
+  private hostFor(held: HeldLease): RunHost {
+    const { connectors, staging, inTurn, records } = this;
+    const { lease } = held;
     const dispatch: Dispatcher['dispatch'] = (job, control) =>
-      this.environment.dispatcher.dispatch<typeof job>({ ...job, traceparent }, control);
-    return { ...this.environment, dispatcher: { dispatch } };
+      this.dispatcher.dispatch<typeof job>(
+        { ...job, traceparent: held.runs.get(job.runId)?.span.traceparent },
+        control,
+      );
+    return {
+      environment: { connectors, staging, dispatcher: { dispatch }, lockPatienceMs: LOCK_PATIENCE_MS },
+      inTurn,
+      begin: async (specs) => {
+        held.handOver.signal.throwIfAborted();
+        const claimed = await held.write(lease.start(specs.map(({ id }) => id)));
+        const begun: BegunRun[] = [];
+        for (const spec of specs) {
+          const own = claimed.get(spec.id);
+          if (own) begun.push(await this.begin(spec, new HeldRun(own, this.telemetry), held, specs.length > 1));
+        }
+        return begun;
+      },
+      skip: async ({ spec }, error) => void (await held.write(lease.skip(spec.id, outcomeOfFault(error)))),
+      endParent: async ({ spec }) => void (await held.write(lease.endParent(spec.id))),
+      statusOf: (id) => held.write(records.status(id)),
+    };
   }
 
-  /** Queues a run for each table of a wildcard, once none of them has another. */
-  private async listTables(run: HeldRun, spec: RunSpec): Promise<RunOutcome | null> {
-    const { connectors, lockPatienceMs } = this.environment;
-    const signal = AbortSignal.any([run.cancel.signal, run.handOver.signal]);
-    const addChildren = async (): Promise<void> => {
-      const mappings = await expandMapping(spec.mapping, new Connections(connectors, spec.connections, signal));
-      const { traceparent } = run.span;
-      const children = mappings.map((mapping) => ({ spec: { ...spec, id: newRunId(), mapping }, traceparent }));
-      const answer = await this.admissions.addChildren(run.lease, children);
-      if (answer === 'unwanted') throw runCancelled();
-      if (answer !== 'added') throw new MillraceError('busy', whyBlocked(answer));
+  private async begin(spec: RunSpec, run: HeldRun, held: HeldLease, isInSet: boolean): Promise<BegunRun> {
+    const { claimed } = run;
+    held.runs.set(run.id, run);
+    if (claimed.cancelRequested) run.cancel.abort();
+    const storedPlan = claimed.hasPlan ? await this.records.plan(run.id) : null;
+    const isChecked = storedPlan !== null || isWildcard(spec.mapping);
+    if (!isWildcard(spec.mapping)) run.log.info(storedPlan ? 'run taken over' : 'run started');
+    return {
+      // What is held for one mapping must not empty the targets of the others.
+      spec: spec.together || isWildcard(spec.mapping) ? spec : { ...spec, options: run.withHeld(spec.options) },
+      control: {
+        storedPlan,
+        failWith: tooManyTakeovers(run, spec) ?? (isChecked ? undefined : await this.project.refusalOf(spec)),
+        savePlan: (plan) => this.savePlan(plan, run, held),
+        cancel: run.cancel.signal,
+        handOver: held.handOver.signal,
+        // A table of a wildcard has mostly waited for the others.
+        elapsedMs: isInSet ? 0 : claimed.secondsSinceStart * 1000,
+        onTimeOut: () => {
+          run.jobsMustStop = true;
+          held.beatNow();
+        },
+        keepsChunks: this.settings.MILLRACE_RESUME_SECONDS > 0,
+        onLeftovers: (leftovers) => (run.leftovers = leftovers),
+        onProgress: (progress) => (run.progress = withStepTimes(progress, run.progress, new Date())),
+        onRetry: (error) => this.noteRetry(run, error),
+        onWait: (what) => run.noteWait(what),
+      },
+      end: (outcome) => this.end(outcome, spec.mapping, run, held),
+      addTables: async (tables) => {
+        const { traceparent } = run.span;
+        const children = tables.map((table) => ({ spec: { ...spec, ...table }, traceparent }));
+        const answer = await this.admissions.addChildren(run.id, held.lease, children);
+        if (answer === 'unwanted') throw runCancelled();
+        if (answer !== 'added') throw new MillraceError('busy', whyBlocked(answer));
+        held.runs.delete(run.id);
+        run.span.end({ 'millrace.outcome': 'listed' });
+      },
     };
-    const retries = retriesOf(spec.mapping);
-    try {
-      await retrying(addChildren, { retries, lockPatienceMs, signal, onRetry: (error) => this.noteRetry(run, error) });
-      return null;
-    } catch (error) {
-      run.handOver.signal.throwIfAborted();
-      return outcomeOfFault(run.cancel.signal.aborted ? runCancelled() : MillraceError.from(error));
-    }
+  }
+
+  private async savePlan(plan: Plan, run: HeldRun, held: HeldLease): Promise<void> {
+    const saved = await held.lease.savePlan(plan).catch((error: unknown) => {
+      // A passing fault of the metadata database is none of the run, which starts again once that is back.
+      if (MillraceError.from(error).remedy === 'retry') held.handOver.abort(error);
+      throw error;
+    });
+    if (!saved) held.giveUp('another orchestrator has taken the run over');
+    else if (saved.cancelRequested) run.cancel.abort();
+    held.handOver.signal.throwIfAborted();
+    run.span.note('planned');
+  }
+
+  private async end(ended: JointOutcome, mapping: Mapping, run: HeldRun, held: HeldLease): Promise<void> {
+    // The rows are committed, so nothing may fail the run now.
+    const abandoned =
+      ended.status === 'succeeded'
+        ? await withTimeLimit(SLOT_SEARCH_MS, this.project.slotWarningsOf(mapping)).catch(() => [])
+        : [];
+    const outcome = { ...ended, warnings: [...ended.warnings, ...abandoned] };
+    const { secondsSinceStart } = await held.write(held.lease.finish(run.id, outcome, run.ending));
+    held.runs.delete(run.id);
+    for (const one of [outcome, ...(outcome.together ?? [])]) this.metrics.ended(one, secondsSinceStart);
+    run.noteEnd(outcome);
   }
 
   private noteRetry(run: HeldRun, error: MillraceError): void {
@@ -136,25 +171,11 @@ export class RunCoordinator {
   }
 }
 
-function tooManyTakeovers({ lease }: HeldRun, { mapping }: RunSpec): MillraceError | undefined {
-  const { takeovers } = lease.claimed;
+function tooManyTakeovers({ claimed: { takeovers } }: HeldRun, { mapping }: RunSpec): MillraceError | undefined {
   if (takeovers <= Math.max(MOST_TAKEOVERS, mapping.options?.retries ?? 0)) return undefined;
   return new MillraceError(
     'worker_lost',
-    `${takeovers} processes died or froze while they coordinated this run, so it may be what ended them, ` +
-      'as when planning a file takes more memory than they have; see their logs, and then retry the run',
+    `${takeovers} processes died or froze while they coordinated this run, so it may be what ended them; ` +
+      'see their logs, and then retry the run',
   );
-}
-
-function attributesOf({ status, rows }: RunOutcome): SpanAttributes {
-  const counts = Object.entries(rows).map(([outcome, count]) => [`millrace.rows.${outcome}`, count] as const);
-  return { 'millrace.outcome': status, ...Object.fromEntries(counts) };
-}
-
-/** A run that no coordinator could start, such as one whose record is damaged, must not be claimed for ever. */
-function failedToStart(run: HeldRun, thrown: unknown): RunOutcome {
-  run.handOver.signal.throwIfAborted();
-  const error = MillraceError.from(thrown);
-  if (error.remedy !== 'stop') throw error;
-  return outcomeOfFault(error);
 }

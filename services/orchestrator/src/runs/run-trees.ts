@@ -1,13 +1,12 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { type AtomicUnit, atomicUnits, Connections, type ListedStep, type Member, newRunId } from '#engine';
-import { Catalog, type RunRecord, RunRecords, type RunTree, type WorkflowSpec } from '#metadata';
+import { newRunId, type RunTree, treeOfWorkflow, type WorkflowSpec } from '#engine';
+import { Catalog, type RunRecord, RunRecords } from '#metadata';
 import {
-  type Connection,
   type ConnectorRegistry,
   isWildcard,
   itemAt,
   type Mapping,
-  messageOf,
+  MillraceError,
   type Run,
   type RunOptions,
 } from '#model';
@@ -40,20 +39,14 @@ export class RunTrees {
 
   async ofWorkflow(name: string, options: RunOptions): Promise<RunTree> {
     const workflow = await this.catalog.read((view) => requireWorkflow(view, name));
-    const spec = { id: newRunId(), workflow, options };
-    if (workflow.atomic) return { spec, children: await this.ofAtomic(spec) };
-    const children: RunTree[] = [];
-    for (const step of workflow.mappings)
-      children.push({ ...(await this.ofStored(step.name, options)), needs: step.needs });
-    return { spec, children };
+    return this.ofWorkflowSpec({ id: newRunId(), workflow, options });
   }
 
   /** The run and those of its children that did not succeed, under their ids. A workflow keeps its graph. */
   async ofRetry({ run: { id, mapping: name }, children }: RunRecord): Promise<RunTree> {
     const stored = await this.records.spec<RunTree['spec']>(id);
     const undone = children.filter(({ status }) => status !== 'succeeded').map((child) => child.id);
-    if ('workflow' in stored && stored.workflow.atomic)
-      return { spec: stored, children: await this.ofAtomic(stored, children) };
+    if ('workflow' in stored && stored.workflow.atomic) return this.ofWorkflowSpec(stored, children);
     if ('workflow' in stored) return this.ofSteps(stored, undone);
     if (stored.atomicIn) throw partOfAtomic(stored.atomicIn, 'retry');
     const options = stored.options ?? {};
@@ -72,30 +65,10 @@ export class RunTrees {
     };
   }
 
-  /** The first of those that commit together carries them all out, and ends their runs. A retry keeps the ids of `earlier`. */
-  private async ofAtomic({ id: atomicIn, workflow, options }: WorkflowSpec, earlier?: Run[]): Promise<RunTree[]> {
-    const connections: Record<string, Connection> = {};
-    const steps: ListedStep[] = [];
-    const undone = (name: string): Run | undefined =>
-      earlier?.find((run) => run.mapping === name && run.status !== 'succeeded');
-    for (const step of workflow.mappings) {
-      const resolved = await this.mappings.resolve(step.name, options);
-      Object.assign(connections, resolved.connections);
-      steps.push({ ...step, mappings: resolved.mappings.filter(({ name }) => !earlier || undone(name)) });
-    }
-    let units: AtomicUnit[];
-    try {
-      units = atomicUnits(steps, new Connections(this.connectors, connections));
-    } catch (error) {
-      throw Problem.invalid([{ path: [], message: messageOf(error) }]);
-    }
-    return units.flatMap(({ name, needs, mappings }) => {
-      const [first, ...together] = mappings.map((mapping) => ({ id: undone(mapping.name)?.id ?? newRunId(), mapping }));
-      const shared = { connections, options, atomicIn };
-      return [
-        { spec: { ...(first as Member), ...shared, ...(together.length > 0 && { together }) }, needs },
-        ...together.map((member) => ({ spec: { ...member, ...shared }, needs: [name] })),
-      ];
+  private ofWorkflowSpec(spec: WorkflowSpec, earlier?: Run[]): Promise<RunTree> {
+    return treeOfWorkflow(spec, this.mappings, this.connectors, earlier).catch((error: unknown) => {
+      const isRefused = error instanceof MillraceError && error.code === 'invalid_config';
+      throw isRefused ? Problem.invalid([{ path: [], message: error.message }]) : error;
     });
   }
 

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { validate as isUuid } from 'uuid';
-import { type Admission, type Page, RunAdmissions, type RunRecord, RunRecords, type RunTree } from '#metadata';
+import type { RunTree } from '#engine';
+import { type Admission, type Page, RunAdmissions, type RunRecord, RunRecords } from '#metadata';
 import { hasEnded, type Preview, type Run, type RunOptions } from '#model';
 import { Readiness } from '#platform';
 import { Problem } from '../api/problem.js';
@@ -75,7 +76,6 @@ export class RunsService {
     const spec = await this.records.spec<RunTree['spec']>(id);
     if ('atomicIn' in spec && spec.atomicIn) throw partOfAtomic(spec.atomicIn, 'cancel');
     await this.records.requestCancel(id);
-    await this.records.settleParents();
     return this.get(id);
   }
 

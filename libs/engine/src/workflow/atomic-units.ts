@@ -1,5 +1,5 @@
 import { destinationsOf, findCycle, type GraphStep, itemAt, type Mapping, MillraceError } from '#model';
-import type { Connections } from './connections.js';
+import type { ConnectionFacts } from '../connection-facts.js';
 
 /** Mappings that commit together, each after those that it needs. It has the name of the first. */
 export interface AtomicUnit extends Required<GraphStep> {
@@ -12,7 +12,7 @@ export interface ListedStep extends GraphStep {
 }
 
 /** Groups an atomic workflow's mappings by the target connections that they share. */
-export function atomicUnits(steps: ListedStep[], connections: Connections): AtomicUnit[] {
+export function atomicUnits(steps: ListedStep[], connections: ConnectionFacts): AtomicUnit[] {
   const ordered = inOrder(steps).flatMap(({ mappings, needs = [] }) => mappings.map((mapping) => ({ mapping, needs })));
   const targetsOf = (mapping: Mapping): string[] => destinationsOf(mapping).map(({ target }) => target.connection);
   let groups: (typeof ordered)[] = [];

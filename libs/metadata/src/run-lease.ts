@@ -1,0 +1,223 @@
+import { Any, type EntityManager, In, type QueryDeepPartialEntity } from 'typeorm';
+import type { JointOutcome, Leftovers, RunOutcome } from '#engine';
+import { hasEnded, type Plan, type RunProgress } from '#model';
+import type { Database } from './database.js';
+import { RunEntity, UNFINISHED } from './entities/run-entity.js';
+import { clearHeld, type HeldOptions } from './next-runs.js';
+import { announceEnd, endRuns, findFamily } from './run-endings.js';
+import { findChildren, outcomeOfChildren } from './run-record.js';
+
+type RunChange = QueryDeepPartialEntity<RunEntity>;
+
+/** What a write learns of its run. */
+export interface LeasedRun {
+  cancelRequested: boolean;
+  secondsSinceStart: number;
+}
+
+/** How a run stood when its coordinator took it up. */
+export interface ClaimedRun extends LeasedRun {
+  id: string;
+  mapping: string;
+  traceparent: string | null;
+  held: HeldOptions | null;
+  hasPlan: boolean;
+  /** How many coordinators it has lost. */
+  takeovers: number;
+}
+
+export interface RunEnding {
+  progress?: RunProgress;
+  leftovers?: Leftovers;
+  /** The held options that the run went by. Its success clears them. */
+  used?: HeldOptions;
+}
+
+export interface RunNews {
+  id: string;
+  progress?: RunProgress;
+  /** Makes workers treat the run as one that was cancelled. */
+  stopJobs: boolean;
+}
+
+const NO_LEASE = { leaseToken: null, leaseExpiresAt: null };
+
+/** By the database's clock, the only one that all orchestrators share. */
+export const EXPIRY = 'now() + make_interval(secs => :seconds)';
+export const TAKEOVERS = 'takeovers + (lease_token IS NOT NULL)::int';
+
+const LEASED = `cancel_requested AS "cancelRequested", extract(epoch FROM now() - started_at)::float8 AS "secondsSinceStart"`;
+export const CLAIMED = `id, mapping, traceparent, held, takeovers, plan_id IS NOT NULL AS "hasPlan", ${LEASED}`;
+
+/** What marks a run as running under a lease. One that has begun, or goes on from a plan, keeps the options it began with. */
+export function startedUnder(leaseToken: string): RunChange {
+  return {
+    status: 'running',
+    leaseToken,
+    held: () => `CASE WHEN status = 'queued' AND plan_id IS NULL
+      THEN (SELECT next.held FROM _millrace_service_next_runs next WHERE next.mapping = _millrace_service_runs.mapping)
+      ELSE held END`,
+    takeovers: () => TAKEOVERS,
+    startedAt: () => 'coalesce(started_at, now())',
+  };
+}
+
+/**
+ * The right to write to one run that has no parent, and to all runs below it. Every write is fenced: once another
+ * coordinator has taken the run up, it changes nothing and gives null.
+ */
+export class RunLease {
+  readonly runId: string;
+  /** Whether the run has ended. */
+  isOver = false;
+
+  constructor(
+    private readonly database: Database,
+    readonly claimed: ClaimedRun,
+    readonly token: string,
+    readonly seconds: number,
+  ) {
+    this.runId = claimed.id;
+  }
+
+  /** Takes up those of the runs that have not ended. */
+  async start(ids: string[]): Promise<Map<string, ClaimedRun> | null> {
+    if (ids.includes(this.runId)) return new Map([[this.runId, this.claimed]]);
+    return this.fenced(async (manager) => {
+      const { raw } = (await manager
+        .createQueryBuilder()
+        .update(RunEntity)
+        .set(startedUnder(this.token))
+        .where({ id: Any(ids), status: In(UNFINISHED) })
+        .returning(CLAIMED)
+        .execute()) as { raw: ClaimedRun[] };
+      return new Map(raw.map((run) => [run.id, run]));
+    });
+  }
+
+  /** Tells whose news it has written, and which of the runs are to be cancelled. */
+  async renew(news: RunNews[]): Promise<{ written: Set<string>; cancelled: Set<string> } | null> {
+    const { runId, database } = this;
+    const own = news.find(({ id }) => id === runId);
+    const change = {
+      ...(own?.progress && { progress: own.progress }),
+      ...(own?.stopJobs && { cancelRequested: true }),
+    };
+    const run = await database.use((manager) =>
+      this.write(manager, runId, { leaseExpiresAt: () => EXPIRY, ...change }),
+    );
+    if (!run) return null;
+    const renewal = { written: new Set([runId]), cancelled: new Set(run.cancelRequested ? [runId] : []) };
+    const children = news.filter((one) => one !== own);
+    if (children.length === 0) return renewal;
+    const changed = children.filter(({ progress, stopJobs }) => progress ?? stopJobs);
+    // Rows that a cancel has locked are left for the next time, since waiting for them could deadlock.
+    const found = await database.query<{ id: string; isWritten: boolean }>(
+      `WITH free AS (SELECT id FROM _millrace_service_runs WHERE id = ANY ($1) AND lease_token = $2 FOR UPDATE SKIP LOCKED),
+       written AS (
+         UPDATE _millrace_service_runs run
+         SET progress = coalesce(news.progress::json, run.progress), cancel_requested = run.cancel_requested OR news.stop
+         FROM unnest($1::uuid[], $3::text[], $4::boolean[]) AS news (id, progress, stop) JOIN free USING (id)
+         WHERE run.id = news.id RETURNING run.id)
+       SELECT id, true AS "isWritten" FROM written
+       UNION ALL SELECT id, false FROM _millrace_service_runs WHERE id = ANY ($5) AND cancel_requested`,
+      [
+        changed.map(({ id }) => id),
+        this.token,
+        changed.map(({ progress }) => (progress ? JSON.stringify(progress) : null)),
+        changed.map(({ stopJobs }) => stopJobs),
+        children.map(({ id }) => id),
+      ],
+    );
+    for (const { id, isWritten } of found) (isWritten ? renewal.written : renewal.cancelled).add(id);
+    return renewal;
+  }
+
+  savePlan(plan: Plan): Promise<LeasedRun | null> {
+    return this.database.use((manager) => this.write(manager, plan.runId, { plan, planId: plan.id }));
+  }
+
+  async finish(
+    runId: string,
+    { status, together = [], ...outcome }: JointOutcome,
+    { progress, leftovers, used }: RunEnding,
+  ): Promise<LeasedRun | null> {
+    const change: RunChange = {
+      status,
+      outcome,
+      finishedAt: () => 'now()',
+      resumable: leftovers?.chunks ?? false,
+      sweepAt: leftovers?.workTables ? () => 'now()' : null,
+      // A retry begins a new count.
+      takeovers: 0,
+      ...NO_LEASE,
+      ...(progress && { progress }),
+    };
+    const finished = await this.database.transaction(async (manager) => {
+      const run = await this.write(manager, runId, change);
+      if (!run) return null;
+      if (used && status === 'succeeded') await clearHeld(manager, used);
+      await announceEnd(manager, runId);
+      for (const { id, ...ended } of together) {
+        // Also one that a cancel has ended meanwhile: only the target knows whether it committed.
+        await manager.update(
+          RunEntity,
+          { id },
+          { startedAt: () => `now() - make_interval(secs => ${run.secondsSinceStart})` },
+        );
+        await endRuns(manager, { id }, ended);
+      }
+      return run;
+    });
+    this.isOver ||= runId === this.runId;
+    return finished;
+  }
+
+  /** Ends the run and all below it, as far as they have not ended. */
+  skip(id: string, outcome: RunOutcome): Promise<boolean | null> {
+    return this.fenced(async (manager) => {
+      const family = { id: Any(await findFamily(manager, [id])), status: In(UNFINISHED) };
+      await manager.update(RunEntity, family, NO_LEASE);
+      await endRuns(manager, family, outcome);
+      return true;
+    });
+  }
+
+  /** Unless one of its children has been retried, and is unfinished again. */
+  async endParent(id: string): Promise<true | null> {
+    const hasEndedNow = await this.fenced(async (manager) => {
+      const children = await findChildren(manager, id);
+      if (!children.every(({ status }) => hasEnded(status))) return false;
+      await manager.update(RunEntity, { id }, { ...NO_LEASE, takeovers: 0 });
+      await endRuns(manager, { id, status: In(UNFINISHED) }, outcomeOfChildren(children));
+      return true;
+    });
+    this.isOver ||= hasEndedNow === true && id === this.runId;
+    return hasEndedNow === null ? null : true;
+  }
+
+  async release(): Promise<void> {
+    if (this.isOver) return;
+    const held = { leaseToken: this.token, status: In(UNFINISHED) };
+    await this.database.exclusively('admission', (manager) => manager.update(RunEntity, held, NO_LEASE));
+  }
+
+  /** Takes turns with admissions and cancels, which write to several runs too. */
+  private fenced<T>(action: (manager: EntityManager) => Promise<T>): Promise<T | null> {
+    return this.database.exclusively('admission', async (manager) =>
+      (await this.write(manager, this.runId, { leaseExpiresAt: () => EXPIRY })) ? action(manager) : null,
+    );
+  }
+
+  private async write(manager: EntityManager, id: string, change: RunChange): Promise<LeasedRun | null> {
+    const written = await manager
+      .createQueryBuilder()
+      .update(RunEntity)
+      .set(change)
+      .where({ id, leaseToken: this.token })
+      .setParameter('seconds', this.seconds)
+      .returning(LEASED)
+      .execute();
+    return (written.raw as LeasedRun[])[0] ?? null;
+  }
+}
