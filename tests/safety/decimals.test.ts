@@ -98,6 +98,23 @@ test('Parquet gets decimals, and its later parts never get another type', async 
   expect(await numbers(route, totals)).toEqual(['10507.67', '20423.24333333333433333333']);
 });
 
+test('the parts of a Parquet folder keep their type when the source declares more decimals', async () => {
+  const route = new Route(await DATABASES.postgres(), await parquetFolder());
+  const settings = { ...INCREMENTAL, load: 'incremental_insert' };
+  const parts = `'${join(route.target.path, 't/*.parquet')}'`;
+  await route.source.sql('CREATE TABLE t (n numeric(8,2), at serial); INSERT INTO t VALUES (1.25)');
+  await route.run(settings);
+  await route.source.sql('ALTER TABLE t ALTER n TYPE numeric(10,4); INSERT INTO t VALUES (2.5)');
+  await route.run(settings);
+  expect(await route.target.sql(`SELECT DISTINCT scale FROM parquet_schema(${parts}) WHERE name = 'n'`)).toEqual([
+    ['2'],
+  ]);
+  await route.source.sql('INSERT INTO t VALUES (0.0001)');
+  expect((await route.attempt(settings)).error?.message).toMatch(/--recreate-target/);
+  await route.run({ ...settings, once: { recreateTarget: true } });
+  expect(await numbers(route, `SELECT sum(n) FROM ${parts}`)).toEqual(['3.7501']);
+});
+
 test.each(['duckdb', 'parquet'])('a transformation into %s computes with such numbers', async (to) => {
   const folder = await parquetFolder();
   const route = new Route(await DATABASES.postgres(), to === 'duckdb' ? await DATABASES.duckdb() : folder);

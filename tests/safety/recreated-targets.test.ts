@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
+import { rollsBackDdl } from '#kits/database/old-table';
 import { waitFor } from '#testing';
+import { MysqlWriter } from '../../libs/connectors/src/mysql/writer.js';
+import { PostgresWriter } from '../../libs/connectors/src/postgres/writer.js';
 import { DATABASES } from '../support/databases.js';
 import { Estate } from '../support/estate.js';
 import { Route } from '../support/route.js';
@@ -69,4 +72,17 @@ test.each(SYSTEMS)('in an atomic workflow on %s, views give the rows of an earli
   const appending = ['one', 'two'].map((name) => ({ ...copy, name, load: 'append' }));
   await estate.attempt(appending, { recreateTarget: true });
   expect(await estate.rows('dw', 'SELECT id FROM v')).toEqual(['1', '1', '2', '2']);
+});
+
+test('trying tells a database that rolls back DDL from one that does not, and leaves no table', async () => {
+  const [postgres, mysql] = [await DATABASES.postgres(), await DATABASES.mysql()];
+  const sessions = [new PostgresWriter(postgres.connection), new MysqlWriter(mysql.connection)];
+  const found = [];
+  for (const session of sessions) {
+    await session.open();
+    const [schema] = await session.catalog.searchPath();
+    found.push(await rollsBackDdl(session, schema), ...(await session.catalog.tables(schema)));
+    await session.close();
+  }
+  expect(found).toEqual([true, false]);
 });

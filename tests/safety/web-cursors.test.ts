@@ -62,3 +62,19 @@ test('with a masked key, an insert leaves recent rows for later, and so misses n
   await route.run({ ...settings, incremental: { column: 'SystemModstamp', lookback: '1m' } });
   expect(await names()).toEqual(['a', 'b', 'c']);
 });
+
+test('an insert whose state has no record of NULL cursors loads the new ones, each once', async () => {
+  const { service, route, names } = await setUp();
+  const settings = by('Seen__c', 'incremental_insert');
+  service.add({ Name: 'a', Seen__c: minutesAgo(1) });
+  service.add({ Name: 'b', Seen__c: null });
+  await route.run(settings);
+  await route.target.sql(`DELETE FROM _millrace_seen;
+    UPDATE _millrace_state SET content = content::jsonb #- '{position,detail,nullsMarked}'
+      #- '{position,detail,marks}' WHERE mapping = 'm'`);
+  for (const Name of ['c', 'd']) {
+    service.add({ Name, Seen__c: null });
+    await route.run(settings);
+  }
+  expect(await names()).toEqual([...'abcd']);
+});

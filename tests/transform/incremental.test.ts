@@ -43,7 +43,7 @@ test.each(['src', 'inbox'])('a late row of a join with %s arrives once, with no 
   expect(await estate.rows('dw', 'SELECT count(*), count(town), sum(amount) FROM result')).toEqual(['6 5 125.30']);
   await setWatermark(estate.mapping(mapping), estate.connections, '5');
   expect(await showWatermark(estate.mapping(mapping), estate.connections)).toBe('5');
-  expect((await estate.run(mapping)).rows.inserted).toBe(1);
+  await expect(estate.run(mapping)).rejects.toThrow('would load them twice');
 });
 
 test('a row that is read again is not doubled when it has got another partner', async () => {

@@ -1,3 +1,4 @@
+import { compareNumber, isNumber } from 'lossless-json';
 import {
   contentOf,
   copyOfEntry,
@@ -59,14 +60,21 @@ export async function setWatermark(mapping: Mapping, connections: Connections, t
     const { fingerprint, source, position } = typed;
     // A kept position still knows which rows at and below the watermark the target has.
     const keeps = isUnmoved(change) || (confirms && typed.isSameCursor);
+    const isSameSource = state.fingerprint === fingerprint;
+    const hasAllRows = state.columns !== null && isSameSource && (state.generation ?? 0) >= (target.generation ?? 0);
+    const lastLoad = hasAllRows ? (state.rewoundFrom ?? (state.targetIsAhead ? null : state.position)) : null;
+    const returnsToLastLoad = isSameSource && state.rewoundFrom?.watermark === position.watermark;
     await writeState(change, connections, {
+      // The user vouches that another source holds the same rows, although its catalogue differs.
+      ...(!isSameSource && { tableVersion: undefined }),
       fingerprint,
       source,
       feed: feedRecordOf(change.mapping, target),
       // A watermark that is moved back reads rows again which the target has.
       ...(!keeps && {
-        position,
-        targetIsAhead: state.columns !== null && state.fingerprint === fingerprint,
+        position: returnsToLastLoad ? state.rewoundFrom : position,
+        targetIsAhead: state.columns !== null && isSameSource && !returnsToLastLoad,
+        rewoundFrom: lastLoad && isEarlier(position, lastLoad) ? lastLoad : undefined,
         round: undefined,
       }),
       // The user has said where the mapping stands, whatever the table has lost.
@@ -92,8 +100,16 @@ export const RESET = {
   round: undefined,
   reload: undefined,
   targetIsAhead: false,
+  rewoundFrom: undefined,
   wasTruncated: false,
 } satisfies Partial<StateContent>;
+
+/** Sources spell times so that they sort as text. The names of files sort by the numbers in them. */
+function isEarlier({ kind, watermark: a }: Position, { watermark: b }: Position): boolean {
+  if (a === null || b === null || kind === 'log') return false;
+  if (isNumber(a) && isNumber(b)) return compareNumber(a, b) < 0;
+  return kind === 'files' ? a.localeCompare(b, 'en', { numeric: true }) < 0 : a < b;
+}
 
 function positioned(mapping: Mapping): Mapping[] {
   return destinationsOf(mapping).filter(keepsPosition);

@@ -35,6 +35,7 @@ export * from './config/tls-defaults.js';
 export * from './config/wildcard.js';
 export * from './config/workflow.js';
 export * from './connector.js';
+export * from './edited-rows.js';
 export * from './enumeration.js';
 export * from './error.js';
 export * from './formula.js';

@@ -57,13 +57,14 @@ export interface ReadPlan {
  * Beside the data, an incremental read carries each row's `cursor` value, and up to two marks: hashes that identify
  * the row. It has a `repeat` mark if an earlier run may have delivered it, and a `record` mark if a later one may.
  * Its `identity` mark stays when its other values are edited, so it is no new row unless more rows have that mark.
+ * Where nothing identifies rows, the `tie` mark of the cursor alone does that. It is stored with a negative count.
  * It is `unrecorded` if it may have been delivered although no mark of it was kept. `copy` numbers identical rows.
  * A row with a `fault` could not be read: that column holds an `Unreadable` as JSON, and all others are NULL.
  * A row of a change feed has a `change`, which is `D` if its key was deleted; it then needs no other value.
  * One whose `change` is `T` is no row: it says that the read has every row, and that all other keys were deleted.
  */
 export interface ReadColumn extends Column {
-  role: 'data' | 'cursor' | 'repeat' | 'record' | 'identity' | 'unrecorded' | 'copy' | 'change' | 'fault';
+  role: 'data' | 'cursor' | 'repeat' | 'record' | 'identity' | 'tie' | 'unrecorded' | 'copy' | 'change' | 'fault';
   /** The extractor applies it, with the secret from the mapping. */
   mask?: MaskMethod;
 }
@@ -118,12 +119,14 @@ export interface LoadPlan {
   scope?: string;
   /** Other tables inherit from the target, and their rows are left alone. */
   ownRowsOnly?: boolean;
+  /** Set if the load must fail with this message instead of applying `rules.ifAbsent` to any row. */
+  refusesAbsent?: string;
   scd?: { effectiveColumn?: string; overwriteAllVersions: boolean };
   rejects: (Omit<RejectSettings, 'table'> & { table: TableName }) | null;
   preSql: string[];
   postSql: string[];
-  /** What becomes of the marks that earlier runs recorded. */
-  oldMarks: 'keep' | 'drop';
+  /** What becomes of the marks that earlier runs recorded. `recount` keeps all but the `tie` marks. */
+  oldMarks: 'keep' | 'recount' | 'drop';
   /** Set if a load that inserts can tell which rows the target has. */
   recognition?: Recognition;
   /** Set if the table's sample of rows must be kept current. With `addsRows`, the load puts its own changes into it. */
@@ -202,7 +205,7 @@ export interface Screen {
   needs?: string;
   /** Set if the column's type was chosen by its values, so that a new plan could choose one that a misfit does fit. */
   sizing?: { key: string; mayBecomeText: boolean };
-  /** Whether Millrace chose the column's type by the values of an earlier run. */
+  /** Whether Millrace chose the column's type in an earlier run, and would choose another for a new table. */
   isSized?: boolean;
 }
 

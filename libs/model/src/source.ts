@@ -8,7 +8,7 @@ import type { Incremental, SourceSelection, Split } from './config/mapping.js';
 import type { ChangeFeed } from './load-types.js';
 import type { TableName } from './names.js';
 import type { ChunkFormat, LoadPlan, Partition, ReadColumn, ReadPlan } from './plan.js';
-import type { Json, Position } from './state.js';
+import type { Json, Position, TableVersion } from './state.js';
 
 /**
  * One session on a system that rows are read from. It must list and read tables. It fills each of the other roles only
@@ -43,6 +43,8 @@ export interface TableReader {
   read(read: ReadPlan, partition: Partition): AsyncIterable<Uint8Array>;
   /** Fails if `prepare` would refuse an expression, the cursor or the split. Reads no rows. */
   check?(request: CheckRequest): Promise<void>;
+  /** Tells whether rows have changed, without reading them. Where it is absent or gives nothing, they are scanned. */
+  checksum?(request: ChecksumRequest): Promise<RowChecksum | undefined>;
   /** The position just after a watermark that a user typed. */
   positionAt?(selection: SourceSelection, incremental: Incremental, watermark: string): Promise<Position>;
 }
@@ -135,6 +137,8 @@ export interface SourceDescription {
   joinedTo?: TableName[];
   /** The columns that are known to have another value at each read, as `now()` does. */
   volatile?: string[];
+  /** Of a table that is read by a cursor. */
+  tableVersion?: TableVersion;
   /** It is a query whose rows depend on the range that it is asked for, as totals do. */
   combinesRange?: boolean;
   /** From a source that takes no split, and knows which column tells of changes, or that none does. */
@@ -162,6 +166,25 @@ export interface ScanRequest {
   /** A column, highest first. */
   descending?: string;
   limit?: number;
+}
+
+export interface ChecksumRequest {
+  selection: SourceSelection;
+  columns: string[];
+  /** Asks for `oldestRow`: the row with the lowest cursor, which is known by its key, or without one by that cursor. */
+  oldest?: { by: Incremental; key: string[] };
+  previous?: Pick<RowChecksum, 'version' | 'oldestRow'>;
+}
+
+export interface RowChecksum {
+  /** Null if the table still has the previous version. */
+  value: string | null;
+  /** Of a large table: differs after any write. */
+  version?: string;
+  /** Null if there are no rows. */
+  oldestRow?: string | null;
+  /** Whether the previous oldest row is gone, as after a purge. */
+  lostOldestRow?: boolean;
 }
 
 export interface FeedName extends CdcSettings {

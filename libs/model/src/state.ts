@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Column } from './column.js';
 import type { TableName } from './names.js';
-import type { FeedUse } from './source.js';
+import type { FeedUse, RowChecksum } from './source.js';
 
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 
@@ -42,6 +42,25 @@ export interface FeedRecord extends FeedUse {
   target: string;
 }
 
+/** What the catalogue shows of DDL that changes the values of a table's rows. Each part is absent where it shows none. */
+export interface TableVersion {
+  /** Differs for a table that has taken this one's place. */
+  id?: string;
+  /** Set if `id` can be compared only on one server. */
+  server?: string;
+  /** Differs once the rows were written to new files. */
+  storage?: string;
+  /** In their order. A column that is added again has another `id`, and one that is altered another `revision`. */
+  columns: { name: string; id?: string; revision?: string }[];
+}
+
+/** The rows that an entry of a join or an aggregate had when the target was last made from them. */
+export interface EntryChecksum extends Pick<RowChecksum, 'version' | 'oldestRow'> {
+  /** A hash of which rows and columns it covers, and of how they are joined. */
+  definition: string;
+  value: string;
+}
+
 export interface StateContent {
   format: number;
   /** Identifies the source and cursor to which the position belongs. */
@@ -58,7 +77,12 @@ export interface StateContent {
   unreadColumns?: string[];
   /** Those of `columns` that older rows of the target lack, or have from another origin. */
   unevenColumns?: string[];
+  tableVersion?: TableVersion;
+  /** By the entry's place in the mapping. */
+  checksums?: Record<string, EntryChecksum>;
   position: Position | null;
+  /** The position from before the watermark was set back by hand, up to which the target has rows. */
+  rewoundFrom?: Position;
   /** The table's `generation` in which the rows up to the position were loaded. */
   generation?: number;
   /** Why the next ordinary run must read the whole source. */

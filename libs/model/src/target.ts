@@ -127,6 +127,8 @@ export interface TargetInspection {
   joinedTo?: TableName[];
   /** Of a file, if its mapping or its connection names one. */
   fileFormat?: FileSettings['format'];
+  /** Whether each run adds a file that states its own types, which must then be those of the earlier files. */
+  hasTypedParts?: boolean;
   /** Of a target in which enum types can be made: the types in the table's schema. */
   types?: NamedType[];
   /** Only for `fitIntoTable`. */

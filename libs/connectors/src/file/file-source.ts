@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import {
   capturedColumnsOf,
   type CheckRequest,
+  type ChecksumRequest,
   type ComparedRows,
   type FileGrouping,
   type FileSettings,
@@ -15,6 +16,7 @@ import {
   type PreparedRead,
   type ReadPlan,
   type ReadRequest,
+  type RowChecksum,
   type RowSet,
   type ScanRequest,
   type Source,
@@ -95,6 +97,16 @@ export class FileSource implements Source {
       // After a failure too, which a change may have caused.
       await this.refuseChanged(read.selection, partition.slice as FileSlice);
     }
+  }
+
+  /** By the files' versions, so that none is opened. */
+  async checksum({ selection, oldest, previous }: ChecksumRequest): Promise<RowChecksum> {
+    const { files } = await this.find(selection);
+    return {
+      value: JSON.stringify(files.map(({ path, version }) => [path, version])),
+      oldestRow: oldest && (files[0]?.name ?? null),
+      lostOldestRow: typeof previous?.oldestRow === 'string' && files.every(({ name }) => name !== previous.oldestRow),
+    };
   }
 
   async positionAt(selection: SourceSelection, incremental: Incremental, watermark: string): Promise<Position> {

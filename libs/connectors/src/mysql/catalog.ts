@@ -1,5 +1,5 @@
 import type { FieldPacket } from 'mysql2';
-import { type Column, isTemporal, itemAt, type TableName } from '#model';
+import { type Column, isTemporal, itemAt, type TableName, type TableVersion } from '#model';
 import type { Dialect, Row } from '#sql';
 import { beginsWithAny, type Catalog, groupConstraints, queryTexts, type TableKeys } from '#kits/database/session';
 import { CATALOG_FIELDS, catalogColumn } from './catalog-column.js';
@@ -62,6 +62,20 @@ export class MysqlCatalog implements Catalog {
       `SELECT ${CATALOG_FIELDS} FROM information_schema.columns WHERE ${isOf(this.session.dialect, table)} ORDER BY ordinal_position`,
     );
     return rows.length === 0 ? null : rows.map((row) => catalogColumn(this.session.dialect, row));
+  }
+
+  /**
+   * A reader is shown only the second in which the table was made or last altered, and each replica has its own. That
+   * also moves when a partition is added, which changes no row and may happen every day.
+   */
+  async tableVersion(table: Required<TableName>): Promise<Partial<TableVersion>> {
+    const isTable = isOf(this.session.dialect, table);
+    const columns = `SELECT SUM(CRC32(CONCAT(ordinal_position, column_type))) FROM information_schema.columns WHERE ${isTable}`;
+    const [[id, server] = []] = await this.session.query(
+      `SELECT CONCAT(UNIX_TIMESTAMP(create_time), '/', (${columns})), MD5(${SERVER_NAME}) FROM information_schema.tables
+       WHERE ${isTable} AND table_type = 'BASE TABLE' AND create_options NOT LIKE '%partitioned%'`,
+    );
+    return id && server ? { id, server } : {};
   }
 
   async queryColumns(sql: string): Promise<Column[]> {

@@ -15,7 +15,7 @@ export function selected(dialect: StandardDialect, value: string, column: Column
 /** In the one spelling of its type. It fails where a driver has described the column as less than it holds. */
 export function readValue(text: string | null, column: Column): string | null {
   if (text === null) return null;
-  if ('role' in column && ['repeat', 'record', 'identity'].includes(String(column.role))) {
+  if ('role' in column && ['repeat', 'record', 'identity', 'tie'].includes(String(column.role))) {
     return createHash('md5').update(text).digest('hex');
   }
   const { type } = column;

@@ -1,4 +1,12 @@
-import { type Column, type ColumnType, itemAt, type ListedTable, type TableName, TEXT } from '#model';
+import {
+  type Column,
+  type ColumnType,
+  itemAt,
+  type ListedTable,
+  type TableName,
+  type TableVersion,
+  TEXT,
+} from '#model';
 import type { Row } from '#sql';
 import {
   beginsWithAny,
@@ -11,6 +19,7 @@ import {
 import { postgresDialect as dialect } from './dialect.js';
 import { enumerationsOf } from './enum-catalog.js';
 import { MONEY_SCALE, moneyColumn } from './money.js';
+import { tableVersionOf } from './table-version.js';
 
 interface Field {
   name: string;
@@ -108,6 +117,10 @@ export class PostgresCatalog implements Catalog {
       isInherited: isInherited === 't',
       unreadable: JSON.parse(unreadable ?? '[]') as string[],
     };
+  }
+
+  tableVersion(table: Required<TableName>): Promise<TableVersion> {
+    return tableVersionOf(this.session, oidOf(table));
   }
 
   async tableColumns(table: Required<TableName>): Promise<Column[] | null> {

@@ -1,4 +1,4 @@
-import { type Column, itemAt, type ListedTable, MillraceError, type TableName } from '#model';
+import { type Column, itemAt, type ListedTable, MillraceError, type TableName, type TableVersion } from '#model';
 import type { Row } from '#sql';
 import { groupConstraints, queryTexts, type Session, type TableKeys } from '#kits/database/session';
 import { type Synonym, type SynonymCatalog, synonymOf } from '#kits/database/synonyms';
@@ -71,6 +71,15 @@ export class SqlServerCatalog implements SynonymCatalog {
        FROM sys.columns c WHERE c.object_id = ${objectId(table)} AND c.is_hidden = 0 ORDER BY c.column_id`,
     );
     return rows.length === 0 ? null : rows.map(columnOf);
+  }
+
+  async tableVersion(table: Required<TableName>): Promise<Partial<TableVersion>> {
+    const rows = await this.session.query(
+      `SELECT c.object_id, c.name, c.column_id FROM sys.columns c JOIN sys.tables t ON t.object_id = c.object_id
+       WHERE c.object_id = ${objectId(table)} ORDER BY c.column_id`,
+    );
+    const [[id] = []] = rows;
+    return id ? { id, columns: rows.map(([, name, number]) => ({ name: String(name), id: String(number) })) } : {};
   }
 
   /** The function gives a query's faults as rows. */

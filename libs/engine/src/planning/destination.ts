@@ -36,6 +36,8 @@ export interface Destination {
   stored: State;
   /** Why the whole source must be read again. A run over a range leaves that to the next one. */
   reload?: string;
+  /** Whether an aggregate computes every group, and not only those that have new rows. */
+  computesAllGroups?: boolean;
 }
 
 export function destinationOf(

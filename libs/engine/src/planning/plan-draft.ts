@@ -44,6 +44,8 @@ export interface PendingTable {
   columns: Column[];
   /** Only of a table that the load makes. */
   newPrimaryKey?: string[];
+  /** False if the load is known to bring nothing new. */
+  mayChange: boolean;
 }
 
 type Request = Omit<ReadRequest, 'mayHold' | 'sharesInstant'>;
@@ -205,7 +207,7 @@ export class PlanDraft {
 
   /** The tables that loads before this one change, unseen by any other session until all commit. */
   pendingTables(): PendingTable[] {
-    return (this.settings.atomic ? this.loaded : []).map(({ commit, facts: { target, capabilities } }) => {
+    return (this.settings.atomic ? this.loaded : []).map(({ commit, facts: { target, capabilities, state, read } }) => {
       const { tableChange: change } = itemAt(commit.loads, 0);
       const planned = change.kind === 'create' ? change.columns : [...change.widen, ...change.add];
       // A query is described before any new enum type is made.
@@ -216,6 +218,7 @@ export class PlanDraft {
         table: target.table,
         location: target.location,
         columns: [...new Set([...kept, ...changed])],
+        mayChange: !state.position || JSON.stringify(state.position) !== JSON.stringify(read.position),
       };
       if (change.kind !== 'create') return pending;
       return { ...pending, newPrimaryKey: change.index?.kind === 'primary key' ? change.index.columns : [] };

@@ -104,7 +104,10 @@ export function recognitionOf(
     columns,
     rows,
     ...(identity && identity.length < columns.length && { identity }),
-    ...(all && !id && source.primaryKey.length === 0 && cursor.length < columns.length && { cursor }),
+    ...((all || !source.files) &&
+      !id &&
+      source.primaryKey.length === 0 &&
+      cursor.length < columns.length && { cursor }),
   };
 }
 

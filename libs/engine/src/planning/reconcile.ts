@@ -2,7 +2,8 @@ import { type LoadPlan, MillraceError, rulesOf, showTableName, takesRowsAgain } 
 import { ColumnChanges } from './column-changes.js';
 import type { PlanFacts } from './plan-facts.js';
 import { recognitionOf } from './recognition.js';
-import { refuseRemovingOthersRows, reloadForColumns, startsOverOnRows, watchesTarget } from './reload.js';
+import { refuseRemovingOthersRows, refuseReplay, reloadForSource, startsOverOnRows, watchesTarget } from './reload.js';
+import { replacedColumns } from './table-changes.js';
 import type { TargetLayout } from './target-layout.js';
 
 export interface Reconciled {
@@ -17,9 +18,9 @@ export interface Reconciled {
  * other columns or masks, and those that the load could insert again. `knownReload` is why the read is of all rows.
  */
 export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout, knownReload?: string): Reconciled {
-  const { mapping, options, state, target } = facts;
+  const { mapping, options, source, state, target } = facts;
   const changes = new ColumnChanges(facts, layout);
-  const reload = knownReload ?? reloadForColumns(facts, changes);
+  const reload = knownReload ?? reloadForSource(facts, changes);
   if (reload !== undefined && knownReload === undefined && !options.range) return { load, reload, warnings: [] };
   if (load.rules.ifAbsent !== 'keep') refuseRemovingOthersRows(facts);
   const { unmasked } = changes;
@@ -27,19 +28,26 @@ export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout
   const targetIsAhead = startsOverOnRows(facts) || (state.targetIsAhead === true && !options.truncateTarget);
   const recognition = recognitionOf(facts, load, changes.changedInTarget, targetIsAhead);
   const isReplay = targetIsAhead && !recognition && !takesRowsAgain(mapping) && !options.range && !target.isEmpty;
+  if (isReplay) refuseReplay(facts);
   const { generation, isSampled } = target;
   const addsRows = watchesTarget(facts);
-  const unfilled = rulesOf(mapping).ifExists === 'insert' && state.position ? changes.unfilled : [];
+  const replaced = replacedColumns(state.tableVersion, source.tableVersion).flatMap(
+    (name) => facts.projection.columns.find(({ sourceColumn }) => sourceColumn === name)?.name ?? [],
+  );
+  const unfilled = rulesOf(mapping).ifExists === 'insert' && state.position ? [...changes.unfilled, ...replaced] : [];
   return {
     load: {
       ...load,
+      ...removalOfEmptyGroups(facts, load),
       nextState: {
         ...load.nextState,
         ...changes.nextState,
+        tableVersion: source.tableVersion,
+        checksums: facts.entryChanges?.checksums,
         generation,
         wasTruncated: state.position !== null && (options.truncateTarget === true || state.wasTruncated),
         // A run over a range reads too little for either, and leaves them to the next.
-        ...(options.range && { reload, targetIsAhead }),
+        ...(options.range && { reload, targetIsAhead, rewoundFrom: state.rewoundFrom }),
       },
       recognition,
       watch:
@@ -59,6 +67,22 @@ export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout
         (name) => `this load only inserts, so the rows of earlier runs do not get the present values of "${name}"`,
       ),
     ],
+  };
+}
+
+/** A read of all groups shows by absence which groups of the target have lost their last row. */
+function removalOfEmptyGroups(
+  { entryChanges, read, target, capabilities }: PlanFacts,
+  { rules }: LoadPlan,
+): Partial<Pick<LoadPlan, 'rules' | 'refusesAbsent'>> {
+  const { absent = 'keep' } = entryChanges?.allGroups ?? {};
+  if (absent === 'keep' || read.incomplete || !capabilities.sql) return {};
+  const refusal =
+    `${showTableName(target.table)} has groups of which the source has no rows, and they may be the totals of purged rows or of another mapping; ` +
+    'set options.emptyGroups to "keep" to leave them, or to "delete" to remove them, and target.scope if other mappings load the table';
+  return {
+    rules: { ...rules, ifAbsent: rules.ifExists === 'version' ? 'close' : 'delete' },
+    refusesAbsent: absent === 'refuse' ? refusal : undefined,
   };
 }
 

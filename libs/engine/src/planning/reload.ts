@@ -1,7 +1,17 @@
-import { changeFeedOf, keepsPosition, MillraceError, rulesOf, showTableName, takesRowsAgain } from '#model';
+import {
+  changeFeedOf,
+  keepsPosition,
+  type Mapping,
+  MillraceError,
+  rulesOf,
+  showTableName,
+  takesRowsAgain,
+} from '#model';
+import { stateCommand } from '../state-command.js';
 import type { ColumnChanges } from './column-changes.js';
 import type { Destination } from './destination.js';
 import type { PlanFacts } from './plan-facts.js';
+import { describeTableChange } from './table-changes.js';
 
 type Stand = Pick<Destination, 'mapping' | 'options' | 'target'>;
 
@@ -32,11 +42,32 @@ export function reloadForTarget(stand: Stand & Pick<Destination, 'stored'>): str
   );
 }
 
-/** The same as far as the columns tell. */
-export function reloadForColumns({ mapping, state }: PlanFacts, { unfilled }: ColumnChanges): string | undefined {
-  const updates = ['update', 'version'].includes(rulesOf(mapping).ifExists) && takesRowsAgain(mapping);
-  if (!state.position || !updates || unfilled.length === 0) return undefined;
-  return `the loaded rows lack the present values of "${unfilled.join('", "')}"`;
+/** Whether the mapping keeps a position, and would bring its rows up to date by reading them again. */
+export function mergesChanges(mapping: Mapping): boolean {
+  return keepsPosition(mapping) && ['update', 'version'].includes(rulesOf(mapping).ifExists) && takesRowsAgain(mapping);
+}
+
+/** The same as `reloadForTarget`, as far as the source and its columns tell. */
+export function reloadForSource(facts: PlanFacts, { unfilled }: ColumnChanges): string | undefined {
+  const { mapping, state, source, options, entryChanges } = facts;
+  if (!state.position || !mergesChanges(mapping) || options.truncateTarget) return undefined;
+  if (unfilled.length > 0) return `the loaded rows lack the present values of "${unfilled.join('", "')}"`;
+  const watchesTable = mapping.options?.detectSourceChanges !== false;
+  return (
+    (watchesTable ? describeTableChange(state.tableVersion, source.tableVersion) : undefined) ?? entryChanges?.reload
+  );
+}
+
+/** Fails if the watermark was set back, and the target cannot tell which of the rows after it are there already. */
+export function refuseReplay({ mapping, state, target }: PlanFacts): void {
+  const watermark = state.rewoundFrom?.watermark;
+  if (!watermark) return;
+  throw new MillraceError(
+    'source_changed',
+    `the watermark of mapping "${mapping.name}" was set back from ${watermark}, and it cannot tell which rows ${showTableName(target.table)} has, so it would load them twice; ` +
+      `go on where it was with ${stateCommand('set', mapping.name, watermark)}, or, if you have removed the later rows from the target, ` +
+      `say so with ${stateCommand('reset', mapping.name)} and then set the earlier watermark again`,
+  );
 }
 
 /**

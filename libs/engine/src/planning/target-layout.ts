@@ -87,6 +87,13 @@ export class TargetLayout {
     return this.readBefore.filter(({ name }) => !this.remembered.some((column) => column.name === name));
   }
 
+  /** Readers of several Parquet files take the types of the first, and would round or refuse the values of a wider one. */
+  private get keepsTypes(): boolean {
+    const { target, options, mapping } = this.facts;
+    const isEmptied = options.truncateTarget === true || (mapping.options?.beforeLoad ?? 'keep') !== 'keep';
+    return target.hasTypedParts === true && !isEmptied;
+  }
+
   private get readBefore(): Column[] {
     const { columns, formerColumns = [] } = this.facts.state;
     return [...(columns ?? []), ...formerColumns];
@@ -161,7 +168,7 @@ export class TargetLayout {
     const wasSized = target.states
       .flatMap(({ columns, formerColumns = [] }) => [...(columns ?? []), ...formerColumns])
       .some(({ name, sizedAs }) => name === wanted.name && sizedAs && holds(existing.type, sizedAs));
-    const drifts = changed && mayAlter && !wasSized;
+    const drifts = changed && mayAlter && !wasSized && !this.keepsTypes;
     if (!wasSized && !drifts) return undefined;
     // Readers of several Parquet files take the type of the first, and would round the values of a wider one.
     const grown =
@@ -191,6 +198,7 @@ export class TargetLayout {
     const wider = capabilities.storedAs(addedColumn(existing.name, widen(existing.type, wanted.type)));
     // Parquet would get such a number as text.
     if (this.sizing.needsDigits(wider)) return undefined;
+    if (this.keepsTypes && existing.type.kind !== 'text') return undefined;
     if (wider.type.kind === 'text' && existing.type.kind !== 'text') {
       // The old rows would be spelled one way and the new ones another, and a key would no longer find its row.
       const respelled = isTemporal(existing.type) || (inKey && existing.type.kind !== 'integer');
@@ -239,8 +247,9 @@ export class TargetLayout {
     this.screens.push({ ...screen, limits, sizing: this.sized.get(column.name), isSized: true });
   }
 
-  private outgrown(work: Column, from: ColumnType): Pick<Screen, 'needs'> {
-    const { capabilities } = this.facts;
+  private outgrown(work: Column, from: ColumnType): Pick<Screen, 'needs' | 'isSized'> {
+    const { capabilities, target } = this.facts;
+    if (this.keepsTypes && target.columns && !holds(work.type, from)) return { isSized: true };
     if (!capabilities.fitIntoTable || work.type.kind === 'other' || holds(work.type, from)) return {};
     const wider = capabilities.storedAs(addedColumn(work.name, widen(work.type, from)));
     return wider.type.kind !== 'text' && this.withinRoom(wider) === work ? { needs: wider.native.name } : {};

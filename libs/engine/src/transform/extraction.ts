@@ -24,8 +24,11 @@ import { keyOf, type Leaf } from './leaves.js';
 import { driverOf, leavesOf, type Node, type Output, queryAtHome, type Relation, storedRows } from './relations.js';
 import { refuse } from './scope.js';
 
-/** `new` is what the run's position has not covered, and `touched` the whole of each group that has such rows. */
-export type Extent = 'all' | 'new' | 'touched';
+/**
+ * `new` is what the run's position has not covered, and `touched` the whole of each group that has such rows.
+ * `all groups` gives the same rows as `all`, but also moves the position.
+ */
+export type Extent = 'all' | 'new' | 'touched' | 'all groups';
 
 /** Rows that one source makes, with the columns that any of a group's destinations want of them. */
 export class Extraction {

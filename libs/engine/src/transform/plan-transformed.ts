@@ -17,9 +17,11 @@ import { OWN_DUCKDB } from '../connection-facts.js';
 import { planLoad } from '../planning/build-plan.js';
 import { type Destination, stateToStartFrom } from '../planning/destination.js';
 import type { PlanDraft } from '../planning/plan-draft.js';
-import type { PlanFacts } from '../planning/plan-facts.js';
+import type { EntryChanges, PlanFacts } from '../planning/plan-facts.js';
+import { mergesChanges } from '../planning/reload.js';
 import { fingerprintOf } from '../planning/source-record.js';
 import { engineOf } from './engine.js';
+import { findEntryChanges } from './entry-changes.js';
 import { Extraction } from './extraction.js';
 import { describeLeaves, type Leaf, memoryOf } from './leaves.js';
 import { TargetOutputs } from './outputs.js';
@@ -95,13 +97,17 @@ class GroupPlanner {
   async plan(): Promise<void> {
     // All of them first, since an extraction must know every column that is wanted of it.
     const wishes = this.group.map((destination) => this.wishOf(destination));
+    const changes = new Map<Wish, EntryChanges | undefined>();
+    for (const wish of wishes)
+      changes.set(wish, await findEntryChanges(wish.destination, this.relation, wish.taken, this.draft));
     for (const wish of wishes) {
-      const { rows, destination } = wish;
+      const { rows } = wish;
+      const destination = { ...wish.destination, computesAllGroups: changes.get(wish)?.allGroups !== undefined };
       const supply =
         rows instanceof Extraction
           ? await rows.read(extentOf(destination))
           : await supplyOf(rows, destination, this.draft);
-      await this.load(wish, supply);
+      await this.load(wish, supply, changes.get(wish));
     }
   }
 
@@ -143,7 +149,11 @@ class GroupPlanner {
     if (masked) refuse(`${masked.field} is masked, so it cannot be a cursor, whose values are stored`);
   }
 
-  private async load({ destination, taken: { outputs }, state, fingerprint }: Wish, supply: Supply): Promise<void> {
+  private async load(
+    { destination, taken: { outputs }, state, fingerprint }: Wish,
+    supply: Supply,
+    entryChanges?: EntryChanges,
+  ): Promise<void> {
     const { draft, relation, leaves } = this;
     const { mapping } = destination;
     const columns = await withTargetTypes(supply.read.columns, outputs, destination, draft.connections);
@@ -160,6 +170,7 @@ class GroupPlanner {
       fingerprint,
       state,
       round: this.round,
+      entryChanges,
     };
     if ('index' in supply) return planLoad(facts, destination, supply.index, draft);
     const { engine, query, statement } = supply;
@@ -200,12 +211,13 @@ function risksOf(destination: Destination): string[] {
   }
   const risks: [unknown, string][] = [
     [
-      (mapping.source.from?.length ?? 0) > 1,
+      (mapping.source.from?.length ?? 0) > 1 &&
+        (!mergesChanges(mapping) || mapping.options?.detectJoinedChanges === false),
       'only new rows of one entry are joined: a later change in another entry does not reach rows that are loaded, and a row that finds no partner in an inner join is tried again only within the lookback',
     ],
     [
-      isAggregated(mapping) && !addsToTotals(destination),
-      'a group is computed again, from all its rows in the source, only when it has a new one: it keeps its total when a row leaves it, and loses the share of rows that were purged',
+      isAggregated(mapping) && !addsToTotals(destination) && mapping.options?.emptyGroups === 'keep',
+      'options.emptyGroups is keep, so a group is computed again, from all its rows in the source, only when it has a new one: it keeps its total when a row leaves it, and loses the share of rows that were purged',
     ],
     [buildsOnTarget(mapping), 'a row that changes in the source is added again'],
   ];

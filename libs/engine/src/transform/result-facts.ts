@@ -45,6 +45,7 @@ export function asCopy(
     identity: '',
     columns: columns.slice(0, outputs.length),
     primaryKey: aggregated ? groups.map(({ name }) => name) : allOf(primaryKey),
+    tableVersion: leading?.description?.tableVersion,
     keysMayRepeat: !aggregated && (isJoin || leading?.key !== undefined || keysMayRepeat),
     constraints: Object.fromEntries(Object.entries(constraints).map(([name, names]) => [name, allOf(names)])),
   };

@@ -33,9 +33,10 @@ export type Supply = { read: PreparedRead } & (
 );
 
 /** What of its driving entry a destination needs. */
-export function extentOf({ mapping, stored, options }: Destination): Extent {
+export function extentOf({ mapping, stored, options, computesAllGroups }: Destination): Extent {
   const recomputes = isAggregated(mapping) && incrementalOf(mapping) && takesRowsAgain(mapping);
-  return recomputes && (stored.position ?? options.range) ? 'touched' : 'new';
+  if (!recomputes || !(stored.position ?? options.range)) return 'new';
+  return computesAllGroups ? 'all groups' : 'touched';
 }
 
 export function addsToTotals({ mapping }: Destination): boolean {
@@ -89,7 +90,7 @@ interface Landed {
 
 class Transformation {
   private readonly landed: Landed[] = [];
-  /** The driving entry's new rows, where they only tell which groups to compute again. */
+  /** The driving entry's new rows, where they only tell the position and which groups to compute again. */
   private fresh?: Landed;
 
   constructor(
@@ -117,7 +118,7 @@ class Transformation {
         rows: { kind: 'landed', schema: engine.schema, input, names, unseenBy },
       };
     };
-    const recomputes = extraction.driver && extentOf(destination) === 'touched';
+    const recomputes = extraction.driver && extentOf(destination) !== 'new';
     if (recomputes) this.fresh = landedOf(planned);
     const landed = landedOf(recomputes ? await extraction.read('all') : planned);
     entry.rows = landed.rows;
@@ -130,7 +131,7 @@ class Transformation {
     const driver = fresh ?? landed.find(({ extraction }) => extraction.driver);
     const roles = driver ? this.carryMarks(driver) : [];
     let { columns, statement } = await engine.describe(query);
-    if (fresh) {
+    if (fresh && extentOf(this.destination) === 'touched') {
       const entries = query.entries.map((entry) => (entry === fresh.entry ? { ...entry, rows: fresh.rows } : entry));
       query.touchedBy = { entries, groups: groupsOf(query, columns) };
       ({ columns, statement } = await engine.describe(query));

@@ -38,6 +38,8 @@ export type CursorState = {
   trail: { value: string; at: number }[];
   /** The columns from which the target's marks were made. Null if it has none. */
   marked: MarkedColumn[] | null;
+  /** Those from which its `identity` marks were made. */
+  identifiedBy?: MarkedColumn[];
   /** At most how many marks the target has. */
   marksKept: number;
   /** Whether rows above the watermark may have been delivered, by a span or an open-ended read. */

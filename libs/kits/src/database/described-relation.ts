@@ -62,6 +62,10 @@ export async function describeRelation(
   if (twice) throw new MillraceError('invalid_config', `the query has two columns "${twice.name}"; rename one`);
   const identity = `${await catalog.identity()} ${table ? showTableName(table) : dialect.userSql.enclose(query)}`;
   const location = table ? await locationOf(catalog, table) : undefined;
+  const tableVersion =
+    table && selection.use?.incremental
+      ? { columns: columns.map(({ name }) => ({ name })), ...(await catalog.tableVersion?.(table)) }
+      : undefined;
   return {
     identity,
     location,
@@ -71,6 +75,7 @@ export async function describeRelation(
     ownRowsOnly,
     columns,
     unreadable,
+    tableVersion,
     volatile: volatileColumns(
       dialect.userSql,
       selection.query ?? '',

@@ -7,6 +7,7 @@ import {
   type LoadRules,
   MillraceError,
   type Plan,
+  showTableName,
   type TableChange,
   type TableName,
 } from '#model';
@@ -34,7 +35,7 @@ import {
 import { superseded } from '../state/superseded.js';
 import { countRows } from './count-rows.js';
 import { checkLanded, requireAllRows } from './landed-tables.js';
-import { OldTable } from './old-table.js';
+import { OldTable, rollsBackDdl } from './old-table.js';
 import { NO_OUTCOMES, rowCounts, runStatements } from './run-statements.js';
 import type { WritingSession } from './session.js';
 import { TableDefinition } from './table-definition.js';
@@ -67,6 +68,8 @@ export class LoadApplier {
   private outcomes = NO_OUTCOMES;
   /** Those that are applied, which differ from the load's if a refresh is merged. */
   private rules: LoadRules;
+  /** Found out by trying, for a database of which the dialect does not know it. */
+  private rollsBackDdl = false;
 
   constructor(
     private readonly session: WritingSession,
@@ -103,6 +106,7 @@ export class LoadApplier {
     if (this.recreates || (load.emptying?.by === 'truncate' && load.tableChange.kind === 'alter')) {
       this.rowsBefore = await countRows(session, this.table, load.ownRowsOnly);
     }
+    if (this.recreates && !this.ddlIsInside && !this.keepsOldTable) await this.protectOldTable();
     const { outside } = userStatements(session.dialect, load, 'preSql');
     if (this.ddlIsInside && outside.length === 0) return;
     const lost = await books.whyWorkIsLost(load);
@@ -221,13 +225,25 @@ export class LoadApplier {
     ];
   }
 
+  /** A table that can be neither renamed nor dropped in the transaction would be lost if the load failed. */
+  private async protectOldTable(): Promise<void> {
+    const { session, table } = this;
+    if (!(await session.catalog.tableColumns(table))) return;
+    this.rollsBackDdl = await rollsBackDdl(session, this.books.sql.schema);
+    if (this.rollsBackDdl) return;
+    throw new MillraceError(
+      'invalid_config',
+      `this database cannot roll back DROP TABLE, so a run that failed would lose ${showTableName(table)}; rename or drop the table yourself, and the next run makes it anew`,
+    );
+  }
+
   private swapState(): string {
     return this.books.sql.writeState(this.load.stateKey, this.load.nextState, this.load.expectedVersion);
   }
 
   private get ddlIsInside(): boolean {
     const { transactionalDdl, recreatesInTransaction } = this.session.dialect;
-    return transactionalDdl || (recreatesInTransaction && this.recreates);
+    return transactionalDdl || ((recreatesInTransaction || this.rollsBackDdl) && this.recreates);
   }
 
   /** Whether the table that is recreated stays under another name, and so keeps its state, until the load commits. */

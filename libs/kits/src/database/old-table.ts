@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { showTableName, type TableName } from '#model';
-import type { WritingSession } from './session.js';
+import { takeStep, type WritingSession } from './session.js';
 import type { TargetBooks } from './target-books.js';
 
 export const OLD_TABLE_PREFIX = '_millrace_o_';
@@ -73,4 +73,20 @@ export class OldTable {
     const tables = await this.session.catalog.tables(this.table.schema, [this.prefix]);
     return tables.filter((name) => name.startsWith(this.prefix));
   }
+}
+
+/** Tries whether a table that is made in a transaction goes with its rollback. */
+export async function rollsBackDdl(session: WritingSession, schema: string): Promise<boolean> {
+  const { dialect } = session;
+  const probe = { schema, name: `_millrace_p_${randomBytes(8).toString('hex')}` };
+  await takeStep(session, 'BEGIN');
+  // Some databases refuse DDL in a transaction.
+  const wasMade = await session.execute(`CREATE TABLE ${dialect.table(probe)} (n INTEGER)`).then(
+    () => true,
+    () => false,
+  );
+  await takeStep(session, 'ROLLBACK');
+  if (!(await session.catalog.tableColumns(probe))) return wasMade;
+  await session.execute(dialect.dropTable(dialect.table(probe)));
+  return false;
 }

@@ -24,8 +24,11 @@ export class RowMarks {
   readonly columns: MarkedColumn[];
   /** Whether no two rows can have one mark. */
   private readonly isUnique: boolean;
-  /** In a source with no primary key: the columns that say which row it is, as far as anything does. */
-  private readonly identity: MarkedColumn[];
+  /**
+   * In a source with no primary key: the columns that say which row it is, beside the cursor. It is empty if there are
+   * none, so that only the cursor does, and undefined if rows need no such mark.
+   */
+  readonly identity?: MarkedColumn[];
   private readonly available: SelectedColumn[];
 
   constructor(
@@ -62,10 +65,13 @@ export class RowMarks {
     // A load that merges wants any change of a row. One that only inserts must not get a changed row twice.
     const byKey = !request.idempotent && key.length > 0 && key.length >= primaryKey.length;
     this.isUnique = byKey && dialect.holdWriters === undefined;
-    const names = byKey || request.idempotent ? [] : identityOf(request.key, source.columns);
+    const names = identityOf(request.key, source.columns);
     const identity = names.flatMap(holding);
     const saysLess = identity.length === names.length && identity.length < new Set(steady).size;
-    this.identity = saysLess ? identity.map((one) => this.marked(one)) : [];
+    // Counting the rows of a cursor value needs all of them. A file that replaces another has other rows.
+    const readsAllTies = !request.rowsMayReturn && !source.relation.rangeUse.reachesOutside;
+    const isUseful = !byKey && !request.idempotent && saysLess && (names.length > 0 || readsAllTies);
+    this.identity = isUseful ? identity.map((one) => this.marked(one)) : undefined;
     this.columns = [...new Set(byKey ? key : steady)]
       .map((one) => this.marked(one))
       .toSorted((a, b) => (a.name < b.name ? -1 : 1));
@@ -80,7 +86,7 @@ export class RowMarks {
     });
   }
 
-  select(role: 'repeat' | 'record' | 'identity', columns: MarkedColumn[], condition: string): SelectedColumn {
+  select(role: 'repeat' | 'record' | 'identity' | 'tie', columns: MarkedColumn[], condition: string): SelectedColumn {
     const keyed = this.partsOf(columns).some(({ column }) => column.mask);
     return {
       expression: this.markWhere(columns, condition),
@@ -99,7 +105,7 @@ export class RowMarks {
    */
   companions(condition: string): SelectedColumn[] {
     const { dialect } = this;
-    const identity = this.identity.length > 0 ? [this.select('identity', this.identity, condition)] : [];
+    const identity = this.identity ? [this.selectIdentity(this.identity, condition)] : [];
     if (!this.numbersCopies) return identity;
     const column = addedColumn('_millrace_copy', { kind: 'integer', bits: 64 });
     const number = this.isUnique ? '1' : dialect.rowNumber(this.markWhere(this.columns, condition));
@@ -121,6 +127,12 @@ export class RowMarks {
         return column.type.kind === 'decimal' ? dialect.trimFraction(text) : text;
       },
     );
+  }
+
+  private selectIdentity(columns: MarkedColumn[], condition: string): SelectedColumn {
+    if (columns.length > 0) return this.select('identity', columns, condition);
+    // Rows with no cursor come and go as they get one, so their count tells nothing.
+    return this.select('tie', [], `(${condition}) AND NOT (${this.cursor.unordered()})`);
   }
 
   private get numbersCopies(): boolean {

@@ -1,4 +1,4 @@
-import type { ChunkFormat, Column, EarlyChunk, IndexPart, ListedTable, TableName } from '#model';
+import type { ChunkFormat, Column, EarlyChunk, IndexPart, ListedTable, TableName, TableVersion } from '#model';
 import type { Cursor, Dialect, Row, WorkTable } from '#sql';
 import type { ChangeTable } from './change-table.js';
 import type { DescribedRelation } from './described-relation.js';
@@ -104,6 +104,8 @@ export interface Catalog {
   queryColumns(sql: string): Promise<Column[]>;
   /** With `ownRowsOnly`, of the table without those that inherit from it. */
   keys(table: Required<TableName>, ownRowsOnly?: boolean): Promise<TableKeys>;
+  /** As much of it as the catalogue tells. */
+  tableVersion?(table: Required<TableName>): Promise<Partial<TableVersion>>;
   /** Where a table's rows and columns are not simply all its own and all readable. */
   access?(table: Required<TableName>): Promise<TableAccess>;
 }
@@ -148,17 +150,19 @@ export async function queryTexts(session: Pick<Session, 'query'>, sql: string): 
   return (await session.query(sql)).flatMap(([value]) => value ?? []);
 }
 
+export function takeStep(session: Session, step: TransactionStep): Promise<unknown> {
+  return session.transact?.(step) ?? session.execute(step === 'BEGIN' ? session.dialect.begin() : step);
+}
+
 export async function inTransaction<T>(session: Session, action: () => Promise<T>): Promise<T> {
-  const take = (step: TransactionStep): Promise<unknown> =>
-    session.transact?.(step) ?? session.execute(step === 'BEGIN' ? session.dialect.begin() : step);
-  await take('BEGIN');
+  await takeStep(session, 'BEGIN');
   try {
     const result = await action();
-    await take('COMMIT');
+    await takeStep(session, 'COMMIT');
     return result;
   } catch (error) {
     // If this fails too the session is gone, and the database has rolled back by itself.
-    await take('ROLLBACK').catch(() => undefined);
+    await takeStep(session, 'ROLLBACK').catch(() => undefined);
     throw error;
   }
 }

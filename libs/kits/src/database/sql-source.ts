@@ -1,5 +1,6 @@
 import {
   type CheckRequest,
+  type ChecksumRequest,
   type ComparedRows,
   type FixedRead,
   type Incremental,
@@ -12,6 +13,7 @@ import {
   type PreparedRead,
   type ReadPlan,
   type ReadRequest,
+  type RowChecksum,
   type RowSet,
   type ScanRequest,
   type Source,
@@ -27,6 +29,7 @@ import { type DescribedRelation, describeOperand, describeRelation } from './des
 import { withObservedDigits } from './fraction-digits.js';
 import { IncrementalRead } from './incremental-read.js';
 import { asInteger, partition } from './partitioning.js';
+import { checksumRows } from './row-checksum.js';
 import type { SelectedColumn } from './row-marks.js';
 import type { ReadingSession } from './session.js';
 import { findSourceTable } from './table-names.js';
@@ -160,6 +163,10 @@ export class SqlSource implements Source {
     if (lost !== undefined && (await this.session.query(lost)).length > 0) {
       throw new MillraceError('plan_outdated', 'the source let go of changes while they were read');
     }
+  }
+
+  async checksum(request: ChecksumRequest): Promise<RowChecksum | undefined> {
+    return checksumRows(this.session, await this.relationOf(request.selection), request);
   }
 
   async positionAt(selection: SourceSelection, incremental: Incremental, watermark: string): Promise<Position> {

@@ -15,3 +15,6 @@ export interface TableActivity {
 
 /** A table of this size is searched in a few hundredths of a second. */
 export const SMALL_TABLE_BYTES = 16 * 1024 * 1024;
+
+/** For more rows even a checksum is too slow, so a run first asks whether their table was written to at all. */
+export const VERSIONED_ROWS = 50_000;

@@ -1,16 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
-import { addedColumn, type Incremental, type PreparedRead, type ReadRequest } from '#model';
+import { addedColumn, type Incremental, MillraceError, type PreparedRead, type ReadRequest } from '#model';
 import type { Cursor, CursorFilter, Floor } from '#sql';
 import { type CursorState, exclusive, toPosition } from './cursor-position.js';
 import type { DescribedRelation } from './described-relation.js';
 import type { RowMarks, SelectedColumn } from './row-marks.js';
 import { RECORDED_TAIL } from './settlement.js';
+import { VERSIONED_ROWS } from './table-activity.js';
 import { isOpen, type Window, type WindowSummaries, type WindowSummary } from './window-summary.js';
 
 /** A join's smaller windows are read in every run, since one of their rows may have found its partner by now. */
 const RETRIED_JOIN_ROWS = 1000;
-/** For a larger window even a checksum is too slow, so a run first asks whether the table was written to at all. */
-const VERSIONED_ROWS = 50_000;
 /** Marks do not say when their rows leave the window, so those that are kept for rows that may return all go at once. */
 const MOST_KEPT_MARKS = 100_000;
 
@@ -68,7 +67,9 @@ export class WindowRead {
     const marked = (isOpen(window) || this.isOpenEnded) && !isUnrecorded ? marks.columns : null;
 
     const mayRepeat = !skips || this.isOpenEnded || before.markedAhead;
-    const old = mayRepeat ? this.recognize(before, start, summary.unorderedRows > 0) : { columns: [], warnings: [] };
+    const old = mayRepeat
+      ? await this.recognize(before, start, summary.unorderedRows > 0)
+      : { columns: [], warnings: [] };
     const columns = [...old.columns, ...(marked ? [marks.select('record', marked, this.holds(next.floor))] : [])];
     const keepsMarks =
       marked !== null && isDeepStrictEqual(marked, before.marked) && (skips || this.rowsMayReturn(before, next.floor));
@@ -76,6 +77,7 @@ export class WindowRead {
       ...next,
       marked,
       markedAhead: this.isOpenEnded,
+      identifiedBy: skips ? before.identifiedBy : marks.identity,
       marksKept: (keepsMarks ? before.marksKept : 0) + (marked && !skips ? summary.rows : 0),
       unrecorded: { upTo: isUnrecorded ? next.highest : null, unordered: isUnrecorded || !this.loadsUnordered },
       summary: { ...summary, ...(summary.rows > VERSIONED_ROWS && version !== undefined && { version }) },
@@ -84,16 +86,16 @@ export class WindowRead {
       ...this.rowsToRead(before, next, start, window, skips),
       addedColumns: columns.length === 0 ? [] : [...columns, ...marks.companions(this.holds(start))],
       position: toPosition(state),
-      oldMarks: keepsMarks ? 'keep' : 'drop',
+      oldMarks: keepsMarks ? (skips ? 'keep' : 'recount') : 'drop',
       warnings: [...(skips ? [] : old.warnings), ...(await this.ignoredRowsWarning(before))],
     };
   }
 
   /** For an open-ended read of a table that was not written to: only rows that come before the snapshot are read. */
-  planUntouched(before: CursorState, start: Floor | null): IncrementalPart {
+  async planUntouched(before: CursorState, start: Floor | null): Promise<IncrementalPart> {
     const { cursor, marks } = this;
     const record = before.marked ? [marks.select('record', before.marked, '1 = 1')] : [];
-    const columns = [...this.recognize(before, start, false).columns, ...record];
+    const columns = [...(await this.recognize(before, start, false)).columns, ...record];
     return {
       range: cursor.openRange(exclusive(before.highest)),
       addedColumns: columns.length === 0 ? [] : [...columns, ...marks.companions('1 = 1')],
@@ -156,24 +158,31 @@ export class WindowRead {
   }
 
   /** The columns by which the target tells the rows that it has had from new ones. */
-  private recognize(
+  private async recognize(
     before: CursorState,
     start: Floor | null,
     hasUnordered: boolean,
-  ): { columns: SelectedColumn[]; warnings: string[] } {
+  ): Promise<{ columns: SelectedColumn[]; warnings: string[] }> {
     const { cursor, marks, request } = this;
     const columns: SelectedColumn[] = [];
     const areMarksLost = before.marked !== null && !marks.canMake(before.marked);
-    if (before.marked && !areMarksLost) {
+    const canCompare = request.idempotent || request.targetRecognizesRows;
+    const lacksMarks = areMarksLost || before.unrecorded.upTo !== null;
+    const lateRows = !canCompare && lacksMarks ? await this.findLateRows(before) : undefined;
+    if (before.marked && (!areMarksLost || lateRows === 'by identity')) {
       const anywhere = before.markedAhead || before.highest === null || this.reachesOutside;
       const delivered = `NOT (${cursor.above(exclusive(before.highest))}) OR ${cursor.unordered()}`;
-      columns.push(marks.select('repeat', before.marked, anywhere ? '1 = 1' : delivered));
+      columns.push(
+        marks.select('repeat', areMarksLost ? marks.columns : before.marked, anywhere ? '1 = 1' : delivered),
+      );
     }
-    const { upTo, unordered } = areMarksLost ? { upTo: before.highest, unordered: true } : before.unrecorded;
+    const lost = { upTo: lateRows === 'by identity' ? null : before.highest, unordered: true };
+    const { upTo, unordered } = areMarksLost ? lost : before.unrecorded;
     const belowFloor = isDeepStrictEqual(start, before.floor) ? [] : [`NOT (${cursor.above(before.floor)})`];
     const upToBound = upTo === null ? belowFloor : [`${cursor.sql} <= ${cursor.value(upTo)}`];
     // An open-ended read that kept no marks may have delivered rows above its bound.
-    const ordered = before.markedAhead && before.marked === null ? ['1 = 1'] : upToBound;
+    const ordered =
+      before.markedAhead && (before.marked === null || (areMarksLost && canCompare)) ? ['1 = 1'] : upToBound;
     const conditions = [
       ...ordered.map((condition) => `${condition} AND NOT (${cursor.unordered()})`),
       ...(unordered && hasUnordered ? [cursor.unordered()] : []),
@@ -183,10 +192,29 @@ export class WindowRead {
       expression: `CASE WHEN ${conditions.map((condition) => `(${condition})`).join(' OR ')} THEN 'Y' END`,
       column: { ...addedColumn('_millrace_unrecorded', { kind: 'text', length: 1 }), role: 'unrecorded' },
     });
-    if (request.idempotent || request.targetRecognizesRows) return { columns, warnings: [] };
+    if (canCompare || lateRows) return { columns, warnings: [] };
     const which = upTo === null ? `in which ${cursor.column.name} is NULL` : `up to ${before.watermark}`;
     const warning = `no record tells which rows ${which} were loaded, and this target cannot be compared with them, so this run cannot look for late rows among them`;
     return { columns, warnings: [warning] };
+  }
+
+  /**
+   * For delivered rows that have no usable marks, in a target that cannot be compared with them. Their number shows
+   * whether a late row is among them, and their identity marks may still show which. Undefined if it was not counted.
+   */
+  private async findLateRows(before: CursorState): Promise<'none' | 'by identity' | undefined> {
+    const { summary, identifiedBy, marked, watermark } = before;
+    if (!summary) return undefined;
+    const now = await this.summaries.summarize(summary.window);
+    if (now.unorderedRows === summary.unorderedRows) {
+      if (now.rows === summary.rows) return 'none';
+      if (marked && identifiedBy && isDeepStrictEqual(identifiedBy, this.marks.identity)) return 'by identity';
+    }
+    throw new MillraceError(
+      'source_changed',
+      `rows up to ${watermark} have come or gone, and since the mapping or its columns have changed too, nothing tells which of them the target has; ` +
+        'undo that change for one run, or, if the source still has every row that you need, run with --recreate-target',
+    );
   }
 
   /** A row that is missing from the window now may be found again, and a load that inserts must not take it for new. */

@@ -5,7 +5,13 @@ import type { CursorRange, Marking, Wanted, WebTable } from './web-table.js';
 
 // A type alias, since an interface would not count as JSON.
 /** How the rows that a table gives become those of a read. All columns have the table's names. */
-export type Shaping = { wanted: Wanted; data: string[]; offset: number; marks?: Marking & { columns: string[] } };
+export type Shaping = {
+  wanted: Wanted;
+  data: string[];
+  offset: number;
+  marks?: Marking & { columns: string[] };
+  doubtsNulls?: boolean;
+};
 
 /** The services' own filters are coarse, so the range and the slice are applied here. */
 export async function* shapeRows(table: WebTable, shaping: Shaping, slice: Json): AsyncGenerator<Uint8Array> {
@@ -32,6 +38,7 @@ export async function* shapeRows(table: WebTable, shaping: Shaping, slice: Json)
         if (marks.repeats) fields.push(mark);
         fields.push(records ? mark : null);
       }
+      if (shaping.doubtsNulls) fields.push(cursor === null ? 'Y' : null);
       lines.push(formatRow(fields));
     }
     if (lines.length > 0) yield Buffer.from(lines.join(''));

@@ -31,7 +31,8 @@ const CLOCK_STEP_MS = 1000;
 export class TimeCursor implements WebCursor {
   constructor(private readonly options: TimeCursorOptions) {}
 
-  async advance({ from, span, idempotent }: ReadRequest, incremental: Incremental, mayMark: boolean): Promise<Advance> {
+  async advance(request: ReadRequest, incremental: Incremental, mayMark: boolean): Promise<Advance> {
+    const { from, span, idempotent, targetRecognizesRows } = request;
     const { column, nullable, defaultLookback, risks } = this.options;
     const before = (from?.detail ?? { floor: null, marks: null }) as Detail;
     const watermark = from?.watermark ?? null;
@@ -71,14 +72,16 @@ export class TimeCursor implements WebCursor {
     const bound = highest !== null && highest > limit ? later(limit, reached) : highest;
     if (readsOnce && bound !== highest) warnings.push(`the key is masked, so rows after ${bound} wait for a later run`);
     const floor = later(start, bound && (readsOnce ? justAfter(bound) : lookBackFrom(bound)));
-    const wantsNulls = nullable && incremental.nulls !== 'ignore';
-    const nulls = from === null || (wantsNulls && (idempotent || (repeats && before.nullsMarked === true)));
-    if (wantsNulls && !nulls) {
-      warnings.push(`rows with no ${column} are not read, since those that were loaded before cannot be told apart`);
+    const nulls = from === null || (nullable && incremental.nulls !== 'ignore');
+    const doubtsNulls = nulls && from !== null && !idempotent && !(repeats && before.nullsMarked);
+    if (doubtsNulls && !targetRecognizesRows) {
+      if (!mayMark) throw unknownNulls(column);
+      warnings.push(`no record tells which rows with no ${column} were loaded, so this run takes them all for loaded`);
     }
     return {
       range: { column, from: start, to: (readsOnce ? bound : highest) ?? BEFORE_ANY, withTo: true, nulls },
       marks: marksFrom(floor, repeats),
+      doubtsNulls,
       position: positionOf(bound, { floor, marks: mayMark ? of : null, ...(nulls && { nullsMarked: true }) }),
       warnings,
       risks: [
@@ -115,6 +118,14 @@ function justAfter(instant: string): string {
 
 function positionOf(watermark: string | null, detail: Detail): Position {
   return { kind: 'api', watermark, detail: { ...detail, clocked: true } };
+}
+
+function unknownNulls(column: string): MillraceError {
+  return new MillraceError(
+    'invalid_config',
+    `the key is masked and this target cannot be compared with the source, so a new row with no ${column} cannot be told from one that was loaded; ` +
+      'use a cursor that every row has, or set incremental.nulls to "ignore" to go without such rows',
+  );
 }
 
 function aheadOfClock(column: string, floor: string): MillraceError {

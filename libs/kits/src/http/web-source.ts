@@ -55,7 +55,7 @@ export class WebSource implements Source {
     const masked = namesOf(data.filter((_, index) => request.columns[index]?.mask));
     const mayMark = primaryKey.length > 0 && !primaryKey.some((name) => masked.includes(name));
     const advance = incremental && (await cursorOf(table, incremental).advance(request, incremental, mayMark));
-    const { range, marks } = advance ?? {};
+    const { range, marks, doubtsNulls } = advance ?? {};
 
     const { limit, offset = 0 } = selection;
     const cursor = range ? [requireByName('cursor', range.column, all)] : [];
@@ -68,11 +68,12 @@ export class WebSource implements Source {
       },
       data: namesOf(data),
       offset,
+      doubtsNulls,
       marks: marks && { ...marks, columns: [...primaryKey, ...namesOf(cursor), ...marked] },
     };
     const sliced = limit !== undefined || offset > 0;
     const { parts, warnings = [], risks = [] } = await table.divide(shaping.wanted, sliced ? 1 : extractors);
-    const markColumn = (role: 'repeat' | 'record'): ReadColumn => ({ ...addedColumn(`_millrace_${role}`, TEXT), role });
+    const markColumn = (role: ReadColumn['role']): ReadColumn => ({ ...addedColumn(`_millrace_${role}`, TEXT), role });
     return {
       columns: [
         ...request.columns.map(({ name, mask }, index): ReadColumn => ({
@@ -84,6 +85,7 @@ export class WebSource implements Source {
         ...cursor.map((column): ReadColumn => ({ ...column, name: '_millrace_cursor', role: 'cursor' })),
         ...(marks?.repeats ? [markColumn('repeat')] : []),
         ...(marks ? [markColumn('record')] : []),
+        ...(doubtsNulls ? [markColumn('unrecorded')] : []),
       ],
       formats: ['csv'],
       context: shaping,

@@ -53,6 +53,8 @@ export interface WebCursor {
 export interface Advance extends Pick<PreparedRead, 'position' | 'span' | 'replacesSpan' | 'warnings' | 'risks'> {
   range: CursorRange;
   marks?: Marking;
+  /** Whether rows with a NULL cursor may have been delivered without marks. */
+  doubtsNulls?: boolean;
   /** Whether those of earlier runs still count afterwards. */
   keepsMarks?: boolean;
 }

@@ -104,6 +104,14 @@ const optionsSchema = z.strictObject({
   disableTargetDdl: z.boolean().optional().describe('The target table is never created or altered; default false'),
   detectSourceChanges: z.boolean().optional().describe('Adds new columns and widens types; default true'),
   detectTargetChanges: z.boolean().optional().describe('Loads only the columns that the target has; default false'),
+  detectJoinedChanges: z
+    .boolean()
+    .optional()
+    .describe('An incremental join that merges reads all rows again when another entry has changed; default true'),
+  emptyGroups: z
+    .enum(['delete', 'keep'])
+    .optional()
+    .describe('For a group of an incremental aggregate that has no rows left; default delete, but stop after a purge'),
   detectLostRows: z
     .boolean()
     .optional()

@@ -1,7 +1,7 @@
-import type { Column, CursorSpan, Emptying } from '#model';
+import { type Column, type CursorSpan, type Emptying, MillraceError } from '#model';
 import { inSpan, inTextSpan } from '../read/cursor.js';
 import type { LoadContext } from './load-context.js';
-import { blame, type Change } from './statement.js';
+import { blame, type Change, type Check } from './statement.js';
 import { lockBriefly } from './table-ddl.js';
 import { closingAbsent, isCurrent } from './versions.js';
 
@@ -47,6 +47,15 @@ function replacedBy(context: LoadContext, { column, ...span }: CursorSpan & { co
     // A span with an open end does not read these again.
     ...dialect.nonFiniteValues(column.type).map((value) => `${cursor} <> ${dialect.literal(value)}`),
   ];
+}
+
+export function refuseAbsentRows(context: LoadContext): Check[] {
+  const { dialect, load, target } = context;
+  const { refusesAbsent, rules } = load;
+  if (refusesAbsent === undefined) return [];
+  const absent = [isAbsent(context), ...(rules.ifAbsent === 'close' ? [isCurrent(context)] : [])].join(' AND ');
+  const sql = dialect.anyRowOf(`SELECT 1 FROM ${target} t WHERE ${absent}`);
+  return [{ sql, fault: () => new MillraceError('source_changed', refusesAbsent) }];
 }
 
 /** Flags or closes the target's rows whose keys the source did not give. `deletions` has those that are deleted. */

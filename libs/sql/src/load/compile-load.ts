@@ -1,5 +1,5 @@
 import { matchesKeys, MillraceError, type TableChange } from '#model';
-import { emptyTarget, markAbsentRows } from './absent-rows.js';
+import { emptyTarget, markAbsentRows, refuseAbsentRows } from './absent-rows.js';
 import { sampleChangedKeys } from './changed-keys.js';
 import { rejectConstraintViolations } from './constraint-rejects.js';
 import { addDatedVersions, EFFECTIVE, noteEffectiveDates } from './dated-versions.js';
@@ -73,7 +73,7 @@ export function giveVerdicts(context: LoadContext, change: TableChange): LoadSta
     ...rejectInvalidRows(context),
     ...(dated ? [noteEffectiveDates(context)] : []),
     ...(keyed ? oneRowPerKey(context, dated ? EFFECTIVE : undefined) : []),
-    ...(knownEmpty ? [] : [...protectChildren(context), ...emptyTarget(context)]),
+    ...(knownEmpty ? [] : [...protectChildren(context), ...emptyTarget(context), ...refuseAbsentRows(context)]),
     ...(load.templates?.apply
       ? []
       : [...applyKeyChanges(context), ...judgeDeletes(context, knownEmpty), ...rejectByRule(context)]),

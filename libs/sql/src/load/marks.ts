@@ -1,5 +1,6 @@
 import type { StateKey } from '#model';
 import type { Bookkeeping } from '../bookkeeping.js';
+import { contentsOf, copiesIn, markOf, passOverEditedRows } from './edited-rows.js';
 import { type LoadContext, PENDING } from './load-context.js';
 import { passOverPresentRows } from './present-rows.js';
 import type { Change, LoadStatement } from './statement.js';
@@ -10,50 +11,69 @@ import { WorkTable } from './work-table.js';
  * marks an earlier one recorded. Identical rows are counted: of three found after two were delivered, one is loaded.
  */
 export function passOverRepeats(context: LoadContext): LoadStatement[] {
-  const { dialect, bookkeeping, load, work, fromWork } = context;
-  const [repeat, identity] = [markOf(context, work, 'repeat'), markOf(context, work, 'identity')];
-  const passOver = (mark: string, count: string): Change => {
-    const counted = `SELECT ${context.rowId} AS row_id, ${mark} AS mark, ${count} AS nth ${fromWork} WHERE ${repeat} IS NOT NULL`;
-    const delivered = wasDelivered(bookkeeping, load.stateKey, 'picked.mark', 'picked.nth');
-    return { sql: context.judge('repeated', `${PENDING} AND ${delivered}`, counted), counts: 'repeated' };
-  };
-  const forget = `DELETE FROM ${bookkeeping.table('_millrace_seen')} WHERE ${bookkeeping.keyIs(load.stateKey)}`;
+  const { dialect, bookkeeping, load, work } = context;
+  const landed = load.inputs.find((input) => input.landed?.recordsMarks);
+  const marked = landed ? new WorkTable(dialect, bookkeeping, load, landed) : work;
   return [
-    ...(repeat ? [passOver(repeat, work.columnFor('copy')?.sql ?? dialect.rowNumber(repeat))] : []),
-    ...(repeat && identity ? [passOver(identity, `count(*) OVER (PARTITION BY ${identity})`)] : []),
-    ...(load.oldMarks === 'drop' ? [{ sql: forget }] : []),
-    ...recordMarks(context),
+    ...passOverMarkedRows(context),
+    ...passOverEditedRows(context, marked),
+    ...forgetMarks(context, marked),
+    ...recordMarks(context, marked),
     ...passOverPresentRows(context),
   ];
 }
 
-function recordMarks(context: LoadContext): Change[] {
-  const { dialect, bookkeeping, load } = context;
-  const landed = load.inputs.find((input) => input.landed?.recordsMarks);
-  const work = landed ? new WorkTable(dialect, bookkeeping, load, landed) : context.work;
-  const [record, identity] = [markOf(context, work, 'record'), markOf(context, work, 'identity')];
+function passOverMarkedRows(context: LoadContext): Change[] {
+  const { dialect, bookkeeping, load, work, fromWork } = context;
+  const repeat = markOf(context, work, 'repeat');
+  if (!repeat) return [];
+  const nth = work.columnFor('copy')?.sql ?? dialect.rowNumber(repeat);
+  const counted = `SELECT ${context.rowId} AS row_id, ${repeat} AS mark, ${nth} AS nth ${fromWork} WHERE ${repeat} IS NOT NULL`;
+  const delivered = wasDelivered(bookkeeping, load.stateKey, 'picked.mark', 'picked.nth');
+  return [{ sql: context.judge('repeated', `${PENDING} AND ${delivered}`, counted), counts: 'repeated' }];
+}
+
+/** The count of a `tie` must fall when a row goes, or the next new row with that cursor would pass for an edit. */
+function forgetMarks(context: LoadContext, work: WorkTable): Change[] {
+  const { bookkeeping, load } = context;
+  const all = `DELETE FROM ${bookkeeping.table('_millrace_seen')} WHERE ${bookkeeping.keyIs(load.stateKey)}`;
+  if (load.oldMarks === 'drop') return [{ sql: all }];
+  const [tie, record] = [markOf(context, work, 'tie'), markOf(context, work, 'record')];
+  if (!tie || !record) return [];
+  const found = `row_hash IN (SELECT ${tie} FROM ${work.name} w WHERE ${record} IS NOT NULL)`;
+  return [{ sql: `${all} AND ${load.oldMarks === 'recount' ? 'row_count < 0' : found}` }];
+}
+
+function recordMarks(context: LoadContext, work: WorkTable): Change[] {
+  const { bookkeeping, load } = context;
+  const record = markOf(context, work, 'record');
   if (!record) return [];
-  const insert = (mark: string, copies: string): Change => {
-    const found = `SELECT ${mark} AS mark, ${copies} AS copies FROM ${work.name} w WHERE ${record} IS NOT NULL GROUP BY ${mark}`;
+  const insert = (found: string, mayExist = load.oldMarks !== 'drop'): Change => {
     const isNew = `NOT ${wasDelivered(bookkeeping, load.stateKey, 'found.mark', 'found.copies')}`;
     return {
-      sql: `INSERT INTO ${bookkeeping.table('_millrace_seen')} SELECT ${bookkeeping.keyValues(load.stateKey)}, mark, copies FROM (${found}) found${load.oldMarks === 'keep' ? ` WHERE ${isNew}` : ''}`,
+      sql: `INSERT INTO ${bookkeeping.table('_millrace_seen')} SELECT ${bookkeeping.keyValues(load.stateKey)}, mark, copies FROM (${found}) found${mayExist ? ` WHERE ${isNew}` : ''}`,
     };
   };
-  const copy = work.columnFor('copy')?.sql;
+  const groups = (mark: string, sign = ''): string =>
+    `SELECT mark, ${sign}sum(copies) AS copies FROM (${contentsOf(work, mark, record)}) c GROUP BY mark`;
+  const [identity, tie] = [markOf(context, work, 'identity'), markOf(context, work, 'tie')];
   return [
-    insert(record, copy === undefined ? 'count(*)' : `max(${copy})`),
-    ...(identity ? [insert(identity, 'count(*)')] : []),
+    insert(
+      `SELECT ${record} AS mark, ${copiesIn(work)} AS copies FROM ${work.name} w WHERE ${record} IS NOT NULL GROUP BY ${record}`,
+    ),
+    ...(identity ? [insert(groups(identity))] : []),
+    ...(tie ? [insert(groups(tie, '-'), false)] : []),
   ];
 }
 
-function markOf({ dialect }: LoadContext, work: WorkTable, role: 'repeat' | 'record' | 'identity'): string | undefined {
-  const mark = work.columnFor(role);
-  return mark && dialect.comparable(mark.sql, mark.column);
-}
-
 /** Whether earlier runs have delivered at least `count` rows with this mark. */
-export function wasDelivered(bookkeeping: Bookkeeping, key: StateKey, mark: string, count: string): string {
+export function wasDelivered(
+  bookkeeping: Bookkeeping,
+  key: StateKey,
+  mark: string,
+  count: string,
+  operator = '>=',
+): string {
   const seen = bookkeeping.table('_millrace_seen');
-  return `EXISTS (SELECT 1 FROM ${seen} WHERE ${bookkeeping.keyIs(key)} AND row_hash = ${mark} AND row_count >= ${count})`;
+  return `EXISTS (SELECT 1 FROM ${seen} WHERE ${bookkeeping.keyIs(key)} AND row_hash = ${mark} AND row_count ${operator} ${count})`;
 }

@@ -1,4 +1,12 @@
-import { isIdempotent, isNumber, isTemporal, MillraceError, showTableName } from '#model';
+import {
+  ambiguousEdit,
+  hasPreciseCursor,
+  isIdempotent,
+  isNumber,
+  isTemporal,
+  MillraceError,
+  showTableName,
+} from '#model';
 import { flagIsNot } from './absent-rows.js';
 import { type LoadContext, PENDING } from './load-context.js';
 import type { Change, Check, LoadStatement } from './statement.js';
@@ -8,7 +16,8 @@ import { isCurrent } from './versions.js';
 export function passOverPresentRows(context: LoadContext): LoadStatement[] {
   const { dialect, load, work, fromWork } = context;
   const unrecorded = work.columnFor('unrecorded')?.sql;
-  const doubtful = load.recognition?.rows === 'all' ? '1 = 1' : unrecorded && `${unrecorded} IS NOT NULL`;
+  const isAll = load.recognition?.rows === 'all';
+  const doubtful = isAll ? '1 = 1' : unrecorded && `${unrecorded} IS NOT NULL`;
   if (doubtful === undefined) return [];
   const passOver = (where: string, picked?: string): Change[] => [
     {
@@ -21,11 +30,21 @@ export function passOverPresentRows(context: LoadContext): LoadStatement[] {
   if (load.recognition) {
     if (isNewTable) return [];
     const { columns, identity, cursor } = load.recognition;
+    const byCursor = (names: string[]): LoadStatement[] => {
+      if (isAll) return [refuseAmbiguousRows(context, withPresentCopies(context, doubtful, names))];
+      // Rows with no cursor come and go as they get one, so their count tells nothing.
+      const ordered = `${doubtful} AND ${work.columnFor('cursor')?.sql ?? '1'} IS NOT NULL`;
+      const counted = withPresentCopies(context, ordered, names);
+      const isEdited = `picked.copies = picked.present${hasPreciseCursor(work.input) ? '' : ' AND picked.copies = 1'}`;
+      const when = dialect.anyRowOf(`SELECT 1 ${fromWork} WHERE ${PENDING} AND ${ordered}`);
+      const refusal = { ...refuseAmbiguousRows(context, counted), fault: ambiguousEdit };
+      return [{ when, statements: [...passOver(isEdited, counted), refusal] }];
+    };
     return [
       ...passOver('picked.nth <= picked.present', withPresentCopies(context, doubtful, columns)),
       // While no more rows share an identity than the target has, one that differs was edited, and is not new.
       ...(identity ? passOver('picked.copies <= picked.present', withPresentCopies(context, doubtful, identity)) : []),
-      ...(cursor ? [refuseAmbiguousRows(context, withPresentCopies(context, doubtful, cursor))] : []),
+      ...(cursor ? byCursor(cursor) : []),
     ];
   }
   const buildsOnTarget = load.transform.some(({ expression = [] }) =>

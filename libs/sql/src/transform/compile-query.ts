@@ -108,7 +108,7 @@ class QueryCompiler {
       const at = input.columns.findIndex(({ role }) => role === wanted);
       return at < 0 ? undefined : dialect.comparable(itemAt(values, at), itemAt(input.columns, at));
     };
-    const [repeat, identity, unrecorded] = ['repeat', 'identity', 'unrecorded'].map(markOf);
+    const [repeat, identity, tie, unrecorded] = ['repeat', 'identity', 'tie', 'unrecorded'].map(markOf);
     if (!unseenBy) return `(${select} FROM ${table} w)`;
     // Totals do not show which rows are in them, so one that may be is not added again.
     const isNew = [unrecorded === undefined ? '1 = 1' : `${unrecorded} IS NULL`];
@@ -118,6 +118,10 @@ class QueryCompiler {
     if (identity !== undefined) {
       counts.push(`${identity} AS identity_mark`, `count(*) OVER (PARTITION BY ${identity}) AS copies`);
       isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.identity_mark', 'w.copies')}`);
+    }
+    if (tie !== undefined) {
+      counts.push(`${tie} AS tie_mark`, `count(*) OVER (PARTITION BY ${tie}) AS ties`);
+      isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.tie_mark', '-w.ties', '=')}`);
     }
     return `(${select} FROM (SELECT w.*, ${counts.join(', ')} FROM ${table} w) w WHERE ${isNew.join(' AND ')})`;
   }

@@ -79,7 +79,8 @@ export class LoadedFiles {
     throw new MillraceError(
       'source_changed',
       `the target must be loaded again, but ${gone.at(-1)}${gone.length > 1 ? ` and ${gone.length - 1} more are` : ' is'} no longer there; ` +
-        'put back the files whose rows it lacks, and use "millrace state reset" to load those that are there',
+        'put back the files whose rows it lacks, and use "millrace state reset" to load those that are there; ' +
+        'if a join asks for this because another of its entries has changed, you can set options.detectJoinedChanges to false instead',
     );
   }
 

@@ -159,6 +159,14 @@ export class FileLoad {
       const remedy = `set fileMode: ${mode} to add to them there, or start over with recreateTarget`;
       throw new MillraceError('invalid_config', `the table's rows are in ${where}; ${remedy}`);
     }
+    const hasLostPosition = load.nextState.position && !stateIn(manifest, load.stateKey.mapping)?.position;
+    if (hasLostPosition && !manifest.columns && !this.empties && parts?.length) {
+      throw new MillraceError(
+        'source_changed',
+        `${table.folder}/ has parts but no manifest in _millrace/, so they could be written twice; ` +
+          'give the cursor of its last row to "millrace state set", or write it anew with --recreate-target',
+      );
+    }
     const isGone = !manifest.columns || (!hasFile && !parts);
     const { tableChange } = load;
     if (isGone && tableChange.kind === 'alter') {

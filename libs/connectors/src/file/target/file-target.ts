@@ -41,6 +41,7 @@ export class FileTarget extends ManifestStore implements Target {
         isEmpty: !exists || manifest.isEmpty,
         constraints: {},
         fileFormat: settings.format,
+        hasTypedParts: settings.format === 'parquet' && settings.fileMode !== 'append',
         states: manifest.states.map((state) => ({ ...state, marks: undefined })),
         // A run whose file is not yet in place has to go on, and its commit then only finishes that.
         committed: pending ? null : resultIn(manifest, runId),

@@ -69,12 +69,16 @@ export class BulkLoad {
   }
 
   /** Says what stays of a failed run. */
-  explainFault(error: unknown): MillraceError {
+  explainFault(error: unknown, keepsState: boolean): MillraceError {
     const fault = MillraceError.from(error);
     if (this.jobs.length === 0) return fault;
+    const advice =
+      this.operation === 'insert' && !keepsState
+        ? '; without "state.path" a new run would insert those records again, so delete them first'
+        : '';
     return new MillraceError(
       fault.code,
-      `${fault.message} (what these jobs wrote stays in Salesforce: ${this.jobs.join(', ')})`,
+      `${fault.message} (what these jobs wrote stays in Salesforce: ${this.jobs.join(', ')}${advice})`,
     );
   }
 

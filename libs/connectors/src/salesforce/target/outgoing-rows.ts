@@ -49,7 +49,7 @@ export class OutgoingRows {
   /** Counts the rows, and logs those that cannot be sent. */
   async judge(rejects: RejectLog): Promise<void> {
     if (this.key && !this.load.key.unique) await this.findWinners(this.key);
-    const tally = new MarkTally(this.load, this.delivered);
+    const tally = await this.newTally();
     for await (const [fields, row] of this.rows()) {
       if (!tally.isNew(fields)) continue;
       this.read++;
@@ -61,11 +61,17 @@ export class OutgoingRows {
   }
 
   async *toSend(): AsyncGenerator<string[]> {
-    const tally = new MarkTally(this.load, this.delivered);
+    const tally = await this.newTally();
     for await (const [fields, row] of this.rows()) {
       if (tally.isNew(fields) && this.verdictOn(fields, row) === 'send')
         yield valuesToSend(fields, this.columns, this.operation);
     }
+  }
+
+  private async newTally(): Promise<MarkTally> {
+    const tally = new MarkTally(this.load, this.delivered);
+    if (tally.hasIdentities) for await (const [fields] of this.rows()) tally.countIdentity(fields);
+    return tally;
   }
 
   /** Rows that were delivered before compete too, so that a late one does not overwrite a newer. */

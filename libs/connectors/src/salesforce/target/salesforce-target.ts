@@ -166,7 +166,7 @@ export class SalesforceTarget implements Target {
       }
       return result;
     } catch (error) {
-      throw bulk.explainFault(error);
+      throw bulk.explainFault(error, store !== undefined);
     } finally {
       await scratch.remove();
     }

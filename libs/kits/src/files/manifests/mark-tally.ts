@@ -1,6 +1,9 @@
-import { isIdempotent, itemAt, type LoadPlan, type ReadColumn } from '#model';
+import { ambiguousEdit, hasPreciseCursor, isIdempotent, itemAt, type LoadPlan, type ReadColumn } from '#model';
 import type { Fields } from '#staging';
 import type { Marks } from './manifest.js';
+
+/** For each identity or cursor value, how many copies there are of each row that has it. */
+type Groups = Map<string, Map<string, number>>;
 
 /** Tells new rows from those that an earlier run delivered. Of three identical ones after two, one is new. */
 export class MarkTally {
@@ -8,8 +11,11 @@ export class MarkTally {
   readonly places: number[];
   private readonly repeated = new Map<string, number>();
   private readonly recorded = new Map<string, number>();
-  private readonly identities = new Map<string, number>();
-  private readonly at: Record<'repeat' | 'record' | 'identity' | 'unrecorded' | 'copy', number>;
+  private readonly repeatedGroups: Groups = new Map();
+  private readonly recordedGroups: Groups = new Map();
+  private edited?: Set<string>;
+  private readonly groupsByCursor: boolean;
+  private readonly at: Record<'repeat' | 'record' | 'group' | 'unrecorded' | 'copy', number>;
 
   constructor(
     private readonly load: LoadPlan,
@@ -17,10 +23,11 @@ export class MarkTally {
   ) {
     const { columns } = itemAt(load.inputs, 0);
     const indexOf = (wanted: ReadColumn['role']): number => columns.findIndex(({ role }) => role === wanted);
+    this.groupsByCursor = indexOf('tie') >= 0;
     this.at = {
       repeat: indexOf('repeat'),
       record: indexOf('record'),
-      identity: indexOf('identity'),
+      group: indexOf(this.groupsByCursor ? 'tie' : 'identity'),
       unrecorded: indexOf('unrecorded'),
       copy: indexOf('copy'),
     };
@@ -29,33 +36,60 @@ export class MarkTally {
 
   /** Whether `countIdentity` has any use. */
   get hasIdentities(): boolean {
-    return this.at.identity >= 0 && this.at.repeat >= 0;
+    return this.at.group >= 0 && this.at.repeat >= 0;
   }
 
   /** Once this has seen every row, `isNew` can tell one that was edited from a new one. */
   countIdentity(fields: Fields): void {
-    const identity = fields[this.at.identity];
-    if (identity && fields[this.at.repeat]) count(this.identities, identity, 0);
+    this.countInGroup(this.repeatedGroups, fields, fields[this.at.repeat]);
   }
 
-  /** Must see each row that has a mark, once. */
+  /** Must see each row that has a mark, once. Fails if edited rows cannot be told from new ones. */
   isNew(fields: Fields): boolean {
-    const { at, recorded } = this;
+    const { at } = this;
     const [repeat, record, copy] = [fields[at.repeat], fields[at.record], Number(fields[at.copy] ?? 0)];
-    const identity = fields[at.identity];
-    if (record) count(recorded, record, copy);
-    if (record && identity) count(recorded, identity, 0);
+    if (record) count(this.recorded, record, copy);
+    this.countInGroup(this.recordedGroups, fields, record);
     // These targets cannot look at the rows that they have, so one that may be among them is not inserted again.
     if (fields[at.unrecorded] && !isIdempotent(this.load.rules)) return false;
-    if (identity && (this.identities.get(identity) ?? Infinity) <= (this.delivered[identity] ?? 0)) return false;
+    if ((this.edited ??= this.editedGroups()).has(fields[at.group] ?? '')) return false;
     return !repeat || (copy || count(this.repeated, repeat, 0)) > (this.delivered[repeat] ?? 0);
   }
 
   /** What the next run must know. */
   marks(): Marks {
-    const marks = this.load.oldMarks === 'keep' ? { ...this.delivered } : {};
+    const { oldMarks } = this.load;
+    const old = oldMarks === 'drop' ? [] : Object.entries(this.delivered);
+    const marks = Object.fromEntries(old.filter(([, copies]) => oldMarks === 'keep' || copies > 0));
     for (const [mark, copies] of this.recorded) marks[mark] = Math.max(copies, marks[mark] ?? 0);
+    for (const [mark, contents] of this.recordedGroups) {
+      const copies = sum([...contents.values()]);
+      marks[mark] = this.groupsByCursor ? -copies : Math.max(copies, marks[mark] ?? 0);
+    }
     return marks;
+  }
+
+  private countInGroup(groups: Groups, fields: Fields, content?: string | null): void {
+    const group = fields[this.at.group];
+    if (!group || !content) return;
+    const contents = groups.get(group) ?? new Map<string, number>();
+    if (contents.size === 0) groups.set(detached(group), contents);
+    count(contents, content, Number(fields[this.at.copy] ?? 0));
+  }
+
+  /** By the rule of `passOverEditedRows`, which does this in a database. */
+  private editedGroups(): Set<string> {
+    const edited = new Set<string>();
+    const isPrecise = hasPreciseCursor(itemAt(this.load.inputs, 0));
+    for (const [mark, contents] of this.repeatedGroups) {
+      const [copies, delivered] = [sum([...contents.values()]), Math.abs(this.delivered[mark] ?? 0)];
+      const known = sum([...contents].map(([content, found]) => Math.min(found, this.delivered[content] ?? 0)));
+      if (known >= copies || known >= delivered) continue;
+      const isEdited = this.groupsByCursor ? copies === delivered && (isPrecise || copies === 1) : copies <= delivered;
+      if (!isEdited) throw ambiguousEdit();
+      edited.add(mark);
+    }
+    return edited;
   }
 }
 
@@ -63,7 +97,15 @@ export class MarkTally {
 function count(counts: Map<string, number>, mark: string, copy: number): number {
   const before = counts.get(mark);
   const now = copy > 0 ? Math.max(copy, before ?? 0) : (before ?? 0) + 1;
-  // A copy of the text, since a slice of a chunk would keep all of that in memory.
-  counts.set(before === undefined ? Buffer.from(mark).toString() : mark, now);
+  counts.set(before === undefined ? detached(mark) : mark, now);
   return now;
+}
+
+/** A copy of the text, since a slice of a chunk would keep all of that in memory. */
+function detached(text: string): string {
+  return Buffer.from(text).toString();
+}
+
+function sum(numbers: number[]): number {
+  return numbers.reduce((total, number) => total + number, 0);
 }

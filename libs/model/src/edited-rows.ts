@@ -1,0 +1,15 @@
+import { MillraceError } from './error.js';
+import type { LoadInput } from './plan.js';
+
+/** Whether a row with the cursor value of one that has gone can be taken for that row. A new row of one day cannot. */
+export function hasPreciseCursor({ columns }: LoadInput): boolean {
+  return columns.some(({ role, type }) => role === 'cursor' && ['timestamp', 'timestamptz'].includes(type.kind));
+}
+
+export function ambiguousEdit(): MillraceError {
+  return new MillraceError(
+    'source_changed',
+    'rows that were loaded have changed or gone, other rows have their cursor value, and nothing tells whether those are edited or new; ' +
+      'set "key" to the columns that identify a row and run "millrace state reset", or, if the source still has every row that you need, run with --recreate-target',
+  );
+}
