@@ -1,6 +1,6 @@
 import { connectors } from '#connectors';
-import { expandMapping, runSetLocally } from '#engine';
-import type { Mapping, Run, RunOptions } from '#model';
+import { coordinateRuns, expandMapping, LocalHost, newRunId } from '#engine';
+import { itemAt, type Mapping, type Run, type RunOptions } from '#model';
 import { openStaging } from '#staging';
 import { tempFolder } from '#testing';
 import type { Route, Settings } from './route.js';
@@ -19,14 +19,18 @@ export function tablesOf(route: Route, { source, target, ...settings }: Settings
 export async function attemptTogether(route: Route, mappings: Mapping[], options?: RunOptions): Promise<Run[]> {
   const runs: Run[] = [];
   const control = { cancel: new AbortController().signal, onProgress: () => undefined, onRetry: () => undefined };
-  await runSetLocally(
-    mappings.map((mapping, index) => ({
-      definition: { mapping, connections: route.configs, options },
-      control,
-      onEnded: ([run]) => void (run && (runs[index] = run)),
-    })),
+  const host = new LocalHost(
     { connectors, staging: await openStaging(await tempFolder()), concurrency: 4, lockPatienceMs: 30_000 },
+    {
+      controlOf: () => Promise.resolve(control),
+      onEnded: (run, mapping) => void (runs[mappings.indexOf(mapping)] = run),
+    },
   );
+  const begun = await host.begin(
+    mappings.map((mapping) => ({ id: newRunId(), mapping, connections: route.configs, options })),
+  );
+  const endings = coordinateRuns(begun, host.environment);
+  await Promise.all(endings.map(async (ending, index) => itemAt(begun, index).end(await ending)));
   return runs;
 }
 

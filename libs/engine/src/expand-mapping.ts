@@ -1,13 +1,17 @@
 import {
   isWildcard,
+  itemAt,
+  listsBy,
   type Mapping,
   mappingsOfTables,
   MillraceError,
   parseTableName,
   runnable,
   suggestion,
-  tablesMatching,
+  type TableName,
+  tablesNamed,
   withFileTarget,
+  withoutExcluded,
   type WrittenMapping,
 } from '#model';
 import { listTables } from './browsing/browse.js';
@@ -26,16 +30,30 @@ export async function expandMapping(
   const { connection, table = '', schema: givenSchema } = mapping.source;
   const isFolder = connections.isFolder(connection);
   if (!isWildcard(mapping)) return [isFolder ? withFileTarget(mapping) : mapping];
-  const { schema, name: pattern } = isFolder ? { name: table } : parseTableName(table, givenSchema);
-  const candidates = (await listTables(connection, connections, schema, mapping.source.file)).filter(
-    ({ kind, inDefaultSchema }) => kind === 'table' && (schema !== undefined || inDefaultSchema),
+  const pattern: TableName = isFolder ? { name: table } : parseTableName(table, givenSchema);
+  const listed = (await listTables(connection, connections, pattern.schema, mapping.source.file)).filter(
+    ({ inDefaultSchema }) => pattern.schema !== undefined || inDefaultSchema,
   );
-  const mappings = mappingsOfTables(mapping, tablesMatching(pattern, candidates));
+  const matching = [...listsBy(listed, ({ schema }) => schema).values()].flatMap((own) =>
+    tablesNamed(pattern.name, own),
+  );
+  const taken = matching.filter(({ kind }) => kind === 'table' || mapping.source.views);
+  // With "views: false" the user has said that they are not wanted.
+  const views = mapping.source.views === undefined ? matching.filter(({ kind }) => kind === 'view') : [];
+  const notice = viewsNotice(mapping, withoutExcluded(mapping, views).length);
+  if (taken.length === 0 && notice) throw new MillraceError('not_found', `no table matches "${table}"; ${notice}`);
+  const mappings = mappingsOfTables(mapping, pattern, taken);
+  if (name === mapping.name && notice) return mappings.with(0, { ...itemAt(mappings, 0), notice });
   if (name === mapping.name) return mappings;
   const found = mappings.find((concrete) => concrete.name === name);
   if (found) return [found];
   const names = mappings.map((concrete) => concrete.name);
   throw new MillraceError('invalid_config', `there is no mapping "${name}" among its tables${suggestion(name, names)}`);
+}
+
+function viewsNotice({ name }: Mapping, views: number): string | undefined {
+  if (views === 0) return undefined;
+  return `"${name}" passed over ${views} ${views === 1 ? 'view' : 'views'}; set source.views to true to load views too`;
 }
 
 /** The names under which a mapping that answers to `name` may have been written, longest first. */

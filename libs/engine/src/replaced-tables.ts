@@ -46,8 +46,13 @@ function readsSameTable({ source: a }: Mapping, { source: b }: Mapping): boolean
 /** For two destinations with one target table. */
 function whyRivals(a: Mapping, b: Mapping): string | undefined {
   const table = showTableName(targetTableOf(b));
+  const bothHaveOrigins = a.target.originColumn !== undefined && a.target.originColumn === b.target.originColumn;
+  if (bothHaveOrigins && !readsSameTable(a, b)) return undefined;
+  // Two mappings of one source table have one origin, which then keeps nothing apart.
+  const scopeOf = ({ target }: Mapping): string | undefined =>
+    target.scope?.trim() ?? (bothHaveOrigins ? undefined : target.originColumn);
   if (removesOtherRows(a) && removesOtherRows(b)) {
-    const [scope, otherScope] = [a.target.scope?.trim(), b.target.scope?.trim()];
+    const [scope, otherScope] = [scopeOf(a), scopeOf(b)];
     if (scope !== undefined && otherScope !== undefined && scope !== otherScope) return undefined;
     return (
       `"${a.name}" and "${b.name}" both replace the rows of ${table}, so each would remove the other's; ` +
@@ -55,7 +60,7 @@ function whyRivals(a: Mapping, b: Mapping): string | undefined {
     );
   }
   const [remover, adder] = removesOtherRows(a) ? [a, b] : [b, a];
-  if (!removesOtherRows(remover) || remover.target.scope !== undefined) return undefined;
+  if (!removesOtherRows(remover) || scopeOf(remover) !== undefined) return undefined;
   // A load that reads everything brings its rows back with its next run.
   if (!keepsPosition(adder) || onlyRemoves(rulesOf(adder)) || adder.templates?.apply) return undefined;
   const filtersOf = ({ source, filter }: Mapping): string => [source.filter, filter].join('');

@@ -1,6 +1,7 @@
 import {
   destinationsOf,
   isWildcard,
+  listsBy,
   type Mapping,
   runnable,
   showTableName,
@@ -26,6 +27,7 @@ export class TargetTables {
   private readonly byTable = new Map<string, Mapping[]>();
   private readonly wildcards: Mapping[] = [];
   private readonly expansions = new Map<Mapping, Promise<Mapping[]>>();
+  private readonly tablesOfWildcards = new Map<Mapping, Map<string, Mapping[]>>();
   private readonly places = new Map<string, Promise<Place | undefined>>();
 
   /** With `offline` it never connects, and so knows only the plain mappings that spell a table alike. */
@@ -64,7 +66,9 @@ export class TargetTables {
   async sharing(own: Mapping, matters: (other: Mapping) => boolean): Promise<Mapping[]> {
     const candidates = [...(this.byTable.get(bareNameOf(own)) ?? [])];
     for (const wildcard of this.wildcards.filter((one) => this.mayReach(one, own))) {
-      candidates.push(...(await this.expand(wildcard)).filter((other) => bareNameOf(other) === bareNameOf(own)));
+      const byName = this.tablesOfWildcards.get(wildcard) ?? listsBy(await this.expand(wildcard), bareNameOf);
+      this.tablesOfWildcards.set(wildcard, byName);
+      candidates.push(...(byName.get(bareNameOf(own)) ?? []));
     }
     const found: Mapping[] = [];
     for (const other of candidates) {
@@ -79,7 +83,7 @@ export class TargetTables {
 
   private mayReach(wildcard: Mapping, own: Mapping): boolean {
     // A wildcard makes sure by itself that no two of its tables have one target.
-    if (own.name === `${wildcard.name}.${own.source.table}`) return false;
+    if (own.wildcard === wildcard.name) return false;
     const targets = [...destinationsOf(wildcard), ...(wildcard.overrides ?? [])].map(
       ({ target }) => target?.connection,
     );

@@ -82,6 +82,7 @@ export interface SqlReader {
   callsIn(sql: string, functions: string[]): { start: number; end: number }[];
   enclose(sql: string): string;
   identifier(name: string): string;
+  literal(text: string): string;
 }
 
 export function referencesIn(expression: Expression): ColumnReference[] {

@@ -62,6 +62,8 @@ export interface SnapshotReader {
 
 /** For `millrace browse` and the console. */
 export interface TableBrowser {
+  /** From a database: the text as a constant in its SQL. */
+  literal?(text: string): string;
   /** Rows to show to users, as CSV that is cut anywhere, with the columns that `describe` gives. */
   scan(request: ScanRequest): AsyncIterable<Uint8Array>;
   /** From a source of files: the table that each falls into with these settings. Opens none. */

@@ -34,6 +34,10 @@ export interface SourceRecord {
   cursor?: string;
 }
 
+export function isSameSource(a: SourceRecord | undefined, b: SourceRecord | undefined): boolean {
+  return a !== undefined && a.identity === b?.identity && a.address === b.address;
+}
+
 /** The names under which a mapping's slot and publication were made. They stay when the mapping is renamed. */
 export interface FeedRecord extends FeedUse {
   /** The source's connection. */
@@ -67,6 +71,8 @@ export interface StateContent {
   fingerprint: string | null;
   source?: SourceRecord;
   feed?: FeedRecord;
+  /** What its rows have in the target's origin column. */
+  originValue?: string;
   /** The columns that the last run read, under the names that it gave them. */
   columns: Column[] | null;
   /** Those that only earlier runs read, to compare with if they return. */

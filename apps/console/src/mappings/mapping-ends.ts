@@ -29,7 +29,7 @@ export function targetsOf(mapping: Fields): End[] {
 }
 
 export function isWildcard(mapping: Fields): boolean {
-  return textIn(mapping, 'source.table')?.includes('*') ?? false;
+  return ['source.schema', 'source.table'].some((path) => textIn(mapping, path)?.includes('*'));
 }
 
 export function loadOf(mapping: Fields, { fields }: End): string {

@@ -44,7 +44,10 @@ export class MysqlCatalog implements Catalog {
 
   async ownSchemas(): Promise<string[]> {
     const current = await this.searchPath();
-    if (current.length > 0) return current;
+    return current.length > 0 ? current : this.userSchemas();
+  }
+
+  async userSchemas(): Promise<string[]> {
     return (await this.schemas()).filter((schema) => !['mysql', 'performance_schema', 'sys'].includes(schema));
   }
 

@@ -1,18 +1,11 @@
-import {
-  type Column,
-  type ColumnType,
-  itemAt,
-  type ListedTable,
-  type TableName,
-  type TableVersion,
-  TEXT,
-} from '#model';
+import { type Column, type ColumnType, itemAt, type TableName, type TableVersion, TEXT } from '#model';
 import type { Row } from '#sql';
 import {
   beginsWithAny,
   type Catalog,
   groupConstraints,
   queryTexts,
+  type SchemaRelation,
   type TableAccess,
   type TableKeys,
 } from '#kits/database/session';
@@ -83,25 +76,22 @@ export class PostgresCatalog implements Catalog {
   }
 
   /** Without partitions, whose rows their parent has. */
-  async relations(schema: string): Promise<Pick<ListedTable, 'name' | 'kind' | 'descendants'>[]> {
+  async relationsIn(schemas: string[]): Promise<SchemaRelation[]> {
+    const listed = schemas.map((schema) => dialect.text(dialect.literal(schema)));
     const rows = await this.session.query(
-      `SELECT relname, relkind IN ('v', 'm') FROM ${TABLES} WHERE nspname = ${dialect.text(dialect.literal(schema))} AND NOT relispartition`,
-    );
-    const inheriting = await this.session.query(
       `WITH RECURSIVE family (ancestor, child) AS (
-         SELECT relname, inhrelid FROM ${TABLES} JOIN pg_inherits ON inhparent = c.oid
-         WHERE nspname = ${dialect.text(dialect.literal(schema))} AND relkind = 'r'
+         SELECT c.oid, inhrelid FROM pg_class c JOIN pg_inherits ON inhparent = c.oid WHERE relkind = 'r'
          UNION SELECT ancestor, inhrelid FROM family JOIN pg_inherits ON inhparent = child)
-       SELECT ancestor, json_agg(json_build_object('schema', nspname, 'name', relname) ORDER BY nspname, relname)
-       FROM ${TABLES} JOIN family ON child = c.oid GROUP BY ancestor`,
+       SELECT nspname, relname, relkind IN ('v', 'm'), descendants FROM ${TABLES} LEFT JOIN (
+         SELECT ancestor, json_agg(json_build_object('schema', nspname, 'name', relname) ORDER BY nspname, relname) AS descendants
+         FROM ${TABLES} JOIN family ON child = c.oid GROUP BY ancestor) inherited ON ancestor = c.oid
+       WHERE ${dialect.isAmong('nspname', listed)} AND NOT relispartition`,
     );
-    const descendants = new Map(
-      inheriting.map(([name, list]) => [name, JSON.parse(String(list)) as Required<TableName>[]]),
-    );
-    return rows.map(([name, isView]) => ({
+    return rows.map(([schema, name, isView, descendants]) => ({
+      schema: String(schema),
       name: String(name),
       kind: isView === 't' ? 'view' : 'table',
-      ...(descendants.has(name) && { descendants: descendants.get(name) }),
+      ...(descendants && { descendants: JSON.parse(descendants) as Required<TableName>[] }),
     }));
   }
 

@@ -25,6 +25,7 @@ import {
 import type { Destination } from './destination.js';
 import { refuseHiddenTargetRows } from './hidden-rows.js';
 import { whenIdle } from './idle-load.js';
+import { refuseOrigin } from './origin-column.js';
 import type { PlanDraft } from './plan-draft.js';
 import type { PlanFacts } from './plan-facts.js';
 import { planWarnings } from './plan-warnings.js';
@@ -44,6 +45,9 @@ export function planLoad(facts: PlanFacts, destination: Destination, read: numbe
         'not_found',
         `table ${showTableName(target.table)} does not exist, so there is nothing to delete from`,
       );
+    }
+    if (mapping.target.originColumn !== undefined && !mapping.origin) {
+      refuseOrigin('needs a plain copy of a table, and not one that an earlier mapping of the workflow loads');
     }
     const layout = new TargetLayout(facts);
     const built = { destination: index, ...buildLoad(facts, layout, { read, workTable: draft.workTable() }) };
@@ -83,6 +87,7 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
       fingerprint,
       source: state.source,
       feed: state.feed,
+      originValue: mapping.origin?.value,
       columns: layout.remembered,
       formerColumns: layout.former,
       position: read.position,
@@ -118,6 +123,7 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
     recognition: recognition(facts, layout),
     failIfEmpty: !keepsPosition(mapping) && mapping.options?.failOnEmptySource === true,
     wildcard: mapping.wildcard,
+    origin: mapping.origin?.value,
     batchSize: mapping.options?.batchSize,
     replaces: loadTypeOf(mapping).replaces,
     file: mapping.target.file,
@@ -209,7 +215,7 @@ function indexOf(
   { columns, unique }: LoadKey,
 ): TableIndex | null {
   const rules = rulesOf(mapping);
-  const mirrorsKey = replacesRows(mapping) && unique && mapping.target.scope === undefined;
+  const mirrorsKey = replacesRows(mapping) && unique && mapping.target.scope === mapping.origin?.ownRows;
   // Whole rows may be too long for an index.
   const wholeRows = mapping.load === 'match' && columns.length === projection.columns.length && !unique;
   if (wholeRows || !(matchesKeys(rules) || mirrorsKey)) return null;
@@ -223,7 +229,7 @@ function indexOf(
 function emptying(facts: PlanFacts, layout: TargetLayout): Emptying | null {
   const { mapping, options, read } = facts;
   const { refreshBy = 'truncate', beforeLoad = 'keep', disableTargetDdl } = mapping.options ?? {};
-  const scope = options.truncateTarget ? undefined : mapping.target.scope;
+  const scope = options.truncateTarget ? mapping.origin?.ownRows : mapping.target.scope;
   if (options.truncateTarget || beforeLoad !== 'keep' || replacesRows(mapping)) {
     const truncates =
       (beforeLoad === 'keep' ? refreshBy : beforeLoad) === 'truncate' && !disableTargetDdl && scope === undefined;

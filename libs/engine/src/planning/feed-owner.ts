@@ -35,7 +35,7 @@ export function newFeedOf(mapping: Mapping, targetId: string): FeedRecord {
   const table =
     wildcard === undefined
       ? showTableName(targetTableOf(mapping)).toLowerCase()
-      : (targetTableOf(mapping).schema?.toLowerCase() ?? '');
+      : ((mapping.wildcardSchema ?? targetTableOf(mapping).schema)?.toLowerCase() ?? '');
   const suffix = createHash('sha256').update(table).digest('hex').slice(0, 4) + targetId.slice(0, TARGET_ID_LENGTH);
   return { ...cdc, name: wildcard ?? name, reader: name, suffix, connection: source.connection, target: targetId };
 }

@@ -17,6 +17,7 @@ import { planTransformed } from '../transform/plan-transformed.js';
 import { planLoad } from './build-plan.js';
 import { type Destination, destinationOf, stateToStartFrom } from './destination.js';
 import { withFeed } from './feed-owner.js';
+import { withOrigin, withOriginType } from './origin-column.js';
 import { PlanDraft, type Planned } from './plan-draft.js';
 import { project } from './projection.js';
 import type { Purpose } from './purpose.js';
@@ -90,15 +91,17 @@ async function checkTemplates(plan: Plan, connections: Connections): Promise<voi
   }
 }
 
-async function planCopy(destination: Destination, draft: PlanDraft): Promise<void> {
-  const { mapping, target, stored, options } = destination;
+async function planCopy(given: Destination, draft: PlanDraft): Promise<void> {
+  const { target, stored, options } = given;
   // A comparison wants what has been loaded too.
   const from = draft.purpose === 'verify' ? { ...stored, position: null } : stored;
-  const selection = selectionFor(mapping, target.columns, from, options);
+  const selection = selectionFor(given.mapping, target.columns, from, options);
   // A comparison would call a hidden row extra, and a repair would remove it.
-  if (draft.purpose === 'verify') selection.needsEveryRow = !mapping.source.visibleRowsOnly;
-  const found = await draft.connections.withSource(selection.connection, async (session) => {
+  if (draft.purpose === 'verify') selection.needsEveryRow = !given.mapping.source.visibleRowsOnly;
+  const { destination, ...found } = await draft.connections.withSource(selection.connection, async (session) => {
     const source = await session.describe(selection);
+    const destination = withOrigin(given, source, session);
+    const { mapping } = destination;
     refuseOwnSource(mapping, source, target);
     refusePendingElsewhere(selection, source, draft);
     const fingerprint = fingerprintOf(mapping, source);
@@ -118,7 +121,7 @@ async function planCopy(destination: Destination, draft: PlanDraft): Promise<voi
       })),
       key: projection.key.flatMap(({ sourceColumn }) => sourceColumn ?? []),
     });
-    return { source, fingerprint, state, projection, recognizedBy, read };
+    return { destination, source, fingerprint, state, projection, recognizedBy, read: withOriginType(read, mapping) };
   });
   const index = draft.addRead(selection, found.read, destination);
   planLoad({ ...draft.factsOf(destination), ...found, selection }, destination, index, draft);

@@ -3,7 +3,7 @@ import type { PlanFacts } from './plan-facts.js';
 import type { TargetLayout } from './target-layout.js';
 
 export function planWarnings(facts: PlanFacts, layout: TargetLayout): string[] {
-  const always = [...facts.read.warnings, ...layout.warnings];
+  const always = [...(facts.mapping.notice ? [facts.mapping.notice] : []), ...facts.read.warnings, ...layout.warnings];
   return facts.target.columns ? [...always, ...drift(facts, layout), ...surprises(facts)] : always;
 }
 

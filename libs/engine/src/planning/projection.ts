@@ -38,7 +38,9 @@ export function project(
   loadedBefore: Column[] | null,
 ): Projection {
   const columns = columnsOf(mapping, source.columns, loadedBefore);
-  const key = [...new Set(keyOf(mapping, columns, source, target))];
+  const ownKey = keyOf(mapping, columns, source, target);
+  const origin = columns.filter(({ name }) => mapping.origin && name === mapping.target.originColumn);
+  const key = ownKey.length > 0 ? [...new Set([...origin, ...ownKey])] : [];
   refuseLeaks(mapping, columns, key);
   refuseKeyUnknownToFeed(mapping, key, source.columns);
   return { columns, key };

@@ -94,7 +94,7 @@ export function recognitionOf(
   // Another source may use the same ids and times for other rows.
   if (!cursor || state.fingerprint !== fingerprint) return { columns, rows };
   const key = identityOf(
-    projection.key.map(({ name }) => name),
+    projection.key.map(({ name }) => name).filter((name) => name !== mapping.target.originColumn),
     projection.columns,
   );
   const id = inTarget(({ name }) => key.includes(name));

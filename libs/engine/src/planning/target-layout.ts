@@ -134,7 +134,8 @@ export class TargetLayout {
     const { readBefore } = this;
     const previous =
       readBefore.find(({ name }) => name === column.name) ??
-      readBefore.find(({ name }) => name.toLowerCase() === column.name.toLowerCase());
+      readBefore.find(({ name }) => name.toLowerCase() === column.name.toLowerCase()) ??
+      this.ofOtherOrigin(column.name, wanted);
     // Only a change in the source widens: a target that its owner made narrow stays so, and values must fit it.
     const changed = previous !== undefined && previous.native.name !== wanted.native.name;
     const mayAlter = detectSourceChanges && !disableTargetDdl;
@@ -147,6 +148,14 @@ export class TargetLayout {
       this.warnings.push(`column "${existing.name}" sorts its labels in another order than the source's enum does`);
     }
     return placed;
+  }
+
+  /** The column as another source of a shared table has it, if that differs from this one's. */
+  private ofOtherOrigin(name: string, { native }: Column): Column | undefined {
+    const { mapping, target } = this.facts;
+    return (mapping.origin ? target.states : [])
+      .flatMap(({ columns }) => findByName(name, columns ?? []) ?? [])
+      .find((other) => other.native.name !== native.name);
   }
 
   private newSizedColumn(wanted: Column, inKey: boolean): Column | undefined {

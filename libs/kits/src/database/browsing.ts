@@ -1,42 +1,48 @@
-import { type ListedTable, requireByName, type ScanRequest } from '#model';
+import { fitsPattern, type ListedTable, requireByName, type ScanRequest } from '#model';
 import type { DescribedRelation } from './described-relation.js';
-import type { ReadingSession } from './session.js';
+import type { Catalog, ReadingSession, SchemaRelation } from './session.js';
 
 const SYSTEM_SCHEMA = /^(information_schema|pg_catalog|pg_toast.*|pg_temp_\d+)$/;
 
+/** `wanted` is a schema, or a pattern for those that are not the system's own. */
 export async function listTables(session: ReadingSession, wanted?: string): Promise<ListedTable[]> {
   const { catalog } = session;
-  const all = await catalog.schemas();
-  const schemas =
-    wanted === undefined
-      ? ((await catalog.ownSchemas?.()) ?? all).filter((schema) => !SYSTEM_SCHEMA.test(schema))
-      : [
-          requireByName(
-            'schema',
-            wanted,
-            all.map((name) => ({ name })),
-          ).name,
-        ];
+  const schemas = await schemasFor(catalog, wanted);
   const [defaultSchema] = await catalog.searchPath();
-  const tables: ListedTable[] = [];
-  for (const schema of schemas.sort()) {
-    const relations = await (catalog.relations?.(schema) ?? standardRelations(session, schema));
-    for (const relation of relations.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-      tables.push({ schema, ...relation, inDefaultSchema: schema === defaultSchema });
-    }
-  }
-  return tables;
+  const relations = schemas.length > 0 ? await relationsIn(session, schemas) : [];
+  return relations
+    .sort((a, b) => ((a.schema === b.schema ? a.name < b.name : a.schema < b.schema) ? -1 : 1))
+    .map((relation) => ({ ...relation, inDefaultSchema: relation.schema === defaultSchema }));
 }
 
-async function standardRelations(
-  session: ReadingSession,
-  schema: string,
-): Promise<Pick<ListedTable, 'name' | 'kind'>[]> {
+async function schemasFor(catalog: Catalog, wanted?: string): Promise<string[]> {
+  if (wanted !== undefined && !wanted.includes('*')) {
+    const all = (await catalog.schemas()).map((name) => ({ name }));
+    return [requireByName('schema', wanted, all).name];
+  }
+  const reachable = wanted === undefined ? undefined : await catalog.userSchemas?.();
+  const schemas = reachable ?? (await catalog.ownSchemas?.()) ?? (await catalog.schemas());
+  return schemas.filter((schema) => !SYSTEM_SCHEMA.test(schema) && fitsPattern(schema, wanted ?? '*'));
+}
+
+async function relationsIn(session: ReadingSession, schemas: string[]): Promise<SchemaRelation[]> {
+  const { catalog, dialect } = session;
+  if (catalog.relationsIn) return catalog.relationsIn(schemas);
+  if (catalog.relations) {
+    const found: SchemaRelation[][] = [];
+    for (const schema of schemas) found.push((await catalog.relations(schema)).map((one) => ({ schema, ...one })));
+    return found.flat();
+  }
+  const listed = schemas.map((schema) => dialect.literal(schema));
   const rows = await session.query(
-    `SELECT table_name, table_type FROM information_schema.tables
-     WHERE table_schema = ${session.dialect.literal(schema)} AND table_type <> 'SEQUENCE'`,
+    `SELECT table_schema, table_name, table_type FROM information_schema.tables
+     WHERE ${dialect.isAmong('table_schema', listed)} AND table_type <> 'SEQUENCE'`,
   );
-  return rows.map(([name, type]) => ({ name: String(name), kind: type?.includes('VIEW') ? 'view' : 'table' }));
+  return rows.map(([schema, name, type]) => ({
+    schema: String(schema),
+    name: String(name),
+    kind: type?.includes('VIEW') ? 'view' : 'table',
+  }));
 }
 
 export function scanRows(

@@ -38,6 +38,7 @@ import { checkLanded, requireAllRows } from './landed-tables.js';
 import { OldTable, rollsBackDdl } from './old-table.js';
 import { NO_OUTCOMES, rowCounts, runStatements } from './run-statements.js';
 import type { WritingSession } from './session.js';
+import { refuseDroppingOtherOrigins } from './shared-table.js';
 import { TableDefinition } from './table-definition.js';
 import { qualified } from './table-names.js';
 import { changesTable, TableWatch } from './table-watch.js';
@@ -144,11 +145,13 @@ export class LoadApplier {
       throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
     }
     if (this.keepsOldTable) await this.forgetOldTable();
-    if (load.watch) await this.watch.begin(load, await this.tableColumns());
+    // An earlier load of the table may have altered it since its sample was taken, and has checked that sample.
+    const [first] = this.committing;
+    if (load.watch) await this.watch.begin(load, first === load.stateKey.mapping ? await this.tableColumns() : null);
 
     const change = this.change ?? (await this.pendingChange());
     const contextFor = (structure: TargetStructure): Promise<LoadContext> =>
-      this.context(structure, surroundings, (table) => this.checkWorkTable(table));
+      this.context(structure, change, surroundings, (table) => this.checkWorkTable(table));
     if (change.kind === 'create' && (await mayPromote(this.work, books))) {
       return void (await this.promote(await contextFor(PLAIN_TABLE), change));
     }
@@ -199,7 +202,7 @@ export class LoadApplier {
     const { dialect } = this.session;
     const ddl = compileDdl(dialect, load, load.tableChange);
     const structure = load.tableChange.kind === 'create' ? PLAIN_TABLE : await this.structure(ALONE);
-    const context = await this.context(structure, ALONE, ({ key, input }) =>
+    const context = await this.context(structure, load.tableChange, ALONE, ({ key, input }) =>
       Promise.resolve(key.filter((index) => itemAt(input.columns, index).nullable)),
     );
     const promotes = await mayPromote(work, books);
@@ -257,12 +260,15 @@ export class LoadApplier {
 
   private async context(
     structure: TargetStructure,
+    change: TableChange,
     { awaitsParents }: Surroundings,
     keysWithNulls: (work: WorkTable) => Promise<number[]>,
   ): Promise<LoadContext> {
     const { dialect } = this.session;
     const { runId, instant } = this.plan;
-    const load = mergeInsteadOfEmptying(dialect, this.load, structure);
+    // Another source of a shared table may have made the table that this one planned to make.
+    const planned = this.load.origin === undefined ? this.load : { ...this.load, tableChange: change };
+    const load = mergeInsteadOfEmptying(dialect, planned, structure);
     const work = new WorkTable(dialect, this.books.sql, load, this.work.input);
     return new LoadContext(dialect, this.books.sql, load, work, {
       runId: load.run?.id ?? runId,
@@ -306,9 +312,12 @@ export class LoadApplier {
 
   private async pendingChange(): Promise<TableChange> {
     const columns = await this.tableColumns();
-    const change = pendingChange(this.load, columns);
+    const change = pendingChange(this.session.dialect, this.load, columns);
     if (change.kind !== 'create') return change;
     if (columns) await this.definition.refuseToDropParent();
+    if (columns && this.load.origin !== undefined) {
+      refuseDroppingOtherOrigins(this.load, await this.books.states(this.table), this.committing);
+    }
     if (columns && this.keepsOldTable) await this.oldTable.setAside(this.plan.runId);
     else await this.forgetOldTable(!this.ddlIsInside);
     return change;

@@ -96,7 +96,11 @@ export interface Catalog {
   /** Views too. With `prefixes`, it may leave out those whose names begin with none of them. */
   tables(schema: string, prefixes?: string[]): Promise<string[]>;
   /** Where the standard `information_schema` does not tell tables from views as a user would. */
-  relations?(schema: string): Promise<Pick<ListedTable, 'name' | 'kind' | 'descendants'>[]>;
+  relations?(schema: string): Promise<Pick<ListedTable, 'name' | 'kind'>[]>;
+  /** The same for many schemas at once. */
+  relationsIn?(schemas: string[]): Promise<SchemaRelation[]>;
+  /** Those that a pattern may match, where that is more than `ownSchemas`. */
+  userSchemas?(): Promise<string[]>;
   /** Where `schemas` also has those of other databases. */
   ownSchemas?(): Promise<string[]>;
   /** Null if there is no such table. */
@@ -109,6 +113,8 @@ export interface Catalog {
   /** Where a table's rows and columns are not simply all its own and all readable. */
   access?(table: Required<TableName>): Promise<TableAccess>;
 }
+
+export type SchemaRelation = { schema: string } & Pick<ListedTable, 'name' | 'kind' | 'descendants'>;
 
 export interface TableAccess {
   /** Whether row-level security applies to this login. */

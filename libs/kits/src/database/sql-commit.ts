@@ -12,6 +12,7 @@ import { applyJoinedLoads, compileLoad, type ForeignKey, type JoinedLoad, tableI
 import { stagesOf } from './commit-stages.js';
 import { LoadApplier } from './load-applier.js';
 import { inTransaction, type WritingSession } from './session.js';
+import { refuseSharedOrigins } from './shared-table.js';
 import type { TargetBooks } from './target-books.js';
 
 /** The loads that one transaction applies to a database. */
@@ -100,9 +101,21 @@ export class SqlCommit {
     return results;
   }
 
+  private async checkOrigins(): Promise<void> {
+    const withOrigins = this.appliers.filter(({ load }) => load.origin !== undefined);
+    for (const sharing of listsBy(withOrigins, ({ table }) => tableId(table)).values()) {
+      const { books, table } = itemAt(sharing, 0);
+      refuseSharedOrigins(
+        sharing.map(({ load }) => load),
+        await books.states(table),
+      );
+    }
+  }
+
   private async applyStages(rowsByRead: number[]): Promise<LoadResult[]> {
     const { session, appliers } = this;
     const results = new Map<LoadApplier, LoadResult>();
+    await this.checkOrigins();
     const keys =
       appliers.length > 1 ? await session.foreignKeysAround?.(this.inLockOrder.map(({ table }) => table)) : undefined;
     const keysOf = keys && keysByTable(keys);

@@ -66,6 +66,10 @@ export class SqlSource implements Source {
     return listTables(this.session, schema);
   }
 
+  literal(text: string): string {
+    return this.session.dialect.literal(text);
+  }
+
   async *scan(request: ScanRequest): AsyncGenerator<Uint8Array> {
     yield* scanRows(this.session, await this.relationOf(request.selection), request);
   }

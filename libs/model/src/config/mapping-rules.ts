@@ -1,5 +1,5 @@
 import { CHANGE_FEEDS } from '../load-types.js';
-import { destinationsOf, pathInDestination, runnable } from './destinations.js';
+import { destinationsOf, isTransformed, pathInDestination, runnable } from './destinations.js';
 import { joinProblems } from './join-rules.js';
 import type { WrittenInput } from './mapping-schema.js';
 import {
@@ -49,6 +49,7 @@ function shapeFaults(mapping: WrittenInput): Fault[] {
       'cannot go with "from"',
     ]),
     ['source.exclude', !wildcard && source.exclude, 'needs a * in source.table'],
+    ['source.views', !wildcard && source.views !== undefined, 'needs a * in source.table'],
     ['overrides', !wildcard && overrides, 'needs a * in source.table'],
     ['targets', wildcard && targets, 'cannot go with a * in source.table; write a mapping for each target'],
     ['transformOn', mapping.transformOn && source.transformOn, 'is also set in source'],
@@ -98,6 +99,11 @@ function loadFaults(mapping: MappingInput): Fault[] {
     ],
     ['target', source.query !== undefined && target.table === undefined, 'needs "table", since the source is a query'],
     ['target', source.from && target.table === undefined, 'needs "table", since the source has "from"'],
+    [
+      'target.originColumn',
+      target.originColumn !== undefined && (source.query !== undefined || isTransformed(mapping)),
+      'needs a plain copy of a table; give a query or a transformation a constant column in its key, and a target.scope',
+    ],
     ['templates.load', templates?.load && templates.apply, 'cannot go with templates.apply, which replaces it too'],
     ['templates.reject', templates?.reject && !mapping.rejects, 'needs "rejects"'],
   ];

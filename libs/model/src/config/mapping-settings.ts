@@ -13,8 +13,9 @@ export const sourceSchema = z
   .strictObject({
     connection: resourceNameSchema,
     schema: textSchema.optional().describe('Needed only if the name of the table holds a dot'),
-    table: textSchema.optional().describe('With * in it, every table that matches'),
+    table: textSchema.optional().describe('With * in it or in its schema, every table that matches'),
     exclude: z.array(textSchema).optional().describe('Names or patterns that a wildcard leaves out'),
+    views: z.boolean().optional().describe('Whether a wildcard takes views too; default false'),
     query: textSchema.optional().describe('One SELECT, in place of a table'),
     filter: textSchema.optional().describe('A SQL condition'),
     limit: z.int().min(0).optional().describe('The most rows to read, in the order of the primary key'),
@@ -28,12 +29,15 @@ export const sourceSchema = z
 
 export const targetSchema = z.strictObject({
   connection: resourceNameSchema,
-  schema: textSchema.optional().describe("By default the connection's"),
+  schema: textSchema.optional().describe("By default the connection's. Under a wildcard, {schema} is the source's"),
   table: textSchema.optional().describe("By default the source table's name, which is {table} under a wildcard"),
   nameCase: z
     .enum(['keep', 'lower', 'upper'])
     .optional()
     .describe('Of the table and its new columns; by default upper on Oracle and Snowflake, else keep'),
+  originColumn: textSchema
+    .optional()
+    .describe("A column for the source's schema, by which several source tables share this table"),
   scope: textSchema.optional().describe('A SQL condition: only rows in it are replaced, or count as absent'),
   visibleRowsOnly: z.boolean().optional().describe('Loads among the rows that row-level security shows'),
   ownRowsOnly: z.boolean().optional().describe('Leaves alone the rows of tables that inherit from this one'),
@@ -158,7 +162,7 @@ export const overrideSchema = z.strictObject({
   tables: z.array(textSchema).min(1).describe('Names or patterns'),
   source: z
     .strictObject(sourceSchema.shape)
-    .omit({ connection: true, schema: true, table: true, query: true, exclude: true })
+    .omit({ connection: true, schema: true, table: true, query: true, exclude: true, views: true })
     .optional(),
   target: targetSchema.partial().optional(),
   ...loadSettings,

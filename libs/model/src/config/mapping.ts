@@ -31,6 +31,14 @@ export type Mapping = MappingInput & {
   name: string;
   /** The wildcard that it came from. Those of its tables that read a log share a slot. */
   wildcard?: string;
+  /** The wildcard's own target schema, if that has a placeholder. */
+  wildcardSchema?: string;
+  /** Set if the wildcard may send tables of different names to this one's target table. */
+  originNamesTable?: true;
+  /** While it is planned: the value of its `target.originColumn`, and the condition for the rows that have it. */
+  origin?: { value: string; ownRows: string };
+  /** What its runs say of the wildcard as a whole. Only the first of the tables has it. */
+  notice?: string;
   /** While it is planned: the names of its slot and publication, which its targets' state tells. */
   feed?: Pick<FeedUse, 'name' | 'reader' | 'suffix'>;
   /** Set for a run whose position is not kept, such as a repair. */
@@ -49,8 +57,8 @@ export type Override = z.infer<typeof overrideSchema>;
 export type Incremental = z.infer<typeof incrementalSchema>;
 export type Split = z.infer<typeof splitSchema>;
 
-export function isWildcard({ source }: { source: { table?: string } }): boolean {
-  return source.table?.includes('*') ?? false;
+export function isWildcard({ source }: { source: { schema?: string; table?: string } }): boolean {
+  return source.table !== undefined && `${source.schema}.${source.table}`.includes('*');
 }
 
 export function connectionNamesOf(mapping: WrittenInput): string[] {

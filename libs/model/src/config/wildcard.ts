@@ -1,5 +1,6 @@
 import type { ListedTable } from '../browsing.js';
 import { MillraceError } from '../error.js';
+import { listsBy } from '../lists-by.js';
 import { findByName, parseTableName, showTableName, suggestion, type TableName } from '../names.js';
 import { runnable } from './destinations.js';
 import { mappingSchema } from './mapping-schema.js';
@@ -18,25 +19,34 @@ type Settings = Record<string, unknown>;
 
 type Table = TableName & Pick<ListedTable, 'descendants'>;
 
-const PLACEHOLDER = '{table}';
-
-/** The tables that a name or a pattern means. A pattern ignores letter case, and either may begin with the schema. */
+/** The tables that a name or a pattern means. A pattern ignores letter case, and either may begin with a schema or a pattern for one. */
 export function tablesMatching<T extends TableName>(pattern: string, tables: T[]): T[] {
-  const inSchema = tables.filter(({ schema }) => schema !== undefined && pattern.startsWith(`${schema}.`));
-  const matching = (text: string, among: T[]): T[] => {
-    if (text.includes('*')) return among.filter(({ name }) => fitsPattern(name, text));
-    const exact = among.filter(({ name }) => name === text);
-    if (exact.length > 0) return exact;
-    const similar = findByName(text, among);
-    return similar ? [similar] : [];
-  };
-  const qualified = matching(pattern.slice((inSchema[0]?.schema?.length ?? 0) + 1), inSchema);
-  return qualified.length > 0 ? qualified : matching(pattern, tables);
+  const bySchema = listsBy(tables, ({ schema }) => schema);
+  const written = parseTableName(pattern);
+  return [...bySchema].flatMap(([schema, own]) => {
+    const qualified =
+      pattern.startsWith(`${schema}.`) && schema !== undefined
+        ? tablesNamed(pattern.slice(schema.length + 1), own)
+        : [];
+    if (qualified.length > 0) return qualified;
+    // The dot may be part of a table's name.
+    const bare = tablesNamed(pattern, own);
+    if (schema === undefined || written.schema === undefined || (bare.length > 0 && bySchema.size === 1)) return bare;
+    return fitsPattern(schema, written.schema) ? [...new Set([...bare, ...tablesNamed(written.name, own)])] : bare;
+  });
+}
+
+/** Those whose own name is this one, or fits this pattern. */
+export function tablesNamed<T extends TableName>(pattern: string, tables: T[]): T[] {
+  if (pattern.includes('*')) return tables.filter(({ name }) => fitsPattern(name, pattern));
+  const found = findByName(pattern, tables);
+  return found ? [found] : [];
 }
 
 /** Not a regular expression, which many stars would make slow. */
-function fitsPattern(name: string, pattern: string): boolean {
+export function fitsPattern(name: string, pattern: string): boolean {
   const text = name.toLowerCase();
+  if (!pattern.includes('*')) return text === pattern.toLowerCase();
   const [first = '', ...middle] = pattern.toLowerCase().split('*');
   const last = middle.pop() ?? '';
   let at = first.length;
@@ -48,36 +58,81 @@ function fitsPattern(name: string, pattern: string): boolean {
   return text.startsWith(first) && text.endsWith(last) && at <= text.length - last.length;
 }
 
-/** A mapping for each of the tables that the wildcard has found, apart from those that it excludes. */
-export function mappingsOfTables(wildcard: Mapping, found: Table[]): Mapping[] {
+/**
+ * A mapping for each of the tables that the wildcard has found, apart from those that it excludes. `pattern` is what
+ * they were found by. Where its schema has a `*`, the mappings' names have the schema too.
+ */
+export function mappingsOfTables(wildcard: Mapping, pattern: TableName, found: Table[]): Mapping[] {
   const { name, overrides = [], ...shared } = wildcard;
-  const { exclude = [], ...source } = shared.source;
-  const excluded = new Set(exclude.flatMap((pattern) => tablesMatching(pattern, found)));
-  const tables = found.filter((table) => !excluded.has(table));
+  const source = { ...shared.source };
+  delete source.exclude;
+  delete source.views;
+  const tables = withoutExcluded(wildcard, found);
   if (tables.length === 0) throw new MillraceError('not_found', `no table matches "${source.table}"`);
+  const spansSchemas = pattern.schema?.includes('*') ?? false;
   const overridden = overrides.map((override, index) => tablesOfOverride(override, index, tables));
-  const mappings = tables.map((table) => {
+  const mappings = tables.map((table): Mapping => {
     const own = { ...shared, source: { ...source, schema: table.schema, table: table.name } };
-    const settings = overrides
-      .filter((_, index) => overridden[index]?.has(table))
-      .reduce<Settings>(applyOverride, withOwnRows(own, table, tables));
-    const checked = checkConfig(mappingSchema, settings);
+    const applied = overrides.filter((_, index) => overridden[index]?.has(table));
+    const checked = checkConfig(
+      mappingSchema,
+      applied.reduce<Settings>(applyOverride, withOwnRows(own, table, tables)),
+    );
+    const tableName = spansSchemas ? showTableName(table) : table.name;
     if (checked.problems) {
       const causes = checked.problems.map(({ path, message }) => `${showPath(path)}: ${message}`);
-      throw new MillraceError('invalid_config', `for table "${table.name}": ${causes.join('; ')}`);
+      throw new MillraceError('invalid_config', `for table "${tableName}": ${causes.join('; ')}`);
     }
     const mapping = runnable(checked.value);
-    const { target } = mapping;
-    const { schema, name: template } = parseTableName(target.table ?? PLACEHOLDER, target.schema);
+    const template = parseTableName(mapping.target.table ?? '{table}', mapping.target.schema);
+    const schema = template.schema && filledIn(template.schema, table);
+    const senders = applied.findLast(({ target }) => target?.table !== undefined)?.tables;
     return {
       ...mapping,
-      name: asResourceName(`${name}.${table.name}`),
+      name: asResourceName(`${name}.${tableName}`),
       wildcard: name,
-      target: withTargetTable(target, { schema, name: template.replaceAll(PLACEHOLDER, () => table.name) }),
+      ...(schema !== template.schema && { wildcardSchema: template.schema }),
+      ...(mapping.target.originColumn !== undefined &&
+        mayMixNames(template, pattern, senders) && { originNamesTable: true }),
+      target: withTargetTable(mapping.target, { schema, name: filledIn(template.name, table) }),
     };
   });
-  refuseSharedTargets(mappings);
-  return mappings;
+  const loaded = spansSchemas ? withoutOwnTargets(mappings) : mappings;
+  refuseSharedTargets(loaded);
+  return loaded;
+}
+
+export function withoutExcluded<T extends TableName>({ source: { exclude = [] } }: Mapping, tables: T[]): T[] {
+  const excluded = new Set(exclude.flatMap((pattern) => tablesMatching(pattern, tables)));
+  return tables.filter((table) => !excluded.has(table));
+}
+
+function filledIn(template: string, { schema, name }: TableName): string {
+  return template.replace(/\{(schema|table)\}/g, (_, part) => {
+    const value = part === 'table' ? name : schema;
+    if (value === undefined) throw new MillraceError('invalid_config', 'this source has no schemas to put in {schema}');
+    return value;
+  });
+}
+
+/**
+ * Whether tables of different names can go to one target table. The patterns decide, and not the tables of today, so
+ * that a table that comes later changes nothing. `senders` are those of the override that names the target table.
+ */
+function mayMixNames(template: TableName, pattern: TableName, senders = [pattern.name]): boolean {
+  if (showTableName(template).includes('{table}') || !pattern.name.includes('*')) return false;
+  const names = new Set(senders.map((sender) => parseTableName(sender).name.toLowerCase()));
+  return names.size > 1 || [...names].some((name) => name.includes('*'));
+}
+
+/** A wildcard over all schemas that loads into its own database would otherwise copy its copies on the next run. */
+function withoutOwnTargets(mappings: Mapping[]): Mapping[] {
+  const writers = listsBy(mappings, targetKeyOf);
+  return mappings.filter((mapping) => {
+    const { connection, schema, table } = mapping.source;
+    const asTarget = targetKeyOf({ ...mapping, target: { connection, schema, table } });
+    return (writers.get(asTarget) ?? []).every((writer) => writer === mapping);
+  });
 }
 
 /** Where a table is loaded together with one that inherits from it, each row belongs in its own table only. */
@@ -141,10 +196,18 @@ function isSettings(value: unknown): value is Settings {
 function refuseSharedTargets(mappings: Mapping[]): void {
   const [byTarget, byName] = [new Map<string, Mapping>(), new Map<string, Mapping>()];
   for (const mapping of mappings) {
-    const both = ({ source }: Mapping): string => `tables "${source.table}" and "${mapping.source.table}" would both`;
+    const both = ({ source }: Mapping): string => {
+      const [first, second] = [source, mapping.source].map(({ schema, table = '' }) =>
+        source.schema === mapping.source.schema ? table : showTableName({ schema, name: table }),
+      );
+      return `tables "${first}" and "${second}" would both`;
+    };
     const rival = byTarget.get(targetKeyOf(mapping));
-    if (rival) {
-      const remedy = `put ${PLACEHOLDER} in target.table, or give one of them its own in "overrides"`;
+    const { originColumn } = mapping.target;
+    if (rival && (originColumn === undefined || originColumn !== rival.target.originColumn)) {
+      const placeholder =
+        rival.source.schema === mapping.source.schema ? '{table} in target.table' : '{schema} in target.schema';
+      const remedy = `put ${placeholder}, or give one of them its own in "overrides", or let them share it with target.originColumn`;
       throw new MillraceError(
         'invalid_config',
         `${both(rival)} go to ${showTableName(targetTableOf(mapping))}; ${remedy}`,

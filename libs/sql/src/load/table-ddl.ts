@@ -1,4 +1,14 @@
-import { type Column, holds, type LoadPlan, MillraceError, sameType, showTableName, type TableChange } from '#model';
+import {
+  addedColumn,
+  type Column,
+  holds,
+  type LoadPlan,
+  MillraceError,
+  sameType,
+  showTableName,
+  type TableChange,
+  widen,
+} from '#model';
 import type { Dialect } from '../dialect.js';
 import { type Change, unchecked } from './statement.js';
 
@@ -6,7 +16,7 @@ import { type Change, unchecked } from './statement.js';
  * What is left to do of the planned change, given the table as it is now. Another mapping may have created or changed
  * it since the plan was made; if that leaves the plan wrong, the run plans again.
  */
-export function pendingChange(load: LoadPlan, actual: Column[] | null): TableChange {
+export function pendingChange(dialect: Dialect, load: LoadPlan, actual: Column[] | null): TableChange {
   const planned = load.tableChange;
   if (planned.kind === 'create' && (planned.dropFirst || !actual)) return planned;
   if (!actual) outdated(load);
@@ -20,9 +30,32 @@ export function pendingChange(load: LoadPlan, actual: Column[] | null): TableCha
     if (!found && mayAdd.some(named)) change.add.push(wanted);
     else if (found && mayWiden.some(named) && holds(wanted.type, found.type))
       change.widen.push({ ...wanted, attributes: found.attributes });
-    else outdated(load);
+    else if (found && load.origin !== undefined && [...mayAdd, ...mayWiden].some(named))
+      change.widen.push(...widenedForBoth(dialect, load, found, wanted));
+    else if (!found || load.origin === undefined || !isWiderOfKind(found, wanted)) outdated(load);
   }
   return change;
+}
+
+function isWiderOfKind(wide: Column, narrow: Column): boolean {
+  return holds(wide.type, narrow.type) && (wide.type.kind === 'text') === (narrow.type.kind === 'text');
+}
+
+/**
+ * Sources that share a table may each plan a column of their own type. A new plan would not settle that, since the
+ * first one's column is rolled back with the commit.
+ */
+function widenedForBoth(dialect: Dialect, { stateKey }: LoadPlan, found: Column, wanted: Column): Column[] {
+  if (isWiderOfKind(found, wanted)) return [];
+  const both = dialect.storedAs(addedColumn(found.name, widen(found.type, wanted.type)));
+  if (isWiderOfKind(both, found) && isWiderOfKind(both, wanted)) {
+    return [{ ...both, nullable: found.nullable, attributes: found.attributes }];
+  }
+  throw new MillraceError(
+    'invalid_config',
+    `column "${found.name}" is ${wanted.native.name} here and ${found.native.name} in another source of ${showTableName(stateKey.table)}; ` +
+      'give it one type under "columns"',
+  );
 }
 
 function outdated({ stateKey }: LoadPlan): never {

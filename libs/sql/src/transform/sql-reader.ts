@@ -22,6 +22,7 @@ export function sqlReader(dialect: Dialect): SqlReader {
     callsIn: (sql, functions) => callsIn(userSql.tokens(sql), functions),
     enclose: (sql) => userSql.enclose(sql),
     identifier: (name) => dialect.identifier(name),
+    literal: (text) => dialect.literal(text),
   };
 }
 

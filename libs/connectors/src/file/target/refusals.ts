@@ -31,6 +31,7 @@ export function targetRefusals(mapping: MappingInput, to: FileConfig, from?: Fil
     ['preSql', mapping.preSql, needsDatabase],
     ['postSql', mapping.postSql, needsDatabase],
     ['target.scope', target.scope, needsDatabase],
+    ['target.originColumn', target.originColumn, needsDatabase],
     ['options.disableTargetDdl', options?.disableTargetDdl, needsDatabase],
     ['target', extendsFile && settings.format === 'xlsx', 'an xlsx file cannot be extended; set fileMode: parts'],
     ['target', ownFiles && ownName && !target.schema, 'would write over its own source; set another target.table'],
