@@ -6,6 +6,7 @@ import { SchemaPipe } from './api/schema.pipe.js';
 import { AuditRecorder } from './audit/audit-recorder.js';
 import { AuditController } from './audit/audit.controller.js';
 import { BrowsingController } from './connections/browsing.controller.js';
+import { ConnectionOpener } from './connections/connection-opener.js';
 import { ConnectionsController } from './connections/connections.controller.js';
 import { ConnectionsService } from './connections/connections.service.js';
 import { SecretsController } from './connections/secrets.controller.js';
@@ -69,6 +70,7 @@ export const CONTROLLERS = [
     { provide: APP_PIPE, useClass: SchemaPipe },
     AuditRecorder,
     RateLimit,
+    ConnectionOpener,
     ConnectionsService,
     MappingsService,
     StoredProject,

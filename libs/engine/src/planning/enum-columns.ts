@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { type Column, type Enumeration, labelsOf, type NamedType } from '#model';
+import { addedColumn, type Column, type Enumeration, labelsOf, type NamedType, TEXT } from '#model';
 import type { PlanFacts } from './plan-facts.js';
 
 /** With a suffix of nine, it stays within the 63 bytes of a name. */
@@ -33,12 +33,13 @@ export class EnumColumns {
     const isUsersOwn = !copy && namesake?.copyOf === undefined && isDeepStrictEqual(namesake?.labels, labels);
     const type = { schema, name: copy?.name ?? (isUsersOwn ? source.type.name : unusedName(source, types)) };
     if (!copy && !isUsersOwn) types.push({ name: type.name, copyOf: source.identity });
+    const { system } = this.facts.capabilities.storedAs(addedColumn(name, TEXT)).native;
     const typeName = [schema, type.name].map((part) => sql.identifier(part)).join('.');
     return {
       name,
       nullable: true,
       type: { kind: 'other' },
-      native: { system: 'postgres', name: `${typeName}${source.isArray ? '[]' : ''}`, builtIn: false },
+      native: { system, name: `${typeName}${source.isArray ? '[]' : ''}`, builtIn: false },
       enumChange: isUsersOwn ? undefined : { type, source },
     };
   }

@@ -1,9 +1,9 @@
-import { Body, Get, HttpCode, HttpStatus, Inject, Param, Post, Query } from '@nestjs/common';
+import { Body, Get, HttpCode, HttpStatus, Param, Post, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { z } from 'zod';
 import {
   checkGenerateRequest,
-  Connections,
+  type Connections,
   DEFAULT_SAMPLE_ROWS,
   listTables,
   proposeMappings,
@@ -11,7 +11,6 @@ import {
 } from '#engine';
 import { Catalog, type Page, pageOf } from '#metadata';
 import {
-  type ConnectorRegistry,
   fileGroupingSchema,
   fileGroupSchema,
   fileSettingsSchema,
@@ -29,7 +28,7 @@ import { ApiController } from '../api/api-controller.js';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
 import { asProblem, Problem } from '../api/problem.js';
 import { ResourceName } from '../api/resource-name.js';
-import { CONNECTORS } from '../tokens.js';
+import { ConnectionOpener } from './connection-opener.js';
 import { ConnectionsService } from './connections.service.js';
 
 const schema = z.string().min(1).optional();
@@ -61,7 +60,7 @@ export class BrowsingController {
   constructor(
     private readonly catalog: Catalog,
     private readonly connections: ConnectionsService,
-    @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
+    private readonly opener: ConnectionOpener,
   ) {}
 
   @Get('connections/:name/tables')
@@ -127,13 +126,13 @@ export class BrowsingController {
     const [configs, stored] = await this.catalog.read(
       async (view) => [await view.allConnections(), await view.allMappings()] as const,
     );
-    const problems = checkGenerateRequest(request, configs, this.connectors);
+    const problems = checkGenerateRequest(request, configs, this.opener.connectors);
     if (problems.length > 0) throw Problem.invalid(problems);
-    return proposeMappings(request, new Connections(this.connectors, configs), stored).catch(asProblem);
+    return proposeMappings(request, this.opener.open(configs), stored).catch(asProblem);
   }
 
   private async open(name: string): Promise<Connections> {
-    return new Connections(this.connectors, { [name]: await this.connections.get(name) });
+    return this.opener.open({ [name]: await this.connections.get(name) });
   }
 }
 

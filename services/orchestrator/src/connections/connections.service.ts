@@ -1,13 +1,12 @@
 import { isAbsolute } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { Inject, Injectable } from '@nestjs/common';
-import { checkMapping, Connections, whyUnusable } from '#engine';
+import { Injectable } from '@nestjs/common';
+import { checkMapping, whyUnusable } from '#engine';
 import { Catalog, type CatalogView, type NamedConnection, type Page, pageOf } from '#metadata';
 import {
   type Connection,
   connectionNamesOf,
   connectorOf,
-  type ConnectorRegistry,
   findSettings,
   hideSecrets,
   isLocalPath,
@@ -17,20 +16,20 @@ import {
 import { takenProblem } from '../api/only-new.js';
 import { Problem } from '../api/problem.js';
 import { requireRealSecrets } from '../api/real-secrets.js';
-import { CONNECTORS } from '../tokens.js';
+import { ConnectionOpener } from './connection-opener.js';
 import type { ConnectionBody, ConnectionListQuery, ConnectionTest } from './connection-schemas.js';
 
 @Injectable()
 export class ConnectionsService {
   constructor(
     private readonly catalog: Catalog,
-    @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
+    private readonly opener: ConnectionOpener,
   ) {}
 
   async page({ usage, ...request }: ConnectionListQuery): Promise<Page<NamedConnection>> {
     if (!usage) return this.catalog.read((view) => view.connectionPage(request));
     const usable = (await this.catalog.read((view) => view.connectionsAfter(request.after))).filter(
-      ({ name, connection }) => !whyUnusable(name, usage, { [name]: connection }, this.connectors),
+      ({ name, connection }) => !whyUnusable(name, usage, { [name]: connection }, this.opener.connectors),
     );
     return pageOf(usable, request.limit, ({ name }) => name);
   }
@@ -76,7 +75,7 @@ export class ConnectionsService {
   /** It need not be stored. */
   tryOut(name: string, connection: Connection): Promise<ConnectionTest> {
     this.requireFitForServer(connection);
-    const connections = new Connections(this.connectors, { [name]: connection });
+    const connections = this.opener.open({ [name]: connection });
     return connections.test(name).then(
       () => ({ ok: true, error: null }),
       (error: unknown) => ({ ok: false, error: MillraceError.from(error).toJSON() }),
@@ -85,11 +84,11 @@ export class ConnectionsService {
 
   /** The connection as the API may show it. */
   shown({ name, connection }: NamedConnection): ConnectionBody {
-    return { name, ...hideSecrets(settingsOf(this.connectors, connection), connection) };
+    return { name, ...hideSecrets(settingsOf(this.opener.connectors, connection), connection) };
   }
 
   private requireFitForServer(connection: Connection): void {
-    const settings = settingsOf(this.connectors, connection);
+    const settings = settingsOf(this.opener.connectors, connection);
     const relative = findSettings(settings, connection, (text, marks) => isLocalPath(text, marks) && !isAbsolute(text));
     if (relative.length > 0) {
       throw Problem.invalid(relative.map((path) => ({ path, message: 'must be absolute on a server' })));
@@ -101,8 +100,8 @@ export class ConnectionsService {
     const connections = await view.allConnections();
     for (const mapping of await view.mappingsUsing(name)) {
       // A mapping that waits for a missing plugin must not stand in the way of edits to its other connections.
-      if (connectionNamesOf(mapping).some((used) => !connectorOf(this.connectors, connections[used]))) continue;
-      const [problem] = checkMapping(mapping, connections, this.connectors);
+      if (connectionNamesOf(mapping).some((used) => !connectorOf(this.opener.connectors, connections[used]))) continue;
+      const [problem] = checkMapping(mapping, connections, this.opener.connectors);
       if (problem) throw Problem.conflict(`mapping "${mapping.name}" would become invalid: ${problem.message}`);
     }
   }

@@ -1,10 +1,10 @@
-import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import pLimit from 'p-limit';
-import { Connections, measureFeedLag, recordedFeedsOf } from '#engine';
+import { measureFeedLag, recordedFeedsOf } from '#engine';
 import { Catalog } from '#metadata';
-import { type Connection, type ConnectorRegistry, type FeedName, type Mapping, runnable } from '#model';
+import { type Connection, type FeedName, type Mapping, runnable } from '#model';
 import { type Sample, Telemetry, waitAtMost } from '#platform';
-import { CONNECTORS } from '../tokens.js';
+import { ConnectionOpener } from '../connections/connection-opener.js';
 
 /** A scrape needs no token, and must not be a way to keep the sources busy. */
 const REUSE_MS = 5_000;
@@ -35,7 +35,7 @@ export class SlotLag implements OnModuleDestroy {
 
   constructor(
     private readonly catalog: Catalog,
-    @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
+    private readonly opener: ConnectionOpener,
     telemetry: Telemetry,
   ) {
     telemetry.measure('millrace_slot_lag_bytes', "Log that a source keeps for a mapping's slot", ['mapping'], () =>
@@ -76,7 +76,7 @@ export class SlotLag implements OnModuleDestroy {
     const late = new AbortController();
     const timer = setTimeout(() => late.abort(), ANSWER_LIMIT_MS).unref();
     const signal = AbortSignal.any([this.stopping.signal, late.signal]);
-    const connections = new Connections(this.connectors, configs, signal);
+    const connections = this.opener.open(configs, signal);
     const recordedFeeds = async (): Promise<FeedName[]> => {
       if (!into.recorded || Date.now() - into.recorded.at > RECORDED_REUSE_MS) {
         into.recorded = { feeds: await recordedFeedsOf(mapping, connections), at: Date.now() };

@@ -1,12 +1,11 @@
-import { Body, HttpCode, HttpStatus, Inject, Post, applyDecorators } from '@nestjs/common';
+import { Body, HttpCode, HttpStatus, Post, applyDecorators } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { z } from 'zod';
-import { checkMapping, Connections } from '#engine';
+import { checkMapping, type Connections } from '#engine';
 import { Catalog } from '#metadata';
 import {
   checkConfig,
   type Column,
-  type ConnectorRegistry,
   fileSettingsSchema,
   isWildcard,
   mappingSchema,
@@ -19,6 +18,7 @@ import {
 import { ChangesNothing } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
 import { asProblem, errorsOf, errorsSchema, Problem } from '../api/problem.js';
+import { ConnectionOpener } from '../connections/connection-opener.js';
 import {
   type ConnectionBody,
   connectionBodySchema,
@@ -26,7 +26,6 @@ import {
   connectionTestSchema,
 } from '../connections/connection-schemas.js';
 import { ConnectionsService } from '../connections/connections.service.js';
-import { CONNECTORS } from '../tokens.js';
 import { matchColumns } from './match-columns.js';
 
 const draftSchema = z.record(z.string(), z.unknown());
@@ -69,7 +68,7 @@ export class DraftsController {
   constructor(
     private readonly catalog: Catalog,
     private readonly connections: ConnectionsService,
-    @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
+    private readonly opener: ConnectionOpener,
   ) {}
 
   @Considers('connection', 'Try a connection that is not stored', connectionTestSchema)
@@ -83,7 +82,7 @@ export class DraftsController {
   async check(@Body({ schema: draftSchema }) draft: Record<string, unknown>): Promise<z.infer<typeof verdictSchema>> {
     const checked = checkConfig(mappingSchema, draft);
     const connections = await this.catalog.read((view) => view.allConnections());
-    const problems = checked.problems ?? checkMapping(checked.value, connections, this.connectors);
+    const problems = checked.problems ?? checkMapping(checked.value, connections, this.opener.connectors);
     // The name should not come and go with mistakes in other settings.
     const ends = checked.problems
       ? mappingSchema.safeParse({ source: draft.source, target: draft.target, targets: draft.targets }).data
@@ -99,7 +98,7 @@ export class DraftsController {
     @Body({ schema: endsSchema }) { source, target }: z.infer<typeof endsSchema>,
   ): Promise<z.infer<typeof comparisonSchema>> {
     if (isWildcard({ source })) throw Problem.invalid([{ path: ['source', 'table'], message: 'must be one table' }]);
-    const connections = new Connections(this.connectors, await this.catalog.read((view) => view.allConnections()));
+    const connections = this.opener.open(await this.catalog.read((view) => view.allConnections()));
     const described = await connections
       .withSource(source.connection, (session) => session.describe(source))
       .catch(asProblem);

@@ -1,8 +1,7 @@
-import { HttpStatus, Inject, Injectable } from '@nestjs/common';
+import { HttpStatus, Injectable } from '@nestjs/common';
 import {
   checkMapping,
   checkRunOptions,
-  Connections,
   dropFeeds,
   expandMapping,
   feedsOf,
@@ -17,7 +16,6 @@ import {
 import { Catalog, type CatalogView, NextRuns, type Page, type PageRequest, RunRecords } from '#metadata';
 import {
   type Connection,
-  type ConnectorRegistry,
   isWildcard,
   itemAt,
   type Mapping,
@@ -32,8 +30,8 @@ import {
 import { takenProblem } from '../api/only-new.js';
 import { Problem } from '../api/problem.js';
 import { requireRealSecrets } from '../api/real-secrets.js';
+import { ConnectionOpener } from '../connections/connection-opener.js';
 import { blockedProblem } from '../runs/blocked-problem.js';
-import { CONNECTORS } from '../tokens.js';
 import { StoredProject } from './stored-project.js';
 
 /** A connection that is out of reach must not keep a mapping from being stored. */
@@ -56,7 +54,7 @@ export class MappingsService {
     private readonly project: StoredProject,
     private readonly records: RunRecords,
     private readonly nextRuns: NextRuns,
-    @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
+    private readonly opener: ConnectionOpener,
   ) {}
 
   page(request: PageRequest): Promise<Page<WrittenMapping>> {
@@ -70,11 +68,9 @@ export class MappingsService {
   /** `name` may also be that of one table of a wildcard. Reads a wildcard's source, to list its tables. */
   async resolve(name: string, options: RunOptions = {}): Promise<ResolvedMapping> {
     const { written, connections } = await this.stored(name);
-    const mappings = await expandMapping(written, new Connections(this.connectors, connections), name).catch(
-      (error: unknown) => {
-        throw Problem.ofConnection(error);
-      },
-    );
+    const mappings = await expandMapping(written, this.opener.open(connections), name).catch((error: unknown) => {
+      throw Problem.ofConnection(error);
+    });
     const wildcard = isWildcard(written) && written.name === name ? runnable(written) : undefined;
     for (const mapping of mappings) requireRunOptions(mapping, options, wildcard !== undefined);
     return { wildcard, mappings, connections };
@@ -84,7 +80,7 @@ export class MappingsService {
   async unlisted(name: string, options: RunOptions): Promise<OneMapping> {
     const { written, connections } = await this.stored(name);
     if (isWildcard(written)) return { mapping: runnable(written), connections };
-    const mapping = itemAt(await expandMapping(written, new Connections(this.connectors, connections)), 0);
+    const mapping = itemAt(await expandMapping(written, this.opener.open(connections)), 0);
     requireRunOptions(mapping, options, true);
     return { mapping, connections };
   }
@@ -111,7 +107,7 @@ export class MappingsService {
     for (const mapping of mappings) {
       const options = withHeldOptions(asked, await this.nextRuns.find(mapping.name));
       const preview = await refuseRivals(mapping, tables)
-        .then(() => previewRun({ mapping, options }, new Connections(this.connectors, connections)))
+        .then(() => previewRun({ mapping, options }, this.opener.open(connections)))
         .catch((error: unknown) => {
           throw Problem.ofConnection(MillraceError.from(error).at(mapping.name));
         });
@@ -124,7 +120,7 @@ export class MappingsService {
     requireRealSecrets(mappingSchema, mapping);
     await this.requireNoNewRival(mapping);
     const result = await this.catalog.edit(async (editor) => {
-      const problems = checkMapping(mapping, await editor.allConnections(), this.connectors);
+      const problems = checkMapping(mapping, await editor.allConnections(), this.opener.connectors);
       if (problems.length > 0) throw Problem.invalid(problems);
       if (await editor.workflow(mapping.name)) throw Problem.conflict(`a workflow is also named "${mapping.name}"`);
       const stored = await editor.mapping(mapping.name);
@@ -142,7 +138,7 @@ export class MappingsService {
       const unused = await requireUnused(view, name);
       return { written: unused, configs: await view.connectionsOf(unused) };
     });
-    const [mapping, connections] = [runnable(written), new Connections(this.connectors, configs)];
+    const [mapping, connections] = [runnable(written), this.opener.open(configs)];
     if (feedsOf(mapping, connections).length > 0) {
       await this.requireIdle(name, isWildcard(mapping));
       await dropFeeds(mapping, connections, (await this.project.read()).mappings).catch((error: unknown) => {
@@ -171,9 +167,9 @@ export class MappingsService {
     const [mappings, configs] = await this.catalog.read(
       async (view) => [await view.allMappings(), await view.allConnections()] as const,
     );
-    if (checkMapping(mapping, configs, this.connectors).length > 0) return;
+    if (checkMapping(mapping, configs, this.opener.connectors).length > 0) return;
     const stored = mappings.find(({ name }) => name === mapping.name);
-    const connections = new Connections(this.connectors, configs, AbortSignal.timeout(RIVAL_SEARCH_MS));
+    const connections = this.opener.open(configs, AbortSignal.timeout(RIVAL_SEARCH_MS));
     const others = mappings.filter((other) => other !== stored);
     if (others.length === 0) return;
     const tables = new TargetTables(others, connections);

@@ -1,16 +1,16 @@
 import { PassThrough } from 'node:stream';
-import { Get, Inject, Query, Res } from '@nestjs/common';
+import { Get, Query, Res } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiProduces } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { Connections, readRejects, REJECT_FIELDS, type RejectedRow } from '#engine';
-import { type ConnectorRegistry, spreadsheetLine } from '#model';
+import { readRejects, REJECT_FIELDS, type RejectedRow } from '#engine';
+import { spreadsheetLine } from '#model';
 import { Needs } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
 import { pageQuerySchema } from '../api/paging.js';
 import { asProblem } from '../api/problem.js';
 import { ResourceName } from '../api/resource-name.js';
-import { CONNECTORS } from '../tokens.js';
+import { ConnectionOpener } from '../connections/connection-opener.js';
 import { MappingsService } from './mappings.service.js';
 
 const exportQuerySchema = z.strictObject({ run: z.uuid().optional().describe('Only the rows that this run rejected') });
@@ -28,7 +28,7 @@ type Consumer = (rows: RejectedRow[]) => Promise<void>;
 export class RejectsController {
   constructor(
     private readonly mappings: MappingsService,
-    @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
+    private readonly opener: ConnectionOpener,
   ) {}
 
   @Get('rejects')
@@ -88,6 +88,6 @@ export class RejectsController {
     consume: Consumer,
   ): Promise<void> {
     const { mapping, connections } = await this.mappings.resolveTable(name);
-    await readRejects(mapping, new Connections(this.connectors, connections), limit, consume, run).catch(asProblem);
+    await readRejects(mapping, this.opener.open(connections), limit, consume, run).catch(asProblem);
   }
 }

@@ -1,13 +1,13 @@
-import { Body, Delete, Get, HttpCode, HttpStatus, Inject, Put } from '@nestjs/common';
+import { Body, Delete, Get, HttpCode, HttpStatus, Put } from '@nestjs/common';
 import { ApiNoContentResponse, ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { z } from 'zod';
-import { Connections, resetWatermark, setWatermark, showWatermark } from '#engine';
+import { type Connections, resetWatermark, setWatermark, showWatermark } from '#engine';
 import { Freshness } from '#metadata';
-import { type ConnectorRegistry, cursorValueSchema, type Mapping, MillraceError } from '#model';
+import { cursorValueSchema, type Mapping, MillraceError } from '#model';
 import { ApiController } from '../api/api-controller.js';
 import { Problem } from '../api/problem.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
-import { CONNECTORS } from '../tokens.js';
+import { ConnectionOpener } from '../connections/connection-opener.js';
 import { MappingsService } from './mappings.service.js';
 
 const stateSchema = z.object({ mapping: z.string(), watermark: z.string().nullable() });
@@ -22,7 +22,7 @@ export class StateController {
   constructor(
     private readonly mappings: MappingsService,
     private readonly freshness: Freshness,
-    @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
+    private readonly opener: ConnectionOpener,
   ) {}
 
   @Get()
@@ -55,7 +55,7 @@ export class StateController {
 
   private async inTarget<T>(name: string, act: (mapping: Mapping, connections: Connections) => Promise<T>): Promise<T> {
     const { mapping, connections } = await this.mappings.resolveTable(name);
-    return act(mapping, new Connections(this.connectors, connections)).catch((thrown: unknown) => {
+    return act(mapping, this.opener.open(connections)).catch((thrown: unknown) => {
       const { code, message } = MillraceError.from(thrown);
       throw code === 'bad_value' ? Problem.invalid([{ path: ['watermark'], message }]) : Problem.ofConnection(thrown);
     });

@@ -1,7 +1,7 @@
-import { Inject, Injectable } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import {
   abandonedSlotWarnings,
-  Connections,
+  type Connections,
   findWritten,
   membersOf,
   refuseRivals,
@@ -10,15 +10,8 @@ import {
   writtenNamesOf,
 } from '#engine';
 import { Catalog } from '#metadata';
-import {
-  connectionNamesOf,
-  type ConnectorRegistry,
-  destinationsOf,
-  type Mapping,
-  MillraceError,
-  type WrittenMapping,
-} from '#model';
-import { CONNECTORS } from '../tokens.js';
+import { connectionNamesOf, destinationsOf, type Mapping, MillraceError, type WrittenMapping } from '#model';
+import { ConnectionOpener } from '../connections/connection-opener.js';
 
 /** Runs must not each read the whole catalog. An edit through another orchestrator shows after this long. */
 const REUSE_MS = 60_000;
@@ -38,7 +31,7 @@ export class StoredProject {
 
   constructor(
     private readonly catalog: Catalog,
-    @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
+    private readonly opener: ConnectionOpener,
   ) {}
 
   /** For after an edit of a mapping or of its state. */
@@ -50,7 +43,7 @@ export class StoredProject {
     const [mappings, configs] = await this.catalog.read(
       async (view) => [await view.allMappings(), await view.allConnections()] as const,
     );
-    const connections = new Connections(this.connectors, configs);
+    const connections = this.opener.open(configs);
     const snapshot = {
       mappings,
       connections,
@@ -63,7 +56,7 @@ export class StoredProject {
 
   /** Why the run must not start, if so. */
   async refusalOf(spec: RunSpec): Promise<MillraceError | undefined> {
-    const connections = new Connections(this.connectors, spec.connections);
+    const connections = this.opener.open(spec.connections);
     for (const { mapping } of membersOf(spec)) {
       if (destinationsOf(mapping).some((one) => connections.readsSlot(one)) && !(await this.isStored(mapping))) {
         return new MillraceError('cancelled', 'the mapping has been deleted, and its run would make its slot again');

@@ -1,0 +1,15 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { Connections } from '#engine';
+import type { Connection, ConnectorRegistry } from '#model';
+import { CONNECTORS } from '../tokens.js';
+
+/** Joins connections to this server's connectors, so that what uses a connection need not know of them. */
+@Injectable()
+export class ConnectionOpener {
+  constructor(@Inject(CONNECTORS) readonly connectors: ConnectorRegistry) {}
+
+  /** Nothing connects until a session is asked for. Sessions end when `signal` aborts. */
+  open(configs: Record<string, Connection>, signal?: AbortSignal): Connections {
+    return new Connections(this.connectors, configs, signal);
+  }
+}
