@@ -246,18 +246,21 @@ describe.runIf(await canStartKubernetes())('the Helm chart', () => {
       await release.admit(workload);
       return release.environmentOf(workload.spec.template.spec.containers[0]);
     };
-    const installed = await release.apply({ trial: { enabled: true } });
+    const plugins = ['/app/plugins/a.mjs', '@acme/b'];
+    const installed = await release.apply({ trial: { enabled: true }, plugins });
     expect(installed.code, installed.output).toBe(0);
     const env = await environmentOf('deployments/millrace-orchestrator');
 
     const upgraded = await release.apply({
       trial: { enabled: true },
+      plugins,
       networkPolicy: { enabled: true },
       extractor: { autoscaling: { type: 'hpa-cpu' } },
     });
 
     expect(upgraded.code, upgraded.output).toBe(0);
     expect(await environmentOf('deployments/millrace-orchestrator')).toEqual(env);
+    expect((await environmentOf('deployments/millrace-loader')).MILLRACE_PLUGINS).toBe('/app/plugins/a.mjs,@acme/b');
     expect(Buffer.from(env.MILLRACE_SECRET_KEY, 'base64')).toHaveLength(32);
     const [postgres, redis, s3] = [env.MILLRACE_DATABASE_URL, env.MILLRACE_REDIS_URL, env.AWS_ENDPOINT_URL_S3].map(
       (url) => new URL(url),
@@ -280,6 +283,7 @@ describe.runIf(await canStartKubernetes())('the Helm chart', () => {
     ['leave out affinity', { loader: { affinity: { nodeAffinity: {} }, volume: { enabled: true, shared: true } } }],
     ['env may not set MILLRACE_FILE_ROOTS', { loader: { env: { MILLRACE_FILE_ROOTS: '/tmp' } } }],
     ['secretRefs may not set MILLRACE_FILE_ROOTS', { secretRefs: { MILLRACE_FILE_ROOTS: { name: 'a', key: 'b' } } }],
+    ['env may not set MILLRACE_PLUGINS', { loader: { env: { MILLRACE_PLUGINS: 'only-here' } } }],
     ['env may not set MILLRACE_SECRET_KEY', { env: { MILLRACE_SECRET_KEY: 'in the open' } }],
     ['MILLRACE_DATABASE_URL needs a Secret', { existingSecret: '' }],
     ['set staging.url', { staging: {} }],

@@ -1,44 +1,43 @@
-import { execFile } from 'node:child_process';
-import { cp, mkdir, writeFile } from 'node:fs/promises';
-import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
-import { promisify } from 'node:util';
-import { expect, test } from 'vitest';
-import { freePort, startMillrace, tempFolder, waitFor } from '#testing';
+import { cp, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { freePort, millrace, startMillrace, waitFor } from '#testing';
+import { startHelpdesk } from '../../examples/plugin/stand-in.mjs';
 import { duckDbRows } from '../support/databases.js';
+import { CHECKOUT, installedPackage, run } from './installed-package.js';
 
-const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
 const INSTALL_TIMEOUT_MS = 600_000;
 
-// npm passes the settings of this project on to its scripts, and a user's install has none of them.
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(npm_(?!config_(registry|cache))|MILLRACE_)/.test(name)),
-);
-// As on a machine with no compiler, which only optional parts of ssh2 would use.
-Object.assign(env, { CC: 'false', CXX: 'false' });
-const run = async (cwd, command, ...args) => (await promisify(execFile)(command, args, { cwd, env })).stdout;
+/** Each line that the compiler must refuse says so, and fails the check if it does not. */
+const TYPED_PROGRAM = `
+  import { plan, type Preview, verify } from 'millrace';
+  import { conformanceChecks } from 'millrace/conformance';
+  import { defineConnector, secret, z } from 'millrace/connector';
 
-/** The working tree as a repository of its own: unbuilt, and with what is not committed yet. */
-async function gitUrl() {
-  const repository = await tempFolder();
-  const files = await run(CHECKOUT, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
-  for (const file of files.split('\0').filter((name) => name && existsSync(join(CHECKOUT, name)))) {
-    await mkdir(dirname(join(repository, file)), { recursive: true });
-    await cp(join(CHECKOUT, file), join(repository, file));
-  }
-  await run(repository, 'git', 'init');
-  await run(repository, 'git', 'add', '.');
-  const author = ['-c', 'user.name=test', '-c', 'user.email=test@localhost', '-c', 'commit.gpgsign=false'];
-  await run(repository, 'git', ...author, 'commit', '-m', 'Test');
-  return `git+${pathToFileURL(repository)}`;
-}
-
-async function tarball() {
-  const folder = await tempFolder();
-  const printed = await run(CHECKOUT, 'npm', 'pack', '--silent', '--ignore-scripts', '--pack-destination', folder);
-  return join(folder, printed.trim().split('\n').at(-1));
-}
+  const acme = defineConnector({
+    type: 'acme',
+    settings: z.object({ account: z.string(), token: secret(z.string()) }),
+    source: {
+      identify: (config) => config.account,
+      // @ts-expect-error
+      tables: (config) => config.acount,
+    },
+  });
+  const shop = { type: 'postgres', host: 'db' } as const;
+  const mappings = [{ source: { connection: 'a', table: 't' }, target: { connection: 'shop' } }];
+  export const previews: Preview[] = await plan('millrace.yaml', { names: ['orders'] });
+  await plan({ plugins: [acme], connections: { shop, a: { type: 'acme', account: 'x', token: 'y' } }, mappings });
+  await plan({ plugins: ['some-package'], connections: { a: { type: 'other', anything: 1 } } });
+  // @ts-expect-error
+  await plan({ plugins: [acme], connections: { a: { type: 'acme', account: 'x' } } });
+  // @ts-expect-error
+  await plan({ connections: { shop: { type: 'postgres', port: '5432' } } });
+  // @ts-expect-error
+  await verify({ connections: { shop }, mappings: [{ ...mappings[0], load: 'sideways' }] });
+  // @ts-expect-error
+  export const wrong: number[] = (await verify('millrace.yaml')).map(({ status }) => status);
+  conformanceChecks(acme, { connection: {}, table: 't', columns: { id: 'bigint' }, key: 'id' });
+`;
 
 test('the demo shows a first load, a change and an incremental run', async () => {
   const output = await run(CHECKOUT, 'npm', 'run', 'demo');
@@ -46,17 +45,15 @@ test('the demo shows a first load, a change and an incremental run', async () =>
   expect(output).toMatch(/4 +00420 +6 +open +2024-05-02 11:30:00.654321/);
 });
 
-test.each([
-  ['npm pack, with no install script', tarball, ['--ignore-scripts']],
-  ['a git URL', gitUrl, []],
-])(
-  'installed from %s, run and serve work',
-  async (_, source, flags) => {
-    const folder = await tempFolder();
-    await writeFile(join(folder, 'package.json'), '{}');
-    await run(folder, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', ...flags, await source());
-    await cp(join(folder, 'node_modules/millrace/examples'), folder, { recursive: true });
-    const bin = join(folder, 'node_modules/.bin/millrace');
+describe('the installed package', () => {
+  let folder;
+  let bin;
+  beforeAll(async () => {
+    folder = await installedPackage();
+    bin = join(folder, 'node_modules/.bin/millrace');
+  }, INSTALL_TIMEOUT_MS);
+
+  test('runs and serves', async () => {
     await run(folder, bin, 'run', 'millrace.yaml');
 
     await cp(join(folder, 'orders-next-day.csv'), join(folder, 'incoming/orders.csv'));
@@ -76,6 +73,50 @@ test.each([
     await server.stop();
     expect((await server.exited).code).toBe(0);
     expect(await duckDbRows(join(folder, 'warehouse.duckdb'), 'SELECT count(*) FROM orders')).toEqual([['4']]);
-  },
-  INSTALL_TIMEOUT_MS,
-);
+  });
+
+  test('loads with the example of a plugin, and plans and verifies as a library just as the command does', async () => {
+    const desk = await startHelpdesk('a-token');
+    onTestFinished(desk.stop);
+    const ticket = { id: '9007199254740993', subject: 'Lid', refund: '123456789012345678.91', fields: '{}' };
+    desk.tickets = [{ ...ticket, updated_at: '2024-05-01 09:00:00+00' }];
+    const env = { HELPDESK_URL: desk.url, HELPDESK_TOKEN: 'a-token' };
+    expect(await millrace(['run', 'plugin/millrace.yaml'], { bin, cwd: folder, env })).toMatchObject({ code: 0 });
+    expect(await duckDbRows(join(folder, 'plugin/warehouse.duckdb'), 'SELECT id, refund FROM tickets')).toEqual([
+      [ticket.id, ticket.refund],
+    ]);
+    expect((await readFile(join(folder, 'plugin/helpdesk.mjs'), 'utf8')).split('\n').length).toBeLessThan(100);
+
+    await run(folder, bin, 'run', 'millrace.yaml', 'orders');
+    const program = `
+      import { plan, verify } from 'millrace';
+      const options = { names: ['orders'] };
+      const [[{ load, target }], [verified]] = [await plan('millrace.yaml', options), await verify('millrace.yaml', options)];
+      console.log(JSON.stringify([load, target, verified]));`;
+    const [load, target, verified] = JSON.parse(
+      await run(folder, process.execPath, '--input-type=module', '-e', program),
+    );
+    const printed = async (command) => JSON.parse(await run(folder, bin, command, 'millrace.yaml', 'orders', '--json'));
+    expect(await printed('plan')).toMatchObject({ load, target });
+    expect(await printed('verify')).toEqual(verified);
+  });
+
+  test('has a conformance suite, which the example passes with no test runner', async () => {
+    expect((await run(folder, process.execPath, 'plugin/conformance.mjs')).match(/^ok: /gm)).toHaveLength(8);
+  });
+
+  test('has types that a strict project can check with no @types installed', async () => {
+    const compilerOptions = {
+      strict: true,
+      module: 'nodenext',
+      target: 'es2022',
+      types: [],
+      noEmit: true,
+      checkJs: true,
+    };
+    const files = ['program.ts', 'plugin/helpdesk.mjs'];
+    await writeFile(join(folder, 'program.ts'), TYPED_PROGRAM);
+    await writeFile(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions, files }));
+    expect(await run(folder, process.execPath, join(CHECKOUT, 'node_modules/typescript/bin/tsc'))).toBe('');
+  });
+});

@@ -138,6 +138,9 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: { drop: [ALL] }
 
+# Modules with more connectors, which every role loads: packages in the image, or paths such as /app/plugins/helpdesk.mjs.
+plugins: []
+
 # For every role, such as a certificate that NODE_EXTRA_CA_CERTS names. Connections cannot reach these.
 extraVolumes: []
 extraVolumeMounts: []

@@ -1,9 +1,18 @@
 import { z } from 'zod';
-import { commonFields, type ConnectionWith, type Connector, type ConnectorRoles, MillraceError } from '#model';
+import {
+  commonFields,
+  type ConnectionWith,
+  type Connector,
+  type ConnectorRoles,
+  MillraceError,
+  type SourceRole,
+} from '#model';
+import { tableSourceRole, testTables } from './table-source.js';
+import type { TableSource } from './tables.js';
 
 export interface ConnectorDefinition<Type extends string, Settings extends z.ZodObject> extends Omit<
   ConnectorRoles<ConnectionWith<Settings>>,
-  'test'
+  'test' | 'source'
 > {
   /** What a connection has as its `type`: lower-case letters, digits, `_` and `-`. */
   type: Type;
@@ -15,7 +24,9 @@ export interface ConnectorDefinition<Type extends string, Settings extends z.Zod
   kind?: 'database' | 'files' | 'service';
   /** The connector's own settings, with each secret marked by `secret`. Millrace adds `type`, `usage` and the like. */
   settings: Settings;
-  /** Fails, with the cause, if the system cannot be reached. By default the source lists its tables. */
+  /** Declared tables, from which Millrace makes the source, or else sessions of the connector's own. */
+  source?: TableSource<ConnectionWith<Settings>> | SourceRole<ConnectionWith<Settings>>;
+  /** Fails, with the cause, if the system cannot be reached. By default it tries the source. */
   test?: (config: ConnectionWith<Settings>) => Promise<void>;
 }
 
@@ -38,19 +49,21 @@ const RESERVED_SETTINGS = ['type', 'name', ...Object.keys(commonFields)];
 export function defineConnector<const Type extends string, Settings extends z.ZodObject>(
   definition: ConnectorDefinition<Type, Settings>,
 ): DefinedConnector<Type, Settings> {
-  const { type, label = type, about, kind = 'service', settings: own, test, ...roles } = definition;
+  const { type, label = type, about, kind = 'service', settings: own, test, source, ...roles } = definition;
   const fault = faultOf(definition);
   if (fault) throw new MillraceError('invalid_config', `connector "${type}": ${fault}`);
   const settings = z
     .strictObject({ type: z.literal(type), ...own.shape, ...commonFields })
     .check(...((own.def.checks ?? []) as z.core.$ZodCheck<unknown>[]))
     .meta({ title: label, description: about, 'x-kind': kind });
-  const listTables = async (config: ConnectionWith<Settings>): Promise<void> => {
-    if (!roles.source) return;
-    const session = await roles.source.open(config);
+  const role = source && 'tables' in source ? tableSourceRole(type, label, source) : source;
+  const trySource = async (config: ConnectionWith<Settings>): Promise<void> => {
+    if (!source) return;
+    if ('tables' in source) return testTables(source, config);
+    const session = await source.open(config);
     await session.list().finally(() => session.close());
   };
-  return { ...roles, type, settings, test: test ?? listTables };
+  return { ...roles, type, settings, source: role, test: test ?? trySource };
 }
 
 /** The types catch most of these, but a plugin may be written in plain JavaScript. */
@@ -63,5 +76,8 @@ function faultOf<Settings extends z.ZodObject>(definition: ConnectorDefinition<s
   const reserved = RESERVED_SETTINGS.find((name) => name in settings.shape);
   if (reserved) return `every connection has the setting "${reserved}", so give yours another name`;
   if (!source && !target) return 'needs a "source" or a "target"';
+  if (source && !('open' in source) && !('tables' in source && 'identify' in source)) {
+    return '"source" needs "tables" and "identify", or else "open"';
+  }
   return source || test ? undefined : 'needs "test", since it has no source';
 }

@@ -1,3 +1,54 @@
+// The package's entry `millrace/connector`: all that a connector needs, be it built in or a plugin.
 export { z } from 'zod';
-export { type ConnectionWith, localPath, secret, withSecretsIn } from '#model';
 export * from './define-connector.js';
+export { parseJson } from './parse-json.js';
+export type * from './tables.js';
+
+// Settings
+export { type ConnectionWith, localPath, secret, sessionFields, urlSchema, withSecretsIn } from '#model';
+
+// Errors
+export { type ConfigProblem, type ErrorCode, MillraceError } from '#model';
+
+// Column types
+export { type Column, type ColumnType, commonType, type NativeType, type ValueLimits } from '#model';
+
+// The roles of a connector, and of its sessions
+export type {
+  ChangeReader,
+  Connector,
+  QueryRunner,
+  RejectReader,
+  RowComparer,
+  SlotOwner,
+  Source,
+  SourceRole,
+  StateKeeper,
+  TableBrowser,
+  TableLister,
+  TableLoader,
+  TableReader,
+  Target,
+  TargetCapabilities,
+  TargetRole,
+} from '#model';
+
+// What the required roles take and give
+export type {
+  Chunk,
+  CommitPlan,
+  ListedTable,
+  LoadPlan,
+  LoadResult,
+  Partition,
+  Plan,
+  Position,
+  PreparedRead,
+  ReadPlan,
+  ReadRequest,
+  SourceDescription,
+  SourceSelection,
+  State,
+  TableName,
+  TargetInspection,
+} from '#model';

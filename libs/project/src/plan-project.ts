@@ -1,7 +1,8 @@
 import { expandMapping, previewRun, refuseRivals, TargetTables } from '#engine';
 import { type Mapping, MillraceError, type Preview } from '#model';
 import { connectionsOf, type LoadedProject } from './load-project.js';
-import { requireRunOptions, type RunFlags, runOptionsOf } from './run-options.js';
+import type { RunFlags } from './project-input.js';
+import { requireRunOptions, runOptionsOf } from './run-options.js';
 import { chooseMappings } from './select-mappings.js';
 
 /** What a run of each named mapping would do, or why it cannot be planned, so that one fault does not hide the rest. */

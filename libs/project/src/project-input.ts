@@ -1,3 +1,4 @@
+// The public types have a file of their own, so that their declarations do not pull in the engine's and Node's.
 import type { ConnectionInput } from '#connector-api';
 import type { BuiltInConnection, Plugin } from '#connectors/load';
 import type { WrittenProject } from '#model';
@@ -11,4 +12,12 @@ type ConnectionOf<One extends Plugin> = One extends string
 export interface ProjectInput<Plugins extends Plugin = never> extends Omit<WrittenProject, 'plugins' | 'connections'> {
   plugins?: Plugins[];
   connections: Record<string, BuiltInConnection | NoInfer<ConnectionOf<Plugins>>>;
+}
+
+/** Options for one run, named as the command line's flags are. */
+export interface RunFlags {
+  truncateTarget?: boolean;
+  recreateTarget?: boolean;
+  from?: string;
+  to?: string;
 }

@@ -7,14 +7,7 @@ import {
   runOptionsSchema,
   type WrittenMapping,
 } from '#model';
-
-/** Options for one run, named as the command line's flags are. */
-export interface RunFlags {
-  truncateTarget?: boolean;
-  recreateTarget?: boolean;
-  from?: string;
-  to?: string;
-}
+import type { RunFlags } from './project-input.js';
 
 const FLAG_OF_OPTION: Record<string, string> = {
   truncateTarget: '--truncate-target',

@@ -32,7 +32,8 @@ import {
 } from '#model';
 import { makeScratchFolder, openStaging, stagingFolderOf } from '#staging';
 import { connectionsOf, type LoadedProject } from './load-project.js';
-import { requireRunOptions, type RunFlags, runOptionsOf } from './run-options.js';
+import type { RunFlags } from './project-input.js';
+import { requireRunOptions, runOptionsOf } from './run-options.js';
 import { type Choice, chooseMappings, chooseOne, chooseWork } from './select-mappings.js';
 
 const DEFAULT_JOBS = 4;

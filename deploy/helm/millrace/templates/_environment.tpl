@@ -9,10 +9,12 @@
 {{- $reserved := dict
   "MILLRACE_HOST" "service" "MILLRACE_PORT" "service.port" "TMPDIR" "scratchSize"
   "MILLRACE_FILE_ROOTS" "loader.volume or sourceFiles" "MILLRACE_STAGING_URL" "staging.url"
+  "MILLRACE_PLUGINS" "plugins"
   "MILLRACE_CONCURRENCY" "concurrency" "MILLRACE_DRAIN_SECONDS" "drainSeconds" -}}
 {{- $roots := list -}}
 {{- range include "millrace.claims" . | fromYaml }}{{ $roots = append $roots .path }}{{ end -}}
 {{- $_ := set $fixed "MILLRACE_FILE_ROOTS" (join ":" $roots) -}}
+{{- with $.Values.plugins }}{{ $_ = set $fixed "MILLRACE_PLUGINS" (join "," .) }}{{ end -}}
 {{- if ne $role "orchestrator" -}}
   {{- $_ = set $fixed "MILLRACE_CONCURRENCY" $own.concurrency -}}
   {{- $_ = set $fixed "MILLRACE_DRAIN_SECONDS" $own.drainSeconds -}}

@@ -5,7 +5,7 @@ import { hideSecrets } from '#model';
 import { canParseSql, freePort, unparsed } from '#testing';
 import { connectionSchema } from '../../../../../tests/support/connection-schema.js';
 import { InformixDialect } from '../../informix/dialect.js';
-import { informixFlavor } from '../../informix/index.js';
+import { informixFlavor } from '../../informix/flavor.js';
 import { StandardDialect } from '../dialect.js';
 import { explainLoadError } from '../driver.js';
 import { readValue } from '../read-values.js';

@@ -1,0 +1,24 @@
+import type { Plugin } from '#connectors/load';
+import type { Verification } from '#model';
+import { loadProject, verifyProject } from '#project';
+import type { ProjectInput } from '#project/input';
+
+export interface VerifyOptions {
+  /** Of mappings or workflows. By default all mappings are compared. */
+  names?: string[];
+  /** Mends the rows that differ, then compares again. */
+  repair?: boolean;
+  signal?: AbortSignal;
+}
+
+/** What `millrace verify --json` prints. A comparison that differs or fails says so in its `status`. */
+export async function verify<const Plugins extends Plugin = never>(
+  project: string | ProjectInput<Plugins>,
+  { names = [], repair, signal = new AbortController().signal }: VerifyOptions = {},
+): Promise<Verification[]> {
+  const results: Verification[] = [];
+  for await (const result of verifyProject(await loadProject(project), names, { repair, cancel: signal })) {
+    results.push(result);
+  }
+  return results;
+}
