@@ -10,7 +10,8 @@ import {
 import type { Connections } from '../connections.js';
 import { newRunId } from '../run-spec.js';
 import { withFeed } from './feed-owner.js';
-import { planRun, refuseOwnSource } from './plan-run.js';
+import { refuseOwnSource } from './own-tables.js';
+import { planRun } from './plan-run.js';
 import { project } from './projection.js';
 import { selectionFor } from './source-use.js';
 import { currentState } from './starting-state.js';
@@ -26,7 +27,7 @@ export async function checkSource(mapping: Mapping, target: TargetInspection, co
   return connections.withSource(mapping.source.connection, async (session) => {
     const selection = selectionFor(mapping, target.columns, currentState(mapping, target));
     const source = await session.describe(selection);
-    refuseOwnSource(mapping, source, target);
+    refuseOwnSource(mapping, source, [target]);
     const { columns, key } = project(mapping, source, target, null);
     await session.check?.({
       selection,

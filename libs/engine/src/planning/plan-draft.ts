@@ -20,6 +20,7 @@ import {
 import type { Connections, KeptSource } from '../connections.js';
 import type { Destination } from './destination.js';
 import { fillOf } from './fill.js';
+import { withOriginType } from './origin-column.js';
 import type { PlanFacts } from './plan-facts.js';
 import type { Purpose } from './purpose.js';
 
@@ -104,7 +105,8 @@ export class PlanDraft {
     { group, label, kept }: { group: Destination[]; label?: string; kept?: KeptSource },
   ): Promise<PlannedRead> {
     const { selection } = request;
-    const use = (source: Source): Promise<PreparedRead> => this.prepare(source, request);
+    const use = async (source: Source): Promise<PreparedRead> =>
+      withOriginType(await this.prepare(source, request), itemAt(group, 0).mapping);
     const read = await (kept ? kept(use) : this.connections.withSource(selection.connection, use));
     if (label !== undefined)
       read.partitions = read.partitions.map((one) => ({ ...one, label: `${label}: ${one.label}` }));
@@ -116,7 +118,7 @@ export class PlanDraft {
     return this.connections.withSource(request.selection.connection, (source) => this.prepare(source, request));
   }
 
-  addRead(asked: SourceSelection, read: PreparedRead, { index: destination, mapping }: Destination): number {
+  private addRead(asked: SourceSelection, read: PreparedRead, { index: destination, mapping }: Destination): number {
     const { columns, context, partitions, statements, snapshot, log } = read;
     // Several reads of one feed end at one position.
     const receipt = this.receipted.has(mapping.name) ? undefined : read.receipt;
@@ -164,15 +166,6 @@ export class PlanDraft {
 
   workTable(): string {
     return `_millrace_w_${this.settings.runId.replaceAll('-', '')}_${this.id}_${this.workTables++}`;
-  }
-
-  factsOf({
-    mapping,
-    options,
-    target,
-    capabilities,
-  }: Destination): Pick<PlanFacts, 'mapping' | 'options' | 'target' | 'capabilities'> {
-    return { mapping, options, target, capabilities };
   }
 
   addCommit(commit: CommitPlan, facts: PlanFacts, run: { id: string; warnings: string[] }): void {

@@ -16,7 +16,7 @@ import type { PlanDraft } from '../planning/plan-draft.js';
 import type { EntryChanges } from '../planning/plan-facts.js';
 import { loadsRows } from '../planning/purpose.js';
 import { mergesChanges } from '../planning/reload.js';
-import type { Leaf } from './leaves.js';
+import type { Leaf } from '../planning/leaves.js';
 import type { TargetOutputs } from './outputs.js';
 import { leavesOf, type Node, type Relation } from './relations.js';
 

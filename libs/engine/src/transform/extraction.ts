@@ -20,7 +20,7 @@ import type { Destination } from '../planning/destination.js';
 import type { PlanDraft, PlannedRead } from '../planning/plan-draft.js';
 import { requestFor } from '../planning/read-request.js';
 import { describeOrBlame } from './blame.js';
-import { keyOf, type Leaf } from './leaves.js';
+import { keyOf, type Leaf, readLeaf } from '../planning/leaves.js';
 import { driverOf, leavesOf, type Node, type Output, queryAtHome, type Relation, storedRows } from './relations.js';
 import { refuse } from './scope.js';
 
@@ -67,7 +67,7 @@ export class Extraction {
     // A test for rows, or a count of them, needs no column.
     if (this.outputs.length === 0) this.outputs.push(this.anyColumn());
     const read =
-      this.reads.get(extent) ?? (await (alone ? this.readLeaf(first.leaf, extent) : this.readJoined(extent)));
+      this.reads.get(extent) ?? (await (alone ? this.readAlone(first.leaf, extent) : this.readJoined(extent)));
     this.reads.set(extent, read);
     return read;
   }
@@ -84,7 +84,7 @@ export class Extraction {
     };
   }
 
-  private async readLeaf(leaf: Leaf, extent: Extent): Promise<PlannedRead> {
+  private async readAlone(leaf: Leaf, extent: Extent): Promise<PlannedRead> {
     const { draft, group, outputs, relation } = this;
     const columns = outputs.map(({ name, expression, settings, field }): WantedColumn => {
       const [sole, mask] = [soleReference(expression), settings?.mask?.method];
@@ -103,10 +103,8 @@ export class Extraction {
     if (extent === 'all' && use?.incremental) {
       selection = { ...selection, use: { ...use, incremental: undefined, from: null, span: undefined } };
     }
-    const request = requestFor(leaf.copy, group, extent === 'new' && leaf.drives, draft.purpose);
-    const key = keyOf(leaf);
-    const label = itemAt(group, 0).mapping.source.from && leaf.alias;
-    return draft.read({ ...request, selection, columns, key }, { group, label, kept: leaf.kept });
+    const positioned = extent === 'new' && leaf.drives;
+    return readLeaf(leaf, group, draft, { positioned, selection, columns, key: keyOf(leaf) });
   }
 
   /** In the words of the leaf's own source, which knows its table by no alias unless it must. */

@@ -16,7 +16,7 @@ import {
   type Template,
 } from '#model';
 import type { Connections } from '../connections.js';
-import type { Leaf } from './leaves.js';
+import type { Leaf, Leaves } from '../planning/leaves.js';
 import { inField, refuse, Scope, type ScopeEntry } from './scope.js';
 
 /** Joined rows, before it is decided where each part of them is made. */
@@ -52,7 +52,7 @@ export class Relations {
 
   constructor(
     private readonly mapping: Mapping,
-    private readonly leaves: Map<SourceEntry | undefined, Leaf>,
+    private readonly leaves: Leaves,
     private readonly connections: Connections,
     readonly engine: SqlReader,
   ) {}

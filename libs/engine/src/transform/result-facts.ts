@@ -16,7 +16,7 @@ import type { Connections } from '../connections.js';
 import type { Destination } from '../planning/destination.js';
 import { project, type Projection } from '../planning/projection.js';
 import { describeOn } from './engine.js';
-import { keyOf, type Leaf } from './leaves.js';
+import { keyOf, type Leaf } from '../planning/leaves.js';
 import type { TargetOutput } from './outputs.js';
 import { refuse } from './scope.js';
 

@@ -21,13 +21,13 @@ import type { PlanDraft, PlannedRead } from '../planning/plan-draft.js';
 import { afterMask } from '../values/mask-rows.js';
 import { Engine, engineOf } from './engine.js';
 import { type Extent, type Extraction, groupsOf } from './extraction.js';
-import { keyOf } from './leaves.js';
+import { keyOf } from '../planning/leaves.js';
 import { checkNumbersAsText, usesOf } from './numbers-as-text.js';
 import type { Placed } from './placement.js';
 import { refuse } from './scope.js';
 
-/** How a destination gets its rows: as they are read, or from a query on an engine. */
-export type Supply = { read: PreparedRead } & (
+/** The columns that a destination can load: as they are read, or from a query on an engine. */
+export type AvailableColumns = { read: PreparedRead } & (
   | { index: number }
   | { engine: Engine; query: Query; statement: string; /** As the engine gives them. */ columns: ReadColumn[] }
 );
@@ -44,7 +44,11 @@ export function addsToTotals({ mapping }: Destination): boolean {
 }
 
 /** Plans the reads that a placed query needs, and the query over them. */
-export async function supplyOf(placed: Placed, destination: Destination, draft: PlanDraft): Promise<Supply> {
+export async function availableColumnsOf(
+  placed: Placed,
+  destination: Destination,
+  draft: PlanDraft,
+): Promise<AvailableColumns> {
   const { query } = placed;
   // The driving entry first: a row that it has is then never newer than the rows that it joins.
   const landings = placed.landings.toSorted((a, b) => Number(!a.extraction.driver) - Number(!b.extraction.driver));
@@ -63,7 +67,7 @@ export async function supplyOf(placed: Placed, destination: Destination, draft: 
   const transformation = new Transformation(query, engine, destination, picks);
   for (const [index, { entry, extraction }] of landings.entries())
     await transformation.land(entry, extraction, itemAt(reads, index));
-  return transformation.supply();
+  return transformation.result();
 }
 
 /** Whether it takes some columns and rows of one extraction, and computes nothing. */
@@ -125,7 +129,7 @@ class Transformation {
     this.landed.push(landed);
   }
 
-  async supply(): Promise<Supply> {
+  async result(): Promise<AvailableColumns> {
     const { query, engine, fresh, landed } = this;
     const ofText = checkNumbersAsText(query, engine.connection, (entry, column) => this.numberAsText(entry, column));
     const driver = fresh ?? landed.find(({ extraction }) => extraction.driver);

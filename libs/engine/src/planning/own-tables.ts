@@ -1,13 +1,15 @@
 import {
+  type Mapping,
   MillraceError,
   parseTableName,
   showTableName,
   type SourceDescription,
   type SourceSelection,
   type TableName,
+  type TargetInspection,
 } from '#model';
 import type { Connections } from '../connections.js';
-import type { PendingTable, PlanDraft } from '../planning/plan-draft.js';
+import type { PendingTable, PlanDraft } from './plan-draft.js';
 
 /** The last of a run's own tables that the selection names. */
 export async function findSelected<T extends { connection: string; table: TableName }>(
@@ -48,6 +50,23 @@ export async function readsPendingTable(selection: SourceSelection, draft: PlanD
     'read',
   );
   return reads(views.map((table) => ({ connection, table })));
+}
+
+/** `field` is where a transformation names the source. */
+export function refuseOwnSource(
+  { name }: Mapping,
+  { location }: SourceDescription,
+  targets: TargetInspection[],
+  field?: string,
+): void {
+  const target = targets.find((one) => location !== undefined && one.location === location);
+  if (!target) return;
+  throw new MillraceError(
+    'invalid_config',
+    field === undefined
+      ? `table ${showTableName(target.table)} is also the target of "${name}"; set another target.table`
+      : `${field}: it is also the target of "${name}", which only an exists test may be`,
+  );
 }
 
 /** Through another connection, a table that an earlier load of the same run changes would give its old rows. */

@@ -4,26 +4,33 @@ import {
   drivingEntryOf,
   entriesOf,
   isAggregated,
+  isTransformed,
   itemAt,
   type Json,
   type Mapping,
   MillraceError,
   onlyTests,
   parseTableName,
+  type ReadRequest,
   showPath,
   type SourceDescription,
   type SourceEntry,
   type SourceSelection,
 } from '#model';
 import type { KeptSource } from '../connections.js';
-import type { Destination } from '../planning/destination.js';
-import type { PlanDraft } from '../planning/plan-draft.js';
-import { probesEmpty, requestFor } from '../planning/read-request.js';
-import { selectionFor } from '../planning/source-use.js';
-import { describePending, findSelected, readsPendingTable, refusePendingElsewhere } from './own-tables.js';
-import { refuse } from './scope.js';
+import type { Destination } from './destination.js';
+import type { PlanDraft, PlannedRead } from './plan-draft.js';
+import { probesEmpty, requestFor } from './read-request.js';
+import { selectionFor } from './source-use.js';
+import {
+  describePending,
+  findSelected,
+  readsPendingTable,
+  refuseOwnSource,
+  refusePendingElsewhere,
+} from './own-tables.js';
 
-/** A table, a query or files that a transformation reads. */
+/** A table, a query or files that a mapping reads. */
 export interface Leaf {
   alias: string;
   field: string;
@@ -38,27 +45,56 @@ export interface Leaf {
   key?: string[];
   /** It is one of the run's own targets: `pending` if an earlier load of the same transaction changes it. */
   loaded?: 'target' | 'pending';
-  /** The session that described it, where describing costs a read of all rows. */
+  /** Whether it is the only leaf, and the only target takes its rows with no transformation. */
+  isCopied?: boolean;
+  /** The session that described it, if it is copied or if describing costs a read of all rows. */
   kept?: KeptSource;
 }
 
-/** Describes the sources of a group of `all` destinations. A mapping without `from` has one, under `undefined`. */
-export async function describeLeaves(
+interface LeafRequest extends Pick<ReadRequest, 'selection' | 'columns' | 'key'> {
+  positioned: boolean;
+  targetRecognizesRows?: true;
+}
+
+/** By their entries. A mapping without `from` has one leaf, under `undefined`. */
+export type Leaves = Map<SourceEntry | undefined, Leaf>;
+
+/** Describes the sources of a group of `all` destinations. A leaf that is copied needs one session for all of `use`. */
+export async function withLeaves<T>(
   group: Destination[],
   all: Destination[],
   draft: PlanDraft,
-): Promise<Map<SourceEntry | undefined, Leaf>> {
+  use: (leaves: Leaves) => Promise<T>,
+): Promise<T> {
   const { mapping } = itemAt(group, 0);
-  const leaves = new Map<SourceEntry | undefined, Leaf>();
-  if (!mapping.source.from) return leaves.set(undefined, await describeLeaf(group, all, draft, undefined, ['source']));
-  for (const { entry, path } of entriesOf(mapping)) {
-    if (entry.step === undefined) leaves.set(entry, await describeLeaf(group, all, draft, entry, path));
-  }
-  return leaves;
+  const entries = mapping.source.from ? entriesOf(mapping) : [{ entry: undefined, path: ['source'] }];
+  const describeAll = async (copying?: KeptSource): Promise<Leaves> => {
+    const leaves: Leaves = new Map();
+    for (const { entry, path } of entries) {
+      if (entry?.step === undefined) leaves.set(entry, await describeLeaf(group, all, draft, { entry, path }, copying));
+    }
+    return leaves;
+  };
+  // Rows that an earlier mapping has yet to commit can be read only by a query in its transaction.
+  if (isTransformed(mapping) || (await readsPendingTable(mapping.source, draft))) return use(await describeAll());
+  return draft.connections.withSource(mapping.source.connection, async (session) =>
+    use(await describeAll((action) => action(session))),
+  );
+}
+
+/** Adds a read of the leaf alone. It goes on from the group's position if it is `positioned`. */
+export function readLeaf(
+  { copy, alias, kept }: Leaf,
+  group: Destination[],
+  draft: PlanDraft,
+  { positioned, ...wanted }: LeafRequest,
+): Promise<PlannedRead> {
+  const label = itemAt(group, 0).mapping.source.from && alias;
+  return draft.read({ ...requestFor(copy, group, positioned, draft.purpose), ...wanted }, { group, label, kept });
 }
 
 /** What the next run's leaves get back. */
-export function memoryOf(leaves: Map<SourceEntry | undefined, Leaf>): Json | undefined {
+export function memoryOf(leaves: Leaves): Json | undefined {
   const only = leaves.get(undefined);
   if (only) return only.description?.memory;
   const kept = [...leaves.values()].flatMap(({ copy, description }) =>
@@ -75,20 +111,22 @@ async function describeLeaf(
   group: Destination[],
   all: Destination[],
   draft: PlanDraft,
-  entry: SourceEntry | undefined,
-  path: ConfigPath,
+  { entry, path }: { entry?: SourceEntry; path: ConfigPath },
+  copying?: KeptSource,
 ): Promise<Leaf> {
   const { mapping } = itemAt(group, 0);
   const copy = entry ? copyOfEntry(mapping, entry) : mapping;
-  const selection = selectionOf(group, copy, entry);
-  // A hidden row of any source may change or remove rows of the result.
-  selection.needsEveryRow = !mapping.source.visibleRowsOnly;
+  const isCopied = copying !== undefined;
+  const isCompared = isCopied && draft.purpose === 'verify';
+  const selection = selectionOf(group, copy, entry, isCompared);
+  // A hidden row may change or remove rows of a transformation. A comparison would call it extra, and a repair remove it.
+  if (!isCopied || isCompared) selection.needsEveryRow = !mapping.source.visibleRowsOnly;
   const { connection, table, schema } = selection;
-  const name = table === undefined ? undefined : parseTableName(table, schema);
+  const name = table === undefined || isCopied ? undefined : parseTableName(table, schema);
   const drives = entry === drivingEntryOf(mapping);
   const leaf = { alias: entry?.alias ?? name?.name ?? 'source', field: showPath(path), copy, selection, drives };
   const { connections } = draft;
-  const pending = await findSelected(selection, draft.pendingTables(), connections);
+  const pending = !isCopied && (await findSelected(selection, draft.pendingTables(), connections));
   if (pending) return { ...leaf, description: await describePending(pending, connections), loaded: 'pending' };
   const isTest = entry !== undefined && onlyTests(entry);
   const targets = all.map(({ mapping, target, options }) => ({
@@ -103,7 +141,7 @@ async function describeLeaf(
     const description = isThere ? { identity: '', table, columns, primaryKey: [], constraints: {} } : null;
     return { ...leaf, description, loaded: 'target' };
   }
-  const kept = connections.isFolder(connection) ? await draft.keep(connection) : undefined;
+  const kept = copying ?? (connections.isFolder(connection) ? await draft.keep(connection) : undefined);
   const use = kept ?? ((action) => connections.withSource(connection, action));
   const request = requestFor(copy, group, false, draft.purpose);
   // The result alone would not show it: a left join has its rows without the entry's, and an incremental one may have none.
@@ -119,14 +157,18 @@ async function describeLeaf(
     throw entry ? MillraceError.from(error).at(leaf.field) : error;
   });
   refusePendingElsewhere(selection, description, draft);
-  const { location } = description;
-  if (!isTest && location !== undefined && targets.some((target) => target.location === location)) {
-    refuse(`${leaf.field}: it is also the target of "${mapping.name}", which only an exists test may be`);
-  }
-  return { ...leaf, description, kept, ...((await readsPendingTable(selection, draft)) && { loaded: 'pending' }) };
+  if (!isTest) refuseOwnSource(mapping, description, targets, isCopied ? undefined : leaf.field);
+  const isPending = !isCopied && (await readsPendingTable(selection, draft));
+  return { ...leaf, description, kept, isCopied, ...(isPending && { loaded: 'pending' }) };
 }
 
-function selectionOf(group: Destination[], copy: Mapping, entry?: SourceEntry): SourceSelection {
+/** A comparison wants the rows that have been loaded too, so it starts from no position. */
+function selectionOf(
+  group: Destination[],
+  copy: Mapping,
+  entry: SourceEntry | undefined,
+  isCompared: boolean,
+): SourceSelection {
   const { mapping, target, stored, options } = itemAt(group, 0);
   const { entries } = (stored.memory ?? {}) as { entries?: Record<string, Json> };
   const state = entry ? { ...stored, memory: entries?.[memoryKeyOf(copy)] } : stored;
@@ -148,7 +190,7 @@ function selectionOf(group: Destination[], copy: Mapping, entry?: SourceEntry): 
     // A line that cannot be read belongs to no group.
     { ...copy, columns, ...(isAggregated({ columns }) && { rejects: undefined }) },
     entry || group.length > 1 ? null : target.columns,
-    drives ? state : { ...state, position: null },
+    drives && !isCompared ? state : { ...state, position: null },
     drives ? options : {},
     otherSql,
   );

@@ -1,0 +1,33 @@
+import type { SourceDescription } from '#model';
+import { type Leaf, readLeaf } from './leaves.js';
+import type { PlanDraft } from './plan-draft.js';
+import type { PlannedRows, StartedDestination } from './planned-rows.js';
+import { project } from './projection.js';
+import { recognizingColumns } from './recognition.js';
+
+/** The rows of a leaf as they are. Expressions go to the source as they were written, since there is no name to resolve. */
+export async function copiedRows(
+  destination: StartedDestination,
+  leaf: Leaf,
+  source: SourceDescription,
+  draft: PlanDraft,
+): Promise<PlannedRows> {
+  const { mapping, target, state, fingerprint } = destination;
+  const { selection } = leaf;
+  const projection = project(mapping, source, target, state.columns);
+  const recognizedBy = recognizingColumns(destination, source, projection, state, state.fingerprint === fingerprint);
+  const { index, read } = await readLeaf(leaf, [destination], draft, {
+    ...(recognizedBy && { targetRecognizesRows: true }),
+    positioned: true,
+    selection,
+    // Without the settings, which hold the secrets of masks.
+    columns: projection.columns.map(({ name, sourceColumn, expression, mask }) => ({
+      name,
+      sourceColumn,
+      expression,
+      mask,
+    })),
+    key: projection.key.flatMap(({ sourceColumn }) => sourceColumn ?? []),
+  });
+  return { facts: { mapping, selection, source, projection, read, recognizedBy }, readIndex: index };
+}
