@@ -132,3 +132,14 @@ test('totals of files follow a corrected file, and stop for one that was archive
   await rm(join(estate.folders.inbox, 'sale_2024-01-01.csv'));
   await expect(estate.run(mapping)).rejects.toThrow('set options.emptyGroups');
 });
+
+test('a large entry is passed over only while nothing is written to its table', async () => {
+  const { estate, src, rows } = await setUp();
+  await src.sql("INSERT INTO shop SELECT i, 'Rome', 0 FROM generate_series(10, 50010) i");
+  await estate.run(joined());
+  expect((await estate.run(joined())).rows.read).toBe(0);
+  expect(await rows("content FROM _millrace_state WHERE mapping = 'm'")).toMatch(/"value":"\w+","version":"\w+"/);
+  await src.sql("UPDATE shop SET town = 'Bodo' WHERE id = 2");
+  // The server's statistics follow a moment after the commit.
+  await expect.poll(async () => (await estate.run(joined())).rows.updated, { timeout: 60_000 }).toBe(1);
+});
