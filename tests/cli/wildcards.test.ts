@@ -29,7 +29,7 @@ test('a wildcard runs each table that it finds now, feeds the next one, and its 
   };
   const { shop, cli, warehouse, define } = await projectFolder(SHOP, [ALL, back]);
   const first = await cli('run', '--json');
-  expect(first).toMatchObject({ code: 0, stderr: '' });
+  expect(first).toMatchObject({ code: 0, stderr: expect.stringMatching(/^[^\n]*"all" passed over 1 view;.*\n?$/) });
   expect(Object.keys(runsOf(first)).sort()).toEqual([
     'all.orders',
     'all.parted',

@@ -121,7 +121,8 @@ export interface LoadPlan {
   ownRowsOnly?: boolean;
   /** Set if the load must fail with this message instead of applying `rules.ifAbsent` to any row. */
   refusesAbsent?: string;
-  scd?: { effectiveColumn?: string; overwriteAllVersions: boolean };
+  /** No later run reads a row that takes effect before `settledBefore`, a timestamp. */
+  scd?: { effectiveColumn?: string; overwriteAllVersions: boolean; settledBefore?: string };
   rejects: (Omit<RejectSettings, 'table'> & { table: TableName }) | null;
   preSql: string[];
   postSql: string[];

@@ -286,6 +286,8 @@ export interface PreparedRead extends Pick<ReadPlan, 'snapshot' | 'log'> {
   consistent: boolean;
   /** Where the source stands once this read is loaded. */
   position: Position | null;
+  /** A cursor value below which no later run reads. */
+  floor?: string;
   /** For `acknowledge`. */
   receipt?: Json;
   /** The request's span, in the spelling of the cursor's type. */

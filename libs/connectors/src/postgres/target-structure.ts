@@ -44,6 +44,7 @@ export async function structureOf(
     foreignKeys: keys.filter(({ isOwn }) => isOwn),
     checks: forRejects ? await checks(session, oid) : [],
     routesInserts: hasTriggers && hasChildren && (await routesInserts(session, oid)),
+    standsAlone: !hasTriggers && !hasChildren,
     unidentified: mayLackIdentity ? await unidentified(session, oid) : [],
   };
 }

@@ -245,7 +245,7 @@ function replacesRows(mapping: Mapping): boolean {
   return loadTypeOf(mapping).replaces === true && !mapping.templates?.apply;
 }
 
-function history({ mapping, projection }: PlanFacts, layout: TargetLayout): LoadPlan['scd'] {
+function history({ mapping, projection, read }: PlanFacts, layout: TargetLayout): LoadPlan['scd'] {
   if (rulesOf(mapping).ifExists !== 'version') return undefined;
   const { effectiveColumn, overwriteScope } = mapping.scd ?? {};
   const effective =
@@ -253,5 +253,16 @@ function history({ mapping, projection }: PlanFacts, layout: TargetLayout): Load
   const loaded = layout.transform.find(({ column, insert }) => insert && projection.columns[column] === effective);
   if (effective && !loaded)
     throw new MillraceError('invalid_config', `scd.effectiveColumn "${effective.name}" must be loaded`);
-  return { effectiveColumn: loaded?.target.name, overwriteAllVersions: overwriteScope !== 'current' };
+  const isCursor = effective?.sourceColumn !== undefined && effective.sourceColumn === mapping.incremental?.column;
+  return {
+    effectiveColumn: loaded?.target.name,
+    overwriteAllVersions: overwriteScope !== 'current',
+    settledBefore: isCursor ? safelyBefore(read.floor) : undefined,
+  };
+}
+
+/** The start of a day that is over at this moment, whatever time zones the source and the target spell it in. */
+function safelyBefore(moment = ''): string | undefined {
+  const [day] = /^[12]\d{3}-\d\d-\d\d/.exec(moment) ?? [];
+  return day && `${new Date(Date.parse(day) - 2 * 86_400_000).toISOString().slice(0, 10)} 00:00:00`;
 }

@@ -92,6 +92,10 @@ export function toPosition({ watermark, ...detail }: CursorState): Position {
   return { kind: 'cursor', watermark, detail };
 }
 
+export function floorOf(position: Position | null | undefined): string | undefined {
+  return (position?.detail as Partial<CursorState> | undefined)?.floor?.value;
+}
+
 /** Fails if the cursor no longer compares as it did. */
 export function fromPosition(position: Position | null, { column }: Cursor): CursorState {
   if (!position) return NOT_STARTED;

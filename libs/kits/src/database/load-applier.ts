@@ -94,6 +94,10 @@ export class LoadApplier {
     return tableChange.kind === 'create' && tableChange.dropFirst;
   }
 
+  get actsBeforeTransaction(): boolean {
+    return !this.ddlIsInside || userStatements(this.session.dialect, this.load, 'preSql').outside.length > 0;
+  }
+
   /** In a commit of several loads, a fault names the mapping that it belongs to. */
   blaming<T>(work: Promise<T>): Promise<T> {
     return work.catch((error: unknown) => {
@@ -109,7 +113,7 @@ export class LoadApplier {
     }
     if (this.recreates && !this.ddlIsInside && !this.keepsOldTable) await this.protectOldTable();
     const { outside } = userStatements(session.dialect, load, 'preSql');
-    if (this.ddlIsInside && outside.length === 0) return;
+    if (!this.actsBeforeTransaction) return;
     const lost = await books.whyWorkIsLost(load);
     const open = await session.query(books.sql.selectOpenWork(this.work.input.workTable));
     if (lost.code === 'superseded' || open.length === 0) throw lost;
@@ -274,6 +278,7 @@ export class LoadApplier {
       runId: load.run?.id ?? runId,
       instant,
       keysWithNulls: await keysWithNulls(work),
+      staged: this.staged,
       structure,
       merged: (!load.emptying && this.load.emptying) || undefined,
       afterCreate: this.definition.afterCreate,

@@ -87,7 +87,8 @@ export class SqlCommit {
 
   private async applyOnce(rowsByRead: number[]): Promise<LoadResult[]> {
     const { appliers } = this;
-    const earlier = await this.results();
+    // The transaction asks the ledger too, but too late for what cannot be rolled back.
+    const earlier = appliers.some(({ actsBeforeTransaction }) => actsBeforeTransaction) && (await this.results());
     if (earlier) return earlier;
     for (const applier of appliers) await applier.blaming(applier.beforeTransaction());
     const { results, isRepeat } = await inTransaction(this.session, async () => {

@@ -23,7 +23,7 @@ import {
 } from '#model';
 import { listTables, scanRows } from './browsing.js';
 import { prepareFeed, requireFeed } from './change-table.js';
-import { cursorPositionAt, describeCursor, refuseCombinedOverlap } from './cursor-position.js';
+import { cursorPositionAt, describeCursor, floorOf, refuseCombinedOverlap } from './cursor-position.js';
 import { readDerived } from './landed-tables.js';
 import { type DescribedRelation, describeOperand, describeRelation } from './described-relation.js';
 import { withObservedDigits } from './fraction-digits.js';
@@ -133,6 +133,7 @@ export class SqlSource implements Source {
       consistent,
       position: (incremental ?? feed)?.position ?? null,
       span: incremental?.span,
+      floor: floorOf(incremental?.position),
       oldMarks: incremental?.oldMarks ?? 'drop',
       sourceIsEmpty,
       warnings,

@@ -170,6 +170,25 @@ function writesInAnyOrder(context: LoadContext, knownEmpty: boolean, untangles: 
   return [{ attempt: inOrder, on: REFUSED_ROW, otherwise }];
 }
 
+/** Spares a join with the target where the counts show that it would find no row. */
+function whileRowsRemain(context: LoadContext, update: LoadStatement[], insert: LoadStatement[]): LoadStatement[] {
+  const { dialect, facts, key, looseKey } = context;
+  const { standsAlone, uniques } = facts.structure;
+  const inKey = key.map(({ target }) => dialect.identifier(target.name));
+  const updatesEachRowOnce =
+    standsAlone === true &&
+    looseKey.length === 0 &&
+    facts.keysWithNulls.length === 0 &&
+    uniques.some(({ parts, where, deferred }) => !where && !deferred && parts.every((part) => inKey.includes(part)));
+  return [
+    { statements: update, unless: ({ repeated }) => repeated === facts.staged },
+    {
+      statements: insert,
+      unless: ({ repeated, updated }) => repeated + (updatesEachRowOnce ? updated : 0) === facts.staged,
+    },
+  ];
+}
+
 function writesByRule(context: LoadContext, knownEmpty: boolean, untangles: boolean): LoadStatement[] {
   const { dialect, load, target } = context;
   const { ifExists, ifNotExists } = load.rules;
@@ -186,7 +205,7 @@ function writesByRule(context: LoadContext, knownEmpty: boolean, untangles: bool
     case 'update': {
       if (knownEmpty) return insertNew;
       const update = updateChanged(context, untangles);
-      if (orderedReferences(context).length === 0) return [...update, ...insertNew];
+      if (orderedReferences(context).length === 0) return whileRowsRemain(context, update, insertNew);
       // A new row may need a unique value that an update frees, and an updated row may refer to a new one.
       const insertFirst = [...insertNew, ...update];
       if (!dialect.hasSavepoints) return insertFirst;

@@ -35,6 +35,8 @@ export interface ApplyFacts {
   instant: string;
   /** The key columns in which the work table holds a NULL, as indexes into the input's columns. */
   keysWithNulls: number[];
+  /** How many rows the work table has. */
+  staged: number;
   structure: TargetStructure;
   /** Set if the rows that the load would empty are merged with the source's, since other rows refer to them. */
   merged?: Emptying;

@@ -53,7 +53,21 @@ export function passOverPresentRows(context: LoadContext): LoadStatement[] {
   // Where nothing can tell, a row that may be a repeat must not be loaded twice.
   if (!isIdempotent(load.rules) || buildsOnTarget || load.emptying) return passOver(doubtful);
   if (!['update', 'version'].includes(load.rules.ifExists) || isNewTable) return [];
-  return passOver(`${doubtful} AND ${context.inTarget(...isMerged(context))}`);
+  const isPresent = `${doubtful} AND ${context.inTarget(...isMerged(context))}`;
+  if (!leavesPresentRowsAlone(context)) return passOver(isPresent);
+  const when = dialect.anyRowOf(`SELECT 1 ${fromWork} WHERE ${PENDING} AND ${doubtful}`);
+  const sql = `SELECT count(*) ${fromWork} WHERE ${PENDING} AND ${isPresent}`;
+  return [{ when, statements: [{ sql, tallies: 'repeated' }] }];
+}
+
+/**
+ * Whether no later statement writes or counts a row that the target has as it is. Such rows then need no verdict, which
+ * would rewrite each of them in the work table.
+ */
+function leavesPresentRowsAlone({ load, facts }: LoadContext): boolean {
+  const { rules, key, rejects, templates, transform } = load;
+  const isPlain = !rejects && !templates && transform.every(({ expression }) => !expression);
+  return rules.ifExists === 'update' && key.unique && isPlain && facts.structure.foreignKeys.length === 0;
 }
 
 /** `counted` numbers the rows of each cursor value. A new one among them must be one more than the target has. */

@@ -46,6 +46,8 @@ export interface Group {
   statements: LoadStatement[];
   /** A query. If it gives no row, the statements are left out. */
   when?: string;
+  /** They are also left out if this holds for the counts so far. */
+  unless?(counts: Record<Outcome, number>): boolean;
   explain?: Change['explain'];
 }
 

@@ -16,6 +16,8 @@ export interface TargetStructure {
   sequences: ColumnSequence[];
   /** Whether a trigger or a rule may put a new row into a child table, in which case an insert reports no row. */
   routesInserts: boolean;
+  /** Set if it is known to have no trigger, rule, foreign key or child table, so that an update counts just its own rows. */
+  standsAlone?: boolean;
   /** For each table or partition that is published and has no replica identity: how to give it one, and take it away. */
   unidentified?: { before: string; after: string }[];
   /** The columns to copy, if a row can be deleted and inserted again without firing a trigger. */
