@@ -1,0 +1,144 @@
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { connectors } from '#connectors';
+import { waitFor } from '#testing';
+import { bankTables, OPEN_ACCOUNTS, violationsIn, writeTransfers } from '../support/bank.js';
+import { Route } from '../support/route.js';
+
+const TABLES = ['accounts', 'postings', 'transfers'];
+const BY_CURSOR = { incremental: { column: 'changed_at' } };
+const LOADS = {
+  refresh: {},
+  cdc: { load: 'cdc', options: { onDelete: 'delete' } },
+  cursor: {
+    load: 'incremental_upsert',
+    ...BY_CURSOR,
+    overrides: [
+      { tables: ['postings'], load: 'incremental_insert' },
+      { tables: ['transfers'], load: 'incremental_insert', incremental: { column: 'id', operator: '>' } },
+    ],
+  },
+};
+
+async function runAll(route: Route, settings: object = {}, registry = connectors) {
+  const runs = await route.attemptAll(settings, registry);
+  expect(Object.values(runs).flatMap(({ error }) => error ?? [])).toEqual([]);
+  return runs;
+}
+
+async function expectEqualTables({ source, target }: Route): Promise<void> {
+  for (const query of ['id, balance FROM accounts', 'id, amount FROM transfers', 'id, amount FROM postings']) {
+    expect(await target.sql(`SELECT ${query} ORDER BY id`)).toEqual(await source.sql(`SELECT ${query} ORDER BY id`));
+  }
+}
+
+async function bank(from: string, to: string): Promise<Route> {
+  const route = await Route.between(from, to);
+  await route.source.sql(`${bankTables()}; ${OPEN_ACCOUNTS}`);
+  return route;
+}
+
+describe.each([
+  { from: 'postgres', to: 'mysql', maxConnections: undefined },
+  { from: 'mysql', to: 'postgres', maxConnections: undefined },
+  { from: 'postgres', to: 'postgres', maxConnections: 1 },
+])('from $from to $to, with maxConnections $maxConnections', ({ from, to, maxConnections }) => {
+  test.each(Object.keys(LOADS))('after every run by %s, the target has a state that the source had', async (load) => {
+    const route = await bank(from, to);
+    Object.assign(route.source.connection, { maxConnections });
+    await route.target.sql(bankTables());
+    const writer = writeTransfers(route.source.sql, { undoes: load !== 'cursor' });
+    onTestFinished(() => writer.stop());
+    await waitFor('a transfer', async () => (await route.source.sql('SELECT 1 FROM transfers')).length > 0);
+    for (let round = 0; round < 3; round++) {
+      await runAll(route, LOADS[load]);
+      expect(await violationsIn(route.target.sql)).toBe(0);
+    }
+    await writer.stop();
+    await runAll(route, LOADS[load]);
+    await expectEqualTables(route);
+  });
+});
+
+test('a late row in a table that looked idle arrives with the rows that refer to it, and only once', async () => {
+  const route = await bank('postgres', 'postgres');
+  const transfer = (id: number, at: string): string => `INSERT INTO transfers VALUES (${id}, 0, ${at});
+    INSERT INTO postings VALUES (${2 * id}, ${id}, 0, 0), (${2 * id + 1}, ${id}, 1, 0)`;
+  const settings = { load: 'incremental_insert', ...BY_CURSOR };
+  await route.source.sql(transfer(1, 'now()'));
+  await runAll(route, settings);
+  // After the tables are planned, and before their snapshot is taken.
+  const late = `BEGIN; ${transfer(2, "now() - interval '1 minute'")}; COMMIT`;
+  const { source } = connectors.postgres;
+  const open = async (...given) => {
+    const session = await source.open(...given);
+    const fixInstant = session.fixInstant.bind(session);
+    return Object.assign(session, {
+      fixInstant: (...reads) => route.source.sql(late).then(() => fixInstant(...reads)),
+    });
+  };
+  const runs = await runAll(route, settings, {
+    ...connectors,
+    postgres: { ...connectors.postgres, source: { ...source, open } },
+  });
+  expect(TABLES.map((table) => runs[table].rows.inserted)).toEqual([0, 2, 1]);
+  const again = await route.run({
+    ...settings,
+    name: 'm.postings',
+    source: { table: 'postings' },
+    target: { table: 'postings' },
+  });
+  expect(again.rows.inserted).toBe(0);
+  await expectEqualTables(route);
+});
+
+test.each(['postgres', 'mysql'])(
+  'from %s, a table that fails holds back only those that it is joined to',
+  async (from) => {
+    const route = await bank(from, 'postgres');
+    await route.source.sql('CREATE TABLE alone (id int PRIMARY KEY); INSERT INTO alone VALUES (1)');
+    const failures = {
+      planning: { tables: ['postings'], columns: [{ name: 'missing' }] },
+      reading: {
+        tables: ['accounts'],
+        columns: [{ name: 'x', expression: '(SELECT accounts.id + id FROM accounts other)' }],
+      },
+      applying: { tables: ['accounts'], postSql: 'SELECT 1 / 0' },
+    };
+    for (const override of Object.values(failures)) {
+      const runs = await route.attemptAll({ overrides: [override] });
+      const [culprit] = override.tables;
+      for (const table of TABLES.filter((name) => name !== culprit)) {
+        expect(runs[table].error).toMatchObject({
+          code: 'cancelled',
+          message: expect.stringContaining(`"m.${culprit}"`),
+        });
+      }
+      expect([runs[culprit].status, runs.alone.status]).toEqual(['failed', 'succeeded']);
+      const made = await route.target.sql(`SELECT tablename FROM pg_tables WHERE schemaname = 'public'
+      AND (tablename NOT LIKE '\\_millrace%' OR tablename LIKE '\\_millrace\\_w\\_%')`);
+      expect(made).toEqual([['alone']]);
+    }
+  },
+);
+
+test('an idle table writes no row to the target, and under cdc only its position', async () => {
+  const route = await bank('postgres', 'postgres');
+  await runAll(route, LOADS.cursor);
+  await runAll(route, LOADS.cursor);
+  const versions = 'SELECT (SELECT count(*) FROM _millrace_ledger), sum(version) FROM _millrace_state';
+  const before = await route.target.sql(versions);
+  await route.target.sql("ALTER TABLE _millrace_work ADD CONSTRAINT no_work_table CHECK (work_table = '')");
+  await runAll(route, LOADS.cursor);
+  expect(await route.target.sql(versions)).toEqual(before);
+
+  const cdc = { ...LOADS.cdc, name: 'm', target: { schema: 'changes' } };
+  await runAll(route, cdc);
+  await route.source.sql('UPDATE accounts SET balance = 1 WHERE id = 0');
+  const runs = await runAll(route, cdc);
+  expect(new Set(Object.values(runs).map(({ watermark }) => watermark)).size).toBe(1);
+  expect(await route.target.sql('SELECT run_id FROM changes._millrace_ledger WHERE version > 1')).toEqual([
+    [runs.accounts.id],
+  ]);
+  const slot = 'SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE database = current_database()';
+  expect(await route.source.sql(slot)).toEqual([[runs.transfers.watermark]]);
+});
