@@ -10,5 +10,6 @@ import './growth.js';
 import './files.js';
 import './load-types.js';
 import './cdc.js';
+import './sets.js';
 
 afterAll(printReport);

@@ -33,7 +33,7 @@ const LOADS = {
 const WITHOUT_TLS = { postgres: '', mysql: '?ssl-mode=DISABLED&allowPublicKeyRetrieval=true' };
 
 // Faults come closer together than the default three tries can outlast.
-const RETRIES = 30;
+export const RETRIES = 30;
 
 /** Each incremental load, and cdc, is read from both systems and written into both. */
 export const COPIES: Copy[] = [
@@ -115,15 +115,18 @@ export async function tally(
   const source = LOADS[table].load === 'append' ? own.flatMap(() => once) : once;
   const live = LOADS[table].load === 'cdc' ? "si_change_type_cd <> 'D'" : 'true';
   const target = await tables.target[to].rows(`SELECT id, amount FROM ${name} WHERE ${live}`);
+  const inserted = sum(own.map(({ rows }) => rows.inserted - rows.deleted));
+  return { ...tallyRows(source, target), miscounted: inserted - target.length };
+}
+
+export function tallyRows(source: unknown[], target: unknown[]): Omit<Tally, 'miscounted'> {
   const surplus = new Map<string, number>();
   for (const row of target.map(String)) surplus.set(row, (surplus.get(row) ?? 0) + 1);
   for (const row of source.map(String)) surplus.set(row, (surplus.get(row) ?? 0) - 1);
-  const inserted = sum(own.map(({ rows }) => rows.inserted - rows.deleted));
   return {
     rows: source.length,
     lost: sum([...surplus.values()].map((count) => Math.max(-count, 0))),
     doubled: sum([...surplus.values()].map((count) => Math.max(count, 0))),
-    miscounted: inserted - target.length,
   };
 }
 

@@ -5,10 +5,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
 import { itemAt } from '#model';
 import { waitFor } from '#testing';
-import { type Copy, defineCopies, tally } from './copies.js';
+import { bankTables, openAccounts, writeTransfers } from '../support/bank.js';
 import { Dice } from '../support/dice.js';
+import { type Copy, defineCopies, tally } from './copies.js';
 import { type Fault, FAULTS, FAULTS_IN_A_ROUND } from './faults.js';
 import { install, type Installation, SYSTEMS } from './installation.js';
+import {
+  defineRelatedCopy,
+  expectOneInstant,
+  type RelatedCopy,
+  SOURCE_PREFIX,
+  tallyRelated,
+} from './related-tables.js';
 import { PATIENCE_MS, Traffic } from './traffic.js';
 import { createTables, writeUntil } from './writers.js';
 
@@ -17,6 +25,7 @@ export interface ChaosOptions {
   seed: number;
   faults: number;
   copies: Copy[];
+  related: RelatedCopy[];
   say: (line: string) => void;
 }
 
@@ -35,14 +44,24 @@ export async function runChaos(options: ChaosOptions): Promise<void> {
   const orchestrators = replicas.filter(({ role }) => role === 'orchestrator');
   const traffic = new Traffic(orchestrators, new Dice(options.seed, 'traffic'));
   await Promise.all(SYSTEMS.map((system) => createTables(system, source[system])));
-  await defineCopies(itemAt(orchestrators, 0).process.api, installation, options.copies);
+  const { api } = itemAt(orchestrators, 0).process;
+  await defineCopies(api, installation, options.copies);
+  for (const system of SYSTEMS)
+    await source[system].rows(`${bankTables(SOURCE_PREFIX)}; ${openAccounts(SOURCE_PREFIX)}`);
+  for (const copy of options.related) await defineRelatedCopy(api, installation, copy);
+  const banks = SYSTEMS.map((system) => writeTransfers(source[system].rows, { prefix: SOURCE_PREFIX, pauseMs: 200 }));
+  onTestFinished(async () => void (await Promise.all(banks.map((bank) => bank.stop()))));
 
   await Promise.all([
     ...SYSTEMS.map((system) => writeUntil(stop.signal, system, source[system], new Dice(options.seed, system))),
     ...options.copies.map(({ name }) => traffic.runUntil(stop.signal, name)),
+    ...options.related.map(async (copy) => {
+      while (!stop.signal.aborted) await traffic.run(copy.name).then(() => expectOneInstant(copy, installation));
+    }),
     inflict(installation, traffic, options).finally(() => stop.abort()),
   ]);
-  await Promise.all(options.copies.map(({ name }) => traffic.run(name)));
+  await Promise.all(banks.map((bank) => bank.stop()));
+  await Promise.all([...options.copies, ...options.related].map(({ name }) => traffic.run(name)));
 
   await judge(installation, traffic, options);
 }
@@ -76,16 +95,24 @@ function dealFaults({ seed, faults }: ChaosOptions): Fault[] {
   return rounds.flat().slice(0, faults);
 }
 
-async function judge(installation: Installation, { ended }: Traffic, { say, copies }: ChaosOptions): Promise<void> {
+async function judge(
+  installation: Installation,
+  { ended }: Traffic,
+  { say, copies, related }: ChaosOptions,
+): Promise<void> {
   const { cluster, replicas } = installation;
-  for (const copy of copies) {
-    const { rows, ...wrong } = await tally(copy, installation, ended);
+  for (const copy of [...copies, ...related]) {
+    const { rows, ...wrong } = await ('table' in copy
+      ? tally(copy, installation, ended)
+      : tallyRelated(copy, installation));
     say(`${copy.name}: ${rows} rows, ${wrong.lost} lost, ${wrong.doubled} doubled`);
     expect.soft(wrong, copy.name).toEqual({ lost: 0, doubled: 0, miscounted: 0 });
     expect.soft(rows, copy.name).toBeGreaterThan(0);
   }
 
-  const statuses = await cluster.metadata.rows('SELECT status, count(*) FROM _millrace_service_runs GROUP BY status');
+  const statuses = await cluster.metadata.rows(
+    'SELECT status, count(*) FROM _millrace_service_runs WHERE parent_id IS NULL GROUP BY status',
+  );
   const logged = (message: string): number => cluster.processes.flatMap((role) => role.logged(message)).length;
   say(`runs: ${statuses.map(([status, count]) => `${count} ${status}`).join(', ')}`);
   say(`${logged('run taken over')} were taken over, and ${logged('trying again')} steps or plans were repeated`);

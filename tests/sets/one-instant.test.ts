@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { connectors } from '#connectors';
 import { waitFor } from '#testing';
-import { bankTables, OPEN_ACCOUNTS, violationsIn, writeTransfers } from '../support/bank.js';
+import { bankTables, openAccounts, violationsIn, writeTransfers } from '../support/bank.js';
 import { Route } from '../support/route.js';
 
 const TABLES = ['accounts', 'postings', 'transfers'];
@@ -33,7 +33,7 @@ async function expectEqualTables({ source, target }: Route): Promise<void> {
 
 async function bank(from: string, to: string): Promise<Route> {
   const route = await Route.between(from, to);
-  await route.source.sql(`${bankTables()}; ${OPEN_ACCOUNTS}`);
+  await route.source.sql(`${bankTables()}; ${openAccounts()}`);
   return route;
 }
 

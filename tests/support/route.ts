@@ -1,5 +1,5 @@
 import { connectors } from '#connectors';
-import { Connections, runLocally, type RunSpec } from '#engine';
+import { Connections, runAllLocally, runLocally, type RunSpec } from '#engine';
 import {
   type Connection,
   type Mapping,
@@ -71,6 +71,20 @@ export class Route<Source extends Database = Database, Target extends Database =
       { connectors, staging, concurrency: 4, lockPatienceMs: 30_000 },
       { cancel, onProgress: (progress) => (this.progress = progress), onRetry: () => undefined },
     );
+  }
+
+  /** Runs a wildcard over all tables, and gives the run of each by the name of its table. */
+  async attemptAll(settings: Settings = {}, registry = connectors): Promise<Record<string, Run>> {
+    const [source, target] = [
+      { table: '*', ...settings.source },
+      { table: '{table}', ...settings.target },
+    ];
+    const runs = await runAllLocally(
+      this.definition({ ...settings, source, target }),
+      { connectors: registry, staging: await openStaging(await tempFolder()), concurrency: 4, lockPatienceMs: 30_000 },
+      { cancel: new AbortController().signal, onProgress: () => undefined, onRetry: () => undefined },
+    );
+    return Object.fromEntries(runs.map((run) => [run.mapping.slice('m.'.length), run]));
   }
 
   /** As `attempt`, but a run that does not succeed fails the test. */

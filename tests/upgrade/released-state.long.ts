@@ -4,6 +4,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { millrace, tempFolder } from '#testing';
 import { releasedCommand, RELEASES } from '../support/harness/released-command.js';
 import { DATABASES } from '../support/databases.js';
+import { closeGate, databaseForTest } from '../support/gate.js';
 import { runsOf } from '../support/project-folder.js';
 import { ServiceApi } from '../support/service-api.js';
 import { startRole } from '../support/service-process.js';
@@ -47,6 +48,20 @@ const FROM_LOG = [
   mapping('captured', 't', { load: 'cdc' }),
   { name: 'parts', source: { connection: 'source', table: 'part_*' }, target: { connection: 'target' }, load: 'cdc' },
 ];
+
+/** Defines the wildcard `gated`, whose two tables each wait at the database's gate. */
+async function gated(api: ServiceApi) {
+  const database = await databaseForTest();
+  await database.query('CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE b AS TABLE a');
+  await api.ok('PUT', '/connections/gated', { type: 'postgres', url: database.url });
+  await api.ok('PUT', '/mappings/gated', {
+    source: { connection: 'gated', table: '*' },
+    target: { connection: 'target', schema: 'gated' },
+    load: 'append',
+    columns: [{ name: 'passed', expression: 'pass_gate(id = 1)' }],
+  });
+  return database;
+}
 
 describe.each(Object.entries(RELEASES))('what version %s stored', (_version, commit) => {
   let released;
@@ -191,21 +206,29 @@ describe.each(Object.entries(RELEASES))('what version %s stored', (_version, com
     const before = new ServiceApi(old.url, token);
     await before.ok('PUT', '/connections/source', source.connection);
     await before.ok('PUT', '/connections/target', target.connection);
-    const mappings = [MAPPINGS[1], FROM_LOG[0]];
+    const mappings = [MAPPINGS[1], ...FROM_LOG];
     const runs = [];
     for (const one of mappings) {
       await before.ok('PUT', `/mappings/${one.name}`, { ...one, schedule: { cron: '0 0 29 2 *' } });
       runs.push(await before.run(one.name));
     }
     const listed = await before.ok('GET', '/mappings');
+    // A workflow that is left in the middle of its wildcard.
+    const gate = await closeGate(await gated(before));
+    const steps = [{ name: 'gated' }, { name: 'inserted', needs: ['gated'] }];
+    await before.ok('PUT', '/workflows/halted', { mappings: steps });
+    const halted = await before.ok('POST', '/workflows/halted/runs');
+    await gate.reached(2);
     await old.stop();
 
+    await gate.open();
     const current = await startRole('serve', env);
     const after = new ServiceApi(current.url, token);
-    expect(await after.ok('GET', '/mappings')).toMatchObject(listed);
+    expect(await after.ended(halted.id)).toMatchObject({ status: 'succeeded', rows: { inserted: 2 } });
+    expect((await after.ok('GET', '/mappings')).items).toEqual(expect.arrayContaining(listed.items));
     for (const run of runs)
       expect(await after.ok('GET', `/runs/${run.id}`)).toMatchObject({ ...run, status: 'succeeded' });
-    await source.sql(`INSERT INTO t VALUES (4, 'd', '2024-06-01 10:01:00', NULL)`);
+    await source.sql(`INSERT INTO t VALUES (4, 'd', '2024-06-01 10:01:00', NULL); INSERT INTO part_a VALUES (2)`);
     for (const { name } of mappings) {
       expect(await after.run(name)).toMatchObject({ status: 'succeeded', rows: { read: 1, inserted: 1 } });
     }
