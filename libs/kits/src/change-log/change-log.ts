@@ -50,15 +50,12 @@ export interface LogSpan {
   end: string;
 }
 
-export interface LogFindings {
-  /** What a first run would make in the source. */
-  setUp: string[];
-}
-
 /** A database's log of changes, which is asked only which keys were touched. Positions are as users see them. */
 export interface ChangeLog {
   /** Fails with the setting or the privilege that is missing. Changes nothing. */
-  check(followed: FollowedTable): Promise<LogFindings>;
+  check(followed: FollowedTable): Promise<void>;
+  /** What `follow` would make in the source, to show to users. */
+  setUpStatements?(followed: FollowedTable): Promise<string[]>;
   /** Makes the source keep the table's changes from now on. Safe to repeat. */
   follow?(followed: FollowedTable): Promise<void>;
   /** The position in its usual spelling. Fails if it is none. */

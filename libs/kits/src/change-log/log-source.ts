@@ -69,17 +69,15 @@ export class LogSource extends SqlSource {
     const { log } = this;
     const followed = await this.followed(request);
     const from = request.from?.watermark ?? null;
-    // What follows may wait for other transactions, which must not be waiting for this one's lock on the table.
-    await this.session.execute('COMMIT');
-    const { setUp } = await log.check(followed);
+    await log.check(followed);
     const before = request.from?.detail as Continuity | undefined;
     const rewound = from !== null && !(await this.goesOn(followed, from, before?.history));
-    if (from === null && !request.peeks) await log.follow?.(followed);
+    const setUp = (from === null && (await log.setUpStatements?.(followed))) || [];
+    if (from === null && !request.peeks) await this.beginFollowing(request.selection, followed);
     const facts = await log.layout(followed);
     const whole = from !== null && (rewound || !layoutOnlyGrew(before, facts));
     // Only to show: `fixInstant` gives the position that a run keeps.
     const to = await log.end();
-    await this.pinAgain(request.selection, followed, facts);
 
     const readsAll = whole || (from === null && followed.feed.snapshot !== 'never');
     const span = { from: from ?? to, to, end: to };
@@ -88,7 +86,7 @@ export class LogSource extends SqlSource {
     const [first, ...others] = read.statements;
     return {
       ...read,
-      statements: [[...(from === null ? setUp : []), first].join(';\n'), ...others],
+      statements: [[...setUp, first].join(';\n'), ...others],
       position: { kind: 'log', watermark: to },
       ...(!request.peeks && {
         context: asJson({ ...(read.context as ReadContext), pending } satisfies Context),
@@ -158,7 +156,14 @@ export class LogSource extends SqlSource {
       return;
     }
     if (!this.keysOf.has(read)) await this.readTogether([read]);
-    yield* this.copyOut(read, this.changedRows({ ...changes, expressions, from }, this.keysOf.get(read) ?? []));
+    const queries = this.changedRows({ ...changes, expressions, from }, this.keysOf.get(read) ?? []);
+    // A table that the log does not name needs no lock and no statement.
+    const first = await queries.next();
+    try {
+      if (!first.done) yield* this.copyOut(read, startingWith(first.value, queries));
+    } finally {
+      await queries.return(undefined);
+    }
   }
 
   override async close(): Promise<void> {
@@ -223,10 +228,14 @@ export class LogSource extends SqlSource {
     return history === undefined || this.log.continues(followed, from, history);
   }
 
-  private async pinAgain(selection: SourceSelection, followed: FollowedTable, facts: string[][]): Promise<void> {
-    const before = [(await this.relationOf(selection)).columns, facts];
-    const now = [(await describeRelation(this.session, selection)).columns, await this.log.layout(followed)];
-    if (!isDeepStrictEqual(before, now)) throw new MillraceError('conflict', 'the table changed during the plan');
+  private async beginFollowing(selection: SourceSelection, followed: FollowedTable): Promise<void> {
+    if (!this.log.follow) return;
+    // It waits for other transactions, which must not be waiting for this one's lock on the table.
+    await this.session.execute('COMMIT');
+    await this.log.follow(followed);
+    const [before, now] = [await this.relationOf(selection), await describeRelation(this.session, selection)];
+    if (!isDeepStrictEqual(before.columns, now.columns))
+      throw new MillraceError('conflict', 'the table changed during the plan');
   }
 
   /** In parallel, as any table is read. Only if `whole` do the keys that it lacks count as deleted. */
@@ -272,6 +281,11 @@ export class LogSource extends SqlSource {
       risks: [],
     };
   }
+}
+
+async function* startingWith<T>(first: T, rest: AsyncIterable<T>): AsyncGenerator<T> {
+  yield first;
+  yield* rest;
 }
 
 function contextOf({ context }: Pick<ReadPlan, 'context'>): Context {

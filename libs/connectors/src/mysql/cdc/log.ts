@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MillraceError, showTableName } from '#model';
-import type { ChangeLog, FollowedTable, KeyList, LogFindings, LogSpan, TouchedKeys } from '#kits/change-log/change-log';
+import type { ChangeLog, FollowedTable, KeyList, LogSpan, TouchedKeys } from '#kits/change-log/change-log';
 import { shortHash } from '#kits/change-log/continuity';
 import { queryTexts } from '#kits/database/session';
 import { isOf } from '../catalog.js';
@@ -33,9 +33,8 @@ export class MysqlLog implements ChangeLog {
     private readonly signal?: AbortSignal,
   ) {}
 
-  async check(followed: FollowedTable): Promise<LogFindings> {
+  async check(followed: FollowedTable): Promise<void> {
     await checkRequirements(this.session, followed, await this.readCollations(followed));
-    return { setUp: [] };
   }
 
   parse(position: string): string {

@@ -3,7 +3,6 @@ import {
   type ChangeLog,
   type FollowedTable,
   type KeyList,
-  type LogFindings,
   type LogSpan,
   type Receipt,
   refuseUnmet,
@@ -39,6 +38,8 @@ const NOTES_PER_TRANSACTION = 200;
 /** Logical replication, with pgoutput. */
 export class PostgresLog implements ChangeLog {
   private database = '';
+  /** Those that `check` has just found in their publications. */
+  private readonly published = new WeakSet<FollowedTable>();
 
   constructor(
     private readonly session: PostgresReader,
@@ -46,12 +47,13 @@ export class PostgresLog implements ChangeLog {
     private readonly signal?: AbortSignal,
   ) {}
 
-  async check(followed: FollowedTable): Promise<LogFindings> {
+  async check(followed: FollowedTable): Promise<void> {
     const { session } = this;
     const objects = await this.objects(followed);
     await requireTable(session, followed);
     await requireServer(session, objects);
-    await requirePublication(session, followed, objects);
+    const found = await requirePublication(session, followed, objects);
+    if (found?.hasTable) this.published.add(followed);
     const refusal = session.isPooled ? await new ReplicationSession(this.config, this.signal).whyRefused() : undefined;
     refuseUnmet([
       [
@@ -60,8 +62,13 @@ export class PostgresLog implements ChangeLog {
           "so give it the server's own host and port",
       ],
     ]);
+  }
+
+  async setUpStatements(followed: FollowedTable): Promise<string[]> {
+    const { session } = this;
+    const objects = await this.objects(followed);
     const slot = (await new Slot(session, objects.slot).facts()) ? [] : [createSlotStatement(objects.slot)];
-    return { setUp: [...(await publishStatements(session, followed, objects)), ...slot] };
+    return [...(await publishStatements(session, followed, objects)), ...slot];
   }
 
   async follow(followed: FollowedTable): Promise<void> {
@@ -86,7 +93,8 @@ export class PostgresLog implements ChangeLog {
     const lost = await new Slot(this.session, slot).whyLost(position);
     if (lost) return lost;
     if (parseLsn(position) > parseLsn(await this.end())) return 'the log has not come that far, as after a restore';
-    const published = (await publicationFacts(this.session, publication, followed))?.hasTable;
+    const published =
+      this.published.has(followed) || (await publicationFacts(this.session, publication, followed))?.hasTable;
     return published ? undefined : `${showTableName(followed.table)} is not in publication "${publication}"`;
   }
 

@@ -4,7 +4,7 @@ import { queryTexts, type Session } from '#kits/database/session';
 import { oidOf } from '../catalog.js';
 import { postgresDialect as dialect } from '../dialect.js';
 import { type FeedObjects, treeOf } from './names.js';
-import { publicationFacts } from './publications.js';
+import { type PublicationFacts, publicationFacts } from './publications.js';
 import { Slot } from './slot.js';
 
 const OLDEST_VERSION = 13;
@@ -79,14 +79,15 @@ export async function requirePublication(
   session: Session,
   followed: FollowedTable,
   { publication, bookmark }: FeedObjects,
-): Promise<void> {
+): Promise<PublicationFacts | undefined> {
   const rows = await session.query(
     `SELECT has_database_privilege(current_database(), 'CREATE'), pg_has_role(relowner, 'USAGE'),
        quote_ident(current_database()), quote_ident(current_user) FROM pg_class WHERE oid = ${oidOf(followed.table)}`,
   );
   const [mayCreate, ownsTable, database, user] = itemAt(rows, 0);
   const found = await publicationFacts(session, publication, followed);
-  const creates = !found || (bookmark !== null && !(await publicationFacts(session, bookmark, followed)));
+  const creates =
+    !found || (bookmark !== null && bookmark !== publication && !(await publicationFacts(session, bookmark, followed)));
   const shown = showTableName(followed.table);
   refuseUnmet([
     [
@@ -99,4 +100,5 @@ export async function requirePublication(
     ],
     [found?.partial, `publication "${publication}" leaves out some rows or changes, so set another cdc.publication`],
   ]);
+  return found;
 }
