@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { Connection } from '#model';
+import { type Connection, sessionLimits } from '#model';
 
 type Release = () => void;
 
@@ -32,6 +32,7 @@ export function maxConnectionsOf(config: Connection): number {
 /** From now on, every session of this process also needs a place among those of other processes. */
 export function shareSessionLimits(takePlace: TakePlace): void {
   takeSharedPlace = takePlace;
+  sessionLimits.areShared = true;
 }
 
 /** Waits for one of the connection's `maxConnections`. A `held` session outlasts other sessions of its run. */

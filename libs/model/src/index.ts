@@ -48,6 +48,7 @@ export * from './preview.js';
 export * from './query.js';
 export * from './registry.js';
 export * from './run.js';
+export * from './session-sharing.js';
 export * from './show-value.js';
 export * from './source.js';
 export * from './spreadsheet-csv.js';

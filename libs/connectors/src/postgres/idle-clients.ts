@@ -14,15 +14,25 @@ export interface OpenClient {
   pooled: boolean;
 }
 
-/** By all that a client was opened with. Logging in costs more than the rest of a small table's run. */
-const idle = new Map<string, Map<OpenClient, () => void>>();
+interface IdleClient {
+  /** The settings that it was opened with. */
+  purpose: string;
+  wake(): OpenClient;
+  retire(): Promise<void>;
+}
 
-export function takeIdleClient(key: string): OpenClient | undefined {
-  for (const [open, wake] of idle.get(key) ?? []) {
-    wake();
-    return open;
-  }
-  return undefined;
+/** By the settings of their connection. Logging in costs more than the rest of a small table's run. */
+const idle = new Map<string, Set<IdleClient>>();
+const closing = new Set<Promise<void>>();
+
+export function takeIdleClient(connection: string, purpose: string): OpenClient | undefined {
+  return [...(idle.get(connection) ?? [])].find((client) => client.purpose === purpose)?.wake();
+}
+
+/** For a new session of a limited connection, since idle ones count against the limit too. */
+export async function makeRoom(connection: string): Promise<void> {
+  const [oldest] = idle.get(connection) ?? [];
+  await Promise.all([oldest?.retire(), ...closing]);
 }
 
 export function isWorthKeeping({ openedAt }: OpenClient): boolean {
@@ -30,26 +40,34 @@ export function isWorthKeeping({ openedAt }: OpenClient): boolean {
 }
 
 /** It does not keep the process alive. */
-export function keepIdleClient(key: string, open: OpenClient): void {
+export function keepIdleClient(connection: string, purpose: string, open: OpenClient): void {
   const { client } = open;
   const { stream } = client.connection;
   const socket = stream as typeof stream & NodeJS.RefCounted;
-  const peers = idle.get(key) ?? new Map<OpenClient, () => void>();
-  const wake = (): void => {
+  const peers = idle.get(connection) ?? new Set<IdleClient>();
+  const wake = (): OpenClient => {
     clearTimeout(timer);
-    client.off('error', retire);
-    peers.delete(open);
-    if (peers.size === 0) idle.delete(key);
+    client.off('error', onIdleEnd);
+    peers.delete(self);
+    if (peers.size === 0) idle.delete(connection);
     socket.ref();
+    return open;
   };
-  const retire = (): void => {
-    wake();
-    socket.unref();
-    client.on('error', () => undefined);
-    client.end().catch(() => undefined);
+  const retire = (): Promise<void> => {
+    wake().client.on('error', () => undefined);
+    // A polite end waits for the server, which a dead network would make last for minutes.
+    const impatience = setTimeout(() => stream.destroy(), LONGEST_IDLE_MS);
+    const ended = client.end().catch(() => undefined);
+    closing.add(ended);
+    return ended.then(() => {
+      clearTimeout(impatience);
+      closing.delete(ended);
+    });
   };
-  const timer = setTimeout(retire, LONGEST_IDLE_MS).unref();
-  client.on('error', retire);
+  const onIdleEnd = (): void => void retire();
+  const self = { purpose, wake, retire };
+  const timer = setTimeout(onIdleEnd, LONGEST_IDLE_MS).unref();
+  client.on('error', onIdleEnd);
   socket.unref();
-  idle.set(key, peers.set(open, wake));
+  idle.set(connection, peers.add(self));
 }

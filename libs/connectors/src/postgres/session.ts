@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { itemAt, MillraceError } from '#model';
+import { itemAt, MillraceError, sessionLimits } from '#model';
 import type { Dialect, Row } from '#sql';
 import type { Catalog, Session } from '#kits/database/session';
 import type { TableActivity } from '#kits/database/table-activity';
@@ -8,7 +8,7 @@ import { PostgresCatalog } from './catalog.js';
 import { clientConfig } from './client-config.js';
 import { postgresDialect } from './dialect.js';
 import { explainPostgresError } from './errors.js';
-import { isWorthKeeping, keepIdleClient, type OpenClient, takeIdleClient } from './idle-clients.js';
+import { isWorthKeeping, keepIdleClient, makeRoom, type OpenClient, takeIdleClient } from './idle-clients.js';
 import { PooledSettings } from './pooled-settings.js';
 import type { PostgresConfig } from './settings.js';
 
@@ -42,7 +42,7 @@ export class PostgresSession implements Session {
   protected readonly startUp: object = {};
   /** The first error tells the cause; later ones only say that the connection is gone. */
   private lost?: Error;
-  private reusable?: { key: string; open: OpenClient };
+  private reusable?: { connection: string; purpose: string; open: OpenClient };
   private pooledSettings?: PooledSettings;
   private closed?: Promise<void>;
   private running = 0;
@@ -54,8 +54,10 @@ export class PostgresSession implements Session {
 
   async open(settings: Record<string, string> = {}): Promise<this> {
     this.signal?.throwIfAborted();
-    const key = JSON.stringify([this.config, settings]);
-    const idle = takeIdleClient(key);
+    const [connection, purpose] = [JSON.stringify(this.config), JSON.stringify([settings, this.startUp])];
+    const isLimited = this.config.maxConnections !== undefined;
+    const idle = takeIdleClient(connection, purpose);
+    if (!idle && isLimited) await makeRoom(connection).then(() => this.signal?.throwIfAborted());
     // A pooler would leave a name that is given at login on its server connections, for clients that have none.
     const { application_name: name = '', ...login } = clientConfig(this.config);
     this.client = idle?.client ?? new pg.Client({ ...login, ...this.startUp });
@@ -64,8 +66,8 @@ export class PostgresSession implements Session {
     try {
       const open = idle ?? (await this.connect({ ...COMMON_SETTINGS, application_name: name, ...settings }));
       if (open.pooled) this.pooledSettings = new PooledSettings(open.settings);
-      // An idle one would count against the limit.
-      if (this.config.maxConnections === undefined) this.reusable = { key, open };
+      const isOrdinary = Object.keys(this.startUp).length === 0;
+      if (isOrdinary && !(isLimited && sessionLimits.areShared)) this.reusable = { connection, purpose, open };
       return this;
     } catch (error) {
       await this.close();
@@ -140,7 +142,7 @@ export class PostgresSession implements Session {
     const kept = (await this.reset()) && this.reusable;
     if (kept) {
       client.off('error', this.onError);
-      keepIdleClient(kept.key, kept.open);
+      keepIdleClient(kept.connection, kept.purpose, kept.open);
     } else await client.end().catch(() => undefined);
     clearTimeout(impatience);
   }

@@ -6,7 +6,6 @@ import { KeyBatches } from '#kits/change-log/key-batches';
 import { postgresDialect as dialect } from '../dialect.js';
 import { READER_NAME } from '../late-commits.js';
 import { PostgresSession } from '../session.js';
-import type { PostgresConfig } from '../settings.js';
 import { parseLsn } from './lsn.js';
 import { PgoutputKeys, type PublishedTable } from './pgoutput.js';
 import { flushLog, Slot } from './slot.js';
@@ -37,11 +36,6 @@ export function startCommand(slot: string, publications: string[], from: string)
  */
 export class ReplicationSession extends PostgresSession {
   protected override readonly startUp = { replication: 'database' };
-
-  constructor(config: PostgresConfig, signal?: AbortSignal) {
-    // With a limit, no session is kept for another use.
-    super({ ...config, maxConnections: 1 }, signal);
-  }
 
   /** Why the server cannot be reached for replication, if so. */
   async whyRefused(): Promise<string | undefined> {
