@@ -79,12 +79,11 @@ describe('sets', () => {
     const watch = setInterval(() => {
       const sessions =
         "SELECT count(*) AS n FROM pg_stat_activity WHERE application_name LIKE 'millrace%' GROUP BY datname";
-      void source
-        .rows(`SELECT (SELECT max(n) FROM (${sessions}) s), count(*) FROM pg_locks`)
-        .then(([[open, locks] = []]) => {
-          most.sessions = Math.max(most.sessions, Number(open));
-          most.locks = Math.max(most.locks, Number(locks));
-        });
+      void source.rows(`SELECT (SELECT max(n) FROM (${sessions}) s), count(*) FROM pg_locks`).then((rows) => {
+        const [open, locks] = rows[0] ?? [];
+        most.sessions = Math.max(most.sessions, Number(open));
+        most.locks = Math.max(most.locks, Number(locks));
+      });
     }, 1000);
     onTestFinished(() => clearInterval(watch));
     const run: Contender = {

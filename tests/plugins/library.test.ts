@@ -2,10 +2,10 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { defineConnector, z } from '#connector-api';
 import { tempFolder } from '#testing';
-import { MillraceError, plan, verify } from '../../libs/library/src/index.js';
+import { MillraceError, plan, run, verify } from '../../libs/library/src/index.js';
 import { Route } from '../support/route.js';
 
-test('plan and verify take a project as an object', async () => {
+test('run, plan and verify take a project as an object', async () => {
   const route = await Route.between('postgres', 'duckdb');
   await route.source.sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)');
   const ends = { source: { connection: 'from', table: 't' }, target: { connection: 'to' } };
@@ -18,7 +18,10 @@ test('plan and verify take a project as an object', async () => {
     message: expect.stringMatching(/^missing: /),
   });
 
-  await route.run();
+  expect(await run(project)).toMatchObject([
+    { mapping: 'm', status: 'succeeded', rows: { inserted: 2 } },
+    { mapping: 'missing', status: 'failed', error: { code: 'not_found' } },
+  ]);
   await route.target.sql('DELETE FROM t WHERE id = 2');
   expect(await verify(project, { names })).toMatchObject([{ status: 'different', rows: { missing: 1 } }]);
   expect(await verify(project, { names, repair: true })).toMatchObject([{ status: 'equal' }]);

@@ -87,10 +87,10 @@ describe('the installed package', () => {
     ]);
     expect((await readFile(join(folder, 'plugin/helpdesk.mjs'), 'utf8')).split('\n').length).toBeLessThan(100);
 
-    await run(folder, bin, 'run', 'millrace.yaml', 'orders');
     const program = `
-      import { plan, verify } from 'millrace';
+      import { plan, run, verify } from 'millrace';
       const options = { names: ['orders'] };
+      await run('millrace.yaml', options);
       const [[{ load, target }], [verified]] = [await plan('millrace.yaml', options), await verify('millrace.yaml', options)];
       console.log(JSON.stringify([load, target, verified]));`;
     const [load, target, verified] = JSON.parse(

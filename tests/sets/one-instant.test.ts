@@ -1,8 +1,10 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { connectors } from '#connectors';
+import { MillraceError } from '#model';
 import { waitFor } from '#testing';
 import { bankTables, openAccounts, violationsIn, writeTransfers } from '../support/bank.js';
 import { Route } from '../support/route.js';
+import { TcpProxy } from '../support/tcp-proxy.js';
 
 const TABLES = ['accounts', 'postings', 'transfers'];
 const BY_CURSOR = { incremental: { column: 'changed_at' } };
@@ -29,6 +31,16 @@ async function expectEqualTables({ source, target }: Route): Promise<void> {
   for (const query of ['id, balance FROM accounts', 'id, amount FROM transfers', 'id, amount FROM postings']) {
     expect(await target.sql(`SELECT ${query} ORDER BY id`)).toEqual(await source.sql(`SELECT ${query} ORDER BY id`));
   }
+}
+
+/** The connectors, with some methods of one's source sessions replaced. */
+function withSessions(type: string, replace: (session) => object) {
+  const { source } = connectors[type];
+  const open = async (...given) => {
+    const session = await source.open(...given);
+    return Object.assign(session, replace(session));
+  };
+  return { ...connectors, [type]: { ...connectors[type], source: { ...source, open } } };
 }
 
 async function bank(from: string, to: string): Promise<Route> {
@@ -68,18 +80,11 @@ test('a late row in a table that looked idle arrives with the rows that refer to
   await runAll(route, settings);
   // After the tables are planned, and before their snapshot is taken.
   const late = `BEGIN; ${transfer(2, "now() - interval '1 minute'")}; COMMIT`;
-  const { source } = connectors.postgres;
-  const open = async (...given) => {
-    const session = await source.open(...given);
+  const registry = withSessions('postgres', (session) => {
     const fixInstant = session.fixInstant.bind(session);
-    return Object.assign(session, {
-      fixInstant: (...reads) => route.source.sql(late).then(() => fixInstant(...reads)),
-    });
-  };
-  const runs = await runAll(route, settings, {
-    ...connectors,
-    postgres: { ...connectors.postgres, source: { ...source, open } },
+    return { fixInstant: (...reads) => route.source.sql(late).then(() => fixInstant(...reads)) };
   });
+  const runs = await runAll(route, settings, registry);
   expect(TABLES.map((table) => runs[table].rows.inserted)).toEqual([0, 2, 1]);
   const again = await route.run({
     ...settings,
@@ -141,4 +146,35 @@ test('an idle table writes no row to the target, and under cdc only its position
   ]);
   const slot = 'SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE database = current_database()';
   expect(await route.source.sql(slot)).toEqual([[runs.transfers.watermark]]);
+});
+
+test('when the session that reads all tables breaks off, those that it had read are read again too', async () => {
+  const route = await bank('mysql', 'postgres');
+  let hasBroken = false;
+  const registry = withSessions('mysql', (session) => {
+    const read = session.read.bind(session);
+    return {
+      async *read(plan, partition) {
+        if (plan.selection.table === 'postings' && !hasBroken) {
+          hasBroken = true;
+          await writeTransfers(route.source.sql).stop();
+          throw new MillraceError('connection_failed', 'the connection was lost');
+        }
+        yield* read(plan, partition);
+      },
+    };
+  });
+  expect((await runAll(route, {}, registry)).postings.rows.read).toBe(2);
+  expect(await violationsIn(route.target.sql)).toBe(0);
+});
+
+test('the log is read once for all tables', async () => {
+  const route = await bank('postgres', 'postgres');
+  await runAll(route, LOADS.cdc);
+  await writeTransfers(route.source.sql).stop();
+  const proxy = await TcpProxy.to(`${route.source.url}?sslmode=disable`);
+  Object.assign(route.source.connection, { url: proxy.url });
+  await runAll(route, LOADS.cdc);
+  expect(proxy.traffic().match(/START_REPLICATION/g)).toHaveLength(1);
+  await expectEqualTables(route);
 });

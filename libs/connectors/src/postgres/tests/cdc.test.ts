@@ -120,7 +120,7 @@ test('a repeated extract gives the table as it is by then, and a dropped slot st
   const registry = { ...connectors, postgres: { ...connectors.postgres, source: { ...source, open } } };
   expect((await runWith(route, route.mapping(CDC), { registry })).rows).toEqual(counts({ read: 2, updated: 2 }));
   expect(await route.target.sql('SELECT v FROM t ORDER BY id')).toEqual([['later'], ['later']]);
-  expect((await route.run(CDC)).rows).toEqual(counts({ read: 2, updated: 2 }));
+  expect((await route.run(CDC)).rows).toEqual(counts({ read: 2, unchanged: 2 }));
 
   await route.source.sql(`SELECT pg_drop_replication_slot(slot_name) FROM ${SLOTS}`);
   expect((await route.attempt(CDC)).error?.message).toMatch(/there is no slot .*state reset/);

@@ -1,0 +1,27 @@
+import type { Plugin } from '#connectors/load';
+import type { Run } from '#model';
+import { loadProject, runProject } from '#project';
+import type { ProjectInput, RunFlags } from '#project/input';
+
+export interface RunOptions extends RunFlags {
+  /** Of mappings or workflows. By default all mappings run. */
+  names?: string[];
+  /** As `--concurrency`. */
+  concurrency?: number;
+  signal?: AbortSignal;
+}
+
+/** What `millrace run --json` prints: a result for each table. A run that fails says so in its `status`. */
+export async function run<const Plugins extends Plugin = never>(
+  project: string | ProjectInput<Plugins>,
+  { names = [], signal = new AbortController().signal, ...settings }: RunOptions = {},
+): Promise<Run[]> {
+  const runs: Run[] = [];
+  await runProject(
+    await loadProject(project),
+    names,
+    { ...settings, cancel: signal },
+    { onEnded: (ended) => runs.push(ended) },
+  );
+  return runs;
+}
