@@ -24,7 +24,7 @@ export * from './steps/execute-job.js';
 export * from './steps/in-process-dispatcher.js';
 export * from './steps/job.js';
 export * from './target-tables.js';
-export * from './verify/verify-mapping.js';
+export * from './verify/index.js';
 export * from './workflow/local-host.js';
 export * from './workflow/run-host.js';
 export * from './workflow/run-tree.js';

@@ -1,10 +1,10 @@
-import { compareNumber, isNumber } from 'lossless-json';
 import {
   contentOf,
   copyOfEntry,
   destinationsOf,
   drivingEntryOf,
   incrementalOf,
+  isLowerNumber,
   itemAt,
   keepsPosition,
   type Mapping,
@@ -107,8 +107,7 @@ export const RESET = {
 /** Sources spell times so that they sort as text. The names of files sort by the numbers in them. */
 function isEarlier({ kind, watermark: a }: Position, { watermark: b }: Position): boolean {
   if (a === null || b === null || kind === 'log') return false;
-  if (isNumber(a) && isNumber(b)) return compareNumber(a, b) < 0;
-  return kind === 'files' ? a.localeCompare(b, 'en', { numeric: true }) < 0 : a < b;
+  return isLowerNumber(a, b) ?? (kind === 'files' ? a.localeCompare(b, 'en', { numeric: true }) < 0 : a < b);
 }
 
 function positioned(mapping: Mapping): Mapping[] {

@@ -41,7 +41,6 @@ export interface Extracted extends Volume {
 }
 
 export type Step = Job['step'];
-export type JobOf<S extends Step> = Job & { step: S };
 
 export const STEPS: Step[] = [
   'inspect',

@@ -23,7 +23,7 @@ import { verifyWarnings } from './verify-warnings.js';
 
 const RETRIES = 3;
 
-export interface VerifyOptions {
+interface VerifyOptions {
   connectors: ConnectorRegistry;
   repair?: boolean;
   cancel: AbortSignal;

@@ -3,6 +3,7 @@ import { afterAll, expect, test } from 'vitest';
 import { commonType, TEXT } from '#model';
 import { createPostgres } from '#testing';
 import { fitValue } from './fit-value.js';
+import { isLowerNumber } from './numbers.js';
 
 const fit = (text, type, limits = {}) => fitValue(text, TEXT, commonType(type), limits);
 const postgres = await createPostgres();
@@ -74,4 +75,15 @@ test('a time with a zone is the instant that PostgreSQL reads', async () => {
   const texts = fc.sample(zoned, { seed: 1, numRuns: 1000 });
   const read = await postgres.query('SELECT z::text FROM unnest($1::timestamptz[]) AS z', [texts]);
   expect(texts.map((text) => fit(text, 'timestamptz'))).toEqual(read.map(({ z }) => z));
+});
+
+test.each([
+  ['9', '10', true],
+  ['9007199254740992', '9007199254740993', true],
+  ['-1.5', '-1.25', true],
+  ['1.50', '1.5', false],
+  ['1e3', '999.9', false],
+  ['2024-01-01', '3', undefined],
+])('whether %s is lower than %s is %s', (a, b, expected) => {
+  expect(isLowerNumber(a, b)).toBe(expected);
 });

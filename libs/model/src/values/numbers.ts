@@ -39,6 +39,12 @@ export function digitsOf(text: string): ValueSize | undefined {
   return { whole: Math.max(length - scale, 0), scale };
 }
 
+/** Whether `a` is the lower number, by all their digits. Undefined if either is no finite number. */
+export function isLowerNumber(a: string, b: string): boolean | undefined {
+  const [first, second] = [parseExact(a), parseExact(b)];
+  return first && second && first.digits * 10n ** BigInt(second.scale) < second.digits * 10n ** BigInt(first.scale);
+}
+
 /** The number as `type` spells it, or undefined if it is none, or would be rounded. */
 export function fitNumber(text: string, type: ColumnType, limits: ValueLimits): string | undefined {
   if (type.kind === 'decimal' && type.digits && limits.min === undefined && limits.max === undefined) {
