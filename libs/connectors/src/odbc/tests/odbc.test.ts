@@ -9,11 +9,11 @@ import { informixFlavor } from '../../informix/flavor.js';
 import { StandardDialect } from '../dialect.js';
 import { explainLoadError } from '../driver.js';
 import { readValue } from '../read-values.js';
-import { DATABASES, NOT_RUN } from '../../../../../tests/support/databases.js';
+import { DATABASES, SYSTEMS } from '../../../../../tests/support/databases.js';
 import { generatedStatements } from '../../../../../tests/support/generated-statements.js';
 import { counts, Route } from '../../../../../tests/support/route.js';
 
-const hasDriver = !NOT_RUN.includes('odbc');
+const hasDriver = SYSTEMS.includes('odbc');
 const faultOf = (config) =>
   new Connections(connectors, { db: config }).test('db').then(undefined, ({ code, message }) => `${code} ${message}`);
 

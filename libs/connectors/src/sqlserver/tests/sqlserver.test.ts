@@ -1,9 +1,9 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { SqlServerSession } from '../session.js';
-import { DATABASES, NOT_RUN } from '../../../../../tests/support/databases.js';
+import { DATABASES, SYSTEMS } from '../../../../../tests/support/databases.js';
 import { counts, Route } from '../../../../../tests/support/route.js';
 
-describe.skipIf(NOT_RUN.includes('sqlserver'))('from a real sqlserver', () => {
+describe.skipIf(!SYSTEMS.includes('sqlserver'))('from a real sqlserver', () => {
   async function routeWith(...statements) {
     const route = new Route(await DATABASES.sqlserver(), await DATABASES.postgres());
     const connect = async () => {
