@@ -55,7 +55,8 @@ export class RecordingDatabase implements ReadingSession, WritingSession {
   execute(sql: string): Promise<number> {
     this.statements.add(sql);
     const [, created] = /^CREATE .*?TABLE \S*?(_millrace_\w+)/.exec(sql) ?? [];
-    if (created) this.tables.set(created, []);
+    // A probe for whether DDL can be rolled back finds that it can.
+    if (created && !created.startsWith('_millrace_p_')) this.tables.set(created, []);
     return Promise.resolve(1);
   }
 
