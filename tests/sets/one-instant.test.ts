@@ -1,7 +1,9 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { connectors } from '#connectors';
+import { coordinateRuns, executeJob, expandMapping, newRunId } from '#engine';
 import { MillraceError } from '#model';
-import { waitFor } from '#testing';
+import { openStaging } from '#staging';
+import { tempFolder, waitFor } from '#testing';
 import { bankTables, openAccounts, violationsIn, writeTransfers } from '../support/bank.js';
 import { Route } from '../support/route.js';
 import { TcpProxy } from '../support/tcp-proxy.js';
@@ -177,4 +179,45 @@ test('the log is read once for all tables', async () => {
   await runAll(route, LOADS.cdc);
   expect(proxy.traffic().match(/START_REPLICATION/g)).toHaveLength(1);
   await expectEqualTables(route);
+});
+
+test('a coordinator that takes over after the commit reads no idle table at a later instant', async () => {
+  const route = await bank('postgres', 'postgres');
+  await runAll(route, LOADS.cdc);
+  await route.source.sql('UPDATE accounts SET changed_at = now()');
+  const wildcard = route.mapping({ ...LOADS.cdc, source: { table: '*' }, target: { table: '{table}' } });
+  const mappings = await expandMapping(wildcard, route.connections);
+  const specs = mappings.map((mapping) => ({ id: newRunId(), mapping, connections: route.configs }));
+  const [plans, staging, handOver] = [new Map(), await openStaging(await tempFolder()), new AbortController()];
+  const runs = { spec: async (id) => specs.find((spec) => spec.id === id), plan: async (id) => plans.get(id) };
+  const coordinate = (stop?: AbortController) => {
+    const dispatch = async (job, control) => {
+      const result = await executeJob(job, { connectors, staging, runs, concurrency: 4 }, control);
+      if (job.step === 'apply') stop?.abort(new Error('killed'));
+      return result;
+    };
+    const controlOf = ({ id }) => ({
+      storedPlan: plans.get(id) ?? null,
+      savePlan: async (plan) => void plans.set(id, JSON.parse(JSON.stringify(plan))),
+      cancel: new AbortController().signal,
+      handOver: stop?.signal,
+      onProgress: () => undefined,
+      onRetry: () => undefined,
+    });
+    const environment = { connectors, staging, dispatcher: { dispatch }, lockPatienceMs: 30_000 };
+    return Promise.all(
+      coordinateRuns(
+        specs.map((spec) => ({ spec, control: controlOf(spec) })),
+        environment,
+      ),
+    );
+  };
+  await expect(coordinate(handOver)).rejects.toThrow('killed');
+  await writeTransfers(route.source.sql).stop();
+  expect((await coordinate()).map(({ status, rows }) => [status, rows.read])).toEqual([
+    ['succeeded', 5],
+    ['succeeded', 0],
+    ['succeeded', 0],
+  ]);
+  expect(await violationsIn(route.target.sql)).toBe(0);
 });

@@ -15,8 +15,8 @@ export interface Database {
 }
 
 /**
- * Databases that no test can start. Each joins when `MILLRACE_TEST_<TYPE>_URL` is set, and is otherwise reported as
- * not run. Its function makes an empty database on that server, whose `sql` takes what PostgreSQL and DuckDB share.
+ * Databases that no test can start. Each joins when `MILLRACE_TEST_<TYPE>_URL` is set.
+ * Its function makes an empty database on that server, whose `sql` takes what PostgreSQL and DuckDB share.
  */
 const EXTERNAL: Record<string, (url: string) => Promise<Database>> = {
   sqlserver: createSqlServer,

@@ -1,9 +1,10 @@
-import type { EntityManager, FindOptionsWhere } from 'typeorm';
+import { type EntityManager, type FindOptionsWhere, In } from 'typeorm';
 import type { RunOutcome } from '#engine';
-import { RunEntity } from './entities/run-entity.js';
+import { hasEnded } from '#model';
+import { RunEntity, UNFINISHED } from './entities/run-entity.js';
 import { noteFreshness } from './freshness.js';
 import { addNotice } from './notices.js';
-import { recordOf } from './run-record.js';
+import { findChildren, outcomeOfChildren, recordOf } from './run-record.js';
 
 /** Ends runs that have loaded nothing themselves, or whose outcome another run has found out. */
 export async function endRuns(
@@ -19,6 +20,14 @@ export async function endRuns(
     .returning('id')
     .execute();
   for (const { id } of ended.raw as { id: string }[]) await announceEnd(manager, id);
+}
+
+/** Ends the parent with the sum of its children, unless one of them is unfinished. Tells whether all have ended. */
+export async function endParent(manager: EntityManager, id: string): Promise<boolean> {
+  const children = await findChildren(manager, id);
+  if (!children.every(({ status }) => hasEnded(status))) return false;
+  await endRuns(manager, { id, status: In(UNFINISHED) }, outcomeOfChildren(children));
+  return true;
 }
 
 /** Tells the metrics and the webhook. The webhook hears of a child's end with that of its parent. */

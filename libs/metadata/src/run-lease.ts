@@ -1,11 +1,10 @@
 import { Any, type EntityManager, In, type QueryDeepPartialEntity } from 'typeorm';
 import type { JointOutcome, Leftovers, RunOutcome } from '#engine';
-import { hasEnded, type Plan, type RunProgress } from '#model';
+import type { Plan, RunProgress } from '#model';
 import type { Database } from './database.js';
 import { RunEntity, UNFINISHED } from './entities/run-entity.js';
 import { clearHeld, type HeldOptions } from './next-runs.js';
-import { announceEnd, endRuns, findFamily } from './run-endings.js';
-import { findChildren, outcomeOfChildren } from './run-record.js';
+import { announceEnd, endParent, endRuns, findFamily } from './run-endings.js';
 
 type RunChange = QueryDeepPartialEntity<RunEntity>;
 
@@ -186,10 +185,8 @@ export class RunLease {
   /** Unless one of its children has been retried, and is unfinished again. */
   async endParent(id: string): Promise<true | null> {
     const hasEndedNow = await this.fenced(async (manager) => {
-      const children = await findChildren(manager, id);
-      if (!children.every(({ status }) => hasEnded(status))) return false;
+      if (!(await endParent(manager, id))) return false;
       await manager.update(RunEntity, { id }, { ...NO_LEASE, takeovers: 0 });
-      await endRuns(manager, { id, status: In(UNFINISHED) }, outcomeOfChildren(children));
       return true;
     });
     this.isOver ||= hasEndedNow === true && id === this.runId;

@@ -4,7 +4,7 @@ import { MillraceError, type Plan, type Run, runCancelled, type RunStatus } from
 import type { Database } from './database.js';
 import { RunEntity, UNFINISHED } from './entities/run-entity.js';
 import { type Page, pageOf, type PageRequest } from './page.js';
-import { endRuns, findFamily } from './run-endings.js';
+import { endParent, endRuns, findFamily } from './run-endings.js';
 import { findRecord, runOf, type RunRecord, subjectOfRun } from './run-record.js';
 import type { SecretBox } from './secret-box.js';
 
@@ -100,6 +100,9 @@ export class RunRecords implements RunStore {
       const id = Any(await findFamily(manager, [runId]));
       await endRuns(manager, { id, status: 'queued' }, outcomeOfFault(runCancelled()));
       await manager.update(RunEntity, { id, status: 'running' }, { cancelRequested: true });
+      // A parent may have no coordinator yet. Ids sort by time, so this takes a wildcard before its workflow.
+      const parents = await manager.find(RunEntity, { where: { id, isParent: true }, order: { id: 'DESC' } });
+      for (const parent of parents) await endParent(manager, parent.id);
     });
   }
 

@@ -8,7 +8,7 @@ import type { Templates } from './config/templates.js';
 import type { LoadRules } from './load-types.js';
 import type { TableName } from './names.js';
 import type { Query } from './query.js';
-import type { Json, StateContent, StateKey } from './state.js';
+import { contentOf, isSameState, type Json, type State, type StateContent, type StateKey } from './state.js';
 
 /** `plain-csv` is the rows of a file as they are, with an unquoted empty field for NULL. */
 export type ChunkFormat = 'pg-binary' | 'plain-csv' | 'csv';
@@ -259,4 +259,10 @@ export function addsToPresentValues({ transform }: LoadPlan): boolean {
 /** The work tables of the commit that a read's rows go to. */
 export function inputsOf({ loads }: Pick<CommitPlan, 'loads'>, read: number): { load: LoadPlan; input: LoadInput }[] {
   return loads.flatMap((load) => load.inputs.filter((input) => input.read === read).map((input) => ({ load, input })));
+}
+
+/** Whether the mapping's state, among these, is the one that this load writes. */
+export function hasMovedState({ stateKey, expectedVersion, nextState }: LoadPlan, states: State[]): boolean {
+  const state = states.find(({ mapping }) => mapping === stateKey.mapping);
+  return state?.version === expectedVersion + 1 && isSameState(contentOf(state), nextState);
 }

@@ -1,5 +1,6 @@
 import {
   destinationsOf,
+  hasMovedState,
   itemAt,
   type LoadPlan,
   type LoadResult,
@@ -48,10 +49,14 @@ export class RunResults {
 
   learn(targets: TargetInspection[], plan: Plan | null): void {
     for (const [index, { committed }] of targets.entries()) this.results[index] ??= committed;
-    // The ledger has no row for a load that was idle while the others of its transaction committed.
+    // The ledger has no row for an idle load. It is done if its state has moved, or the rest of its transaction has committed.
     for (const { loads } of plan?.commits.filter(({ landsOnly }) => !landsOnly) ?? []) {
-      if (!plan || !loads.some(({ destination = 0 }) => this.results[destination])) continue;
-      for (const load of loads.filter(mayBeIdle)) this.results[load.destination ?? 0] ??= idleResult(plan, load);
+      const hasCommitted = loads.some(({ destination = 0 }) => itemAt(targets, destination).committed);
+      for (const load of loads.filter(mayBeIdle)) {
+        const { destination = 0 } = load;
+        if (plan && (hasCommitted || hasMovedState(load, itemAt(targets, destination).states)))
+          this.results[destination] ??= idleResult(plan, load);
+      }
     }
     this.watermarks = targets.map(
       (target, index) => currentState(itemAt(this.destinations, index), target).position?.watermark ?? null,

@@ -38,7 +38,9 @@ export class SourceInstant {
 
   /** The reads that one job must extract, since they share one session's snapshot or one pass over the log. */
   get jointReads(): RunRead[] {
-    const joint = this.reads.filter(({ read }) => read.snapshot === 'session' || read.log === 'changes');
+    const joint = this.reads.filter(
+      ({ run, read }) => run.isActive && (read.snapshot === 'session' || read.log === 'changes'),
+    );
     return joint.length > 1 ? joint : [];
   }
 

@@ -1,9 +1,8 @@
 import {
-  contentOf,
   EMPTY_STATE,
   findByName,
   hasHistory,
-  isSameState,
+  hasMovedState,
   type LoadPlan,
   MillraceError,
   parseTableName,
@@ -93,7 +92,5 @@ export async function moveState(
 export async function moveIdleState(session: Session, books: TargetBooks, load: LoadPlan): Promise<void> {
   const { stateKey, nextState, expectedVersion } = load;
   if ((await session.execute(books.sql.writeState(stateKey, nextState, expectedVersion))) > 0) return;
-  const state = (await books.states(stateKey.table)).find(({ mapping }) => mapping === stateKey.mapping);
-  if (state?.version !== expectedVersion + 1 || !isSameState(contentOf(state), nextState))
-    throw superseded(load).of(stateKey.mapping);
+  if (!hasMovedState(load, await books.states(stateKey.table))) throw superseded(load).of(stateKey.mapping);
 }
