@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { REALLY_DELETING } from '../support/cdc.js';
 import type { System } from '../support/databases.js';
-import { attemptTogether, loadTogether, tablesOf } from '../support/table-sets.js';
+import { attemptAtomically, attemptTogether, loadTogether, tablesOf } from '../support/table-sets.js';
 import { Route, type Settings } from '../support/route.js';
 
 const MIRROR = { load: 'mirror' };
@@ -106,6 +106,33 @@ describe.each(['postgres', 'mysql'] as const)('joined tables of %s', (to) => {
     const runs = await attemptTogether(route, await tablesOf(route, MIRROR));
     expect(runs.map(({ error }) => error?.message).join()).toMatch(/"to_\w" of \S+ and "to_\w" of \S+, so no order/);
     expect(await shown(route, 'a', 'b')).toEqual(['1,2 5,4', '2,1 4,1']);
+  });
+
+  test('in a workflow keep its order around their own SQL, but lose no row to a cascade for that', async () => {
+    const route = await withTables(
+      to,
+      `${family('ON DELETE CASCADE')}; CREATE TABLE toy (id int PRIMARY KEY, child_id int, child_id -> child (id) ON DELETE CASCADE)`,
+      `${ROWS}; INSERT INTO toy VALUES (100, 20)`,
+    );
+    await route.target.sql('CREATE TABLE log (parents int, children int)');
+    const run = async (postSql?: string): Promise<string> => {
+      const mappings = ['parent', 'child', 'toy'].map((table, index) =>
+        route.mapping({
+          ...MIRROR,
+          name: table,
+          source: { table },
+          target: { table },
+          ...(index === 0 && { postSql }),
+        }),
+      );
+      return (await attemptAtomically(route, mappings)).map(({ error }) => error?.message ?? '').join('');
+    };
+    const log = 'INSERT INTO log SELECT (SELECT count(*) FROM parent), (SELECT count(*) FROM child)';
+    expect(await run(log)).toBe('');
+    await route.source.sql('UPDATE child SET parent_id = 1; DELETE FROM parent WHERE id = 2');
+    expect(await run(log)).toContain('mapping "child" can move them only later');
+    expect(await run()).toBe('');
+    expect(await shown(route, 'log', 'parent', 'child', 'toy')).toEqual(['2,0', '1,a', '10,1 20,1', '100,20']);
   });
 
   test('are ordered under a wildcard with its own SQL, and lose children first under a load that deletes', async () => {

@@ -1,9 +1,15 @@
 import { connectors } from '#connectors';
-import { coordinateRuns, expandMapping, LocalHost, newRunId } from '#engine';
+import { coordinateRuns, expandMapping, type LocalEnvironment, LocalHost, newRunId, runAllLocally } from '#engine';
 import { itemAt, type Mapping, type Run, type RunOptions } from '#model';
 import { openStaging } from '#staging';
 import { tempFolder } from '#testing';
 import type { Route, Settings } from './route.js';
+
+const CONTROL = { cancel: new AbortController().signal, onProgress: () => undefined, onRetry: () => undefined };
+
+async function environment(): Promise<LocalEnvironment> {
+  return { connectors, staging: await openStaging(await tempFolder()), concurrency: 4, lockPatienceMs: 30_000 };
+}
 
 /** A mapping for each table of a wildcard, by default `*`. */
 export function tablesOf(route: Route, { source, target, ...settings }: Settings = {}): Promise<Mapping[]> {
@@ -18,14 +24,10 @@ export function tablesOf(route: Route, { source, target, ...settings }: Settings
 /** Runs the mappings as one set, and gives the run of each. */
 export async function attemptTogether(route: Route, mappings: Mapping[], options?: RunOptions): Promise<Run[]> {
   const runs: Run[] = [];
-  const control = { cancel: new AbortController().signal, onProgress: () => undefined, onRetry: () => undefined };
-  const host = new LocalHost(
-    { connectors, staging: await openStaging(await tempFolder()), concurrency: 4, lockPatienceMs: 30_000 },
-    {
-      controlOf: () => Promise.resolve(control),
-      onEnded: (run, mapping) => void (runs[mappings.indexOf(mapping)] = run),
-    },
-  );
+  const host = new LocalHost(await environment(), {
+    controlOf: () => Promise.resolve(CONTROL),
+    onEnded: (run, mapping) => void (runs[mappings.indexOf(mapping)] = run),
+  });
   const begun = await host.begin(
     mappings.map((mapping) => ({ id: newRunId(), mapping, connections: route.configs, options })),
   );
@@ -34,7 +36,17 @@ export async function attemptTogether(route: Route, mappings: Mapping[], options
   return runs;
 }
 
-/** The same, but a run that does not succeed fails the test. */
+/** Runs the mappings in this order and in one transaction, as an atomic workflow does. */
+export async function attemptAtomically(route: Route, mappings: Mapping[]): Promise<Run[]> {
+  const together = mappings.slice(1).map((mapping) => ({ id: newRunId(), mapping }));
+  return runAllLocally(
+    { mapping: itemAt(mappings, 0), together, connections: route.configs },
+    await environment(),
+    CONTROL,
+  );
+}
+
+/** The same as `attemptTogether`, but a run that does not succeed fails the test. */
 export async function loadTogether(route: Route, mappings: Mapping[], options?: RunOptions): Promise<Run[]> {
   const runs = await attemptTogether(route, mappings, options);
   const errors = runs.flatMap(({ mapping, error }) => (error ? `${mapping}: ${error.code}: ${error.message}` : []));

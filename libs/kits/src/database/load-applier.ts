@@ -27,6 +27,7 @@ import {
   pendingChange,
   PLAIN_TABLE,
   promoteRows,
+  refersToItself,
   statementTexts,
   type TargetStructure,
   userStatements,
@@ -48,9 +49,11 @@ import type { TargetBooks } from './target-books.js';
 export interface Surroundings extends Pick<ApplyFacts, 'awaitsParents'> {
   /** Those from and to its table, if they have been read already. */
   foreignKeys?: ForeignKey[];
+  /** The loads of a table that begin only once this one is complete. */
+  laterLoadsOf(table: TableName): LoadApplier[];
 }
 
-const ALONE: Surroundings = { awaitsParents: () => false };
+const ALONE: Surroundings = { awaitsParents: () => false, laterLoadsOf: () => [] };
 
 /** One load's part of a commit. */
 export class LoadApplier {
@@ -165,7 +168,7 @@ export class LoadApplier {
     await this.definition.identifyRows(context.facts.structure, context.load, change);
     if (change.kind === 'create') return void (await this.run(compileLoad(context, change)));
     return {
-      context,
+      context: context.with({ laterChildren: await this.laterChildren(context, surroundings) }),
       change,
       run: (statements) => this.blaming(this.run(statements)),
       finds: async (query) => (await this.blaming(session.query(query))).length > 0,
@@ -291,6 +294,25 @@ export class LoadApplier {
     const [rows, ...values] = itemAt(await this.session.query(work.countQuery()), 0).map(Number);
     requireAllRows(rows, this.staged);
     return work.key.filter((_, index) => values[index] !== rows);
+  }
+
+  private async laterChildren(
+    { facts }: LoadContext,
+    surroundings: Surroundings,
+  ): Promise<ApplyFacts['laterChildren']> {
+    const children = new Map<ForeignKey, LoadContext[]>();
+    for (const key of facts.structure.referrers.filter((one) => one.actsOnDelete && !refersToItself(one))) {
+      const contexts: LoadContext[] = [];
+      for (const later of surroundings.laterLoadsOf(key.child)) {
+        contexts.push(
+          await later.context(await later.structure(ALONE), later.load.tableChange, ALONE, () => Promise.resolve([])),
+        );
+      }
+      const hasChildren = ({ key, facts }: LoadContext): boolean =>
+        key.length > 0 && facts.structure.referrers.length > 0;
+      children.set(key, contexts.filter(hasChildren));
+    }
+    return children;
   }
 
   private async run(statements: LoadStatement[]): Promise<void> {

@@ -8,7 +8,7 @@ import {
   showTableName,
   type TableName,
 } from '#model';
-import { applyJoinedLoads, compileLoad, type ForeignKey, type JoinedLoad, tableId } from '#sql';
+import { applyJoinedLoads, compileLoad, type ForeignKey, type JoinedLoad, refersToItself, tableId } from '#sql';
 import { stagesOf } from './commit-stages.js';
 import { LoadApplier } from './load-applier.js';
 import { inTransaction, type WritingSession } from './session.js';
@@ -121,17 +121,18 @@ export class SqlCommit {
       appliers.length > 1 ? await session.foreignKeysAround?.(this.inLockOrder.map(({ table }) => table)) : undefined;
     const keysOf = keys && keysByTable(keys);
     const unwritten = listsBy(appliers, ({ table }) => tableId(table));
-    const awaitsParents = ({ deferred, parent, child }: ForeignKey): boolean =>
-      deferred === true && tableId(parent) !== tableId(child) && Boolean(unwritten.get(tableId(parent))?.length);
+    const laterLoadsOf = (table: TableName): LoadApplier[] => unwritten.get(tableId(table)) ?? [];
+    const awaitsParents = (key: ForeignKey): boolean =>
+      key.deferred === true && !refersToItself(key) && laterLoadsOf(key.parent).length > 0;
     const finish = async (applier: LoadApplier): Promise<void> => {
       results.set(applier, await applier.blaming(applier.finish()));
     };
     for (const stage of stagesOf(appliers)) {
-      for (const { table } of stage) unwritten.get(tableId(table))?.pop();
+      for (const { table } of stage) unwritten.get(tableId(table))?.shift();
       const open = new Map<LoadApplier, JoinedLoad>();
       for (const applier of stage) {
         const foreignKeys = keysOf && (keysOf.get(tableId(applier.table)) ?? []);
-        const load = await applier.blaming(applier.begin(rowsByRead, { foreignKeys, awaitsParents }));
+        const load = await applier.blaming(applier.begin(rowsByRead, { foreignKeys, awaitsParents, laterLoadsOf }));
         if (load) open.set(applier, load);
         else await finish(applier);
       }

@@ -8,6 +8,7 @@ import { deleteAfterWrites, deleteBeforeWrites } from './deletions.js';
 import { oneRowPerKey } from './duplicates.js';
 import { insertNewRows, insertRows, orderedReferences } from './insert-rows.js';
 import { applyKeyChanges } from './key-changes.js';
+import { protectLaterChildren } from './later-children.js';
 import { judged, type LoadContext, PENDING } from './load-context.js';
 import { writeByTemplate } from './load-templates.js';
 import { passOverRepeats } from './marks.js';
@@ -95,7 +96,12 @@ export function applyRows(context: LoadContext, change: TableChange): LoadStatem
 /** Before the rows are written, so that a new row may take a unique value from one that goes. */
 export function removeRows(context: LoadContext, change: TableChange): LoadStatement[] {
   if (context.load.templates?.apply || isKnownEmpty(context, change)) return [];
-  return [...markAbsentRows(context), ...markDeletedRows(context), ...deleteBeforeWrites(context)];
+  return [
+    ...protectLaterChildren(context),
+    ...markAbsentRows(context),
+    ...markDeletedRows(context),
+    ...deleteBeforeWrites(context),
+  ];
 }
 
 function writeAll(context: LoadContext, change: TableChange): LoadStatement[] {

@@ -46,6 +46,8 @@ export interface ApplyFacts {
   awaitsParents: (key: ForeignKey) => boolean;
   /** Those of the structure's referrers whose child tables are loaded together with this one, and their loads. */
   children?: Map<ForeignKey, LoadContext[]>;
+  /** Those of the referrers whose child tables have children of their own, and are loaded only after this one is complete. */
+  laterChildren?: Map<ForeignKey, LoadContext[]>;
   /** Columns that new and changed rows get as NULL at first, since their parents are not there yet. */
   postponed?: string[];
 }
