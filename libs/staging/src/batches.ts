@@ -3,7 +3,10 @@ import type { Chunk } from '#model';
 import { bytesOf } from './bytes-of.js';
 import { scanRows } from './row-scanner.js';
 
-/** Groups chunks into commits of at least `size` rows, cutting larger ones. 0 is one commit. Unset, `count` chunks make one. */
+/**
+ * Groups chunks into commits of at least `size` rows, and cuts larger chunks. A size of 0 means one
+ * commit. If `size` is unset, each commit has `count` chunks.
+ */
 export async function* batches(chunks: Chunk[], size: number | undefined, count = 1): AsyncGenerator<Chunk[]> {
   let batch: Chunk[] = [];
   let rows = 0;

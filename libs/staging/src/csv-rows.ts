@@ -2,7 +2,10 @@ export type Fields = (string | null)[];
 
 const NULL = 'NULL';
 
-/** Applies `change` to each row of a CSV chunk. Only masks and screens do this: it makes strings of every value. */
+/**
+ * Applies `change` to each row of a CSV chunk. This makes a string of every value, so only masks
+ * and value checks use it.
+ */
 export function rewriteRows(bytes: Buffer, change: (fields: Fields) => Fields): Buffer {
   const lines: string[] = [];
   for (const fields of parseRows(bytes.toString())) lines.push(formatRow(change(fields)));
@@ -13,7 +16,7 @@ export function formatRow(fields: Fields): string {
   return `${fields.map((value) => (value === null ? NULL : `"${value.replaceAll('"', '""')}"`)).join(',')}\n`;
 }
 
-/** A chunk is our own format: each field is NULL or in quotes. */
+/** Parses a CSV chunk. Millrace wrote it, so each field is either NULL or in quotes. */
 export function* parseRows(text: string): Generator<Fields> {
   let fields: Fields = [];
   for (let at = 0; at < text.length; at++) {

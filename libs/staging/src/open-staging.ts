@@ -12,7 +12,7 @@ export async function openStaging(location: string): Promise<StagingStore> {
   return new S3Store(location);
 }
 
-/** Undefined if the location is unset or on S3. */
+/** Returns the staging folder, or undefined if the location is unset or on S3. */
 export function stagingFolderOf(location: string | undefined): string | undefined {
   if (!location || /^s3:\/\/[^/@:]+(\/|$)/.test(location)) return undefined;
   if (location.startsWith('file://')) return fileURLToPath(location);

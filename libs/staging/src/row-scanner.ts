@@ -17,13 +17,14 @@ const QUOTE = 0x22;
 const NEWLINE = 0x0a;
 const EVERY_BYTE = 0x01010101;
 
-/** Four bytes at a time, and byte by byte only in a word that holds a newline. */
+/** Scans four bytes at a time, and byte by byte only in a word that holds a newline. */
 function scanCsv(bytes: Buffer, mostRows = Infinity): WholeRows {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const { length } = bytes;
   let rows = 0;
   let end = 0;
-  // It has an odd number of bits inside a value. A doubled quote flips that twice, which is right.
+  // Inside a quoted value, an odd number of bits is set here. A doubled quote flips the parity
+  // twice, so it has no effect.
   let quotes = 0;
   for (let at = 0; at < length;) {
     for (; at + 4 <= length; at += 4) {
@@ -44,7 +45,7 @@ function scanCsv(bytes: Buffer, mostRows = Infinity): WholeRows {
   return { rows, end };
 }
 
-/** The top bit of each byte that is zero. */
+/** Sets the top bit of each byte that is zero, and clears all other bits. */
 function zeroBytes(word: number): number {
   return ~(((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word | 0x7f7f7f7f);
 }

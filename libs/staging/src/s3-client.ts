@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { S3Client, S3ServiceException } from '@aws-sdk/client-s3';
 import { type ErrorCode, messageOf, MillraceError } from '#model';
 
-/** What is unset comes from the SDK's own variables and files. */
+/** Settings that are unset come from the AWS SDK's environment variables and files. */
 export interface S3Settings {
   endpoint?: string;
   region?: string;
@@ -24,7 +24,7 @@ const FINAL_ERRORS: Record<string, ErrorCode> = {
 
 const NEED_MD5 = ['PutObjectCommand', 'UploadPartCommand', 'DeleteObjectsCommand'];
 
-/** The prefix is empty or ends in a slash. */
+/** Splits an s3:// URL. The prefix is empty or ends in a slash. */
 export function parseS3Url(url: string): { bucket: string; prefix: string } {
   const [bucket = '', ...folders] = url.slice('s3://'.length).split('/').filter(Boolean);
   return { bucket, prefix: folders.map((folder) => `${folder}/`).join('') };
@@ -33,7 +33,8 @@ export function parseS3Url(url: string): { bucket: string; prefix: string } {
 export function createS3Client(settings: S3Settings = {}): S3Client {
   const { env } = process;
   const { endpoint, region, accessKeyId, secretAccessKey = '', sessionToken } = settings;
-  // The instance metadata service is asked for credentials only by those who set this to false.
+  // The instance metadata service is asked for credentials only if the user sets this variable to
+  // false.
   env.AWS_EC2_METADATA_DISABLED ??= 'true';
   env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
   const customEndpoint = Boolean(endpoint ?? env.AWS_ENDPOINT_URL_S3 ?? env.AWS_ENDPOINT_URL);
@@ -69,7 +70,7 @@ function sendContentMd5(client: S3Client): void {
   );
 }
 
-/** `passing` is the code for a fault that may go away. */
+/** Converts an S3 error. `transientCode` is used for any error that a retry may cure. */
 export function explainS3Error(error: unknown, passing: ErrorCode): MillraceError {
   if (error instanceof MillraceError) return error;
   return new MillraceError((error instanceof Error && FINAL_ERRORS[error.name]) || passing, messageOf(error));

@@ -12,9 +12,12 @@ const PREFIX = `millrace-${hostname()}-`;
 const sweeps = new Map<string, Promise<void>>();
 let gathering: string | undefined;
 
-/** A private folder for this process. Those that a killed process left in `parent` are removed first. */
+/**
+ * Creates a private folder for this process. Folders that killed processes left in `parent` are
+ * removed first.
+ */
 export async function makeScratchFolder(parent: string = gathering ?? tmpdir()): Promise<ScratchFolder> {
-  // A cleaner of temporary files may have removed it from under an idle server.
+  // A cleaner of temporary files may have removed the parent while the server was idle.
   if (parent === gathering) await mkdir(parent, { recursive: true, mode: 0o700 });
   if (!sweeps.has(parent)) sweeps.set(parent, removeOrphans(parent));
   await sweeps.get(parent)?.catch((error: unknown) => {
@@ -32,13 +35,16 @@ export async function gatherScratchFolders(): Promise<ScratchFolder> {
   return folder;
 }
 
-/** Ends before this process makes a folder there. So one with its id is an orphan: a container reuses ids. */
+/**
+ * Removes the folders of dead processes. It finishes before this process creates a folder there, so
+ * a folder with this process's id is an orphan too: containers reuse process ids.
+ */
 async function removeOrphans(parent: string): Promise<void> {
   await mkdir(parent, { recursive: true });
   for (const name of await readdir(parent)) {
     const owner = name.startsWith(PREFIX) && /^(\d+)-\w{6}$/.exec(name.slice(PREFIX.length));
     if (!owner || isAnotherProcess(Number(owner[1]))) continue;
-    // It may be another user's.
+    // Errors are ignored, since the folder may belong to another user.
     await rm(join(parent, name), { recursive: true, force: true }).catch(() => undefined);
   }
 }

@@ -8,7 +8,7 @@ import type { StagingStore } from './store.js';
 
 export const CHUNK_BYTES = 4 * 1024 * 1024;
 
-/** Less than a target lets a transaction idle. */
+/** This is shorter than the time for which a target lets a transaction idle. */
 const NEXT_CHUNK_PATIENCE_MS = 20_000;
 const FIRST_PAUSE_MS = 20;
 const LONGEST_PAUSE_MS = 250;
@@ -47,7 +47,10 @@ export class StagedPartition {
     return (await this.findManifest()) ?? lost(this.manifestKey, 'is gone');
   }
 
-  /** Returns the manifest that won, which may be another attempt's. */
+  /**
+   * Writes the stream as chunks. Returns the manifest that was published first, which may be
+   * another attempt's.
+   */
   async write(
     stream: AsyncIterable<Uint8Array>,
     format: ChunkFormat,
@@ -65,7 +68,7 @@ export class StagedPartition {
         manifest.bytes += bytes.length;
         onProgress({ rows: manifest.rows, bytes: manifest.bytes });
         upload = this.store.put(key, bytes);
-        // It runs while the next chunk fills, and its failure is thrown where it is awaited.
+        // The upload runs while the next chunk fills. Its failure is thrown where it is awaited.
         upload.catch(() => undefined);
       }
     } finally {
@@ -85,8 +88,9 @@ export class StagedPartition {
   }
 
   /**
-   * The chunks of the one attempt that is under way, as they appear. Each must be read before the next is asked for.
-   * The stream ends well only once a manifest has confirmed them all: until then, another attempt may win.
+   * Yields the chunks of the one running attempt as they appear. Each must be read before the next
+   * is requested. The stream ends without an error only after a manifest has confirmed them all,
+   * since until then another attempt may win.
    */
   async *growingChunks(format: ChunkFormat, signal: AbortSignal): AsyncGenerator<EarlyChunk> {
     const [attempt, rival] = await this.store.listFolders(this.folder);
@@ -106,7 +110,7 @@ export class StagedPartition {
     }
   }
 
-  /** Or for the manifest, after which none comes. */
+  /** Waits for the chunk, or for the manifest, after which no more chunks are written. */
   private async awaitChunk(key: string, signal: AbortSignal): Promise<AsyncIterable<Uint8Array> | Manifest> {
     const end = Date.now() + NEXT_CHUNK_PATIENCE_MS;
     for (let pause = FIRST_PAUSE_MS; Date.now() < end; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {

@@ -72,7 +72,7 @@ export class FileSource implements Source {
     const table = await this.outline(selection);
     const { columns } = await table.view.source.describe(selectionIn(table, selection));
     return {
-      // Not the whole path, so that a project can be moved.
+      // Only the last part of the path is used, so that a project can be moved.
       identity: `${basename(this.config.path)}/${table.shape.table.toLowerCase()}`,
       columns: columns.filter(({ name }) => name !== FILE_COLUMN),
       primaryKey: [],
@@ -85,7 +85,8 @@ export class FileSource implements Source {
 
   async prepare(request: ReadRequest): Promise<PreparedRead> {
     const read = await prepareFiles(await this.outline(request.selection), request);
-    // This session stays open until the files are extracted, and has no more use for its copy of them.
+    // This session stays open until the files are extracted, but no longer needs its scratch copy
+    // of them.
     await this.closeViews();
     return read;
   }
@@ -94,12 +95,12 @@ export class FileSource implements Source {
     try {
       yield* readFiles(this.store, this.settingsOf(read.selection), read, partition, this.signal);
     } finally {
-      // After a failure too, which a change may have caused.
+      // The check also runs after a failure, since a changed file may be the cause.
       await this.refuseChanged(read.selection, partition.slice as FileSlice);
     }
   }
 
-  /** By the files' versions, so that none is opened. */
+  /** Builds the checksum from the files' versions, so that no file is opened. */
   async checksum({ selection, oldest, previous }: ChecksumRequest): Promise<RowChecksum> {
     const { files } = await this.find(selection);
     return {
@@ -123,7 +124,8 @@ export class FileSource implements Source {
     if (!table.loaded) return source.compare({ ...request, selection, loaded: table.isEmpty ? undefined : loaded });
     const files = loaded && LoadedFiles.of(this.settingsOf(request.selection), loaded.incremental, loaded.position);
     const pending = table.listed.filter((file) => files?.has(file) === false).map(({ name }) => name);
-    // As a cursor that is 1 for the files that are still to be loaded, with a watermark of 0.
+    // The comparison is given a cursor that is 1 for the files that are not yet loaded, and a
+    // watermark of 0.
     const expression = `CAST(${FILE_COLUMN} IN (${['', ...pending].map((name) => session.dialect.literal(name)).join(', ')}) AS INTEGER)`;
     const isRankedByFile =
       rankBy && !rankBy.expression && (rankBy.column ?? table.loaded.column) === table.loaded.column;
@@ -150,7 +152,10 @@ export class FileSource implements Source {
     for (const { view } of tables) await view.close();
   }
 
-  /** As `examine`, for callers that need no rows of the view. */
+  /**
+   * Finds the table's columns and types. Unlike with `examine`, the view may hold only a sample of
+   * the rows.
+   */
   private async outline(selection: SourceSelection): Promise<ExaminedTable> {
     const known = this.examined.get(selection) ?? this.sampled.get(selection);
     if (known) return known;
@@ -175,14 +180,17 @@ export class FileSource implements Source {
     return table;
   }
 
-  /** A folder has no schemas, so a dot is part of the name. */
+  /** Finds the table's files. A folder has no schemas, so a dot is part of the table's name. */
   private find(selection: SourceSelection): Promise<FileTable> {
     const { table = '', use } = selection;
-    // Files are often moved away once they are loaded.
+    // An incremental table may have no files, since they are often moved away once they are loaded.
     return this.tablesOf(selection).find(table, use?.from?.kind === 'files' && use.memory !== undefined);
   }
 
-  /** The plan's types and digests hold only for the content that planning saw. */
+  /**
+   * Fails if a file changed after planning, since the plan's types and digests describe the earlier
+   * content.
+   */
   private async refuseChanged(selection: SourceSelection, { files }: FileSlice): Promise<void> {
     if (files.length === 0) return;
     const now = await this.tablesOf(selection).find(selection.table ?? '', true);

@@ -13,7 +13,7 @@ export default defineConnector({
   kind: 'files',
   settings: fileSettings,
   async test(config) {
-    // A folder that is written to need not be there yet.
+    // A target's folder need not exist yet.
     const mustExist = config.usage === 'source' && !isFileServer(config.path);
     const place = await (mustExist ? openStore(config) : openOutlet(config));
     await place.list('').finally(() => place.close());

@@ -10,7 +10,7 @@ import {
 
 export interface FollowedTable {
   table: Required<TableName>;
-  /** Other tables inherit from it, and their rows are left out. */
+  /** Set if other tables inherit from this one and their rows are left out. */
   ownRowsOnly?: boolean;
   key: Column[];
   feed: FeedUse;
@@ -21,13 +21,15 @@ export type KeyList = `[${string}]`;
 
 export interface KeyBatch {
   keys: KeyList;
-  /** Those of them that a row has given up, by a delete or for another key. */
+  /** The keys that a row no longer has, because it was deleted or its key changed. */
   vacated: KeyList;
   /** Set for a batch of changed keys. Each key in its lists then ends in a number, as `FIRST_KEY_CHANGE` describes. */
   numbered?: true;
 }
 
-/** `all` ends the keys: rows have changed that the log does not name, as by a TRUNCATE. */
+/**
+ * `all` comes last, and means that rows changed which the log does not name, as after a TRUNCATE.
+ */
 export type Touched = KeyBatch | 'all';
 
 /** `table` is an index into the tables that the log was asked for. */
@@ -36,7 +38,7 @@ export interface TouchedKeys {
   keys: Touched;
 }
 
-/** How far a reader has been loaded into every target. */
+/** The position up to which a table's changes have been loaded into every target. */
 export interface Receipt {
   followed: FollowedTable;
   position: string;
@@ -44,40 +46,56 @@ export interface Receipt {
 
 export interface LogSpan {
   from: string;
-  /** The position that the run will keep. */
+  /** The position that the run will store. */
   to: string;
-  /** How far the log is read: `to`, or as far as the run's snapshot sees. */
+  /** How far the log is read: up to `to`, or as far as the run's snapshot sees. */
   end: string;
 }
 
-/** A database's log of changes, which is asked only which keys were touched. Positions are as users see them. */
+/**
+ * A database's change log, which is used only to find the keys that changed. Positions are in the
+ * form that users see.
+ */
 export interface ChangeLog {
-  /** Fails with the setting or the privilege that is missing. Changes nothing. */
+  /** Throws an error that names any missing setting or privilege. Changes nothing. */
   check(followed: FollowedTable): Promise<void>;
-  /** What `follow` would make in the source, to show to users. */
+  /** The statements that `startCapture` would run in the source, to show to users. */
   setUpStatements?(followed: FollowedTable): Promise<string[]>;
   /** Makes the source keep the table's changes from now on. Safe to repeat. */
   follow?(followed: FollowedTable): Promise<void>;
-  /** The position in its usual spelling. Fails if it is none. */
+  /** Returns the position in its canonical text form. Throws if the text is not a position. */
   parse(position: string): string;
-  /** Why the changes since the position cannot be read, if so. */
+  /** Says why the changes since the position cannot be read, or returns undefined if they can. */
   whyLost(followed: FollowedTable, position: string): Promise<string | undefined>;
-  /** Lists of facts that are only ever added to, unless rows have changed in a way that the log does not show. */
+  /**
+   * Lists of facts about the table's structure and storage. The lists only grow, unless rows have
+   * changed in a way that the log does not show.
+   */
   layout(followed: FollowedTable): Promise<string[][]>;
-  /** Kept with a position for `continues`, since a log that is reset or restored comes to the same position again. */
+  /**
+   * Identifies the log's history at the position, for `continues`. A log that is reset or restored
+   * can reach the same position again with other content.
+   */
   history(position: string): Promise<string>;
-  /** Whether the log before the position is surely the one that was read, and not one written in its place. */
+  /**
+   * Whether the log up to the position is certainly the one that was read before, and has not been
+   * replaced.
+   */
   continues(followed: FollowedTable, position: string, history: string): Promise<boolean>;
   /** Where the log ends now. Changes nothing. */
   end(): Promise<string>;
   /**
-   * A position before which every commit is seen by a snapshot that is taken next. A commit is logged a moment before
-   * it is seen. Unless `surely`, it may be left to `touchedKeys` to notice that it was not.
+   * Returns a position such that the next snapshot sees every commit before it. This needs a check,
+   * because a commit is logged a moment before it becomes visible. If `surely` is false, the check
+   * may be left to `touchedKeys`.
    */
   settledPosition(tables: FollowedTable[], surely: boolean): Promise<string>;
-  /** One pass for all the tables. It moves no position in the source. A key may be in several lists. */
+  /**
+   * Reads the changed keys of all the tables in one pass, and moves no position in the source. A
+   * key may be in several batches.
+   */
   touchedKeys(tables: FollowedTable[], span: LogSpan): AsyncIterable<TouchedKeys>;
-  /** How `touchedKeys` asks, to show to users. */
+  /** Describes how `touchedKeys` reads the log, to show to users. */
   explain(followed: FollowedTable, span: LogSpan): string;
   /** A query that gives the keys in the types of their columns, under these names. */
   keyQuery(followed: FollowedTable, keys: KeyList, names: string[]): string;
@@ -96,7 +114,10 @@ export function positionLost(position: string, cause: string): MillraceError {
   );
 }
 
-/** Each is what is wrong and how to mend it. All are told at once, since some take a restart. */
+/**
+ * Throws if any requirement is unmet. All are reported at once, since some need a restart of the
+ * server.
+ */
 export function refuseUnmet(needs: [unmet: unknown, message: string][]): void {
   const messages = needs.flatMap(([unmet, message]) => (unmet ? [message] : []));
   if (messages.length > 0) throw new MillraceError('invalid_config', `cdc cannot be read: ${messages.join('; ')}`);

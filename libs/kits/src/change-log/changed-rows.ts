@@ -5,16 +5,19 @@ import type { ChangeLog, FollowedTable, KeyBatch, KeyList } from './change-log.j
 
 export interface TableRead {
   followed: FollowedTable;
-  /** All that the table has. */
+  /** All columns of the table, whether or not they are read. */
   tableColumns: Column[];
-  /** With a filter, any change may take a row out of the read. */
+  /** Whether the read has a filter, in which case any change may take a row out of it. */
   filtered: boolean;
   expressions: string[];
-  /** `FROM … WHERE …` */
+  /** The query's `FROM … WHERE …` clauses. */
   from: string;
 }
 
-/** A key that is in several batches has several rows, of which the cursor picks one, and a row before a delete. */
+/**
+ * The columns that a read of changes adds. A key that is in several batches is read several times.
+ * The batch number acts as the cursor that picks one row, and it ranks rows above deletes.
+ */
 export const CHANGE_COLUMNS: ReadColumn[] = [
   { ...addedColumn('_millrace_batch', { kind: 'integer', bits: 32 }), role: 'cursor' },
   { ...addedColumn('_millrace_change', { kind: 'text', length: 1 }), role: 'change' },
@@ -22,7 +25,10 @@ export const CHANGE_COLUMNS: ReadColumn[] = [
 
 const NUMBER = 'millrace_number';
 
-/** The table's present rows for the keys, then a delete for each key that has none within the filter. */
+/**
+ * The queries for one batch: the table's current rows for the keys, then a delete for each key that
+ * has no row within the filter.
+ */
 export function rowsOfKeys(
   dialect: Dialect,
   log: ChangeLog,
@@ -55,7 +61,8 @@ export function rowsOfKeys(
     numbered
       ? presentRows(expressions, joined, NUMBER)
       : presentRows(expressions, `${from} AND ${stored} IN (${listed})`, batch),
-    // Under the table's name, so that a column of the key may be computed.
+    // The subquery has the table's name, so that expressions which refer to the table work on it
+    // too.
     {
       expressions: [...expressions, `-${numbered ? NUMBER : batch}`, "'D'"],
       from: `FROM (${gone}) ${dialect.identifier(table.name)}`,
@@ -67,7 +74,7 @@ export function presentRows(expressions: string[], from: string, batch: number |
   return { expressions: [...expressions, `${batch}`, "'U'"], from };
 }
 
-/** The row which says that every row of the table comes with it. */
+/** The marker row which tells the target that this read contains every row of the table. */
 export function wholeTableMark(expressions: string[]): RowQuery {
   return { expressions: [...expressions.map(() => 'NULL'), 'NULL', "'T'"], from: 'FROM (SELECT 1) one' };
 }

@@ -3,11 +3,14 @@ import { createHash } from 'node:crypto';
 // Type aliases, since an interface would not count as JSON.
 type Digest = { facts: number; hash: string };
 
-/** What a position keeps in order to tell, on the next run, whether the log still explains every change since. */
+/**
+ * Stored with a position, so that the next run can tell whether the log still accounts for every
+ * change since.
+ */
 export type Continuity = Digest & {
-  /** Of the layout's other lists. */
+  /** The digests of the layout's lists after the first. */
   more?: Digest[];
-  /** As `ChangeLog.history` gave it. */
+  /** The result of `ChangeLog.history`. */
   history?: string;
 };
 
@@ -15,7 +18,10 @@ export function continuityOf([first = [], ...others]: string[][], history: strin
   return { ...digestOf(first), more: others.map(digestOf), history };
 }
 
-/** Whether each list has at most been added to. One that was not recorded, as for a position set by hand, cannot tell. */
+/**
+ * Whether each list is unchanged or has only grown. A list that was not recorded, as for a position
+ * set by hand, passes.
+ */
 export function layoutOnlyGrew(before: Continuity | undefined, layout: string[][]): boolean {
   const digests = before ? [before, ...(before.more ?? [])] : [];
   return digests.every(({ facts, hash }, index) => digestOf((layout[index] ?? []).slice(0, facts)).hash === hash);

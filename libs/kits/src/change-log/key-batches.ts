@@ -3,13 +3,13 @@ import { itemAt } from '#model';
 import type { KeyBatch, KeyList, TouchedKeys } from './change-log.js';
 import { KeyChanges } from './key-changes.js';
 
-/** Null where the log does not tell it. */
+/** The values of a row's key, or null if the log does not contain them. */
 export type Key = string[] | null;
 
 const MOST_KEYS = 50_000;
-/** Well within the smallest max_allowed_packet that MySQL has had by default. */
+/** This is well within the smallest default max_allowed_packet that MySQL has had. */
 const MOST_CHARACTERS = 1_000_000;
-/** These two bound the memory of all tables together. */
+/** This limit and the next one bound the memory of all tables together. */
 const MOST_CHARACTERS_OF_ALL = 4 * MOST_CHARACTERS;
 /** A row whose key changes again after this many others is not traced back to its first key. */
 const MOST_KEY_CHANGES = 200_000;
@@ -19,7 +19,10 @@ interface Pausable {
   resume(): unknown;
 }
 
-/** Gathers the keys of a log into lists for each table. The log's socket waits while a list is unread. */
+/**
+ * Collects the keys from a log into batches for each table. The log's socket is paused while a
+ * batch is unread.
+ */
 export class KeyBatches implements AsyncIterable<TouchedKeys> {
   private readonly lists: Readable;
   private readonly tables: TableKeys[];
@@ -40,11 +43,14 @@ export class KeyBatches implements AsyncIterable<TouchedKeys> {
       socket.resume();
     };
     this.lists = new Readable({ objectMode: true, highWaterMark: 1, read });
-    // A fault that comes before the first read is thrown by that read.
+    // An error that occurs before the first read is thrown by that read.
     this.lists.on('error', () => undefined);
   }
 
-  /** A row's key before and after a change. An insert has none before, and a delete none after. */
+  /**
+   * Records a change, given the row's key before and after it. An insert has no key before, and a
+   * delete none after.
+   */
   add(table: number, before: Key | undefined, after: Key | undefined): void {
     if (before === null || after === null) this.addAll(table);
     if (this.whole.has(table) || this.ended) return;
@@ -57,7 +63,7 @@ export class KeyBatches implements AsyncIterable<TouchedKeys> {
     if (this.keyChanges >= MOST_KEY_CHANGES) this.flushEverything();
     else if (keys.isFull) this.flush(table);
     else if (this.characters >= MOST_CHARACTERS_OF_ALL) this.tables.forEach((_, index) => this.flush(index));
-    // Again and again, since a driver may resume the socket for reasons of its own.
+    // The socket is paused on every call, since a driver may resume it for its own reasons.
     if (this.full) this.socket.pause();
   }
 
@@ -65,7 +71,7 @@ export class KeyBatches implements AsyncIterable<TouchedKeys> {
     this.whole.add(table);
   }
 
-  /** Whether the rest of the log could add nothing. */
+  /** Whether every table must be read whole, so that the rest of the log does not matter. */
   get hasAll(): boolean {
     return this.whole.size === this.tables.length;
   }
@@ -127,7 +133,10 @@ class TableKeys {
     }
   }
 
-  /** Changed keys are held back, since their rows may change keys again. */
+  /**
+   * Removes and returns the batch. Keys that are part of a key change stay behind, since their rows
+   * may change keys again.
+   */
   take(): KeyBatch | undefined {
     for (const key of this.keys) {
       if (!this.changes.has(key)) continue;

@@ -1,14 +1,14 @@
 import { FIRST_KEY_CHANGE } from '#model';
 import type { KeyBatch, KeyList } from './change-log.js';
 
-/** For a key that is looked up without being paired. */
+/** The number for a key that is looked up but is not one side of a key change. */
 const UNPAIRED = FIRST_KEY_CHANGE - 1;
 
 /** Traces rows through the changes of their keys, so that a target can tell them from deletes. Keys are JSON arrays. */
 export class KeyChanges {
-  /** The first key of each row, by its latest. */
+  /** Maps each row's latest key to its first key. */
   private readonly firstKeys = new Map<string, string>();
-  /** How many of the rows had each first key. */
+  /** For each first key, the number of traced rows that had it. */
   private readonly givenUp = new Map<string, number>();
   private next = FIRST_KEY_CHANGE;
 
@@ -20,7 +20,10 @@ export class KeyChanges {
     return this.firstKeys.has(key) || this.givenUp.has(key);
   }
 
-  /** A row gives up `old`, for `present` or by a delete. Returns its first key if it is no longer traced. */
+  /**
+   * Records that a row's key changed from `old` to `present`, or that the row was deleted. Returns
+   * the row's first key if the row is no longer traced.
+   */
   add(old: string, present: string | undefined): string | undefined {
     const first = this.firstKeys.get(old) ?? old;
     if (this.firstKeys.delete(old)) this.count(first, -1);
@@ -30,7 +33,10 @@ export class KeyChanges {
     return undefined;
   }
 
-  /** Empties it into batches. Every key is looked up both as a row and as a delete, since the filter may decide. */
+  /**
+   * Removes all key changes and yields them in batches. Every key is looked up both as a row and as
+   * a delete, since the filter may decide which it is.
+   */
   *take(mostKeys: number, mostCharacters: number): Generator<KeyBatch> {
     const [rows, deletes] = [new Map<string, number>(), new Map<string, number>()];
     for (const [latest, first] of this.firstKeys) {

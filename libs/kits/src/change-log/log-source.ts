@@ -31,11 +31,11 @@ import { CHANGE_COLUMNS, presentRows, rowsOfKeys, type TableRead, wholeTableMark
 import { type Continuity, continuityOf, layoutOnlyGrew } from './continuity.js';
 import { LogPass } from './log-pass.js';
 
-/** What a read from the log has beside the context of a plain one. */
+/** What a read from the log adds to the context of a plain read. */
 type Context = ReadContext & {
   changes?: Omit<TableRead, keyof ReadContext> & { span: LogSpan };
   whole?: true;
-  /** Until its instant is fixed. `from` is null in a first run. */
+  /** Set until `fixInstant` has run. `from` is null in a first run. */
   pending?: { followed: FollowedTable; from: string | null; layout: string[][]; readsAll: boolean };
 };
 
@@ -43,12 +43,13 @@ const ALTERED = 'the table was truncated, rewritten or altered';
 const REWOUND = "the source's log may have been reset or restored since the last run";
 
 /**
- * A database that also has a log of changes. The log tells which keys were touched, and their rows are then selected
- * like any others. So a filter, an expression or a large value needs nothing from the log, and has one spelling.
+ * A database source that also has a change log. The log only says which keys changed, and their
+ * rows are then selected like any others. So filters, expressions and large values need nothing
+ * from the log, and every value has one text form.
  */
 export class LogSource extends SqlSource {
   private readonly passes: LogPass[] = [];
-  /** For the reads that `readTogether` was given. */
+  /** The changed keys of each read that was passed to `readTogether`. */
   private readonly keysOf = new Map<ReadPlan, AsyncIterable<Touched>>();
 
   constructor(
@@ -76,7 +77,7 @@ export class LogSource extends SqlSource {
     if (from === null && !request.peeks) await this.beginFollowing(request.selection, followed);
     const facts = await log.layout(followed);
     const whole = from !== null && (rewound || !layoutOnlyGrew(before, facts));
-    // Only to show: `fixInstant` gives the position that a run keeps.
+    // This position is only for display. `fixInstant` chooses the one that the run stores.
     const to = await log.end();
 
     const readsAll = whole || (from === null && followed.feed.snapshot !== 'never');
@@ -97,7 +98,10 @@ export class LogSource extends SqlSource {
     };
   }
 
-  /** All tables get one position. It is settled before the snapshot, so every commit before it is seen there. */
+  /**
+   * Gives all tables one position. It is settled before the snapshot is taken, so the snapshot sees
+   * every commit before it.
+   */
   override async fixInstant(reads: ReadPlan[], shares: boolean): Promise<FixedRead[]> {
     const { log } = this;
     const tables = reads.flatMap((read) => contextOf(read).pending ?? []);
@@ -105,7 +109,8 @@ export class LogSource extends SqlSource {
     const loaded = tables.flatMap(({ followed, from, readsAll }) =>
       from === null || readsAll ? [] : { followed, position: from },
     );
-    // The last run may have died after its commit. A fault here shows when this run acknowledges.
+    // The last run may have died between its commit and its acknowledgement. An error is ignored
+    // here, since it will recur when this run acknowledges.
     await log.acknowledge?.(loaded).catch(() => undefined);
     const to = await log.settledPosition(
       tables.map(({ followed }) => followed),
@@ -126,7 +131,10 @@ export class LogSource extends SqlSource {
     });
   }
 
-  /** Tables that stand at one position share a pass. After a run that loaded them all, that is every table. */
+  /**
+   * Tables at the same position share one pass over the log. After a run that loaded them all, that
+   * is every table.
+   */
   override async readTogether(reads: ReadPlan[]): Promise<void> {
     await super.readTogether(reads);
     const changing = reads.flatMap((read) => {
@@ -134,7 +142,8 @@ export class LogSource extends SqlSource {
       return changes ? { read, ...changes, snapshot } : [];
     });
     if (changing.length === 0) return;
-    // With every key that the snapshot sees changed, the target gets the tables as they were at one moment.
+    // The log is read as far as the snapshot sees, so that the target gets the tables as they were
+    // at one moment.
     const { span, snapshot } = itemAt(changing, 0);
     const end = snapshot === null ? await this.log.end() : span.end;
     for (const from of new Set(changing.map((table) => table.span.from))) {
@@ -230,7 +239,8 @@ export class LogSource extends SqlSource {
 
   private async beginFollowing(selection: SourceSelection, followed: FollowedTable): Promise<void> {
     if (!this.log.follow) return;
-    // It waits for other transactions, which must not be waiting for this one's lock on the table.
+    // Starting the capture waits for other transactions, which may be waiting for this one's lock
+    // on the table.
     await this.session.execute('COMMIT');
     await this.log.follow(followed);
     const [before, now] = [await this.relationOf(selection), await describeRelation(this.session, selection)];
@@ -238,7 +248,10 @@ export class LogSource extends SqlSource {
       throw new MillraceError('conflict', 'the table changed during the plan');
   }
 
-  /** In parallel, as any table is read. Only if `whole` do the keys that it lacks count as deleted. */
+  /**
+   * Plans an ordinary parallel read of all rows. If `whole` is set, keys that the read lacks count
+   * as deleted.
+   */
   private async prepareAll(request: ReadRequest, whole: boolean): Promise<PreparedRead> {
     const read = await super.prepare({ ...request, changes: undefined });
     if (!whole) return read;

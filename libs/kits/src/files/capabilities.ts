@@ -10,7 +10,7 @@ import {
   TEXT,
 } from '#model';
 
-/** Every type stays what it is. A format that has no room for one writes it as text. */
+/** Files keep every type as it is. A format that cannot represent a type writes it as text. */
 export const FILE_CAPABILITIES: TargetCapabilities = {
   guarantee: 'atomic publish',
   writesFiles: true,
@@ -29,7 +29,8 @@ export const FILE_CAPABILITIES: TargetCapabilities = {
 };
 
 function storedAs({ name, nullable, type: given, native }: Column): Column {
-  // Only planning asks for a list, and only of Parquet. A source's own lists are written as text.
+  // List types are kept only if planning asked for them, which it does for Parquet. A source's own
+  // lists become text.
   const isList = given.kind === 'other' && given.listOf !== undefined && native.system === 'millrace';
   const type = (given.kind === 'other' && !isList) || sameType(given, NO_VALUES) ? TEXT : given;
   return { name, nullable, type, native: { system: 'file', name: nameOf(type), builtIn: true } };

@@ -2,16 +2,19 @@ import { readlinkSync, realpathSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { codeOf, MillraceError } from '#model';
 
-/** All are real paths. */
+/** The folders that a server may use. All paths have their symbolic links resolved. */
 export interface FileRoots {
   roots: string[];
-  /** Out of reach even inside a root. */
+  /** Folders that are forbidden even inside a root. */
   closed: string[];
   /** Where this process makes the files that it passes to DuckDB. */
   scratch: string;
 }
 
-/** For the whole process, as DuckDB's instances are. Only a server sets it. */
+/**
+ * The roots apply to the whole process, because it shares its DuckDB instances. Only a server sets
+ * them.
+ */
 let current: FileRoots | undefined;
 
 export function setFileRoots(fileRoots: FileRoots | undefined): void {
@@ -27,7 +30,7 @@ export function outsideRoots(what: string): MillraceError {
   return new MillraceError('permission_denied', `${what} is outside what MILLRACE_FILE_ROOTS allows${unset}`);
 }
 
-/** Gives `path` back, unless it leads out of the roots. It need not exist. */
+/** Returns `path`, or throws if it leads outside the roots. The path need not exist. */
 export function withinRoots(path: string): string {
   if (!current) return path;
   const real = realPathOf(path);
@@ -40,14 +43,17 @@ export function isWithin(folder: string, path: string): boolean {
   return join(path, sep).startsWith(join(folder, sep));
 }
 
-/** Where a file at `path` is, or would be made: a link counts even if its target is not there yet. */
+/**
+ * Resolves where a file at `path` is or would be created. A link is resolved even if its target
+ * does not exist yet.
+ */
 export function realPathOf(path: string): string {
   try {
     return realpathSync.native(path);
   } catch (error) {
     if (!['ENOENT', 'ENOTDIR'].includes(codeOf(error)) || dirname(path) === path) throw error;
   }
-  // What ".." means after a missing folder depends on who resolves it.
+  // Programs disagree on what ".." means after a missing folder, so such a path is refused.
   if (basename(path) === '..') throw outsideRoots(path);
   const parent = realPathOf(dirname(path));
   const place = join(parent, basename(path));

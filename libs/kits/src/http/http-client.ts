@@ -3,7 +3,7 @@ import type { z } from 'zod';
 import { codeOf, HIDDEN, messageOf, MillraceError, scrubSecrets } from '#model';
 import { faultOfRefusal, readReply, type Refusal, type RefusalReader, retryAfterMs } from './replies.js';
 
-/** Where requests go, and what they prove themselves with. */
+/** The base URL of requests, and their Authorization header. */
 export interface Access {
   base: string;
   authorization?: string;
@@ -11,46 +11,61 @@ export interface Access {
 
 export interface Service {
   name: string;
-  /** Asked before the first request, and again when what it gave has expired. */
+  /** Called before the first request, and again when the authorization has expired. */
   access(): Promise<Access>;
   readRefusal: RefusalReader;
-  /** For a service that counts its own errors against the caller, so that only the step's retries repeat them. */
+  /**
+   * Set for a service that counts its own 5xx errors against the caller's quota. Only the step's
+   * retries then repeat such a request.
+   */
   countsServerErrors?: true;
 }
 
 export interface WebRequest {
   method?: 'POST' | 'PUT' | 'PATCH';
-  /** Below the base. */
+  /** The path relative to the base URL. */
   path: string;
   query?: Record<string, string | number | undefined>;
   json?: object;
   body?: URLSearchParams | Uint8Array<ArrayBuffer>;
   headers?: Record<string, string>;
-  /** For what must not happen twice: it is sent again only if the service has turned it away. */
+  /**
+   * Set for a request that must not take effect twice. It is sent again only if the service has
+   * refused it.
+   */
   once?: true;
   patienceMs?: number;
-  /** In place of the session's, to clean up after that has aborted. */
+  /**
+   * Replaces the session's signal, so that a cleanup request can be sent after the session was
+   * aborted.
+   */
   signal?: AbortSignal;
 }
 
 export interface Reply {
   headers: Headers;
-  /** Fails with a passing fault if it is cut short or stalls. */
+  /** Throws a retryable error if the body is cut short or stalls. */
   body: AsyncIterable<Uint8Array>;
 }
 
 const MOST_TRIES = 6;
 const FIRST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 300_000;
-/** Salesforce and Mailchimp themselves give a request up after two minutes. */
+/** Salesforce and Mailchimp time a request out after two minutes, so this waits a little longer. */
 const PATIENCE_MS = 130_000;
 const SHOWN_LENGTH = 600;
-/** A connection that was there, and broke. What could not be reached at all is reported at once. */
+/**
+ * The error codes of an established connection that broke, which is retried. A failure to connect
+ * is reported at once.
+ */
 const BROKEN = new Set(['ECONNRESET', 'EPIPE', 'UND_ERR_SOCKET', 'UND_ERR_RES_CONTENT_LENGTH_MISMATCH']);
 
 class BrokenConnection extends MillraceError {}
 
-/** One session's requests to a web service. It follows no redirect, so a secret goes only where `access` says. */
+/**
+ * Sends one session's requests to a web service. It follows no redirect, so secrets go only to the
+ * base URL.
+ */
 export class HttpClient {
   private current?: Promise<Access>;
   private repliedAt?: number;
@@ -58,7 +73,10 @@ export class HttpClient {
 
   constructor(
     private readonly service: Service,
-    /** The connection's, from `secretsOf`. They are removed from what the service says. */
+    /**
+     * The connection's secrets, from `secretsOf`. They are removed from the service's error
+     * messages.
+     */
     private readonly secrets: string[],
     readonly signal?: AbortSignal,
   ) {}
@@ -77,7 +95,10 @@ export class HttpClient {
     return this.exchange(request, async ({ headers, body }) => ({ headers, bytes: await gather(body) }));
   }
 
-  /** The service's clock at its latest reply, in milliseconds, but to the second. Before any reply it is our own. */
+  /**
+   * The service's time at its latest reply, in milliseconds but accurate to a second. Before any
+   * reply it is the local time.
+   */
   get clock(): number {
     return this.repliedAt ?? Date.now();
   }
@@ -122,7 +143,8 @@ export class HttpClient {
     const url = urlOf(access.base, request);
     const exchange = new AbortController();
     const stop = (): void => exchange.abort(signal?.reason);
-    // The clock runs only while the service is waited for, and not while a slow reader holds the reply up.
+    // The timeout runs only while waiting for the service, and not while a slow reader delays the
+    // reply.
     const patiently = async <T>(step: () => Promise<T>): Promise<T> => {
       signal?.throwIfAborted();
       signal?.addEventListener('abort', stop);
@@ -177,7 +199,10 @@ export class HttpClient {
     return new MillraceError('quota_exceeded', `${fault.message}; it asks for a wait of ${Math.ceil(pause / 1000)} s`);
   }
 
-  /** Secrets go first: one that is cut in two would no longer be found. */
+  /**
+   * Prepares a service's message for display. Secrets are removed before it is shortened, since a
+   * cut secret would not be found.
+   */
   private shown(text: string): string {
     const clean = [...this.tokens].reduce((rest, token) => rest.replaceAll(token, HIDDEN), text);
     return scrubSecrets(clean, this.secrets).replace(/\s+/g, ' ').slice(0, SHOWN_LENGTH);
@@ -185,7 +210,7 @@ export class HttpClient {
 }
 
 function urlOf(base: string, { path, query = {} }: WebRequest): URL {
-  // The slash ends the host, whatever a reply has put into the path.
+  // The slash ends the host name, so a path that came from a reply cannot change the host.
   const url = new URL(path === '' ? base : `${base.replace(/\/+$/, '')}/${path.replace(/^\//, '')}`);
   for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, String(value));
   return url;

@@ -3,8 +3,8 @@ const INSTANT = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d)?(?:\.(\d+))?(?:Z|([
 export const DAY_MS = 24 * 3600_000;
 
 /**
- * ISO 8601 as a timestamptz is spelled, in which later instants sort later. With no zone it is in UTC.
- * A Date serves only as a calendar: the fraction stays text.
+ * Converts ISO 8601 to the text form of a timestamptz, which sorts in time order. A time with no
+ * zone is in UTC. The fraction never passes through a Date, so it keeps every digit.
  */
 export function instantOf(text: string): string | undefined {
   const [, day, clock = '00:00', seconds = ':00', digits = '', zone = '+00', zoneMinutes = '00'] =
@@ -24,7 +24,7 @@ export function millisecondsAt(instant: string): number {
   return Date.parse(`${instant.replace(' ', 'T')}:00`);
 }
 
-/** No web service here tells times apart by less than a millisecond. */
+/** Converts milliseconds to a timestamptz. None of the supported services has finer times. */
 export function instantAt(milliseconds: number): string {
   return new Date(Math.max(milliseconds, Date.UTC(1700, 0)))
     .toISOString()
@@ -32,7 +32,10 @@ export function instantAt(milliseconds: number): string {
     .replace(/\.?0*Z$/, '+00');
 }
 
-/** As the services' filters take it: the instant's whole second, moved by `seconds`, without a zone. */
+/**
+ * Formats an instant for the services' filters: cut to the whole second, moved by `seconds`, and
+ * without a zone.
+ */
 export function wholeSecond(instant: string, seconds = 0): string {
   return new Date(millisecondsAt(instant) + seconds * 1000).toISOString().slice(0, 19);
 }

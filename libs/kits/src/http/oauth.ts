@@ -14,7 +14,7 @@ const tokenSchema = z.object({
 });
 const refusalSchema = z.object({ error: z.string(), error_description: z.string().optional() });
 
-/** Salesforce takes no assertion that lasts longer. */
+/** Salesforce refuses an assertion that is valid for longer. */
 const ASSERTION_SECONDS = 180;
 
 export function requestToken(
@@ -32,7 +32,7 @@ export function refreshGrant(config: { clientId?: string; clientSecret?: string;
   return { grant_type: 'refresh_token', client_id, client_secret, refresh_token };
 }
 
-/** RFC 7523. */
+/** Builds a JWT bearer grant, as RFC 7523 defines it. */
 export function signedGrant(claims: Record<string, string | undefined>, privateKey: string): Grant {
   const now = Math.floor(Date.now() / 1000);
   const unsigned = [

@@ -1,6 +1,9 @@
 import { type Fault, isWildcard, type MappingInput, parseTableName } from '#model';
 
-/** What no web service can do as a source. `filters` is how rows are chosen, if not by `source.filter`. */
+/**
+ * Lists the settings that no web service supports as a source. `filters` tells the user how to
+ * choose rows if the service does not take `source.filter`.
+ */
 export function sourceFaults(service: string, mapping: MappingInput, filters?: string): Fault[] {
   const { source, incremental, split, columns = [] } = mapping;
   const noSql = `${service} runs no SQL`;
@@ -24,7 +27,7 @@ export function sourceFaults(service: string, mapping: MappingInput, filters?: s
   ];
 }
 
-/** Undefined where there is none, or there may be several. */
+/** The name of the mapping's source table, or undefined if it has none or is a wildcard. */
 export function sourceTableOf(mapping: MappingInput): string | undefined {
   return isWildcard(mapping) ? undefined : mapping.source.table && parseTableName(mapping.source.table).name;
 }

@@ -2,7 +2,7 @@ import { LosslessNumber, parse } from 'lossless-json';
 import { z } from 'zod';
 import { type ErrorCode, MillraceError } from '#model';
 
-/** What a service's error reply says. Without a code, the status decides. */
+/** What a service's error reply says. If `code` is unset, the HTTP status determines it. */
 export interface Refusal {
   reason?: string;
   code?: ErrorCode;
@@ -11,7 +11,7 @@ export interface Refusal {
 /** `json` is undefined where the reply has none, as from a proxy in front of the service. */
 export type RefusalReader = (status: number, json: unknown) => Refusal;
 
-/** A number of rows, which unlike a row's values may become a double. */
+/** Parses a count of rows. Unlike a row's values, it may safely become a double. */
 export const countSchema = z.instanceof(LosslessNumber).transform(({ value }) => Number(value));
 
 export const recordSchema = z.custom<Record<string, unknown>>((value) => typeof value === 'object' && value !== null);
@@ -36,7 +36,10 @@ export function faultOfRefusal(service: string, status: number, { reason, code }
   );
 }
 
-/** The header holds seconds or a date. A date is taken by the service's own clock. */
+/**
+ * Parses Retry-After, which holds seconds or a date. A date is compared with the service's own
+ * clock.
+ */
 export function retryAfterMs(headers: Headers): number | undefined {
   const value = headers.get('retry-after')?.trim() ?? '';
   if (/^\d+(\.\d+)?$/.test(value)) return Number(value) * 1000;
@@ -44,7 +47,10 @@ export function retryAfterMs(headers: Headers): number | undefined {
   return Number.isNaN(wait) ? undefined : Math.max(wait, 0);
 }
 
-/** A reply of another shape must not pass for an empty one. None of it is quoted: it may hold tokens or rows. */
+/**
+ * Parses and validates a reply, so that an unexpected one is not taken for an empty one. Errors
+ * never quote the reply, since it may hold tokens or rows.
+ */
 export function readReply<T>(service: string, text: string, shape: z.ZodType<T>): T {
   let json: unknown;
   try {

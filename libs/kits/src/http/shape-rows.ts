@@ -4,7 +4,7 @@ import { type Fields, formatRow } from '#staging';
 import type { CursorRange, Marking, Wanted, WebTable } from './web-table.js';
 
 // A type alias, since an interface would not count as JSON.
-/** How the rows that a table gives become those of a read. All columns have the table's names. */
+/** Describes how a table's rows become the rows of a read. Columns are named as in the table. */
 export type Shaping = {
   wanted: Wanted;
   data: string[];
@@ -13,7 +13,10 @@ export type Shaping = {
   doubtsNulls?: boolean;
 };
 
-/** The services' own filters are coarse, so the range and the slice are applied here. */
+/**
+ * Streams the rows of a read. The cursor range, offset and limit are applied here, since the
+ * services' filters are coarse.
+ */
 export async function* shapeRows(table: WebTable, shaping: Shaping, slice: Json): AsyncGenerator<Uint8Array> {
   const { wanted, offset, marks } = shaping;
   const { range, limit = Infinity } = wanted;

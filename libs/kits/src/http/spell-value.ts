@@ -4,7 +4,10 @@ import { instantOf, isDay } from './instants.js';
 
 const NUMBER = /^(-?)(\d+)(?:\.(\d+))?(?:e([+-]?\d{1,3}))?$/i;
 
-/** A value from a reply in the one spelling of its column's type. Only text can be empty: for others that is NULL. */
+/**
+ * Converts a value from a reply to the text form of its column's type. An empty string is NULL
+ * unless the type is text.
+ */
 export function spellValue(value: unknown, { name, type, native }: Column): string | null {
   if (value === null || value === undefined) return null;
   if (type.kind === 'json') return stringify(value) ?? null;
@@ -36,7 +39,7 @@ function spell(text: string, type: ColumnType): string | undefined {
   }
 }
 
-/** Moves the point, as text. */
+/** Rewrites a number without its exponent. It works on the text, so no digit is lost. */
 export function withoutExponent(text: string): string | undefined {
   const [, sign, whole, fraction = '', exponent] = NUMBER.exec(text) ?? [];
   if (whole === undefined) return undefined;

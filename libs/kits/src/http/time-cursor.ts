@@ -3,12 +3,15 @@ import { instantAt, instantOf, millisecondsAt } from './instants.js';
 import type { Advance, Marking, WebCursor } from './web-table.js';
 
 type Detail = {
-  /** The first instant that the next run reads. Null is the very start. */
+  /** The first instant that the next run reads. Null means that it reads from the beginning. */
   floor: string | null;
   marks: Marking['of'] | null;
-  /** Set where no row ahead of the clock can have moved the floor. Positions of earlier versions lack it. */
+  /**
+   * Set if no row dated in the future can have moved the floor. Positions of earlier versions lack
+   * it.
+   */
   clocked?: true;
-  /** Set where the marks also cover the delivered rows whose cursor is NULL. */
+  /** Set if the row hashes also cover the delivered rows whose cursor is NULL. */
   nullsMarked?: true;
 };
 
@@ -24,10 +27,13 @@ export interface TimeCursorOptions {
 }
 
 const BEFORE_ANY = instantAt(-Infinity);
-/** A service tells its time to the second only. */
+/** A service reports its time only to the second. */
 const CLOCK_STEP_MS = 1000;
 
-/** No web service tells what is still to commit, so each run reads a window below the watermark again. */
+/**
+ * A cursor on a time column. Web services do not report uncommitted changes, so each run reads a
+ * window below the watermark again.
+ */
 export class TimeCursor implements WebCursor {
   constructor(private readonly options: TimeCursorOptions) {}
 
@@ -42,7 +48,8 @@ export class TimeCursor implements WebCursor {
     if (span) {
       const [start, end] = [span.from, span.to].map((text) => (text === undefined ? undefined : this.read(text)));
       const range = { column, from: start ?? null, to: end ?? null, withTo: false, nulls: false };
-      // A watermark that was set by hand has no marks, but the rows of this span need them: the next run may read them.
+      // A watermark that was set by hand has no row hashes, but this span's rows need them, since
+      // the next run may read them again.
       const wasSet = before.marks === null && watermark !== null && (before.floor ?? '') >= watermark;
       const marks = before.marks === of || wasSet ? marksFrom(before.floor, false) : undefined;
       const position = wasSet && marks ? positionOf(watermark, { ...before, marks: of }) : from;
@@ -65,10 +72,12 @@ export class TimeCursor implements WebCursor {
     const lookback = incremental.lookback ?? defaultLookback;
     const lookBackFrom = (instant: string): string =>
       instantAt(millisecondsAt(instant) - lookbackSeconds(lookback) * 1000);
-    // With no marks a row can be read only once, so it waits until no late row can still appear below it.
+    // Without row hashes a row may be read only once, so it waits until no late row can still
+    // appear below it.
     const readsOnce = !idempotent && !mayMark;
     const limit = readsOnce ? lookBackFrom(this.now()) : this.now();
-    // A row ahead of the clock is loaded, but must not move the watermark past the rows that are yet to be written.
+    // A row dated in the future is loaded, but must not move the watermark past the rows that are
+    // yet to be written.
     const bound = highest !== null && highest > limit ? later(limit, reached) : highest;
     if (readsOnce && bound !== highest) warnings.push(`the key is masked, so rows after ${bound} wait for a later run`);
     const floor = later(start, bound && (readsOnce ? justAfter(bound) : lookBackFrom(bound)));

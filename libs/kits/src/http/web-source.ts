@@ -20,7 +20,10 @@ import {
 import { shapeRows, type Shaping } from './shape-rows.js';
 import type { WebCatalog, WebCursor, WebTable } from './web-table.js';
 
-/** The tables of any web service. It has no SQL, so what a database would do in a SELECT is done here. */
+/**
+ * A source for any web service. A service has no SQL, so this class does what a database would do
+ * in a SELECT.
+ */
 export class WebSource implements Source {
   private readonly tables = new Map<SourceSelection, Promise<WebTable>>();
 
@@ -96,7 +99,7 @@ export class WebSource implements Source {
       span: advance?.span,
       replacesSpan: advance?.replacesSpan,
       oldMarks: advance?.keepsMarks ? 'keep' : 'drop',
-      // A load that reads all finds that out by itself.
+      // A load that reads all rows finds out by itself whether the source is empty.
       sourceIsEmpty: request.probeEmpty && range !== undefined && (await isEmpty(table)),
       warnings: [
         ...(advance?.warnings ?? []),

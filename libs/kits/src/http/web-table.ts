@@ -12,7 +12,7 @@ import type {
 } from '#model';
 import type { Fields } from '#staging';
 
-/** All that a web service adds to `WebSource`. */
+/** The part of a web source that each service implements. */
 export interface WebCatalog {
   tableNames(): Promise<ListedTable['name'][]>;
   table(selection: SourceSelection): Promise<WebTable>;
@@ -22,11 +22,16 @@ export interface WebTable {
   description: SourceDescription;
   /** Whether no key can come twice in one read. */
   consistent: boolean;
-  /** Fails, with those that can, if the column cannot be the cursor. */
+  /**
+   * Returns the cursor on a column. If the column cannot be one, the error lists those that can.
+   */
   cursor(column: Column): WebCursor;
-  /** Into at most `most` parts, which together hold each row once. */
+  /** Divides a read into at most `most` parts, which together hold each row once. */
   divide(wanted: Wanted, most: number): Promise<Division>;
-  /** In batches, with every value spelled. It may give more than the range or the limit. A null slice is all. */
+  /**
+   * Yields rows in batches, with values in their text form. It may yield rows beyond the range or
+   * the limit. A null slice means all rows.
+   */
   rows(wanted: Wanted, slice: Json): AsyncIterable<Fields[]>;
   /** Fails if the service refuses the selection's filter. */
   check?(): Promise<void>;
@@ -35,7 +40,10 @@ export interface WebTable {
 // Type aliases, since interfaces would not count as JSON.
 export type Wanted = { columns: string[]; range?: CursorRange; limit?: number };
 
-/** In the spelling of the column's type, which sorts as its values do. Null leaves that end open. */
+/**
+ * The bounds are in the text form of the column's type, which sorts as its values do. A null bound
+ * is open.
+ */
 export type CursorRange = { column: string; from: string | null; to: string | null; withTo: boolean; nulls: boolean };
 
 export interface Division {
@@ -45,7 +53,10 @@ export interface Division {
 }
 
 export interface WebCursor {
-  /** `mayMark` is false if a mark would give a masked value away. */
+  /**
+   * Plans the next read. `mayMark` is false if there is no key, or if a row hash would reveal a
+   * masked value.
+   */
   advance(request: ReadRequest, incremental: Incremental, mayMark: boolean): Promise<Advance>;
   positionAt(watermark: string, incremental: Incremental): Position;
 }
@@ -53,17 +64,20 @@ export interface WebCursor {
 export interface Advance extends Pick<PreparedRead, 'position' | 'span' | 'replacesSpan' | 'warnings' | 'risks'> {
   range: CursorRange;
   marks?: Marking;
-  /** Whether rows with a NULL cursor may have been delivered without marks. */
+  /** Whether rows with a NULL cursor may have been delivered without row hashes. */
   doubtsNulls?: boolean;
-  /** Whether those of earlier runs still count afterwards. */
+  /** Whether the row hashes of earlier runs remain valid after this one. */
   keepsMarks?: boolean;
 }
 
 export type Marking = {
-  /** A load that merges wants any change of a row. One that only inserts must not get a changed row twice. */
+  /**
+   * What the hash covers. A load that merges hashes the values, to get every change. A load that
+   * only inserts hashes the key, so that it does not insert a changed row twice.
+   */
   of: 'key' | 'values';
-  /** Whether the target has marks to compare with. */
+  /** Whether the target has row hashes to compare with. */
   repeats: boolean;
-  /** The next run reads from here. */
+  /** The next run reads from this cursor value, so the hashes of rows from here on are recorded. */
   recordFrom: string | null;
 };

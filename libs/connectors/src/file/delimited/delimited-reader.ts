@@ -21,12 +21,12 @@ import { findLayout, type FoundLayout, type Layout, looksLikeTotal } from './lay
 import { NullRows } from './null-rows.js';
 import { rowChecker } from './row-check.js';
 
-/** The rows of all files that have one header and one punctuation. */
+/** The rows of all files that have the same header and the same delimiter. */
 interface Pile {
   layout: Layout;
   rows: RowFile;
   names: string[];
-  /** Those that the header leaves empty. */
+  /** The generated names of the columns that have no name in the header. */
   unnamed: string[];
   warnings: string[];
 }
@@ -59,7 +59,8 @@ export class DelimitedReader implements FormatReader {
     const texts = names.map((name, index) => ({ name, sql: fieldName(index) }));
     const table = { relation: this.relation(fields, leftOut), columns: texts, delimiters };
     const { columns, warnings } = await inferTypes(session, table, settings, hints);
-    // A spreadsheet saves the empty columns around a table too.
+    // Columns with no name and no values are dropped: a spreadsheet also saves the empty columns
+    // around a table.
     const unnamed = new Set(piles.flatMap((pile) => pile.unnamed));
     const kept = columns.filter(({ name, sql }) => !(unnamed.has(name) && sql === NO_VALUES_SQL));
     const madeUp = kept.find(({ name }) => unnamed.has(name));
@@ -135,7 +136,8 @@ export class DelimitedReader implements FormatReader {
   }
 }
 
-// Where rows end in something else, a bare field may hold a line end. No file that is read holds a NUL.
+// With a custom row delimiter, an unquoted field may contain line ends. They are escaped with NUL,
+// which is safe because files that contain a NUL are refused.
 function withoutLineEnds(text: string): string {
   return text.replaceAll('\r', '\0r').replaceAll('\n', '\0n');
 }

@@ -19,14 +19,14 @@ export interface FoundLayout {
   warnings: string[];
 }
 
-/** A row cut at its separators, which is enough to judge a layout by. */
+/** A row that is only split at its delimiters, which is enough to detect the layout. */
 interface Outline extends TextRow {
   cells: string[];
   filled: number;
   afterBlank: boolean;
 }
 
-/** The top of a file, as it looks with one delimiter. */
+/** The first rows of a file, as they are parsed with one candidate delimiter. */
 interface Reading {
   punctuation: Punctuation;
   titles: Outline[];
@@ -34,7 +34,10 @@ interface Reading {
   rest: Outline[];
 }
 
-/** Works out what the settings leave open. `head` is the start of the file. Null if it has no rows. */
+/**
+ * Detects the parts of the layout that the settings leave open, from `head`, the start of the file.
+ * Returns null if the file has no rows.
+ */
 export function findLayout(head: string, settings: FileSettings): FoundLayout | null {
   const excelHint = /^"?sep=([^\r\n\w"])"?[,;\t ]*[\r\n]/i.exec(head)?.[1];
   const given = settings.delimiter === undefined ? excelHint : delimiterOf(settings.delimiter);
@@ -49,7 +52,7 @@ export function findLayout(head: string, settings: FileSettings): FoundLayout | 
   const warnings: string[] = [];
   let reading = chooseReading(readings, warnings);
   if (given === undefined && reading.first.cells.length > 1) {
-    // As people type it: "a, b, c".
+    // Files typed by hand often have a space after each delimiter: "a, b, c".
     const [spaced] = read(`${reading.punctuation.delimiter} `);
     if (spaced && isAlwaysSpaced(reading) && sameWidths(spaced, reading)) reading = spaced;
   }
@@ -96,7 +99,7 @@ function firstRows(head: string, finder: RowFinder): TextRow[] {
     rows = rows.concat(finder.push(head.slice(at, at + PIECE_LENGTH)));
     if (rows.filter(({ blank }) => !blank).length >= SAMPLE_ROWS) return rows;
   }
-  // The last row of a longer file is cut.
+  // If the file is longer than the head, the head's last row is incomplete and is left out.
   return rows.concat(finder.end().slice(0, head.length < HEAD_LENGTH ? undefined : -1));
 }
 
@@ -109,7 +112,8 @@ function countTitles(rows: Outline[]): number {
     // A blank row below a header that lacks some names does not make it a title.
     const setApart = header.afterBlank && (at > 1 || itemAt(titles, 0).cells.length < header.cells.length);
     if (setApart) return true;
-    // "note", "a;b", "c;d" may as well be one column, and "id,", "a,b", "c,d" a header that lacks a name.
+    // Some files are ambiguous: the lines "note", "a;b", "c;d" may be one column, and in "id,",
+    // "a,b", "c,d" the first line may be a header that lacks a name.
     const oneWord = at === 1 && !/\S\s+\S/.test(itemAt(titles, 0).text);
     const doubtful = oneWord ? !rest.some(({ cells }) => cells.some(isValue)) : rest.length === 0;
     return titles.every(isPhrase) && !doubtful && !(header.cells.length === 2 && isPhrase(header));
@@ -121,12 +125,12 @@ export function looksLikeTotal(row: string): boolean {
   return /^\W*((grand|sub) ?)?(totals?|sum)\b/i.test(row);
 }
 
-/** One cell, or a sentence in which the delimiter is only punctuation. */
+/** Whether the row is one cell, or a sentence in which the delimiter is only punctuation. */
 function isPhrase({ cells }: Outline): boolean {
   return cells.slice(1).every((cell) => cell === '' || cell.startsWith(' ')) && cells[0] !== '';
 }
 
-/** A number or a date, other than a year, which may well name a column. */
+/** Whether the cell is a number or a date. Years do not count, since they often name columns. */
 function isValue(cell: string): boolean {
   return /^\s*-?\d[\d.,:/ _T-]*$/.test(cell) && !/^\s*(19|20)\d\d\s*$/.test(cell);
 }
@@ -139,7 +143,10 @@ function mostlyAsWide(rows: Outline[], header: Outline): boolean {
   return !header.badQuote && asWide(rows, header) * 2 >= rows.length;
 }
 
-/** Equal widths are not enough: `1,"a, b"` has two cells either way. */
+/**
+ * Whether a space follows every delimiter. Comparing widths is not enough: `1,"a, b"` has two cells
+ * either way.
+ */
 function isAlwaysSpaced({ first, rest }: Reading): boolean {
   return [first, ...rest].every(({ cells }) => cells.slice(1).every((cell) => cell.startsWith(' ')));
 }

@@ -2,7 +2,10 @@ import type { FileSettings } from '#model';
 import type { TextRow } from '../reading/row-finder.js';
 import type { Layout } from './layout.js';
 
-/** A database's row of only NULLs and a spreadsheet's empty row are the same line, so only the user can tell. */
+/**
+ * Handles rows that have only delimiters. A database's row of NULLs and a spreadsheet's empty row
+ * look the same, so the user decides with `keepNullRows`.
+ */
 export class NullRows {
   private readonly text: string;
   private firstLine?: number;
@@ -26,7 +29,8 @@ export class NullRows {
   warnings(): string[] {
     if (this.count === 0 || this.settings.keepNullRows !== undefined) return [];
     const remedy = 'set "keepNullRows" to true to load them as NULLs, or to false';
-    // With one column, nothing else sets a title apart.
+    // In a file of one column, the blank row may be the only sign that the line above it is a
+    // title.
     const title = this.layout.width === 1 ? '; "skipRows" skips a title' : '';
     return [`rows with no value were skipped: ${this.count}, the first on line ${this.firstLine}; ${remedy}${title}`];
   }

@@ -7,16 +7,21 @@ const DATE = `(?:[1-9]\\d{3}-(?:${DAY})|(?:[1-9]\\d(?:${FOURTH})|(?:[2468][048]|
 const TIME = '[T ](?:[01]\\d|2[0-3]):[0-5]\\d(?::[0-5]\\d(?:\\.\\d{1,6})?)?';
 const OFFSET = '(?:Z|[+-](?:0\\d|1[0-4])(?::?[0-5]\\d)?)';
 const ANY_TEXT = '(?:"[^"\\0]*(?:""[^"\\0]*)*"|[^,"\\r\\n\\0]*)';
-/** A row of only these may be blank, and blank rows are skipped. */
+/**
+ * A row made only of these characters may be blank. Millrace skips blank rows, and a database would
+ * not.
+ */
 const MAYBE_BLANK = ',\\t\\v\\f \\x1a\\x80-\\xff';
 
 const SURE_DIGITS = 18;
-/** A regular expression has a limited size. */
+/** The size of a regular expression is limited, so wider files are not checked with one. */
 const MOST_COLUMNS = 400;
 
 /**
- * Matches, in UTF-8 that is read as Latin-1, one row that a database reads just as Millrace would, and that cannot
- * change the types of these columns. Undefined if a type has no such spelling. `header` is the first line, whole.
+ * Builds a pattern that matches one row which a database parses exactly as Millrace would, and
+ * which cannot change the types of these columns. The pattern applies to UTF-8 bytes decoded as
+ * Latin-1. `header` is the whole first line. Returns undefined if some column's type has no such
+ * pattern.
  */
 export function plainRowPattern(columns: Column[], header: string): RegExp | undefined {
   const fields = columns.map(({ type }) => fieldPattern(type));
@@ -45,7 +50,7 @@ function valuePattern(type: ColumnType): string | undefined {
       return `0|-?${positive(SURE_DIGITS)}`;
     case 'decimal': {
       const { precision = 0, scale = 0 } = type.digits ?? {};
-      // A minus counts as a digit where the type is chosen.
+      // One digit is reserved, because type inference counts a minus sign as a digit.
       const digits = Math.min(precision - scale - 1, SURE_DIGITS);
       if (digits < 1) return undefined;
       const fraction = `\\.\\d{1,${scale}}`;

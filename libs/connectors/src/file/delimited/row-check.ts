@@ -2,8 +2,8 @@ import { quotedFieldPattern, type TextRow } from '../reading/row-finder.js';
 import type { Layout } from './layout.js';
 
 /**
- * Makes a function that says what is wrong with a row, if anything. DuckDB would tell only of the first bad one, and
- * accepts surplus fields that are empty.
+ * Makes a function that says what is wrong with a row, if anything. DuckDB's own check reports only
+ * the first bad row, and accepts surplus fields if they are empty.
  */
 export function rowChecker(layout: Layout): (row: TextRow) => string | undefined {
   const { delimiter, quote, width } = layout;

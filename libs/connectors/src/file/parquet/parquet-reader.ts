@@ -28,7 +28,9 @@ interface Pile {
   files: number[];
 }
 
-/** A field's `form` is the type that holds its values from all files. */
+/**
+ * Reads Parquet files. A field's `form` is the DuckDB type that can hold its values from all files.
+ */
 export class ParquetReader implements FormatReader {
   readonly caseSensitive = false;
   private readonly piles = new Map<string, Pile>();
@@ -94,7 +96,7 @@ export class ParquetReader implements FormatReader {
     const [[rows, wide] = []] = await session.query(
       `SELECT num_rows, (SELECT min(name) FROM parquet_schema(${file}) WHERE precision > ${MAX_DECIMAL_DIGITS}) FROM parquet_file_metadata(${file})`,
     );
-    // DuckDB would round it to a double.
+    // DuckDB would round such a decimal to a double.
     if (wide)
       throw new MillraceError(
         'bad_file',
@@ -106,7 +108,10 @@ export class ParquetReader implements FormatReader {
     return { columns, rows: Number(rows) };
   }
 
-  /** Nanoseconds, which pandas writes by default, fit no target's timestamp. They are kept only if they are used. */
+  /**
+   * Chooses the type that a column is read as. pandas writes nanosecond timestamps by default,
+   * which few targets support, so nanoseconds are kept only if some value uses them.
+   */
   private async plainestType(pile: Pile, index: number, toUtc = false): Promise<string> {
     const { session } = this.workspace;
     let type = itemAt(pile.columns, index).native.name;
@@ -127,7 +132,7 @@ export class ParquetReader implements FormatReader {
     const { dialect } = this.workspace.session;
     const paths = files.map((number) => dialect.literal(this.pathOf(number)));
     const fields = columns.map(({ name }, index) => `, ${dialect.identifier(name)} AS ${fieldName(index)}`);
-    // A column of that name hides DuckDB's own.
+    // A column named file_row_number hides DuckDB's virtual column of that name.
     const hidesNumber = columns.some(({ name }) => name.toLowerCase() === 'file_row_number');
     const record = hidesNumber ? 'row_number() OVER (PARTITION BY _millrace_path)' : 'file_row_number + 1';
     const rows = `read_parquet([${paths.join(', ')}], hive_partitioning = false, filename = '_millrace_path')`;

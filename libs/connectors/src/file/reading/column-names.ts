@@ -3,7 +3,10 @@ export interface ColumnNames {
   warnings: string[];
 }
 
-/** Names that differ in more than letter case, which many databases ignore. A column without one is `column3`. */
+/**
+ * Gives the columns names that are unique even if letter case is ignored, as it is in many
+ * databases. A column with no name is named by its position, such as `column3`.
+ */
 export function nameColumns(header: (string | null)[]): ColumnNames {
   const written = header.map((name) => name?.trim() ?? '');
   const reserved = new Set(written.map((name) => name.toLowerCase()));

@@ -9,17 +9,17 @@ import { type FileOutline, MAX_COLUMNS, NO_VALUES_SQL, type Typing } from './for
 import { otherShapes } from './other-shapes.js';
 import type { PlainFile } from './plain-file.js';
 
-/** What one run tells the next of a table's own columns. */
+/** The columns that a run found in the files. They are stored in the state for the next run. */
 export type ColumnMemory = { name: string; type: string; spelling?: string }[];
 
 export interface ExaminedTable {
   view: FileView;
   shape: TableShape;
-  /** All that the table has now. */
+  /** All files that the table has now. */
   listed: TableFile[];
-  /** Those that a run reads. */
+  /** The files that this run reads. */
   files: TableFile[];
-  /** As it stands once they are loaded. */
+  /** The record of loaded files, as it will be after this run. */
   loaded?: LoadedFiles;
   memory: ColumnMemory;
   isEmpty: boolean;
@@ -73,7 +73,8 @@ class Examination {
   async run(): Promise<ExaminedTable> {
     const { table, settings, use, view, loaded } = this;
     const chosen = await this.choose();
-    // With nothing to read and nothing remembered, the newest file shows what columns there are.
+    // If there is nothing to read and no earlier run stored the columns, they are taken from the
+    // newest file.
     const sample = chosen.length === 0 && this.earlier.length === 0 ? table.files.slice(-1) : [];
     const read = this.ofOneShape(await this.readAll([...chosen, ...sample]));
     const typing = await this.typesOf(read);
@@ -87,7 +88,7 @@ class Examination {
       withFileColumn: loaded !== undefined,
     };
     await view.create(shape, sample.length > 0 ? [1] : this.leftOut);
-    // An empty file may be one that is still to be filled.
+    // An empty file is not recorded as loaded, since it may still be waiting for its content.
     for (const { file, names, digest } of kept) if (names.length > 0) loaded?.add(file, digest, use.span);
     const described = await view.session.catalog.queryColumns(`FROM ${view.session.dialect.identifier(table.name)}`);
     const place = table.files.length === 1 ? itemAt(table.files, 0).path : `table "${table.name}"`;
@@ -158,7 +159,10 @@ class Examination {
     });
   }
 
-  /** A header is missing from it, so it may as well be broken as have no rows. */
+  /**
+   * Reports an empty file that should have a header, since it may be broken and not merely have no
+   * rows.
+   */
   private noteEmpty(file: TableFile): void {
     const { format = 'delimited', group, header, skipRows } = this.settings;
     if (format !== 'delimited' || header === false) return;

@@ -14,14 +14,14 @@ export class FileBytes {
   private knownDigest?: string;
   private fetched?: Promise<Buffer>;
 
-  /** With `hashed`, the first whole pass leaves the digest behind. */
+  /** If `hashed` is set, the first complete read also computes the digest. */
   constructor(
     private readonly store: FileStore,
     readonly file: TableFile,
     private readonly hashed = true,
   ) {}
 
-  /** Each of many small files would otherwise wait for a round trip of its own. */
+  /** Yields the files in order and fetches small ones ahead, so that their round trips overlap. */
   static *inTurn(store: FileStore, files: TableFile[], hashed: boolean): Generator<FileBytes> {
     const ahead: FileBytes[] = [];
     for (const file of files) {
@@ -36,7 +36,7 @@ export class FileBytes {
     return this.file.name !== this.file.path;
   }
 
-  /** Where this machine has these very bytes, if it does. */
+  /** The file's path on this machine, if it is local and not compressed. */
   get localPath(): string | undefined {
     return this.isCompressed ? undefined : this.store.localPath?.(this.file.path);
   }
@@ -63,7 +63,7 @@ export class FileBytes {
     for (const part of this.file.parts ?? [undefined]) yield* this.store.open(this.file.path, part);
   }
 
-  /** Tells this content from any other that the file has had. */
+  /** A hash of the uncompressed content. */
   async digest(): Promise<string> {
     const pass = this.open();
     while (this.knownDigest === undefined && !(await pass.next()).done);

@@ -14,7 +14,10 @@ export class FileText implements AsyncIterable<string> {
     this.pieces = this.read(bytes, settings);
   }
 
-  /** At least the first `length` characters, if the file has as many. They are still to be iterated. */
+  /**
+   * Returns at least the first `length` characters, or all of a shorter file, without consuming
+   * them.
+   */
   async peek(length: number): Promise<string> {
     while (this.peeked.length < length) {
       const piece = await this.pieces.next();
@@ -48,7 +51,7 @@ export class FileText implements AsyncIterable<string> {
   }
 }
 
-/** Throws a TypeError at bytes that the encoding lacks. */
+/** Decodes the bytes. Throws a TypeError at bytes that are invalid in the encoding. */
 async function* decode(pieces: AsyncIterable<Uint8Array>, settings: FileSettings): AsyncGenerator<string> {
   let decoder: InstanceType<typeof TextDecoder> | undefined;
   for await (const bytes of pieces) {

@@ -11,7 +11,10 @@ import type { FileBytes } from './file-bytes.js';
 import type { BadLine, Field, FileColumn, FileOutline, FormatReader, Workspace } from './format-reader.js';
 
 // A type alias, since an interface would not count as JSON.
-/** All that was worked out about a table. With it, another process reads the same columns from any of its files. */
+/**
+ * What planning found out about a table. Another process uses it to read the same columns from any
+ * of the files.
+ */
 export type TableShape = {
   table: string;
   fields: Field[];
@@ -21,13 +24,16 @@ export type TableShape = {
   withFileColumn: boolean;
 };
 
-/** Of an unreadable line, in its reject. */
+/** How many characters of an unreadable line are kept in its rejected row. */
 const SHOWN_LENGTH = 10_000;
 
-/** Files as a view named after their table, in a database of its own, so that they are read as any SQL source is. */
+/**
+ * Exposes files as a view in a private DuckDB database, so that they can be read like any SQL
+ * source.
+ */
 export class FileView {
   readonly source: SqlSource;
-  /** By file. */
+  /** The number of unreadable lines in each file. */
   readonly badLines = new Map<TableFile, number>();
   reader!: FormatReader;
   private readonly files: TableFile[] = [];
@@ -46,7 +52,8 @@ export class FileView {
     const view = new FileView(session, await makeScratchFolder(), setsAside);
     const onBadLine: Workspace['onBadLine'] = (bytes, bad) => view.setAside(bytes.file, bad);
     view.reader = makeReader({ session, folder: view.scratch.path, settings, onBadLine });
-    // Each thread has buffers of its own. One keeps memory the same on any machine, and the rows in order.
+    // Each thread has its own buffers. With one thread, memory use is the same on any machine and
+    // rows stay in order.
     await session.execute('SET threads = 1');
     return view;
   }
@@ -60,12 +67,13 @@ export class FileView {
     }
   }
 
-  /** Of all the files but those with these numbers. */
+  /** Creates the view over all added files, except those whose numbers are in `leftOut`. */
   async create(shape: TableShape, leftOut: number[] = []): Promise<void> {
     const { session, files } = this;
     const { dialect } = session;
     const columns = [...shape.columns];
-    // A list rather than a table, since DuckDB might hold the files' side of a join in memory.
+    // The values are kept in a list, not a table, since for a join DuckDB might load all of the
+    // files' rows into memory.
     const addForEachFile = async (name: string, valueOf: (file: TableFile) => string | null): Promise<void> => {
       const variable = `column${columns.length}`;
       const values = files.map((file) => dialect.literal(valueOf(file)));
@@ -97,7 +105,7 @@ export class FileView {
     for await (const json of (await open(this.badLinesPath)).readLines()) yield JSON.parse(json) as Unreadable;
   }
 
-  /** Restates what DuckDB says of a scratch file in terms of the user's. */
+  /** Replaces the path of a scratch file in DuckDB's error with the path of the user's file. */
   explain(error: unknown): MillraceError {
     const fault = MillraceError.from(error);
     const [before = '', after] = fault.message.split(join(this.scratch.path, '/'));

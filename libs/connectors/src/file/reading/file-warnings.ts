@@ -2,7 +2,10 @@ import type { TableFile } from '../tables/file-tables.js';
 
 const NAMED_FILES = 20;
 
-/** Warnings about files. Those that differ only in their details become one, so that a thousand files stay readable. */
+/**
+ * Collects warnings about files, and merges those that differ only in details, so that the list
+ * stays short.
+ */
 export class FileWarnings {
   private readonly byKind = new Map<string, { warning: string; paths: string[] }>();
 

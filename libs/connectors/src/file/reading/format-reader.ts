@@ -2,20 +2,23 @@ import type { FileSettings, SourceUse } from '#model';
 import type { Session } from '#kits/database/session';
 import type { FileBytes } from './file-bytes.js';
 
-/** As many as a PostgreSQL table can have. */
+/** The most columns that a PostgreSQL table can have. */
 export const MAX_COLUMNS = 1_600;
-/** Of JSON and XML. */
+/** The deepest nesting that is accepted in JSON and XML. */
 export const MAX_NESTING = 100;
 
 // Type aliases, since interfaces would not count as JSON.
-/** A name that files have, and what its reader must remember about it. */
+/** A field of the files. `form` is what the format's reader needs to remember about its values. */
 export type Field = { name: string; form?: string };
-/** A column of the table, and the SQL that gives its value from the fields. `spelling` is how its values are written. */
+/**
+ * A column of the table, and the SQL that computes it from the fields. `spelling` is the date
+ * format or decimal mark of its values, and is stored in the state under that name.
+ */
 export type FileColumn = { name: string; sql: string; spelling?: string; hasNoValues?: boolean };
 
 export interface BadLine {
   line: number;
-  /** Follows "line 7". */
+  /** The rest of a sentence that begins with the line's number, such as "has too few fields". */
   problem: string;
   text: string;
 }
@@ -24,12 +27,12 @@ export interface Workspace {
   session: Session;
   folder: string;
   settings: FileSettings;
-  /** Throws, unless the line is set aside. */
+  /** Records the line as a rejected row if the mapping keeps those, and otherwise throws. */
   onBadLine(bytes: FileBytes, bad: BadLine): Promise<void>;
 }
 
 export interface FileOutline {
-  /** None if the file is empty. */
+  /** The names of the fields. An empty file has none. */
   names: string[];
   rows: number;
   warnings: string[];
@@ -38,7 +41,7 @@ export interface FileOutline {
 export interface TypingHints extends Partial<Pick<SourceUse, 'normalizeDateTime'>> {
   /** Whether a field is to stay text, as it is written. */
   keepsText(name: string): boolean;
-  /** As an earlier run found it. */
+  /** The date format or decimal mark that an earlier run found for the field. */
   spellingOf(name: string): string | undefined;
 }
 
@@ -48,7 +51,7 @@ export interface Typing {
   warnings: string[];
 }
 
-/** Makes the rows of any number of files of one format into one relation. */
+/** Combines the rows of any number of files of one format into one relation. */
 export interface FormatReader {
   /** Whether names that differ only in letter case are two fields. */
   readonly caseSensitive: boolean;
@@ -70,11 +73,14 @@ export function fieldName(index: number): string {
 /** Files that have the same names in the same order. */
 export interface Part {
   names: string[];
-  /** With `_file`, `_record` and a column for each name. */
+  /** A relation with `_file`, `_record` and a column for each name. */
   from: string;
-  /** By default the column itself. */
+  /** The SQL for a field's value. The default is the column itself. */
   valueOf?(index: number, field: Field): string;
-  /** For a field that it lacks. By default text, so that a column's type is the same in every share of the files. */
+  /**
+   * The SQL for a field that these files lack. The default is a NULL of type text, so that the
+   * column has the same type in every partition.
+   */
   absent?: string;
 }
 

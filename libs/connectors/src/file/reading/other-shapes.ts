@@ -1,8 +1,9 @@
 import { showValue } from '#model';
 
 /**
- * For each list of names, why it is not of the group's shape, if it is not. That shape is `known`, or else the one
- * that most files have. Columns may come and go, as long as most of those on the shorter side are shared.
+ * For each file's column names, says why they do not match the group's, or gives undefined if they
+ * do. The group's columns are `known`, or else those that most files have. Columns may be added and
+ * removed, as long as more than half of the shorter list is shared.
  */
 export function otherShapes(files: string[][], known?: string[]): (string | undefined)[] {
   const usual = known ?? commonest(files.filter((names) => names.length > 0));
@@ -14,7 +15,7 @@ export function otherShapes(files: string[][], known?: string[]): (string | unde
   });
 }
 
-/** The first, of several that are as common. */
+/** Returns the most common list of names. The first one wins a tie. */
 function commonest(files: string[][]): string[] {
   const tallies = new Map<string, { names: string[]; count: number }>();
   for (const names of files) {

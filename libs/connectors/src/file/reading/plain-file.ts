@@ -8,23 +8,29 @@ import type { ByteRange, FileTable, TableFile } from '../tables/file-tables.js';
 import type { ExaminedTable } from './examine-table.js';
 import { HEAD_LENGTH } from './file-text.js';
 
-/** Below this, reading a file twice takes no time. */
+/** Smaller files are not worth the fast path, since reading them twice takes almost no time. */
 const SMALLEST_BYTES = 2_000_000;
 const LONGEST_ROW_BYTES = 1_000_000;
 const MOST_SAMPLES = 12;
-/** A longer string takes V8 several times as long for each byte. */
+/**
+ * Text is matched in slices of this size, since V8 is several times slower per byte on longer
+ * strings.
+ */
 const SLICE_BYTES = 64 * 1024;
 
 /** A comma-separated file, in UTF-8, whose every row a database could load as it is. */
 export interface PlainFile {
   lineEnd: string;
-  /** Ascending places between rows, from the end of the header to the end of the last row. */
+  /**
+   * Ascending byte offsets of row boundaries, from the end of the header to the end of the last
+   * row.
+   */
   cuts: number[];
 }
 
 type Examine = (file: TableFile) => Promise<ExaminedTable>;
 
-/** Whether the table is one large file, of which nothing but the types is needed to plan a run. */
+/** Whether the table is one large file, and planning needs only its column types. */
 export function mayBePlain({ files }: FileTable, settings: FileSettings, selection: SourceSelection): boolean {
   const { format = 'delimited', header = true, group, nullText, dateFormat, encoding = 'utf-8' } = settings;
   const { filter, limit, offset, use } = selection;
@@ -57,7 +63,7 @@ export async function examinePlainFile(
     const cuts = isPlain ? await checkRows(store, file, sample) : null;
     if (cuts && sample.table) return { ...sample.table, files: [file], plain: { lineEnd: lineEndOf(header), cuts } };
   } catch (error) {
-    // The whole file's reading tells of the fault, with the right line.
+    // A bad file is left to the full read, which reports the error with the right line number.
     if (MillraceError.from(error).code !== 'bad_file') {
       await sample.close();
       throw error;
@@ -71,10 +77,11 @@ function hasPlainLayout(top: Buffer, headerBytes: number, settings: FileSettings
   const textOf = (bytes: Buffer): string => bytes.toString().replace(/^\uFEFF/, '');
   const found = findLayout(textOf(top), settings);
   if (found?.header?.line !== 1) return false;
-  // After a stray quote or a bare CR, rows would pass for part of the header.
+  // After a stray quote or a bare CR, data rows would be taken for part of the header.
   if (textOf(top.subarray(0, headerBytes)).replace(/\r?\n$/, '') !== found.header.text) return false;
   const { delimiter, quote, escape, rowEnd, width, firstDataLine } = found.layout;
-  // With one column, an empty line would be a row and "\." the end.
+  // One column is not enough: COPY would take an empty line for a row, and "\." for the end of the
+  // data.
   return delimiter === ',' && quote === '"' && escape === '"' && !rowEnd && width > 1 && firstDataLine === 2;
 }
 
@@ -89,14 +96,18 @@ class Sample {
     private readonly examine: Examine,
   ) {}
 
-  /** False if the file cannot be plain. What deserves a warning needs all rows. */
+  /**
+   * Adds rows to the sample and infers the types again. Returns false if the file cannot be plain,
+   * which includes any file with a warning, since warnings must be based on all rows.
+   */
   async add(rows: ByteRange): Promise<boolean> {
     if (this.parts.push(rows) > MOST_SAMPLES) return false;
     await this.close();
     const table = (this.table = await this.examine({ ...this.file, parts: this.parts }));
     const { catalog, dialect } = table.view.session;
     const columns: Column[] = await catalog.queryColumns(`FROM ${dialect.identifier(table.shape.table)}`);
-    // A type from an earlier run does not read the column's values, so the first of them must join the sample.
+    // A column with no sampled values has its type from an earlier run, so its first value must
+    // join the sample.
     const asSampled = (column: Column, index: number): Column =>
       table.shape.columns[index]?.hasNoValues ? { ...column, type: NO_VALUES } : column;
     this.row = plainRowPattern(columns.map(asSampled), this.header);
@@ -152,7 +163,10 @@ async function checkRows(store: FileStore, file: TableFile, sample: Sample): Pro
   return looksLikeTotal(lastRow) ? null : cuts;
 }
 
-/** Up to `count` shares of about equal size. Each is a file of its own: the header, and a range of rows. */
+/**
+ * Splits the file into up to `count` parts of about equal size. Each has the header and a range of
+ * rows.
+ */
 export function sharePlainFile(file: TableFile, { cuts }: PlainFile, count: number): TableFile[][] {
   const placeOf = (share: number): number => cuts[Math.round((share * (cuts.length - 1)) / count)] ?? 0;
   return Array.from({ length: count }, (_, share): ByteRange => [placeOf(share), placeOf(share + 1)])
@@ -160,7 +174,7 @@ export function sharePlainFile(file: TableFile, { cuts }: PlainFile, count: numb
     .map((rows) => [{ ...file, parts: [[0, placeOf(0)], rows] }]);
 }
 
-/** The rows of a share, as they are. */
+/** Streams the rows of one part of the file unchanged. */
 export async function* readPlainRows(store: FileStore, file: TableFile, lineEnd: string): AsyncGenerator<Uint8Array> {
   let ended = true;
   for await (const piece of store.open(file.path, file.parts?.at(-1))) {

@@ -19,7 +19,7 @@ import type { ExaminedTable } from './examine-table.js';
 import { sharePlainFile } from './plain-file.js';
 import type { FileContext, FileSlice } from './read-files.js';
 
-/** Plans the read of the view, and makes a partition of each share of the files. */
+/** Plans the read of the view, and divides the files among the partitions. */
 export async function prepareFiles(table: ExaminedTable, request: ReadRequest): Promise<PreparedRead> {
   const { view, shape, files, loaded, plain } = table;
   const { selection, incremental, extractors } = request;
@@ -81,7 +81,10 @@ function labelOf([first, ...others]: TableFile[]): string {
   return others.length === 0 ? first.path : `${first.path} and ${others.length} more`;
 }
 
-/** Files without rows may have no types by which a filter could be understood, and have nothing to filter. */
+/**
+ * The selection, applied to the view. The filter is dropped if the files have no rows, since their
+ * columns may then lack the types that it needs.
+ */
 export function selectionIn(
   { shape, isEmpty }: ExaminedTable,
   { connection, filter, limit, offset, alias }: SourceSelection,
@@ -89,7 +92,10 @@ export function selectionIn(
   return { connection, schema: 'main', table: shape.table, filter: isEmpty ? undefined : filter, limit, offset, alias };
 }
 
-/** Likewise for an expression: one without a type stands in for it, and leaves the watermark as it is. */
+/**
+ * The cursor, applied to the view. If the files have no rows, an expression may not compile, so
+ * NULL replaces it and the watermark stays unchanged.
+ */
 export function cursorIn({ isEmpty }: ExaminedTable, incremental: Incremental): Incremental {
   return isEmpty && incremental.expression !== undefined ? { ...incremental, expression: 'NULL' } : incremental;
 }

@@ -11,7 +11,7 @@ import { readPlainRows } from './plain-file.js';
 export type FileContext = { shape: TableShape; rows: Json; slice: Json; lineEnd?: string };
 export type FileSlice = { files: TableFile[] };
 
-/** One partition's rows, and then its lines that cannot be read. */
+/** Streams one partition's rows, and then its unreadable lines. */
 export async function* readFiles(
   store: FileStore,
   settings: FileSettings,
@@ -28,7 +28,8 @@ export async function* readFiles(
   }
 
   const setsAside = read.columns.at(-1)?.role === 'fault';
-  // The rows of a share might suggest another layout than the top of the file.
+  // The layout of a plain file is fixed here, since detection on a part of it might give another
+  // result.
   const layout = lineEnd ? { delimiter: ',', skipRows: 0 } : {};
   const view = await FileView.open({ ...settings, ...layout }, setsAside, signal);
   try {
@@ -37,7 +38,7 @@ export async function* readFiles(
     yield* view.source.read({ ...read, context: rows }, { label, slice });
     const masked = read.columns.some(({ mask }) => mask);
     for await (const { reason, values } of view.unreadable()) {
-      // No one can tell which part of such a line is to be masked.
+      // The text is left out, because the masked columns cannot be located in an unreadable line.
       if (masked) delete values.text;
       const fault = JSON.stringify({ reason, values } satisfies Unreadable);
       yield Buffer.from(formatRow(read.columns.map(({ role }) => (role === 'fault' ? fault : null))));

@@ -6,12 +6,15 @@ import type { Punctuation } from './row-finder.js';
 const MIN_BUFFER_BYTES = 2 * 1024 * 1024;
 
 export interface NumberedRow {
-  /** From 1 in each file. */
+  /** The row's number in its file, counted from 1. */
   record: number;
   text: string;
 }
 
-/** Rows that have been checked, in a scratch file of the one form that DuckDB reads rightly: UTF-8, and ending in LF. */
+/**
+ * A scratch file of checked rows, in the one form that DuckDB always reads correctly: UTF-8 with LF
+ * line ends.
+ */
 export class RowFile {
   private longestRow = 0;
 
@@ -24,7 +27,10 @@ export class RowFile {
     await writeFile(this.path, this.framed(file, batches), { flag: 'a' });
   }
 
-  /** With `_file`, `_record` and a text column for each field. With `padded`, a row may lack its last fields. */
+  /**
+   * A subquery with `_file`, `_record` and a text column for each field. With `padded`, rows may
+   * lack trailing fields.
+   */
   relation(dialect: Dialect, width: number, { nullText, padded }: { nullText?: string; padded?: true } = {}): string {
     const { delimiter, quote, escape } = this.punctuation;
     const fields = Array.from({ length: width }, (_, index) => `, ${fieldName(index)}: 'VARCHAR'`);
@@ -44,7 +50,8 @@ export class RowFile {
       max_line_size: bufferBytes,
       buffer_size: bufferBytes,
     }).map((option) => option.join(' = '));
-    // A number may be the `nullText`.
+    // If `nullText` is a number, DuckDB also reads that file or record number as NULL, so it is
+    // restored.
     const number = (name: string): string =>
       `CAST(coalesce(${name}, ${dialect.literal(nullText ?? null)}) AS BIGINT) AS ${name}`;
     return `(SELECT * REPLACE (${number('_file')}, ${number('_record')}) FROM read_csv(${dialect.literal(this.path)}, ${options.join(', ')}))`;

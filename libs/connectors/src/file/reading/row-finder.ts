@@ -9,22 +9,27 @@ export interface Punctuation {
   /** Empty if fields are never quoted. */
   quote: string;
   escape: string;
-  /** Unset, any line end ends a row. */
+  /** The row delimiter. If it is unset, any line end ends a row. */
   rowEnd?: string;
 }
 
 export interface TextRow {
-  /** Without its end. */
+  /** The row's text, without its delimiter. */
   text: string;
-  /** Where it begins in the file, from 1. With a `rowEnd`, its number. */
+  /**
+   * The line on which the row begins, counted from 1. With a `rowEnd`, this is the row's number.
+   */
   line: number;
-  /** Holds nothing but separators and white space. */
+  /** Whether the row has only delimiters and white space. */
   blank: boolean;
-  /** Holds a quote that opens a field and does not close at the end of one. */
+  /** Whether a quote opens a field and is not closed at the end of a field. */
   badQuote: boolean;
 }
 
-/** Matches a field's opening quote. If it is closed, group 1 is its inside; if the field ends there, group 2 is set. */
+/**
+ * Matches a field's opening quote. If the quote is closed, group 1 is the text inside it. If the
+ * field also ends there, group 2 is set.
+ */
 export function quotedFieldPattern({ delimiter, quote, escape, rowEnd }: Punctuation): string {
   if (quote === '') return '(?!)';
   const [d, q, e] = [delimiter, quote, escape].map(literalPattern);
@@ -36,8 +41,8 @@ export function quotedFieldPattern({ delimiter, quote, escape, rowEnd }: Punctua
 }
 
 /**
- * Finds where rows end, without reading values. DuckDB, which reads those, refuses or misreads mixed line ends, joins
- * `"a" "b"` into one value, and numbers rows rather than lines.
+ * Finds where rows end, without parsing values. This is not left to DuckDB, which refuses or
+ * misreads mixed line ends, joins `"a" "b"` into one value, and counts rows instead of lines.
  */
 export class RowFinder {
   private readonly marks: RegExp;
@@ -45,20 +50,23 @@ export class RowFinder {
   private pending = '';
   private line = 1;
 
-  /** Lines above `firstLine` are passed over, whatever quotes they hold. */
+  /** Lines above `firstLine` are skipped, and quotes in them are ignored. */
   constructor(
     private readonly punctuation: Punctuation,
     private readonly firstLine = 1,
   ) {
     const { delimiter, rowEnd } = punctuation;
-    // Many who end rows with a mark break the line after it too.
+    // Files with a custom row delimiter often have a line break after it too.
     const end = rowEnd === undefined ? '\\r\\n?|\\n' : `${literalPattern(rowEnd)}(?:\\r?\\n)?`;
     this.marks = new RegExp(`${end}|${quotedFieldPattern(punctuation)}`, 'g');
     // DOS programs end a file with Ctrl-Z.
     this.blank = new RegExp(`^[\\s\\x1a${literalPattern(delimiter).replaceAll('-', '\\-')}]*$`);
   }
 
-  /** The rows of a text, in batches. Blank ones are left out, unless `keeps` wants them. */
+  /**
+   * Yields the rows of a text in batches. Blank rows are left out, unless `keeps` returns true for
+   * them.
+   */
   async *rowsOf(text: AsyncIterable<string>, keeps?: (blank: TextRow) => boolean): AsyncGenerator<TextRow[]> {
     const isWanted = (row: TextRow): boolean => !row.blank || keeps?.(row) === true;
     for await (const piece of text) yield this.push(piece).filter(isWanted);
@@ -95,7 +103,7 @@ export class RowFinder {
         start = marks.lastIndex;
         badQuote = false;
       } else if (skipped || mark[2] === undefined) {
-        // Its closing quote, or what follows that, may be in the next piece.
+        // The field's closing quote, or what follows it, may be in the next piece.
         const undecided = mark[1] === undefined || /^ *.{0,8}$/s.test(text.slice(marks.lastIndex));
         if (!skipped && !isLast && undecided && text.length - start <= MAX_ROW_LENGTH) break;
         badQuote = true;

@@ -24,7 +24,10 @@ function recordOrFault({ line, text }: TextRow): FileRecord | BadLine {
   }
 }
 
-/** Each value is cut from the line as it stands: `JSON.parse` and DuckDB would both make a double of 0.1. */
+/**
+ * Parses one line. Values are kept as slices of its text, since `JSON.parse` and DuckDB would both
+ * turn 0.1 into a double.
+ */
 function recordOf(text: string): FileRecord {
   if (!text.trimStart().startsWith('{')) throw new Problem('is not a JSON object; JSON Lines has one on each line');
   const record: FileRecord = new Map();

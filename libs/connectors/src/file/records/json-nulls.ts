@@ -1,4 +1,7 @@
-/** Finds the fields that are null in some records and missing from others: a file may mean two things by that. */
+/**
+ * Finds the fields that are null in some records and missing from others, since the two may mean
+ * different things.
+ */
 export class JsonNulls {
   private records = 0;
   private readonly present = new Map<string, number>();

@@ -21,14 +21,14 @@ import { type NumberedRow, RowFile } from '../reading/row-file.js';
 import { inferTypes, type Meaning } from '../typing/infer-types.js';
 import { JsonNulls } from './json-nulls.js';
 
-/** Names, and values as JSON text with every digit. */
+/** Maps each field's name to its value as JSON text, which keeps every digit. */
 export type FileRecord = Map<string, string>;
 
 export interface RecordFormat {
   records(text: FileText, workspace: Workspace, warnings: string[]): AsyncIterable<(FileRecord | BadLine)[]>;
-  /** What the text of a string may turn out to be. */
+  /** The types that may be inferred for a string value. */
   strings: Meaning;
-  /** Whether null may be a value of a nested field, other than its absence. */
+  /** Whether the format tells a null value from a missing field. */
   hasOwnNull?: boolean;
 }
 
@@ -36,15 +36,15 @@ type Kind = 'string' | 'number' | 'boolean' | 'nested';
 
 const KINDS: Record<string, Kind> = { '"': 'string', t: 'boolean', f: 'boolean', '{': 'nested', '[': 'nested' };
 
-/** JSON text never holds it. */
+/** This control character cannot occur in JSON text. */
 const SEPARATOR = '\x1f';
 
-/** For formats in which each row names its own fields. */
+/** Reads formats in which each row names its own fields. */
 export class RecordReader implements FormatReader {
   readonly caseSensitive = true;
   private readonly rows: RowFile;
   private readonly places = new Map<string, number>();
-  /** By file, then by name. */
+  /** The kinds of values that were seen, by file number and then by field name. */
   private readonly kinds = new Map<number, Map<string, Set<Kind>>>();
 
   constructor(
@@ -69,7 +69,7 @@ export class RecordReader implements FormatReader {
       const found = new Set(files.flatMap((kinds) => [...(kinds.get(name) ?? [])]));
       return { name, form: found.has('nested') ? 'nested' : found.size > 1 ? 'mixed' : [...found][0] };
     });
-    // Sorted, so that of "a" and "A" the same one is renamed on every day.
+    // The names are sorted, so that if both "a" and "A" occur, every run renames the same one.
     const sorted = names.toSorted();
     const naming = nameColumns(sorted);
     const columns = fields.map(({ name, form }, index): FileColumn => {

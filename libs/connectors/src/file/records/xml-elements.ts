@@ -3,7 +3,7 @@ import { MillraceError } from '#model';
 import { MAX_NESTING } from '../reading/format-reader.js';
 import { MAX_ROW_LENGTH, TOO_LONG } from '../reading/row-finder.js';
 
-/** Names have no namespace prefix. */
+/** An element, with namespace prefixes removed from all names. */
 export interface XmlElement {
   name: string;
   attributes: [name: string, value: string][];
@@ -16,18 +16,21 @@ export function localName(name: string): string {
   return name.slice(name.indexOf(':') + 1);
 }
 
-/** Builds the elements of one name from a stream of text. It knows no entities but XML's own five, and fetches nothing. */
+/**
+ * Builds the elements of one name from a stream of text. It expands only XML's five predefined
+ * entities, and fetches nothing.
+ */
 export class XmlElements {
-  /** The one that is being built, and those that it is inside. */
+  /** The elements that are not yet closed, outermost first. */
   readonly open: XmlElement[] = [];
-  /** An element outside the wanted ones that held text. */
+  /** The name of the first element that had text and was outside all wanted elements. */
   passedOver?: string;
   private readonly parser = new SaxesParser();
   private done: XmlElement[] = [];
   private outside: string[] = [];
   private since = 0;
 
-  /** With no name, the root. */
+  /** If `wanted` is unset, the root element is built. */
   constructor(wanted?: string) {
     const { parser, open, outside } = this;
     parser.on('error', ({ message }) => {

@@ -5,7 +5,7 @@ import { localName, type XmlElement, XmlElements } from './xml-elements.js';
 
 type Value = string | null | Value[] | { [name: string]: Value };
 
-/** Elements that stand for any column, and name theirs in an attribute. */
+/** The usual names of generic column elements, which carry the column's name in an attribute. */
 const USUAL_COLUMNS = ['column', 'field'];
 
 export const XML: RecordFormat = {
@@ -24,7 +24,7 @@ export const XML: RecordFormat = {
   },
 };
 
-/** Undefined if the root is empty. */
+/** Detects the name of the element that holds a row. Returns undefined if the root is empty. */
 function findRow(head: string, columns: string[]): string | undefined {
   const elements = new XmlElements();
   let parent = elements.push(head.slice(0, HEAD_LENGTH))[0] ?? elements.open[0];

@@ -6,32 +6,37 @@ import { matchEnds } from './name-pattern.js';
 // A type alias, since an interface would not count as JSON.
 export type TableFile = {
   path: string;
-  /** Its path without `.gz`, so that it stays the same file when it is compressed. */
+  /** The path without `.gz`, so that a file keeps its identity when it is compressed. */
   name: string;
   size: number;
   version: string;
   captures: (string | null)[];
-  /** If set, the file stands for these of its bytes only. */
+  /** If this is set, only these byte ranges of the file are read. */
   parts?: ByteRange[];
 };
 
-/** Half-open. */
+/** A range of bytes that excludes `end`. */
 export type ByteRange = [start: number, end: number];
 
 export interface FileTable {
   name: string;
-  /** In the order of their names. */
+  /** The files, sorted by name. */
   files: TableFile[];
 }
 
-/** What file systems, editors and Millrace itself keep beside the data. */
+/** Matches the files that file systems, editors and Millrace itself keep beside the data. */
 const HIDDEN = /(^|\/)(\.|~\$|_millrace)/;
 
-/** Which files make which table. A table's name is only ever compared with what is listed, so it cannot lead outside. */
+/**
+ * Groups files into tables. A table's name is only compared with listed names and never used as a
+ * path, so it cannot lead outside the folder.
+ */
 export class FileTables {
   private readonly suffix: string;
 
-  /** `folderName` names the table of files whose whole names the pattern takes. */
+  /**
+   * `folderName` becomes the table's name when the group pattern matches the whole name of a file.
+   */
   constructor(
     private readonly store: FileStore,
     private readonly settings: FileSettings,
@@ -44,7 +49,8 @@ export class FileTables {
     const { tables, folders } = await this.top();
     const names = new Set(tables.keys());
     for (const folder of folders) {
-      // Any other folder, such as an archive, is a table only to those who name it.
+      // Other folders, such as an archive, are not listed, but can still be read as a table by
+      // name.
       if (this.settings.group ?? (await this.inFolder(folder)).some(({ path }) => path.includes('/part-'))) {
         names.add(folder);
       }
@@ -91,7 +97,7 @@ export class FileTables {
     return name.toLowerCase().endsWith(this.suffix) && !HIDDEN.test(name);
   }
 
-  /** The tables that a listing of the top shows, and the folders that may each be one. */
+  /** Lists the top folder: the tables of its files, and the subfolders that may each be a table. */
   private async top(): Promise<{ tables: Map<string, TableFile[]>; folders: string[] }> {
     const pattern = this.settings.group?.pattern;
     const byFolder = pattern !== undefined && /^\\?\//.test(pattern);
@@ -128,7 +134,10 @@ export class FileTables {
     return tables;
   }
 
-  /** Such as a.csv beside a.CSV or a.csv.gz, which would load the same rows twice. */
+  /**
+   * Sorts the files, and refuses duplicates such as a.csv beside a.CSV or a.csv.gz, which would
+   * load rows twice.
+   */
   private withoutTwins(table: string, files: TableFile[]): TableFile[] {
     const stemOf = ({ name }: TableFile): string => name.slice(0, name.length - this.suffix.length);
     const sorted = files.toSorted((a, b) => (stemOf(a) < stemOf(b) ? -1 : 1));

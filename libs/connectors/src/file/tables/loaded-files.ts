@@ -17,13 +17,16 @@ const NUMBER_WIDTH = 20;
 
 // A type alias, since an interface would not count as JSON.
 type Detail = {
-  /** By name. */
+  /** The loaded files, by name. */
   files: Record<string, [version: string, digest: string]>;
-  /** What a user set as the watermark. Files up to it count as loaded. */
+  /** The watermark that a user set by hand. Files up to it count as loaded. */
   floor: string | null;
 };
 
-/** Which files an incremental mapping has loaded, when its cursor tells files apart rather than rows. */
+/**
+ * Records which files an incremental mapping has loaded, when its cursor identifies files and not
+ * rows.
+ */
 export class LoadedFiles {
   private readonly detail: Detail;
   private watermark: string | null;
@@ -39,7 +42,7 @@ export class LoadedFiles {
     this.watermark = from?.watermark ?? null;
   }
 
-  /** Undefined for a cursor that is one of the files' own columns. */
+  /** Returns undefined if there is no cursor, or if it is a column inside the files. */
   static of({ group }: FileSettings, incremental?: Incremental, from: Position | null = null): LoadedFiles | undefined {
     if (!incremental) return undefined;
     const captured = (group ? capturedColumnsOf(group) : []).map((name, index) => ({ name, index }));
@@ -96,7 +99,10 @@ export class LoadedFiles {
     return belowFloor || Object.hasOwn(files, file.name);
   }
 
-  /** The files that a run must read. A loaded one is opened only if the listing says that it was written again. */
+  /**
+   * Chooses the files that a run must read. A loaded file is opened only if its version has
+   * changed.
+   */
   async choose(
     files: TableFile[],
     { span, idempotent }: Pick<SourceUse, 'span' | 'idempotent'>,
@@ -126,14 +132,18 @@ export class LoadedFiles {
     return idempotent ? this.withLaterFiles(chosen, files, warn) : chosen;
   }
 
-  /** The rows of a late or corrected file must not replace those of later files, so these are read again beside it. */
+  /**
+   * Adds the files that come after a late or corrected file, so that its rows do not replace their
+   * newer ones.
+   */
   private withLaterFiles(
     chosen: TableFile[],
     files: TableFile[],
     warn: (file: TableFile, warning: string) => void,
   ): TableFile[] {
     const isByName = this.column === FILE_COLUMN;
-    // Names that differ in more than their numbers, as those of regions do, say nothing about order.
+    // Only names that differ in nothing but their numbers are ordered. Files of two regions, for
+    // example, are not.
     const seriesOf = (value: string): string => (isByName ? value.replace(/\d+/g, '0') : '');
     const earliest = new Map<string, { file: TableFile; rank: string }>();
     for (const file of chosen) {
@@ -164,7 +174,7 @@ export class LoadedFiles {
     return files.filter((file) => taken.has(file));
   }
 
-  /** A span leaves the watermark where it is. */
+  /** Records the file as loaded. A run with a `span` does not move the watermark. */
   add(file: TableFile, digest: string, span?: CursorSpan): void {
     this.detail.files[file.name] = [file.version, digest];
     const value = this.valueOf(file);
@@ -177,7 +187,7 @@ function inNaturalOrder(value: string): string {
   return value.replace(/\d+/g, (digits) => digits.padStart(NUMBER_WIDTH, '0'));
 }
 
-/** The same in DuckDB's SQL. */
+/** Does what `inNaturalOrder` does, in DuckDB's SQL. */
 export function naturalOrderSql(column: string): string {
   const padded = `regexp_replace(${column}, '\\d+', '${'0'.repeat(NUMBER_WIDTH)}\\0', 'g')`;
   return `regexp_replace(${padded}, '0*(\\d{${NUMBER_WIDTH},})', '\\1', 'g')`;

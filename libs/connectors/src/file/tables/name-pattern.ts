@@ -7,14 +7,15 @@ const TIME_LIMIT_MS = 2_000;
 const MATCH = new Script('names.map((name) => pattern.exec(name))');
 
 export interface NameMatch {
-  /** What is left of the name. */
+  /** The part of the name before the match. */
   before: string;
   captures: (string | null)[];
 }
 
 /** For each name, how the pattern matches its end. */
 export function matchEnds(groupPattern: string, names: string[]): (NameMatch | null)[] {
-  // A context of its own, only because nothing else can interrupt a regular expression.
+  // The match runs in a VM context, because its timeout is the only way to interrupt a regular
+  // expression.
   const context = createContext({ pattern: new RegExp(`(?:${groupPatternOf(groupPattern)})$`) });
   const matches: (RegExpExecArray | null)[] = [];
   for (let at = 0; at < names.length; at += NAMES_AT_ONCE) {

@@ -1,9 +1,15 @@
 import type { TableFile } from './file-tables.js';
 
-/** Opening a file takes about as long as reading this many bytes, so that small files are spread too. */
+/**
+ * Opening a file costs about as much as reading this many bytes. Adding it spreads small files
+ * evenly too.
+ */
 const OPENING_BYTES = 20_000;
 
-/** Up to `count` shares of about equal size, and at least one. Each keeps the order of `files`. */
+/**
+ * Divides the files into between 1 and `count` lists of about equal size. Each keeps the order of
+ * `files`.
+ */
 export function shareBySize(files: TableFile[], count: number): TableFile[][] {
   const shares = Array.from({ length: Math.max(Math.min(count, files.length), 1) }, () => ({
     bytes: 0,

@@ -10,7 +10,7 @@ export interface FilledColumn extends FileColumn {
 export function columnsAfter(load: LoadPlan, kept: FileColumn[], instant: string): FilledColumn[] {
   const { tableChange, transform, own } = load;
   const added = tableChange.kind === 'create' ? tableChange.columns : tableChange.add;
-  // With the loaded ones, in case another mapping has replaced the table since this was planned.
+  // The loaded columns are included in case another mapping has replaced the table since planning.
   const all = [...kept, ...added, ...transform.map(({ target }) => target)];
   return [...new Map(all.map((column) => [column.name, column])).values()].map((column): FilledColumn => {
     const loaded = transform.find(({ target }) => target.name === column.name);
@@ -27,7 +27,10 @@ export function titleOf({ name, title = name }: FileColumn): string {
   return title;
 }
 
-/** `why` goes on from the value, as in "is longer than its width". */
+/**
+ * The error for a value that cannot be written. `why` continues the sentence, as in "is longer than
+ * its width".
+ */
 export function misfit({ name }: FileColumn, value: string | null, why: string): MillraceError {
   return new MillraceError('bad_value', `column "${name}": the value ${showValue(value)} ${why}`);
 }

@@ -24,7 +24,10 @@ import { TableFiles } from './table-files.js';
 interface Found {
   hasFile: boolean;
   parts: string[];
-  /** Whether the table is gone or to be dropped, so that no mapping's state holds. */
+  /**
+   * Whether the table is missing or will be dropped, which makes every mapping's state for it
+   * invalid.
+   */
   isNew: boolean;
   columns: FilledColumn[];
 }
@@ -55,7 +58,7 @@ export class FileLoad {
   explain(plan: Plan): string[] {
     const { file, folder } = this.table;
     const columns = columnsAfter(this.load, [], plan.instant);
-    // It refuses what the format cannot write.
+    // Creating the writer throws if the format cannot take these columns.
     writerFor(columns, this.settings);
     const rows = this.addsPart || this.empties ? 'the rows' : `${file} and the new rows`;
     return [
@@ -66,7 +69,7 @@ export class FileLoad {
     ].map((step) => `-- ${step}`);
   }
 
-  /** Fails at what would stop the commit, before any row is read. */
+  /** Throws the errors that would stop the commit, before any row is read. */
   async check(outlet: Outlet, manifest: Manifest): Promise<void> {
     writerFor((await this.find(outlet, manifest, '')).columns, this.settings);
   }
@@ -135,7 +138,7 @@ export class FileLoad {
           : state,
       );
     return {
-      // What a run without rows would have added is added with the next rows.
+      // A run that writes no file keeps the old columns. New ones are added with the next rows.
       columns: publications.length > 0 || isFresh ? columns.map(withoutFilling) : latest.columns,
       isEmpty: rows.count === 0 && (isFresh || latest.isEmpty),
       rows: keptRows === undefined ? undefined : keptRows + rows.count,
@@ -153,7 +156,8 @@ export class FileLoad {
   private async find(outlet: Outlet, manifest: Manifest, instant: string): Promise<Found> {
     const { table, load } = this;
     const [hasFile, parts] = [await outlet.has(table.file), await table.parts(outlet)];
-    // A reader would see only the one file.
+    // A table cannot have both a single file and parts, since a reader would see only the single
+    // file.
     if (!this.empties && (this.addsPart ? hasFile : parts?.length)) {
       const [where, mode] = this.addsPart ? [table.file, 'append'] : [`${table.folder}/`, 'parts'];
       const remedy = `set fileMode: ${mode} to add to them there, or start over with recreateTarget`;
@@ -177,7 +181,9 @@ export class FileLoad {
     return { hasFile, parts: parts ?? [], isNew, columns: columnsAfter(load, kept, instant) };
   }
 
-  /** The path of the file once it has gone through gzip's `step`, if the extension asks for that. */
+  /**
+   * If the table's file is gzipped, passes `path` through `step`. Returns the path of the result.
+   */
   private async through(step: () => Transform, path: string): Promise<string> {
     if (!/\.gz$/i.test(this.table.file)) return path;
     await pipeline(createReadStream(path), step(), createWriteStream(`${path}.turned`));

@@ -18,7 +18,10 @@ import { FileLoad } from './file-load.js';
 import { resultIn, stateIn } from '#kits/files/manifests/manifest';
 import { TableFiles } from './table-files.js';
 
-/** Writes a run's file as a draft, commits by publishing a manifest that names it, then puts it in its place. */
+/**
+ * Writes a run's file as a draft, commits by publishing a manifest that names it, and then moves it
+ * into place.
+ */
 export class FileTarget extends ManifestStore implements Target {
   constructor(
     private readonly config: FileConfig,
@@ -32,7 +35,8 @@ export class FileTarget extends ManifestStore implements Target {
     const table = TableFiles.of(name, settings);
     return this.withLog(table.file, async (log, outlet) => {
       const manifest = await log.read();
-      // In this order, since a draft turns into the file.
+      // The draft is checked before the file, since publishing may turn one into the other between
+      // the checks.
       const pending = await log.isPending(manifest);
       const exists = pending || (await outlet.has(table.file)) || (await table.parts(outlet)) !== null;
       return {
@@ -43,7 +47,8 @@ export class FileTarget extends ManifestStore implements Target {
         fileFormat: settings.format,
         hasTypedParts: settings.format === 'parquet' && settings.fileMode !== 'append',
         states: manifest.states.map((state) => ({ ...state, marks: undefined })),
-        // A run whose file is not yet in place has to go on, and its commit then only finishes that.
+        // A run whose file is not yet in place must continue. Its commit then only publishes the
+        // file.
         committed: pending ? null : resultIn(manifest, runId),
       };
     });
@@ -55,7 +60,7 @@ export class FileTarget extends ManifestStore implements Target {
     return this.withLog(load.stateKey.table.name, async (log, outlet) => fileLoad.check(outlet, await log.settle()));
   }
 
-  /** The commit reads the chunks where they are staged, so no row reaches the target in any other form. */
+  /** Does nothing, since the commit reads the chunks directly from staging. */
   ingest(): Promise<void> {
     return Promise.resolve();
   }

@@ -8,10 +8,13 @@ import { MarkTally } from '#kits/files/manifests/mark-tally';
 export class NewRows implements AsyncIterable<Buffer> {
   count = 0;
   readonly fieldCount: number;
-  /** For a chunk that is passed on as it is: a file that holds it already. */
+  /** The staged file of each chunk that is passed on unchanged. */
   readonly paths = new WeakMap<Buffer, string | undefined>();
   private readonly tally: MarkTally;
-  /** How a row that has a mark can end. A chunk with none of these is passed on unparsed. */
+  /**
+   * The possible endings of a row that has a row hash. A chunk that contains none of them is passed
+   * on unparsed.
+   */
   private readonly markedEndings: string[];
   private readonly required: LoadPlan['transform'];
 
@@ -49,7 +52,7 @@ export class NewRows implements AsyncIterable<Buffer> {
     }
   }
 
-  /** What the next run must know. */
+  /** The row hashes to store for the next run. */
   marks(): Marks {
     return this.tally.marks();
   }

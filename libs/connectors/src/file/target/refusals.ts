@@ -11,7 +11,10 @@ import type { FileConfig } from '../settings.js';
 
 const FILE_LOADS = Object.entries(LOAD_TYPES).flatMap(([load, rules]) => (matchesKeys(rules) ? [] : [load]));
 
-/** What a mapping asks of files that they cannot do. `from` is its source, if that is a file connection too. */
+/**
+ * Lists what the mapping asks for that a file target cannot do. `from` is set if the source is a
+ * file connection too.
+ */
 export function targetRefusals(mapping: MappingInput, to: FileConfig, from?: FileConfig): ConfigProblem[] {
   const { source, target, load, options } = mapping;
   const settings = { ...to, ...target.file };

@@ -26,7 +26,7 @@ export class TableFiles {
     this.folder = file.slice(0, -this.suffix.length);
   }
 
-  /** Files have no schemas, so a schema is the first part of the name. */
+  /** Files have no schemas, so a schema becomes the first part of the file's name. */
   static of(table: TableName, settings: FileSettings): TableFiles {
     const name = showTableName(table);
     const file = name + suffixOf(settings);
@@ -41,12 +41,15 @@ export class TableFiles {
     return new TableFiles(file, settings);
   }
 
-  /** Parts sort by the time of their runs. */
+  /** The path of a run's part. The name begins with the run's time, so that parts sort in order. */
   partOf({ instant, id }: Plan): string {
     return `${this.folder}/part-${instant.replace(/[-:.]|\+00$/g, '').replace(' ', 'T')}Z-${id}${this.suffix}`;
   }
 
-  /** Null if the table has no folder. Other files in it are not ours, and are never touched. */
+  /**
+   * Lists the table's parts, or returns null if it has no folder. Other files in the folder are
+   * never touched.
+   */
   async parts(outlet: Outlet): Promise<string[] | null> {
     const names = (await outlet.list(this.folder))?.files;
     const isPart = (name: string): boolean => /^part-\d{8}T\d+Z-/.test(name) && name.endsWith(this.suffix);

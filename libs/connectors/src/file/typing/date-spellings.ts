@@ -3,7 +3,8 @@ import type { Dialect } from '#sql';
 import { literalPattern } from '../literal-pattern.js';
 import type { Spelling } from './spelling.js';
 
-// A year 0, an hour 24, a leap second or a seventh digit of a second would come out as another value.
+// These patterns exclude year 0, hour 24, leap seconds and a seventh fractional digit, since DuckDB
+// would change such values.
 const YEAR = '([1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])';
 const HOUR = '([01]?[0-9]|2[0-3])';
 const SIXTY = '[0-5][0-9]';
@@ -42,10 +43,11 @@ export const ISO_SPELLINGS: Spelling[] = [
   ),
 ];
 
-/** The one that `dateFormat` names, or else the usual ones. */
+/** The format that `dateFormat` names, or else the common formats other than ISO 8601. */
 export function otherDateSpellings(dialect: Dialect, { dateFormat }: FileSettings): Spelling[] {
   if (dateFormat !== undefined) return [fromFormat(dialect, strptimeFormatOf(dateFormat))];
-  // Neither the century nor the order of the parts can be told, and 1.2.10 is more likely a version.
+  // Dates with a two-digit year stay text: their century and order are unknown, and 1.2.10 is more
+  // likely a version.
   const shortYear = '[0-9]{1,2}(/[0-9]{1,2}/|-[A-Za-z]{3}-)[0-9]{2}|[0-3][0-9][.-][0-3][0-9][.-][0-9]{2}';
   return [
     ...[...NUMERIC_FORMATS, ...WORDED_FORMATS].map((format) => fromFormat(dialect, format)),
@@ -58,7 +60,7 @@ function fromFormat(dialect: Dialect, format: string): Spelling {
   const formats = hasTime ? [format] : TIMES.map((time) => format + time);
   const patterns = formats.map((each) =>
     literalPattern(each)
-      // 2024.1.5 is more likely a version.
+      // With dots, month and day need two digits, since 2024.1.5 is more likely a version.
       .replace('%Y\\.%m\\.%d', '%Y\\.[0-9]{2}\\.[0-9]{2}')
       .replace(/%(.)/g, (_, directive: string) => DIRECTIVES[directive] ?? ''),
   );
@@ -72,7 +74,9 @@ function fromFormat(dialect: Dialect, format: string): Spelling {
   );
 }
 
-/** Without a `fixedType`, one value with a time makes timestamps of all. */
+/**
+ * Without a `fixedType`, the column is a timestamp if any value has a time, and otherwise a date.
+ */
 function dateSpelling(
   pattern: string,
   parse: (text: string) => string,

@@ -11,14 +11,17 @@ export interface TextTable {
   relation: string;
   /** Each `sql` is the name of a text column of `relation`. */
   columns: FileColumn[];
-  /** Those that its files have. */
+  /** The delimiters that the table's files use. */
   delimiters: string[];
 }
 
-/** What a text may be other than text, as far as the format lets on. */
+/** The types other than text that the file format allows a value to be inferred as. */
 export type Meaning = 'any' | 'date' | 'json number';
 
-/** Either may be absent: a column stays text unless it is typed. */
+/**
+ * The result of inference for one column. It stays text unless `typed` is set, and `doubt` becomes
+ * a warning.
+ */
 interface Verdict {
   typed?: Typed;
   doubt?: string;
@@ -29,7 +32,10 @@ interface NumberHabits extends Pick<FileSettings, 'decimal'> {
   commasSeparate: boolean;
 }
 
-/** Gives each column the type that holds all its values unchanged, where they leave no doubt. */
+/**
+ * Gives each column the type that holds all its values unchanged. A column whose values are
+ * ambiguous stays text.
+ */
 export async function inferTypes(
   session: Pick<Session, 'query' | 'dialect'>,
   { relation, columns, delimiters }: TextTable,
@@ -74,7 +80,7 @@ function spellingsOf(meaning: Meaning, dialect: Dialect, settings: FileSettings)
   return meaning === 'date' ? dates : [BOOLEAN, ...dates, ...numberSpellings(settings)];
 }
 
-/** Undefined if the values are no dates. */
+/** Returns undefined if the values are not dates. */
 function judgeDate({ example, matches }: Survey, { dateFormat }: FileSettings, earlier?: string): Verdict | undefined {
   const dates = matches.filter(({ spelling }) => spelling.kind === 'date');
   const fitting = dates.filter(({ typed }) => typed);
@@ -89,7 +95,8 @@ function judgeDate({ example, matches }: Survey, { dateFormat }: FileSettings, e
   }
   const asBefore = fitting.find(({ typed }) => earlier !== undefined && typed?.dateFormat === earlier);
   if (asBefore) return { typed: asBefore.typed };
-  // Spellings overlap harmlessly, as in "May", except those that begin with day or month in digits.
+  // Several formats may match with the same result, as with "May". They conflict only if the value
+  // begins with a day or month in digits.
   if (fitting.length > 1 && /^\d\d?\D\d/.test(example ?? '')) {
     return { doubt: `"${example}" may have the day or the month first; set "dateFormat"` };
   }
@@ -97,13 +104,13 @@ function judgeDate({ example, matches }: Survey, { dateFormat }: FileSettings, e
 }
 
 function judgeNumber(survey: Survey, { decimal, usesPoints, commasSeparate }: NumberHabits, earlier?: string): Verdict {
-  // The plainest spelling comes first.
+  // The matches are ordered with the simplest format first.
   const typed = survey.matches.find((match) => match.typed)?.typed;
   if (!typed?.decimalMark || decimal) return { typed };
   const asBefore = survey.matches.find((match) => earlier !== undefined && match.typed?.decimalMark === earlier);
   if (asBefore) return { typed: asBefore.typed };
   const twoWays = decimalMarksOf(survey).length > 1 && !(typed.decimalMark === '.' && usesPoints);
-  // Between commas, "1,2" is as likely a list.
+  // In a comma-separated file, "1,2" may just as well be a list.
   const mayBeList = typed.decimalMark === ',' && commasSeparate;
   if (!twoWays && !mayBeList && !typed.doubtful) return { typed };
   return {
@@ -111,7 +118,7 @@ function judgeNumber(survey: Survey, { decimal, usesPoints, commasSeparate }: Nu
   };
 }
 
-/** Those under which all the values are numbers. None if they are plain integers. */
+/** The decimal marks under which all the values are numbers. Plain integers have none. */
 function decimalMarksOf({ matches }: Survey): string[] {
   const marks = matches.flatMap(({ typed }) => (typed ? [typed.decimalMark] : []));
   return marks.includes(undefined) ? [] : [...new Set(marks.filter((mark) => mark !== undefined))];

@@ -2,12 +2,15 @@ import type { FileSettings } from '#model';
 import type { Spelling } from './spelling.js';
 
 const MAX_DIGITS = 38;
-/** As BIGINT has, so that a column may hold integers one day and fractions the next. */
+/**
+ * BIGINT has this many digits, so a column may hold integers in one run and fractions in the next.
+ */
 const MIN_WHOLE_DIGITS = 19;
 const MIN_SCALE = 2;
 const SPARE_WHOLE_DIGITS = 6;
 
-// No plus sign, leading zero, exponent or "-0": each of those is lost in a number, and matters in a code.
+// Values with a plus sign, a leading zero, an exponent or "-0" do not match: a number would lose
+// those, and they matter in a code.
 const WHOLE = '0|-?[1-9][0-9]*';
 
 const INTEGER: Spelling = {
@@ -20,7 +23,10 @@ const INTEGER: Spelling = {
   },
 };
 
-/** Plain integers first: where they fit, no other spelling is a rival. */
+/**
+ * The formats of numbers. Plain integers come first, since no other format needs to be tried if
+ * they fit.
+ */
 export function numberSpellings({ decimal }: FileSettings): Spelling[] {
   const marks = decimal ? [decimal] : (['.', ','] as const);
   return [
@@ -32,7 +38,11 @@ export function numberSpellings({ decimal }: FileSettings): Spelling[] {
 
 export const JSON_NUMBER_SPELLINGS: Spelling[] = [INTEGER, withFraction('.', false), withExponent('[eE][+-]?')];
 
-/** Doubles, if each gives back its very digits. In a text file 12E3 may be a code, and 1.2E+15 an id that Excel has cut. */
+/**
+ * Numbers with an exponent become doubles, if every value keeps its digits. `mark` limits the
+ * exponent's form, since in a text file 12E3 may be a code, and 1.2E+15 an id that Excel has
+ * shortened.
+ */
 function withExponent(mark: string): Spelling {
   const digitsOf = (text: string): string => `trim(regexp_replace(${text}, '[eE].*|[^0-9]', '', 'g'), '0')`;
   return {
@@ -80,7 +90,10 @@ function withFraction(mark: '.' | ',', grouped: boolean): Spelling {
   };
 }
 
-/** With room to grow, but short of the limit where it can be: a target must be able to widen the scale later. */
+/**
+ * Chooses a decimal type with room to grow. It stays below the maximum precision if it can, so that
+ * a target can widen the scale later.
+ */
 function decimalType(wholeDigits: number, fractionDigits: number): string | undefined {
   if (wholeDigits + fractionDigits > MAX_DIGITS) return undefined;
   const scale = fractionDigits === 0 ? 0 : Math.min(Math.max(fractionDigits, MIN_SCALE), MAX_DIGITS - wholeDigits);

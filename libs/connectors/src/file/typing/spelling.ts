@@ -5,20 +5,23 @@ export interface Spelling {
   pattern: string;
   /** SQL aggregates over a column's text, whose results `typeOf` gets. */
   measures(text: string): string[];
-  /** For a column whose every value matches. Undefined if some value is none the less not of the type. */
+  /**
+   * Chooses the type of a column whose values all match. Returns undefined if some value is still
+   * not valid.
+   */
   typeOf(measured: (string | null)[]): Typed | undefined;
 }
 
 export interface Typed {
-  /** SQL that gives the value of a text. */
+  /** The SQL that converts a text to the type. */
   convert(text: string): string;
-  /** Whether no other spelling can give these texts another meaning. */
+  /** Whether no other format can give these texts another meaning. */
   unrivalled: boolean;
-  /** Whether the values might be something else, although no other spelling fits them. */
+  /** Whether the values might be something else, although no other format fits them. */
   doubtful?: boolean;
-  /** Of a number that has a fraction or groups of digits. */
+  /** Set for numbers that have a fraction or grouped digits. */
   decimalMark?: '.' | ',';
-  /** Of a date that is not in the ISO spelling. */
+  /** Set for dates that are not in ISO 8601 format. */
   dateFormat?: string;
 }
 

@@ -2,7 +2,7 @@ import { itemAt } from '#model';
 import type { Session } from '#kits/database/session';
 import type { Spelling, Typed } from './spelling.js';
 
-/** What people write for "no value". Only `nullText` makes one a NULL. */
+/** Common ways to write "no value". They become NULL only if `nullText` says so. */
 const PLACEHOLDER = '|-|NULL|null|\\\\N|NA|#?N/A|n/a|NaN|None';
 
 /** DuckDB's memory grows with every expression of a query, so a wide file takes several passes. */
@@ -10,7 +10,10 @@ const PROBES_PER_PASS = 50;
 
 const SAMPLE_ROWS = 1_000;
 const PLAIN_VALUE = '-?(0|[1-9][0-9]*)([.][0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9:]+)?';
-/** Also with spaces, a currency, a percent sign, an exponent or an accountant's minus. */
+/**
+ * Also matches numbers with spaces, a currency, a percent sign, an exponent or an accountant's
+ * minus.
+ */
 const LOOSE_VALUE =
   ' *([-−(]?[$€£]? ?[0-9][0-9,]*([.][0-9]+)?([eE][+-][0-9]+)? ?[-)%$€£]?|[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].*)?) *';
 
@@ -19,7 +22,10 @@ export interface Survey {
   /** Null if there is no value other than a placeholder. */
   example: string | null;
   placeholder: string | null;
-  /** The spellings that every other value matches, in the order given, up to one that has no rival. */
+  /**
+   * The formats that all values except placeholders match, in the order given, up to the first
+   * unambiguous one.
+   */
   matches: { spelling: Spelling; typed: Typed | undefined }[];
 }
 
@@ -35,14 +41,17 @@ interface Probe {
   aggregates(value: string): string[];
 }
 
-/** Finds out, over all rows of `relation`, how its text columns are spelled. */
+/** Finds the formats of the values in the text columns of `relation`, from all its rows. */
 export class ColumnSurveyor {
   constructor(
     private readonly session: Pick<Session, 'query' | 'dialect'>,
     private readonly relation: string,
   ) {}
 
-  /** Two values of a column rule out most spellings, and the first one left mostly settles it. */
+  /**
+   * A column's minimum and maximum rule out most formats, and the first remaining format usually
+   * decides the type.
+   */
   async survey(fields: string[], spellings: Spelling[]): Promise<Survey[]> {
     const extremes = await this.probe(
       fields.map((field) => ({
@@ -65,7 +74,10 @@ export class ColumnSurveyor {
     return columns.map(({ survey }) => survey);
   }
 
-  /** For each of these fields that begins mostly with what people take for numbers or dates, a value that is not. */
+  /**
+   * For each field whose first rows mostly look like numbers or dates, finds a value that is not a
+   * plain one.
+   */
   async oddValues(fields: string[]): Promise<Map<string, string>> {
     const sample = new ColumnSurveyor(this.session, `(SELECT * FROM ${this.relation} LIMIT ${SAMPLE_ROWS})`);
     const verdicts = await sample.probe(

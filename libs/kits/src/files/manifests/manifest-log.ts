@@ -4,17 +4,20 @@ import { MillraceError } from '#model';
 import type { Outlet } from '../stores/outlet.js';
 import { isSpent, type Manifest, MANIFEST_FORMAT, NO_MANIFEST } from './manifest.js';
 
-/** Has a folder for each table. */
+/** This folder has a subfolder for each table. */
 export const STATE_FOLDER = '_millrace';
 
 const NAME = 'manifest.json';
 const MOST_TRIES = 20;
-/** A listing is not atomic, so it could miss both a new manifest and the one removed for it. */
+/**
+ * Several manifests are kept because a listing is not atomic: it could miss both a new manifest and
+ * the one it replaced.
+ */
 const KEPT_MANIFESTS = 3;
 
 /**
- * A table's manifests, in numbered folders of which the highest counts. Only one writer can make each folder, and
- * that is the compare-and-swap.
+ * A table's manifests, each in a numbered folder. The highest number is current. Only one writer
+ * can create each folder, which acts as a compare-and-swap.
  */
 export class ManifestLog {
   readonly drafts: string;
@@ -46,13 +49,16 @@ export class ManifestLog {
     throw new MillraceError('bad_file', `${path} is damaged, or was written by a newer Millrace`);
   }
 
-  /** Whether a crash, or a worker that is still busy, has left something of it undone. */
+  /**
+   * Whether the manifest's files are not all published yet, because its worker crashed or is still
+   * busy.
+   */
   async isPending({ publications }: Manifest): Promise<boolean> {
     const last = publications.at(-1);
     return last !== undefined && this.outlet.has(last.draft);
   }
 
-  /** The latest manifest, once all that it has committed to is done. */
+  /** Finishes the latest manifest's pending removals and publications, and returns it. */
   async settle(): Promise<Manifest> {
     const manifest = await this.read();
     if (await this.isPending(manifest)) {
@@ -63,8 +69,9 @@ export class ManifestLog {
   }
 
   /**
-   * Publishes what `change` makes of the latest manifest, until it finds nothing left to change and returns null.
-   * Only reading back shows who won: a worker that wakes late may get a number that has been swept.
+   * Applies `change` to the latest manifest and publishes the result, until `change` returns null.
+   * The manifest is always read back, because a delayed worker may succeed in claiming an old
+   * number whose folder was already removed.
    */
   async update(
     change: (latest: Manifest) => Promise<Partial<Manifest> | null> | Partial<Manifest> | null,
@@ -85,7 +92,7 @@ export class ManifestLog {
     for (const name of (await this.outlet.list(this.drafts))?.files ?? []) {
       if (isSpent(name, manifest)) await this.outlet.discard(`${this.drafts}/${name}`);
     }
-    // Unfinished claims begin with their number too.
+    // The folders of unfinished claims also begin with their number, so they are removed too.
     for (const name of (await this.outlet.list(this.folder))?.folders ?? []) {
       if (parseInt(name) <= manifest.sequence - KEPT_MANIFESTS)
         await this.outlet.removeFolder(`${this.folder}/${name}`);

@@ -11,7 +11,7 @@ export const MANIFEST_FORMAT = 1;
 /** How many runs a manifest remembers, of those that committed and of those given up. */
 export const REMEMBERED_RUNS = 500;
 
-/** How often a row with each mark has been delivered. */
+/** How many times a row with each row hash has been delivered. */
 export type Marks = Record<string, number>;
 
 /** All that is known of one table. Publishing the next manifest is what commits a change. */
@@ -20,15 +20,21 @@ export interface Manifest {
   sequence: number;
   columns: FileColumn[] | null;
   isEmpty: boolean;
-  /** How many rows its files have. Absent if some were written before they were counted. */
+  /** How many rows the table's files have. Absent if some were written before rows were counted. */
   rows?: number;
   states: (State & { marks: Marks })[];
   ledger: { runId: string; result: LoadResult }[];
   /** The ids of plans that may no longer commit. */
   closed: string[];
-  /** Only of a Salesforce object: the insert jobs of runs that have not succeeded. `instant` is that of their plan. */
+  /**
+   * Used only for a Salesforce object: the insert jobs of runs that have not succeeded. `instant`
+   * is their plan's.
+   */
   jobs?: { id: string; rows: number; mapping: string; runId: string; instant: string }[];
-  /** What this manifest has committed to, and anyone who finds it undone must do: first remove, then publish. */
+  /**
+   * The file changes that this manifest commits to. Any process that finds them unfinished must
+   * apply them, removals first.
+   */
   removals: string[];
   publications: Publication[];
 }
@@ -58,12 +64,12 @@ export function resultIn({ ledger }: Manifest, runId: string | undefined): LoadR
   return ledger.find((entry) => entry.runId === runId)?.result ?? null;
 }
 
-/** The name says which plan the draft is for, so that a sweep can tell when it is of no more use. */
+/** Names a draft after its plan, so that a sweep can tell when the draft is no longer needed. */
 export function newDraftName({ id }: Plan, { stateKey, expectedVersion }: LoadPlan): string {
   return [tagOf(stateKey.mapping), expectedVersion, id, randomUUID()].join('.');
 }
 
-/** Whether the draft's plan can commit no more. */
+/** Whether the draft's plan can no longer commit. */
 export function isSpent(draftName: string, { states, closed }: Manifest): boolean {
   const [tag, version, planId = ''] = draftName.split('.');
   return (

@@ -5,9 +5,12 @@ import type { Marks } from './manifest.js';
 /** For each identity or cursor value, how many copies there are of each row that has it. */
 type Groups = Map<string, Map<string, number>>;
 
-/** Tells new rows from those that an earlier run delivered. Of three identical ones after two, one is new. */
+/**
+ * Uses row hashes to tell new rows from those that an earlier run delivered. Copies are counted: if
+ * two identical rows were delivered and three are read, one is new.
+ */
 export class MarkTally {
-  /** Where a row has its marks. */
+  /** The indexes of the fields that hold row hashes. */
   readonly places: number[];
   private readonly repeated = new Map<string, number>();
   private readonly recorded = new Map<string, number>();
@@ -34,29 +37,35 @@ export class MarkTally {
     this.places = Object.values(this.at).filter((index) => index >= 0);
   }
 
-  /** Whether `countIdentity` has any use. */
+  /** Whether the rows must be passed to `countIdentity` first. */
   get hasIdentities(): boolean {
     return this.at.group >= 0 && this.at.repeat >= 0;
   }
 
-  /** Once this has seen every row, `isNew` can tell one that was edited from a new one. */
+  /**
+   * Counts a row in a first pass. After that pass, `isNew` can tell an edited row from a new one.
+   */
   countIdentity(fields: Fields): void {
     this.countInGroup(this.repeatedGroups, fields, fields[this.at.repeat]);
   }
 
-  /** Must see each row that has a mark, once. Fails if edited rows cannot be told from new ones. */
+  /**
+   * Must be called once for each row that has a row hash. Throws if edited rows cannot be told from
+   * new ones.
+   */
   isNew(fields: Fields): boolean {
     const { at } = this;
     const [repeat, record, copy] = [fields[at.repeat], fields[at.record], Number(fields[at.copy] ?? 0)];
     if (record) count(this.recorded, record, copy);
     this.countInGroup(this.recordedGroups, fields, record);
-    // These targets cannot look at the rows that they have, so one that may be among them is not inserted again.
+    // These targets cannot query their rows, so a row that may already be there is not inserted
+    // again.
     if (fields[at.unrecorded] && !isIdempotent(this.load.rules)) return false;
     if ((this.edited ??= this.editedGroups()).has(fields[at.group] ?? '')) return false;
     return !repeat || (copy || count(this.repeated, repeat, 0)) > (this.delivered[repeat] ?? 0);
   }
 
-  /** What the next run must know. */
+  /** The row hashes to store for the next run. */
   marks(): Marks {
     const { oldMarks } = this.load;
     const old = oldMarks === 'drop' ? [] : Object.entries(this.delivered);
@@ -77,7 +86,10 @@ export class MarkTally {
     count(contents, content, Number(fields[this.at.copy] ?? 0));
   }
 
-  /** By the rule of `passOverEditedRows`, which does this in a database. */
+  /**
+   * Finds the groups whose rows were edited, by the rule that `passOverEditedRows` applies in a
+   * database.
+   */
   private editedGroups(): Set<string> {
     const edited = new Set<string>();
     const isPrecise = hasPreciseCursor(itemAt(this.load.inputs, 0));
@@ -93,7 +105,10 @@ export class MarkTally {
   }
 }
 
-/** Counts one more row with this mark, unless the row has a `copy` number, which then is the count so far. */
+/**
+ * Counts one more row with this hash and returns the count. A row's `copy` number, if it has one,
+ * is the count so far.
+ */
 function count(counts: Map<string, number>, mark: string, copy: number): number {
   const before = counts.get(mark);
   const now = copy > 0 ? Math.max(copy, before ?? 0) : (before ?? 0) + 1;
@@ -101,7 +116,7 @@ function count(counts: Map<string, number>, mark: string, copy: number): number 
   return now;
 }
 
-/** A copy of the text, since a slice of a chunk would keep all of that in memory. */
+/** Copies the text, since a slice of a chunk would keep the whole chunk in memory. */
 function detached(text: string): string {
   return Buffer.from(text).toString();
 }

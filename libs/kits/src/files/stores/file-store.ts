@@ -2,7 +2,10 @@
 export interface StoredFile {
   path: string;
   size: number;
-  /** Changes whenever the content does, and maybe at other times. Known without opening the file. */
+  /**
+   * Changes whenever the content does, and possibly at other times. It is known without opening the
+   * file.
+   */
   version: string;
 }
 
@@ -14,13 +17,16 @@ export interface Listing {
 
 /** The place that a file connection's `path` names. */
 export interface FileStore {
-  /** `folder` is empty for the top. With `deep`, the files of all folders below it too. */
+  /**
+   * Lists a folder, or the top if `folder` is empty. With `deep`, the files of all folders below it
+   * are included.
+   */
   list(folder: string, deep?: boolean): Promise<Listing>;
-  /** Null if there is no such file. */
+  /** Returns null if there is no such file. */
   stat(path: string): Promise<StoredFile | null>;
-  /** Without a `range`, which is half-open, the whole file. */
+  /** Streams the file, or the `range` of it, which excludes `end`. */
   open(path: string, range?: [start: number, end: number]): AsyncIterable<Uint8Array>;
-  /** Where this machine has the file, if it does. */
+  /** The file's path on this machine. Only local stores have this method. */
   localPath?(path: string): string;
   close(): Promise<void>;
 }

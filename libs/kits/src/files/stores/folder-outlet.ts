@@ -2,12 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import type { Entries, Outlet } from './outlet.js';
 
-/** A file system, here or on a server. */
+/** A file system, local or on a server. */
 export interface Folders extends Pick<Outlet, 'list' | 'has' | 'download' | 'close'> {
   upload(local: string, path: string): Promise<void>;
-  /** Its parent is there. */
+  /** Creates a folder whose parent exists. */
   makeFolder(folder: string): Promise<void>;
-  /** As POSIX does: it replaces a file, and fails at a folder that is not empty. */
+  /** Renames as POSIX does: it replaces a file, and fails if `to` is a folder that is not empty. */
   rename(from: string, to: string): Promise<void>;
   removeFile(path: string): Promise<void>;
   removeEmptyFolder(folder: string): Promise<void>;
@@ -65,7 +65,9 @@ export class FolderOutlet implements Outlet {
     return this.folders.close();
   }
 
-  /** A path may climb above the connection's own folder here, since that is made too. */
+  /**
+   * Creates the folder and its parents, including the connection's own folder and those above it.
+   */
   private async ensureFolder(folder: string): Promise<void> {
     if (await this.has(folder)) return;
     await this.ensureFolder(posix.join(folder, '..'));
@@ -74,7 +76,10 @@ export class FolderOutlet implements Outlet {
     });
   }
 
-  /** Another worker may have been first. */
+  /**
+   * Makes a handler that ignores the error if the path is gone, since another worker may have moved
+   * or removed it.
+   */
   private unlessGone(path: string): (error: unknown) => Promise<void> {
     return async (error) => {
       if (await this.has(path)) throw error;

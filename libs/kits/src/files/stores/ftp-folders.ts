@@ -41,7 +41,8 @@ export class FtpFolders implements Folders {
     try {
       await enter();
     } catch {
-      // FTP has one reply for what is missing and what is forbidden, and only the first means that there is no state.
+      // FTP gives the same reply for a missing folder and a forbidden one, and only a missing one
+      // means that there is no state.
       if (!(await this.has(folder))) return null;
       await enter();
     }

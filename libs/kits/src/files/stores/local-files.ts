@@ -30,15 +30,17 @@ export class LocalFiles implements FileStore {
   }
 
   /**
-   * Only a regular file counts: opening a named pipe would wait for ever. A link that leads out of the roots is listed,
-   * so that its own table fails, and neither loses rows in silence nor stops the others.
+   * Describes a regular file, and ignores others, since opening a named pipe would block. A link
+   * that leads outside the roots is still listed, so that its table fails instead of silently
+   * losing rows, and other tables are unaffected.
    */
   private async describe(path: string): Promise<StoredFile | null> {
     const stats = await stat(join(this.root, path), { bigint: true }).catch((error: unknown) => {
       if (MillraceError.from(error).code !== 'not_found') throw error;
     });
     if (!stats?.isFile()) return null;
-    // Unlike the time of modification, the time of change cannot be set back by the program that copies a file.
+    // The version uses ctime because, unlike mtime, a program that copies a file cannot set it
+    // back.
     return { path, size: Number(stats.size), version: `${stats.size}-${stats.ctimeNs.toString(36)}` };
   }
 

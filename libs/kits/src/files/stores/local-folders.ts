@@ -65,13 +65,16 @@ function nullIfMissing(error: unknown): null {
   throw error;
 }
 
-/** So that a manifest cannot outlive a power cut that its file did not. */
+/** Syncs a file to disk, so that a power cut cannot leave a manifest without its file. */
 async function flush(path: string, flags = 'r+'): Promise<void> {
   const file = await open(path, flags);
   await file.sync().finally(() => file.close());
 }
 
-/** Windows and some network file systems cannot. */
+/**
+ * Syncs the parent folder. Errors are ignored, since Windows and some network file systems cannot
+ * do this.
+ */
 function flushFolderOf(path: string): Promise<void> {
   return flush(dirname(path), 'r').catch(() => undefined);
 }

@@ -3,7 +3,10 @@ import { FolderOutlet } from './folder-outlet.js';
 import { LocalFolders } from './local-folders.js';
 import type { Outlet } from './outlet.js';
 
-/** When `signal` aborts, the outlet's running work fails promptly. */
+/**
+ * Opens the place that a connection writes to. When `signal` aborts, running operations fail
+ * promptly.
+ */
 export async function openOutlet(config: FilePlace, signal?: AbortSignal): Promise<Outlet> {
   switch (/^(\w+):\/\//.exec(config.path)?.[1]) {
     case 's3': {

@@ -3,7 +3,10 @@ import { type FilePlace, isFileServer } from '../settings.js';
 import type { FileStore } from './file-store.js';
 import { LocalFiles } from './local-files.js';
 
-/** When `signal` aborts, the store's running work fails promptly. */
+/**
+ * Opens the place that a connection reads from. When `signal` aborts, running operations fail
+ * promptly.
+ */
 export async function openStore(config: FilePlace, signal?: AbortSignal): Promise<FileStore> {
   if (isFileServer(config.path)) throw new MillraceError('invalid_config', 'files on SFTP and FTP cannot be read');
   if (!config.path.startsWith('s3://')) return new LocalFiles(config.path, signal);

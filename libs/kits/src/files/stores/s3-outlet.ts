@@ -29,7 +29,10 @@ interface Upload {
   parts: CompletedPart[];
 }
 
-/** S3 cannot rename. A draft is an upload that is not yet completed, which too can be done only once. */
+/**
+ * S3 cannot rename, so a draft is a multipart upload that is not yet completed. Like a rename,
+ * completing it is atomic and can happen only once.
+ */
 export class S3Outlet implements Outlet {
   constructor(private readonly files: S3Files) {}
 
@@ -57,7 +60,7 @@ export class S3Outlet implements Outlet {
       const put = new PutObjectCommand({ ...this.files.locate(draft), Body: JSON.stringify(upload) });
       return this.ask((client, options) => client.send(put, options));
     };
-    // Noted before it has parts, so that a sweep finds those of a worker that dies.
+    // The upload is recorded before it has parts, so that a sweep can abort it if this worker dies.
     await note();
     for await (const Body of partsOf(local)) {
       const PartNumber = upload.parts.length + 1;
@@ -132,7 +135,10 @@ export class S3Outlet implements Outlet {
   }
 }
 
-/** At least one. Each is good until the next is asked for. */
+/**
+ * Yields the file in at least one part. The buffer is reused, so a part is valid only until the
+ * next is requested.
+ */
 async function* partsOf(local: string): AsyncGenerator<Buffer> {
   const file = await open(local);
   try {

@@ -6,7 +6,7 @@ export interface ServerAddress {
   port: number;
   user?: string;
   password?: string;
-  /** Absolute, or relative to the folder that the user logs in to. */
+  /** The folder is absolute, or relative to the user's login folder. */
   folder: string;
 }
 

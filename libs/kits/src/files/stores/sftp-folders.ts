@@ -50,7 +50,7 @@ export class SftpFolders implements Folders {
           ...{ host, port, username: user, password, privateKey, passphrase },
           readyTimeout: SERVER_TIMEOUT_MS,
           keepaliveInterval: SERVER_TIMEOUT_MS,
-          // A server has several keys, and must show the one of the kind that we know.
+          // A server has several host keys, so it is asked for the type that is configured.
           algorithms: type === undefined ? undefined : { serverHostKey: algorithmsOf(type) },
           hostVerifier: (shown: Buffer) => (offered = fingerprintOf(shown)) === expected,
         });
@@ -100,7 +100,8 @@ export class SftpFolders implements Folders {
       try {
         this.sftp.ext_openssh_rename(source, at, done);
       } catch {
-        // The server lacks POSIX's rename. Its own may refuse to replace a file.
+        // The server lacks the POSIX rename extension. The standard rename may refuse to replace a
+        // file.
         this.sftp.rename(source, at, done);
       }
     });

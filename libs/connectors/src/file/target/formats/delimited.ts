@@ -10,7 +10,8 @@ export function delimitedWriter(columns: FilledColumn[], settings: FileSettings)
   const escape = settings.escape || quote;
   const delimiter = delimiterOf(settings.delimiter ?? ',');
   const rowEnd = recordDelimiterOf(settings.recordDelimiter ?? 'LF');
-  // Any one of their characters, since "a|" before "||" would be read as "a".
+  // Any single character of a delimiter needs quoting, since "a|" followed by "||" would be read as
+  // "a".
   const separating = anyOf(`${delimiter}${rowEnd}\r\n`);
   const marks = new RegExp(anyOf(quote + escape).source, 'gu');
   const special = new RegExp(`${separating.source}|${marks.source}|^\\s|\\s$`, 'u');

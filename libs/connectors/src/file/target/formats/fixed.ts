@@ -31,13 +31,15 @@ export function fixedWriter(columns: FilledColumn[], settings: FileSettings): Fo
   });
 }
 
-/** In characters. Unless it is given, that of the type's longest usual value. */
+/**
+ * The column's width in characters. The default is the length of its type's longest usual value.
+ */
 function widthOf({ name, type, width }: FileColumn): number {
   const fraction = 'precision' in type && type.precision > 0 ? type.precision + 1 : 0;
   const byKind: Partial<Record<typeof type.kind, number | null>> = {
     boolean: 5,
     integer: 'bits' in type ? String(-(2n ** BigInt(type.bits - 1))).length : null,
-    // A sign, a point, and a zero before it where all digits are behind it.
+    // This leaves room for a sign, a point, and a leading zero if all digits are after the point.
     decimal:
       'digits' in type
         ? type.digits && Math.max(type.digits.precision, type.digits.scale + 1) + (type.digits.scale > 0 ? 2 : 1)

@@ -4,9 +4,12 @@ import type { FileColumn } from '#kits/files/manifests/manifest';
 import type { FilledColumn } from '../file-columns.js';
 import type { NewRows } from '../new-rows.js';
 
-/** Writes one file, on this machine. Making one fails if the format cannot take the columns or settings. */
+/**
+ * Writes one local file. Creating a writer throws if the format cannot take the columns or
+ * settings.
+ */
 export interface FormatWriter {
-  /** Gives its warnings. */
+  /** Writes the file, and returns warnings. */
   write(job: WriteJob): Promise<string[]>;
   xsd?: string;
 }
@@ -26,10 +29,12 @@ export function cannotExtend(why: string): MillraceError {
   return new MillraceError('source_changed', `the file cannot be extended, since ${why}; ${remedy}`);
 }
 
-/** Small enough that the text of a piece dies young. */
+/** Pieces are kept small, so that the garbage collector frees them in its young generation. */
 const PIECE_LENGTH = 64 * 1024;
 
-/** The rows as text, in pieces. `spell` gets a row's values in the order of the columns. */
+/**
+ * Yields the rows as text, in pieces. `rowToText` gets a row's values in the order of the columns.
+ */
 export async function* spellRows(
   { rows, signal }: WriteJob,
   columns: FilledColumn[],

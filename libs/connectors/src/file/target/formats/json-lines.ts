@@ -6,12 +6,12 @@ import { textWriter } from './text-writer.js';
 
 const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?$/i;
 
-/** Values go in as the text that they are, so no number passes through a double. */
+/** Writes JSON Lines. Values are copied as text, so no number passes through a double. */
 export function jsonLinesWriter(columns: FilledColumn[], settings: FileSettings): FormatWriter {
   const keys = columns.map(({ name }) => `${JSON.stringify(name)}:`);
   const member = (value: string | null, index: number): string[] => {
     const column = itemAt(columns, index);
-    // There, null is a value of its own.
+    // In a JSON column, null is a value, so SQL NULL is written by leaving the field out.
     if (value === null && column.type.kind === 'json') return [];
     return [itemAt(keys, index) + (value === null ? 'null' : asJson(value, column))];
   };
@@ -23,7 +23,7 @@ export function jsonLinesWriter(columns: FilledColumn[], settings: FileSettings)
 }
 
 function asJson(value: string, { type }: FileColumn): string {
-  // In JSON, a line end can only be white space.
+  // A line end in JSON text can only be white space, so replacing it changes no value.
   if (type.kind === 'json') return value.replace(/[\r\n]/g, ' ');
   return type.kind === 'boolean' || (isNumber(type) && JSON_NUMBER.test(value)) ? value : JSON.stringify(value);
 }

@@ -8,7 +8,10 @@ const MOMENT = /^(\d{4})-(\d\d)-(\d\d)( (\d\d):(\d\d):(\d\d)(?:\.(\d+))?(\+00)?)
 const NEGATIVE_NUMBER = /^-\d+([.,]\d+)?$/;
 const MONTHS = 'January February March April May June July August September October November December'.split(' ');
 
-/** Spells values as `decimal`, `dateFormat` and `escapeFormulas` ask, for the formats that have no types. */
+/**
+ * Formats values by the settings `decimal`, `dateFormat` and `escapeFormulas`, for file formats
+ * without types.
+ */
 export class LocalSpelling {
   private escaped = 0;
 
@@ -38,7 +41,10 @@ export class LocalSpelling {
   }
 }
 
-/** A format without a time is followed by the value's own. What has no such spelling, as `infinity`, keeps its own. */
+/**
+ * Formats dates by `format`. If the format has no time, the value's time is appended. A value that
+ * cannot be formatted, such as `infinity`, is written unchanged.
+ */
 function dateSpelling(column: FileColumn, format: string): Spell {
   const hasTime = /%[HI]/.test(format);
   return (value) => {

@@ -8,7 +8,7 @@ import { cannotExtend, type FormatWriter, type WriteJob } from './format-writer.
 /** A row group is held in memory until it is written. */
 const ROW_GROUP_BYTES = 16 * 1024 * 1024;
 const MOST_GROUP_ROWS = 122_880;
-/** With less, DuckDB keeps the order of the rows by using one thread. */
+/** With less memory than this, DuckDB falls back to one thread to keep the rows in order. */
 const LEAST_MEMORY_MIB = 256;
 
 interface ChunkFiles {
@@ -17,7 +17,7 @@ interface ChunkFiles {
   largest: number;
 }
 
-/** DuckDB reads the chunks as they are, so no value passes through JavaScript. */
+/** Writes Parquet. DuckDB reads the chunks directly, so no value passes through JavaScript. */
 export function parquetWriter(columns: FilledColumn[]): FormatWriter {
   return {
     async write(job) {
@@ -64,9 +64,9 @@ async function saveChunks({ rows, scratch, signal }: WriteJob): Promise<ChunkFil
       await saving;
       const path = join(scratch, `${saved.paths.length}.csv`);
       const [staged, write] = [rows.paths.get(chunk), (): Promise<void> => writeFile(path, chunk, { signal })];
-      // A link cannot reach another disk.
+      // A hard link cannot cross file systems, so the chunk is copied if linking fails.
       saving = staged === undefined ? write() : link(staged, path).catch(write);
-      // It runs while the next chunk is read, and its failure is thrown where it is awaited.
+      // The write runs while the next chunk is read. Its failure is thrown where it is awaited.
       saving.catch(() => undefined);
       saved.paths.push(path);
       saved.bytes += chunk.length;
@@ -78,7 +78,7 @@ async function saveChunks({ rows, scratch, signal }: WriteJob): Promise<ChunkFil
   return saved;
 }
 
-/** As its column is named, since DuckDB's errors show it. */
+/** Names a field after its column, since DuckDB's errors show that name. */
 function fieldName({ dialect }: DuckDbSession, columns: FilledColumn[], field: number): string {
   const column = columns.find(({ from }) => 'field' in from && from.field === field);
   return dialect.identifier(column?.name ?? `_millrace_${field}`);
@@ -98,7 +98,7 @@ async function earlierRows(session: DuckDbSession, columns: FilledColumn[], { ea
   const { dialect, catalog } = session;
   const from = `FROM read_parquet(${dialect.literal(earlier.path)})`;
   const found = await catalog.queryColumns(`SELECT * ${from}`);
-  // Writing it again must drop no column and round no value.
+  // Rewriting the existing file must not drop a column or round a value.
   const stranger = found.find(({ name, type, native }) => {
     const column = columns.find((candidate) => candidate.name === name);
     const stored = column && dialect.storedAs(column);

@@ -16,7 +16,7 @@ const MULTIBYTE = ['big5', 'euc-jp', 'euc-kr', 'gb18030', 'gbk', 'iso-2022-jp', 
 
 export class TextEncoding {
   readonly name: string;
-  /** What a file begins with, so that a reader can tell the order of its bytes. */
+  /** The byte order mark that a file begins with, or nothing if the encoding needs none. */
   readonly mark: string;
   private readonly encoder: Encoder;
   private readonly known = new Map<string, boolean>();
@@ -50,7 +50,10 @@ export class TextEncoding {
     return '?';
   }
 
-  /** Some encodings write a character as another that looks like it, as Shift JIS writes a yen sign. */
+  /**
+   * Whether the character survives a round trip. Some encodings substitute another, as Shift JIS
+   * does for a yen sign.
+   */
   private survives(character: string): boolean {
     try {
       return new TextDecoder(this.name).decode(this.encoder(character)) === character;

@@ -14,7 +14,10 @@ export interface TextLayout {
   row(values: Fields): string;
   rowEnd: string;
   tail?: string;
-  /** Where values have no names: what must stay the same of each column, for as long as a file is extended. */
+  /**
+   * For formats that identify values by position: what must stay the same about a column while a
+   * file is extended.
+   */
   place?(column: FileColumn): string;
   warnings?(): string[];
 }
@@ -37,7 +40,10 @@ export function textWriter(columns: FilledColumn[], settings: FileSettings, layo
   };
 }
 
-/** Checks that new rows may follow those of the file, cuts off its tail, and gives what must come before them. */
+/**
+ * Checks that rows can be appended to the file, cuts off its tail, and returns the text that must
+ * precede them.
+ */
 async function reopen(
   earlier: NonNullable<WriteJob['earlier']>,
   columns: FileColumn[],

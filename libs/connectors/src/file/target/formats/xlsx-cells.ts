@@ -7,7 +7,10 @@ const MOST_CHARACTERS = 32_767;
 const MOST_DIGITS = 15;
 const DAY_MS = 86_400_000;
 const EPOCH = Date.UTC(1899, 11, 30);
-/** Excel counts a 29 February 1900, so earlier days are off by one. It keeps milliseconds at most. */
+/**
+ * Excel wrongly counts a 29 February 1900, so its earlier days are off by one and are written as
+ * text.
+ */
 const FIRST_DAY = '1900-03-01';
 const MOMENT = /^(\d{4}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)(?:(\.\d{1,3})0*)?)?$/;
 const NEEDS_CODE = new RegExp(`${NOT_IN_XML.source}|_(?=x[\\dA-Fa-f]{4})`, 'gu');
@@ -26,7 +29,7 @@ export function typedCell(value: string, { type }: FileColumn): string | undefin
   return ` s="${time === undefined ? 1 : Number(fraction) > 0 ? 3 : 2}"><v>${serial}</v></c>`;
 }
 
-/** Such a cell is never taken for a number or a formula. */
+/** The XML of a text cell, which Excel never takes for a number or a formula. */
 export function textCell(value: string, column: FileColumn): string {
   if (value.length > MOST_CHARACTERS)
     throw misfit(column, value, `is longer than a cell's ${MOST_CHARACTERS} characters`);

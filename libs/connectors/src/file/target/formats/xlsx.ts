@@ -18,7 +18,10 @@ const MAIN = `xmlns="${SCHEMAS}/spreadsheetml/2006/main"`;
 const RELATIONS = `${SCHEMAS}/officeDocument/2006/relationships`;
 const SHEET = 'xl/worksheets/sheet1.xml';
 
-/** One sheet, with its text in the cells: a table of shared strings would have to be held in memory. */
+/**
+ * Writes a workbook of one sheet. Strings are inline, since a table of shared strings would have to
+ * stay in memory.
+ */
 export function xlsxWriter(columns: FilledColumn[], { header = true }: FileSettings): FormatWriter {
   if (columns.length > MOST_COLUMNS) {
     throw new MillraceError('invalid_config', `a sheet holds at most ${MOST_COLUMNS} columns`);

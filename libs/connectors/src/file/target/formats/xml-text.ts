@@ -1,9 +1,9 @@
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
 
-/** The characters that XML 1.0 cannot hold in any spelling. */
+/** The characters that XML 1.0 cannot contain, even as character references. */
 export const NOT_IN_XML = /[^\t\n\r -\uD7FF\uE000-\uFFFD\u{10000}-\u{10FFFF}]/u;
 
-/** A parser would turn a bare CR into LF. */
+/** Escapes text for an element. CR is escaped too, since a parser would turn it into LF. */
 export function xmlText(text: string): string {
   return text.replace(/[&<>\r]/g, entityOf);
 }

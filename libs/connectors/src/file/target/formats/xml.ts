@@ -8,7 +8,7 @@ import { NOT_IN_XML, xmlAttribute, xmlText } from './xml-text.js';
 
 interface SchemaType {
   name: string;
-  /** Undefined for a value that the type lacks. */
+  /** Converts a value to the type's text form. Returns undefined if the type has no such value. */
   spell?: (value: string) => string | undefined;
 }
 
@@ -69,7 +69,10 @@ function contentOf(value: string, column: FileColumn): string {
   return xmlText(text);
 }
 
-/** Optional, since rows that were written before a column was added lack it. */
+/**
+ * Declares a column's element. It is optional, since rows written before the column was added lack
+ * it.
+ */
 function ownElement({ name, type }: FileColumn): string {
   return `<xs:element name="${name}" type="xs:${(SCHEMA_TYPES[type.kind] ?? STRING).name}" nillable="true" minOccurs="0"/>`;
 }
