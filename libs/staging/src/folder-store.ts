@@ -60,11 +60,11 @@ export class FolderStore implements StagingStore {
       return await action();
     } catch (error) {
       const { code, message } = MillraceError.from(error);
-      const fault =
+      const failure =
         code === 'disk_full'
           ? new MillraceError(code, `the disk is full (${codeOf(error)}); free space or set MILLRACE_STAGING_URL`)
           : new MillraceError(code === 'permission_denied' ? code : 'staging_failed', message);
-      throw fault.at(`staging folder ${this.root}`);
+      throw failure.at(`staging folder ${this.root}`);
     }
   }
 }

@@ -71,9 +71,9 @@ function sendContentMd5(client: S3Client): void {
 }
 
 /** Converts an S3 error. `transientCode` is used for any error that a retry may cure. */
-export function explainS3Error(error: unknown, passing: ErrorCode): MillraceError {
+export function explainS3Error(error: unknown, transientCode: ErrorCode): MillraceError {
   if (error instanceof MillraceError) return error;
-  return new MillraceError((error instanceof Error && FINAL_ERRORS[error.name]) || passing, messageOf(error));
+  return new MillraceError((error instanceof Error && FINAL_ERRORS[error.name]) || transientCode, messageOf(error));
 }
 
 export function nullOn(name: string): (error: unknown) => null {

@@ -10,15 +10,15 @@ export interface ScratchFolder {
 
 const PREFIX = `millrace-${hostname()}-`;
 const sweeps = new Map<string, Promise<void>>();
-let gathering: string | undefined;
+let commonParent: string | undefined;
 
 /**
  * Creates a private folder for this process. Folders that killed processes left in `parent` are
  * removed first.
  */
-export async function makeScratchFolder(parent: string = gathering ?? tmpdir()): Promise<ScratchFolder> {
+export async function makeScratchFolder(parent: string = commonParent ?? tmpdir()): Promise<ScratchFolder> {
   // A cleaner of temporary files may have removed the parent while the server was idle.
-  if (parent === gathering) await mkdir(parent, { recursive: true, mode: 0o700 });
+  if (parent === commonParent) await mkdir(parent, { recursive: true, mode: 0o700 });
   if (!sweeps.has(parent)) sweeps.set(parent, removeOrphans(parent));
   await sweeps.get(parent)?.catch((error: unknown) => {
     sweeps.delete(parent);
@@ -31,7 +31,7 @@ export async function makeScratchFolder(parent: string = gathering ?? tmpdir()):
 /** Makes the folder that holds this process's scratch folders from now on. */
 export async function gatherScratchFolders(): Promise<ScratchFolder> {
   const folder = await makeScratchFolder(tmpdir());
-  gathering = folder.path;
+  commonParent = folder.path;
   return folder;
 }
 

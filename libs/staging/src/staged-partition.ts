@@ -9,7 +9,7 @@ import type { StagingStore } from './store.js';
 export const CHUNK_BYTES = 4 * 1024 * 1024;
 
 /** This is shorter than the time for which a target lets a transaction idle. */
-const NEXT_CHUNK_PATIENCE_MS = 20_000;
+const NEXT_CHUNK_TIMEOUT_MS = 20_000;
 const FIRST_PAUSE_MS = 20;
 const LONGEST_PAUSE_MS = 250;
 
@@ -93,8 +93,8 @@ export class StagedPartition {
    * since until then another attempt may win.
    */
   async *growingChunks(format: ChunkFormat, signal: AbortSignal): AsyncGenerator<EarlyChunk> {
-    const [attempt, rival] = await this.store.listFolders(this.folder);
-    if (attempt === undefined || rival !== undefined) lost(this.folder, 'is not the work of one attempt');
+    const [attempt, otherAttempt] = await this.store.listFolders(this.folder);
+    if (attempt === undefined || otherAttempt !== undefined) lost(this.folder, 'is not the work of one attempt');
     const checksums: number[] = [];
     const keyOf = (index: number): string => `${this.folder}/${attempt}/${index}`;
     for (;;) {
@@ -112,7 +112,7 @@ export class StagedPartition {
 
   /** Waits for the chunk, or for the manifest, after which no more chunks are written. */
   private async awaitChunk(key: string, signal: AbortSignal): Promise<AsyncIterable<Uint8Array> | Manifest> {
-    const end = Date.now() + NEXT_CHUNK_PATIENCE_MS;
+    const end = Date.now() + NEXT_CHUNK_TIMEOUT_MS;
     for (let pause = FIRST_PAUSE_MS; Date.now() < end; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
       const found = (await this.store.get(key)) ?? (await this.findManifest());
       if (found) return found;

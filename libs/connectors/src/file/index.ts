@@ -1,6 +1,6 @@
 import { defineConnector } from '#connector-api';
 import { isFileServer } from '#kits/files/settings';
-import { openOutlet } from '#kits/files/stores/open-outlet';
+import { openDestination } from '#kits/files/stores/open-destination';
 import { openStore } from '#kits/files/stores/open-store';
 import { fileSettings } from './settings.js';
 import { FILE_CAPABILITIES } from '#kits/files/capabilities';
@@ -15,7 +15,7 @@ export default defineConnector({
   async test(config) {
     // A target's folder need not exist yet.
     const mustExist = config.usage === 'source' && !isFileServer(config.path);
-    const place = await (mustExist ? openStore(config) : openOutlet(config));
+    const place = await (mustExist ? openStore(config) : openDestination(config));
     await place.list('').finally(() => place.close());
   },
   source: {

@@ -10,7 +10,7 @@ import {
 } from '#model';
 import type { Fields } from '#staging';
 import { addDays } from '#kits/http/instants';
-import { spellValue } from '#kits/http/spell-value';
+import { valueToText } from '#kits/http/value-to-text';
 import type { Division, Wanted, WebCatalog, WebCursor, WebTable } from '#kits/http/web-table';
 import { type Days, Ga4Api, type Metadata, type Page, reportRequest } from './api.js';
 import { DayWindow } from './day-window.js';
@@ -96,7 +96,7 @@ class ReportTable implements WebTable {
       if (values.length !== columns.length)
         throw new MillraceError('service_error', 'Google sent a row of another width');
       if (this.datePlace >= 0) values[this.datePlace] = dayOf(values[this.datePlace] ?? '', days);
-      return picked.map((column, index) => spellValue(values[places[index] ?? 0], column));
+      return picked.map((column, index) => valueToText(values[places[index] ?? 0], column));
     };
     for (let offset = 0, total: number | undefined; offset < (total ?? 1);) {
       const { rows, rowCount } = await this.api.page(this.report, days, offset, Math.min(limit, PAGE));

@@ -1,7 +1,7 @@
 import { type Column, type Json, MillraceError, parseTableName, requireByName, type SourceDescription } from '#model';
 import type { Fields } from '#staging';
 import { wholeSecond } from '#kits/http/instants';
-import { spellValue } from '#kits/http/spell-value';
+import { valueToText } from '#kits/http/value-to-text';
 import { later, TimeCursor } from '#kits/http/time-cursor';
 import type { Division, Wanted, WebCatalog, WebCursor, WebTable } from '#kits/http/web-table';
 import { type Collection, type Item, MailchimpApi } from './api.js';
@@ -186,5 +186,5 @@ function eventsOf({ activity, ...email }: Item): Item[] {
 function valueOf(item: Item, { column, path }: Field): string | null {
   const value = path.reduce<unknown>((within, step) => (within as Item | null | undefined)?.[step], item);
   const unset = column.type.kind === 'timestamptz' && typeof value === 'string' && ZERO_DATE.test(value);
-  return unset ? null : spellValue(value, column);
+  return unset ? null : valueToText(value, column);
 }

@@ -51,7 +51,7 @@ export class BulkJob {
 
   async upload(csv: Uint8Array<ArrayBuffer>): Promise<void> {
     const [path, headers] = [`${this.path}/batches`, { 'content-type': 'text/csv' }];
-    await this.api.http.bytes({ method: 'PUT', path, headers, body: csv, once: true, patienceMs: UPLOAD_PATIENCE_MS });
+    await this.api.http.bytes({ method: 'PUT', path, headers, body: csv, once: true, timeoutMs: UPLOAD_PATIENCE_MS });
   }
 
   /** From here on, records may be written. */

@@ -1,7 +1,7 @@
 import { defineConnector } from '#connector-api';
 import { type ConfigProblem, type Fault, incrementalOf, type LoadType, type MappingInput, problemsOf } from '#model';
 import { FILE_CAPABILITIES } from '#kits/files/capabilities';
-import { openOutlet } from '#kits/files/stores/open-outlet';
+import { openDestination } from '#kits/files/stores/open-destination';
 import { sourceFaults } from '#kits/http/refusals';
 import { type SalesforceConfig, salesforceSettings } from './settings.js';
 
@@ -15,7 +15,7 @@ export default defineConnector({
     const { SalesforceApi } = await import('./api.js');
     await new SalesforceApi(config).objects();
     if (!config.state) return;
-    const place = await openOutlet(config.state);
+    const place = await openDestination(config.state);
     await place.list('').finally(() => place.close());
   },
   source: {

@@ -8,7 +8,7 @@ import {
   type TableName,
 } from '#model';
 
-export interface FollowedTable {
+export interface CapturedTable {
   table: Required<TableName>;
   /** Set if other tables inherit from this one and their rows are left out. */
   ownRowsOnly?: boolean;
@@ -40,7 +40,7 @@ export interface TouchedKeys {
 
 /** The position up to which a table's changes have been loaded into every target. */
 export interface Receipt {
-  followed: FollowedTable;
+  captured: CapturedTable;
   position: string;
 }
 
@@ -58,20 +58,20 @@ export interface LogSpan {
  */
 export interface ChangeLog {
   /** Throws an error that names any missing setting or privilege. Changes nothing. */
-  check(followed: FollowedTable): Promise<void>;
+  check(captured: CapturedTable): Promise<void>;
   /** The statements that `startCapture` would run in the source, to show to users. */
-  setUpStatements?(followed: FollowedTable): Promise<string[]>;
+  setUpStatements?(captured: CapturedTable): Promise<string[]>;
   /** Makes the source keep the table's changes from now on. Safe to repeat. */
-  follow?(followed: FollowedTable): Promise<void>;
+  startCapture?(captured: CapturedTable): Promise<void>;
   /** Returns the position in its canonical text form. Throws if the text is not a position. */
   parse(position: string): string;
   /** Says why the changes since the position cannot be read, or returns undefined if they can. */
-  whyLost(followed: FollowedTable, position: string): Promise<string | undefined>;
+  whyLost(captured: CapturedTable, position: string): Promise<string | undefined>;
   /**
    * Lists of facts about the table's structure and storage. The lists only grow, unless rows have
    * changed in a way that the log does not show.
    */
-  layout(followed: FollowedTable): Promise<string[][]>;
+  layout(captured: CapturedTable): Promise<string[][]>;
   /**
    * Identifies the log's history at the position, for `continues`. A log that is reset or restored
    * can reach the same position again with other content.
@@ -81,7 +81,7 @@ export interface ChangeLog {
    * Whether the log up to the position is certainly the one that was read before, and has not been
    * replaced.
    */
-  continues(followed: FollowedTable, position: string, history: string): Promise<boolean>;
+  continues(captured: CapturedTable, position: string, history: string): Promise<boolean>;
   /** Where the log ends now. Changes nothing. */
   end(): Promise<string>;
   /**
@@ -89,16 +89,16 @@ export interface ChangeLog {
    * because a commit is logged a moment before it becomes visible. If `surely` is false, the check
    * may be left to `touchedKeys`.
    */
-  settledPosition(tables: FollowedTable[], surely: boolean): Promise<string>;
+  settledPosition(tables: CapturedTable[], surely: boolean): Promise<string>;
   /**
    * Reads the changed keys of all the tables in one pass, and moves no position in the source. A
    * key may be in several batches.
    */
-  touchedKeys(tables: FollowedTable[], span: LogSpan): AsyncIterable<TouchedKeys>;
+  touchedKeys(tables: CapturedTable[], span: LogSpan): AsyncIterable<TouchedKeys>;
   /** Describes how `touchedKeys` reads the log, to show to users. */
-  explain(followed: FollowedTable, span: LogSpan): string;
+  explain(captured: CapturedTable, span: LogSpan): string;
   /** A query that gives the keys in the types of their columns, under these names. */
-  keyQuery(followed: FollowedTable, keys: KeyList, names: string[]): string;
+  keyQuery(captured: CapturedTable, keys: KeyList, names: string[]): string;
   acknowledge?(receipts: Receipt[]): Promise<void>;
   drop?(feed: DroppedFeed): Promise<void>;
   slots?(): Promise<SourceSlot[]>;

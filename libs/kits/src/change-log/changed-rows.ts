@@ -1,10 +1,10 @@
 import { addedColumn, type Column, itemAt, type ReadColumn } from '#model';
 import type { Dialect } from '#sql';
 import type { RowQuery } from '../database/sql-source.js';
-import type { ChangeLog, FollowedTable, KeyBatch, KeyList } from './change-log.js';
+import type { ChangeLog, CapturedTable, KeyBatch, KeyList } from './change-log.js';
 
 export interface TableRead {
-  followed: FollowedTable;
+  captured: CapturedTable;
   /** All columns of the table, whether or not they are read. */
   tableColumns: Column[];
   /** Whether the read has a filter, in which case any change may take a row out of it. */
@@ -32,16 +32,16 @@ const NUMBER = 'millrace_number';
 export function rowsOfKeys(
   dialect: Dialect,
   log: ChangeLog,
-  { followed, tableColumns, filtered, expressions, from }: TableRead,
+  { captured, tableColumns, filtered, expressions, from }: TableRead,
   { keys, vacated, numbered }: KeyBatch,
   batch: number,
 ): RowQuery[] {
-  const { key, table } = followed;
+  const { key, table } = captured;
   const names = key.map((_, index) => `millrace_key_${index + 1}`);
   const keyQuery = (list: KeyList): string =>
     numbered
-      ? log.keyQuery({ ...followed, key: [...key, dialect.declaredAs(NUMBER, 'integer')] }, list, [...names, NUMBER])
-      : log.keyQuery(followed, list, names);
+      ? log.keyQuery({ ...captured, key: [...key, dialect.declaredAs(NUMBER, 'integer')] }, list, [...names, NUMBER])
+      : log.keyQuery(captured, list, names);
   const [listed, doubtful] = [keys, filtered && !numbered ? keys : vacated].map(keyQuery);
   const same = key.flatMap((column, index) => {
     const [stored, logged] = [dialect.identifier(column.name), itemAt(names, index)];
@@ -75,6 +75,6 @@ export function presentRows(expressions: string[], from: string, batch: number |
 }
 
 /** The marker row which tells the target that this read contains every row of the table. */
-export function wholeTableMark(expressions: string[]): RowQuery {
+export function wholeTableMarker(expressions: string[]): RowQuery {
   return { expressions: [...expressions.map(() => 'NULL'), 'NULL', "'T'"], from: 'FROM (SELECT 1) one' };
 }

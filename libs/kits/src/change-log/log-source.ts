@@ -21,13 +21,13 @@ import type { ReadingSession } from '../database/session.js';
 import { type ReadContext, type RowQuery, selectOf, SqlSource } from '../database/sql-source.js';
 import {
   type ChangeLog,
-  type FollowedTable,
+  type CapturedTable,
   type LogSpan,
   positionLost,
   type Receipt,
   type Touched,
 } from './change-log.js';
-import { CHANGE_COLUMNS, presentRows, rowsOfKeys, type TableRead, wholeTableMark } from './changed-rows.js';
+import { CHANGE_COLUMNS, presentRows, rowsOfKeys, type TableRead, wholeTableMarker } from './changed-rows.js';
 import { type Continuity, continuityOf, layoutOnlyGrew } from './continuity.js';
 import { LogPass } from './log-pass.js';
 
@@ -36,7 +36,7 @@ type Context = ReadContext & {
   changes?: Omit<TableRead, keyof ReadContext> & { span: LogSpan };
   whole?: true;
   /** Set until `fixInstant` has run. `from` is null in a first run. */
-  pending?: { followed: FollowedTable; from: string | null; layout: string[][]; readsAll: boolean };
+  pending?: { captured: CapturedTable; from: string | null; layout: string[][]; readsAll: boolean };
 };
 
 const ALTERED = 'the table was truncated, rewritten or altered';
@@ -62,28 +62,28 @@ export class LogSource extends SqlSource {
   override async check(request: CheckRequest): Promise<void> {
     if (request.changes !== 'cdc') return super.check(request);
     await super.check({ ...request, changes: undefined });
-    await this.log.check(await this.followed(request));
+    await this.log.check(await this.captured(request));
   }
 
   override async prepare(request: ReadRequest): Promise<PreparedRead> {
     if (request.changes !== 'cdc') return super.prepare(request);
     const { log } = this;
-    const followed = await this.followed(request);
+    const captured = await this.captured(request);
     const from = request.from?.watermark ?? null;
-    await log.check(followed);
+    await log.check(captured);
     const before = request.from?.detail as Continuity | undefined;
-    const rewound = from !== null && !(await this.goesOn(followed, from, before?.history));
-    const setUp = (from === null && (await log.setUpStatements?.(followed))) || [];
-    if (from === null && !request.peeks) await this.beginFollowing(request.selection, followed);
-    const facts = await log.layout(followed);
+    const rewound = from !== null && !(await this.logContinues(captured, from, before?.history));
+    const setUp = (from === null && (await log.setUpStatements?.(captured))) || [];
+    if (from === null && !request.peeks) await this.beginCapture(request.selection, captured);
+    const facts = await log.layout(captured);
     const whole = from !== null && (rewound || !layoutOnlyGrew(before, facts));
     // This position is only for display. `fixInstant` chooses the one that the run stores.
     const to = await log.end();
 
-    const readsAll = whole || (from === null && followed.feed.snapshot !== 'never');
+    const readsAll = whole || (from === null && captured.feed.snapshot !== 'never');
     const span = { from: from ?? to, to, end: to };
-    const read = readsAll ? await this.prepareAll(request, whole) : await this.prepareChanges(request, followed, span);
-    const pending = { followed, from, layout: facts, readsAll };
+    const read = readsAll ? await this.prepareAll(request, whole) : await this.prepareChanges(request, captured, span);
+    const pending = { captured, from, layout: facts, readsAll };
     const [first, ...others] = read.statements;
     return {
       ...read,
@@ -92,7 +92,7 @@ export class LogSource extends SqlSource {
       ...(!request.peeks && {
         context: asJson({ ...(read.context as ReadContext), pending } satisfies Context),
         log: readsAll ? 'position' : 'changes',
-        receipt: log.acknowledge && asJson({ followed, position: from ?? to } satisfies Receipt),
+        receipt: log.acknowledge && asJson({ captured, position: from ?? to } satisfies Receipt),
       }),
       warnings: [...(whole ? [`${rewound ? REWOUND : ALTERED}, so the whole table is read`] : []), ...read.warnings],
     };
@@ -106,14 +106,14 @@ export class LogSource extends SqlSource {
     const { log } = this;
     const tables = reads.flatMap((read) => contextOf(read).pending ?? []);
     if (tables.length === 0) return super.fixInstant(reads, shares);
-    const loaded = tables.flatMap(({ followed, from, readsAll }) =>
-      from === null || readsAll ? [] : { followed, position: from },
+    const loaded = tables.flatMap(({ captured, from, readsAll }) =>
+      from === null || readsAll ? [] : { captured, position: from },
     );
     // The last run may have died between its commit and its acknowledgement. An error is ignored
     // here, since it will recur when this run acknowledges.
     await log.acknowledge?.(loaded).catch(() => undefined);
     const to = await log.settledPosition(
-      tables.map(({ followed }) => followed),
+      tables.map(({ captured }) => captured),
       loaded.length < tables.length,
     );
     const history = await log.history(to);
@@ -122,11 +122,11 @@ export class LogSource extends SqlSource {
     return fixed.map((read, index) => {
       const { pending, changes, ...context } = contextOf(read);
       if (!pending) return read;
-      const { followed, from, layout } = pending;
+      const { captured, from, layout } = pending;
       return {
         context: asJson({ ...context, changes: changes && { ...changes, span: { from: from ?? to, to, end } } }),
         position: { kind: 'log', watermark: to, detail: continuityOf(layout, history) },
-        receipt: reads[index]?.receipt && asJson({ followed, position: to } satisfies Receipt),
+        receipt: reads[index]?.receipt && asJson({ captured, position: to } satisfies Receipt),
       };
     });
   }
@@ -148,8 +148,8 @@ export class LogSource extends SqlSource {
     const end = snapshot === null ? await this.log.end() : span.end;
     for (const from of new Set(changing.map((table) => table.span.from))) {
       const tables = changing.filter((table) => table.span.from === from);
-      const followed = tables.map((table) => table.followed);
-      const pass = new LogPass(() => (from === end ? [] : this.log.touchedKeys(followed, { ...span, from, end })));
+      const captured = tables.map((table) => table.captured);
+      const pass = new LogPass(() => (from === end ? [] : this.log.touchedKeys(captured, { ...span, from, end })));
       this.passes.push(pass);
       for (const [index, { read }] of tables.entries()) this.keysOf.set(read, pass.keysOf(index));
     }
@@ -161,7 +161,7 @@ export class LogSource extends SqlSource {
     if (!changes) {
       yield* super.read(read, partition);
       if (whole && partition.slice === read.partitions[0]?.slice)
-        yield* this.copyOut(read, [wholeTableMark(expressions)]);
+        yield* this.copyOut(read, [wholeTableMarker(expressions)]);
       return;
     }
     if (!this.keysOf.has(read)) await this.readTogether([read]);
@@ -208,12 +208,12 @@ export class LogSource extends SqlSource {
     const { expressions, from } = table;
     let batch = 0;
     for await (const keys of touched) {
-      if (keys === 'all') yield* [presentRows(expressions, from, ++batch), wholeTableMark(expressions)];
+      if (keys === 'all') yield* [presentRows(expressions, from, ++batch), wholeTableMarker(expressions)];
       else yield* rowsOfKeys(this.session.dialect, this.log, table, keys, ++batch);
     }
   }
 
-  private async followed({ selection, feed, key = [] }: CheckRequest): Promise<FollowedTable> {
+  private async captured({ selection, feed, key = [] }: CheckRequest): Promise<CapturedTable> {
     const { table, columns, ownRowsOnly } = await this.relationOf(selection);
     if (!table || !feed) throw new MillraceError('invalid_config', 'cdc needs a table');
     if (key.length === 0) {
@@ -231,18 +231,18 @@ export class LogSource extends SqlSource {
   }
 
   /** Whether the log has every change since the position. Fails if the source no longer holds that position at all. */
-  private async goesOn(followed: FollowedTable, from: string, history: string | undefined): Promise<boolean> {
-    const cause = await this.log.whyLost(followed, from);
+  private async logContinues(captured: CapturedTable, from: string, history: string | undefined): Promise<boolean> {
+    const cause = await this.log.whyLost(captured, from);
     if (cause !== undefined) throw positionLost(from, cause);
-    return history === undefined || this.log.continues(followed, from, history);
+    return history === undefined || this.log.continues(captured, from, history);
   }
 
-  private async beginFollowing(selection: SourceSelection, followed: FollowedTable): Promise<void> {
-    if (!this.log.follow) return;
+  private async beginCapture(selection: SourceSelection, captured: CapturedTable): Promise<void> {
+    if (!this.log.startCapture) return;
     // Starting the capture waits for other transactions, which may be waiting for this one's lock
     // on the table.
     await this.session.execute('COMMIT');
-    await this.log.follow(followed);
+    await this.log.startCapture(captured);
     const [before, now] = [await this.relationOf(selection), await describeRelation(this.session, selection)];
     if (!isDeepStrictEqual(before.columns, now.columns))
       throw new MillraceError('conflict', 'the table changed during the plan');
@@ -264,14 +264,14 @@ export class LogSource extends SqlSource {
     };
   }
 
-  private async prepareChanges(request: ReadRequest, followed: FollowedTable, span: LogSpan): Promise<PreparedRead> {
+  private async prepareChanges(request: ReadRequest, captured: CapturedTable, span: LogSpan): Promise<PreparedRead> {
     const { session, log } = this;
     const source = await this.relationOf(request.selection);
     const selected = await this.select(source, request);
     const sourceIsEmpty = await this.isFoundEmpty(source, request);
     const rows = { expressions: selected.map(({ expression }) => expression), from: source.relation.from() };
     const { filter, visibleRowsOnly = false } = request.selection;
-    const changes = { followed, tableColumns: source.columns, filtered: filter !== undefined || visibleRowsOnly, span };
+    const changes = { captured, tableColumns: source.columns, filtered: filter !== undefined || visibleRowsOnly, span };
     const lookUps = rowsOfKeys(session.dialect, log, { ...changes, ...rows }, { keys: '[]', vacated: '[]' }, 1).map(
       selectOf,
     );
@@ -283,7 +283,7 @@ export class LogSource extends SqlSource {
       snapshot: await this.snapshotFor(request, from, 1),
       partitions: [{ label: `changes since ${span.from}`, slice: null }],
       statements: [
-        `${log.explain(followed, span)};\n-- with each batch of keys in place of []\n${lookUps.join(';\n')}`,
+        `${log.explain(captured, span)};\n-- with each batch of keys in place of []\n${lookUps.join(';\n')}`,
       ],
       // A key may be in two batches.
       consistent: false,

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { z } from 'zod';
 import { codeOf, HIDDEN, messageOf, MillraceError, scrubSecrets } from '#model';
-import { faultOfRefusal, readReply, type Refusal, type RefusalReader, retryAfterMs } from './replies.js';
+import { errorOfRefusal, readReply, type Refusal, type RefusalReader, retryAfterMs } from './replies.js';
 
 /** The base URL of requests, and their Authorization header. */
 export interface Access {
@@ -34,7 +34,7 @@ export interface WebRequest {
    * refused it.
    */
   once?: true;
-  patienceMs?: number;
+  timeoutMs?: number;
   /**
    * Replaces the session's signal, so that a cleanup request can be sent after the session was
    * aborted.
@@ -52,7 +52,7 @@ const MOST_TRIES = 6;
 const FIRST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 300_000;
 /** Salesforce and Mailchimp time a request out after two minutes, so this waits a little longer. */
-const PATIENCE_MS = 130_000;
+const TIMEOUT_MS = 130_000;
 const SHOWN_LENGTH = 600;
 /**
  * The error codes of an established connection that broke, which is retried. A failure to connect
@@ -126,9 +126,9 @@ export class HttpClient {
           continue;
         }
         pause = retryAfterMs(headers) ?? pause;
-        const fault = this.faultOf(status, text, pause);
+        const failure = this.errorOf(status, text, pause);
         const mayRepeat = status < 500 || !(request.once ?? this.service.countsServerErrors);
-        if (fault.remedy !== 'retry' || !mayRepeat || tries >= MOST_TRIES) throw fault;
+        if (failure.remedy !== 'retry' || !mayRepeat || tries >= MOST_TRIES) throw failure;
       } catch (error) {
         if (!(error instanceof BrokenConnection) || request.once || tries >= MOST_TRIES) throw error;
       }
@@ -137,7 +137,7 @@ export class HttpClient {
   }
 
   private async send(request: WebRequest, access: Access, signal?: AbortSignal): Promise<Reply & { status: number }> {
-    const { method, json, patienceMs = PATIENCE_MS } = request;
+    const { method, json, timeoutMs = TIMEOUT_MS } = request;
     const { authorization } = access;
     if (authorization) this.tokens.add(authorization.replace(/^\w+ /, '').trim());
     const url = urlOf(access.base, request);
@@ -145,23 +145,26 @@ export class HttpClient {
     const stop = (): void => exchange.abort(signal?.reason);
     // The timeout runs only while waiting for the service, and not while a slow reader delays the
     // reply.
-    const patiently = async <T>(step: () => Promise<T>): Promise<T> => {
+    const withTimeout = async <T>(step: () => Promise<T>): Promise<T> => {
       signal?.throwIfAborted();
       signal?.addEventListener('abort', stop);
-      const timer = setTimeout(() => exchange.abort(new Error(`no reply for ${patienceMs / 1000} s`)), patienceMs);
+      const timer = setTimeout(() => exchange.abort(new Error(`no reply for ${timeoutMs / 1000} s`)), timeoutMs);
       try {
         return await step();
       } catch (error) {
         signal?.throwIfAborted();
         const cause = error instanceof Error && error.cause ? error.cause : error;
-        const Fault = BROKEN.has(codeOf(cause)) ? BrokenConnection : MillraceError;
-        throw new Fault('connection_failed', `${this.service.name} at ${url.host}: ${this.shown(messageOf(cause))}`);
+        const ErrorClass = BROKEN.has(codeOf(cause)) ? BrokenConnection : MillraceError;
+        throw new ErrorClass(
+          'connection_failed',
+          `${this.service.name} at ${url.host}: ${this.shown(messageOf(cause))}`,
+        );
       } finally {
         clearTimeout(timer);
         signal?.removeEventListener('abort', stop);
       }
     };
-    const response = await patiently(() =>
+    const response = await withTimeout(() =>
       fetch(url, {
         method,
         redirect: 'manual',
@@ -180,7 +183,7 @@ export class HttpClient {
       if (!reader) return;
       try {
         for (;;) {
-          const { done, value } = await patiently(() => reader.read());
+          const { done, value } = await withTimeout(() => reader.read());
           if (done) return;
           yield value;
         }
@@ -191,12 +194,15 @@ export class HttpClient {
     return { status: response.status, headers: response.headers, body: body() };
   }
 
-  private faultOf(status: number, text: string, pause: number): MillraceError {
+  private errorOf(status: number, text: string, pause: number): MillraceError {
     const { name, readRefusal } = this.service;
     const read: Refusal = readRefusal(status, jsonOrNothing(text));
-    const fault = faultOfRefusal(name, status, { ...read, reason: read.reason && this.shown(read.reason) });
-    if (fault.remedy !== 'retry' || pause <= LONGEST_PAUSE_MS) return fault;
-    return new MillraceError('quota_exceeded', `${fault.message}; it asks for a wait of ${Math.ceil(pause / 1000)} s`);
+    const failure = errorOfRefusal(name, status, { ...read, reason: read.reason && this.shown(read.reason) });
+    if (failure.remedy !== 'retry' || pause <= LONGEST_PAUSE_MS) return failure;
+    return new MillraceError(
+      'quota_exceeded',
+      `${failure.message}; it asks for a wait of ${Math.ceil(pause / 1000)} s`,
+    );
   }
 
   /**

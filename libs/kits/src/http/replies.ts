@@ -25,7 +25,7 @@ const CODES: Record<number, ErrorCode> = {
   501: 'service_error',
 };
 
-export function faultOfRefusal(service: string, status: number, { reason, code }: Refusal): MillraceError {
+export function errorOfRefusal(service: string, status: number, { reason, code }: Refusal): MillraceError {
   if (status < 400) {
     const remedy = 'which is never followed; set "endpoint" to where the service is';
     return new MillraceError('invalid_config', `${service} answered ${status}, a redirect, ${remedy}`);

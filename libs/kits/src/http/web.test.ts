@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { HttpClient } from './http-client.js';
 import { instantAt, instantOf, millisecondsAt } from './instants.js';
 import { retryAfterMs } from './replies.js';
-import { withoutExponent } from './spell-value.js';
+import { withoutExponent } from './value-to-text.js';
 
 test('a number keeps its value when its exponent is written out', () => {
   fc.assert(
@@ -53,7 +53,7 @@ test('a reply that stalls is a passing fault, and a token in an error is hidden'
     { name: 'It', access: () => Promise.resolve(access), readRefusal: (_, json) => ({ reason: String(json) }) },
     ['key'],
   );
-  await expect(client.bytes({ path: '/stall', patienceMs: 50 })).rejects.toMatchObject({
+  await expect(client.bytes({ path: '/stall', timeoutMs: 50 })).rejects.toMatchObject({
     remedy: 'retry',
     message: expect.stringContaining('no reply for 0.05 s'),
   });

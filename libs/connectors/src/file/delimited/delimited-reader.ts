@@ -22,7 +22,7 @@ import { NullRows } from './null-rows.js';
 import { rowChecker } from './row-check.js';
 
 /** The rows of all files that have the same header and the same delimiter. */
-interface Pile {
+interface FileSet {
   layout: Layout;
   rows: RowFile;
   names: string[];
@@ -33,7 +33,7 @@ interface Pile {
 
 export class DelimitedReader implements FormatReader {
   readonly caseSensitive = false;
-  private readonly piles = new Map<string, Pile>();
+  private readonly fileSets = new Map<string, FileSet>();
 
   constructor(private readonly workspace: Workspace) {}
 
@@ -42,9 +42,9 @@ export class DelimitedReader implements FormatReader {
     try {
       const found = findLayout(await text.peek(HEAD_LENGTH), this.workspace.settings);
       if (!found) return { names: [], rows: 0, warnings: [] };
-      const pile = await this.pileFor(found);
-      const outline = { names: pile.names, rows: 0, warnings: [...found.warnings, ...pile.warnings] };
-      await pile.rows.append(number, this.checkedRows(bytes, text, found, outline));
+      const fileSet = await this.fileSetFor(found);
+      const outline = { names: fileSet.names, rows: 0, warnings: [...found.warnings, ...fileSet.warnings] };
+      await fileSet.rows.append(number, this.checkedRows(bytes, text, found, outline));
       return outline;
     } finally {
       await text.close();
@@ -53,15 +53,15 @@ export class DelimitedReader implements FormatReader {
 
   async typesOf(names: string[], leftOut: number[], hints: TypingHints): Promise<Typing> {
     const { session, settings } = this.workspace;
-    const piles = [...this.piles.values()];
+    const fileSets = [...this.fileSets.values()];
     const fields = names.map((name) => ({ name }));
-    const delimiters = piles.map(({ layout }) => layout.delimiter);
+    const delimiters = fileSets.map(({ layout }) => layout.delimiter);
     const texts = names.map((name, index) => ({ name, sql: fieldName(index) }));
     const table = { relation: this.relation(fields, leftOut), columns: texts, delimiters };
     const { columns, warnings } = await inferTypes(session, table, settings, hints);
     // Columns with no name and no values are dropped: a spreadsheet also saves the empty columns
     // around a table.
-    const unnamed = new Set(piles.flatMap((pile) => pile.unnamed));
+    const unnamed = new Set(fileSets.flatMap((fileSet) => fileSet.unnamed));
     const kept = columns.filter(({ name, sql }) => !(unnamed.has(name) && sql === NO_VALUES_SQL));
     const madeUp = kept.find(({ name }) => unnamed.has(name));
     if (madeUp) {
@@ -72,7 +72,7 @@ export class DelimitedReader implements FormatReader {
 
   relation(fields: Field[], leftOut: number[]): string {
     const { session, settings } = this.workspace;
-    const parts = [...this.piles.values()].map(({ layout, rows, names }) => ({
+    const parts = [...this.fileSets.values()].map(({ layout, rows, names }) => ({
       names,
       from: rows.relation(session.dialect, layout.width, settings),
       valueOf: (index: number) => (layout.rowEnd === undefined ? fieldName(index) : withLineEnds(fieldName(index))),
@@ -80,12 +80,12 @@ export class DelimitedReader implements FormatReader {
     return unionByName(parts, fields, leftOut);
   }
 
-  private async pileFor({ layout, header }: FoundLayout): Promise<Pile> {
+  private async fileSetFor({ layout, header }: FoundLayout): Promise<FileSet> {
     const { session, folder } = this.workspace;
     const key = JSON.stringify([layout.delimiter, layout.width, header?.text]);
-    const known = this.piles.get(key);
+    const known = this.fileSets.get(key);
     if (known) return known;
-    const path = join(folder, `rows${this.piles.size}`);
+    const path = join(folder, `rows${this.fileSets.size}`);
     let written = Array<string | null>(layout.width).fill(null);
     if (header) {
       const problem = rowChecker(layout)(header);
@@ -98,9 +98,9 @@ export class DelimitedReader implements FormatReader {
     }
     const { names, warnings } = nameColumns(written);
     const unnamed = names.filter((_, index) => header && !written[index]?.trim());
-    const pile = { layout, rows: new RowFile(path, layout), names, unnamed, warnings };
-    this.piles.set(key, pile);
-    return pile;
+    const fileSet = { layout, rows: new RowFile(path, layout), names, unnamed, warnings };
+    this.fileSets.set(key, fileSet);
+    return fileSet;
   }
 
   private async *checkedRows(

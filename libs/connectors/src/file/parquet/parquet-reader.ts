@@ -23,7 +23,7 @@ const IN_MICROSECONDS: Record<string, string> = {
 };
 
 /** Files with the same columns. Each is in the scratch folder under its number, since DuckDB takes a path as a glob. */
-interface Pile {
+interface FileSet {
   columns: Column[];
   files: number[];
 }
@@ -33,7 +33,7 @@ interface Pile {
  */
 export class ParquetReader implements FormatReader {
   readonly caseSensitive = false;
-  private readonly piles = new Map<string, Pile>();
+  private readonly fileSets = new Map<string, FileSet>();
 
   constructor(private readonly workspace: Workspace) {}
 
@@ -47,7 +47,7 @@ export class ParquetReader implements FormatReader {
       throw new MillraceError('bad_file', `is not a whole Parquet file (${message.replaceAll(path, bytes.file.path)})`);
     });
     const key = JSON.stringify(columns);
-    if (!this.piles.get(key)?.files.push(number)) this.piles.set(key, { columns, files: [number] });
+    if (!this.fileSets.get(key)?.files.push(number)) this.fileSets.set(key, { columns, files: [number] });
     return { names: columns.map(({ name }) => name), rows, warnings: [] };
   }
 
@@ -56,9 +56,9 @@ export class ParquetReader implements FormatReader {
     const typing: Typing = { fields: [], columns: [], warnings: [] };
     for (const [at, name] of names.entries()) {
       const found = new Set<string>();
-      for (const pile of this.keptPiles(leftOut)) {
-        const index = pile.columns.findIndex((column) => column.name.toLowerCase() === name.toLowerCase());
-        if (index >= 0) found.add(await this.plainestType(pile, index, normalizeDateTime));
+      for (const fileSet of this.keptFileSets(leftOut)) {
+        const index = fileSet.columns.findIndex((column) => column.name.toLowerCase() === name.toLowerCase());
+        if (index >= 0) found.add(await this.plainestType(fileSet, index, normalizeDateTime));
       }
       const common = [...found].map((type) => dialect.columnType(type)).reduce(widen);
       const form = found.size === 1 ? [...found].join() : dialect.storedAs(addedColumn(name, common)).native.name;
@@ -75,12 +75,12 @@ export class ParquetReader implements FormatReader {
 
   relation(fields: Field[], leftOut: number[]): string {
     const { dialect } = this.workspace.session;
-    const parts = this.keptPiles(leftOut).map((pile) => ({
-      names: pile.columns.map(({ name }) => name),
-      from: this.rowsOf(pile),
+    const parts = this.keptFileSets(leftOut).map((fileSet) => ({
+      names: fileSet.columns.map(({ name }) => name),
+      from: this.rowsOf(fileSet),
       absent: 'NULL',
       valueOf: (index: number, { form }: Field): string => {
-        const column = itemAt(pile.columns, index);
+        const column = itemAt(fileSet.columns, index);
         if (NESTED.test(column.native.name)) return `CAST(to_json(${fieldName(index)}) AS ${form})`;
         return form === dialect.textType
           ? dialect.spell(fieldName(index), column)
@@ -112,14 +112,14 @@ export class ParquetReader implements FormatReader {
    * Chooses the type that a column is read as. pandas writes nanosecond timestamps by default,
    * which few targets support, so nanoseconds are kept only if some value uses them.
    */
-  private async plainestType(pile: Pile, index: number, toUtc = false): Promise<string> {
+  private async plainestType(fileSet: FileSet, index: number, toUtc = false): Promise<string> {
     const { session } = this.workspace;
-    let type = itemAt(pile.columns, index).native.name;
+    let type = itemAt(fileSet.columns, index).native.name;
     if (NESTED.test(type)) return 'JSON';
     const coarser = IN_MICROSECONDS[type];
     if (coarser) {
       const finer = `regexp_matches(${session.dialect.text(fieldName(index))}, '[.][0-9]{7}')`;
-      if ((await session.query(`SELECT 1 FROM ${this.rowsOf(pile)} WHERE ${finer} LIMIT 1`)).length > 0) {
+      if ((await session.query(`SELECT 1 FROM ${this.rowsOf(fileSet)} WHERE ${finer} LIMIT 1`)).length > 0) {
         return toUtc && type === 'TIMESTAMP_NS' ? 'TIMESTAMPTZ_NS' : type;
       }
       type = coarser;
@@ -128,7 +128,7 @@ export class ParquetReader implements FormatReader {
     return inUtc ? 'TIMESTAMP WITH TIME ZONE' : type;
   }
 
-  private rowsOf({ columns, files }: Pile): string {
+  private rowsOf({ columns, files }: FileSet): string {
     const { dialect } = this.workspace.session;
     const paths = files.map((number) => dialect.literal(this.pathOf(number)));
     const fields = columns.map(({ name }, index) => `, ${dialect.identifier(name)} AS ${fieldName(index)}`);
@@ -139,10 +139,10 @@ export class ParquetReader implements FormatReader {
     return `(SELECT CAST(parse_filename(_millrace_path) AS BIGINT) AS _file, ${record} AS _record${fields.join('')} FROM ${rows})`;
   }
 
-  private keptPiles(leftOut: number[]): Pile[] {
-    const kept = [...this.piles.values()].map((pile) => ({
-      ...pile,
-      files: pile.files.filter((file) => !leftOut.includes(file)),
+  private keptFileSets(leftOut: number[]): FileSet[] {
+    const kept = [...this.fileSets.values()].map((fileSet) => ({
+      ...fileSet,
+      files: fileSet.files.filter((file) => !leftOut.includes(file)),
     }));
     return kept.filter(({ files }) => files.length > 0);
   }

@@ -127,7 +127,7 @@ class Examination {
     const read: ReadFile[] = [];
     const tracked = this.loaded !== undefined;
     let number = 0;
-    for (const bytes of FileBytes.inTurn(this.store, files, tracked)) {
+    for (const bytes of FileBytes.withPrefetch(this.store, files, tracked)) {
       const { file } = bytes;
       number++;
       try {
@@ -197,7 +197,7 @@ class Examination {
     const typing = await reader.typesOf([...byKey.values()], this.leftOut, {
       normalizeDateTime,
       keepsText: (name) => texts.has(name.toLowerCase()),
-      spellingOf: (name) => before(name)?.spelling,
+      earlierFormatOf: (name) => before(name)?.spelling,
     });
     const found =
       typing.columns.length > 0 ? typing.columns : earlier.map((column) => ({ ...column, sql: NO_VALUES_SQL }));

@@ -22,7 +22,7 @@ export class FileBytes {
   ) {}
 
   /** Yields the files in order and fetches small ones ahead, so that their round trips overlap. */
-  static *inTurn(store: FileStore, files: TableFile[], hashed: boolean): Generator<FileBytes> {
+  static *withPrefetch(store: FileStore, files: TableFile[], hashed: boolean): Generator<FileBytes> {
     const ahead: FileBytes[] = [];
     for (const file of files) {
       const bytes = new FileBytes(store, file, hashed);

@@ -107,11 +107,11 @@ export class FileView {
 
   /** Replaces the path of a scratch file in DuckDB's error with the path of the user's file. */
   explain(error: unknown): MillraceError {
-    const fault = MillraceError.from(error);
-    const [before = '', after] = fault.message.split(join(this.scratch.path, '/'));
-    if (after === undefined) return fault;
+    const failure = MillraceError.from(error);
+    const [before = '', after] = failure.message.split(join(this.scratch.path, '/'));
+    if (after === undefined) return failure;
     return new MillraceError(
-      fault.code,
+      failure.code,
       before + after.replace(/^\d+/, (number) => this.files[Number(number) - 1]?.path ?? ''),
     );
   }

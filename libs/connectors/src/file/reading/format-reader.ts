@@ -42,7 +42,7 @@ export interface TypingHints extends Partial<Pick<SourceUse, 'normalizeDateTime'
   /** Whether a field is to stay text, as it is written. */
   keepsText(name: string): boolean;
   /** The date format or decimal mark that an earlier run found for the field. */
-  spellingOf(name: string): string | undefined;
+  earlierFormatOf(name: string): string | undefined;
 }
 
 export interface Typing {

@@ -33,7 +33,7 @@ export async function* readFiles(
   const layout = lineEnd ? { delimiter: ',', skipRows: 0 } : {};
   const view = await FileView.open({ ...settings, ...layout }, setsAside, signal);
   try {
-    for (const bytes of FileBytes.inTurn(store, files, false)) await view.add(bytes);
+    for (const bytes of FileBytes.withPrefetch(store, files, false)) await view.add(bytes);
     await view.create(shape);
     yield* view.source.read({ ...read, context: rows }, { label, slice });
     const masked = read.columns.some(({ mask }) => mask);

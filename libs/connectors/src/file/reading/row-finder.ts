@@ -45,7 +45,7 @@ export function quotedFieldPattern({ delimiter, quote, escape, rowEnd }: Punctua
  * misreads mixed line ends, joins `"a" "b"` into one value, and counts rows instead of lines.
  */
 export class RowFinder {
-  private readonly marks: RegExp;
+  private readonly tokens: RegExp;
   private readonly blank: RegExp;
   private pending = '';
   private line = 1;
@@ -58,7 +58,7 @@ export class RowFinder {
     const { delimiter, rowEnd } = punctuation;
     // Files with a custom row delimiter often have a line break after it too.
     const end = rowEnd === undefined ? '\\r\\n?|\\n' : `${literalPattern(rowEnd)}(?:\\r?\\n)?`;
-    this.marks = new RegExp(`${end}|${quotedFieldPattern(punctuation)}`, 'g');
+    this.tokens = new RegExp(`${end}|${quotedFieldPattern(punctuation)}`, 'g');
     // DOS programs end a file with Ctrl-Z.
     this.blank = new RegExp(`^[\\s\\x1a${literalPattern(delimiter).replaceAll('-', '\\-')}]*$`);
   }
@@ -88,26 +88,26 @@ export class RowFinder {
   }
 
   private find(text: string, isLast: boolean): TextRow[] {
-    const { marks, punctuation } = this;
+    const { tokens, punctuation } = this;
     const rows: TextRow[] = [];
     let start = 0;
     let badQuote = false;
-    marks.lastIndex = 0;
-    for (let mark = marks.exec(text); mark; mark = marks.exec(text)) {
+    tokens.lastIndex = 0;
+    for (let token = tokens.exec(text); token; token = tokens.exec(text)) {
       const skipped = this.line < this.firstLine;
-      if (mark[0][0] !== punctuation.quote) {
+      if (token[0][0] !== punctuation.quote) {
         // The next piece may begin with the rest of a line end.
-        if (!isLast && marks.lastIndex >= text.length - 1 && text.at(-1) !== '\n') break;
+        if (!isLast && tokens.lastIndex >= text.length - 1 && text.at(-1) !== '\n') break;
         if (skipped) this.line++;
-        else rows.push(this.nextRow(text.slice(start, mark.index), badQuote));
-        start = marks.lastIndex;
+        else rows.push(this.nextRow(text.slice(start, token.index), badQuote));
+        start = tokens.lastIndex;
         badQuote = false;
-      } else if (skipped || mark[2] === undefined) {
+      } else if (skipped || token[2] === undefined) {
         // The field's closing quote, or what follows it, may be in the next piece.
-        const undecided = mark[1] === undefined || /^ *.{0,8}$/s.test(text.slice(marks.lastIndex));
+        const undecided = token[1] === undefined || /^ *.{0,8}$/s.test(text.slice(tokens.lastIndex));
         if (!skipped && !isLast && undecided && text.length - start <= MAX_ROW_LENGTH) break;
         badQuote = true;
-        marks.lastIndex = mark.index + 1;
+        tokens.lastIndex = token.index + 1;
       }
     }
     this.pending = text.slice(start);

@@ -9,13 +9,13 @@ export const JSON_LINES: RecordFormat = {
   hasOwnNull: true,
   async *records(text, { settings }) {
     const finder = new RowFinder({ delimiter: '\t', quote: '', escape: '' }, (settings.skipRows ?? 0) + 1);
-    for await (const lines of finder.rowsOf(text)) yield lines.map(recordOrFault);
+    for await (const lines of finder.rowsOf(text)) yield lines.map(recordOrBadLine);
   },
 };
 
 class Problem extends Error {}
 
-function recordOrFault({ line, text }: TextRow): FileRecord | BadLine {
+function recordOrBadLine({ line, text }: TextRow): FileRecord | BadLine {
   try {
     return recordOf(text);
   } catch (error) {

@@ -34,11 +34,11 @@ export class XmlElements {
   constructor(wanted?: string) {
     const { parser, open, outside } = this;
     parser.on('error', ({ message }) => {
-      throw this.fault(`is not well-formed XML: ${message.replace(/^\d+:\d+: |\.$/g, '')}`);
+      throw this.errorAtLine(`is not well-formed XML: ${message.replace(/^\d+:\d+: |\.$/g, '')}`);
     });
     parser.on('opentag', ({ name, attributes }) => {
       if (open.length + outside.length === MAX_NESTING)
-        throw this.fault(`is nested deeper than the limit of ${MAX_NESTING}`);
+        throw this.errorAtLine(`is nested deeper than the limit of ${MAX_NESTING}`);
       const element = elementOf(name, attributes);
       if (open.length === 0) this.since = parser.position;
       if (open.length === 0 && wanted !== undefined && element.name !== wanted) return void outside.push(element.name);
@@ -62,11 +62,11 @@ export class XmlElements {
   /** The elements that this piece completes. Null ends the document. */
   push(piece: string | null): XmlElement[] {
     this.parser.write(piece);
-    if (this.parser.position - this.since > MAX_ROW_LENGTH) throw this.fault(`has an element that ${TOO_LONG}`);
+    if (this.parser.position - this.since > MAX_ROW_LENGTH) throw this.errorAtLine(`has an element that ${TOO_LONG}`);
     return this.done.splice(0);
   }
 
-  private fault(problem: string): MillraceError {
+  private errorAtLine(problem: string): MillraceError {
     return new MillraceError('bad_file', `line ${this.parser.line} ${problem}`);
   }
 }

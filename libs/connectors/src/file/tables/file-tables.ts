@@ -76,7 +76,7 @@ export class FileTables {
       const hint = name === undefined ? suggestion(stem, names) : '';
       throw new MillraceError('not_found', `table "${wanted}" does not exist: ${missing}${hint}`);
     }
-    return { name, files: this.withoutTwins(name, files) };
+    return { name, files: this.withoutDuplicates(name, files) };
   }
 
   /** Each file that a run would look at, with its table if it has one. */
@@ -138,7 +138,7 @@ export class FileTables {
    * Sorts the files, and refuses duplicates such as a.csv beside a.CSV or a.csv.gz, which would
    * load rows twice.
    */
-  private withoutTwins(table: string, files: TableFile[]): TableFile[] {
+  private withoutDuplicates(table: string, files: TableFile[]): TableFile[] {
     const stemOf = ({ name }: TableFile): string => name.slice(0, name.length - this.suffix.length);
     const sorted = files.toSorted((a, b) => (stemOf(a) < stemOf(b) ? -1 : 1));
     for (const [index, file] of sorted.entries()) {

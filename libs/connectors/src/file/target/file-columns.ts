@@ -31,6 +31,6 @@ export function titleOf({ name, title = name }: FileColumn): string {
  * The error for a value that cannot be written. `why` continues the sentence, as in "is longer than
  * its width".
  */
-export function misfit({ name }: FileColumn, value: string | null, why: string): MillraceError {
+export function unwritableValue({ name }: FileColumn, value: string | null, why: string): MillraceError {
   return new MillraceError('bad_value', `column "${name}": the value ${showValue(value)} ${why}`);
 }

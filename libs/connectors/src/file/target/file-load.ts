@@ -6,7 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { type Chunk, EMPTY_STATE, type FileSettings, type LoadPlan, MillraceError, NO_ROWS, type Plan } from '#model';
 import { makeScratchFolder } from '#staging';
-import type { Outlet } from '#kits/files/stores/outlet';
+import type { FileDestination } from '#kits/files/stores/file-destination';
 import { columnsAfter, type FilledColumn } from './file-columns.js';
 import { writerFor } from './formats/writer-for.js';
 import {
@@ -70,12 +70,12 @@ export class FileLoad {
   }
 
   /** Throws the errors that would stop the commit, before any row is read. */
-  async check(outlet: Outlet, manifest: Manifest): Promise<void> {
-    writerFor((await this.find(outlet, manifest, '')).columns, this.settings);
+  async check(destination: FileDestination, manifest: Manifest): Promise<void> {
+    writerFor((await this.find(destination, manifest, '')).columns, this.settings);
   }
 
   async draft(
-    outlet: Outlet,
+    destination: FileDestination,
     drafts: string,
     latest: Manifest,
     plan: Plan,
@@ -86,7 +86,7 @@ export class FileLoad {
     if (chunks.length === 0 && load.failIfEmpty) {
       throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
     }
-    const { hasFile, parts, isNew, columns } = await this.find(outlet, latest, plan.instant);
+    const { hasFile, parts, isNew, columns } = await this.find(destination, latest, plan.instant);
     const rows = new NewRows(chunks, load, stateIn(latest, mapping)?.marks ?? {});
     const writer = writerFor(columns, this.settings);
     const isFresh = isNew || this.empties;
@@ -97,7 +97,7 @@ export class FileLoad {
     }
     const upload = async (local: string, path: string): Promise<void> => {
       const draft = `${drafts}/${newDraftName(plan, load)}`;
-      await outlet.draft(local, draft, path);
+      await destination.draft(local, draft, path);
       publications.push({ draft, path });
     };
 
@@ -105,7 +105,7 @@ export class FileLoad {
     try {
       const [path, earlier, schema] = [join(scratch.path, 'new'), join(scratch.path, 'old'), join(scratch.path, 'xsd')];
       const extend = hasFile && !this.empties && chunks.length > 0;
-      if (extend) await outlet.download(table.file, earlier);
+      if (extend) await destination.download(table.file, earlier);
       const warned = await writer.write({
         rows,
         path,
@@ -153,9 +153,9 @@ export class FileLoad {
     return this.addsPart ? this.table.partOf(plan) : this.table.file;
   }
 
-  private async find(outlet: Outlet, manifest: Manifest, instant: string): Promise<Found> {
+  private async find(destination: FileDestination, manifest: Manifest, instant: string): Promise<Found> {
     const { table, load } = this;
-    const [hasFile, parts] = [await outlet.has(table.file), await table.parts(outlet)];
+    const [hasFile, parts] = [await destination.has(table.file), await table.parts(destination)];
     // A table cannot have both a single file and parts, since a reader would see only the single
     // file.
     if (!this.empties && (this.addsPart ? hasFile : parts?.length)) {

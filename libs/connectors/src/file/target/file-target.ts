@@ -33,12 +33,12 @@ export class FileTarget extends ManifestStore implements Target {
   async inspect(name: TableName, runId?: string, file?: FileSettings): Promise<TargetInspection> {
     const settings = { ...this.config, ...file };
     const table = TableFiles.of(name, settings);
-    return this.withLog(table.file, async (log, outlet) => {
+    return this.withLog(table.file, async (log, destination) => {
       const manifest = await log.read();
       // The draft is checked before the file, since publishing may turn one into the other between
       // the checks.
       const pending = await log.isPending(manifest);
-      const exists = pending || (await outlet.has(table.file)) || (await table.parts(outlet)) !== null;
+      const exists = pending || (await destination.has(table.file)) || (await table.parts(destination)) !== null;
       return {
         table: { name: table.file },
         columns: exists ? manifest.columns : null,
@@ -57,7 +57,9 @@ export class FileTarget extends ManifestStore implements Target {
   prepare(commit: CommitPlan): Promise<void> {
     const load = onlyLoadOf(commit);
     const fileLoad = this.fileLoadOf(load);
-    return this.withLog(load.stateKey.table.name, async (log, outlet) => fileLoad.check(outlet, await log.settle()));
+    return this.withLog(load.stateKey.table.name, async (log, destination) =>
+      fileLoad.check(destination, await log.finishPending()),
+    );
   }
 
   /** Does nothing, since the commit reads the chunks directly from staging. */
@@ -67,12 +69,12 @@ export class FileTarget extends ManifestStore implements Target {
 
   commit(plan: Plan, commit: CommitPlan, _rowsByRead: number[], staged: StagedChunks): Promise<LoadResult[]> {
     const load = onlyLoadOf(commit);
-    return this.withLog(load.stateKey.table.name, async (log, outlet) => {
+    return this.withLog(load.stateKey.table.name, async (log, destination) => {
       const manifest = await log.update(async (latest) => {
         if (resultIn(latest, plan.runId)) return null;
         if ((stateIn(latest, load.stateKey.mapping)?.version ?? 0) !== load.expectedVersion) throw superseded(load);
         if (latest.closed.includes(plan.id)) throw new MillraceError('plan_outdated', 'this plan has been given up');
-        return this.fileLoadOf(load).draft(outlet, log.drafts, latest, plan, await staged(itemAt(load.inputs, 0)));
+        return this.fileLoadOf(load).draft(destination, log.drafts, latest, plan, await staged(itemAt(load.inputs, 0)));
       });
       return [resultIn(manifest, plan.runId) ?? []].flat();
     });

@@ -1,6 +1,6 @@
 import { type Chunk, itemAt, type LoadPlan } from '#model';
 import { bytesOf, type Fields, formatRow, parseRows } from '#staging';
-import { misfit } from './file-columns.js';
+import { unwritableValue } from './file-columns.js';
 import type { Marks } from '#kits/files/manifests/manifest';
 import { MarkTally } from '#kits/files/manifests/mark-tally';
 
@@ -64,7 +64,7 @@ export class NewRows implements AsyncIterable<Buffer> {
   private admit(fields: Fields): boolean {
     if (!this.tally.isNew(fields)) return false;
     const lacking = this.required.find(({ column }) => fields[column] === null);
-    if (lacking) throw misfit(lacking.target, null, 'is not allowed');
+    if (lacking) throw unwritableValue(lacking.target, null, 'is not allowed');
     return true;
   }
 }

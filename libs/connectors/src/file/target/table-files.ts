@@ -7,7 +7,7 @@ import {
   suffixOf,
   type TableName,
 } from '#model';
-import type { Outlet } from '#kits/files/stores/outlet';
+import type { FileDestination } from '#kits/files/stores/file-destination';
 
 /** Leaves room for a suffix within the 255 bytes that file systems allow. */
 const MAX_NAME_BYTES = 240;
@@ -30,14 +30,14 @@ export class TableFiles {
   static of(table: TableName, settings: FileSettings): TableFiles {
     const name = showTableName(table);
     const file = name + suffixOf(settings);
-    const faults: [found: boolean, fault: string][] = [
+    const problems: [found: boolean, problem: string][] = [
       [/[/\\\p{Cc}]/u.test(file), 'hold a slash or a control character'],
       [/^(\.|~\$|_millrace|$)/i.test(name), 'be empty, or begin with a dot, ~$ or _millrace'],
       [Buffer.byteLength(file) > MAX_NAME_BYTES, `be longer than ${MAX_NAME_BYTES} bytes`],
     ];
-    const fault = faults.find(([found]) => found)?.[1];
-    if (fault)
-      throw new MillraceError('invalid_config', `${showValue(file)} cannot be written: a name must not ${fault}`);
+    const problem = problems.find(([found]) => found)?.[1];
+    if (problem)
+      throw new MillraceError('invalid_config', `${showValue(file)} cannot be written: a name must not ${problem}`);
     return new TableFiles(file, settings);
   }
 
@@ -50,8 +50,8 @@ export class TableFiles {
    * Lists the table's parts, or returns null if it has no folder. Other files in the folder are
    * never touched.
    */
-  async parts(outlet: Outlet): Promise<string[] | null> {
-    const names = (await outlet.list(this.folder))?.files;
+  async parts(destination: FileDestination): Promise<string[] | null> {
+    const names = (await destination.list(this.folder))?.files;
     const isPart = (name: string): boolean => /^part-\d{8}T\d+Z-/.test(name) && name.endsWith(this.suffix);
     return names?.filter(isPart).map((name) => `${this.folder}/${name}`) ?? null;
   }

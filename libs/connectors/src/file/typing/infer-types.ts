@@ -2,9 +2,9 @@ import { type FileSettings, showValue } from '#model';
 import type { Dialect } from '#sql';
 import type { Session } from '#kits/database/session';
 import { type FileColumn, NO_VALUES_SQL, type TypingHints } from '../reading/format-reader.js';
-import { ISO_SPELLINGS, otherDateSpellings } from './date-spellings.js';
-import { JSON_NUMBER_SPELLINGS, numberSpellings } from './number-spellings.js';
-import { BOOLEAN, type Spelling, type Typed } from './spelling.js';
+import { ISO_FORMATS, otherDateFormats } from './date-formats.js';
+import { JSON_NUMBER_FORMATS, numberFormats } from './number-formats.js';
+import { BOOLEAN, type ValueFormat, type Typed } from './value-format.js';
 import { ColumnSurveyor, type Survey } from './survey-columns.js';
 
 export interface TextTable {
@@ -22,12 +22,12 @@ export type Meaning = 'any' | 'date' | 'json number';
  * The result of inference for one column. It stays text unless `typed` is set, and `doubt` becomes
  * a warning.
  */
-interface Verdict {
+interface Inference {
   typed?: Typed;
   doubt?: string;
 }
 
-interface NumberHabits extends Pick<FileSettings, 'decimal'> {
+interface NumberConventions extends Pick<FileSettings, 'decimal'> {
   usesPoints: boolean;
   commasSeparate: boolean;
 }
@@ -46,12 +46,12 @@ export async function inferTypes(
   const surveyor = new ColumnSurveyor(session, relation);
   const surveyed = columns.filter(({ name }) => !hints.keepsText(name));
   const fields = surveyed.map(({ sql }) => sql);
-  const surveys = await surveyor.survey(fields, spellingsOf(meaning, session.dialect, settings));
+  const surveys = await surveyor.survey(fields, formatsOf(meaning, session.dialect, settings));
   const unmatched = fields.filter((_, index) => meaning === 'any' && surveys[index]?.matches.length === 0);
   const oddValues = await surveyor.oddValues(unmatched);
   const marksInFile = new Set(surveys.flatMap((survey) => onlyOne(decimalMarksOf(survey))));
   const separatedBy = (mark: string): boolean => delimiters.some((delimiter) => delimiter.startsWith(mark));
-  const habits: NumberHabits = {
+  const conventions: NumberConventions = {
     decimal: meaning === 'json number' ? '.' : settings.decimal,
     usesPoints: !marksInFile.has(',') && (marksInFile.has('.') || !separatedBy(';')),
     commasSeparate: separatedBy(','),
@@ -62,27 +62,32 @@ export async function inferTypes(
     const { name, sql } = column;
     const survey = surveys[surveyed.indexOf(column)];
     if (!survey) return column;
-    const earlier = hints.spellingOf(name);
+    const earlier = hints.earlierFormatOf(name);
     if (survey.example === null && survey.placeholder === null) return { name, sql: NO_VALUES_SQL, spelling: earlier };
-    const verdict = judgeDate(survey, settings, earlier) ?? judgeNumber(survey, habits, earlier);
-    const doubt = verdict.doubt ?? (verdict.typed ? doubtAboutPlaceholder(survey) : doubtAboutOdd(oddValues.get(sql)));
+    const inference = inferDate(survey, settings, earlier) ?? inferNumber(survey, conventions, earlier);
+    const doubt =
+      inference.doubt ?? (inference.typed ? doubtAboutPlaceholder(survey) : doubtAboutOdd(oddValues.get(sql)));
     if (doubt) warnings.push(`column "${name}" stays text: ${doubt}`);
-    if (!verdict.typed || doubt) return column;
-    const { dateFormat, decimalMark } = verdict.typed;
-    return { name, sql: verdict.typed.convert(sql), spelling: dateFormat ?? decimalMark ?? earlier };
+    if (!inference.typed || doubt) return column;
+    const { dateFormat, decimalMark } = inference.typed;
+    return { name, sql: inference.typed.convert(sql), spelling: dateFormat ?? decimalMark ?? earlier };
   });
   return { columns: typedColumns, warnings };
 }
 
-function spellingsOf(meaning: Meaning, dialect: Dialect, settings: FileSettings): Spelling[] {
-  if (meaning === 'json number') return JSON_NUMBER_SPELLINGS;
-  const dates = [...ISO_SPELLINGS, ...otherDateSpellings(dialect, settings)];
-  return meaning === 'date' ? dates : [BOOLEAN, ...dates, ...numberSpellings(settings)];
+function formatsOf(meaning: Meaning, dialect: Dialect, settings: FileSettings): ValueFormat[] {
+  if (meaning === 'json number') return JSON_NUMBER_FORMATS;
+  const dates = [...ISO_FORMATS, ...otherDateFormats(dialect, settings)];
+  return meaning === 'date' ? dates : [BOOLEAN, ...dates, ...numberFormats(settings)];
 }
 
 /** Returns undefined if the values are not dates. */
-function judgeDate({ example, matches }: Survey, { dateFormat }: FileSettings, earlier?: string): Verdict | undefined {
-  const dates = matches.filter(({ spelling }) => spelling.kind === 'date');
+function inferDate(
+  { example, matches }: Survey,
+  { dateFormat }: FileSettings,
+  earlier?: string,
+): Inference | undefined {
+  const dates = matches.filter(({ format }) => format.kind === 'date');
   const fitting = dates.filter(({ typed }) => typed);
   const [first] = fitting;
   if (!first) {
@@ -103,7 +108,11 @@ function judgeDate({ example, matches }: Survey, { dateFormat }: FileSettings, e
   return { typed: first.typed };
 }
 
-function judgeNumber(survey: Survey, { decimal, usesPoints, commasSeparate }: NumberHabits, earlier?: string): Verdict {
+function inferNumber(
+  survey: Survey,
+  { decimal, usesPoints, commasSeparate }: NumberConventions,
+  earlier?: string,
+): Inference {
   // The matches are ordered with the simplest format first.
   const typed = survey.matches.find((match) => match.typed)?.typed;
   if (!typed?.decimalMark || decimal) return { typed };

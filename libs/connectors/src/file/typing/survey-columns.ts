@@ -1,6 +1,6 @@
 import { itemAt } from '#model';
 import type { Session } from '#kits/database/session';
-import type { Spelling, Typed } from './spelling.js';
+import type { ValueFormat, Typed } from './value-format.js';
 
 /** Common ways to write "no value". They become NULL only if `nullText` says so. */
 const PLACEHOLDER = '|-|NULL|null|\\\\N|NA|#?N/A|n/a|NaN|None';
@@ -26,12 +26,12 @@ export interface Survey {
    * The formats that all values except placeholders match, in the order given, up to the first
    * unambiguous one.
    */
-  matches: { spelling: Spelling; typed: Typed | undefined }[];
+  matches: { format: ValueFormat; typed: Typed | undefined }[];
 }
 
 interface Trial {
   field: string;
-  spelling: Spelling;
+  format: ValueFormat;
   survey: Survey;
 }
 
@@ -52,24 +52,24 @@ export class ColumnSurveyor {
    * A column's minimum and maximum rule out most formats, and the first remaining format usually
    * decides the type.
    */
-  async survey(fields: string[], spellings: Spelling[]): Promise<Survey[]> {
+  async survey(fields: string[], formats: ValueFormat[]): Promise<Survey[]> {
     const extremes = await this.probe(
       fields.map((field) => ({
         field,
         aggregates: (value) => [`min(${value})`, `max(${value})`, `min(CASE WHEN ${value} IS NULL THEN ${field} END)`],
       })),
     );
-    const compiled = spellings.map((spelling) => ({ spelling, whole: new RegExp(`^(?:${spelling.pattern})$`) }));
+    const compiled = formats.map((format) => ({ format, whole: new RegExp(`^(?:${format.pattern})$`) }));
     const columns = extremes.map(([least = null, greatest, placeholder = null], index) => {
       const survey: Survey = { example: least, placeholder, matches: [] };
       const trials = compiled
         .filter(({ whole }) => least && greatest && whole.test(least) && whole.test(greatest))
-        .map(({ spelling }): Trial => ({ field: itemAt(fields, index), spelling, survey }));
+        .map(({ format }): Trial => ({ field: itemAt(fields, index), format, survey }));
       return { survey, trials };
     });
     await this.attempt(columns.flatMap(({ trials }) => trials.slice(0, 1)));
     await this.attempt(
-      columns.flatMap(({ survey, trials }) => (survey.matches[0]?.typed?.unrivalled ? [] : trials.slice(1))),
+      columns.flatMap(({ survey, trials }) => (survey.matches[0]?.typed?.unambiguous ? [] : trials.slice(1))),
     );
     return columns.map(({ survey }) => survey);
   }
@@ -80,13 +80,13 @@ export class ColumnSurveyor {
    */
   async oddValues(fields: string[]): Promise<Map<string, string>> {
     const sample = new ColumnSurveyor(this.session, `(SELECT * FROM ${this.relation} LIMIT ${SAMPLE_ROWS})`);
-    const verdicts = await sample.probe(
+    const looksTyped = await sample.probe(
       fields.map((field) => ({
         field,
         aggregates: (value) => [`count_if(regexp_full_match(${value}, '${LOOSE_VALUE}')) * 2 > count(${value})`],
       })),
     );
-    const suspects = fields.filter((_, index) => verdicts[index]?.[0] === 'true');
+    const suspects = fields.filter((_, index) => looksTyped[index]?.[0] === 'true');
     const odd = await this.probe(
       suspects.map((field) => ({
         field,
@@ -98,17 +98,17 @@ export class ColumnSurveyor {
 
   private async attempt(trials: Trial[]): Promise<void> {
     const results = await this.probe(
-      trials.map(({ field, spelling }) => ({
+      trials.map(({ field, format }) => ({
         field,
         aggregates: (value) => [
-          `bool_and(regexp_full_match(${value}, ${this.session.dialect.literal(spelling.pattern)}))`,
-          ...spelling.measures(value),
+          `bool_and(regexp_full_match(${value}, ${this.session.dialect.literal(format.pattern)}))`,
+          ...format.measures(value),
         ],
       })),
     );
-    for (const [index, { spelling, survey }] of trials.entries()) {
+    for (const [index, { format, survey }] of trials.entries()) {
       const [allMatch, ...measured] = itemAt(results, index);
-      if (allMatch === 'true') survey.matches.push({ spelling, typed: spelling.typeOf(measured) });
+      if (allMatch === 'true') survey.matches.push({ format, typed: format.typeOf(measured) });
     }
   }
 

@@ -20,14 +20,14 @@ interface ForeignKey {
 }
 
 /** The table's parents, their parents and so on, as far as a change can cascade from them. It may be among them itself. */
-export async function cascadeSources(session: MysqlSession, followed: Required<TableName>): Promise<CascadeSource[]> {
+export async function cascadeSources(session: MysqlSession, captured: Required<TableName>): Promise<CascadeSource[]> {
   const sources: CascadeSource[] = [];
   // Any change of the followed table matters. Of another, only one that cascades further.
   const pending: (CascadeSource | undefined)[] = [undefined];
   for (const child of pending) {
     for (const { parent, columns, parentColumns, onDelete, onUpdate } of await foreignKeysOf(
       session,
-      child?.table ?? followed,
+      child?.table ?? captured,
     )) {
       const keyMatters = !child || columns.some((name) => child.columns.has(name));
       const deletes = onDelete === 'CASCADE' ? !child || child.deletes : onDelete === 'SET NULL' && keyMatters;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MillraceError, showTableName } from '#model';
-import type { ChangeLog, FollowedTable, KeyList, LogSpan, TouchedKeys } from '#kits/change-log/change-log';
+import type { ChangeLog, CapturedTable, KeyList, LogSpan, TouchedKeys } from '#kits/change-log/change-log';
 import { shortHash } from '#kits/change-log/continuity';
 import { queryTexts } from '#kits/database/session';
 import { isOf } from '../catalog.js';
@@ -33,15 +33,15 @@ export class MysqlLog implements ChangeLog {
     private readonly signal?: AbortSignal,
   ) {}
 
-  async check(followed: FollowedTable): Promise<void> {
-    await checkRequirements(this.session, followed, await this.readCollations(followed));
+  async check(captured: CapturedTable): Promise<void> {
+    await checkRequirements(this.session, captured, await this.readCollations(captured));
   }
 
   parse(position: string): string {
     return showPosition(parsePosition(position));
   }
 
-  async whyLost(_followed: FollowedTable, position: string): Promise<string | undefined> {
+  async whyLost(_followed: CapturedTable, position: string): Promise<string | undefined> {
     const { file, offset } = parsePosition(position);
     const size = (await this.session.query('SHOW BINARY LOGS')).find(([name]) => name === file)?.[1];
     if (!size) return `the server no longer has ${file}, as after binlog_expire_logs_seconds or a failover`;
@@ -67,7 +67,7 @@ export class MysqlLog implements ChangeLog {
     return shortHash([created, events.filter(([, start]) => Number(start) < offset)]);
   }
 
-  async continues(_followed: FollowedTable, position: string, history: string): Promise<boolean> {
+  async continues(_followed: CapturedTable, position: string, history: string): Promise<boolean> {
     return history === (await this.history(position));
   }
 
@@ -88,9 +88,9 @@ export class MysqlLog implements ChangeLog {
     return position;
   }
 
-  async *touchedKeys(followed: FollowedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
+  async *touchedKeys(captured: CapturedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
     const tables: WatchedTable[] = [];
-    for (const one of followed) {
+    for (const one of captured) {
       await this.readCollations(one);
       tables.push({ table: one.table, key: one.key, cascades: await cascadeSources(this.session, one.table) });
     }
@@ -98,11 +98,11 @@ export class MysqlLog implements ChangeLog {
     yield* touchedKeys(this.config, tables, span, this.signal);
   }
 
-  explain(_followed: FollowedTable, { from, end }: LogSpan): string {
+  explain(_followed: CapturedTable, { from, end }: LogSpan): string {
     return `-- the binary log is read as by a replica, from ${from} to ${end}`;
   }
 
-  keyQuery({ table, key }: FollowedTable, keys: KeyList, names: string[]): string {
+  keyQuery({ table, key }: CapturedTable, keys: KeyList, names: string[]): string {
     const collations = this.collations.get(showTableName(table)) ?? new Map<string, string>();
     const texts = key.map((_, index) => `text_${index} text CHARACTER SET utf8mb4 PATH '$[${index}]' ERROR ON ERROR`);
     const values = key.map((column, index) => `${keyValue(`text_${index}`, column, collations)} AS ${names[index]}`);
@@ -110,7 +110,7 @@ export class MysqlLog implements ChangeLog {
     return `SELECT ${values.join(', ')} FROM JSON_TABLE(${list}, '$[*]' COLUMNS (${texts.join(', ')})) listed`;
   }
 
-  private async readCollations({ table }: FollowedTable): Promise<Collations> {
+  private async readCollations({ table }: CapturedTable): Promise<Collations> {
     const rows = await this.session.query(
       `SELECT column_name, collation_name FROM information_schema.columns
        WHERE ${isOf(this.session.dialect, table)} AND collation_name IS NOT NULL`,

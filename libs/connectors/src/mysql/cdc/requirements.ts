@@ -1,5 +1,5 @@
 import { MillraceError, showTableName } from '#model';
-import { type FollowedTable, refuseUnmet } from '#kits/change-log/change-log';
+import { type CapturedTable, refuseUnmet } from '#kits/change-log/change-log';
 import { queryTexts } from '#kits/database/session';
 import { isOf } from '../catalog.js';
 import type { MysqlSession } from '../session.js';
@@ -24,7 +24,7 @@ export async function logStatus(session: MysqlSession): Promise<string[]> {
 
 export async function checkRequirements(
   session: MysqlSession,
-  { table, key }: FollowedTable,
+  { table, key }: CapturedTable,
   collations: Collations,
 ): Promise<void> {
   const { dialect } = session;

@@ -1,7 +1,7 @@
 import { type DroppedFeed, type FeedName, itemAt, MillraceError, showTableName, type SourceSlot } from '#model';
 import {
   type ChangeLog,
-  type FollowedTable,
+  type CapturedTable,
   type KeyList,
   type LogSpan,
   type Receipt,
@@ -39,7 +39,7 @@ const NOTES_PER_TRANSACTION = 200;
 export class PostgresLog implements ChangeLog {
   private database = '';
   /** Those that `check` has just found in their publications. */
-  private readonly published = new WeakSet<FollowedTable>();
+  private readonly published = new WeakSet<CapturedTable>();
 
   constructor(
     private readonly session: PostgresReader,
@@ -47,13 +47,13 @@ export class PostgresLog implements ChangeLog {
     private readonly signal?: AbortSignal,
   ) {}
 
-  async check(followed: FollowedTable): Promise<void> {
+  async check(captured: CapturedTable): Promise<void> {
     const { session } = this;
-    const objects = await this.objects(followed);
-    await requireTable(session, followed);
+    const objects = await this.objects(captured);
+    await requireTable(session, captured);
     await requireServer(session, objects);
-    const found = await requirePublication(session, followed, objects);
-    if (found?.hasTable) this.published.add(followed);
+    const found = await requirePublication(session, captured, objects);
+    if (found?.hasTable) this.published.add(captured);
     const refusal = session.isPooled ? await new ReplicationSession(this.config, this.signal).whyRefused() : undefined;
     refuseUnmet([
       [
@@ -64,18 +64,18 @@ export class PostgresLog implements ChangeLog {
     ]);
   }
 
-  async setUpStatements(followed: FollowedTable): Promise<string[]> {
+  async setUpStatements(captured: CapturedTable): Promise<string[]> {
     const { session } = this;
-    const objects = await this.objects(followed);
+    const objects = await this.objects(captured);
     const slot = (await new Slot(session, objects.slot).facts()) ? [] : [createSlotStatement(objects.slot)];
-    return [...(await publishStatements(session, followed, objects)), ...slot];
+    return [...(await publishStatements(session, captured, objects)), ...slot];
   }
 
-  async follow(followed: FollowedTable): Promise<void> {
+  async startCapture(captured: CapturedTable): Promise<void> {
     const { session } = this;
-    const objects = await this.objects(followed);
-    await publish(session, followed, objects);
-    if (!(await publicationFacts(session, objects.publication, followed))?.hasTable) {
+    const objects = await this.objects(captured);
+    await publish(session, captured, objects);
+    if (!(await publicationFacts(session, objects.publication, captured))?.hasTable) {
       const fault = `publication "${objects.publication}" has these rows under another table's name`;
       throw new MillraceError('invalid_config', `${fault}, so set another cdc.publication`);
     }
@@ -88,18 +88,18 @@ export class PostgresLog implements ChangeLog {
     return showLsn(parseLsn(position));
   }
 
-  async whyLost(followed: FollowedTable, position: string): Promise<string | undefined> {
-    const { slot, publication } = await this.objects(followed);
+  async whyLost(captured: CapturedTable, position: string): Promise<string | undefined> {
+    const { slot, publication } = await this.objects(captured);
     const lost = await new Slot(this.session, slot).whyLost(position);
     if (lost) return lost;
     if (parseLsn(position) > parseLsn(await this.end())) return 'the log has not come that far, as after a restore';
     const published =
-      this.published.has(followed) || (await publicationFacts(this.session, publication, followed))?.hasTable;
-    return published ? undefined : `${showTableName(followed.table)} is not in publication "${publication}"`;
+      this.published.has(captured) || (await publicationFacts(this.session, publication, captured))?.hasTable;
+    return published ? undefined : `${showTableName(captured.table)} is not in publication "${publication}"`;
   }
 
-  async layout(followed: FollowedTable): Promise<string[][]> {
-    return layoutOf(this.session, followed.table, (await this.objects(followed)).publication);
+  async layout(captured: CapturedTable): Promise<string[][]> {
+    return layoutOf(this.session, captured.table, (await this.objects(captured)).publication);
   }
 
   async history(): Promise<string> {
@@ -110,9 +110,9 @@ export class PostgresLog implements ChangeLog {
    * A server that is restored from a copy of its disk has the slot, and writes another log over the same positions. It
    * has been restarted, and no longer knows that the position was acknowledged.
    */
-  async continues(followed: FollowedTable, position: string, history: string): Promise<boolean> {
+  async continues(captured: CapturedTable, position: string, history: string): Promise<boolean> {
     if (history === (await this.history())) return true;
-    const { slot, bookmark } = await this.objects(followed);
+    const { slot, bookmark } = await this.objects(captured);
     const own = (await notedPublications(this.session, slot)).find(({ name }) => name === bookmark);
     const acknowledged = own?.position ?? (await new Slot(this.session, slot).facts())?.confirmed;
     return parseLsn(acknowledged ?? '0/0') >= parseLsn(position);
@@ -122,7 +122,7 @@ export class PostgresLog implements ChangeLog {
     return itemAt(await queryTexts(this.session, 'SELECT pg_current_wal_insert_lsn()'), 0);
   }
 
-  async settledPosition(tables: FollowedTable[], surely: boolean): Promise<string> {
+  async settledPosition(tables: CapturedTable[], surely: boolean): Promise<string> {
     const position = await flushLog(this.session);
     const names = tables.map(({ table }) => table);
     const settled = await writersEnd(this.session, names, surely ? PATIENCE_SECONDS : BRIEF_SECONDS);
@@ -131,12 +131,12 @@ export class PostgresLog implements ChangeLog {
   }
 
   /** Any of the tables' slots will do, since each has kept the log since their common position. */
-  async *touchedKeys(followed: FollowedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
+  async *touchedKeys(captured: CapturedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
     const { session } = this;
     const database = await this.databaseName();
-    const objects = followed.map(({ feed }) => objectsOf(feed, database));
-    const tables = followed.map(({ key }): PublishedTable => ({ ids: [], key: key.map(({ name }) => name) }));
-    for (const [index, id] of await session.query(treesOf(followed.map(({ table }) => table)))) {
+    const objects = captured.map(({ feed }) => objectsOf(feed, database));
+    const tables = captured.map(({ key }): PublishedTable => ({ ids: [], key: key.map(({ name }) => name) }));
+    for (const [index, id] of await session.query(treesOf(captured.map(({ table }) => table)))) {
       itemAt(tables, Number(index)).ids.push(Number(id));
     }
     yield* new ReplicationSession(this.config, this.signal).touchedKeys({
@@ -148,19 +148,19 @@ export class PostgresLog implements ChangeLog {
     });
   }
 
-  explain({ feed }: FollowedTable, { from, end }: LogSpan): string {
+  explain({ feed }: CapturedTable, { from, end }: LogSpan): string {
     const { slot, publication } = objectsOf(feed, this.database);
     return `-- on a temporary copy of the slot, up to ${end}\n${startCommand(slot, [publication], from)}`;
   }
 
-  keyQuery({ key }: FollowedTable, keys: KeyList, names: string[]): string {
+  keyQuery({ key }: CapturedTable, keys: KeyList, names: string[]): string {
     const values = key.map((column, index) => `${dialect.cast(`value ->> ${index}`, column)} AS ${names[index]}`);
     return `SELECT ${values.join(', ')} FROM jsonb_array_elements(${dialect.literal(keys)})`;
   }
 
   async acknowledge(receipts: Receipt[]): Promise<void> {
     const database = await this.databaseName();
-    const readers = receipts.map(({ followed, position }) => ({ ...objectsOf(followed.feed, database), position }));
+    const readers = receipts.map(({ captured, position }) => ({ ...objectsOf(captured.feed, database), position }));
     for (const slot of new Set(readers.map((reader) => reader.slot))) {
       const own = readers.filter((reader) => reader.slot === slot);
       await this.advance(slot, new Map(own.map(({ bookmark, position }) => [bookmark, position])));
@@ -214,7 +214,7 @@ export class PostgresLog implements ChangeLog {
     return slotNameOf(feed, await this.databaseName());
   }
 
-  private async objects({ feed }: FollowedTable): Promise<FeedObjects> {
+  private async objects({ feed }: CapturedTable): Promise<FeedObjects> {
     return objectsOf(feed, await this.databaseName());
   }
 

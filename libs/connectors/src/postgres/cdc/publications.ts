@@ -1,5 +1,5 @@
 import { MillraceError } from '#model';
-import type { FollowedTable } from '#kits/change-log/change-log';
+import type { CapturedTable } from '#kits/change-log/change-log';
 import { queryTexts, type Session } from '#kits/database/session';
 import { oidOf } from '../catalog.js';
 import { postgresDialect as dialect } from '../dialect.js';
@@ -35,7 +35,7 @@ export interface PublicationFacts {
 export async function publicationFacts(
   session: Session,
   name: string,
-  { table }: FollowedTable,
+  { table }: CapturedTable,
 ): Promise<PublicationFacts | undefined> {
   const [row] = await session.query(
     `WITH listed AS (
@@ -73,18 +73,18 @@ export function noteStatement(publication: string, { slot, feed, reader, table, 
 /** What is still to be done before the table's changes are published, and the slot waits for its reader. */
 export async function publishStatements(
   session: Session,
-  followed: FollowedTable,
+  captured: CapturedTable,
   { slot, publication, bookmark }: FeedObjects,
 ): Promise<string[]> {
-  const { table, feed } = followed;
-  const [name, target] = [dialect.identifier(publication), dialect.rowsOf(table, followed.ownRowsOnly)];
-  const found = await publicationFacts(session, publication, followed);
+  const { table, feed } = captured;
+  const [name, target] = [dialect.identifier(publication), dialect.rowsOf(table, captured.ownRowsOnly)];
+  const found = await publicationFacts(session, publication, captured);
   const statements = found
     ? [...(found.hasTable ? [] : [`ALTER PUBLICATION ${name} ADD TABLE ${target}`])]
     : [`CREATE PUBLICATION ${name} FOR TABLE ${target}`];
   if (!found && publication !== bookmark) statements.push(noteStatement(publication, { slot }));
   if (bookmark === null) return statements;
-  if (publication !== bookmark && !(await publicationFacts(session, bookmark, followed))) {
+  if (publication !== bookmark && !(await publicationFacts(session, bookmark, captured))) {
     statements.push(`CREATE PUBLICATION ${dialect.identifier(bookmark)}`);
   }
   const id = `${(await queryTexts(session, `SELECT ${oidOf(table)}`)).join()} ${table.name}`;
@@ -104,8 +104,8 @@ export async function write(session: Session, statements: string[]): Promise<voi
 }
 
 /** The tables of a wildcard may all be making the one publication that the mapping names. */
-export async function publish(session: Session, followed: FollowedTable, objects: FeedObjects): Promise<void> {
-  const attempt = async (): Promise<void> => write(session, await publishStatements(session, followed, objects));
+export async function publish(session: Session, captured: CapturedTable, objects: FeedObjects): Promise<void> {
+  const attempt = async (): Promise<void> => write(session, await publishStatements(session, captured, objects));
   await attempt().catch((error: unknown) => {
     if (!['duplicate_key', 'database_error'].includes(MillraceError.from(error).code)) throw error;
     return attempt();

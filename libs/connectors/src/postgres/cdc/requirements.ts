@@ -1,5 +1,5 @@
 import { itemAt, showTableName } from '#model';
-import { type FollowedTable, refuseUnmet } from '#kits/change-log/change-log';
+import { type CapturedTable, refuseUnmet } from '#kits/change-log/change-log';
 import { queryTexts, type Session } from '#kits/database/session';
 import { oidOf } from '../catalog.js';
 import { postgresDialect as dialect } from '../dialect.js';
@@ -35,7 +35,7 @@ export async function requireServer(session: Session, { slot }: FeedObjects): Pr
 }
 
 /** Once a table with no replica identity is published, the server refuses every update and delete of it. */
-export async function requireTable(session: Session, { table, key, ownRowsOnly }: FollowedTable): Promise<void> {
+export async function requireTable(session: Session, { table, key, ownRowsOnly }: CapturedTable): Promise<void> {
   const shown = showTableName(table);
   const rows = await session.query(
     `SELECT relkind, relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
@@ -77,18 +77,18 @@ export async function requireTable(session: Session, { table, key, ownRowsOnly }
 
 export async function requirePublication(
   session: Session,
-  followed: FollowedTable,
+  captured: CapturedTable,
   { publication, bookmark }: FeedObjects,
 ): Promise<PublicationFacts | undefined> {
   const rows = await session.query(
     `SELECT has_database_privilege(current_database(), 'CREATE'), pg_has_role(relowner, 'USAGE'),
-       quote_ident(current_database()), quote_ident(current_user) FROM pg_class WHERE oid = ${oidOf(followed.table)}`,
+       quote_ident(current_database()), quote_ident(current_user) FROM pg_class WHERE oid = ${oidOf(captured.table)}`,
   );
   const [mayCreate, ownsTable, database, user] = itemAt(rows, 0);
-  const found = await publicationFacts(session, publication, followed);
+  const found = await publicationFacts(session, publication, captured);
   const creates =
-    !found || (bookmark !== null && bookmark !== publication && !(await publicationFacts(session, bookmark, followed)));
-  const shown = showTableName(followed.table);
+    !found || (bookmark !== null && bookmark !== publication && !(await publicationFacts(session, bookmark, captured)));
+  const shown = showTableName(captured.table);
   refuseUnmet([
     [
       creates && mayCreate !== 't',

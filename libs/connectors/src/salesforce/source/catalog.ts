@@ -1,7 +1,7 @@
 import { type Column, type Json, MillraceError, parseTableName, requireByName, type SourceDescription } from '#model';
 import type { Fields } from '#staging';
 import { instantAt, millisecondsAt, wholeSecond } from '#kits/http/instants';
-import { spellValue } from '#kits/http/spell-value';
+import { valueToText } from '#kits/http/value-to-text';
 import { TimeCursor } from '#kits/http/time-cursor';
 import type { CursorRange, Division, Wanted, WebCatalog, WebCursor, WebTable } from '#kits/http/web-table';
 import { type Query, SalesforceApi } from '../api.js';
@@ -105,7 +105,7 @@ class ObjectTable implements WebTable {
         const value = record[column.name];
         if (value === undefined) throw new MillraceError('service_error', `Salesforce sent no field ${column.name}`);
         // Salesforce has no empty text, and in CSV that is its NULL.
-        return value === '' ? null : spellValue(value, column);
+        return value === '' ? null : valueToText(value, column);
       });
     const hasFiles = fields.some(({ type }) => type === 'base64');
     for await (const records of job ? resultsOf(job) : this.api.query(query)) {
@@ -154,7 +154,7 @@ class ObjectTable implements WebTable {
   private async outermost(name: string, order: 'ASC' | 'DESC', range?: CursorRange): Promise<string | null> {
     const { operation, soql } = this.query({ columns: [name], range });
     const record = await this.api.first({ operation, soql: `${soql} ORDER BY ${name} ${order} NULLS LAST` });
-    return spellValue(record?.[name], requireByName('field', name, this.description.columns));
+    return valueToText(record?.[name], requireByName('field', name, this.description.columns));
   }
 
   /** Into equal times. */

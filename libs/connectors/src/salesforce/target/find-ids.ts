@@ -1,5 +1,5 @@
 import { type Column, isNumber, itemAt, MillraceError, showValue } from '#model';
-import { spellValue, withoutExponent } from '#kits/http/spell-value';
+import { valueToText, withoutExponent } from '#kits/http/value-to-text';
 import type { SalesforceApi } from '../api.js';
 
 /** Encoded, so that the query fits into an address. */
@@ -22,7 +22,7 @@ export async function* idsOf(
     for await (const records of api.query({ operation: 'query', soql })) {
       for (const record of records) {
         // SOQL ignores letter case, and keys do not.
-        const value = canonical(spellValue(record[key.name], key) ?? '');
+        const value = canonical(valueToText(record[key.name], key) ?? '');
         if (wanted.has(value)) yield [String(record.Id)];
         missing.delete(value);
       }

@@ -1,6 +1,6 @@
 import { type Column, type LoadedColumn, type LoadPlan, MillraceError } from '#model';
 import type { Fields } from '#staging';
-import { withoutExponent } from '#kits/http/spell-value';
+import { withoutExponent } from '#kits/http/value-to-text';
 import { fitsBulk, IDENTIFIES } from '../fields.js';
 
 /** Bulk API takes it for NULL, and has no way to send it as text. */

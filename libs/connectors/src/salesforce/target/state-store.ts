@@ -78,14 +78,14 @@ export class StateStore {
   record(plan: Plan, load: LoadPlan, { result, marks, before, jobs, rejects }: Delivery): Promise<LoadResult> {
     const { stateKey, nextState, expectedVersion } = load;
     const { table, mapping } = stateKey;
-    return this.files.withLog(table.name, async (log, outlet) => {
+    return this.files.withLog(table.name, async (log, destination) => {
       const manifest = await log.update(async (latest) => {
         if (resultIn(latest, plan.runId)) return null;
         // Jobs that this run has not seen must stay recorded, or their rows would be sent again.
         if (jobs !== undefined && jobsOf(latest, mapping).length !== jobs) throw sentByAnotherAttempt();
         const draft = `${log.drafts}/${newDraftName(plan, load)}`;
         const path = `${rejectsFolder(stateKey)}/${plan.instant.replace(/\D/g, '').slice(0, 17)}-${plan.runId}.jsonl`;
-        if (rejects) await outlet.draft(rejects, draft, path);
+        if (rejects) await destination.draft(rejects, draft, path);
         const current = stateIn(latest, mapping);
         const moved = current && current.version !== expectedVersion;
         let state = moved ? current : { ...nextState, mapping, version: expectedVersion + 1, marks };
@@ -111,12 +111,12 @@ export class StateStore {
 
   async *rejects(key: StateKey): AsyncGenerator<StoredReject> {
     const [object, folder] = [key.table.name, rejectsFolder(key)];
-    const listed = await this.files.withLog(object, (_log, outlet) => outlet.list(folder));
+    const listed = await this.files.withLog(object, (_log, destination) => destination.list(folder));
     const scratch = await makeScratchFolder();
     const local = join(scratch.path, 'rejects');
     try {
       for (const name of (listed?.files ?? []).toSorted().reverse()) {
-        await this.files.withLog(object, (_log, outlet) => outlet.download(`${folder}/${name}`, local));
+        await this.files.withLog(object, (_log, destination) => destination.download(`${folder}/${name}`, local));
         const file = await open(local);
         try {
           for await (const line of file.readLines()) yield JSON.parse(line) as StoredReject;

@@ -1,8 +1,8 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { MillraceError } from '#model';
-import type { Outlet } from '../stores/outlet.js';
-import { isSpent, type Manifest, MANIFEST_FORMAT, NO_MANIFEST } from './manifest.js';
+import type { FileDestination } from '../stores/file-destination.js';
+import { isObsolete, type Manifest, MANIFEST_FORMAT, NO_MANIFEST } from './manifest.js';
 
 /** This folder has a subfolder for each table. */
 export const STATE_FOLDER = '_millrace';
@@ -25,7 +25,7 @@ export class ManifestLog {
   private readonly local: string;
 
   constructor(
-    private readonly outlet: Outlet,
+    private readonly destination: FileDestination,
     table: string,
     scratch: string,
   ) {
@@ -39,7 +39,7 @@ export class ManifestLog {
     if (sequence === 0) return NO_MANIFEST;
     const path = `${this.folder}/${sequence}/${NAME}`;
     try {
-      await this.outlet.download(path, this.local);
+      await this.destination.download(path, this.local);
     } catch (error) {
       if ((await this.latest()) === sequence) throw error;
       return this.read();
@@ -55,15 +55,15 @@ export class ManifestLog {
    */
   async isPending({ publications }: Manifest): Promise<boolean> {
     const last = publications.at(-1);
-    return last !== undefined && this.outlet.has(last.draft);
+    return last !== undefined && this.destination.has(last.draft);
   }
 
   /** Finishes the latest manifest's pending removals and publications, and returns it. */
-  async settle(): Promise<Manifest> {
+  async finishPending(): Promise<Manifest> {
     const manifest = await this.read();
     if (await this.isPending(manifest)) {
-      for (const path of manifest.removals) await this.outlet.remove(path);
-      for (const { draft, path } of manifest.publications) await this.outlet.publish(draft, path);
+      for (const path of manifest.removals) await this.destination.remove(path);
+      for (const { draft, path } of manifest.publications) await this.destination.publish(draft, path);
     }
     return manifest;
   }
@@ -77,30 +77,30 @@ export class ManifestLog {
     change: (latest: Manifest) => Promise<Partial<Manifest> | null> | Partial<Manifest> | null,
   ): Promise<Manifest> {
     for (let tries = 0; tries < MOST_TRIES; tries++) {
-      const latest = await this.settle();
+      const latest = await this.finishPending();
       const changes = await change(latest);
       if (!changes) return latest;
       const next: Manifest = { ...latest, removals: [], publications: [], ...changes, sequence: latest.sequence + 1 };
       await writeFile(this.local, JSON.stringify(next));
-      await this.outlet.claim(this.local, `${this.folder}/${next.sequence}`, NAME);
+      await this.destination.claim(this.local, `${this.folder}/${next.sequence}`, NAME);
     }
     throw new MillraceError('conflict', `other runs keep changing ${this.folder}`);
   }
 
   async sweep(): Promise<void> {
-    const manifest = await this.settle();
-    for (const name of (await this.outlet.list(this.drafts))?.files ?? []) {
-      if (isSpent(name, manifest)) await this.outlet.discard(`${this.drafts}/${name}`);
+    const manifest = await this.finishPending();
+    for (const name of (await this.destination.list(this.drafts))?.files ?? []) {
+      if (isObsolete(name, manifest)) await this.destination.discard(`${this.drafts}/${name}`);
     }
     // The folders of unfinished claims also begin with their number, so they are removed too.
-    for (const name of (await this.outlet.list(this.folder))?.folders ?? []) {
+    for (const name of (await this.destination.list(this.folder))?.folders ?? []) {
       if (parseInt(name) <= manifest.sequence - KEPT_MANIFESTS)
-        await this.outlet.removeFolder(`${this.folder}/${name}`);
+        await this.destination.removeFolder(`${this.folder}/${name}`);
     }
   }
 
   private async latest(): Promise<number> {
-    const names = (await this.outlet.list(this.folder))?.folders ?? [];
+    const names = (await this.destination.list(this.folder))?.folders ?? [];
     return Math.max(0, ...names.filter((name) => /^\d+$/.test(name)).map(Number));
   }
 }

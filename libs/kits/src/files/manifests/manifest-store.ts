@@ -16,14 +16,14 @@ import {
 import { makeScratchFolder } from '#staging';
 import { alreadyHasState, changedDuringRename } from '../../state/state-errors.js';
 import type { FilePlace } from '../settings.js';
-import { openOutlet } from '../stores/open-outlet.js';
-import type { Outlet } from '../stores/outlet.js';
+import { openDestination } from '../stores/open-destination.js';
+import type { FileDestination } from '../stores/file-destination.js';
 import { ManifestLog, STATE_FOLDER } from './manifest-log.js';
 import { REMEMBERED_RUNS, resultIn, stateIn } from './manifest.js';
 
 /** Keeps state and ledger in manifests in a folder, for a target that has no tables to keep them in. */
 export class ManifestStore implements StateKeeper {
-  private outlet?: Promise<Outlet>;
+  private destination?: Promise<FileDestination>;
 
   constructor(
     private readonly place: FilePlace,
@@ -60,9 +60,9 @@ export class ManifestStore implements StateKeeper {
   }
 
   async states(): Promise<TableState[]> {
-    const outlet = await this.openedOutlet();
+    const destination = await this.openedDestination();
     const found: TableState[] = [];
-    for (const name of (await outlet.list(STATE_FOLDER))?.folders ?? []) {
+    for (const name of (await destination.list(STATE_FOLDER))?.folders ?? []) {
       const { states } = await this.withLog(name, (log) => log.read());
       found.push(...states.map((state) => ({ table: { name }, state: { ...state, marks: undefined } })));
     }
@@ -93,17 +93,17 @@ export class ManifestStore implements StateKeeper {
   }
 
   async close(): Promise<void> {
-    await (await this.outlet?.catch(() => undefined))?.close();
+    await (await this.destination?.catch(() => undefined))?.close();
   }
 
-  private openedOutlet(): Promise<Outlet> {
-    return (this.outlet ??= openOutlet(this.place, this.signal));
+  private openedDestination(): Promise<FileDestination> {
+    return (this.destination ??= openDestination(this.place, this.signal));
   }
 
-  async withLog<T>(table: string, use: (log: ManifestLog, outlet: Outlet) => Promise<T>): Promise<T> {
-    const outlet = await this.openedOutlet();
+  async withLog<T>(table: string, use: (log: ManifestLog, destination: FileDestination) => Promise<T>): Promise<T> {
+    const destination = await this.openedDestination();
     const scratch = await makeScratchFolder();
-    return use(new ManifestLog(outlet, table, scratch.path), outlet).finally(() => scratch.remove());
+    return use(new ManifestLog(destination, table, scratch.path), destination).finally(() => scratch.remove());
   }
 }
 

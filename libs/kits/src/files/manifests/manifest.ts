@@ -70,7 +70,7 @@ export function newDraftName({ id }: Plan, { stateKey, expectedVersion }: LoadPl
 }
 
 /** Whether the draft's plan can no longer commit. */
-export function isSpent(draftName: string, { states, closed }: Manifest): boolean {
+export function isObsolete(draftName: string, { states, closed }: Manifest): boolean {
   const [tag, version, planId = ''] = draftName.split('.');
   return (
     closed.includes(planId) || states.some((state) => tagOf(state.mapping) === tag && state.version > Number(version))

@@ -2,8 +2,8 @@ import { posix } from 'node:path';
 import { Client, FTPError } from 'basic-ftp';
 import { type ErrorCode, messageOf, MillraceError } from '#model';
 import type { FilePlace } from '../settings.js';
-import type { Folders } from './folder-outlet.js';
-import type { Entries } from './outlet.js';
+import type { Folders } from './folder-destination.js';
+import type { Entries } from './file-destination.js';
 import { SERVER_TIMEOUT_MS, serverAddressOf } from './server-address.js';
 
 const REPLY_CODES: Record<number, ErrorCode> = {
@@ -37,7 +37,7 @@ export class FtpFolders implements Folders {
   }
 
   async list(folder: string): Promise<Entries | null> {
-    const enter = (): Promise<void> => this.tell(folder, (at) => this.client.cd(at));
+    const enter = (): Promise<void> => this.run(folder, (at) => this.client.cd(at));
     try {
       await enter();
     } catch {
@@ -46,7 +46,7 @@ export class FtpFolders implements Folders {
       if (!(await this.has(folder))) return null;
       await enter();
     }
-    const entries = await this.ask(folder, () => this.client.list());
+    const entries = await this.call(folder, () => this.client.list());
     const names = (ofFolders: boolean): string[] =>
       entries.filter(({ isDirectory }) => isDirectory === ofFolders).map(({ name }) => name);
     return { files: names(false), folders: names(true) };
@@ -59,27 +59,27 @@ export class FtpFolders implements Folders {
   }
 
   download(path: string, local: string): Promise<void> {
-    return this.tell(path, (at) => this.client.downloadTo(local, at));
+    return this.run(path, (at) => this.client.downloadTo(local, at));
   }
 
   upload(local: string, path: string): Promise<void> {
-    return this.tell(path, (at) => this.client.uploadFrom(local, at));
+    return this.run(path, (at) => this.client.uploadFrom(local, at));
   }
 
   makeFolder(folder: string): Promise<void> {
-    return this.tell(folder, (at) => this.client.send(`MKD ${at}`));
+    return this.run(folder, (at) => this.client.send(`MKD ${at}`));
   }
 
   rename(from: string, to: string): Promise<void> {
-    return this.tell(to, (at) => this.client.rename(this.locate(from), at));
+    return this.run(to, (at) => this.client.rename(this.locate(from), at));
   }
 
   removeFile(path: string): Promise<void> {
-    return this.tell(path, (at) => this.client.remove(at));
+    return this.run(path, (at) => this.client.remove(at));
   }
 
   removeEmptyFolder(folder: string): Promise<void> {
-    return this.tell(folder, async (at) => {
+    return this.run(folder, async (at) => {
       // A server may refuse to remove the folder that the session is in.
       await this.client.cd(posix.dirname(at));
       await this.client.removeEmptyDir(at);
@@ -97,11 +97,11 @@ export class FtpFolders implements Folders {
     return posix.resolve(this.root, path);
   }
 
-  private async tell(path: string, request: (at: string) => Promise<unknown>): Promise<void> {
-    await this.ask(path, request);
+  private async run(path: string, request: (at: string) => Promise<unknown>): Promise<void> {
+    await this.call(path, request);
   }
 
-  private async ask<T>(path: string, request: (at: string) => Promise<T>): Promise<T> {
+  private async call<T>(path: string, request: (at: string) => Promise<T>): Promise<T> {
     try {
       return await request(this.locate(path));
     } catch (error) {

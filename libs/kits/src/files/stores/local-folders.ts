@@ -2,8 +2,8 @@ import { constants, copyFile, mkdir, open, readdir, rename, rmdir, stat, unlink 
 import { dirname, join } from 'node:path';
 import { codeOf } from '#model';
 import { withinRoots } from '../file-roots.js';
-import type { Folders } from './folder-outlet.js';
-import type { Entries } from './outlet.js';
+import type { Folders } from './folder-destination.js';
+import type { Entries } from './file-destination.js';
 
 export class LocalFolders implements Folders {
   constructor(

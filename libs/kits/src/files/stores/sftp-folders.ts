@@ -3,8 +3,8 @@ import { posix } from 'node:path';
 import ssh2, { type FileEntryWithStats, type ServerHostKeyAlgorithm, type SFTPWrapper } from 'ssh2';
 import { codeOf, type ErrorCode, messageOf, MillraceError } from '#model';
 import type { FilePlace } from '../settings.js';
-import type { Folders } from './folder-outlet.js';
-import type { Entries } from './outlet.js';
+import type { Folders } from './folder-destination.js';
+import type { Entries } from './file-destination.js';
 import { SERVER_TIMEOUT_MS, serverAddressOf } from './server-address.js';
 
 type Callback<T> = (error: Error | null | undefined, value?: T) => void;
@@ -59,9 +59,9 @@ export class SftpFolders implements Folders {
     } catch (error) {
       await folders.close();
       if (offered !== expected) {
-        const fault = hostKey === '' ? '"hostKey" is not set' : 'that is not "hostKey"';
+        const problem = hostKey === '' ? '"hostKey" is not set' : 'that is not "hostKey"';
         const remedy = 'set it only once the owner of the server has confirmed the key';
-        throw new MillraceError('login_refused', `the host key of ${host} is ${offered}, and ${fault}; ${remedy}`);
+        throw new MillraceError('login_refused', `the host key of ${host} is ${offered}, and ${problem}; ${remedy}`);
       }
       const refused = error instanceof Error && 'level' in error && error.level === 'client-authentication';
       if (refused) throw new MillraceError('login_refused', `${host} refused the login of "${user}"`);
@@ -70,7 +70,7 @@ export class SftpFolders implements Folders {
   }
 
   async list(folder: string): Promise<Entries | null> {
-    const entries = await this.ask<FileEntryWithStats[]>(folder, (at, done) => this.sftp.readdir(at, done)).catch(
+    const entries = await this.call<FileEntryWithStats[]>(folder, (at, done) => this.sftp.readdir(at, done)).catch(
       nullIfMissing,
     );
     const names = (ofFolders: boolean): string[] =>
@@ -79,24 +79,24 @@ export class SftpFolders implements Folders {
   }
 
   async has(path: string): Promise<boolean> {
-    return (await this.ask<unknown>(path, (at, done) => this.sftp.stat(at, done)).catch(nullIfMissing)) !== null;
+    return (await this.call<unknown>(path, (at, done) => this.sftp.stat(at, done)).catch(nullIfMissing)) !== null;
   }
 
   download(path: string, local: string): Promise<void> {
-    return this.ask(path, (at, done) => this.sftp.fastGet(at, local, done));
+    return this.call(path, (at, done) => this.sftp.fastGet(at, local, done));
   }
 
   upload(local: string, path: string): Promise<void> {
-    return this.ask(path, (at, done) => this.sftp.fastPut(local, at, done));
+    return this.call(path, (at, done) => this.sftp.fastPut(local, at, done));
   }
 
   makeFolder(folder: string): Promise<void> {
-    return this.ask(folder, (at, done) => this.sftp.mkdir(at, done));
+    return this.call(folder, (at, done) => this.sftp.mkdir(at, done));
   }
 
   rename(from: string, to: string): Promise<void> {
     const source = posix.join(this.root, from);
-    return this.ask(to, (at, done) => {
+    return this.call(to, (at, done) => {
       try {
         this.sftp.ext_openssh_rename(source, at, done);
       } catch {
@@ -108,11 +108,11 @@ export class SftpFolders implements Folders {
   }
 
   removeFile(path: string): Promise<void> {
-    return this.ask(path, (at, done) => this.sftp.unlink(at, done));
+    return this.call(path, (at, done) => this.sftp.unlink(at, done));
   }
 
   removeEmptyFolder(folder: string): Promise<void> {
-    return this.ask(folder, (at, done) => this.sftp.rmdir(at, done));
+    return this.call(folder, (at, done) => this.sftp.rmdir(at, done));
   }
 
   close(): Promise<void> {
@@ -123,7 +123,7 @@ export class SftpFolders implements Folders {
 
   private readonly abort = (): void => void this.client.destroy();
 
-  private async ask<T = void>(path: string, request: (at: string, done: Callback<T>) => void): Promise<T> {
+  private async call<T = void>(path: string, request: (at: string, done: Callback<T>) => void): Promise<T> {
     const at = posix.join(this.root, path);
     try {
       return await this.answer<T>((done) => request(at, done));

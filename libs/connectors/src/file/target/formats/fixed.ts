@@ -1,25 +1,25 @@
 import { type FileSettings, isNumber, itemAt, MillraceError, recordDelimiterOf } from '#model';
 import type { FileColumn } from '#kits/files/manifests/manifest';
-import { type FilledColumn, misfit, titleOf } from '../file-columns.js';
+import { type FilledColumn, unwritableValue, titleOf } from '../file-columns.js';
 import type { FormatWriter } from './format-writer.js';
-import { LocalSpelling } from './local-spelling.js';
+import { ValueFormatter } from './value-formatter.js';
 import { textWriter } from './text-writer.js';
 
 export function fixedWriter(columns: FilledColumn[], settings: FileSettings): FormatWriter {
   const { nullText = '', header = false, skipRows = 0, escapeFormulas = false } = settings;
   const rowEnd = recordDelimiterOf(settings.recordDelimiter ?? 'LF');
-  const spelling = new LocalSpelling(settings, escapeFormulas);
+  const formatter = new ValueFormatter(settings, escapeFormulas);
   const fields = columns.map((column) => {
-    const [width, spell] = [widthOf(column), spelling.of(column)];
+    const [width, format] = [widthOf(column), formatter.of(column)];
     const pad = (text: string): string => {
       const room = width - [...text].length;
-      if (room < 0) throw misfit(column, text, `is longer than its width of ${width}`);
-      if (/[\r\n]/.test(text) || text.includes(rowEnd)) throw misfit(column, text, 'holds a line end');
+      if (room < 0) throw unwritableValue(column, text, `is longer than its width of ${width}`);
+      if (/[\r\n]/.test(text) || text.includes(rowEnd)) throw unwritableValue(column, text, 'holds a line end');
       return isNumber(column.type) ? ' '.repeat(room) + text : text + ' '.repeat(room);
     };
     return {
       title: header ? pad(titleOf(column)) : '',
-      of: (value: string | null) => pad(value === null ? nullText : spell(value)),
+      of: (value: string | null) => pad(value === null ? nullText : format(value)),
     };
   });
   return textWriter(columns, settings, {
@@ -27,7 +27,7 @@ export function fixedWriter(columns: FilledColumn[], settings: FileSettings): Fo
     row: (values) => values.map((value, index) => itemAt(fields, index).of(value)).join(''),
     rowEnd,
     place: (column) => `"${column.name}" (${widthOf(column)})`,
-    warnings: () => spelling.warnings(),
+    warnings: () => formatter.warnings(),
   });
 }
 

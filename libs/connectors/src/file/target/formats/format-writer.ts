@@ -35,16 +35,16 @@ const PIECE_LENGTH = 64 * 1024;
 /**
  * Yields the rows as text, in pieces. `rowToText` gets a row's values in the order of the columns.
  */
-export async function* spellRows(
+export async function* rowsToText(
   { rows, signal }: WriteJob,
   columns: FilledColumn[],
-  spell: (values: Fields) => string,
+  rowToText: (values: Fields) => string,
 ): AsyncGenerator<string> {
   let piece = '';
   for await (const bytes of rows) {
     signal?.throwIfAborted();
     for (const fields of parseRows(bytes.toString())) {
-      piece += spell(columns.map(({ from }) => ('field' in from ? (fields[from.field] ?? null) : from.value)));
+      piece += rowToText(columns.map(({ from }) => ('field' in from ? (fields[from.field] ?? null) : from.value)));
       if (piece.length < PIECE_LENGTH) continue;
       yield piece;
       piece = '';

@@ -99,12 +99,13 @@ async function earlierRows(session: DuckDbSession, columns: FilledColumn[], { ea
   const from = `FROM read_parquet(${dialect.literal(earlier.path)})`;
   const found = await catalog.queryColumns(`SELECT * ${from}`);
   // Rewriting the existing file must not drop a column or round a value.
-  const stranger = found.find(({ name, type, native }) => {
+  const incompatible = found.find(({ name, type, native }) => {
     const column = columns.find((candidate) => candidate.name === name);
     const stored = column && dialect.storedAs(column);
     return !stored || !(stored.native.name === native.name || holds(stored.type, type));
   });
-  if (stranger) throw cannotExtend(`the new columns have no room for its "${stranger.name}" (${stranger.native.name})`);
+  if (incompatible)
+    throw cannotExtend(`the new columns have no room for its "${incompatible.name}" (${incompatible.native.name})`);
   const values = columns.map((column) => {
     const name = dialect.identifier(column.name);
     const value = found.some((old) => old.name === column.name) ? name : 'NULL';

@@ -17,14 +17,14 @@ const MULTIBYTE = ['big5', 'euc-jp', 'euc-kr', 'gb18030', 'gbk', 'iso-2022-jp', 
 export class TextEncoding {
   readonly name: string;
   /** The byte order mark that a file begins with, or nothing if the encoding needs none. */
-  readonly mark: string;
+  readonly byteOrderMark: string;
   private readonly encoder: Encoder;
   private readonly known = new Map<string, boolean>();
   private replaced = 0;
 
   constructor(private readonly settings: FileSettings) {
     this.name = normalizeEncoding(settings.encoding ?? 'utf-8') ?? 'utf-8';
-    this.mark = this.name.startsWith('utf-16') ? '\uFEFF' : '';
+    this.byteOrderMark = this.name.startsWith('utf-16') ? '\uFEFF' : '';
     this.encoder =
       UNICODE[this.name] ??
       (MULTIBYTE.includes(this.name) ? createMultibyteEncoder : createSinglebyteEncoder)(this.name);
@@ -32,14 +32,14 @@ export class TextEncoding {
 
   encode(text: string): Uint8Array {
     if (this.name in UNICODE) return this.encoder(text);
-    return this.encoder(text.replace(/[^ -~\r\n]/gu, (character) => this.orStandIn(character)));
+    return this.encoder(text.replace(/[^ -~\r\n]/gu, (character) => this.orReplacement(character)));
   }
 
   warnings(): string[] {
     return this.replaced === 0 ? [] : [`characters that ${this.name} lacks were written as "?": ${this.replaced}`];
   }
 
-  private orStandIn(character: string): string {
+  private orReplacement(character: string): string {
     if (!this.known.has(character)) this.known.set(character, this.survives(character));
     if (this.known.get(character)) return character;
     if (!this.settings.replaceInvalid) {

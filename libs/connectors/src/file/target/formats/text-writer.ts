@@ -5,7 +5,7 @@ import { type FileSettings, showValue } from '#model';
 import type { Fields } from '#staging';
 import type { FileColumn } from '#kits/files/manifests/manifest';
 import type { FilledColumn } from '../file-columns.js';
-import { cannotExtend, type FormatWriter, spellRows, type WriteJob } from './format-writer.js';
+import { cannotExtend, type FormatWriter, rowsToText, type WriteJob } from './format-writer.js';
 import { TextEncoding } from './text-encoding.js';
 
 /** A format in which a file is a head, its rows and a tail. */
@@ -24,14 +24,16 @@ export interface TextLayout {
 
 export function textWriter(columns: FilledColumn[], settings: FileSettings, layout: TextLayout): FormatWriter {
   const encoding = new TextEncoding(settings);
-  const spell = (values: Fields): string => layout.row(values) + layout.rowEnd;
+  const rowToText = (values: Fields): string => layout.row(values) + layout.rowEnd;
   return {
     async write(job) {
-      const start = job.earlier ? await reopen(job.earlier, columns, layout, encoding) : encoding.mark + layout.head;
+      const start = job.earlier
+        ? await reopen(job.earlier, columns, layout, encoding)
+        : encoding.byteOrderMark + layout.head;
       if (job.earlier) await rename(job.earlier.path, job.path);
       async function* bytes(): AsyncGenerator<Uint8Array> {
         yield encoding.encode(start);
-        for await (const text of spellRows(job, columns, spell)) yield encoding.encode(text);
+        for await (const text of rowsToText(job, columns, rowToText)) yield encoding.encode(text);
         yield encoding.encode(layout.tail ?? '');
       }
       await pipeline(bytes, createWriteStream(job.path, { flags: 'a' }));
@@ -61,7 +63,7 @@ async function reopen(
   const file = await open(earlier.path, 'r+');
   try {
     const { size } = await file.stat();
-    if (size === 0) return encoding.mark + layout.head;
+    if (size === 0) return encoding.byteOrderMark + layout.head;
     const has = async (text: string, where: 'start' | 'end'): Promise<boolean> => {
       const wanted = encoding.encode(text);
       const at = where === 'start' ? 0 : Math.max(size - wanted.length, 0);
@@ -69,7 +71,8 @@ async function reopen(
       return bytesRead === wanted.length && buffer.equals(wanted);
     };
     const { head, tail, rowEnd } = layout;
-    if (!(await has(encoding.mark + head, 'start'))) throw cannotExtend(`it does not begin with ${showValue(head)}`);
+    if (!(await has(encoding.byteOrderMark + head, 'start')))
+      throw cannotExtend(`it does not begin with ${showValue(head)}`);
     if (tail === undefined) return (await has(rowEnd, 'end')) ? '' : rowEnd;
     if (!(await has(tail, 'end'))) throw cannotExtend(`it does not end with ${showValue(tail)}`);
     await file.truncate(size - encoding.encode(tail).length);

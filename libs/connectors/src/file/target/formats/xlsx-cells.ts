@@ -1,6 +1,6 @@
 import { isNumber } from '#model';
 import type { FileColumn } from '#kits/files/manifests/manifest';
-import { misfit } from '../file-columns.js';
+import { unwritableValue } from '../file-columns.js';
 import { NOT_IN_XML, xmlText } from './xml-text.js';
 
 const MOST_CHARACTERS = 32_767;
@@ -32,7 +32,7 @@ export function typedCell(value: string, { type }: FileColumn): string | undefin
 /** The XML of a text cell, which Excel never takes for a number or a formula. */
 export function textCell(value: string, column: FileColumn): string {
   if (value.length > MOST_CHARACTERS)
-    throw misfit(column, value, `is longer than a cell's ${MOST_CHARACTERS} characters`);
+    throw unwritableValue(column, value, `is longer than a cell's ${MOST_CHARACTERS} characters`);
   const coded = value.replace(
     NEEDS_CODE,
     (found) => `_x${found.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}_`,

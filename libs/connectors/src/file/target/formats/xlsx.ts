@@ -5,7 +5,7 @@ import { type FileSettings, isNumber, itemAt, MillraceError } from '#model';
 import type { Fields } from '#staging';
 import type { FileColumn } from '#kits/files/manifests/manifest';
 import { type FilledColumn, titleOf } from '../file-columns.js';
-import { type FormatWriter, spellRows, type WriteJob } from './format-writer.js';
+import { type FormatWriter, rowsToText, type WriteJob } from './format-writer.js';
 import { DATE_FORMATS, textCell, typedCell } from './xlsx-cells.js';
 
 const MOST_ROWS = 1_048_576;
@@ -49,7 +49,7 @@ export function xlsxWriter(columns: FilledColumn[], { header = true }: FileSetti
   async function* sheet(job: WriteJob): AsyncGenerator<string> {
     yield `${DECLARATION}<worksheet ${MAIN}><sheetFormatPr defaultColWidth="22" defaultRowHeight="15"/><sheetData>`;
     if (header) yield row(columns.map(titleOf), textCell);
-    yield* spellRows(job, columns, (values) => row(values, valueCell));
+    yield* rowsToText(job, columns, (values) => row(values, valueCell));
     yield '</sheetData></worksheet>';
   }
   return {

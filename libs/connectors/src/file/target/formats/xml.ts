@@ -1,6 +1,6 @@
 import { type ColumnType, type FileSettings, itemAt, MillraceError, recordDelimiterOf } from '#model';
 import type { FileColumn } from '#kits/files/manifests/manifest';
-import { type FilledColumn, misfit } from '../file-columns.js';
+import { type FilledColumn, unwritableValue } from '../file-columns.js';
 import type { FormatWriter } from './format-writer.js';
 import { TextEncoding } from './text-encoding.js';
 import { textWriter } from './text-writer.js';
@@ -9,7 +9,7 @@ import { NOT_IN_XML, xmlAttribute, xmlText } from './xml-text.js';
 interface SchemaType {
   name: string;
   /** Converts a value to the type's text form. Returns undefined if the type has no such value. */
-  spell?: (value: string) => string | undefined;
+  toText?: (value: string) => string | undefined;
 }
 
 const ELEMENT_NAME = /^[A-Z_a-zÀ-ÖØ-öø-˿Ͱ-ͽͿ-\u1FFF\u3001-\uD7FF][\w.À-ÖØ-öø-ͽͿ-\u1FFF\u3001-\uD7FF-]*$/u;
@@ -18,15 +18,15 @@ const STRING: SchemaType = { name: 'string' };
 const ifFinite = (value: string): string | undefined => (/^-?\d.*(?<!BC)$/.test(value) ? value : undefined);
 const DATE_TIME: SchemaType = {
   name: 'dateTime',
-  spell: (value) => ifFinite(value)?.replace(' ', 'T').replace(/\+00$/, 'Z'),
+  toText: (value) => ifFinite(value)?.replace(' ', 'T').replace(/\+00$/, 'Z'),
 };
 
 const SCHEMA_TYPES: Partial<Record<ColumnType['kind'], SchemaType>> = {
   boolean: { name: 'boolean' },
   integer: { name: 'long' },
-  decimal: { name: 'decimal', spell: ifFinite },
-  float: { name: 'double', spell: (value) => value.replace('Infinity', 'INF') },
-  date: { name: 'date', spell: ifFinite },
+  decimal: { name: 'decimal', toText: ifFinite },
+  float: { name: 'double', toText: (value) => value.replace('Infinity', 'INF') },
+  date: { name: 'date', toText: ifFinite },
   time: { name: 'time' },
   timestamp: DATE_TIME,
   timestamptz: DATE_TIME,
@@ -62,10 +62,10 @@ export function xmlWriter(columns: FilledColumn[], settings: FileSettings): Form
 }
 
 function contentOf(value: string, column: FileColumn): string {
-  const { name, spell } = SCHEMA_TYPES[column.type.kind] ?? STRING;
-  const text = spell ? spell(value) : value;
-  if (text === undefined) throw misfit(column, value, `is no xs:${name}; give the column type: text`);
-  if (NOT_IN_XML.test(text)) throw misfit(column, value, 'holds a character that XML cannot');
+  const { name, toText } = SCHEMA_TYPES[column.type.kind] ?? STRING;
+  const text = toText ? toText(value) : value;
+  if (text === undefined) throw unwritableValue(column, value, `is no xs:${name}; give the column type: text`);
+  if (NOT_IN_XML.test(text)) throw unwritableValue(column, value, 'holds a character that XML cannot');
   return xmlText(text);
 }
 

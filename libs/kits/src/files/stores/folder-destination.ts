@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Entries, Outlet } from './outlet.js';
+import type { Entries, FileDestination } from './file-destination.js';
 
 /** A file system, local or on a server. */
-export interface Folders extends Pick<Outlet, 'list' | 'has' | 'download' | 'close'> {
+export interface Folders extends Pick<FileDestination, 'list' | 'has' | 'download' | 'close'> {
   upload(local: string, path: string): Promise<void>;
   /** Creates a folder whose parent exists. */
   makeFolder(folder: string): Promise<void>;
@@ -14,7 +14,7 @@ export interface Folders extends Pick<Outlet, 'list' | 'has' | 'download' | 'clo
 }
 
 /** Publishes by renaming, which is the only atomic step that folders, SFTP and FTP all have. */
-export class FolderOutlet implements Outlet {
+export class FolderDestination implements FileDestination {
   constructor(private readonly folders: Folders) {}
 
   list(folder: string): Promise<Entries | null> {

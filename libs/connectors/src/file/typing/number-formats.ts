@@ -1,5 +1,5 @@
 import type { FileSettings } from '#model';
-import type { Spelling } from './spelling.js';
+import type { ValueFormat } from './value-format.js';
 
 const MAX_DIGITS = 38;
 /**
@@ -13,13 +13,13 @@ const SPARE_WHOLE_DIGITS = 6;
 // those, and they matter in a code.
 const WHOLE = '0|-?[1-9][0-9]*';
 
-const INTEGER: Spelling = {
+const INTEGER: ValueFormat = {
   kind: 'number',
   pattern: WHOLE,
   measures: (text) => [`max(strlen(${text}))`, `count(${text}) = count(TRY_CAST(${text} AS BIGINT))`],
   typeOf([length, fitsBigint]) {
     const type = fitsBigint === 'true' ? 'BIGINT' : decimalType(Number(length), 0);
-    return type === undefined ? undefined : { convert: (text) => `CAST(${text} AS ${type})`, unrivalled: true };
+    return type === undefined ? undefined : { convert: (text) => `CAST(${text} AS ${type})`, unambiguous: true };
   },
 };
 
@@ -27,7 +27,7 @@ const INTEGER: Spelling = {
  * The formats of numbers. Plain integers come first, since no other format needs to be tried if
  * they fit.
  */
-export function numberSpellings({ decimal }: FileSettings): Spelling[] {
+export function numberFormats({ decimal }: FileSettings): ValueFormat[] {
   const marks = decimal ? [decimal] : (['.', ','] as const);
   return [
     INTEGER,
@@ -36,14 +36,14 @@ export function numberSpellings({ decimal }: FileSettings): Spelling[] {
   ];
 }
 
-export const JSON_NUMBER_SPELLINGS: Spelling[] = [INTEGER, withFraction('.', false), withExponent('[eE][+-]?')];
+export const JSON_NUMBER_FORMATS: ValueFormat[] = [INTEGER, withFraction('.', false), withExponent('[eE][+-]?')];
 
 /**
  * Numbers with an exponent become doubles, if every value keeps its digits. `mark` limits the
  * exponent's form, since in a text file 12E3 may be a code, and 1.2E+15 an id that Excel has
  * shortened.
  */
-function withExponent(mark: string): Spelling {
+function withExponent(mark: string): ValueFormat {
   const digitsOf = (text: string): string => `trim(regexp_replace(${text}, '[eE].*|[^0-9]', '', 'g'), '0')`;
   return {
     kind: 'number',
@@ -54,12 +54,12 @@ function withExponent(mark: string): Spelling {
     ],
     typeOf: (measured) =>
       measured.every((holds) => holds === 'true')
-        ? { convert: (text) => `CAST(${text} AS DOUBLE)`, unrivalled: true }
+        ? { convert: (text) => `CAST(${text} AS DOUBLE)`, unambiguous: true }
         : undefined,
   };
 }
 
-function withFraction(mark: '.' | ',', grouped: boolean): Spelling {
+function withFraction(mark: '.' | ',', grouped: boolean): ValueFormat {
   const separator = `[${mark === '.' ? ',' : '.'} '\u2019\u00a0\u202f]`;
   const whole = grouped ? `${WHOLE}|-?[1-9][0-9]{0,2}(${separator}[0-9]{3})+` : WHOLE;
   const plain = (text: string): string => {
@@ -82,7 +82,7 @@ function withFraction(mark: '.' | ',', grouped: boolean): Spelling {
         convert: (text) => `CAST(${plain(text)} AS ${type})`,
         decimalMark: mark,
         // Three digits after the mark may be a group of thousands.
-        unrivalled: scale !== 0 && scale !== 3,
+        unambiguous: scale !== 0 && scale !== 3,
         // Groups with no fraction anywhere may be an address, a telephone number or a list.
         doubtful: scale === 0,
       };

@@ -16,7 +16,7 @@ import {
 } from '@aws-sdk/client-s3';
 import { MillraceError } from '#model';
 import { nullOn } from '#staging/s3';
-import type { Entries, Outlet } from './outlet.js';
+import type { Entries, FileDestination } from './file-destination.js';
 import type { S3Files } from './s3-files.js';
 
 const LEAST_PART_BYTES = 16 * 1024 * 1024;
@@ -33,7 +33,7 @@ interface Upload {
  * S3 cannot rename, so a draft is a multipart upload that is not yet completed. Like a rename,
  * completing it is atomic and can happen only once.
  */
-export class S3Outlet implements Outlet {
+export class S3Destination implements FileDestination {
   constructor(private readonly files: S3Files) {}
 
   async list(folder: string): Promise<Entries | null> {
@@ -54,18 +54,18 @@ export class S3Outlet implements Outlet {
   async draft(local: string, draft: string, path: string): Promise<void> {
     const object = this.files.locate(path);
     const create = new CreateMultipartUploadCommand({ ...object, Metadata: { draft: posix.basename(draft) } });
-    const { UploadId = '' } = await this.ask((client, options) => client.send(create, options));
+    const { UploadId = '' } = await this.call((client, options) => client.send(create, options));
     const upload: Upload = { path, id: UploadId, parts: [] };
     const note = (): Promise<unknown> => {
       const put = new PutObjectCommand({ ...this.files.locate(draft), Body: JSON.stringify(upload) });
-      return this.ask((client, options) => client.send(put, options));
+      return this.call((client, options) => client.send(put, options));
     };
     // The upload is recorded before it has parts, so that a sweep can abort it if this worker dies.
     await note();
     for await (const Body of partsOf(local)) {
       const PartNumber = upload.parts.length + 1;
       const put = new UploadPartCommand({ ...object, UploadId, PartNumber, Body });
-      upload.parts.push({ PartNumber, ETag: (await this.ask((client, options) => client.send(put, options))).ETag });
+      upload.parts.push({ PartNumber, ETag: (await this.call((client, options) => client.send(put, options))).ETag });
     }
     await note();
   }
@@ -79,9 +79,9 @@ export class S3Outlet implements Outlet {
       UploadId: upload.id,
       MultipartUpload: { Parts: upload.parts },
     });
-    if (!(await this.ask((client, options) => client.send(complete, options).catch(nullOn('NoSuchUpload'))))) {
+    if (!(await this.call((client, options) => client.send(complete, options).catch(nullOn('NoSuchUpload'))))) {
       const head = new HeadObjectCommand(object);
-      const found = await this.ask((client, options) => client.send(head, options).catch(nullOn('NotFound')));
+      const found = await this.call((client, options) => client.send(head, options).catch(nullOn('NotFound')));
       if (found?.Metadata?.draft !== posix.basename(draft) && (await this.has(draft))) {
         const cause = `an earlier run committed ${path}, but its upload was aborted or the file was removed`;
         throw new MillraceError('not_found', `${cause}; delete ${draft} to go on, and load again if rows are missing`);
@@ -94,18 +94,18 @@ export class S3Outlet implements Outlet {
     const upload = await this.uploadOf(draft);
     if (!upload) return;
     const abort = new AbortMultipartUploadCommand({ ...this.files.locate(upload.path), UploadId: upload.id });
-    await this.ask((client, options) => client.send(abort, options).catch(nullOn('NoSuchUpload')));
+    await this.call((client, options) => client.send(abort, options).catch(nullOn('NoSuchUpload')));
     await this.remove(draft);
   }
 
   async claim(local: string, folder: string, name: string): Promise<void> {
     const object = this.files.locate(`${folder}/${name}`);
     const put = new PutObjectCommand({ ...object, Body: await readFile(local), IfNoneMatch: '*' });
-    await this.ask((client, options) => client.send(put, options).catch(nullOn('PreconditionFailed')));
+    await this.call((client, options) => client.send(put, options).catch(nullOn('PreconditionFailed')));
   }
 
   async remove(path: string): Promise<void> {
-    await this.ask((client, options) => client.send(new DeleteObjectCommand(this.files.locate(path)), options));
+    await this.call((client, options) => client.send(new DeleteObjectCommand(this.files.locate(path)), options));
   }
 
   async removeFolder(folder: string): Promise<void> {
@@ -125,7 +125,7 @@ export class S3Outlet implements Outlet {
     }
   }
 
-  private async ask<T>(request: (client: S3Client, options: { abortSignal?: AbortSignal }) => Promise<T>): Promise<T> {
+  private async call<T>(request: (client: S3Client, options: { abortSignal?: AbortSignal }) => Promise<T>): Promise<T> {
     const { client, abortSignal } = this.files;
     try {
       return await request(client, { abortSignal });

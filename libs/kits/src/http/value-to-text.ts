@@ -8,19 +8,19 @@ const NUMBER = /^(-?)(\d+)(?:\.(\d+))?(?:e([+-]?\d{1,3}))?$/i;
  * Converts a value from a reply to the text form of its column's type. An empty string is NULL
  * unless the type is text.
  */
-export function spellValue(value: unknown, { name, type, native }: Column): string | null {
+export function valueToText(value: unknown, { name, type, native }: Column): string | null {
   if (value === null || value === undefined) return null;
   if (type.kind === 'json') return stringify(value) ?? null;
   const text = typeof value === 'string' ? value : value instanceof LosslessNumber ? value.value : stringify(value);
   if (type.kind === 'text') return text ?? null;
   if (!text) return null;
-  const spelled = spell(text, type);
-  if (spelled !== undefined) return spelled;
+  const converted = toTextForm(text, type);
+  if (converted !== undefined) return converted;
   // The value itself is not shown, since the column may be one to mask.
   throw new MillraceError('bad_value', `column "${name}": the service sent a value that is no ${native.name}`);
 }
 
-function spell(text: string, type: ColumnType): string | undefined {
+function toTextForm(text: string, type: ColumnType): string | undefined {
   switch (type.kind) {
     case 'boolean':
       return text === 'true' || text === 'false' ? text : undefined;

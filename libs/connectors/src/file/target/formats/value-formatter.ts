@@ -1,8 +1,8 @@
 import { beginsLikeFormula, type FileSettings, isNumber, isTemporal, strptimeFormatOf } from '#model';
 import type { FileColumn } from '#kits/files/manifests/manifest';
-import { misfit } from '../file-columns.js';
+import { unwritableValue } from '../file-columns.js';
 
-type Spell = (value: string) => string;
+type Format = (value: string) => string;
 
 const MOMENT = /^(\d{4})-(\d\d)-(\d\d)( (\d\d):(\d\d):(\d\d)(?:\.(\d+))?(\+00)?)?$/;
 const NEGATIVE_NUMBER = /^-\d+([.,]\d+)?$/;
@@ -12,7 +12,7 @@ const MONTHS = 'January February March April May June July August September Octo
  * Formats values by the settings `decimal`, `dateFormat` and `escapeFormulas`, for file formats
  * without types.
  */
-export class LocalSpelling {
+export class ValueFormatter {
   private escaped = 0;
 
   constructor(
@@ -20,15 +20,15 @@ export class LocalSpelling {
     private readonly escapesFormulas: boolean,
   ) {}
 
-  of(column: FileColumn): Spell {
+  of(column: FileColumn): Format {
     const { type } = column;
     const { decimal, dateFormat } = this.settings;
     if (isNumber(type) && decimal === ',') return (value) => value.replace('.', ',');
-    if (isTemporal(type) && dateFormat !== undefined) return dateSpelling(column, strptimeFormatOf(dateFormat));
+    if (isTemporal(type) && dateFormat !== undefined) return dateFormatter(column, strptimeFormatOf(dateFormat));
     return type.kind === 'text' ? this.text : (value) => value;
   }
 
-  readonly text: Spell = (value) => {
+  readonly text: Format = (value) => {
     if (!this.escapesFormulas || !beginsLikeFormula(value) || NEGATIVE_NUMBER.test(value)) return value;
     this.escaped++;
     return `'${value}`;
@@ -45,7 +45,7 @@ export class LocalSpelling {
  * Formats dates by `format`. If the format has no time, the value's time is appended. A value that
  * cannot be formatted, such as `infinity`, is written unchanged.
  */
-function dateSpelling(column: FileColumn, format: string): Spell {
+function dateFormatter(column: FileColumn, format: string): Format {
   const hasTime = /%[HI]/.test(format);
   return (value) => {
     const [, Y, m = '', d = '', time = '', H = '00', M = '00', S = '00', fraction = ''] = MOMENT.exec(value) ?? [];
@@ -55,7 +55,7 @@ function dateSpelling(column: FileColumn, format: string): Spell {
       hasTime &&
       Object.entries({ M, S, f }).some(([part, digits]) => Number(digits) > 0 && !format.includes(`%${part}`))
     ) {
-      throw misfit(column, value, 'would lose a part of its time in "dateFormat"');
+      throw unwritableValue(column, value, 'would lose a part of its time in "dateFormat"');
     }
     const B = MONTHS[Number(m) - 1] ?? '';
     const I = String(Number(H) % 12 || 12).padStart(2, '0');

@@ -1,7 +1,7 @@
 import { type FileSettings, strptimeFormatOf } from '#model';
 import type { Dialect } from '#sql';
 import { literalPattern } from '../literal-pattern.js';
-import type { Spelling } from './spelling.js';
+import type { ValueFormat } from './value-format.js';
 
 // These patterns exclude year 0, hour 24, leap seconds and a seventh fractional digit, since DuckDB
 // would change such values.
@@ -34,9 +34,9 @@ const NUMERIC_FORMATS = ['%Y/%m/%d', '%d/%m/%Y', '%m/%d/%Y'].flatMap((format) =>
 );
 const WORDED_FORMATS = ['%d %b %Y', '%d-%b-%Y', '%d %B %Y', '%b %d, %Y', '%B %d, %Y', '%b %d %Y', '%B %d %Y'];
 
-export const ISO_SPELLINGS: Spelling[] = [
-  dateSpelling(`${ISO_DATE}(${ISO_TIME})?`, (text) => `TRY_CAST(${text} AS TIMESTAMP)`, undefined),
-  dateSpelling(
+export const ISO_FORMATS: ValueFormat[] = [
+  dateValueFormat(`${ISO_DATE}(${ISO_TIME})?`, (text) => `TRY_CAST(${text} AS TIMESTAMP)`, undefined),
+  dateValueFormat(
     `${ISO_DATE}${ISO_TIME}(Z| UTC| ?${OFFSET})`,
     (text) => `TRY_CAST(replace(replace(${text}, ' +', '+'), ' -', '-') AS TIMESTAMPTZ)`,
     'TIMESTAMPTZ',
@@ -44,7 +44,7 @@ export const ISO_SPELLINGS: Spelling[] = [
 ];
 
 /** The format that `dateFormat` names, or else the common formats other than ISO 8601. */
-export function otherDateSpellings(dialect: Dialect, { dateFormat }: FileSettings): Spelling[] {
+export function otherDateFormats(dialect: Dialect, { dateFormat }: FileSettings): ValueFormat[] {
   if (dateFormat !== undefined) return [fromFormat(dialect, strptimeFormatOf(dateFormat))];
   // Dates with a two-digit year stay text: their century and order are unknown, and 1.2.10 is more
   // likely a version.
@@ -55,7 +55,7 @@ export function otherDateSpellings(dialect: Dialect, { dateFormat }: FileSetting
   ];
 }
 
-function fromFormat(dialect: Dialect, format: string): Spelling {
+function fromFormat(dialect: Dialect, format: string): ValueFormat {
   const hasTime = /%[HI]/.test(format);
   const formats = hasTime ? [format] : TIMES.map((time) => format + time);
   const patterns = formats.map((each) =>
@@ -66,7 +66,7 @@ function fromFormat(dialect: Dialect, format: string): Spelling {
   );
   const list = formats.map((each) => dialect.literal(each)).join(', ');
   const type = format.includes('%z') ? 'TIMESTAMPTZ' : 'TIMESTAMP';
-  return dateSpelling(
+  return dateValueFormat(
     patterns.join('|'),
     (text) => `try_strptime(${text}, [${list}])`,
     hasTime ? type : undefined,
@@ -77,12 +77,12 @@ function fromFormat(dialect: Dialect, format: string): Spelling {
 /**
  * Without a `fixedType`, the column is a timestamp if any value has a time, and otherwise a date.
  */
-function dateSpelling(
+function dateValueFormat(
   pattern: string,
   parse: (text: string) => string,
   fixedType: string | undefined,
   dateFormat?: string,
-): Spelling {
+): ValueFormat {
   return {
     kind: 'date',
     pattern,
@@ -92,7 +92,7 @@ function dateSpelling(
       if (allExist !== 'true') return undefined;
       return {
         convert: (text) => `CAST(${parse(text)} AS ${type})`,
-        unrivalled: pattern.startsWith(ISO_DATE),
+        unambiguous: pattern.startsWith(ISO_DATE),
         dateFormat,
       };
     },

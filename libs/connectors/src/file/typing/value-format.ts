@@ -1,5 +1,5 @@
 /** One way in which files write the values of a type. */
-export interface Spelling {
+export interface ValueFormat {
   kind: 'boolean' | 'number' | 'date';
   /** Matches a whole value, in JavaScript and in DuckDB alike. */
   pattern: string;
@@ -16,7 +16,7 @@ export interface Typed {
   /** The SQL that converts a text to the type. */
   convert(text: string): string;
   /** Whether no other format can give these texts another meaning. */
-  unrivalled: boolean;
+  unambiguous: boolean;
   /** Whether the values might be something else, although no other format fits them. */
   doubtful?: boolean;
   /** Set for numbers that have a fraction or grouped digits. */
@@ -25,9 +25,9 @@ export interface Typed {
   dateFormat?: string;
 }
 
-export const BOOLEAN: Spelling = {
+export const BOOLEAN: ValueFormat = {
   kind: 'boolean',
   pattern: 'true|false|True|False|TRUE|FALSE',
   measures: () => [],
-  typeOf: () => ({ convert: (text) => `CAST(${text} AS BOOLEAN)`, unrivalled: true }),
+  typeOf: () => ({ convert: (text) => `CAST(${text} AS BOOLEAN)`, unambiguous: true }),
 };

@@ -8,7 +8,7 @@ export interface Entries {
  * The place that a file connection writes to. Paths are relative to the connection's, with `/` between folders, and
  * `local` is a file on this machine. Every method is safe to repeat.
  */
-export interface Outlet {
+export interface FileDestination {
   /** Returns null if there is no such folder. */
   list(folder: string): Promise<Entries | null>;
   has(path: string): Promise<boolean>;
