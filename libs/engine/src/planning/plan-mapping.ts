@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { changeFeedOf, itemAt, keepsPosition, MillraceError } from '#model';
-import { transformedRows } from '../transform/transformed-rows.js';
 import { planLoad } from './build-plan.js';
 import { copiedRows } from './copied-rows.js';
 import { type Destination, stateToStartFrom } from './destination.js';
@@ -54,9 +53,10 @@ async function planGroup(
       state: stateToStartFrom(destination, source),
       fingerprint: source ? fingerprintOf(destination.mapping, source) : null,
     }));
+    // Most mappings are plain copies, and loading modules is most of a short run's time.
     const rows = copied
       ? [await copiedRows(itemAt(started, 0), copied.leaf, copied.source, draft)]
-      : await transformedRows(started, leaves, draft);
+      : await (await import('../transform/transformed-rows.js')).transformedRows(started, leaves, draft);
     return { leaves, started, rows };
   });
   const readsPendingRows = [...leaves.values()].some(({ loaded }) => loaded === 'pending');
