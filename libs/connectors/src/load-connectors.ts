@@ -9,10 +9,10 @@ export type BuiltInConnection = ConnectionInput<
   Awaited<ReturnType<(typeof BUILT_IN)[keyof typeof BUILT_IN]>>['default']
 >;
 
-/** The engine transforms and verifies in this database, whatever types a project has. */
+/** DuckDB is always loaded, since the engine uses it to transform and verify. */
 const ALWAYS_LOADED: keyof typeof BUILT_IN = 'duckdb';
 
-/** The built-in connectors of these types, or all of them, and after them those of plugins. */
+/** Loads the built-in connectors of these types, by default all, and adds those of the plugins. */
 export async function loadConnectors(
   plugins: Connector[] = [],
   types: unknown[] = Object.keys(BUILT_IN),

@@ -38,7 +38,9 @@ function connectorsAmong(exported: object): Connector[] {
   throw new Error('it exports no connector; export what defineConnector of "millrace/connector" returns');
 }
 
-/** By its shape, since a plugin may have been installed with a copy of this package of its own. */
+/**
+ * Checks the value's shape and not its class, since a plugin may have its own copy of this package.
+ */
 function isConnector(value: unknown): value is Connector {
   const { type, settings, test } = (value ?? {}) as Partial<Connector>;
   return typeof type === 'string' && typeof test === 'function' && settings?.shape?.type !== undefined;

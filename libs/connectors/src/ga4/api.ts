@@ -17,7 +17,7 @@ const metadataSchema = z.object({ dimensions: z.array(namedSchema), metrics: z.a
 
 const valuesSchema = z.array(z.object({ value: z.string().default('') })).default([]);
 
-// Google leaves out what is empty, zero or false.
+// Google omits fields that are empty, zero or false, so they need defaults.
 const pageSchema = z.object({
   rows: z.array(z.object({ dimensionValues: valuesSchema, metricValues: valuesSchema })).default([]),
   rowCount: countSchema.default(0),
@@ -39,7 +39,7 @@ const keySchema = z.object({ client_email: z.string(), private_key: z.string() }
 
 export type Metadata = z.infer<typeof metadataSchema>;
 export type Page = z.infer<typeof pageSchema>;
-/** Both ends are included. */
+/** A range of days that includes both ends. */
 export type Days = { startDate: string; endDate: string };
 
 export class Ga4Api {
@@ -68,7 +68,8 @@ export class Ga4Api {
 
 export function reportRequest(report: Ga4Report, days: Days): object {
   const { dimensions = [], metrics, dimensionFilter, metricFilter, currencyCode, keepEmptyRows = true } = report;
-  // Offsets mean something only in a total order. The date leads, so that a first row shows if any has none.
+  // Paging by offset needs a total order. The date is sorted first, so that the first row shows
+  // whether any row has the date "(other)".
   const order = dimensions.toSorted((a, b) => Number(b === 'date') - Number(a === 'date'));
   return {
     dateRanges: [days],
@@ -87,7 +88,8 @@ async function logIn(config: Ga4Config, signal?: AbortSignal): Promise<Access> {
   const base = endpoint ?? 'https://analyticsdata.googleapis.com';
   if (accessToken) return { base, authorization: `Bearer ${accessToken}` };
   const isGoogle = new URL(base).hostname.endsWith('.googleapis.com');
-  // The address in a key's own text is not heeded.
+  // The token address inside a service account key is ignored, so that a key cannot redirect the
+  // login.
   const url = tokenEndpoint ?? (isGoogle ? GOOGLE_TOKENS : base.replace(/\/*$/, '/token'));
   const grant = serviceAccountKey ? serviceAccountGrant(serviceAccountKey) : refreshGrant(config);
   const token = await requestToken({ name: "Google's login", url, grant }, secretsOf(ga4Settings, config), signal);
@@ -108,7 +110,7 @@ function serviceAccountGrant(text: string): Grant {
 function readRefusal(status: number, json: unknown): Refusal {
   const reason = errorSchema.safeParse(json).data?.error.message;
   if (status === 400) return { reason, code: 'invalid_config' };
-  // Unlike the limit on requests at once, these do not pass within a run.
+  // Unlike the limit on concurrent requests, hourly and daily quotas do not recover within a run.
   const lasts = status === 429 && /\b(day|daily|hour|hourly)\b|^Exhausted (?!concurrent)/i.test(reason ?? '');
   return { reason, code: lasts ? 'quota_exceeded' : undefined };
 }

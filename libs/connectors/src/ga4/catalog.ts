@@ -16,11 +16,11 @@ import { type Days, Ga4Api, type Metadata, type Page, reportRequest } from './ap
 import { DayWindow } from './day-window.js';
 import type { Ga4Config, Ga4Report } from './settings.js';
 
-/** Google allows 250,000, but a page is held in memory. */
+/** Google allows 250,000 rows in a page, but the whole page is kept in memory. */
 const PAGE = 25_000;
 const OTHER = '(other)';
 
-/** `dayByDay` where Google would put rows of several days under the date "(other)". */
+/** `dayByDay` is set if Google would merge rows of several days under the date "(other)". */
 type Slice = { days: Days | null; dayByDay: boolean };
 
 export function ga4Catalog(config: Ga4Config, signal?: AbortSignal): WebCatalog {
@@ -45,8 +45,8 @@ export function ga4Catalog(config: Ga4Config, signal?: AbortSignal): WebCatalog 
 
 class ReportTable implements WebTable {
   readonly consistent = false;
-  /** -1 if the report has no date. */
-  private readonly datePlace: number;
+  /** The index of the date among the dimensions, or -1 if the report has none. */
+  private readonly dateIndex: number;
   private last?: Promise<string>;
 
   constructor(
@@ -55,7 +55,7 @@ class ReportTable implements WebTable {
     private readonly report: Ga4Report,
     readonly description: SourceDescription,
   ) {
-    this.datePlace = report.dimensions?.indexOf('date') ?? -1;
+    this.dateIndex = report.dimensions?.indexOf('date') ?? -1;
   }
 
   cursor({ name }: Column): WebCursor {
@@ -63,21 +63,26 @@ class ReportTable implements WebTable {
     return new DayWindow(this.report.startDate, () => this.lastDay());
   }
 
-  /** Google refuses dimensions and metrics that do not go together only when it is asked for them. */
+  /**
+   * Runs the report once, since only then does Google refuse incompatible dimensions and metrics.
+   */
   async check(): Promise<void> {
     await this.lastDay();
   }
 
-  /** Parts would each be sampled and thresholded in their own way, and share one quota, so there is one. */
+  /**
+   * Returns a single part. Google would sample and threshold each part differently, and all would
+   * share one quota.
+   */
   async divide(wanted: Wanted): Promise<Division> {
     const days = await this.daysOf(wanted);
     if (!days) return { parts: [{ label: 'no days', slice: { days, dayByDay: false }, statement: '-- no request' }] };
     const { rows, metadata } = await this.api.page(this.report, days, 0, 1);
-    const slice: Slice = { days, dayByDay: rows[0]?.dimensionValues[this.datePlace]?.value === OTHER };
+    const slice: Slice = { days, dayByDay: rows[0]?.dimensionValues[this.dateIndex]?.value === OTHER };
     const statement = `runReport ${JSON.stringify(reportRequest(this.report, days))}`;
     return {
       parts: [{ label: `${days.startDate} to ${days.endDate}`, slice, statement }],
-      warnings: doubtsOf(metadata).map((doubt) => `report "${this.name}" ${doubt}`),
+      warnings: warningsOf(metadata).map((warning) => `report "${this.name}" ${warning}`),
     };
   }
 
@@ -95,12 +100,12 @@ class ReportTable implements WebTable {
       const values = [...dimensionValues, ...metricValues].map(({ value }) => value);
       if (values.length !== columns.length)
         throw new MillraceError('service_error', 'Google sent a row of another width');
-      if (this.datePlace >= 0) values[this.datePlace] = dayOf(values[this.datePlace] ?? '', days);
+      if (this.dateIndex >= 0) values[this.dateIndex] = dayOf(values[this.dateIndex] ?? '', days);
       return picked.map((column, index) => valueToText(values[places[index] ?? 0], column));
     };
     for (let offset = 0, total: number | undefined; offset < (total ?? 1);) {
       const { rows, rowCount } = await this.api.page(this.report, days, offset, Math.min(limit, PAGE));
-      // Offsets into a report that has changed would pass over rows, or repeat them.
+      // If the report changes between pages, the offsets would skip or repeat rows.
       if (rowCount !== (total ??= rowCount) || (rows.length === 0 && offset < total)) {
         throw new MillraceError('conflict', `report "${this.name}" changed after ${offset} of its ${total} rows`);
       }
@@ -119,7 +124,10 @@ class ReportTable implements WebTable {
     return days.startDate <= days.endDate ? days : null;
   }
 
-  /** Only a report tells the property's time zone. */
+  /**
+   * The report's last day, at most today in the property's time zone, which only a report's reply
+   * reveals.
+   */
   private lastDay(): Promise<string> {
     return (this.last ??= this.api
       .page(this.report, { startDate: 'today', endDate: 'today' }, 0, 1)
@@ -170,7 +178,7 @@ function columnsOf({ dimensions = [], metrics }: Ga4Report, metadata: Metadata):
   ];
 }
 
-function doubtsOf(metadata: Page['metadata']): string[] {
+function warningsOf(metadata: Page['metadata']): string[] {
   const restricted = metadata.schemaRestrictionResponse?.activeMetricRestrictions ?? [];
   return [
     ...metadata.samplingMetadatas.map(

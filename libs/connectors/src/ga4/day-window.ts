@@ -4,7 +4,10 @@ import type { Advance, WebCursor } from '#kits/http/web-table';
 
 const DEFAULT_LOOKBACK = '7d';
 
-/** Google goes on changing recent days, and their rows come and go. So each run replaces those days as a whole. */
+/**
+ * A cursor that replaces the most recent days as a whole in each run, since Google keeps changing
+ * them, and adds and removes their rows.
+ */
 export class DayWindow implements WebCursor {
   constructor(
     private readonly firstDay: string,
@@ -19,7 +22,8 @@ export class DayWindow implements WebCursor {
     const asked = span
       ? { from: span.from && readDay(span.from), to: span.to && readDay(span.to) }
       : { from: windowStart };
-    // No day is removed that is not read.
+    // The range is limited to the report's days, so that the load deletes no day that it does not
+    // read.
     const end = addDays(last, 1);
     const from = asked.from && asked.from > this.firstDay ? asked.from : this.firstDay;
     const to = asked.to && asked.to < end ? asked.to : end;

@@ -35,7 +35,7 @@ export const ga4Settings = z
     propertyId: z.union([z.string().regex(/^\d+$/, PROPERTY_RULE), z.int().min(1)], PROPERTY_RULE),
     reports: z
       .record(z.string().regex(/^[^.*\p{Cc}]+$/u, 'must not hold a dot or a *'), reportSchema)
-      .describe('Each is a table'),
+      .describe('The reports by name. Each is read as a table'),
     serviceAccountKey: secret(textSchema).optional().describe("The text of a service account's JSON key"),
     ...oauthFields,
     tokenEndpoint: endpointSchema.optional().describe("By default Google's, or with an endpoint, its /token"),

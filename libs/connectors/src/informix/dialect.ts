@@ -5,12 +5,18 @@ import { StandardDialect } from '../odbc/dialect.js';
 const MAX_FRACTION_DIGITS = 5;
 const MAX_VARCHAR_BYTES = 255;
 const MAX_CHARACTER_BYTES = 4;
-/** A row holds 32,767 bytes as they are declared, so a text of no stated length gets few of them. */
+/**
+ * The declared sizes of a row's columns may total 32,767 bytes, so a text with no stated length
+ * gets only a small share.
+ */
 const TEXT_BYTES = 2048;
 const STATE_BYTES = 28_000;
 const MOMENT = `DATETIME YEAR TO FRACTION(${MAX_FRACTION_DIGITS})`;
 
-/** A key has 390 bytes on the smallest page. */
+/**
+ * The column types of Millrace's own tables. They are short because a key may have only 390 bytes
+ * with the smallest page size.
+ */
 const BOOKKEEPING_TYPES: Record<string, string> = {
   run_id: 'VARCHAR(36)',
   work_table: 'VARCHAR(64)',
@@ -50,7 +56,9 @@ export class InformixDialect extends StandardDialect {
     return super.columnType(nativeName.replace(/^LVARCHAR/, 'VARCHAR'));
   }
 
-  /** Informix cuts a text that is too long with no error, and takes the lowest integer for NULL. */
+  /**
+   * Informix silently truncates a text that is too long, and uses the lowest integer to mean NULL.
+   */
   override limitsOf(column: Column): ValueLimits {
     const { type } = column;
     if (type.kind === 'integer') return { min: String(1n - 2n ** BigInt(type.bits - 1)) };
@@ -62,34 +70,43 @@ export class InformixDialect extends StandardDialect {
     throw new MillraceError('invalid_config', `a mapping's state may have ${STATE_BYTES} bytes; load fewer columns`);
   }
 
-  /** A query's row has the same limit as a table's, so `text` casts to no more than `textType`. */
+  /**
+   * A query's row has the same size limit as a table's, so `text` casts only to `textType`, which
+   * may truncate.
+   */
   override fillsCast(text: string): boolean {
     return Buffer.byteLength(text) > TEXT_BYTES - MAX_CHARACTER_BYTES;
   }
 
-  /** A value that was cut could pass for unchanged. */
+  /** Casts to the longest text, since a truncated value could compare as unchanged. */
   override exact(value: string, column: Column): string {
     if (column.type.kind !== 'other') return super.exact(value, column);
     return this.exactText(`CAST(${value} AS LVARCHAR(${STATE_BYTES}))`);
   }
 
-  /** The text of a float may lack digits, and so lie below its value. */
+  /** Floats are excluded: their text may lack digits, and so be lower than their value. */
   override canRange(column: Column): boolean {
     return column.type.kind !== 'float' && super.canRange(column);
   }
 
-  /** GROUP BY takes no expression, only its place among the query's columns. */
+  /** GROUP BY accepts no expression, only its position in the select list. */
   override repeatedGroups(values: string[], rows: string, groups: string[]): string {
     const places = groups.map((_, index) => String(values.length + index + 1));
     return super.repeatedGroups([...values, ...groups], rows, places);
   }
 
-  /** A history's dates are text here, and must sort as dates do. */
+  /**
+   * The dates of a history table are stored as text here, so they need a text form that sorts in
+   * time order.
+   */
   override converted(value: string, from: Column, to: Column): string {
     return this.cast(to.type.kind === 'text' ? this.spell(value, from) : value, to);
   }
 
-  /** A date's own text follows DBDATE, and money's has a currency sign. */
+  /**
+   * Dates and money are formatted explicitly, since the default text depends on DBDATE or has a
+   * currency sign.
+   */
   override spell(value: string, column: Column): string {
     const { type, native } = column;
     if (type.kind === 'date') return `to_char(${value}, '%Y-%m-%d')`;
@@ -102,7 +119,7 @@ export class InformixDialect extends StandardDialect {
     return `CAST(CAST(${this.literal(text.slice(0, 10))} AS DATETIME YEAR TO DAY) AS DATE)`;
   }
 
-  /** Elsewhere a bare `timestamp` has six digits, which would make it text here. */
+  /** A bare `timestamp` gets five digits. With the usual six, it would be stored as text. */
   override declaredAs(name: string, typeName: string): Column {
     return super.declaredAs(name, /^timestamp(tz)?$/i.test(typeName) ? MOMENT : typeName);
   }
@@ -133,7 +150,7 @@ export class InformixDialect extends StandardDialect {
     ].join(' ');
   }
 
-  /** A schema is only the name of a table's owner. */
+  /** Informix needs no statement, since a schema is only the name of a table's owner. */
   override createSchema(): undefined {
     return undefined;
   }
@@ -150,7 +167,7 @@ export class InformixDialect extends StandardDialect {
     return `ALTER TABLE ${table} ADD (${this.definitions([column])})`;
   }
 
-  /** MODIFY forgets what it is not told again. */
+  /** MODIFY drops any constraint that it does not repeat, so NOT NULL is stated again. */
   override changeType(table: string, column: Column): string {
     return `ALTER TABLE ${table} MODIFY (${this.definitions([column])}${column.nullable ? '' : ' NOT NULL'})`;
   }

@@ -22,7 +22,7 @@ export const informixFlavor: Flavor<InformixConfig> = {
       ...(Host && { Host, Service: Service ?? 9088 }),
       Protocol: Host && !/protocol=/i.test(`${config.url} ${config.connectionString}`) ? 'onsoctcp' : undefined,
       Server: config.server,
-      // Without it, a name in double quotes is a string, with no error.
+      // Without DELIMIDENT, a name in double quotes is silently read as a string.
       DELIMIDENT: 'y',
       CLIENT_LOCALE: 'en_US.utf8',
     })),
@@ -52,7 +52,7 @@ export const informixFlavor: Flavor<InformixConfig> = {
 function typeName(field: DescribedField): string {
   const name = standardTypeName(field);
   const digits = Math.min(field.decimalDigits, 5);
-  // Its text lacks the fields that its qualifier lacks.
+  // A DATETIME with another qualifier is not a complete time or timestamp.
   if (/^DATETIME (?!(YEAR|HOUR) TO (SECOND|FRACTION))/i.test(field.typeName ?? '')) return 'OTHER';
   if (name.startsWith('TIMESTAMP')) return datetimeName(digits);
   if (name.startsWith('TIME')) return datetimeName(digits, 'HOUR');

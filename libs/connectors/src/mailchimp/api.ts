@@ -10,7 +10,7 @@ export type Item = Record<string, unknown>;
 export interface Collection {
   path: string;
   field: string;
-  /** Tells its items apart. */
+  /** The name of the field that identifies an item. */
   id: string;
   query: WebRequest['query'];
   /** Whether its total may count items that it does not list. */
@@ -18,7 +18,10 @@ export interface Collection {
 }
 
 const PAGE = 1000;
-/** Ids are remembered for at least so many items, which is far more than can come or go between two pages. */
+/**
+ * At least this many ids are remembered, which is far more than can be added or removed between two
+ * pages.
+ */
 const REMEMBERED = 50_000;
 const MOST_STEPS_BACK = 20;
 
@@ -45,7 +48,7 @@ export class MailchimpApi {
     return (await this.http.json(request, z.object({ account_id: z.string() }))).account_id;
   }
 
-  /** By Mailchimp's clock. */
+  /** The current time by Mailchimp's clock. */
   async now(): Promise<string> {
     await this.http.bytes({ path: '/ping' });
     return instantAt(this.http.clock);
@@ -58,8 +61,9 @@ export class MailchimpApi {
   }
 
   /**
-   * When an item leaves during the read, all after it move up, and plain offsets would pass over one. So pages overlap,
-   * and one that has nothing in common with those before is asked for again from further back.
+   * Yields a collection's items. If an item is removed during the read, later ones move up and
+   * plain offsets would skip one. So pages overlap, and a page that shares no item with earlier
+   * ones is requested again from a lower offset.
    */
   async *items(collection: Collection, limit = PAGE): AsyncGenerator<Item[]> {
     let [seen, seenBefore] = [new Set<string>(), new Set<string>()];

@@ -8,10 +8,10 @@ import { type Collection, type Item, MailchimpApi } from './api.js';
 import { type Field, fieldsOf, type Resource, RESOURCES, whyNoCursor } from './resources.js';
 import type { MailchimpConfig } from './settings.js';
 
-/** Of the ten connections that Mailchimp allows a user, some are left for others. */
+/** Mailchimp allows a user ten connections, and two are left for other programs. */
 const MOST_PARTS = 8;
 const MOST_LISTED_TAGS = 50;
-/** What Mailchimp makes of a date that was never set. */
+/** Mailchimp sends these values for a date that was never set. */
 const ZERO_DATE = /^(-0*1-11-30|0000-00-00)/;
 
 export function mailchimpCatalog(config: MailchimpConfig, signal?: AbortSignal): WebCatalog {
@@ -46,8 +46,8 @@ class MailchimpTable implements WebTable {
   }
 
   cursor({ name: column, nullable }: Column): WebCursor {
-    const fault = whyNoCursor(this.resource, column);
-    if (fault) throw new MillraceError('invalid_config', fault);
+    const problem = whyNoCursor(this.resource, column);
+    if (problem) throw new MillraceError('invalid_config', problem);
     const risks = ['what is deleted in Mailchimp stays in the target'];
     if (column !== this.resource.changeCursor) {
       risks.push(`${column} stays when a row changes, so a change after incremental.lookback is missed`);
@@ -109,7 +109,7 @@ class MailchimpTable implements WebTable {
     } else yield* this.api.items(collection, wanted.limit);
   }
 
-  /** A list of members has at most 50 tags for each. The member's own collection has them all. */
+  /** Fetches all of a member's tags, since a list of members includes at most 50 for each. */
   private async completeTags(members: Collection, member: Item): Promise<void> {
     if (!Array.isArray(member.tags) || member.tags.length < MOST_LISTED_TAGS) return;
     const path = `${members.path}/${encodeURIComponent(String(member.id))}/tags`;
@@ -120,16 +120,19 @@ class MailchimpTable implements WebTable {
     member.tags = tags;
   }
 
-  /** The range gets no upper end, or a row that is edited during the read would leave it and move the others. */
+  /**
+   * Describes the collection to request. The filter has no upper bound, since a row that is edited
+   * during the read would leave the range and shift the others.
+   */
   private collection(parentId: string, { range }: Pick<Wanted, 'range'>): Collection {
     const { name, parent, collection, cursors } = this.resource;
     const [step, field] = collection;
     const query: Collection['query'] = { exclude_fields: `_links,${field}._links` };
     const since = range && cursors[range.column];
-    // Mailchimp's "since" leaves out the second that it names, and the rows with no value.
+    // Mailchimp's "since" excludes the second that it names, and the rows with no value.
     if (since && range.from !== null && !range.nulls) query[since] = `${wholeSecond(range.from, -1)}+00:00`;
     const path = parent ? `/${parent}/${encodeURIComponent(parentId)}/${step}` : `/${step}`;
-    // Mailchimp does not say whether the total of activity heeds the filter.
+    // Mailchimp does not document whether the total of email activity respects the filter.
     return { path, field, query, ...(name === 'email_activity' ? { id: 'email_id', looseTotal: true } : { id: 'id' }) };
   }
 
@@ -145,7 +148,7 @@ class MailchimpTable implements WebTable {
   }
 
   private async highest(column: string, floor: string | null): Promise<string | null> {
-    // Only reading all activity would find its newest.
+    // The newest activity could be found only by reading all of it, so the current time is used.
     if (this.resource.name === 'email_activity') return this.api.now();
     const range = { column, from: floor, to: null, withTo: true, nulls: false };
     const batches =
@@ -167,12 +170,15 @@ class MailchimpTable implements WebTable {
   }
 }
 
-/** Archived members are listed only when they are asked for. */
+/** Adds the collection of archived members, which are listed only when they are requested. */
 function withArchived(members: Collection): Collection[] {
   return [members, { ...members, query: { ...members.query, status: 'archived' } }];
 }
 
-/** An event has no id, so those of one kind in one second are numbered. */
+/**
+ * Flattens an email's activity. An event has no id, so events of one kind in one second are
+ * numbered.
+ */
 function eventsOf({ activity, ...email }: Item): Item[] {
   const counts = new Map<string, number>();
   return (Array.isArray(activity) ? (activity as Item[]) : []).map((event) => {

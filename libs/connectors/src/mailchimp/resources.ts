@@ -11,16 +11,19 @@ const TYPES = {
 
 export interface Resource {
   name: string;
-  /** The resource whose every item has a collection of these. */
+  /** The parent resource, each of whose items has its own collection of this one. */
   parent?: 'lists' | 'reports';
   /** The last step of the collection's path, and the field of the reply that has its items. */
   collection: [step: string, field: string];
   key: string[];
   /** For each column that can be the cursor, the parameter that filters by it. */
   cursors: Record<string, string>;
-  /** The one among them that moves whenever a row is added or changed. */
+  /** The cursor column that changes whenever a row is added or edited, if there is one. */
   changeCursor: string | null;
-  /** Paths in an item, with a space between them. A column is named by its path, with `_` for each dot. */
+  /**
+   * For each type, the space-separated paths of the fields. A column is named by its path, with `_`
+   * for each dot.
+   */
   fields: [type: keyof typeof TYPES, paths: string][];
 }
 

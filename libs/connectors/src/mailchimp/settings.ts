@@ -2,7 +2,10 @@ import { z } from 'zod';
 import { type ConnectionWith, secret, textSchema } from '#model';
 import { webFields } from '#kits/http/settings';
 
-/** It becomes part of a host's name, so nothing else may pass for one. */
+/**
+ * Extracts the data center from an API key. The pattern is strict, since the result becomes part of
+ * a host name.
+ */
 export function mailchimpDataCenter(apiKey: string): string | undefined {
   return /^\w+-([a-z]{2,4}\d{1,3})$/.exec(apiKey)?.[1];
 }

@@ -7,7 +7,10 @@ import type { DescribedField } from './type-names.js';
 
 const NO_NULLS = '0';
 
-/** Through ODBC's catalogue functions, whose columns have fixed places. They take patterns, so names are checked again. */
+/**
+ * Reads the catalog with ODBC's catalog functions, whose result columns have fixed positions. The
+ * functions take patterns, so the names that they return are checked again.
+ */
 export class OdbcCatalog implements Catalog {
   constructor(private readonly session: OdbcSession) {}
 
@@ -32,7 +35,10 @@ export class OdbcCatalog implements Catalog {
     return (await queryTexts(this.session, flavor.schemaQuery)).map((name) => name.trimEnd());
   }
 
-  /** The first call is ODBC's way to ask for schemas, which not every driver knows. */
+  /**
+   * The first call is ODBC's standard request for schemas. Not every driver supports it, so the
+   * second lists all tables.
+   */
   async schemas(): Promise<string[]> {
     const listed = await this.session.rows((odbc) => odbc.tables('', '%', '', ''));
     const rows = listed.length > 0 ? listed : await this.session.rows((odbc) => odbc.tables(null, null, null, null));
@@ -85,14 +91,17 @@ export class OdbcCatalog implements Catalog {
   private columnOf(field: DescribedField): Column {
     const { dialect, flavor } = this.session;
     const name = flavor.typeName(field);
-    // A work table has the types of its target, and databases share no names for these.
+    // The database's own type name is kept, since work tables are created with it and these types
+    // have no common name.
     const own = /^(CLOB|BLOB|UUID|OTHER)$/.test(name) && /^[\w (),]+$/.exec(field.typeName ?? '')?.[0];
     const native = { system: dialect.system, name: own || name, builtIn: true };
     return { name: field.name, nullable: true, type: dialect.columnType(name), native };
   }
 }
 
-/** Drivers differ in what escapes a character, but any is matched by `_`. */
+/**
+ * Replaces each backslash with the wildcard `_`, since drivers differ in their escape character.
+ */
 function asPattern(name: string): string {
   return name.replaceAll('\\', '_');
 }

@@ -4,7 +4,10 @@ import type { OdbcConfig } from './settings.js';
 
 export type Attributes = Record<string, string | number | undefined>;
 
-/** `address` words the host and the port for the driver. Of an attribute that comes twice, the first counts. */
+/**
+ * Builds the connection string. `address` gives the driver's attributes for the host and port. If
+ * an attribute occurs twice, the first wins.
+ */
 export function connectionString(config: OdbcConfig, address: (host?: string, port?: number) => Attributes): string {
   const url = parseServerUrl(config.url);
   const given: Attributes = {
@@ -28,6 +31,6 @@ function pair(name: string, value: string): string {
   if (!/^[\w ]+$/.test(name) || value.includes('\0')) {
     throw new MillraceError('invalid_config', 'an attribute has a name or a value that ODBC cannot take');
   }
-  // Only where needed, since not every driver takes the braces off every attribute.
+  // Braces are added only where needed, since some drivers do not remove them from every attribute.
   return /[;{}=]|^\s|\s$/.test(value) ? `${name}={${value.replaceAll('}', '}}')}}` : `${name}=${value}`;
 }

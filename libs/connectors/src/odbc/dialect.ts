@@ -12,7 +12,7 @@ import { PlainDialect, type RowWindow, standardWindow, type Update } from '#sql'
 const MAX_TEXT_LENGTH = 32_000;
 const MAX_PRECISION = 31;
 const MAX_KEY_LENGTH = 255;
-/** Enough for any number or time. */
+/** This is long enough for the text of any number or time. */
 const SHORT_TEXT = 'VARCHAR(255)';
 const HEX_DIGITS = 15;
 
@@ -25,10 +25,13 @@ export class StandardDialect extends PlainDialect {
   override readonly oneRow: string = '(VALUES (1)) once (one)';
   /** How many rows one INSERT may have. */
   readonly rowsPerInsert: number = 100;
-  /** By the column's name. A mark is stored as `exactText` has it. */
+  /**
+   * The types of columns in Millrace's own tables, by name. A row hash needs room for the character
+   * that `exactText` appends.
+   */
   protected readonly bookkeepingTypes: Record<string, string> = { row_hash: 'VARCHAR(65)' };
 
-  /** `md5Sql` has `?` for the text. The standard has no such function. */
+  /** `md5Sql` is the database's MD5 function with `?` for the text, since standard SQL has none. */
   constructor(private readonly md5Sql?: string) {
     super();
   }
@@ -47,7 +50,7 @@ export class StandardDialect extends PlainDialect {
         return type.bits === 32 ? 'REAL' : 'DOUBLE PRECISION';
       case 'text':
         return type.length && type.length < MAX_TEXT_LENGTH ? `VARCHAR(${type.length})` : undefined;
-      // Not every database has zones, so an instant is kept in UTC.
+      // Not every database supports time zones, so a timestamptz is stored as a timestamp in UTC.
       case 'timestamp':
       case 'timestamptz':
         return type.precision > 6 ? 'VARCHAR(40)' : `TIMESTAMP(${type.precision})`;
@@ -83,7 +86,10 @@ export class StandardDialect extends PlainDialect {
     return types[nativeName.replace(modifier, '')] ?? { kind: 'other' };
   }
 
-  /** The names are the standard's, and may not be this database's: so a column is made from its type. */
+  /**
+   * Always derives the column from its type, since native names here are the standard's and may not
+   * exist in this database.
+   */
   override storedAs(column: Column): Column {
     return super.storedAs({ ...column, native: { ...column.native, builtIn: false } });
   }
@@ -92,26 +98,29 @@ export class StandardDialect extends PlainDialect {
     return typeName.toUpperCase();
   }
 
-  /** A pattern has every value checked. A driver may change what it cannot take, and not say so. */
+  /**
+   * An empty pattern makes Millrace check every value, since a driver may silently change one that
+   * it cannot store.
+   */
   limitsOf({ type }: Column): ValueLimits {
     if (isTemporal(type)) return { finite: true, min: '0001-01-01 00:00:00', max: '9999-12-31 23:59:59', pattern: '' };
     if (type.kind === 'float' || type.kind === 'decimal') return { finite: true };
     return type.kind === 'text' || type.kind === 'other' ? { noNul: true, pattern: '' } : {};
   }
 
-  /** Text and binary stay as they are, since a cast would cut them with no error. */
+  /** Text and binary values are not cast, since a cast could silently truncate them. */
   spell(value: string, { type }: Column): string {
     if (type.kind === 'text' || type.kind === 'binary') return value;
     if (type.kind === 'boolean') return `CASE WHEN ${value} THEN 'true' WHEN NOT ${value} THEN 'false' END`;
     return type.kind === 'other' ? this.text(value) : `CAST(${value} AS ${SHORT_TEXT})`;
   }
 
-  /** Whether what came through `text` is so long that the cast may have cut it. */
+  /** Whether a result of `text` is so long that the cast may have truncated it. */
   fillsCast(text: string): boolean {
     return text.length >= MAX_TEXT_LENGTH;
   }
 
-  /** A bare NULL has no type. */
+  /** The NULL is cast, since a bare NULL has no type. */
   override nullOf(column: Column): string {
     return this.cast('NULL', column);
   }
@@ -120,7 +129,9 @@ export class StandardDialect extends PlainDialect {
     return column.type.kind === 'binary' ? this.text(value) : this.spell(value, column);
   }
 
-  /** A driver delivers the padding of a CHAR, which some databases drop in an expression. */
+  /**
+   * Restores the padding of a CHAR, which drivers deliver but some databases drop in an expression.
+   */
   override deliveredText(value: string, column: Column): string {
     const { type } = column;
     if (type.kind !== 'text' || !type.length || !this.rewrites(column)) return this.hashedText(value, column);
@@ -144,7 +155,7 @@ export class StandardDialect extends PlainDialect {
     return super.valueLiteral(column.type.kind === 'timestamp' ? text.replace(/\+00$/, '') : text, column);
   }
 
-  /** Under the standard's padding, the spaces that end a text would not count. */
+  /** Appends a character, since standard comparison ignores trailing spaces. */
   protected exactText(value: string): string {
     return this.concat(value, this.literal('\u0001'));
   }
@@ -176,7 +187,10 @@ export class StandardDialect extends PlainDialect {
     return String(value).toUpperCase();
   }
 
-  /** No digest, but the texts themselves, each after its length. The reader makes the digests of marks. */
+  /**
+   * Joins the texts, each prefixed with its length, since standard SQL has no hash function. The
+   * reader hashes the result.
+   */
   override hash(texts: string[]): string {
     return this.joinTexts(
       texts.map((text) => `coalesce(CAST(character_length(${text}) AS VARCHAR(11)) || ':' || ${text}, 'N')`),
@@ -225,7 +239,10 @@ export class StandardDialect extends PlainDialect {
     return /^(create|alter|drop|truncate|rename)\b/i.test(statement) || super.endsTransaction(statement);
   }
 
-  /** The standard has no plain index, and databases limit the length of a key. */
+  /**
+   * Creates a primary key if its columns are short enough, and otherwise no index, since standard
+   * SQL has no plain index.
+   */
   override createTable(table: string, columns: Column[], index: TableIndex | null): string {
     const key = index?.kind === 'primary key' ? index.columns : [];
     const short = ({ type }: Column): boolean => type.kind !== 'text' || (type.length ?? Infinity) <= MAX_KEY_LENGTH;
@@ -234,7 +251,10 @@ export class StandardDialect extends PlainDialect {
     return this.keyedTable(table, columns, key, (name) => this.identifier(name));
   }
 
-  /** Shared statements have these names without quotes, so the database may fold them either way. */
+  /**
+   * Column names are left unquoted, as in the statements that all dialects share, so that the
+   * database folds both alike.
+   */
   override createKeyedTable(table: string, columns: Column[], key: string[]): string {
     const sized = columns.map((column) => ({
       ...column,
@@ -248,7 +268,10 @@ export class StandardDialect extends PlainDialect {
     return `CREATE TABLE ${table} (${definitions.join(', ')}, ${this.rowId} ${this.rowIdType})`;
   }
 
-  /** A value's name begins with its number. A note's has no quotes in shared statements. */
+  /**
+   * Quotes a value column's name, which begins with a digit. `note_` columns stay unquoted, as in
+   * the shared statements.
+   */
   workColumn({ name }: Column): string {
     return name.startsWith('note_') ? name : this.identifier(name);
   }

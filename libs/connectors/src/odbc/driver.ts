@@ -1,7 +1,8 @@
 import { createRequire } from 'node:module';
 import { codeOf, messageOf, MillraceError } from '#model';
 
-// The part of the package `odbc` that Millrace uses. Its own declarations are there only where a user installs it.
+// These types describe the part of the package `odbc` that Millrace uses. The package is optional,
+// so its own declarations may be missing.
 
 export type Value = string | number | bigint | ArrayBuffer | null;
 export type Parameter = string | Buffer | null;

@@ -6,7 +6,7 @@ interface Diagnostic {
   message: string;
 }
 
-/** By SQLSTATE, or by its two-character class. */
+/** Error codes by SQLSTATE, or by its two-character class. */
 const SQL_STATES: Record<string, ErrorCode> = {
   '08': 'connection_failed',
   '22': 'bad_value',
@@ -31,7 +31,10 @@ const SQL_STATES: Record<string, ErrorCode> = {
   HYT01: 'connection_failed',
 };
 
-/** `nativeCodes` are the database's own numbers, which say more than the state that its driver picks. */
+/**
+ * Converts an ODBC error. `nativeCodes` maps the database's own error numbers, which are more
+ * precise than the driver's SQLSTATE.
+ */
 export function explainOdbcError(error: unknown, nativeCodes: Record<string, ErrorCode> = {}): MillraceError {
   if (error instanceof MillraceError) return error;
   const diagnostics = (error as { odbcErrors?: Diagnostic[] }).odbcErrors ?? [];
@@ -45,7 +48,7 @@ export function explainOdbcError(error: unknown, nativeCodes: Record<string, Err
   }
   return new MillraceError(
     nativeCodes[code] ??
-      byWords(state, message) ??
+      codeByMessage(state, message) ??
       SQL_STATES[state] ??
       SQL_STATES[state.slice(0, 2)] ??
       'database_error',
@@ -53,8 +56,11 @@ export function explainOdbcError(error: unknown, nativeCodes: Record<string, Err
   );
 }
 
-/** Some drivers have one state for every failed connection, and one for every broken constraint. */
-function byWords(state: string, message: string): ErrorCode | undefined {
+/**
+ * Classifies an error by its message, since some drivers use one SQLSTATE for all connection
+ * failures and one for all constraint violations.
+ */
+function codeByMessage(state: string, message: string): ErrorCode | undefined {
   if (state.startsWith('08') && /password|authenticat|role .* does not exist/i.test(message)) return 'login_refused';
   return state === '23000' && /duplicate|unique/i.test(message) ? 'duplicate_key' : undefined;
 }

@@ -12,13 +12,16 @@ interface Queries {
 export interface Flavor<Config extends OdbcConfig = OdbcConfig> {
   dialect(md5?: string): StandardDialect;
   connectionString(config: Config): string;
-  /** Makes a new session spell values in the one way, or fails. */
+  /** Sets up a new session so that values have their canonical text form. Throws if it cannot. */
   configure(session: Queries): Promise<void>;
   /** Fails if the database cannot be loaded in a transaction. */
   checkTarget?(session: Queries): Promise<void>;
-  /** Gives the default schema. */
+  /** A query that returns the default schema. */
   schemaQuery: string;
-  /** Gives the names that tell this database from any other. Without it, the connection's address does. */
+  /**
+   * A query for the names that identify this database. If it is unset, the connection's address is
+   * used.
+   */
   identityQuery?: string;
   typeName(field: DescribedField): string;
   errorCodes?: Record<string, ErrorCode>;

@@ -9,6 +9,6 @@ export default defineConnector({
   about: 'Any database with a driver',
   kind: 'database',
   settings: odbcSettings,
-  // Some databases shorten a longer name with no error.
+  // Names are limited to 63 bytes, since some databases silently shorten longer ones.
   ...odbcRoles(standardFlavor, 63),
 });

@@ -3,16 +3,24 @@ import { type Column, MillraceError, showValue } from '#model';
 import { respelled } from '#kits/database/text-rows';
 import type { StandardDialect } from './dialect.js';
 
-/** Db2 has a dash and points where the standard has a space and colons. */
+/**
+ * Also matches Db2's format, which has a dash and points where the standard has a space and colons.
+ */
 const MOMENT = /^(\d{4}-\d\d-\d\d)(?:[ T-](\d\d)[:.](\d\d)[:.](\d\d(?:\.\d+)?))?(?:\+00(?::00)?)?$/;
 
-/** The package would make a double of a decimal, and cut the text of a real short. */
+/**
+ * The SQL that selects a value exactly. The `odbc` package would turn a decimal into a double, and
+ * drop digits of a real.
+ */
 export function selected(dialect: StandardDialect, value: string, column: Column): string {
   if (column.type.kind === 'float') return `CAST(${value} AS DOUBLE PRECISION)`;
   return dialect.spell(value, column);
 }
 
-/** In the one spelling of its type. It fails where a driver has described the column as less than it holds. */
+/**
+ * Converts a value to the canonical text form of its type. Throws if the value does not fit the
+ * type that the driver described.
+ */
 export function readValue(text: string | null, column: Column): string | null {
   if (text === null) return null;
   if ('role' in column && ['repeat', 'record', 'identity', 'tie'].includes(String(column.role))) {

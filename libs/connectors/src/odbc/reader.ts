@@ -7,8 +7,9 @@ import { readValue, refuse, selected } from './read-values.js';
 import { OdbcSession, textOf } from './session.js';
 
 /**
- * In a block of several rows, ODBC reports a row that fails as a mere warning, and the package leaves that row out and
- * takes the short block for the last. Only a fetch of one row raises the error, and brings a long value whole.
+ * Rows are fetched one at a time. In a larger block, ODBC reports a failed row only as a warning,
+ * and the package drops that row and takes the short block for the last. A single-row fetch raises
+ * the error, and returns long values whole.
  */
 const FETCH_SIZE = 1;
 const BATCH_LENGTH = 128 * 1024;
@@ -17,7 +18,10 @@ const WIDE_TYPES = [-8, -9];
 export class OdbcReader extends OdbcSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['csv'];
 
-  /** No snapshot can be shared, so this session ends before the rows are read, and can hold nothing. */
+  /**
+   * Only checks that the relation can be read. No snapshot can be shared, so this session ends
+   * before the rows are read and cannot keep a lock.
+   */
   async pin(from: string): Promise<void> {
     await this.query(`SELECT 1 ${from} AND 1 = 0`);
   }
@@ -53,12 +57,18 @@ export class OdbcReader extends OdbcSession implements ReadingSession {
   }
 }
 
-/** The package keeps one UTF-16 unit for each declared character, of which an emoji needs two, and cuts the rest. */
+/**
+ * Whether the package may truncate the field. It allocates one UTF-16 unit for each declared
+ * character, and an emoji needs two.
+ */
 function isCutShort({ dataType, columnSize }: Field): boolean {
   return WIDE_TYPES.includes(dataType) && columnSize > 0;
 }
 
-/** A value that fills its buffer, or the cast that any other type goes through, may have been cut. */
+/**
+ * Reads a value, and refuses one that may have been truncated because it fills its buffer or its
+ * cast.
+ */
 function whole(dialect: StandardDialect, value: Value, field: Field, column: Column): string | null {
   const text = textOf(value);
   const room = isCutShort(field) ? field.columnSize : Infinity;

@@ -2,10 +2,10 @@ import { z } from 'zod';
 import { type ConnectionWith, secret, textSchema, urlSchema, withSecretsIn } from '#model';
 import { serverFields } from '#kits/database/settings';
 
-// TLS is the driver's business, and is set in its own words.
+// There is no `tls` setting, since each driver configures TLS with its own attributes.
 export const odbcFields = {
   ...z.object(serverFields).omit({ tls: true }).shape,
-  // People paste whole connection strings into these two.
+  // People paste whole connection strings into `driver` and `dsn`, so both may contain secrets.
   driver: withSecretsIn('attributes', textSchema)
     .optional()
     .describe('Its name in odbcinst.ini, or the path of its library'),

@@ -9,7 +9,8 @@ export const standardFlavor: Flavor<OdbcConfig> = {
   dialect: (md5) => new StandardDialect(md5),
   connectionString: (config) => connectionString(config, (Server, Port) => ({ Server, Port })),
   async configure(session) {
-    // A database without zones refuses it. A value with another offset is never read.
+    // A database without time zones refuses this statement. That is safe, since the reader refuses
+    // values with another offset.
     await session.query("SET TIME ZONE INTERVAL '+00:00' HOUR TO MINUTE").catch((error: unknown) => {
       if (MillraceError.from(error).code === 'connection_failed') throw error;
     });

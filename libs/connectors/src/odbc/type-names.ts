@@ -1,9 +1,9 @@
 import type { Field } from './driver.js';
 
-/** With the database's own name for the type, where the driver gives it. */
+/** A field, with the database's own name for its type if the driver gives one. */
 export type DescribedField = Field & { typeName?: string };
 
-/** By ODBC's number for the type. */
+/** Standard type names by ODBC's type number. */
 const PLAIN_NAMES: Record<string, string> = {
   '-7': 'BOOLEAN',
   '-6': 'SMALLINT',
@@ -40,7 +40,7 @@ export function standardTypeName({ dataType, columnSize, decimalDigits, typeName
     case -9:
     case -1:
     case -10:
-      // Drivers also call text what they do not know, and give it any size.
+      // Drivers also describe unknown types as text, with an arbitrary size.
       if (typeName && !/char|text|clob|graphic|string/i.test(typeName)) return 'OTHER';
       if (!sized || (LONG_TYPES.includes(dataType) && !/varchar/i.test(typeName))) return 'CLOB';
       return `${dataType === 1 || dataType === -8 ? 'CHAR' : 'VARCHAR'}(${columnSize})`;

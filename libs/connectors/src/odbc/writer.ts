@@ -17,7 +17,7 @@ export class OdbcWriter extends OdbcSession implements WritingSession {
     return this;
   }
 
-  /** The package binds no arrays, so a prepared statement takes as many rows as it can. */
+  /** Inserts with multi-row prepared statements, since the package cannot bind arrays. */
   async copyIn(table: WorkTable, chunk: EarlyChunk): Promise<number> {
     const columns = table.chunkColumns;
     const rows = Array.from(await rowsOf(chunk), (row) =>

@@ -14,7 +14,7 @@ export interface DescribingSession extends Pick<Session, 'query'> {
 
 interface TypeFacts {
   base: string;
-  /** With its unit, if it has one. */
+  /** The length, followed by its unit (BYTE or CHAR) if it has one. */
   length: string;
   precision?: number;
   scale?: number;
@@ -28,7 +28,7 @@ export class OracleCatalog implements SynonymCatalog {
 
   constructor(private readonly session: DescribingSession) {}
 
-  /** A standby has the same. */
+  /** Identifies the database by names that a standby shares with its primary. */
   async identity(): Promise<string> {
     return itemAt(await queryTexts(this.session, facts('DB_NAME', 'DB_DOMAIN', 'CON_NAME')), 0);
   }
@@ -82,7 +82,8 @@ export class OracleCatalog implements SynonymCatalog {
   async queryColumns(sql: string): Promise<Column[]> {
     return (await this.session.describe(sql)).map(
       ({ name, nullable, dbTypeName = '', byteSize = 0, precision, scale }) => {
-        // The driver gives a timestamp's digits apart from its type, and 0 or -127 for what a NUMBER does not declare.
+        // The driver reports a timestamp's precision separately from its type, and 0 or -127 for a
+        // NUMBER's undeclared precision or scale.
         const base = dbTypeName.replace(/^TIMESTAMP/, `$&(${precision ?? 9})`).replace(/^SYS\./, '');
         const size = Math.min(
           Math.max(byteSize, 1),
@@ -115,7 +116,10 @@ export class OracleCatalog implements SynonymCatalog {
   }
 }
 
-/** A query's columns are measured in bytes, which can be more than their type may declare. */
+/**
+ * The largest sizes that DDL accepts. A query's columns are measured in bytes, which can exceed
+ * them.
+ */
 const MOST_IN_DDL: Record<string, number> = { CHAR: 2000, NCHAR: 1000, NVARCHAR2: 2000 };
 
 function isTable({ schema, name }: Required<TableName>, ownerColumn: string, nameColumn: string): string {
@@ -133,7 +137,7 @@ function tableColumn([name, nullable, virtual, type, bytes, characters, unit, pr
   // INTEGER has a scale and no precision.
   const digits = (precision ?? scale) ? { precision: Number(precision ?? MOST_DIGITS), scale: Number(scale) } : {};
   const column = columnOf(String(name), nullable === 'Y', { base, length, ...digits });
-  // An XMLTYPE counts as virtual, and still takes values.
+  // The catalog lists an XMLTYPE column as virtual, although it can be written.
   return virtual === 'YES' && base !== 'XMLTYPE' ? { ...column, generated: true } : column;
 }
 

@@ -10,11 +10,11 @@ import {
   type ValueLimits,
 } from '#model';
 import { Dialect, type RowWindow, type SqlSyntax, standardWindow, type Update, UserSql } from '#sql';
-import { blobAsRaw, inputText, parse, spell, unlessNull } from './spelling.js';
+import { blobAsRaw, inputText, parse, spell, unlessNull } from './text-form.js';
 import { columnTypeOf, indexBytes, isLarge, isNational, limitsOf, MOST_BYTES, nativeTypeOf } from './types.js';
 
 const SYNTAX: SqlSyntax = {
-  // The first form is q'[…]', with any delimiter.
+  // The first pattern matches q'[…]' literals, with any delimiter.
   opaque: [
     /(?<![\w$#])n?q'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(\S).*?\1)'/isy,
     /'[^']*'?/y,
@@ -27,14 +27,14 @@ const SYNTAX: SqlSyntax = {
 };
 
 const MOST_LISTED = 1000;
-/** With blocks of 8 KiB. */
+/** The longest index key, with the default block size of 8 KiB. */
 const MOST_KEY_BYTES = 6000;
 const MOST_KEY_COLUMNS = 32;
-/** So many fit a text in SQL. */
+/** This many hashes fit into one SQL string of 4,000 bytes. */
 const HASHES_AT_ONCE = 100;
 const NO_SUCH_TABLE = -942;
 
-/** Type names are spelled as DDL has them, in upper case. */
+/** The dialect of Oracle. Type names are written as in DDL, in upper case. */
 class OracleDialect extends Dialect {
   readonly system = 'oracle';
   readonly rowId = 'ROWID';
@@ -75,7 +75,7 @@ class OracleDialect extends Dialect {
     return name.toUpperCase();
   }
 
-  /** A literal holds 4,000 bytes. */
+  /** A literal holds at most 4,000 bytes, so a longer text is concatenated from CLOB pieces. */
   override literal(text: string | null): string {
     if (text === null || Buffer.byteLength(text) <= MOST_BYTES) return super.literal(text);
     return `(${groups([...text], MOST_BYTES / 4)
@@ -90,7 +90,7 @@ class OracleDialect extends Dialect {
     return kind === 'text' ? parsed : this.cast(parsed, column);
   }
 
-  /** Unlike a cast or TO_CHAR, it leaves a CLOB whole. */
+  /** Converts by concatenation, which, unlike CAST or TO_CHAR, keeps a CLOB whole. */
   override text(value: string): string {
     return `('' || ${value})`;
   }
@@ -99,19 +99,25 @@ class OracleDialect extends Dialect {
     return spell(value, column);
   }
 
-  /** In the column's own type, so that a DATE is not converted, and its index can be used. */
+  /**
+   * Writes the bound in the column's own type, so that a DATE column is not converted and its index
+   * can be used.
+   */
   override boundLiteral(text: string, column: Column): string {
     if (column.type.kind !== 'decimal') return this.valueLiteral(text, column);
     if (/^-?\d*\.?\d+(e[+-]?\d+)?$/i.test(text)) return text;
     throw new MillraceError('bad_value', `${showValue(text)} is not a number`);
   }
 
-  /** The session compares bytes, and a VARCHAR2 is never padded. */
+  /** Text needs no change, since the session compares bytes and a VARCHAR2 is never padded. */
   protected exactText(value: string): string {
     return value;
   }
 
-  /** The writer refuses a key that is too long for this. */
+  /**
+   * Converts a large object, which SQL cannot compare, to a short value. The writer refuses keys
+   * that are too long for this.
+   */
   override comparable(value: string, column: Column): string {
     if (!isLarge(column)) return value;
     return column.type.kind === 'binary' ? blobAsRaw(value) : `TO_CHAR(${spell(value, column)})`;
@@ -127,7 +133,7 @@ class OracleDialect extends Dialect {
     return `(DBMS_LOB.COMPARE(${a}, ${b}) <> 0 OR ${this.asValue(`${from} IS NULL`)} <> ${this.asValue(`${to} IS NULL`)})`;
   }
 
-  /** `coalesce` converts nothing. */
+  /** The value has the column's own type, since `coalesce` does not convert its arguments. */
   protected override standIn(column: Column): string {
     const { type } = column;
     if (isTemporal(type)) return this.valueLiteral('2000-01-01', column);
@@ -186,7 +192,7 @@ class OracleDialect extends Dialect {
     return isLarge(column) ? largeMd5(value, largeObject(value, column)) : super.hashedText(value, column);
   }
 
-  /** Each text is hashed by itself, since together they may be too long. */
+  /** Hashes each text separately, since their concatenation may be too long. */
   override hash(texts: string[]): string {
     const parts =
       texts.length > HASHES_AT_ONCE
@@ -213,12 +219,15 @@ class OracleDialect extends Dialect {
     return 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED';
   }
 
-  /** All DDL commits, and a procedure may. */
+  /** Only DML and queries are safe: all DDL commits, and a procedure may. */
   override endsTransaction(statement: string): boolean {
     return !/^(insert|update|delete|merge|select|with|lock)\b/i.test(statement);
   }
 
-  /** UPDATE has no FROM before 23ai. The join is made apart, so that MERGE meets each row once and by its address. */
+  /**
+   * Uses MERGE, since UPDATE has no FROM before 23ai. The join is in a subquery, so that MERGE
+   * matches each row once, by its ROWID.
+   */
   override update({ table, alias, set, join, where }: Update): string {
     const changes = (valueOf: (value: string, index: number) => string): string =>
       set.map(([column, value], index) => `${column} = ${valueOf(value, index)}`).join(', ');
@@ -263,13 +272,16 @@ class OracleDialect extends Dialect {
     return [];
   }
 
-  /** IF EXISTS is new in 23ai. */
+  /** Catches the error for a missing table, since IF EXISTS needs 23ai. */
   override dropTable(table: string, options = ''): string {
     const unlessMissing = `EXCEPTION WHEN OTHERS THEN IF SQLCODE <> ${NO_SUCH_TABLE} THEN RAISE; END IF;`;
     return `BEGIN ${this.immediately(`DROP TABLE ${table}${options}`)} ${unlessMissing} END;`;
   }
 
-  /** The index is renamed too, since its name is made from the table's definition, and a new table would want it. */
+  /**
+   * Renames the index too. Its name is derived from the table's definition, so a new table would
+   * need the same name.
+   */
   override renameTable(table: TableName, name: string): string {
     const rename = this.immediately(`ALTER TABLE ${this.table(table)} RENAME TO ${this.identifier(name)}`);
     const renameIndex = `'ALTER INDEX "' || owner || '"."' || index_name || '" RENAME TO MILLRACE_' || DBMS_RANDOM.STRING('X', 20)`;
@@ -281,7 +293,10 @@ class OracleDialect extends Dialect {
     return [this.dropTable(table, ' PURGE')];
   }
 
-  /** Gathering statistics would commit. The optimiser samples a table that has none. */
+  /**
+   * Does nothing, since gathering statistics would commit. The optimizer samples a table that has
+   * none.
+   */
   override analyze(): string[] {
     return [];
   }
@@ -300,7 +315,10 @@ class OracleDialect extends Dialect {
 }
 
 const shortMd5 = (text: string): string => `LOWER(RAWTOHEX(STANDARD_HASH(${text}, 'MD5')))`;
-/** STANDARD_HASH takes no large object. This one hashes a CLOB as UTF-8, and 2 means MD5. */
+/**
+ * Hashes a large object, which STANDARD_HASH cannot. DBMS_CRYPTO hashes a CLOB as UTF-8, and 2
+ * means MD5.
+ */
 const largeMd5 = (value: string, object: string): string =>
   unlessNull(value, `LOWER(RAWTOHEX(DBMS_CRYPTO.HASH(${object}, 2)))`);
 const largeObject = (value: string, column: Column): string =>

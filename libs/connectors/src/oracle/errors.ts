@@ -14,7 +14,8 @@ const ERROR_NUMBERS: [ErrorCode, number[]][] = [
     ],
   ],
   ['conflict', [54, 60, 2049, 4020, 4021, 8177, 30006]],
-  // The snapshot is too old, or older than the table's definition. Another loader has made the table or the column.
+  // The snapshot is too old or predates the table's definition, or another loader has created the
+  // table or column.
   ['plan_outdated', [955, 1430, 1466, 1555, 8103, 8180, 8181]],
   ['disk_full', [257, 1536, 1652, 1653, 1654, 1658, 1659, 1683, 1688, 1691, 1692, 30036]],
   ['out_of_memory', [4030, 4031, 4036]],
@@ -27,7 +28,10 @@ const ERROR_NUMBERS: [ErrorCode, number[]][] = [
   ],
 ];
 
-/** The numbers of the driver's NJS- errors. A service is unknown also while its database starts. */
+/**
+ * The numbers of the driver's NJS- errors. An unknown service is retried, since that also happens
+ * while a database starts.
+ */
 const DRIVER_NUMBERS: [ErrorCode, number[]][] = [
   ['login_refused', [101, 116, 138, 505, 506, 507, 508, 533]],
   ['connection_failed', [3, 500, 501, 503, 510, 511, 513, 518, 519, 521, 530]],
@@ -55,7 +59,7 @@ export function explainOracleError(error: unknown): MillraceError {
   const [table, number] = driverNumber
     ? [DRIVER_NUMBERS, Number(driverNumber)]
     : [ERROR_NUMBERS, oracleNumberOf(error)];
-  // What has no number at all is a fault of the socket.
+  // An error with no number comes from the socket.
   const code =
     table.find(([, numbers]) => numbers.includes(number))?.[0] ?? (number ? 'database_error' : 'connection_failed');
   return new MillraceError(

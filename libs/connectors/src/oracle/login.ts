@@ -9,10 +9,10 @@ export function loginOf(config: OracleConfig): ConnectionAttributes {
   const sid = config.sid ?? (config.database ? undefined : url.parameters.get('sid'));
   const service = config.database ?? (config.sid ? undefined : url.database);
   const { mode = 'verify-full', ca, cert, key } = config.tls ?? { mode: isLocalHost(host) ? 'disable' : 'verify-full' };
-  const faults: [found: unknown, message: string][] = [
+  const problems: [found: unknown, message: string][] = [
     [[...url.parameters.keys()].some((name) => name !== 'sid'), 'the url takes only the parameter sid'],
     [!sid === !service, 'it needs either a service name, as "database" or the path of the url, or "sid"'],
-    // They go into a connect descriptor, which has no quoting.
+    // These values go into a connect descriptor, which has no quoting.
     [
       !/^[\w.:-]+$/.test(host) || /[^\w.$#-]/.test(sid ?? service ?? ''),
       'its host, service name or sid holds a character that none can have',
@@ -23,8 +23,8 @@ export function loginOf(config: OracleConfig): ConnectionAttributes {
       'the driver takes tls.ca only with tls.cert and tls.key; name a lone authority in NODE_EXTRA_CA_CERTS',
     ],
   ];
-  const [, fault] = faults.find(([found]) => found) ?? [];
-  if (fault) throw new MillraceError('invalid_config', fault);
+  const [, problem] = problems.find(([found]) => found) ?? [];
+  if (problem) throw new MillraceError('invalid_config', problem);
   const address = `(PROTOCOL=${mode === 'disable' ? 'TCP' : 'TCPS'})(HOST=${host})(PORT=${config.port ?? url.port ?? 1521})`;
   return {
     user: config.user ?? url.user,
@@ -33,7 +33,8 @@ export function loginOf(config: OracleConfig): ConnectionAttributes {
     walletContent: key && [key, cert, ca].join('\n'),
     sslServerDNMatch: true,
     program: 'millrace',
-    // The first two are in seconds. The last is in minutes, between probes of an idle connection.
+    // The two timeouts are in seconds. `expireTime` is the minutes between probes of an idle
+    // connection.
     transportConnectTimeout: 10,
     connectTimeout: 15,
     expireTime: 1,

@@ -5,13 +5,14 @@ import { EXACT_VALUES, OracleSession } from './session.js';
 import { isLarge } from './types.js';
 
 const ROWS_AT_ONCE = 2000;
-/** Each large object is held whole. */
+/** Fewer rows are fetched if they have large objects, since each object is kept whole in memory. */
 const LARGE_ROWS_AT_ONCE = 100;
 
 export class OracleReader extends OracleSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['csv'];
   readonly snapshots: Snapshots = {
-    // A user who may not use the package is told that it does not exist.
+    // Returns null if the user may not use DBMS_FLASHBACK, which Oracle reports as a missing
+    // package.
     share: async () => {
       try {
         return (await queryTexts(this, 'SELECT DBMS_FLASHBACK.GET_SYSTEM_CHANGE_NUMBER FROM DUAL'))[0] ?? null;
@@ -23,7 +24,7 @@ export class OracleReader extends OracleSession implements ReadingSession {
   };
 
   async *copyOut({ columns, from, snapshot }: CopyQuery): AsyncGenerator<Uint8Array> {
-    // Unlike AS OF SCN, this holds for every table behind a query.
+    // Unlike AS OF SCN, this applies to every table that a query reads.
     if (snapshot !== null)
       await this.execute(`BEGIN DBMS_FLASHBACK.ENABLE_AT_SYSTEM_CHANGE_NUMBER(${BigInt(snapshot)}); END;`);
     const values = columns.map(({ expression, column }, index) => {

@@ -7,17 +7,20 @@ import { oracleDialect } from './dialect.js';
 import { explainOracleError } from './errors.js';
 import { loginOf } from './login.js';
 import type { OracleConfig } from './settings.js';
-import { DATE_FORMAT } from './spelling.js';
+import { DATE_FORMAT } from './text-form.js';
 
-/** So that values have one spelling and one order, whatever the server's defaults. */
+/** These settings give values one text form and one sort order, whatever the server's defaults. */
 export const SETTINGS = `ALTER SESSION SET TIME_ZONE = '+00:00' NLS_CALENDAR = 'GREGORIAN' NLS_NUMERIC_CHARACTERS = '.,'
   NLS_DATE_FORMAT = '${DATE_FORMAT}' NLS_TIMESTAMP_FORMAT = '${DATE_FORMAT}.FF' NLS_TIMESTAMP_TZ_FORMAT = '${DATE_FORMAT}.FF TZH:TZM'
   NLS_SORT = 'BINARY' NLS_COMP = 'BINARY' DDL_LOCK_TIMEOUT = 2`;
 
-/** A dead network would make a wait for the server last for minutes. */
-const PATIENCE_MS = 2000;
+/** Closing waits only this long, since on a dead network it would take minutes. */
+const CLOSE_TIMEOUT_MS = 2000;
 
-/** A NUMBER would come as a double, and a large object as a stream that costs round trips for each value. */
+/**
+ * Fetches numbers and large objects as strings or buffers. By default a NUMBER becomes a double,
+ * and a large object a stream that costs round trips for each value.
+ */
 export const EXACT_VALUES: ExecuteOptions = {
   outFormat: oracledb.OUT_FORMAT_ARRAY,
   fetchTypeHandler({ dbType }) {
@@ -28,7 +31,7 @@ export const EXACT_VALUES: ExecuteOptions = {
   },
 };
 
-/** The driver's Thin mode, which needs no Oracle client. */
+/** A session in the driver's Thin mode, which needs no Oracle client. */
 export class OracleSession implements Session {
   readonly dialect = oracleDialect;
   readonly catalog: Catalog = new OracleCatalog(this);
@@ -76,7 +79,10 @@ export class OracleSession implements Session {
       await this.call(() => (step === 'COMMIT' ? this.connection.commit() : this.connection.rollback()));
   }
 
-  /** The driver rolls back what is open, but first waits for the statement that is under way. */
+  /**
+   * Interrupts a running statement first, since the driver would wait for it before it rolls back
+   * and closes.
+   */
   close(): Promise<void> {
     this.signal?.removeEventListener('abort', this.abort);
     const end = async (): Promise<void> => {
@@ -84,7 +90,7 @@ export class OracleSession implements Session {
       await this.connection.close().catch(() => undefined);
     };
     return (this.closed ??= new Promise((resolve) => {
-      setTimeout(resolve, PATIENCE_MS).unref();
+      setTimeout(resolve, CLOSE_TIMEOUT_MS).unref();
       void end().then(resolve);
     }));
   }

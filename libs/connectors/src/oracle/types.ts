@@ -1,11 +1,13 @@
 import { type Column, type ColumnType, isTemporal, TEXT, type ValueLimits } from '#model';
 
 export const MOST_DIGITS = 38;
-/** Of a VARCHAR2, and of any text in SQL, unless the database has extended strings. */
+/**
+ * The size limit of a VARCHAR2 and of any string in SQL, unless the database has extended strings.
+ */
 export const MOST_BYTES = 4000;
 
 export interface TypeName {
-  /** Less what is in parentheses, such as `TIMESTAMP WITH TIME ZONE`. */
+  /** The name without its sizes in parentheses, such as `TIMESTAMP WITH TIME ZONE`. */
   base: string;
   size?: number;
   scale?: number;
@@ -28,7 +30,7 @@ export function columnTypeOf(nativeName: string): ColumnType {
         digits: size ? { precision: Math.max(size - scale, 0) + fraction, scale: fraction } : null,
       };
     }
-    // It is a NUMBER whose precision is counted in bits.
+    // Oracle's FLOAT is a NUMBER whose precision is counted in bits.
     case 'FLOAT':
       return { kind: 'decimal', digits: null };
     case 'BINARY_FLOAT':
@@ -76,7 +78,7 @@ export function nativeTypeOf(type: ColumnType): string | undefined {
     case 'decimal': {
       if (!type.digits) return 'NUMBER';
       const { precision, scale } = type.digits;
-      // With room for a sign, a point and a zero before it.
+      // The text has room for a sign, a point and a leading zero.
       return precision > MOST_DIGITS ? varchar(precision + 3) : `NUMBER(${precision},${scale})`;
     }
     case 'float':
@@ -100,7 +102,10 @@ export function nativeTypeOf(type: ColumnType): string | undefined {
   }
 }
 
-/** Whether a copy gets the same type. Not every version has the others, or can make a second column of them. */
+/**
+ * Whether a copy of the column keeps its type. The excluded types are missing from some versions,
+ * or allowed only once in a table.
+ */
 export function isCopiedAsItIs(nativeName: string): boolean {
   return (
     nativeName.startsWith('INTERVAL') ||
@@ -121,7 +126,7 @@ export function limitsOf({ native, type }: Column): ValueLimits {
   const { base, size = 126, scale = 0 } = parseType(native.name);
   if (isTemporal(type)) return { finite: true, min: '0001-01-01 00:00:00', max: '9999-12-31 23:59:59' };
   if (type.kind === 'decimal') {
-    // What has more digits is rounded with no warning.
+    // Oracle silently rounds a value that has more digits.
     const digits = base === 'FLOAT' ? Math.ceil(size * Math.log10(2)) : MOST_DIGITS;
     if (!type.digits)
       return { finite: true, pattern: `^(?=.{1,126}$)-?[0.]*([1-9]\\.?(\\d\\.?){0,${digits - 1}}[0.]*)?$` };
@@ -131,7 +136,10 @@ export function limitsOf({ native, type }: Column): ValueLimits {
   return base === 'VARCHAR2' && size > MOST_BYTES / 4 && size <= MOST_BYTES ? { maxBytes: MOST_BYTES } : {};
 }
 
-/** A column that holds values can only get a larger size of its own type, or go from DATE to TIMESTAMP. */
+/**
+ * Limits a type change to what Oracle allows for a column with values: a larger size of the same
+ * type, or DATE to TIMESTAMP.
+ */
 export function fitIntoTable(column: Column, table: Column[]): Column {
   const present = table.find(({ name }) => name === column.name);
   if (!present) return column;
@@ -142,7 +150,7 @@ export function fitIntoTable(column: Column, table: Column[]): Column {
   return { ...column, type: columnTypeOf(name), native: { ...column.native, name } };
 }
 
-/** The most that a value takes in an index; Infinity if it cannot be in one. */
+/** The most bytes that a value takes in an index, or Infinity if it cannot be indexed. */
 export function indexBytes(column: Column): number {
   const { type, native } = column;
   if (isLarge(column)) return Infinity;

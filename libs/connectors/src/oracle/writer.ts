@@ -6,7 +6,7 @@ import { groupForeignKeys } from '#kits/database/foreign-keys';
 import { queryTexts, type WritingSession } from '#kits/database/session';
 import { rowsOf } from '#kits/database/text-rows';
 import { OracleSession } from './session.js';
-import { inputText, parse } from './spelling.js';
+import { inputText, parse } from './text-form.js';
 import { isLarge, isNational, MOST_BYTES } from './types.js';
 
 type Bound = string | Buffer | null;
@@ -14,13 +14,13 @@ type Bound = string | Buffer | null;
 const ROWS_AT_ONCE = 5000;
 /** DBMS_LOCK takes numbers below 2^30. */
 const LOCK_BITS = 30;
-/** A bind of this size is a LONG to every server, also to one with extended strings. */
+/** Every server treats a bind of this size as a LONG, even one with extended strings. */
 const LONG_BYTES = 32_768;
 
 export class OracleWriter extends OracleSession implements WritingSession {
   private characterSet?: string;
 
-  /** Array binds, as text that the server converts. */
+  /** Inserts with array binds. Values are sent as text, which the server converts. */
   async copyIn({ name, key, chunkColumns: columns }: WorkTable, chunk: EarlyChunk): Promise<number> {
     const rows = [...(await rowsOf(chunk))].map((fields) =>
       fields.map((text, index) => bound(text, itemAt(columns, index))),
@@ -66,13 +66,16 @@ export class OracleWriter extends OracleSession implements WritingSession {
     return rows.map(([owner, view]) => ({ schema: String(owner), name: String(view) }));
   }
 
-  /** The lock outlasts commits and ends with the session. A user who may not use DBMS_LOCK goes without. */
+  /**
+   * Runs the action under a lock that survives commits and ends with the session. If the user may
+   * not use DBMS_LOCK, it runs without one.
+   */
   async exclusively<T>(table: Required<TableName>, action: () => Promise<T>): Promise<T> {
     const mayLock =
       "SELECT 1 FROM all_objects WHERE owner = 'SYS' AND object_name = 'DBMS_LOCK' AND object_type = 'PACKAGE'";
     if ((await this.query(mayLock)).length === 0) return action();
     const id = createHash('sha256').update(this.dialect.table(table)).digest().readUInt32BE() >>> (32 - LOCK_BITS);
-    // 4 means that this session has it already.
+    // Status 4 means that this session already holds the lock.
     const refuse = "RAISE_APPLICATION_ERROR(-20001, 'the lock on the target table was refused')";
     await this.execute(`BEGIN IF DBMS_LOCK.REQUEST(id => ${id}) NOT IN (0, 4) THEN ${refuse}; END IF; END;`);
     try {
@@ -84,7 +87,10 @@ export class OracleWriter extends OracleSession implements WritingSession {
     }
   }
 
-  /** A database that is not in Unicode would take another character for one that it lacks, with no warning. */
+  /**
+   * Refuses characters that a non-Unicode database lacks, since it would silently substitute
+   * others.
+   */
   private async refuseLostCharacters(rows: Bound[][], columns: Column[]): Promise<void> {
     const query = "SELECT value FROM nls_database_parameters WHERE parameter = 'NLS_CHARACTERSET'";
     this.characterSet ??= itemAt(await queryTexts(this, query), 0);
@@ -107,7 +113,10 @@ export class OracleWriter extends OracleSession implements WritingSession {
 
 const shownName = ({ name }: Column): string => name.replace(/^\d+_/, '');
 
-/** SQL would compare only the beginning of such a key, or refuse it without naming its column. */
+/**
+ * Refuses a key value that is too long. Oracle would compare only its beginning, or fail without
+ * naming the column.
+ */
 function refuseLongKeys(rows: Bound[][], column: Column, index: number): void {
   const most = column.type.kind === 'binary' ? MOST_BYTES / 2 : MOST_BYTES;
   if (!isLarge(column) || rows.every((row) => Buffer.byteLength(row[index] ?? '') <= most)) return;
@@ -122,12 +131,16 @@ function bound(text: string | null, column: Column): Bound {
   return column.type.kind === 'binary' ? Buffer.from(text.slice(2), 'hex') : inputText(text, column);
 }
 
-/** The driver sends a value that is too long for SQL as a LONG, which goes into a large object with no round trip. */
+/**
+ * Defines a column's bind. The driver sends a long value as a LONG, which is stored in a large
+ * object with no extra round trip.
+ */
 function bindOf(column: Column, rows: Bound[][], index: number): BindDefinition {
   const maxSize = rows.reduce((most, row) => Math.max(most, Buffer.byteLength(row[index] ?? '')), 1);
   if (column.type.kind === 'binary') return { type: oracledb.BUFFER, maxSize };
   if (!isNational(column)) return { type: oracledb.STRING, maxSize };
-  // LONGs come last in a row. The driver picks them by this size, but tells the server four times as much.
+  // LONG binds must come last in a row. The driver orders them by this size but declares four times
+  // as much to the server, so the size is raised until both see a LONG.
   return {
     type: oracledb.DB_TYPE_NVARCHAR,
     maxSize: maxSize * 4 > MOST_BYTES ? Math.max(maxSize, LONG_BYTES) : maxSize,

@@ -11,7 +11,7 @@ interface Queries {
 
 const TABLES = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace AND c.relkind IN ('r', 'v')";
 
-/** These run on the leader node, whose catalogue is that of PostgreSQL 8.0. */
+/** These queries run on the leader node, whose catalog is that of PostgreSQL 8.0. */
 export class RedshiftCatalog implements Catalog {
   constructor(private readonly session: Queries) {}
 
@@ -90,7 +90,8 @@ function isTable({ schema, name }: Required<TableName>): string {
 }
 
 function columnOf(name: string, typeName: string, nullable: boolean): Column {
-  // In DDL, a type that an expression has left without a size would get a small one.
+  // These types have no size, and DDL would give them a small default one, so they are not copied
+  // by name.
   const builtIn = !['text', 'character varying', 'bpchar', 'numeric', 'unknown', '"unknown"'].includes(typeName);
   return {
     name,

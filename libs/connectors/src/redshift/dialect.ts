@@ -7,14 +7,17 @@ const MAX_CHARACTER_BYTES = 4;
 const MAX_DECIMAL_DIGITS = 38;
 const MAX_LIMIT = 2 ** 31 - 1;
 
-/** Type names are spelled as `format_type` spells them. */
+/** The dialect of Redshift. Type names are written as `format_type` returns them. */
 class RedshiftDialect extends PlainDialect {
   readonly system = 'redshift';
-  /** TEXT would mean 256 bytes. */
+  /** In Redshift, the type TEXT holds only 256 bytes. */
   readonly textType = `character varying(${MAX_TEXT_BYTES})`;
   override readonly recreatesInTransaction = true;
   protected readonly rowIdType = 'bigint IDENTITY(1, 1)';
-  /** CURRENT_TIMESTAMP is only for the leader node. The session is in UTC. */
+  /**
+   * CURRENT_TIMESTAMP works only on the leader node. `getdate` is in the session's zone, which is
+   * UTC.
+   */
   override readonly now = 'CAST(getdate() AS timestamptz)';
   override readonly userSql = new UserSql({
     ...STANDARD_SYNTAX,
@@ -47,7 +50,7 @@ class RedshiftDialect extends PlainDialect {
       case 'uuid':
         return 'character varying(36)';
       default:
-        // SUPER would respell JSON.
+        // JSON is stored as text, since SUPER would reformat it.
         return undefined;
     }
   }
@@ -66,7 +69,7 @@ class RedshiftDialect extends PlainDialect {
     return type.kind === 'decimal' ? { finite: true } : {};
   }
 
-  /** A backslash escapes in every string. */
+  /** Doubles backslashes, which are escapes in every Redshift string. */
   override literal(text: string | null): string {
     return super.literal(text?.replaceAll('\\', '\\\\') ?? null);
   }
@@ -84,7 +87,10 @@ class RedshiftDialect extends PlainDialect {
       : super.valueLiteral(text, column);
   }
 
-  /** Comparisons ignore the spaces that end a text. The lowest character keeps both them and the order. */
+  /**
+   * Appends the lowest character, since comparisons ignore trailing spaces. This makes them count
+   * and keeps the order.
+   */
   protected exactText(value: string): string {
     return this.concat(this.text(value), 'chr(1)');
   }
@@ -109,12 +115,12 @@ class RedshiftDialect extends PlainDialect {
     return `(${a} <> ${b} OR (${a} IS NULL) <> (${b} IS NULL))`;
   }
 
-  /** The text of a float may lack digits, and so lie below its value. */
+  /** Floats are excluded: their text may lack digits, and so be lower than their value. */
   override canRange({ type }: Column): boolean {
     return !['float', 'binary', 'other'].includes(type.kind);
   }
 
-  /** A sum of bigints would overflow. */
+  /** Returns a numeric, since a sum of bigints would overflow. */
   hexToInteger(digits: string): string {
     return `CAST(strtol(${digits}, 16) AS numeric(38,0))`;
   }
@@ -123,7 +129,7 @@ class RedshiftDialect extends PlainDialect {
     return native.name === 'super' ? 'reformats' : /^character(\(|$)/.test(native.name) ? 'pads' : undefined;
   }
 
-  /** SUBSTR is only for the leader node. */
+  /** Uses SUBSTRING, since SUBSTR works only on the leader node. */
   override firstCharacters(text: string, count: number): string {
     return `substring(${text}, 1, ${count})`;
   }
@@ -137,7 +143,7 @@ class RedshiftDialect extends PlainDialect {
     return `${super.window({ orderBy, limit: most })}${offset ? ` OFFSET ${offset}` : ''}`.trim();
   }
 
-  /** DELETE takes no alias, so the table's name stands where the condition has it. */
+  /** DELETE accepts no alias, so the alias in the condition is replaced with the table's name. */
   override delete(table: string, alias: string, where: string): string {
     const code = this.userSql.codeOnly(where);
     const named = where.replace(new RegExp(`(?<![\\w.$])${alias}\\.`, 'g'), (found, at: number) =>
@@ -151,12 +157,14 @@ class RedshiftDialect extends PlainDialect {
     return commits.test(statement) || super.endsTransaction(statement);
   }
 
-  /** A transaction's snapshot begins after this, if nothing came before it. */
+  /**
+   * If LOCK is a transaction's first statement, its snapshot is taken after the lock is granted.
+   */
   override holdWriters(table: string): string {
     return `LOCK ${table}`;
   }
 
-  /** The planner would trust a key that nothing enforces. */
+  /** Declares no key, since Redshift does not enforce one but its planner would rely on it. */
   override createKeyedTable(table: string, columns: Column[]): string {
     return this.createTable(table, columns, null);
   }

@@ -2,8 +2,11 @@ import pg from 'pg';
 import { type ErrorCode, MillraceError } from '#model';
 import { explainPostgresError } from '../postgres/errors.js';
 
-/** Redshift gives most of its own faults the SQLSTATE of an internal error, so only their words tell them apart. */
-const FAULTS: [RegExp, ErrorCode][] = [
+/**
+ * Redshift reports most of its own errors with the SQLSTATE of an internal error, so they are
+ * classified by message.
+ */
+const CODES_BY_MESSAGE: [RegExp, ErrorCode][] = [
   [/^1023\b|Serializable isolation violation|conflict with concurrent transaction/i, 'conflict'],
   [/dropped by (a )?concurrent transaction|could not open relation with OID/i, 'conflict'],
   [/^relation .* already exists/i, 'conflict'],
@@ -19,6 +22,6 @@ const FAULTS: [RegExp, ErrorCode][] = [
 export function explainRedshiftError(error: unknown): MillraceError {
   const explained = explainPostgresError(error);
   if (!(error instanceof pg.DatabaseError) || explained.code !== 'database_error') return explained;
-  const [, code = explained.code] = FAULTS.find(([words]) => words.test(explained.message)) ?? [];
+  const [, code = explained.code] = CODES_BY_MESSAGE.find(([words]) => words.test(explained.message)) ?? [];
   return new MillraceError(code, explained.message);
 }

@@ -25,7 +25,7 @@ export default defineConnector({
     capabilities: {
       guarantee: 'transaction',
       formats: ['csv'],
-      // Each slice of the cluster loads a file.
+      // Each slice of the cluster loads one file at a time, so many files load in parallel.
       chunksAtOnce: 64,
       maxNameBytes: 127,
       caseSensitiveNames: false,

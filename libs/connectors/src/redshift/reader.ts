@@ -4,20 +4,23 @@ import type { CopyQuery, ReadingSession } from '#kits/database/session';
 import { respelled } from '#kits/database/text-rows';
 import { RedshiftSession } from './session.js';
 
-/** The most that a cluster of one node gives. */
+/** A single-node cluster returns at most this many rows for a FETCH. */
 const FETCHED_ROWS = 1000;
 
 export class RedshiftReader extends RedshiftSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['csv'];
 
-  /** No snapshot can be shared, so this session ends before the rows are read, and can hold nothing. */
+  /**
+   * Only checks that the relation can be read. No snapshot can be shared, so this session ends
+   * before the rows are read and cannot keep a lock.
+   */
   async pin(from: string): Promise<void> {
     await this.query(`SELECT 1 ${from} LIMIT 0`);
   }
 
   async *copyOut({ columns, from }: CopyQuery): AsyncGenerator<Uint8Array> {
     const values = columns.map(({ expression, column }) =>
-      // The server gives a real 8 digits, of the 9 that it may need.
+      // A real is widened, since the server prints 8 digits and it may need 9.
       column.type.kind === 'float' ? `CAST(${expression} AS double precision)` : this.dialect.spell(expression, column),
     );
     await this.execute('BEGIN');

@@ -22,7 +22,10 @@ export class RedshiftSession implements Session {
   readonly dialect: Dialect = redshiftDialect;
   readonly catalog: Catalog = new RedshiftCatalog(this);
   private readonly client: pg.Client;
-  /** The first error tells the cause; later ones only say that the connection is gone. */
+  /**
+   * The connection's first error, which names the cause. Later ones only say that the connection is
+   * gone.
+   */
   private lost?: Error;
 
   constructor(
@@ -61,10 +64,11 @@ export class RedshiftSession implements Session {
 
   async close(): Promise<void> {
     this.signal?.removeEventListener('abort', this.cut);
-    // A polite end waits for the server, which a dead network would make last for minutes.
-    const impatience = setTimeout(this.cut, 1000);
+    // A clean close waits for the server, which takes minutes on a dead network, so the socket is
+    // destroyed after a second.
+    const timer = setTimeout(this.cut, 1000);
     await this.client.end().catch(() => undefined);
-    clearTimeout(impatience);
+    clearTimeout(timer);
   }
 
   private readonly cut = (): void => void this.client.connection.stream.destroy();

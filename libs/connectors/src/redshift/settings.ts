@@ -12,7 +12,7 @@ export const redshiftSettings = z
         path: withSecretsIn('url', textSchema).regex(/^s3:\/\/[^/@:]+(\/|$)/, 'must be s3://bucket/prefix'),
         iamRole: textSchema.optional().describe("The role that Redshift reads with; by default the cluster's default"),
         ...s3Fields,
-        endpoint: s3Fields.endpoint.describe('By which Millrace reaches S3'),
+        endpoint: s3Fields.endpoint.describe('The address at which Millrace reaches S3'),
       })
       .optional()
       .describe('Where rows wait for COPY. A target needs it'),

@@ -26,7 +26,10 @@ export class RedshiftWriter extends RedshiftSession implements WritingSession {
     return this.copyAll(table, [chunk]);
   }
 
-  /** A path alone would be a prefix, and would load whatever else begins with it. A manifest names each file. */
+  /**
+   * Loads the chunks through S3. A manifest names each file, since COPY takes a plain path as a
+   * prefix and would load other files too.
+   */
   async copyAll(table: WorkTable, chunks: EarlyChunk[]): Promise<number> {
     const { bucket: Bucket, prefix } = parseS3Url(this.stage.path);
     const folder = `${prefix}${table.input.workTable}/${randomUUID()}`;
@@ -47,7 +50,8 @@ export class RedshiftWriter extends RedshiftSession implements WritingSession {
         entries.push({ url: await put(`${index}.csv`, await files.of(chunk)), mandatory: true });
       }
       const manifest = await put('manifest', JSON.stringify({ entries }));
-      // Before COPY takes the snapshot, so that it shows whether another loader was first with these chunks.
+      // The lock is taken before the snapshot, so that this transaction sees whether another loader
+      // has loaded these chunks.
       await this.execute(dialect.holdWriters(table.name));
       await this.execute(copyStatement(table, manifest, files.nullText, this.stage));
       return Number(await queryTexts(this, 'SELECT pg_last_copy_count()'));

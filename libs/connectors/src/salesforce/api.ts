@@ -29,7 +29,7 @@ const CODES: Record<string, ErrorCode> = {
   SERVER_UNAVAILABLE: 'connection_failed',
 };
 
-/** `queryAll` also gives what is deleted or archived. */
+/** `queryAll` also returns deleted and archived records. */
 export type Query = { operation: 'query' | 'queryAll'; soql: string };
 
 /** The REST API of one org. */
@@ -92,7 +92,7 @@ function readRefusal(_status: number, json: unknown): Refusal {
   const [error] = errorsSchema.safeParse(json).data ?? [];
   if (!error) return {};
   const { errorCode, message } = error;
-  // The fault of a query comes last, after a copy of the query.
+  // The message for a bad query begins with a copy of the query, which is dropped.
   const reason = `${errorCode}: ${message.replace(/^[^]*ERROR at Row:\d+:Column:\d+/, '').trim()}`;
   const isLimit = /LIMIT_?EXCEEDED|EXCEEDED_?QUOTA/i.test(errorCode);
   if (isLimit) return { reason, code: /concurrent/i.test(message) ? 'connection_failed' : 'quota_exceeded' };

@@ -8,10 +8,10 @@ import { countSchema } from '#kits/http/replies';
 import type { SalesforceApi } from './api.js';
 
 const FIRST_POLL_MS = 100;
-/** Each poll counts against the org's requests for the day. */
+/** Polls slow down to this interval, since each counts against the org's daily request limit. */
 const LONGEST_POLL_MS = 15_000;
-const UPLOAD_PATIENCE_MS = 600_000;
-const ABORT_PATIENCE_MS = 3000;
+const UPLOAD_TIMEOUT_MS = 600_000;
+const ABORT_TIMEOUT_MS = 3000;
 const BATCH_ROWS = 1000;
 const PIECE_BYTES = 64 * 1024;
 const AS_CSV = { accept: 'text/csv' };
@@ -36,7 +36,10 @@ export class BulkJob {
     private readonly path: string,
   ) {}
 
-  /** Safe to repeat: a query changes nothing, and neither does a load that gets no data. */
+  /**
+   * Creates a job. This is safe to repeat, since neither a query nor a load without data changes
+   * anything.
+   */
   static async create(api: SalesforceApi, kind: 'query' | 'ingest', settings: object): Promise<BulkJob> {
     const path = `${api.root}/jobs/${kind}`;
     const json = { ...settings, contentType: 'CSV', columnDelimiter: 'COMMA', lineEnding: 'LF' };
@@ -44,27 +47,28 @@ export class BulkJob {
     return new BulkJob(api, id, `${path}/${id}`);
   }
 
-  /** One that an earlier attempt created. */
+  /** Refers to an ingest job that an earlier attempt created. */
   static ingest(api: SalesforceApi, id: string): BulkJob {
     return new BulkJob(api, id, `${api.root}/jobs/ingest/${id}`);
   }
 
   async upload(csv: Uint8Array<ArrayBuffer>): Promise<void> {
     const [path, headers] = [`${this.path}/batches`, { 'content-type': 'text/csv' }];
-    await this.api.http.bytes({ method: 'PUT', path, headers, body: csv, once: true, timeoutMs: UPLOAD_PATIENCE_MS });
+    await this.api.http.bytes({ method: 'PUT', path, headers, body: csv, once: true, timeoutMs: UPLOAD_TIMEOUT_MS });
   }
 
-  /** From here on, records may be written. */
+  /** Starts the job. From this point on, Salesforce may write records. */
   async start(): Promise<void> {
     try {
       await this.api.http.bytes({ method: 'PATCH', path: this.path, json: { state: 'UploadComplete' } });
     } catch (error) {
-      // A try whose reply was lost may have started it, and then the next is refused.
+      // An earlier request whose reply was lost may have started the job, in which case the repeat
+      // is refused.
       if ((await this.info()).state === 'Open') throw error;
     }
   }
 
-  /** Its state is then JobComplete, Failed or Aborted. */
+  /** Waits until the job's state is JobComplete, Failed or Aborted. */
   async end(): Promise<JobInfo> {
     for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 1.5, LONGEST_POLL_MS)) {
       const info = await this.info();
@@ -74,10 +78,10 @@ export class BulkJob {
     }
   }
 
-  /** Best effort, also after the run is cancelled. */
+  /** Tries to abort the job, even after the run was cancelled, and ignores errors. */
   async abortUnlessEnded(): Promise<void> {
     if (this.ended) return;
-    const [json, signal] = [{ state: 'Aborted' }, AbortSignal.timeout(ABORT_PATIENCE_MS)];
+    const [json, signal] = [{ state: 'Aborted' }, AbortSignal.timeout(ABORT_TIMEOUT_MS)];
     await this.api.http.bytes({ method: 'PATCH', path: this.path, json, signal }).catch(() => undefined);
   }
 
@@ -86,13 +90,16 @@ export class BulkJob {
     return { headers, batches: recordsOf(body) };
   }
 
-  /** Fetched whole, as the upload was, so that a cut reply costs only another request and not another job. */
+  /**
+   * Yields a list of results. It is fetched whole, so that a broken reply costs only another
+   * request and not another job.
+   */
   async *outcomes(name: 'successfulResults' | 'failedResults' | 'unprocessedrecords'): AsyncGenerator<CsvRecord> {
     const { bytes } = await this.api.http.bytes({ path: `${this.path}/${name}`, headers: AS_CSV });
     for await (const records of recordsOf(piecesOf(bytes))) yield* records;
   }
 
-  faultOf({ state, errorMessage }: JobInfo): MillraceError {
+  errorOf({ state, errorMessage }: JobInfo): MillraceError {
     const how = state === 'Aborted' ? 'was aborted' : `failed: ${errorMessage ?? 'no reason was given'}`;
     return new MillraceError('service_error', `Salesforce's job ${this.id} ${how}`);
   }
@@ -102,14 +109,15 @@ export class BulkJob {
   }
 }
 
-/** The parser makes records of all that it is given at once. */
+/** Splits the bytes, since the parser would otherwise build all their records at once. */
 function* piecesOf(bytes: Buffer): Generator<Buffer> {
   for (let at = 0; at < bytes.length; at += PIECE_BYTES) yield bytes.subarray(at, at + PIECE_BYTES);
 }
 
 async function* recordsOf(body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): AsyncGenerator<CsvRecord[]> {
   const parser = parse({ columns: true, bom: true, skip_empty_lines: true });
-  // A fault of the body ends the parser with that fault.
+  // If the body fails, the pipeline destroys the parser with that error, and the loop below throws
+  // it.
   pipeline(Readable.from(body, { objectMode: false }), parser, () => undefined);
   let batch: CsvRecord[] = [];
   try {
@@ -119,7 +127,7 @@ async function* recordsOf(body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>
       batch = [];
     }
   } catch (error) {
-    // The parser's own message quotes values.
+    // The parser's own message is not shown, since it quotes values.
     if (error instanceof CsvError)
       throw new MillraceError('connection_failed', `Salesforce sent broken CSV (${error.code})`);
     throw error;

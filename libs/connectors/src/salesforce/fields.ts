@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Column, type ColumnType, TEXT } from '#model';
 import { countSchema } from '#kits/http/replies';
 
-// Names go into SOQL and into paths as they are.
+// Names are checked strictly, since they go into SOQL and paths unquoted.
 const nameSchema = z.string().regex(/^\w+$/);
 const flag = (unset: boolean): z.ZodDefault<z.ZodBoolean> => z.boolean().default(unset);
 
@@ -26,12 +26,15 @@ export const objectSchema = z.object({ name: nameSchema, fields: z.array(fieldSc
 export type SalesforceField = z.infer<typeof fieldSchema>;
 export type SalesforceObject = z.infer<typeof objectSchema>;
 
-/** The `attributes` of a column by which a record can be found. */
+/** The `attributes` value of a column that can identify a record. */
 export const IDENTIFIES = 'idLookup';
 
 const DECIMAL: ColumnType = { kind: 'decimal', digits: null };
 
-/** A field may hold more digits or characters than it declares, as a formula or an API client can leave it. */
+/**
+ * Declared sizes are ignored when reading, since formulas and API clients can store more digits or
+ * characters.
+ */
 const TYPES: Record<string, ColumnType> = {
   boolean: { kind: 'boolean' },
   int: { kind: 'integer', bits: 64 },
@@ -47,7 +50,9 @@ const TYPES: Record<string, ColumnType> = {
   id: { kind: 'text', length: 18 },
 };
 
-/** Each of its parts is a field too. */
+/**
+ * Whether the field is compound. Such fields are skipped, since each of their parts is a field too.
+ */
 export function isCompound({ type }: SalesforceField): boolean {
   return type === 'address' || type === 'location';
 }
@@ -57,12 +62,15 @@ export function fitsBulk({ type }: Pick<SalesforceField, 'type'>): boolean {
 }
 
 export function columnToRead({ name, type }: SalesforceField): Column {
-  // Salesforce has NULLs in fields that it calls required, such as those that became so later.
+  // Required fields can hold NULLs too, for example if they became required later.
   const nullable = name !== 'Id' && name !== 'SystemModstamp';
   return { name, nullable, type: TYPES[type] ?? TEXT, native: { system: 'salesforce', name: type, builtIn: true } };
 }
 
-/** With the declared size, so that no value is left for Salesforce to round. It knows itself what is required. */
+/**
+ * Describes a target field with its declared size, so that Salesforce never has to round a value.
+ * Required fields are left for Salesforce to check.
+ */
 export function columnToLoad(field: SalesforceField): Column {
   const { length, precision, scale, createable, updateable } = field;
   const column = {

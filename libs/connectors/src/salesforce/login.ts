@@ -7,7 +7,7 @@ const PRODUCTION = 'https://login.salesforce.com';
 const SANDBOXES = 'https://test.salesforce.com';
 
 export interface Login extends Access {
-  /** Its id, or where that is not told, its host. */
+  /** The org's id, or its host name if the login does not reveal the id. */
   org: string;
 }
 
@@ -23,7 +23,10 @@ export async function logIn(config: SalesforceConfig, signal?: AbortSignal): Pro
   return loginOf(instanceOf(endpoint, token.instance_url), token.access_token, token.id);
 }
 
-/** Only Salesforce's own login may name another host for the token, and then only one of Salesforce's. */
+/**
+ * Chooses the host that gets the token. Only a login at Salesforce may name another host, and only
+ * one of Salesforce's.
+ */
 export function instanceOf(endpoint: string, named: string | undefined): string {
   if (!isSalesforce(endpoint) || named === undefined) return endpoint;
   if (isSalesforce(named)) return new URL(named).origin;

@@ -7,7 +7,7 @@ const stateStoreSchema = z.strictObject({
     (path) => !path.includes('://') || /^s3:\/\/[^/@:]+(\/|$)/.test(path),
     'must be a folder or s3://bucket/prefix',
   ),
-  endpoint: endpointSchema.optional().describe('Of an S3-compatible server'),
+  endpoint: endpointSchema.optional().describe('The address of an S3-compatible server'),
   region: textSchema.optional(),
   accessKeyId: textSchema.optional(),
   secretAccessKey: secret(textSchema).optional(),
@@ -17,8 +17,8 @@ const stateStoreSchema = z.strictObject({
 export const salesforceSettings = z
   .strictObject({
     ...oauthFields,
-    user: textSchema.optional().describe('With privateKey'),
-    privateKey: secret(textSchema).optional().describe("PEM text, of the app's certificate"),
+    user: textSchema.optional().describe('The user to log in as, with privateKey'),
+    privateKey: secret(textSchema).optional().describe("The private key of the app's certificate, as PEM text"),
     apiVersion: z
       .string()
       .regex(/^([5-9]\d|1\d\d)\.0$/, 'must be "50.0" or later, in quotes')

@@ -16,7 +16,7 @@ export class SnowflakeCatalog implements Catalog {
     return this.identity();
   }
 
-  /** A login succeeds even if its database does not exist. */
+  /** Also checks the database, since a login succeeds even if its database does not exist. */
   async searchPath(): Promise<string[]> {
     const [database, schema] = itemAt(await this.session.query('SELECT current_database(), current_schema()'), 0);
     if (!database) {
@@ -59,7 +59,7 @@ export class SnowflakeCatalog implements Catalog {
   async keys(table: Required<TableName>): Promise<TableKeys> {
     const described = await this.describe(table);
     const show = async (kind: 'primary' | 'unique'): Promise<(string | null)[][]> => {
-      // A view has none, and cannot be asked.
+      // SHOW KEYS fails on a view, so it runs only if some column is part of a key.
       if (!described.some((column) => column[`${kind} key`] === 'Y')) return [];
       const keys = await this.session.records(`SHOW ${kind.toUpperCase()} KEYS IN TABLE ${dialect.table(table)}`);
       return keys
@@ -88,7 +88,7 @@ function typeNameOf(field: Field): string {
 
 function columnOf(name: string, typeName: string): Column {
   const type = dialect.columnType(typeName);
-  // CSV cannot load a vector, nor an object or an array whose parts have types.
+  // Vectors and structured objects and arrays are not copied by name, since CSV cannot load them.
   const builtIn = type.kind === 'json' ? !/\(|^MAP/.test(typeName) : type.kind !== 'other';
   return { name, nullable: true, type, native: { system: dialect.system, name: typeName, builtIn } };
 }

@@ -26,7 +26,8 @@ export function connectionOptions(config: SnowflakeConfig): ConnectionOptions {
     rowMode: 'array',
     fetchAsString: ['Number', 'Boolean'],
     representNullAsStringNull: false,
-    // A step is retried as a whole. The SDK's own retries would take minutes to tell of a closed port.
+    // Millrace retries the whole step. The SDK's own retries would take minutes to report a closed
+    // port.
     sfRetryMaxLoginRetries: 0,
   };
 }

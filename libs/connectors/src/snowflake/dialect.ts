@@ -1,7 +1,7 @@
 import { type Column, type ColumnType, isTemporal, type TableName, TEXT, type ValueLimits } from '#model';
 import { PlainDialect, type RowWindow, type Update, UserSql } from '#sql';
 
-/** What a VARCHAR with no length has. */
+/** The length of a VARCHAR that declares none. */
 const TEXT_LENGTH = 16_777_216;
 const MAX_PRECISION = 38;
 const INTEGER_DIGITS = { 8: 3, 16: 5, 32: 10, 64: 19 } as const;
@@ -9,13 +9,13 @@ const CLOCK = 'HH24:MI:SS.FF9';
 
 export const TEMPORAL_FORMATS = { date: 'YYYY-MM-DD', time: CLOCK, timestamp: `YYYY-MM-DD ${CLOCK}` };
 
-/** Type names are spelled as DESCRIBE spells them. */
+/** The dialect of Snowflake. Type names are written as DESCRIBE returns them. */
 class SnowflakeDialect extends PlainDialect {
   readonly system = 'snowflake';
   readonly textType = `VARCHAR(${TEXT_LENGTH})`;
   protected readonly rowIdType = 'NUMBER(38,0) AUTOINCREMENT';
   override readonly anyOrder = 'NULL';
-  /** An INSERT may refuse to convert between kinds of timestamp. */
+  /** The time is cast, since an INSERT may refuse to convert between kinds of timestamp. */
   override readonly now = 'CAST(current_timestamp() AS TIMESTAMP_TZ(6))';
   override readonly userSql = new UserSql({
     opaque: [/'(?:[^'\\]|\\.)*'?/sy, /"[^"]*"?/y, /(?:--|\/\/)[^\n\r]*/y, /\$\$.*?\$\$/sy, /\/\*.*?(?:\*\/|$)/sy],
@@ -49,7 +49,7 @@ class SnowflakeDialect extends PlainDialect {
       case 'uuid':
         return 'VARCHAR(36)';
       default:
-        // A VARIANT would reorder keys and respell numbers.
+        // JSON is stored as text, since a VARIANT would reorder keys and reformat numbers.
         return undefined;
     }
   }
@@ -95,7 +95,7 @@ class SnowflakeDialect extends PlainDialect {
     return typeName.toUpperCase();
   }
 
-  /** A backslash escapes in every string. */
+  /** Doubles backslashes, which are escapes in every single-quoted string. */
   override literal(text: string | null): string {
     return super.literal(text?.replaceAll('\\', '\\\\') ?? null);
   }
@@ -107,7 +107,8 @@ class SnowflakeDialect extends PlainDialect {
       case 'text':
         return value;
       case 'float':
-        // A plain cast keeps about ten digits. Here NaN equals itself.
+        // A plain cast keeps only about ten digits. CASE can match NaN, since in Snowflake NaN
+        // equals itself.
         return `CASE ${value} WHEN 'NaN'::FLOAT THEN 'NaN' WHEN 'inf'::FLOAT THEN 'Infinity' WHEN '-inf'::FLOAT THEN '-Infinity' ELSE trim(to_char(${value}, '9.0000000000000000EE')) END`;
       case 'binary':
         return this.concat(this.literal('\\x'), `hex_encode(${value}, 0)`);
@@ -126,7 +127,7 @@ class SnowflakeDialect extends PlainDialect {
     }
   }
 
-  /** With a length, a cast would refuse what is longer. */
+  /** Converts without a length, since a cast to a sized type would refuse longer values. */
   override text(value: string): string {
     return `to_varchar(${value})`;
   }
@@ -135,7 +136,7 @@ class SnowflakeDialect extends PlainDialect {
     return this.spell(value, column);
   }
 
-  /** Beside a date, a bare string would lose its time. */
+  /** Casts the bound, since a bare string that is compared with a date would lose its time. */
   override boundLiteral(text: string, column: Column): string {
     const { kind } = column.type;
     if (kind === 'timestamptz') return `CAST(${this.literal(text)} AS TIMESTAMP_TZ(9))`;
@@ -166,7 +167,7 @@ class SnowflakeDialect extends PlainDialect {
     return super.exact(kind === 'json' || kind === 'other' ? this.spell(value, column) : value, column);
   }
 
-  /** Snowflake makes a hash join of it. */
+  /** Uses EQUAL_NULL, which Snowflake can run as a hash join. */
   override nullSafeEquals(a: string, b: string): string {
     return `equal_null(${a}, ${b})`;
   }
@@ -192,18 +193,20 @@ class SnowflakeDialect extends PlainDialect {
     return `dateadd(second, -${seconds}, ${value})`;
   }
 
-  /** LIMIT NULL is none. */
+  /** OFFSET needs a LIMIT, and LIMIT NULL means no limit. */
   override window({ orderBy, limit, offset }: RowWindow): string {
     if (!offset) return super.window({ orderBy, limit });
     return `${super.window({ orderBy })} LIMIT ${limit ?? 'NULL'} OFFSET ${offset}`.trim();
   }
 
-  /** A correlated EXISTS may not be an operand of OR. */
+  /** Uses a UNION, since a correlated EXISTS may not be an operand of OR. */
   override whereEither(select: string, condition: string, exists: string): string {
     return `${select} WHERE ${condition} UNION ${select} WHERE ${exists}`;
   }
 
-  /** The join of a MERGE takes no subquery, nor its values a DEFAULT. */
+  /**
+   * Uses MERGE where possible. Its join condition accepts no subquery, and its values no DEFAULT.
+   */
   override update(update: Update): string {
     const { join, where, set } = update;
     const plain = !where.includes('EXISTS (') && set.every(([, value]) => value !== this.defaultValue);
@@ -214,12 +217,15 @@ class SnowflakeDialect extends PlainDialect {
     return /^(create|alter|drop|undrop|grant|revoke|comment)\b/i.test(statement) || super.endsTransaction(statement);
   }
 
-  /** It has no LOCK statement, an INSERT takes no lock, and a statement that finds no row may take none. */
+  /**
+   * Snowflake cannot lock a table: it has no LOCK statement, an INSERT takes no lock, and a
+   * statement that matches no row may take none.
+   */
   override holdWriters(): undefined {
     return undefined;
   }
 
-  /** Its rows need no fail-safe storage. */
+  /** A work table is transient, since its rows need no Fail-safe storage. */
   override createWorkTable(table: string, columns: Column[]): string {
     return super.createWorkTable(table, columns).replace('CREATE', 'CREATE TRANSIENT');
   }

@@ -1,18 +1,18 @@
 import type { SnowflakeError } from 'snowflake-sdk';
 import { codeOf, type ErrorCode, messageOf, MillraceError } from '#model';
 
-/** By Snowflake's number, then by SQLSTATE or its class. */
+/** Error codes by Snowflake's error number or by SQLSTATE. */
 const CODES: Record<string, ErrorCode> = {
-  // A lock was not had in time, or too many wait for it.
+  // A lock wait timed out, or too many statements are waiting for the lock.
   625: 'conflict',
   // No warehouse is chosen.
   606: 'invalid_config',
   // Time Travel no longer reaches the snapshot.
   707: 'plan_outdated',
-  // Another run made it first.
+  // Another run created the object first.
   2002: 'conflict',
   2003: 'not_found',
-  // The session or its tokens have ended.
+  // The session or its tokens have expired.
   390111: 'connection_failed',
   390112: 'connection_failed',
   390114: 'connection_failed',
@@ -38,10 +38,11 @@ export function explainSnowflakeError(error: unknown): MillraceError {
 
 function kindOf(number: number, sqlState: string, status: number): ErrorCode {
   if (number >= 390_000 && number < 400_000) return 'login_refused';
-  // An unknown account, or a network policy.
+  // These statuses mean an unknown account, or a refusal by a network policy.
   if (number === 401_002 && [401, 403, 404].includes(status)) return 'login_refused';
   if (number >= 404_000 && number < 406_000) return 'invalid_config';
-  // The SDK's own, and those of the storage that it uploads to, which have no number.
+  // The rest of the SDK's own errors are connection failures, as are upload errors, which have no
+  // number.
   if (!(number < 400_000) || (number === 0 && sqlState === '')) return 'connection_failed';
   return STATE_CLASSES[sqlState.slice(0, 2)] ?? 'database_error';
 }

@@ -9,7 +9,8 @@ const SPLIT = /^(-?\d+) (-?\d+) (-?\d+)$/;
 export function exactFloatText(value: string, text: string): string {
   const exponent = `(floor(ln(abs(${value})) / ln(CAST(2 AS FLOAT))) - 53)`;
   const twoTo = (power: string): string => `power(CAST(2 AS FLOAT), ${power})`;
-  // In two steps, since the whole power of two may be outside the range of a float.
+  // The value is scaled in two steps, since the whole power of two may be outside the range of a
+  // float.
   const significand = `(${value} * ${twoTo(`-floor(${exponent} / 2)`)} * ${twoTo(`-ceil(${exponent} / 2)`)})`;
   const high = `floor(${significand} / ${HALF})`;
   const parts = [high, `${significand} - ${high} * ${HALF}`, exponent].map(
@@ -19,7 +20,7 @@ export function exactFloatText(value: string, text: string): string {
   return `CASE WHEN ${isExact} THEN ${text} ELSE ${parts.join(" || ' ' || ")} END`;
 }
 
-/** The decimal text of what `exactFloatText` gave. */
+/** Converts a result of `exactFloatText` to decimal text. */
 export function readExactFloat(text: string): string {
   const [, high, low, power] = SPLIT.exec(text) ?? [];
   if (high === undefined) return text;

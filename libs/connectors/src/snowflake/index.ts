@@ -6,7 +6,7 @@ import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
 import { snowflakeDialect } from './dialect.js';
 import { snowflakeSettings } from './settings.js';
 
-/** A longer text, or more digits before the point. */
+/** Snowflake can only make a text longer, or give a decimal more digits before the point. */
 function canWiden({ type: from }: Column, { type: to }: Column): boolean {
   if (from.kind === 'decimal' && to.kind === 'decimal') return from.digits?.scale === to.digits?.scale;
   return from.kind === 'text' && to.kind === 'text';

@@ -10,14 +10,20 @@ import { SnowflakeSession } from './session.js';
 
 const BATCH_LENGTH = 128 * 1024;
 
-/** A relation that is a table, and not a query. It may be inside the subquery that takes a slice. */
+/**
+ * Matches a FROM clause that names a table and not a query, also inside the subquery for a limit or
+ * offset.
+ */
 const FROM_TABLE = /^FROM (?:\(SELECT \* FROM )?"(?:[^"]|"")*"\."(?:[^"]|"")*"(?= WHERE )/;
 
 export class SnowflakeReader extends SnowflakeSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['csv'];
   readonly snapshots: Snapshots = { share: (froms) => this.instantFor(froms) };
 
-  /** An instant at which Time Travel shows the tables to every session. A query's tables cannot be given one. */
+  /**
+   * Returns an instant at which every session can read the tables with Time Travel. Returns null
+   * for a query, whose tables cannot be given an AT clause.
+   */
   private async instantFor(froms: string[]): Promise<string | null> {
     if (!froms.every((from) => FROM_TABLE.test(from))) return null;
     const instant = itemAt(await queryTexts(this, 'SELECT to_varchar(current_timestamp(9))'), 0);
@@ -26,13 +32,14 @@ export class SnowflakeReader extends SnowflakeSession implements ReadingSession 
       return instant;
     } catch (error) {
       if (MillraceError.from(error).code === 'connection_failed') throw error;
-      // It keeps no history. The run warns if that matters.
+      // The table keeps no history, so there is no shared snapshot. The run warns if that matters.
       return null;
     }
   }
 
   async *copyOut({ columns, from, snapshot }: CopyQuery): AsyncGenerator<Uint8Array> {
-    // All as text, since the SDK makes doubles of numbers and Dates of times.
+    // All values are selected as text, since the SDK turns numbers into doubles and times into
+    // Dates.
     const values = columns.map(({ expression, column }) => {
       const text = this.dialect.spell(expression, column);
       return column.type.kind === 'float' ? exactFloatText(expression, text) : text;

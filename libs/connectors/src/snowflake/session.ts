@@ -12,7 +12,10 @@ import type { SnowflakeConfig } from './settings.js';
 const LOGIN_TIMEOUT_MS = 30_000;
 const ZONED = `${TEMPORAL_FORMATS.timestamp}TZH:TZM`;
 
-/** So that values have one spelling whatever the account's defaults, and a dead worker's statement ends. */
+/**
+ * These settings give values one text form whatever the account's defaults, and end the statements
+ * of a dead worker.
+ */
 const SETTINGS = `ALTER SESSION SET TIMEZONE = 'UTC', AUTOCOMMIT = TRUE, ABORT_DETACHED_QUERY = TRUE,
   QUOTED_IDENTIFIERS_IGNORE_CASE = FALSE, BINARY_INPUT_FORMAT = 'HEX',
   DATE_INPUT_FORMAT = 'AUTO', TIME_INPUT_FORMAT = 'AUTO', TIMESTAMP_INPUT_FORMAT = 'AUTO',
@@ -36,9 +39,9 @@ export class SnowflakeSession implements Session {
     const options = connectionOptions(this.config);
     const sdk = await loadDriver();
     try {
-      await this.until<void>((settle) => {
+      await this.until<void>((done) => {
         this.connection = sdk.createConnection(options);
-        this.connection.connect((error) => settle(error));
+        this.connection.connect((error) => done(error));
       }, LOGIN_TIMEOUT_MS);
       await this.execute(SETTINGS);
       return this;
@@ -55,25 +58,31 @@ export class SnowflakeSession implements Session {
     return (await this.run({ sqlText })).rows;
   }
 
-  /** For SHOW and DESCRIBE, whose columns change places between releases. */
+  /**
+   * Returns rows keyed by column name, for SHOW and DESCRIBE, whose column order changes between
+   * releases.
+   */
   async records(sqlText: string): Promise<Record<string, string | null>[]> {
     const { statement, rows } = await this.run({ sqlText });
     const names = statement.getColumns()?.map((column) => column.getName()) ?? [];
     return rows.map((row) => Object.fromEntries(names.map((name, index) => [name, row[index] ?? null])));
   }
 
-  /** The SDK's own count adds an UPDATE's second number, of the rows that had several partners. */
+  /**
+   * Takes the row count from the result, since the SDK's count also adds an UPDATE's number of
+   * multi-joined rows.
+   */
   async execute(sql: string): Promise<number> {
     return Number((await this.query(sql))[0]?.[0]) || 0;
   }
 
   run(options: StatementOption): Promise<{ statement: RowStatement; rows: Row[] }> {
-    return this.until((settle) => {
+    return this.until((done) => {
       this.running = this.connection.execute({
         ...options,
         complete: (error, statement, rows: Row[] = []) => {
           this.running = undefined;
-          settle(error, { statement, rows });
+          done(error, { statement, rows });
         },
       });
     });
@@ -86,7 +95,8 @@ export class SnowflakeSession implements Session {
   private async logOut(): Promise<void> {
     const { connection, running } = this;
     if (!connection?.isUp()) return;
-    // Ending the session rolls back what is open. A dead network must not make that last for minutes.
+    // Ending the session rolls back any open transaction. The wait is limited, since on a dead
+    // network it would take minutes.
     await new Promise((resolve) => {
       setTimeout(resolve, 2000).unref();
       running?.cancel(() => undefined);
@@ -94,8 +104,11 @@ export class SnowflakeSession implements Session {
     });
   }
 
-  /** The SDK takes no signal, and retries a request for minutes. */
-  private async until<T>(start: (settle: (error: unknown, value?: T) => void) => void, timeout?: number): Promise<T> {
+  /**
+   * Awaits an SDK call until the signal aborts or the timeout passes. The SDK accepts no signal,
+   * and retries for minutes.
+   */
+  private async until<T>(start: (done: (error: unknown, value?: T) => void) => void, timeout?: number): Promise<T> {
     const { signal } = this;
     signal?.throwIfAborted();
     let giveUp = (): void => undefined;

@@ -5,7 +5,8 @@ export const snowflakeSettings = z
   .strictObject({
     url: urlSchema(['snowflake://']),
     account: textSchema.regex(/^\w[\w.-]*$/, 'must be an account identifier such as myorg-myaccount').optional(),
-    // The SDK uploads whichever local files the server names, so it must be Snowflake's.
+    // The endpoint must be Snowflake's, since the SDK uploads whichever local files the server
+    // names.
     endpoint: withSecretsIn('url', textSchema)
       .regex(
         /^(https:\/\/[\w.-]+\.snowflakecomputing\.(com|cn)|http:\/\/127\.0\.0\.1)(:\d+)?\/?$/,
@@ -15,8 +16,8 @@ export const snowflakeSettings = z
       .describe("In place of the account's usual address"),
     user: textSchema.optional(),
     privateKey: secret(textSchema).optional().describe('PEM text'),
-    passphrase: secret(textSchema).optional().describe('Of the private key'),
-    password: secret(z.string()).optional().describe('Or a programmatic access token'),
+    passphrase: secret(textSchema).optional().describe('The passphrase of the private key'),
+    password: secret(z.string()).optional().describe('A password or a programmatic access token'),
     database: textSchema.optional(),
     schema: textSchema.optional(),
     warehouse: textSchema.optional(),

@@ -13,11 +13,13 @@ export class SnowflakeWriter extends SnowflakeSession implements WritingSession 
     return this.copyAll(table, [chunk]);
   }
 
-  /** Through the work table's own stage, which needs no grant and goes when the table does. */
+  /**
+   * Loads through the work table's own stage, which needs no grant and is dropped with the table.
+   */
   async copyAll(table: WorkTable, chunks: EarlyChunk[]): Promise<number> {
     const { dialect } = this;
     const own = dialect.identifier(table.input.workTable);
-    // A new path each time, since COPY passes over the files that it remembers.
+    // Each load uses a new path, since COPY skips files that it has loaded before.
     const stage = dialect.literal(`@${table.name.slice(0, -own.length)}%${own}/${randomUUID()}/`);
     const files = new CopyFiles(table.chunkColumns, shortInfinity);
     const folder = await makeScratchFolder();

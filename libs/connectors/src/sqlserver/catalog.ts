@@ -6,7 +6,9 @@ import { IDENTITY, sqlServerDialect as dialect } from './dialect.js';
 import { codeOfNumber } from './errors.js';
 import { columnTypeOf, EXACT_COLLATION, isCopiedAsItIs } from './types.js';
 
-/** An alias type counts as its base type. A CLR type has none. */
+/**
+ * An alias type is reported as its base type. A CLR type has no base type, so its own name is used.
+ */
 const COLUMN_FACTS = `c.name, coalesce(TYPE_NAME(c.system_type_id), TYPE_NAME(c.user_type_id)), c.max_length,
   c."precision", c.scale, c.is_nullable, c.collation_name`;
 
@@ -17,7 +19,7 @@ export function objectId(table: TableName): string {
 export class SqlServerCatalog implements SynonymCatalog {
   constructor(private readonly session: Pick<Session, 'query'>) {}
 
-  /** A failover or a restore keeps this id. */
+  /** Identifies the database by its Service Broker id, which survives a failover or a restore. */
   identity(): Promise<string> {
     return this.text("SELECT CONCAT(service_broker_guid, ' ', name) FROM sys.databases WHERE name = DB_NAME()");
   }
@@ -34,7 +36,7 @@ export class SqlServerCatalog implements SynonymCatalog {
     return queryTexts(this.session, 'SELECT name FROM sys.schemas');
   }
 
-  /** Less those of `guest`, the catalogue and the fixed roles. */
+  /** Excludes the schemas of `guest`, the catalog and the fixed roles. */
   ownSchemas(): Promise<string[]> {
     return queryTexts(
       this.session,
@@ -46,7 +48,10 @@ export class SqlServerCatalog implements SynonymCatalog {
     return (await this.relations(schema)).map(({ name }) => name);
   }
 
-  /** Without the hint, it would wait for every transaction that has made or altered a table. */
+  /**
+   * Uses NOLOCK, since the query would otherwise wait for every transaction that has created or
+   * altered a table.
+   */
   async relations(schema: string): Promise<Pick<ListedTable, 'name' | 'kind'>[]> {
     const rows = await this.session.query(
       `SELECT name, type_desc FROM sys.objects WITH (NOLOCK)
@@ -82,7 +87,10 @@ export class SqlServerCatalog implements SynonymCatalog {
     return id ? { id, columns: rows.map(([, name, number]) => ({ name: String(name), id: String(number) })) } : {};
   }
 
-  /** The function gives a query's faults as rows. */
+  /**
+   * Describes a query's columns. The server's function returns errors as rows, so they are thrown
+   * here.
+   */
   async queryColumns(sql: string): Promise<Column[]> {
     const rows = await this.session.query(
       `SELECT c.error_number, c.error_message, ${COLUMN_FACTS}

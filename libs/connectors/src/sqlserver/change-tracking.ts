@@ -7,7 +7,8 @@ import { sqlServerDialect as dialect } from './dialect.js';
 
 const RELOAD = 'after "millrace state reset", a run reads the whole table and makes the target equal to it';
 
-// A type alias, since an interface would not count as JSON. A position that was set by hand has neither.
+// This is a type alias, since an interface would not count as JSON. A position set by hand has
+// neither field.
 type Detail = {
   /** SQL Server starts a new recovery fork when a database is restored to an earlier point. */
   fork?: string;
@@ -53,11 +54,12 @@ export class ChangeTracking implements ChangeTable {
         `the database was restored since version ${watermark} of ${showTableName(table)} was read, so that number now means other changes; ${RELOAD}`,
       );
     }
-    // A TRUNCATE makes the current version the oldest, which looks like nothing if that is still the watermark.
+    // A TRUNCATE makes the current version the oldest valid one. If that equals the watermark, the
+    // only sign is that all unchanged rows are gone.
     const truncated =
       hadRows && BigInt(watermark) === oldest && !(await this.finds(unchangedRows(source, table, watermark)));
-    const respelled = respelledKeys(source, table, watermark);
-    const readsAll = truncated || (respelled !== undefined && (await this.finds(respelled)));
+    const changedText = keysWithChangedText(source, table, watermark);
+    const readsAll = truncated || (changedText !== undefined && (await this.finds(changedText)));
     const rows = readsAll ? allRows(source, table, filter) : changedRows(source, table, watermark, filter);
     return {
       from: `FROM (${rows}) ${dialect.identifier(table.name)} WHERE 1 = 1`,
@@ -70,7 +72,7 @@ export class ChangeTracking implements ChangeTable {
     return (await this.session.query(`SELECT TOP 1 1 ${from}`)).length > 0;
   }
 
-  /** Undefined where the server does not show it to this user. */
+  /** Returns undefined if the server does not show the recovery fork to this user. */
   private async recoveryFork(): Promise<string | undefined> {
     const sql = 'SELECT recovery_fork_guid FROM sys.database_recovery_status WHERE database_id = DB_ID()';
     const [[fork] = []] = await this.session.query(sql).catch((error: unknown) => {
@@ -119,10 +121,11 @@ function changedRows(
 }
 
 /**
- * SQL Server takes `abc`, `ABC` and `abc ` for one key, and tracks one spelling of it. A target may take them for three.
- * This finds the keys whose spelling may have changed: it differs from the row's, or the key was deleted and inserted.
+ * Finds the keys whose exact text may have changed: the tracked key differs from the row's, or it
+ * was deleted and inserted again. SQL Server treats `abc`, `ABC` and `abc ` as one key and tracks
+ * only one of them, but a target may see three.
  */
-function respelledKeys(
+function keysWithChangedText(
   { columns, primaryKey }: DescribedRelation,
   table: TableName,
   version: string,
@@ -141,7 +144,10 @@ function unchangedRows({ primaryKey }: DescribedRelation, table: TableName, vers
   return `${fromTable(table)} r WHERE NOT EXISTS (SELECT 1 ${fromChanges(table, version)} WHERE ${sameKey(primaryKey)})`;
 }
 
-/** Every row, and one whose change is `T`, upon which the target deletes the keys that are not among them. */
+/**
+ * Selects every row, plus a marker row with the change `T`, which makes the target delete all other
+ * keys.
+ */
 function allRows({ columns }: DescribedRelation, table: TableName, filter?: string): string {
   const names = columns.map(({ name }) => name);
   const rows = `SELECT ${dialect.identifiers(names)}, 'U' AS millrace_change ${fromTable(table, filter)}`;

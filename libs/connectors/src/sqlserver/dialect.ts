@@ -1,6 +1,6 @@
 import { type Column, type ColumnType, MillraceError, showValue, type TableIndex, type ValueLimits } from '#model';
 import { Dialect, type RowWindow, type SqlSyntax, standardWindow, type Update, UserSql } from '#sql';
-import { inputText, parse, spell, trimEnd } from './spelling.js';
+import { inputText, parse, spell, trimEnd } from './text-form.js';
 import {
   columnTypeOf,
   EXACT_COLLATION,
@@ -29,7 +29,10 @@ const MOST_KEY_BYTES = 900;
 const MOST_KEY_COLUMNS = 32;
 export const IDENTITY = 'IDENTITY';
 
-/** Type names are spelled as DDL has them, in lower case. A column with no `collation` has the exact one. */
+/**
+ * The dialect of SQL Server. Type names are written as in DDL, in lower case. A column with no
+ * `collation` has `EXACT_COLLATION`.
+ */
 class SqlServerDialect extends Dialect {
   readonly system = 'sqlserver';
   readonly rowId = 'note_row';
@@ -48,7 +51,10 @@ class SqlServerDialect extends Dialect {
     return columnTypeOf(nativeName);
   }
 
-  /** A copy of a row version must keep its value, and so cannot be one. */
+  /**
+   * A rowversion is copied as varbinary, since the server would generate new values for a
+   * rowversion column.
+   */
   override storedAs(column: Column): Column {
     const isRowVersion = column.native.system === this.system && column.native.name === ROW_VERSION.native.name;
     return super.storedAs(isRowVersion ? { ...column, native: { ...column.native, name: 'varbinary(8)' } } : column);
@@ -66,7 +72,7 @@ class SqlServerDialect extends Dialect {
     return spell(value, column);
   }
 
-  /** A backslash before a line break would join the lines. */
+  /** Escapes a backslash before a line break, which T-SQL treats as a line continuation. */
   override literal(text: string | null): string {
     return text === null ? 'NULL' : `N${super.literal(text).replace(/\\(\r?\n)/g, '\\\\$1$1')}`;
   }
@@ -86,25 +92,29 @@ class SqlServerDialect extends Dialect {
     return this.text(spell(value, column));
   }
 
-  /** In the column's own type, since a datetime is not equal to the datetime2 that is spelled like it. */
+  /**
+   * Writes the bound in the column's own type, since a datetime does not equal the datetime2 with
+   * the same text.
+   */
   override boundLiteral(text: string, column: Column): string {
     const { kind } = column.type;
     if (kind === 'integer' || kind === 'decimal') return super.boundLiteral(text, column);
-    // Beside Unicode text a varchar is converted, which loses its index and, under SQL_ collations, changes its order.
+    // A varchar that is compared with Unicode text is converted, which prevents index use and,
+    // under SQL_ collations, changes its order.
     if (/^(var)?char\b/.test(column.native.name)) {
       return `CAST(${this.literal(text)} COLLATE ${column.collation ?? EXACT_COLLATION} AS varchar(8000))`;
     }
     return this.valueLiteral(text, kind === 'date' && text.includes(':') ? this.declaredAs('', 'timestamp') : column);
   }
 
-  /** The point keeps trailing spaces from being ignored. */
+  /** Appends a period, so that trailing spaces are not ignored. */
   protected exactText(value: string): string {
     return `(${this.text(value)} + N'.') COLLATE ${EXACT_COLLATION}`;
   }
 
   override exact(value: string, column: Column): string {
     const { kind } = column.type;
-    // Trailing zero bytes are ignored too.
+    // Comparisons also ignore trailing zero bytes, so a byte is appended.
     if (kind === 'binary') return `(CAST(${value} AS varbinary(max)) + 0x01)`;
     if (kind === 'float') return value;
     return super.exact(kind === 'other' ? spell(value, column) : value, column);
@@ -122,7 +132,7 @@ class SqlServerDialect extends Dialect {
     return type.length !== null && type.length < MOST_CHARACTERS ? `(${value} + N'.')` : `(${this.text(value)} + N'.')`;
   }
 
-  /** Unlike `asKey`, it can use an index. */
+  /** Compares keys exactly in a way that, unlike `asKey`, can use an index. */
   override sameKey(a: string, b: string, column: Column): string {
     const { base } = parseType(column.native.name);
     const isExact = base === 'varbinary' || (base.endsWith('varchar') && column.collation === undefined);
@@ -148,7 +158,7 @@ class SqlServerDialect extends Dialect {
 
   override window({ orderBy, limit, offset }: RowWindow): string {
     if (limit === undefined && offset === undefined) return standardWindow({ orderBy });
-    // FETCH refuses 0.
+    // FETCH refuses 0, so a limit of 0 skips all rows instead.
     const rows = limit === 0 ? { offset: Number.MAX_SAFE_INTEGER } : { limit, offset: offset ?? 0 };
     return standardWindow({ orderBy: orderBy ?? this.anyOrder, ...rows });
   }
@@ -166,7 +176,10 @@ class SqlServerDialect extends Dialect {
     return trimEnd(text, character);
   }
 
-  /** Without a long text in front, the result would be cut at 8,000 bytes. */
+  /**
+   * Starts with an empty nvarchar(max), since the result would otherwise be truncated at 8,000
+   * bytes.
+   */
   override joinTexts(texts: string[]): string {
     return `(${[this.text("N''"), ...texts.map((text) => `${text} + N'|'`)].join(' + ')})`;
   }
@@ -181,7 +194,7 @@ class SqlServerDialect extends Dialect {
     return md5Of(utf8(this.text(text)));
   }
 
-  /** A decimal, so that a sum of them does not overflow. */
+  /** Returns a decimal, so that a sum of the results does not overflow. */
   hexToInteger(digits: string): string {
     return `CAST(CAST(CONVERT(binary(8), RIGHT(REPLICATE('0', 16) + ${digits}, 16), 2) AS bigint) AS decimal(38,0))`;
   }
@@ -219,7 +232,10 @@ class SqlServerDialect extends Dialect {
     return `DELETE ${alias} FROM ${table} ${alias} WHERE ${where}`;
   }
 
-  /** A unique index would take `ab` and `ab ` for one key, so text and bytes get a plain one, if they fit any. */
+  /**
+   * Text and binary keys get a plain index, if they fit into one, since a unique index would treat
+   * `ab` and `ab ` as one key.
+   */
   override createTable(table: string, columns: Column[], index: TableIndex | null): string {
     const key = (index?.columns ?? []).flatMap((name) => columns.filter((column) => column.name === name));
     const indexed = leadingThatFit(key.filter((column) => indexBytes(column) <= MOST_KEY_BYTES));
@@ -240,12 +256,12 @@ class SqlServerDialect extends Dialect {
     return `CREATE TABLE ${table} (${this.rowId} bigint IDENTITY PRIMARY KEY, ${this.definitions(columns)})`;
   }
 
-  /** A frozen loader may hold it for ever. */
+  /** Limits the wait for the table's lock, which a frozen loader could hold forever. */
   override dropWorkTable(table: string): string[] {
     return ['SET LOCK_TIMEOUT 1000', this.dropTable(table), 'SET LOCK_TIMEOUT -1'];
   }
 
-  /** The server makes statistics when a query first needs them. */
+  /** Does nothing, since the server creates statistics when a query first needs them. */
   override analyze(): string[] {
     return [];
   }
@@ -270,7 +286,7 @@ class SqlServerDialect extends Dialect {
 
 const exactly = (text: string): string => `(${text}) COLLATE ${EXACT_COLLATION}`;
 const md5Of = (value: string): string => `LOWER(CONVERT(varchar(32), HASHBYTES('MD5', ${value}), 2))`;
-/** The collation is new in SQL Server 2019. */
+/** Converts a text to UTF-8. The collation needs SQL Server 2019 or later. */
 const utf8 = (text: string): string => `CAST(${text} COLLATE ${EXACT_COLLATION}_UTF8 AS varchar(max))`;
 
 function leadingThatFit(columns: Column[]): Column[] {

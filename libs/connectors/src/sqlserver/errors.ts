@@ -5,13 +5,13 @@ const ERROR_NUMBERS: [ErrorCode, number[]][] = [
   ['not_found', [207, 208]],
   ['duplicate_key', [2601, 2627]],
   ['bad_value', [220, 232, 241, 242, 244, 245, 248, 295, 511, 515, 517, 547, 1946, 2628, 8114, 8115, 8152, 8169, 9400]],
-  // A deadlock, a lock's timeout, a scan that lost its place, and changes under a snapshot.
+  // These are deadlocks, lock timeouts, scans that lost their place, and changes under a snapshot.
   ['conflict', [601, 1204, 1205, 1222, 3960, 3961]],
   ['disk_full', [1101, 1105, 9002, 40544]],
   ['out_of_memory', [701, 802, 8651]],
-  // A killed session, a shutdown, a failover, and Azure's limits.
+  // These are killed sessions, shutdowns, failovers, and Azure's limits.
   ['connection_failed', [596, 6005, 4221, 8645, 10928, 10929, 40143, 40197, 40501, 40613, 49918, 49919, 49920]],
-  // A server or a database that is starting, recovering, paused or changing its role.
+  // The server or the database is starting, recovering, paused or changing its role.
   ['connection_failed', [921, 922, 976, 983, 988, 17142, 18401]],
 ];
 
@@ -29,7 +29,10 @@ export function errorNumberOf(error: unknown): number {
   return (error instanceof Error && 'number' in error && Number(error.number)) || 0;
 }
 
-/** The driver keeps only the last of a login's errors, and not its number. The first tells the cause. */
+/**
+ * Converts the first error of a failed login, which names the cause. The driver keeps only the
+ * last, without its number.
+ */
 export function explainRefusal({ number, message }: { number: number; message: string }): MillraceError {
   return new MillraceError(
     codeOfNumber(number) === 'connection_failed' ? 'connection_failed' : 'login_refused',
@@ -39,7 +42,7 @@ export function explainRefusal({ number, message }: { number: number; message: s
 
 export function explainSqlServerError(error: unknown): MillraceError {
   if (error instanceof MillraceError) return error;
-  // Of several errors the first tells the cause, and the driver throws the last.
+  // The driver throws the last of several errors, but the first names the cause.
   const { precedingErrors = [] } = error as { precedingErrors?: unknown[] };
   const cause = [...precedingErrors, error].find((one) => errorNumberOf(one) > 0);
   if (cause) {

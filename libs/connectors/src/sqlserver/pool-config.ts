@@ -5,7 +5,7 @@ import type { SqlServerConfig } from './settings.js';
 
 export function poolConfigOf(config: SqlServerConfig): PoolConfig {
   const url = parseServerUrl(config.url);
-  // One that is passed over could be a demand for TLS.
+  // Parameters are refused, since an ignored one could be a request for TLS.
   if (url.parameters.size > 0) {
     throw new MillraceError(
       'invalid_config',
@@ -28,12 +28,12 @@ export function poolConfigOf(config: SqlServerConfig): PoolConfig {
     arrayRowMode: true,
     options: {
       appName: 'millrace',
-      // The driver would drop the port for it.
+      // If both are set, the driver would use the instance name and ignore the port.
       instanceName: port === undefined ? config.instance : undefined,
       encrypt: mode !== 'disable',
       trustServerCertificate: mode === 'require',
       cryptoCredentialsDetails: files,
-      // Or a failed statement would leave the rest of its transaction to commit.
+      // Without this, the rest of a transaction could commit after one of its statements failed.
       abortTransactionOnError: true,
       maxRetriesOnTransientErrors: 0,
       packetSize: 16_384,

@@ -11,7 +11,7 @@ const ALLOWS_SNAPSHOT = 'SELECT 1 FROM sys.databases WHERE name = DB_NAME() AND 
 export class SqlServerReader extends SqlServerSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['csv'];
   readonly changeTable = new ChangeTracking(this);
-  /** Whether a read that gets no snapshot must keep its rows from moving, by locks. */
+  /** Whether a read without a snapshot must use locks to keep rows from moving. */
   locksRows = false;
 
   async *copyOut({ columns, from }: CopyQuery): AsyncGenerator<Uint8Array> {
@@ -27,13 +27,16 @@ export class SqlServerReader extends SqlServerSession implements ReadingSession 
         columns.map(({ column }) => column),
       );
     } catch (error) {
-      const fault = this.explain(error);
+      const failure = this.explain(error);
       await this.close();
-      throw fault;
+      throw failure;
     }
   }
 
-  /** A scan that takes locks instead can miss a row that moves meanwhile, or meet it twice. */
+  /**
+   * Reads under snapshot isolation if the database allows it. Without it, a scan can miss a row
+   * that moves, or read it twice.
+   */
   private async *atOneMoment(sql: string): AsyncGenerator<DriverValue[], void> {
     if ((await this.query(ALLOWS_SNAPSHOT)).length === 0) return yield* this.withoutSnapshot(sql);
     await this.execute('SET TRANSACTION ISOLATION LEVEL SNAPSHOT');
@@ -44,7 +47,7 @@ export class SqlServerReader extends SqlServerSession implements ReadingSession 
         yield row;
       }
     } catch (error) {
-      // A view or a query may reach into another database.
+      // A view or a query may read another database, which may not allow snapshots.
       refused = !delivered && errorNumberOf(error) === SNAPSHOT_NOT_ALLOWED;
       if (!refused) throw error;
     }
@@ -63,7 +66,7 @@ export class SqlServerReader extends SqlServerSession implements ReadingSession 
   private async *stream(sql: string): AsyncGenerator<DriverValue[], void> {
     const request = this.request();
     const rows = request.toReadableStream({ highWaterMark: 256 });
-    // A fault comes through the stream.
+    // Errors are ignored here, since the stream reports them too.
     const ended = request.batch(sql).catch(() => undefined);
     let abandoned = true;
     try {
@@ -73,7 +76,8 @@ export class SqlServerReader extends SqlServerSession implements ReadingSession 
       abandoned = false;
       throw error;
     } finally {
-      // The driver would read the rest, and throw it away.
+      // An abandoned read closes the session, since the driver would otherwise fetch and discard
+      // all remaining rows.
       await (abandoned ? this.close() : ended);
     }
   }

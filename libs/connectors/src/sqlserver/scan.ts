@@ -45,7 +45,7 @@ export async function chooseScan(session: Session, source: DescribedRelation, or
        ELSE (SELECT CAST(index_id AS varchar(10)) FROM sys.indexes
              WHERE object_id = ${id} AND is_primary_key = 1 AND is_disabled = 0) END`,
   );
-  // Such a table always has row versions.
+  // A memory-optimized table always has row versions.
   if (index === MEMORY_OPTIMIZED) return { kind: 'versioned' };
   return index === undefined ? { kind: 'locked' } : { kind: 'byKey', index };
 }

@@ -15,8 +15,9 @@ type Value = string | number | boolean | null;
 const COUNT_ROWS = 'SET NOCOUNT OFF';
 
 /**
- * The driver has only pools, and a pool replaces a lost connection without a word, halfway through a transaction too.
- * This one holds a single connection and is never asked for another.
+ * A session on one connection. The driver offers only pools, and a pool silently replaces a lost
+ * connection, even in the middle of a transaction. So this pool has a single connection and is
+ * never asked for another.
  */
 export class SqlServerSession implements Session {
   readonly dialect = sqlServerDialect;
@@ -43,20 +44,20 @@ export class SqlServerSession implements Session {
         );
       },
     });
-    // The statement that meets a fault reports it.
+    // Pool errors are ignored, since the affected statement reports them.
     this.pool.on('error', () => undefined);
     this.signal?.addEventListener('abort', this.abort);
     try {
       await untilAborted(this.pool.connect(), this.signal, (pool) => pool.close());
-      // The server may have been set to count no rows.
+      // The server may be configured with NOCOUNT on.
       await this.batch(COUNT_ROWS);
       this.connection?.on('error', (error) => (this.lost ??= error));
       this.connection?.on('end', () => (this.lost ??= new Error('the session has ended')));
       return this;
     } catch (error) {
-      const fault = refusal ?? this.explain(error);
+      const failure = refusal ?? this.explain(error);
       await this.close();
-      throw fault;
+      throw failure;
     }
   }
 
@@ -68,10 +69,10 @@ export class SqlServerSession implements Session {
     );
   }
 
-  /** The counts of a trigger's statements come first. */
+  /** Returns the last row count, since the counts of a trigger's statements come first. */
   async execute(sql: string): Promise<number> {
     const { rowsAffected } = await this.batch(sql);
-    // A user's statement would otherwise end the counts for the rest of the session.
+    // A user's SET NOCOUNT ON would otherwise disable row counts for the rest of the session.
     if (/\bnocount\b/i.test(sql)) await this.batch(COUNT_ROWS);
     return rowsAffected.at(-1) ?? 0;
   }
@@ -95,7 +96,10 @@ export class SqlServerSession implements Session {
     );
   }
 
-  /** Not `query`, which runs in a procedure, where settings, temporary tables and transactions end with the call. */
+  /**
+   * Runs SQL as a batch. The driver's `query` runs in a procedure, so settings, temporary tables
+   * and transactions would end with the call.
+   */
   private async batch(sql: string): Promise<IResult<unknown>> {
     try {
       return await this.request().batch(sql);

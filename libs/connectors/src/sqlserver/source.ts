@@ -38,7 +38,8 @@ export class SqlServerSource extends SqlSource {
     const scan = await chooseScan(this.reader, source, origins);
     const read = await super.prepare(request);
     if (scan.kind === 'versioned') return read;
-    // A row that moves has been updated, so its cursor brings it to the next run. This run may have it twice.
+    // A row that moves has been updated, so its cursor value brings it into the next run. This run
+    // may read it twice.
     if (request.incremental && request.from) return { ...read, consistent: false };
     const context = read.context as ReadContext;
     if (scan.kind === 'locked' || !source.table) {
@@ -59,7 +60,10 @@ export class SqlServerSource extends SqlSource {
     yield* super.read(read, partition);
   }
 
-  /** Each database counts row versions by itself, and MIN_ACTIVE_ROWVERSION() knows only the current one. */
+  /**
+   * Refuses a rowversion cursor from another database. Each database has its own counter, and
+   * MIN_ACTIVE_ROWVERSION() covers only the current one.
+   */
   private async refuseForeignRowVersion(
     source: DescribedRelation,
     { incremental }: CheckRequest,
@@ -68,7 +72,7 @@ export class SqlServerSource extends SqlSource {
     if (!incremental || origins.every(({ otherDatabase }) => otherDatabase === null)) return;
     const { isRowVersion, column } = await describeCursor(this.reader, source, incremental);
     if (!isRowVersion && !source.relation.hasRowVersionPlaceholder) return;
-    // Of an expression it is not known which table it reads.
+    // An expression could read any of the tables, so all of them are checked.
     const own = isRowVersion ? origins.filter((origin) => origin.column === column.name) : [];
     const database = (own.length > 0 ? own : origins).find(({ otherDatabase }) => otherDatabase)?.otherDatabase;
     if (!database) return;

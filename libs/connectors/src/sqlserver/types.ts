@@ -1,7 +1,7 @@
 import { type Column, type ColumnType, type ValueLimits } from '#model';
 import { widensOnly } from '#kits/database/in-place-widening';
 
-/** Compares by code units. `=` still ignores trailing spaces under it. */
+/** This collation compares by code units, although `=` still ignores trailing spaces. */
 export const EXACT_COLLATION = 'Latin1_General_100_BIN2';
 export const LONG_TEXT = 'nvarchar(max)';
 export const MOST_CHARACTERS = 4000;
@@ -10,7 +10,7 @@ const MOST_FRACTION_DIGITS = 7;
 
 export interface TypeName {
   base: string;
-  /** Undefined for `max` too. */
+  /** The declared size, which is undefined if there is none or it is `max`. */
   size?: number;
   scale?: number;
 }
@@ -23,7 +23,7 @@ export function parseType(nativeName: string): TypeName {
 const PLAIN_TYPES = new Map<string, ColumnType>(
   Object.entries<ColumnType>({
     bit: { kind: 'boolean' },
-    // It runs from 0 to 255.
+    // A tinyint ranges from 0 to 255, so it does not fit into 8 signed bits.
     tinyint: { kind: 'integer', bits: 16 },
     smallint: { kind: 'integer', bits: 16 },
     int: { kind: 'integer', bits: 32 },
@@ -81,7 +81,10 @@ export function nativeTypeOf(type: ColumnType): string | undefined {
   }
 }
 
-/** Whether a copy gets the same type. A `varchar` would not have its code page there, and so becomes `nvarchar`. */
+/**
+ * Whether a copy of the column keeps its type. A `varchar` becomes `nvarchar`, since the copy would
+ * not have its code page.
+ */
 export function isCopiedAsItIs(nativeName: string): boolean {
   const { base } = parseType(nativeName);
   return (
@@ -100,7 +103,7 @@ export function limitsOf({ native, type }: Column): ValueLimits {
     case 'datetime2':
     case 'datetimeoffset':
       return until9999('0001-01-01');
-    // These two round with no warning: to a three-hundredth of a second, and to a minute.
+    // datetime silently rounds to 1/300 of a second, and smalldatetime to a minute.
     case 'datetime':
       return { ...until9999('1753-01-01'), pattern: ':\\d\\d(\\.\\d\\d?|\\.\\d\\d[037])?$' };
     case 'smalldatetime':
@@ -115,12 +118,15 @@ export function limitsOf({ native, type }: Column): ValueLimits {
   }
 }
 
-/** ALTER COLUMN would spell other values as text in its own way, and a float with six digits. */
+/**
+ * Only texts and integers are widened to text, since ALTER COLUMN would format other values in its
+ * own way, such as a float with six digits.
+ */
 export const fitIntoTable = widensOnly(
   (from, to) => to.type.kind !== 'text' || from.type.kind === 'text' || from.type.kind === 'integer',
 );
 
-/** The most that a value takes in an index; Infinity if it cannot be in one. */
+/** The most bytes that a value takes in an index, or Infinity if it cannot be indexed. */
 export function indexBytes({ native, type }: Column): number {
   const { base, size } = parseType(native.name);
   if (type.kind === 'text' || type.kind === 'binary') return (size ?? Infinity) * (base.startsWith('n') ? 2 : 1);

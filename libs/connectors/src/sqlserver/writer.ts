@@ -7,12 +7,15 @@ import { queryTexts, type WritingSession } from '#kits/database/session';
 import { rowsOf } from '#kits/database/text-rows';
 import { objectId } from './catalog.js';
 import { SqlServerSession } from './session.js';
-import { inputText, parse } from './spelling.js';
+import { inputText, parse } from './text-form.js';
 import { EXACT_COLLATION, LONG_TEXT, MOST_CHARACTERS } from './types.js';
 
 const TEXTS = '#millrace_texts';
 
-/** The driver would send decimals as doubles and times as Dates. So rows go in bulk as text, which the server converts. */
+/**
+ * Bulk-loads rows as text, which the server converts, since the driver would send decimals as
+ * doubles and times as Dates.
+ */
 export class SqlServerWriter extends SqlServerSession implements WritingSession {
   async copyIn({ name, chunkColumns: columns }: WorkTable, chunk: EarlyChunk): Promise<number> {
     const rows = [...(await rowsOf(chunk))].map((fields) =>
@@ -67,7 +70,10 @@ export class SqlServerWriter extends SqlServerSession implements WritingSession 
     }
   }
 
-  /** A `varchar` would take a question mark for a character that its code page lacks, with no warning. */
+  /**
+   * Refuses characters that a `varchar` column's code page lacks, since the server would silently
+   * store a question mark.
+   */
   private async refuseLostCharacters(columns: Column[]): Promise<void> {
     for (const [index, { name, native, collation = EXACT_COLLATION }] of columns.entries()) {
       if (!/^(char|varchar|text)\b/.test(native.name)) continue;

@@ -8,8 +8,8 @@ export function isFileServer(path: string): boolean {
 
 /** How to reach a bucket. */
 export const s3Fields = {
-  endpoint: urlSchema(['http://', 'https://']).describe('Of an S3-compatible server'),
-  region: textSchema.optional().describe("The bucket's"),
+  endpoint: urlSchema(['http://', 'https://']).describe('The address of an S3-compatible server'),
+  region: textSchema.optional().describe("The bucket's region"),
   accessKeyId: textSchema.optional().describe("By default the AWS SDK's usual chain"),
   secretAccessKey: secret(textSchema).optional(),
   sessionToken: secret(textSchema).optional(),
@@ -29,7 +29,7 @@ export const placeFields = {
   user: textSchema.optional().describe('For SFTP and FTP; takes precedence over the one in the path'),
   password: secret(z.string()).optional().describe('For SFTP and FTP'),
   privateKey: secret(textSchema).optional().describe('For SFTP: the text of the key'),
-  passphrase: secret(textSchema).optional().describe('Of the private key'),
+  passphrase: secret(textSchema).optional().describe('The passphrase of the private key'),
   hostKey: textSchema.optional().describe("For SFTP: the server's public key, or its SHA256: fingerprint"),
 };
 

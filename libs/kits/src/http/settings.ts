@@ -10,7 +10,7 @@ export const endpointSchema = withSecretsIn(
 
 /** The settings of every web service. */
 export const webFields = {
-  endpoint: endpointSchema.optional().describe("In place of the vendor's"),
+  endpoint: endpointSchema.optional().describe("An address to use in place of the vendor's"),
   maxConnections: sessionFields.maxConnections,
 };
 

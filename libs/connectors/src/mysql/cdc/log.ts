@@ -41,7 +41,7 @@ export class MysqlLog implements ChangeLog {
     return showPosition(parsePosition(position));
   }
 
-  async whyLost(_followed: CapturedTable, position: string): Promise<string | undefined> {
+  async whyLost(_captured: CapturedTable, position: string): Promise<string | undefined> {
     const { file, offset } = parsePosition(position);
     const size = (await this.session.query('SHOW BINARY LOGS')).find(([name]) => name === file)?.[1];
     if (!size) return `the server no longer has ${file}, as after binlog_expire_logs_seconds or a failover`;
@@ -67,7 +67,7 @@ export class MysqlLog implements ChangeLog {
     return shortHash([created, events.filter(([, start]) => Number(start) < offset)]);
   }
 
-  async continues(_followed: CapturedTable, position: string, history: string): Promise<boolean> {
+  async continues(_captured: CapturedTable, position: string, history: string): Promise<boolean> {
     return history === (await this.history(position));
   }
 
@@ -98,7 +98,7 @@ export class MysqlLog implements ChangeLog {
     yield* touchedKeys(this.config, tables, span, this.signal);
   }
 
-  explain(_followed: CapturedTable, { from, end }: LogSpan): string {
+  explain(_captured: CapturedTable, { from, end }: LogSpan): string {
     return `-- the binary log is read as by a replica, from ${from} to ${end}`;
   }
 

@@ -4,10 +4,13 @@ import { BulkJob, type CsvRecord } from '../bulk-job.js';
 
 /** Larger pages may time out. */
 const PAGE = 50_000;
-/** An object is refused with a code of its own, but a field only in words. */
+/**
+ * Salesforce refuses an unsupported object with an error code, but an unsupported field only with a
+ * message.
+ */
 const NOT_FOR_BULK = /\bINVALID_?ENTITY:|not supported (by|in) (the )?Bulk/i;
 
-/** Null for an object that only the REST API serves. */
+/** Starts a Bulk API query. Returns null if only the REST API can run it. */
 export async function startQuery(api: SalesforceApi, { operation, soql }: Query): Promise<BulkJob | null> {
   try {
     return await BulkJob.create(api, 'query', { operation, query: soql });
@@ -19,7 +22,7 @@ export async function startQuery(api: SalesforceApi, { operation, soql }: Query)
 
 export async function* resultsOf(job: BulkJob): AsyncGenerator<CsvRecord[]> {
   const info = await job.end().finally(() => job.abortUnlessEnded());
-  if (info.state !== 'JobComplete') throw job.faultOf(info);
+  if (info.state !== 'JobComplete') throw job.errorOf(info);
   let count = 0;
   let locator: string | undefined;
   do {

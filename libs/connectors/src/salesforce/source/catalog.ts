@@ -9,12 +9,14 @@ import { columnToRead, fitsBulk, isCompound, type SalesforceField, type Salesfor
 import type { SalesforceConfig } from '../settings.js';
 import { resultsOf, startQuery } from './bulk-query.js';
 
-/** Salesforce takes 16,384 bytes of address and headers. */
+/** Salesforce accepts 16,384 bytes of URL and headers together. */
 const LONGEST_REST_QUERY = 15_000;
-/** What REST gives in one reply, sooner than a job could start. */
+/** The REST API returns this many rows in one reply, which is faster than starting a job. */
 const MOST_REST_ROWS = 2000;
 const MOST_PARTS = 16;
-/** It never changes, so a record stays in its part. */
+/**
+ * Reads are split by this field because it never changes, so a record cannot move between parts.
+ */
 const SPLIT_FIELD = 'CreatedDate';
 const CHANGE_FIELDS = ['SystemModstamp', 'LastModifiedDate'];
 
@@ -28,7 +30,7 @@ export function salesforceCatalog(config: SalesforceConfig, signal?: AbortSignal
   };
 }
 
-/** A slice is a list of SOQL conditions. */
+/** A Salesforce object as a table. A partition's slice is a list of SOQL conditions. */
 class ObjectTable implements WebTable {
   readonly description: SourceDescription;
   readonly consistent = true;
@@ -104,7 +106,7 @@ class ObjectTable implements WebTable {
       columns.map((column) => {
         const value = record[column.name];
         if (value === undefined) throw new MillraceError('service_error', `Salesforce sent no field ${column.name}`);
-        // Salesforce has no empty text, and in CSV that is its NULL.
+        // Salesforce has no empty strings, and uses an empty CSV field for NULL.
         return value === '' ? null : valueToText(value, column);
       });
     const hasFiles = fields.some(({ type }) => type === 'base64');
@@ -114,7 +116,7 @@ class ObjectTable implements WebTable {
     }
   }
 
-  /** A record holds only the address of such a field's bytes. */
+  /** Downloads the content of base64 fields, for which a record holds only a URL. */
   private async withFiles(
     record: Record<string, unknown>,
     fields: SalesforceField[],
@@ -131,7 +133,10 @@ class ObjectTable implements WebTable {
     return whole;
   }
 
-  /** An incremental read has the deleted records too, since nothing else would tell the target of them. */
+  /**
+   * Builds the query. An incremental read includes deleted records, since the target would not
+   * otherwise learn of them.
+   */
   private query({ columns, range, limit }: Wanted, more: string[] = []): Query {
     const { filter } = this;
     const withDeleted = this.has('IsDeleted') && (range !== undefined || /\bIsDeleted\b/i.test(filter ?? ''));
@@ -157,7 +162,7 @@ class ObjectTable implements WebTable {
     return valueToText(record?.[name], requireByName('field', name, this.description.columns));
   }
 
-  /** Into equal times. */
+  /** Returns the times that divide the records' creation dates into intervals of equal length. */
   private async cuts(parts: number, { range }: Wanted): Promise<string[]> {
     const [low, high] = [
       await this.outermost(SPLIT_FIELD, 'ASC', range),
@@ -174,7 +179,7 @@ class ObjectTable implements WebTable {
   }
 }
 
-/** In whole seconds, and so perhaps a little more than the range. */
+/** The SOQL conditions for a range. They use whole seconds, so they may select slightly more. */
 function conditionsOf({ column, from, to, nulls }: CursorRange): string[] {
   if (nulls) return from === null ? [] : [`(${column} >= ${wholeSecond(from)}Z OR ${column} = null)`];
   return [

@@ -8,15 +8,21 @@ import type { OutgoingRows } from './outgoing-rows.js';
 import { csvLine, NULL_TEXT, type Operation, operationOf, sentColumns } from './record-layout.js';
 import type { RejectLog } from './reject-log.js';
 
-/** Salesforce takes 100 MB, but a job's data is held in memory. */
+/** Salesforce accepts 100 MB for a job, but the data is kept in memory. */
 const JOB_BYTES = 32 * 1024 * 1024;
 const MOST_TRIES = 3;
 const ALREADY_GONE = /^(ENTITY_IS_DELETED|INVALID_CROSS_REFERENCE_KEY)\b/;
 const LOCKED = /^UNABLE_TO_LOCK_ROW\b/;
 
-/** Sends a load's rows as Bulk API jobs, one after another, since jobs that run together fight over parent records. */
+/**
+ * Sends a load's rows as Bulk API jobs, one at a time, since parallel jobs contend for locks on
+ * parent records.
+ */
 export class BulkLoad {
-  /** Those that may have written records. Of an insert, that includes the jobs of earlier attempts. */
+  /**
+   * The ids of the jobs that may have written records. For an insert, this includes the jobs of
+   * earlier attempts.
+   */
   readonly jobs: string[] = [];
   private readonly counts = { ...NO_ROWS };
   private readonly operation: Operation;
@@ -46,7 +52,7 @@ export class BulkLoad {
     if (this.operation === 'insert') {
       const recorded = await this.journal.read();
       this.jobs.push(...recorded.map(({ id }) => id));
-      await earlier.learn(recorded, rows.toSend());
+      await earlier.lookUp(recorded, rows.toSend());
     }
     const header = Buffer.from(csvLine(this.header));
     let [lines, bytes] = [[] as Buffer[], 0];
@@ -68,17 +74,17 @@ export class BulkLoad {
     return { ...counts, read: rows.read, skipped: counts.skipped + rows.skipped, rejected: rejects.count };
   }
 
-  /** Says what stays of a failed run. */
-  explainFault(error: unknown, keepsState: boolean): MillraceError {
-    const fault = MillraceError.from(error);
-    if (this.jobs.length === 0) return fault;
+  /** Adds to the error which jobs' records stay in Salesforce after the failed run. */
+  explainFailure(error: unknown, keepsState: boolean): MillraceError {
+    const failure = MillraceError.from(error);
+    if (this.jobs.length === 0) return failure;
     const advice =
       this.operation === 'insert' && !keepsState
         ? '; without "state.path" a new run would insert those records again, so delete them first'
         : '';
     return new MillraceError(
-      fault.code,
-      `${fault.message} (what these jobs wrote stays in Salesforce: ${this.jobs.join(', ')}${advice})`,
+      failure.code,
+      `${failure.message} (what these jobs wrote stays in Salesforce: ${this.jobs.join(', ')}${advice})`,
     );
   }
 
@@ -92,14 +98,15 @@ export class BulkLoad {
       .then(() => job.end())
       // A recorded job is left to finish, since another attempt may be waiting for its result.
       .finally(() => (isInsert ? undefined : job.abortUnlessEnded()));
-    if (info.state !== 'JobComplete') throw job.faultOf(info);
-    // By the lists of records: the job's own counters leave out a batch that failed as a whole.
+    if (info.state !== 'JobComplete') throw job.errorOf(info);
+    // The result lists are counted, since the job's own counters leave out a batch that failed as a
+    // whole.
     const failed = await this.countFailed(job);
-    const told = failed + (await this.countWritten(job));
-    if (told !== sent) {
+    const reported = failed + (await this.countWritten(job));
+    if (reported !== sent) {
       throw new MillraceError(
         'connection_failed',
-        `job ${job.id} accounts for ${told} of the ${sent} records that it got`,
+        `job ${job.id} accounts for ${reported} of the ${sent} records that it got`,
       );
     }
   }
@@ -108,14 +115,18 @@ export class BulkLoad {
     try {
       await this.journal.add({ id: job.id, rows }, this.jobs.length);
     } catch (error) {
-      // The write may have got through although it failed, and then the next attempt closes the job.
+      // The journal write may have succeeded despite the error. The job is then left for the next
+      // attempt to start.
       const recorded = await this.journal.read().catch(() => null);
       if (recorded?.every(({ id }) => id !== job.id)) await job.abortUnlessEnded();
       throw error;
     }
   }
 
-  /** A job takes one upload, so after one whose fate is unknown it is given up for another. */
+  /**
+   * Creates a job and uploads the data. A job accepts only one upload, so after a failed one it is
+   * aborted and replaced.
+   */
   private async uploaded(csv: Uint8Array<ArrayBuffer>): Promise<BulkJob> {
     const { operation, object } = this;
     const externalIdFieldName = operation === 'upsert' ? this.load.key.columns[0] : undefined;
@@ -154,7 +165,7 @@ export class BulkLoad {
     return written;
   }
 
-  /** Salesforce's reason is CODE:message:fields --. */
+  /** Logs a record that Salesforce refused. The reason has the form `CODE:message:fields --`. */
   private reject(record: CsvRecord, reason: string): Promise<void> {
     const named = /:(\w+)[\w ,]* --$/.exec(reason)?.[1];
     const values = this.header.map((name) => [name, record[name] && record[name] !== NULL_TEXT ? record[name] : null]);

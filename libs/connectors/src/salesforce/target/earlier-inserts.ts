@@ -18,7 +18,9 @@ export class EarlierInserts {
   private readonly fields: Column[];
   private readonly object: string;
 
-  /** The user has vouched for `checkedJobs`: what is not known of them does not stop the run. */
+  /**
+   * The user has checked the jobs in `checkedJobs`, so their unknown results do not stop the run.
+   */
   constructor(
     private readonly api: SalesforceApi,
     load: LoadPlan,
@@ -29,7 +31,7 @@ export class EarlierInserts {
   }
 
   /** Waits for the jobs to end, and fails unless each record that they inserted is one of `rows`. */
-  async learn(jobs: RecordedJob[], rows: AsyncIterable<string[]>): Promise<void> {
+  async lookUp(jobs: RecordedJob[], rows: AsyncIterable<string[]>): Promise<void> {
     if (jobs.length === 0) return;
     const deleted = await this.deletedIds();
     for (const job of jobs) {
@@ -50,7 +52,10 @@ export class EarlierInserts {
     this.refuseUnmatched([...this.byValues].flatMap(([key, records]) => records.slice(matched.get(key) ?? 0)));
   }
 
-  /** Whether a record has these values. Each record answers for one row, since rows may be equal. */
+  /**
+   * Whether an inserted record has these values. A match uses the record up, since several rows may
+   * be equal.
+   */
   take(values: string[]): boolean {
     return this.byValues.size > 0 && this.byValues.get(this.keyOf(values))?.pop() !== undefined;
   }
@@ -59,7 +64,7 @@ export class EarlierInserts {
     const job = BulkJob.ingest(this.api, id);
     let accounted = 0;
     try {
-      // Its worker may have been lost between recording it and closing it.
+      // The job's worker may have died between recording the job and starting it.
       if ((await job.info()).state === 'Open') await job.start();
       await job.end();
       for (const list of ['successfulResults', 'failedResults', 'unprocessedrecords'] as const) {
@@ -70,7 +75,7 @@ export class EarlierInserts {
         if (accounted === rows) return;
       }
     } catch (error) {
-      // Salesforce forgets a job after seven days.
+      // Salesforce deletes a job's results after seven days.
       if (MillraceError.from(error).code !== 'not_found') throw error;
     }
     if (this.checkedJobs.includes(id)) return;
@@ -82,7 +87,10 @@ export class EarlierInserts {
     );
   }
 
-  /** The row of such a record may have changed since, and would then be inserted beside it. */
+  /**
+   * Refuses to go on if an inserted record matches no row. Its row may have changed since, and
+   * would be inserted a second time.
+   */
   private refuseUnmatched(records: InsertedRecord[]): void {
     const unmatched = records.filter(({ job }) => !this.checkedJobs.includes(job));
     if (unmatched.length === 0) return;
@@ -96,7 +104,10 @@ export class EarlierInserts {
     );
   }
 
-  /** A user who cleans up after a failed run expects the next one to insert those rows again. */
+  /**
+   * The ids of deleted records. A user who deletes a failed run's records expects the next run to
+   * insert them again.
+   */
   private async deletedIds(): Promise<Set<string>> {
     const ids = new Set<string>();
     const { fields } = await this.api.describe(this.object);
@@ -108,7 +119,10 @@ export class EarlierInserts {
     return ids;
   }
 
-  /** A job's results may spell a value in another way than its upload did, such as 1.0 for 1. */
+  /**
+   * Hashes the values in a normalized form, since a job's results may differ from its upload, such
+   * as 1.0 for 1.
+   */
   private keyOf(values: string[]): string {
     const comparable = this.fields.map(({ type }, index) => {
       const text = values[index]?.trim() ?? '';

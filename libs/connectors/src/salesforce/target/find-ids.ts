@@ -2,11 +2,11 @@ import { type Column, isNumber, itemAt, MillraceError, showValue } from '#model'
 import { valueToText, withoutExponent } from '#kits/http/value-to-text';
 import type { SalesforceApi } from '../api.js';
 
-/** Encoded, so that the query fits into an address. */
+/** The longest URL-encoded list of keys, so that the query fits into a URL. */
 const LONGEST_LIST = 8000;
 const ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t', '\f': '\\f' };
 
-/** Bulk API deletes by Id only. This turns rows of an External ID into rows of the Ids that have it. */
+/** Looks up the Ids of the records with these External IDs, since Bulk API deletes only by Id. */
 export async function* idsOf(
   api: SalesforceApi,
   object: string,
@@ -21,7 +21,7 @@ export async function* idsOf(
     const [wanted, missing] = [new Set(values), new Set(values)];
     for await (const records of api.query({ operation: 'query', soql })) {
       for (const record of records) {
-        // SOQL ignores letter case, and keys do not.
+        // SOQL ignores letter case, but keys must match exactly.
         const value = canonical(valueToText(record[key.name], key) ?? '');
         if (wanted.has(value)) yield [String(record.Id)];
         missing.delete(value);

@@ -2,7 +2,7 @@ import { MillraceError, type RunNotes } from '#model';
 
 export interface RecordedJob {
   id: string;
-  /** How many records were uploaded to it. */
+  /** How many records were uploaded to the job. */
   rows: number;
 }
 
@@ -20,7 +20,10 @@ export function sentByAnotherAttempt(): MillraceError {
   return new MillraceError('conflict', 'another attempt is inserting the same rows into Salesforce');
 }
 
-/** For a connection with no `state.path`. It lasts as long as the run, and so covers a lost worker but no later run. */
+/**
+ * The journal for a connection with no `state.path`. It lasts only as long as the run, so it
+ * protects against a lost worker but not across runs.
+ */
 export function journalInNotes(notes: RunNotes): JobJournal {
   const nameOf = (index: number): string => `salesforce-job-${index}`;
   return {

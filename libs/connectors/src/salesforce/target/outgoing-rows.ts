@@ -16,7 +16,7 @@ import { MarkTally } from '#kits/files/manifests/mark-tally';
 import { NULL_TEXT, type Operation, operationOf, sentColumns, valuesToSend } from './record-layout.js';
 import type { Reject, RejectLog } from './reject-log.js';
 
-/** The row that stands for its key. `tied` if a different one has as high a cursor. */
+/** The row that is sent for a key. `tied` is set if a different row has the same cursor value. */
 interface Winner {
   row: number;
   cursor: string | null;
@@ -24,7 +24,10 @@ interface Winner {
   tied: boolean;
 }
 
-/** Decides which staged rows are sent. Nothing can be rolled back, so all are judged before the first goes. */
+/**
+ * Decides which staged rows are sent. Salesforce cannot roll back, so all rows are checked before
+ * the first is sent.
+ */
 export class OutgoingRows {
   read = 0;
   skipped = 0;
@@ -47,15 +50,15 @@ export class OutgoingRows {
   }
 
   /** Counts the rows, and logs those that cannot be sent. */
-  async judge(rejects: RejectLog): Promise<void> {
+  async check(rejects: RejectLog): Promise<void> {
     if (this.key && !this.load.key.unique) await this.findWinners(this.key);
     const tally = await this.newTally();
     for await (const [fields, row] of this.rows()) {
       if (!tally.isNew(fields)) continue;
       this.read++;
-      const verdict = this.verdictOn(fields, row);
-      if (verdict === 'skip') this.skipped++;
-      else if (verdict !== 'send') await rejects.add(verdict);
+      const decision = this.decide(fields, row);
+      if (decision === 'skip') this.skipped++;
+      else if (decision !== 'send') await rejects.add(decision);
     }
     this.marks = tally.marks();
   }
@@ -63,7 +66,7 @@ export class OutgoingRows {
   async *toSend(): AsyncGenerator<string[]> {
     const tally = await this.newTally();
     for await (const [fields, row] of this.rows()) {
-      if (tally.isNew(fields) && this.verdictOn(fields, row) === 'send')
+      if (tally.isNew(fields) && this.decide(fields, row) === 'send')
         yield valuesToSend(fields, this.columns, this.operation);
     }
   }
@@ -74,26 +77,30 @@ export class OutgoingRows {
     return tally;
   }
 
-  /** Rows that were delivered before compete too, so that a late one does not overwrite a newer. */
+  /**
+   * Picks the newest row for each key. Rows that were delivered before take part too, so that a
+   * late row does not overwrite a newer one.
+   */
   private async findWinners(key: LoadedColumn): Promise<void> {
     for await (const [fields, row] of this.rows()) {
-      if (this.faultOf(fields)) continue;
+      if (this.rejectOf(fields)) continue;
       const id = hash('md5', String(fields[key.column]), 'base64');
       const cursor = fields[this.cursorPlace] ?? null;
       const content = hash('md5', JSON.stringify(this.columns.map(({ column }) => fields[column])), 'base64');
-      const rival = this.winners.get(id);
-      const order = rival ? this.compare(cursor, rival.cursor) : 1;
-      // A copy, since a slice of a chunk's text would keep all of it in memory.
+      const best = this.winners.get(id);
+      const order = best ? this.compare(cursor, best.cursor) : 1;
+      // The cursor is copied, since a slice of a chunk's text would keep the whole chunk in memory.
       if (order > 0)
         this.winners.set(id, { row, cursor: cursor && Buffer.from(cursor).toString(), content, tied: false });
-      else if (rival && order === 0 && content !== rival.content) rival.tied = true;
+      else if (best && order === 0 && content !== best.content) best.tied = true;
     }
   }
 
-  private verdictOn(fields: Fields, row: number): 'send' | 'skip' | Reject {
-    const fault = this.faultOf(fields);
-    if (fault && !this.load.rejects) throw new MillraceError('bad_value', `column "${fault.column}": ${fault.reason}`);
-    if (fault) return fault;
+  private decide(fields: Fields, row: number): 'send' | 'skip' | Reject {
+    const rejection = this.rejectOf(fields);
+    if (rejection && !this.load.rejects)
+      throw new MillraceError('bad_value', `column "${rejection.column}": ${rejection.reason}`);
+    if (rejection) return rejection;
     const { key } = this;
     if (!key || this.load.key.unique) return 'send';
     const winner = this.winners.get(hash('md5', String(fields[key.column]), 'base64'));
@@ -108,7 +115,7 @@ export class OutgoingRows {
     );
   }
 
-  private faultOf(fields: Fields): Reject | undefined {
+  private rejectOf(fields: Fields): Reject | undefined {
     const [kind, reason, column = null, values] = fields.slice(itemAt(this.load.inputs, 0).columns.length);
     if (kind) return { kind: kind as RejectKind, reason: String(reason), column, values: String(values) };
     for (const loaded of this.columns) {

@@ -3,7 +3,7 @@ import type { Fields } from '#staging';
 import { withoutExponent } from '#kits/http/value-to-text';
 import { fitsBulk, IDENTIFIES } from '../fields.js';
 
-/** Bulk API takes it for NULL, and has no way to send it as text. */
+/** Bulk API reads this text as NULL, and has no way to escape it. */
 export const NULL_TEXT = '#N/A';
 
 export type Operation = 'insert' | 'upsert' | 'delete';
@@ -12,19 +12,22 @@ export function operationOf({ rules }: LoadPlan): Operation {
   return rules.ifExists === 'update' ? 'upsert' : rules.ifExists === 'delete' ? 'delete' : 'insert';
 }
 
-/** The loaded columns that are sent. Salesforce gives a new record its id. */
+/**
+ * The loaded columns that are sent. Id is sent only as a key, since Salesforce assigns the ids of
+ * new records.
+ */
 export function sentColumns(load: LoadPlan): LoadedColumn[] {
   const byId = operationOf(load) !== 'insert' && load.key.columns.includes('Id');
   return load.transform.filter(({ target }) => byId || target.name !== 'Id');
 }
 
-/** Fails at what Salesforce cannot do, before a row is read. */
+/** Throws if Salesforce cannot do the load, before any row is read. */
 export function checkLoad(load: LoadPlan): void {
   const object = load.stateKey.table.name;
   const fields = sentColumns(load).map(({ target }) => target);
   const unfit = fields.find(({ native }) => !fitsBulk({ type: native.name }));
   const [key, another] = fields.filter(({ name }) => load.key.columns.includes(name));
-  const faults: [found: unknown, message: string][] = [
+  const problems: [found: unknown, message: string][] = [
     [load.emptying, 'Millrace does not empty a Salesforce object, nor replace a range in it'],
     [fields.length === 0, `no column goes into a field of ${object} that can be written`],
     [unfit, `Bulk API cannot write the ${unfit?.native.name} field ${unfit?.name}; leave it out`],
@@ -33,7 +36,7 @@ export function checkLoad(load: LoadPlan): void {
       `"key" must be one field of ${object}, its Id or an External ID`,
     ],
   ];
-  const [, message] = faults.find(([found]) => found) ?? [];
+  const [, message] = problems.find(([found]) => found) ?? [];
   if (message) throw new MillraceError('invalid_config', message);
 }
 
@@ -41,15 +44,18 @@ export function csvLine(values: string[]): string {
   return `${values.map((value) => `"${value.replaceAll('"', '""')}"`).join(',')}\n`;
 }
 
-/** An empty field would leave an existing value as it is. In a new record, it leaves room for the field's default. */
+/**
+ * Formats a row. An upsert sends NULL explicitly, since an empty field would keep the existing
+ * value. An insert sends an empty field, so that the default applies.
+ */
 export function valuesToSend(fields: Fields, columns: LoadedColumn[], operation: Operation): string[] {
   return columns.map(({ column, target }) => {
     const value = fields[column];
-    return value ? inSalesforceSpelling(value, target) : operation === 'upsert' ? NULL_TEXT : '';
+    return value ? inSalesforceFormat(value, target) : operation === 'upsert' ? NULL_TEXT : '';
   });
 }
 
-function inSalesforceSpelling(value: string, { type }: Column): string {
+function inSalesforceFormat(value: string, { type }: Column): string {
   if (type.kind === 'decimal') return withoutExponent(value) ?? value;
   if (type.kind !== 'timestamptz' && type.kind !== 'time') return value;
   const clock = /(\d\d:\d\d:\d\d)(?:\.(\d{1,3})0*)?(?:\+00)?$/;

@@ -16,7 +16,7 @@ export interface Reject {
   kind: RejectKind;
   reason: string;
   column: string | null;
-  /** As JSON. */
+  /** The row's values, as JSON. */
   values: string;
 }
 

@@ -26,12 +26,15 @@ import { journalInNotes } from './job-journal.js';
 import { OutgoingRows } from './outgoing-rows.js';
 import { checkLoad, operationOf, sentColumns } from './record-layout.js';
 import { RejectLog } from './reject-log.js';
-import { requireOpen, StateStore } from './state-store.js';
+import { requireOpen, SalesforceState } from './salesforce-state.js';
 
-/** Writes the records first and the state after them, so after a fault upserts are sent again and inserts looked up. */
+/**
+ * Loads into Salesforce. It writes the records first and the state afterwards, so after a failure
+ * upserts are sent again and inserts are looked up.
+ */
 export class SalesforceTarget implements Target {
   private readonly api: SalesforceApi;
-  private opened?: StateStore;
+  private opened?: SalesforceState;
 
   constructor(
     private readonly config: SalesforceConfig,
@@ -56,11 +59,15 @@ export class SalesforceTarget implements Target {
   async prepare(commit: CommitPlan): Promise<void> {
     const load = onlyLoadOf(commit);
     checkLoad(load);
-    // A store that cannot be written must not be found out only after the records have gone.
+    // The state store is tested now, so that a failure to write it is found before any record is
+    // sent.
     await (await this.store())?.probe(load.stateKey.table.name);
   }
 
-  /** The commit reads the chunks where they are staged, so no record is sent before all have been read. */
+  /**
+   * Does nothing: the commit reads the chunks from staging, so that no record is sent before all
+   * have been read.
+   */
   ingest(): Promise<void> {
     return Promise.resolve();
   }
@@ -142,7 +149,7 @@ export class SalesforceTarget implements Target {
     const journal = store?.journal(plan, load) ?? journalInNotes(notes);
     const bulk = new BulkLoad(this.api, load, rejects, journal, this.config.checkedJobs ?? []);
     try {
-      await rows.judge(rejects);
+      await rows.check(rejects);
       rejects.refuseTooMany(rows.read);
       const counts = await bulk.send(rows);
       const result = {
@@ -166,7 +173,7 @@ export class SalesforceTarget implements Target {
       }
       return result;
     } catch (error) {
-      throw bulk.explainFault(error, store !== undefined);
+      throw bulk.explainFailure(error, store !== undefined);
     } finally {
       await scratch.remove();
     }
@@ -176,12 +183,12 @@ export class SalesforceTarget implements Target {
     return (await (await this.store())?.read(object)) ?? NO_MANIFEST;
   }
 
-  private async store(): Promise<StateStore | undefined> {
+  private async store(): Promise<SalesforceState | undefined> {
     const { state } = this.config;
-    return state && (this.opened ??= new StateStore(state, await this.api.org(), this.signal));
+    return state && (this.opened ??= new SalesforceState(state, await this.api.org(), this.signal));
   }
 
-  private async requireStore(what: string): Promise<StateStore> {
+  private async requireStore(what: string): Promise<SalesforceState> {
     const store = await this.store();
     if (store) return store;
     throw new MillraceError('invalid_config', `it has no "state.path", and so keeps no ${what}`);

@@ -122,21 +122,21 @@ test('a cut or short result flags nothing as deleted, and a retry reads it whole
 
 test('final faults name their cause, and a cancelled run aborts its job', async () => {
   const { service, route } = await setUp('a');
-  const faultOf = async (settings: object) => {
+  const errorOf = async (settings: object) => {
     const { error } = await route.attempt({ ...ACCOUNTS, ...settings });
     return `${error?.code} ${error?.message}`;
   };
-  expect(await faultOf({ source: { table: 'Acount' } })).toMatch(/^not_found .*did you mean "Account"/);
-  expect(await faultOf({ source: { table: 'Account', filter: 'nonsense' } })).toMatch(
+  expect(await errorOf({ source: { table: 'Acount' } })).toMatch(/^not_found .*did you mean "Account"/);
+  expect(await errorOf({ source: { table: 'Account', filter: 'nonsense' } })).toMatch(
     /^invalid_config .*MALFORMED_QUERY: Error: cannot read/,
   );
-  expect(await faultOf({ ...CHANGES, incremental: { column: 'Name' } })).toMatch(
+  expect(await errorOf({ ...CHANGES, incremental: { column: 'Name' } })).toMatch(
     /^invalid_config .*these times can: .*SystemModstamp/,
   );
   service.next(/POST .*jobs/, salesforceError(403, 'REQUEST_LIMIT_EXCEEDED', 'TotalRequests Limit exceeded.'));
-  expect(await faultOf({})).toMatch(/^quota_exceeded /);
+  expect(await errorOf({})).toMatch(/^quota_exceeded /);
   service.next(/GET .*jobs/, { body: { id: '7500', state: 'Failed', errorMessage: 'Retried too often' } }, 'hang');
-  expect(await faultOf({})).toMatch(/^service_error .*7500 failed: Retried too often/);
+  expect(await errorOf({})).toMatch(/^service_error .*7500 failed: Retried too often/);
 
   const cancel = new AbortController();
   const run = route.attempt(ACCOUNTS, cancel.signal);

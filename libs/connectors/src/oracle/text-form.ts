@@ -4,15 +4,21 @@ import { MOST_DIGITS } from './types.js';
 
 export const DATE_FORMAT = 'YYYY-MM-DD HH24:MI:SS';
 
-/** `||` takes NULL for the empty text, so a NULL would come out as the prefix or suffix alone. */
+/**
+ * Keeps a NULL as NULL. Oracle's `||` treats it as an empty string, which would leave only the
+ * prefix or suffix.
+ */
 export const unlessNull = (value: string, text: string): string => `CASE WHEN ${value} IS NOT NULL THEN ${text} END`;
 
-function spellTimestamp(value: string, zone: string): string {
+function timestampToText(value: string, zone: string): string {
   const text = `RTRIM(RTRIM(TO_CHAR(${value}, '${DATE_FORMAT}.FF9'), '0'), '.')`;
   return unlessNull(value, `${text}${zone} || CASE WHEN ${value} < DATE '0001-01-01' THEN ' BC' END`);
 }
 
-/** The driver would turn numbers into doubles and times into Dates, so the server spells them. */
+/**
+ * The SQL for a value's text form. The server converts it, since the driver would turn numbers into
+ * doubles and times into Dates.
+ */
 export function spell(value: string, { type, native }: Column): string {
   switch (type.kind) {
     case 'boolean':
@@ -21,7 +27,8 @@ export function spell(value: string, { type, native }: Column): string {
       if (!type.digits || type.digits.precision >= MOST_DIGITS) {
         return `REGEXP_REPLACE(TO_CHAR(${value}, 'TM9'), '^(-?)[.]', '\\10.')`;
       }
-      // As wide as any NUMBER of that scale, since one that does not fit is spelled ####.
+      // The format is as wide as any NUMBER of this scale, since a value that does not fit is
+      // written as ####.
       const { scale } = type.digits;
       return `TO_CHAR(${value}, 'FM${'9'.repeat(MOST_DIGITS - scale - 1)}0${scale > 0 ? `.${'0'.repeat(scale)}` : ''}')`;
     }
@@ -30,9 +37,9 @@ export function spell(value: string, { type, native }: Column): string {
     case 'binary':
       return unlessNull(value, `'\\x' || LOWER(RAWTOHEX(${native.name === 'BLOB' ? blobAsRaw(value) : value}))`);
     case 'timestamp':
-      return spellTimestamp(`CAST(${value} AS TIMESTAMP(9))`, '');
+      return timestampToText(`CAST(${value} AS TIMESTAMP(9))`, '');
     case 'timestamptz':
-      return spellTimestamp(`SYS_EXTRACT_UTC(CAST(${value} AS TIMESTAMP(9) WITH TIME ZONE))`, " || '+00'");
+      return timestampToText(`SYS_EXTRACT_UTC(CAST(${value} AS TIMESTAMP(9) WITH TIME ZONE))`, " || '+00'");
     case 'json':
       return `JSON_SERIALIZE(${value} RETURNING CLOB)`;
     case 'other':
@@ -42,12 +49,15 @@ export function spell(value: string, { type, native }: Column): string {
   }
 }
 
-/** More than a RAW holds is asked for, so that a longer value is an error and is not cut. */
+/**
+ * Converts a BLOB to RAW. It asks for more bytes than a RAW holds, so that a longer value fails
+ * instead of being truncated.
+ */
 export function blobAsRaw(value: string): string {
   return `DBMS_LOB.SUBSTR(${value}, 32767, 1)`;
 }
 
-/** From the one spelling of its type, the text that `parse` reads. */
+/** Converts a value's canonical text form to the text that `parse` reads. */
 export function inputText(text: string, { type }: Column): string {
   if (type.kind === 'float') return text.replace('Infinity', 'INF');
   if (!isTemporal(type)) return text;
@@ -55,7 +65,10 @@ export function inputText(text: string, { type }: Column): string {
   return type.kind === 'timestamptz' ? `${local} ${offset}` : local;
 }
 
-/** Text and bytes are not cast: that would cut them, where an insert refuses. */
+/**
+ * The SQL that converts a text to the column's type. Text and bytes are not cast, since a cast
+ * truncates where an insert would fail.
+ */
 export function parse(text: string, { type }: Column): string {
   switch (type.kind) {
     case 'decimal':

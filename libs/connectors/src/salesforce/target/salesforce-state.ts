@@ -27,16 +27,19 @@ import { type JobJournal, sentByAnotherAttempt } from './job-journal.js';
 export interface Delivery {
   result: LoadResult;
   marks: Marks;
-  /** As it was before the first record was sent. */
+  /** The manifest as it was before the first record was sent. */
   before: Manifest;
-  /** Of an insert: how many recorded jobs the result accounts for. */
+  /** For an insert, the number of recorded jobs that the result accounts for. */
   jobs?: number;
-  /** A file on this machine. */
+  /** The path of a local file of rejected rows. */
   rejects?: string;
 }
 
-/** What Salesforce has no table for. It is kept as a file target keeps it: in manifests, here in a folder for each org. */
-export class StateStore {
+/**
+ * Keeps the state, ledger, job journal and rejected rows, for which Salesforce has no tables. It
+ * uses manifests as a file target does, in a folder for each org.
+ */
+export class SalesforceState {
   readonly files: ManifestStore;
 
   constructor(settings: NonNullable<SalesforceConfig['state']>, org: string, signal?: AbortSignal) {
@@ -55,7 +58,9 @@ export class StateStore {
     );
   }
 
-  /** It outlasts the run, so the mapping's next run finds the jobs of one that failed. */
+  /**
+   * A journal that outlasts the run, so that the mapping's next run finds the jobs of a failed one.
+   */
   journal(plan: Plan, load: LoadPlan): JobJournal {
     const { table, mapping } = load.stateKey;
     return {
@@ -74,7 +79,10 @@ export class StateStore {
     };
   }
 
-  /** The records are in Salesforce by now, so the run is recorded even if another has moved the state meanwhile. */
+  /**
+   * Records a finished run. Its records are already in Salesforce, so it is recorded even if the
+   * state has changed meanwhile.
+   */
   record(plan: Plan, load: LoadPlan, { result, marks, before, jobs, rejects }: Delivery): Promise<LoadResult> {
     const { stateKey, nextState, expectedVersion } = load;
     const { table, mapping } = stateKey;
@@ -89,18 +97,19 @@ export class StateStore {
         const current = stateIn(latest, mapping);
         const moved = current && current.version !== expectedVersion;
         let state = moved ? current : { ...nextState, mapping, version: expectedVersion + 1, marks };
-        let kept = 'the state was changed during this run, and stays as that left it';
-        // Either of two runs at once may have overwritten a record with an older row, so neither's progress counts.
+        let warning = 'the state was changed during this run, and stays as that left it';
+        // Either of two concurrent runs may have overwritten a record with an older row, so the
+        // progress of both is undone.
         if (moved && jobs === undefined && latest.ledger.at(-1)?.runId !== before.ledger.at(-1)?.runId) {
           state = { ...EMPTY_STATE, marks: {}, ...stateIn(before, mapping), mapping, version: current.version + 1 };
-          kept = 'another run wrote at the same time, so the next run sends the rows of both again';
+          warning = 'another run wrote at the same time, so the next run sends the rows of both again';
         }
-        const told = moved
-          ? { ...result, watermark: state.position?.watermark ?? null, warnings: [...result.warnings, kept] }
+        const finalResult = moved
+          ? { ...result, watermark: state.position?.watermark ?? null, warnings: [...result.warnings, warning] }
           : result;
         return {
           states: [...latest.states.filter((other) => other !== current), state],
-          ledger: [...latest.ledger, { runId: plan.runId, result: told }].slice(-REMEMBERED_RUNS),
+          ledger: [...latest.ledger, { runId: plan.runId, result: finalResult }].slice(-REMEMBERED_RUNS),
           jobs: latest.jobs?.filter((job) => job.mapping !== mapping),
           publications: rejects ? [{ draft, path }] : [],
         };
@@ -130,7 +139,10 @@ export class StateStore {
   }
 }
 
-/** Fails if the plan may send no more records. Of two runs that insert at once, the later one goes on. */
+/**
+ * Throws if the plan may send no more records. Of two runs that insert concurrently, the later one
+ * continues.
+ */
 export function requireOpen(manifest: Manifest, plan: Plan, load: LoadPlan): void {
   const { mapping } = load.stateKey;
   if ((stateIn(manifest, mapping)?.version ?? 0) !== load.expectedVersion) throw superseded(load);
@@ -143,7 +155,7 @@ function jobsOf({ jobs = [] }: Manifest, mapping: string): NonNullable<Manifest[
   return jobs.filter((job) => job.mapping === mapping);
 }
 
-/** A mapping's name may be anything, so it is not made a folder's. */
+/** The folder is named by a hash, since a mapping's name may contain any character. */
 function rejectsFolder({ table, mapping }: StateKey): string {
   return `${table.name}_rejects/${createHash('sha256').update(mapping).digest('hex').slice(0, 16)}`;
 }

@@ -2,7 +2,10 @@ import { type Column, isTemporal } from '#model';
 import { fullMoment } from '#kits/database/moment-text';
 import { LONG_TEXT, parseType } from './types.js';
 
-/** RTRIM takes no character before SQL Server 2022. For numbers and times, which hold no space. */
+/**
+ * Trims a trailing character from a number or a time. RTRIM accepts no character before SQL Server
+ * 2022, so it is swapped with a space, which these texts must not contain.
+ */
 export function trimEnd(text: string, character: string): string {
   if (character === ' ') return `RTRIM(${text})`;
   return `REPLACE(RTRIM(REPLACE(${text}, '${character}', ' ')), ' ', '${character}')`;
@@ -10,12 +13,15 @@ export function trimEnd(text: string, character: string): string {
 
 const trimFraction = (text: string): string => trimEnd(trimEnd(text, '0'), '.');
 
-function spellTimestamp(value: string): string {
+function timestampToText(value: string): string {
   const text = `STUFF(CONVERT(varchar(27), CAST(${value} AS datetime2(7)), 121), 11, 1, 'T')`;
   return `STUFF(${trimFraction(text)}, 11, 1, ' ')`;
 }
 
-/** The driver would turn decimals into doubles and cut times to milliseconds, so the server spells them. */
+/**
+ * The SQL for a value's text form. The server converts it, since the driver would turn decimals
+ * into doubles and cut times to milliseconds.
+ */
 export function spell(value: string, { type, native }: Column): string {
   const { base } = parseType(native.name);
   switch (type.kind) {
@@ -24,7 +30,7 @@ export function spell(value: string, { type, native }: Column): string {
     case 'integer':
       return `CAST(${value} AS varchar(20))`;
     case 'decimal':
-      // Money would be rounded to two places.
+      // Money is cast to a decimal first, since its own text is rounded to two places.
       return `CAST(${base.endsWith('money') ? `CAST(${value} AS decimal(19,4))` : value} AS varchar(50))`;
     case 'float':
       return `CONVERT(varchar(30), CAST(${value} AS float), 3)`;
@@ -36,9 +42,9 @@ export function spell(value: string, { type, native }: Column): string {
       return trimFraction(`CAST(CAST(${value} AS time(7)) AS varchar(16))`);
     case 'timestamp':
       // A datetime counts in three-hundredths of a second, which seven digits would show as .0033333.
-      return spellTimestamp(base === 'datetime' ? `CAST(${value} AS datetime2(3))` : value);
+      return timestampToText(base === 'datetime' ? `CAST(${value} AS datetime2(3))` : value);
     case 'timestamptz':
-      return `(${spellTimestamp(`SWITCHOFFSET(${value}, '+00:00')`)} + '+00')`;
+      return `(${timestampToText(`SWITCHOFFSET(${value}, '+00:00')`)} + '+00')`;
     case 'uuid':
       return `LOWER(CAST(${value} AS varchar(36)))`;
     default:
@@ -48,7 +54,7 @@ export function spell(value: string, { type, native }: Column): string {
   }
 }
 
-/** From the one spelling of its type, the text that `parse` reads. */
+/** Converts a value's canonical text form to the text that `parse` reads. */
 export function inputText(text: string, { type }: Column): string {
   if (type.kind === 'binary') return `0x${text.slice(2)}`;
   if (!isTemporal(type)) return text;
@@ -56,7 +62,10 @@ export function inputText(text: string, { type }: Column): string {
   return `${local} ${offset}`;
 }
 
-/** No text and no bytes are cast to their length: that would cut them, where an insert refuses. */
+/**
+ * The SQL that converts a text to the column's type. Text and bytes are not cast to their length,
+ * since a cast truncates where an insert would fail.
+ */
 export function parse(text: string, { type, native }: Column): string {
   if (type.kind === 'text') return text;
   if (type.kind === 'binary') return `CONVERT(varbinary(max), ${text}, 1)`;
