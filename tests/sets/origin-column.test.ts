@@ -40,6 +40,7 @@ test.for([
       `DELETE FROM t1.orders WHERE id = 1; UPDATE t2.orders SET v = 'very long' WHERE id = 2;
      ${tenant('t3', 'id int PRIMARY KEY, v varchar(20)')}; UPDATE t3.orders SET v = 'longer than all' WHERE id = 1`,
     );
+    await route.source.sql('ALTER TABLE t1.orders ADD extra bigint; UPDATE t1.orders SET extra = 5000000000');
     await load(route, settings);
     expect(await rows(route, live)).toBe('t1,2,b t2,1,a t2,2,very long t3,1,longer than all t3,2,b');
   },

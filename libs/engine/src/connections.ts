@@ -124,7 +124,7 @@ export class Connections extends ConnectionFacts {
           targetTableOf(this.withNameCase(mapping)),
           runId,
           mapping.target.file,
-          sharesRun ? mapping.name : undefined,
+          sharesRun || (runId && mapping.target.originColumn && !mapping.oneOff) ? mapping.name : undefined,
         )),
         ...(this.readsSlot(mapping) && { id: await targetIdOf(target) }),
       }),

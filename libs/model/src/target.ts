@@ -137,7 +137,7 @@ export interface TargetInspection {
   generation?: number;
   /** Whether rows of it are sampled to tell that. */
   isSampled?: boolean;
-  /** Of every mapping into this table. */
+  /** Of every mapping into this table. If the given mapping has an origin already, other origins may be left out. */
   states: State[];
   /** What the given run did to this table, if it has committed. */
   committed: LoadResult | null;

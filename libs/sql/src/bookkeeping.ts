@@ -73,8 +73,13 @@ export class Bookkeeping {
     return `${this.tableIs(table)} AND mapping = ${this.values(mapping)}`;
   }
 
-  selectStates(table: TableName): string {
-    return `SELECT mapping, version, content FROM ${this.state} WHERE ${this.tableIs(table)} AND mapping <> ${this.values(this.tableLock)}`;
+  /** If `forMapping` has an origin, leaves out the other origins, or a run of a thousand would read a million states. */
+  selectStates(table: TableName, forMapping?: string): string {
+    const all = `SELECT mapping, version, content FROM ${this.state} WHERE ${this.tableIs(table)} AND mapping <> ${this.values(this.tableLock)}`;
+    if (forMapping === undefined) return all;
+    const hasOrigin = `content LIKE ${this.values('%"originValue":%')}`;
+    const own = `SELECT 1 FROM ${this.state} WHERE ${this.keyIs({ table, mapping: forMapping })} AND ${hasOrigin}`;
+    return `${all} AND (mapping = ${this.values(forMapping)} OR content IS NULL OR NOT ${hasOrigin} OR NOT EXISTS (${own}))`;
   }
 
   addState(key: StateKey): string {

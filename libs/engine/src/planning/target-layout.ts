@@ -135,7 +135,7 @@ export class TargetLayout {
     const previous =
       readBefore.find(({ name }) => name === column.name) ??
       readBefore.find(({ name }) => name.toLowerCase() === column.name.toLowerCase()) ??
-      this.ofOtherOrigin(column.name, wanted);
+      this.ofOtherOrigin(existing, wanted);
     // Only a change in the source widens: a target that its owner made narrow stays so, and values must fit it.
     const changed = previous !== undefined && previous.native.name !== wanted.native.name;
     const mayAlter = detectSourceChanges && !disableTargetDdl;
@@ -151,8 +151,10 @@ export class TargetLayout {
   }
 
   /** The column as another source of a shared table has it, if that differs from this one's. */
-  private ofOtherOrigin(name: string, { native }: Column): Column | undefined {
-    const { mapping, target } = this.facts;
+  private ofOtherOrigin(existing: Column, { name, native }: Column): Column | undefined {
+    const { mapping, state, target } = this.facts;
+    // After its first load a source is not given the others' states. One of them has brought a column that is new to it.
+    if (mapping.origin && state.columns) return existing;
     return (mapping.origin ? target.states : [])
       .flatMap(({ columns }) => findByName(name, columns ?? []) ?? [])
       .find((other) => other.native.name !== native.name);

@@ -26,7 +26,7 @@ export async function inspectTarget(
     await new OldTable(session, books, table).dropOrRestore();
   }
   // In this order, a commit in between makes the state look older than it is, and the compare-and-swap refuses.
-  const states = exist ? await books.states(table) : [];
+  const states = exist ? await books.states(table, mapping) : [];
   const committed = exist && runId !== undefined ? await books.result(runId, table, mapping) : null;
   const columns = await catalog.tableColumns(table);
   const types = await session.typesIn?.(table.schema);

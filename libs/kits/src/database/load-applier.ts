@@ -12,30 +12,26 @@ import {
   type TableName,
 } from '#model';
 import {
-  type ApplyFacts,
   applyRows,
   compileDdl,
   compileLoad,
   createRejectsTable,
   fillWorkTable,
-  type ForeignKey,
   type JoinedLoad,
   judgeRows,
-  LoadContext,
+  type LoadContext,
   type LoadStatement,
-  mergeInsteadOfEmptying,
   pendingChange,
   PLAIN_TABLE,
   promoteRows,
-  refersToItself,
   statementTexts,
-  type TargetStructure,
   userStatements,
   WorkTable,
 } from '#sql';
 import { superseded } from '../state/superseded.js';
 import { countRows } from './count-rows.js';
-import { checkLanded, requireAllRows } from './landed-tables.js';
+import { checkLanded } from './landed-tables.js';
+import { LoadContexts, type Surroundings } from './load-contexts.js';
 import { OldTable, rollsBackDdl } from './old-table.js';
 import { NO_OUTCOMES, rowCounts, runStatements } from './run-statements.js';
 import type { WritingSession } from './session.js';
@@ -45,16 +41,6 @@ import { qualified } from './table-names.js';
 import { changesTable, TableWatch } from './table-watch.js';
 import type { TargetBooks } from './target-books.js';
 
-/** What a load needs to know of the commit around it. */
-export interface Surroundings extends Pick<ApplyFacts, 'awaitsParents'> {
-  /** Those from and to its table, if they have been read already. */
-  foreignKeys?: ForeignKey[];
-  /** The loads of a table that begin only once this one is complete. */
-  laterLoadsOf(table: TableName): LoadApplier[];
-}
-
-const ALONE: Surroundings = { awaitsParents: () => false, laterLoadsOf: () => [] };
-
 /** One load's part of a commit. */
 export class LoadApplier {
   readonly table: Required<TableName>;
@@ -62,6 +48,7 @@ export class LoadApplier {
   private readonly definition: TableDefinition;
   private readonly oldTable: OldTable;
   private readonly watch: TableWatch;
+  readonly contexts: LoadContexts;
   /** Once it has been made. */
   private change?: TableChange;
   /** Of a table that is truncated or dropped, since neither statement tells how many rows it removes. */
@@ -89,6 +76,7 @@ export class LoadApplier {
     this.definition = new TableDefinition(session, load);
     this.oldTable = new OldTable(session, books, this.table);
     this.watch = new TableWatch(session, books, this.table);
+    this.contexts = new LoadContexts(session, books, plan, load, this.definition.afterCreate);
     this.rules = load.rules;
   }
 
@@ -140,7 +128,7 @@ export class LoadApplier {
    * that has no foreign keys, and is filled at once.
    */
   async begin(rowsByRead: number[], surroundings: Surroundings): Promise<JoinedLoad | undefined> {
-    const { session, books, load } = this;
+    const { session, books, load, contexts } = this;
     if ((await session.execute(this.swapState())) === 0) throw superseded(load);
     if ((await session.execute(books.sql.closeWork(this.work.input.workTable))) === 0) {
       throw new MillraceError('plan_outdated', 'this plan has been given up');
@@ -157,18 +145,21 @@ export class LoadApplier {
     if (load.watch) await this.watch.begin(load, first === load.stateKey.mapping ? await this.tableColumns() : null);
 
     const change = this.change ?? (await this.pendingChange());
-    const contextFor = (structure: TargetStructure): Promise<LoadContext> =>
-      this.context(structure, change, surroundings, (table) => this.checkWorkTable(table));
     if (change.kind === 'create' && (await mayPromote(this.work, books))) {
-      return void (await this.promote(await contextFor(PLAIN_TABLE), change));
+      return void (await this.promote(await contexts.toApply(PLAIN_TABLE, change, this.staged, surroundings), change));
     }
     if (!this.change) await this.changeTable(change);
-    const context = await contextFor(await this.structure(surroundings));
+    const context = await contexts.toApply(
+      await contexts.structure(surroundings.foreignKeys),
+      change,
+      this.staged,
+      surroundings,
+    );
     this.rules = context.load.rules;
     await this.definition.identifyRows(context.facts.structure, context.load, change);
     if (change.kind === 'create') return void (await this.run(compileLoad(context, change)));
     return {
-      context: context.with({ laterChildren: await this.laterChildren(context, surroundings) }),
+      context,
       change,
       run: (statements) => this.blaming(this.run(statements)),
       finds: async (query) => (await this.blaming(session.query(query))).length > 0,
@@ -208,10 +199,7 @@ export class LoadApplier {
     const { books, load, work } = this;
     const { dialect } = this.session;
     const ddl = compileDdl(dialect, load, load.tableChange);
-    const structure = load.tableChange.kind === 'create' ? PLAIN_TABLE : await this.structure(ALONE);
-    const context = await this.context(structure, load.tableChange, ALONE, ({ key, input }) =>
-      Promise.resolve(key.filter((index) => itemAt(input.columns, index).nullable)),
-    );
+    const context = await this.contexts.asPlanned();
     const promotes = await mayPromote(work, books);
     return [
       ...(load.rejects ? [`${createRejectsTable(dialect, load.rejects.table)} -- unless it exists`] : []),
@@ -259,60 +247,6 @@ export class LoadApplier {
   /** Whether the table that is recreated stays under another name, and so keeps its state, until the load commits. */
   private get keepsOldTable(): boolean {
     return this.recreates && !this.ddlIsInside && this.session.dialect.renameTable !== undefined;
-  }
-
-  private async structure({ foreignKeys }: Surroundings): Promise<TargetStructure> {
-    return (await this.session.structureOf?.(this.table, this.load.rejects !== null, foreignKeys)) ?? PLAIN_TABLE;
-  }
-
-  private async context(
-    structure: TargetStructure,
-    change: TableChange,
-    { awaitsParents }: Surroundings,
-    keysWithNulls: (work: WorkTable) => Promise<number[]>,
-  ): Promise<LoadContext> {
-    const { dialect } = this.session;
-    const { runId, instant } = this.plan;
-    // Another source of a shared table may have made the table that this one planned to make.
-    const planned = this.load.origin === undefined ? this.load : { ...this.load, tableChange: change };
-    const load = mergeInsteadOfEmptying(dialect, planned, structure);
-    const work = new WorkTable(dialect, this.books.sql, load, this.work.input);
-    return new LoadContext(dialect, this.books.sql, load, work, {
-      runId: load.run?.id ?? runId,
-      instant,
-      keysWithNulls: await keysWithNulls(work),
-      staged: this.staged,
-      structure,
-      merged: (!load.emptying && this.load.emptying) || undefined,
-      afterCreate: this.definition.afterCreate,
-      awaitsParents,
-    });
-  }
-
-  /** Returns the key columns in which the work table holds a NULL. */
-  private async checkWorkTable(work: WorkTable): Promise<number[]> {
-    const [rows, ...values] = itemAt(await this.session.query(work.countQuery()), 0).map(Number);
-    requireAllRows(rows, this.staged);
-    return work.key.filter((_, index) => values[index] !== rows);
-  }
-
-  private async laterChildren(
-    { facts }: LoadContext,
-    surroundings: Surroundings,
-  ): Promise<ApplyFacts['laterChildren']> {
-    const children = new Map<ForeignKey, LoadContext[]>();
-    for (const key of facts.structure.referrers.filter((one) => one.actsOnDelete && !refersToItself(one))) {
-      const contexts: LoadContext[] = [];
-      for (const later of surroundings.laterLoadsOf(key.child)) {
-        contexts.push(
-          await later.context(await later.structure(ALONE), later.load.tableChange, ALONE, () => Promise.resolve([])),
-        );
-      }
-      const hasChildren = ({ key, facts }: LoadContext): boolean =>
-        key.length > 0 && facts.structure.referrers.length > 0;
-      children.set(key, contexts.filter(hasChildren));
-    }
-    return children;
   }
 
   private async run(statements: LoadStatement[]): Promise<void> {

@@ -80,8 +80,8 @@ export class TargetBooks {
     });
   }
 
-  async states(table: TableName): Promise<State[]> {
-    return (await this.session.query(this.sql.selectStates(table))).map(([mapping, version, json]) => {
+  async states(table: TableName, forMapping?: string): Promise<State[]> {
+    return (await this.session.query(this.sql.selectStates(table, forMapping))).map(([mapping, version, json]) => {
       const content = json ? (JSON.parse(json) as StateContent) : EMPTY_STATE;
       if (content.format > STATE_FORMAT) {
         throw new MillraceError('invalid_config', `the state of "${mapping}" was written by a newer Millrace; upgrade`);
