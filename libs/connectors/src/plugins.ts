@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import Module, { createRequire } from 'node:module';
+import { createRequire } from 'node:module';
 import { isAbsolute, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { codeOf, type Connector, messageOf, MillraceError } from '#model';
@@ -51,22 +51,14 @@ async function importPlugin(name: string, folder: string): Promise<object> {
   const isPath = isAbsolute(name) || /^\.\.?([/\\]|$)/.test(name) || (/\.[cm]?[jt]s$/.test(name) && existsSync(path));
   try {
     // `resolve` finds the main file of a folder, which `import` refuses.
-    return await importFrom(folder, isPath ? pathToFileURL(createRequire(path).resolve(path)).href : name);
+    if (isPath) return (await import(pathToFileURL(createRequire(path).resolve(path)).href)) as object;
+    // Node's own `import.meta.resolve` takes another folder to start from only behind a flag.
+    const { resolve: resolvePackage } = await import('import-meta-resolve');
+    return (await import(resolvePackage(name, pathToFileURL(join(folder, '/')).href))) as object;
   } catch (error) {
     const isMissing = /MODULE_NOT_FOUND$/.test(codeOf(error)) && messageOf(error).includes(`'${isPath ? path : name}'`);
     if (!isMissing) throw new Error(`it cannot be loaded: ${messageOf(error)}`, { cause: error });
     const advice = `no such package is found from ${folder}; install it there, or begin a path with ./`;
     throw new Error(isPath ? `there is no module at ${path}` : advice, { cause: error });
   }
-}
-
-/**
- * Imports as a module in `folder` would. Node has no stable function for this: `import.meta.resolve` takes a parent only
- * behind a flag, and `require.resolve` cannot find a package that exports only ES modules.
- */
-function importFrom(folder: string, specifier: string): Promise<object> {
-  const file = join(folder, 'millrace-plugins.cjs');
-  const importer = new Module(file) as Module & { _compile(code: string, file: string): void };
-  importer._compile('module.exports = (specifier) => import(specifier);', file);
-  return (importer.exports as (specifier: string) => Promise<object>)(specifier);
 }

@@ -60,18 +60,17 @@ class Coordinator {
   }
 
   private async attempt(runs: TableRun[]): Promise<void> {
-    await this.forEach(runs, (run) => run.inspect());
+    const planId = randomBytes(4).toString('hex');
+    const resumes = runs.some(({ plan, isActive }) => plan && isActive);
+    await this.forEach(runs, (run) => run.begin(resumes ? undefined : { planId, sharesInstant: this.runs.length > 1 }));
     const active = runs.filter(({ isActive }) => isActive);
-    const stored = active.filter(({ plan }) => plan);
-    const resumes = stored.length > 0;
     // Plans hold only together, since they were made for one instant.
-    if (resumes && !active.every((run) => run.canResume && run.plan?.id === stored[0]?.plan?.id)) {
+    if (resumes && !active.every((run) => run.canResume && run.plan?.id === active[0]?.plan?.id)) {
       const cause = new MillraceError('plan_outdated', 'the state has changed since the plan');
+      const stored = active.filter(({ plan }) => plan);
       for (const run of stored) run.fault = cause;
       return this.forEach(stored, (run) => this.conclude(run, true));
     }
-    const planId = randomBytes(4).toString('hex');
-    if (!resumes) await this.forEach(active, (run) => run.makePlan(planId, this.runs.length > 1));
     if (runs.some(({ isActive }) => isActive)) await this.forEach(runs, (run) => run.findJoins());
     const groups = JoinedRuns.among(runs);
     const instants = SourceInstant.among(active.filter(({ isActive }) => isActive));

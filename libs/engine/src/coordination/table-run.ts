@@ -9,9 +9,10 @@ import {
   type TableName,
   type TargetInspection,
 } from '#model';
+import type { MeasuredTarget } from '../planning/column-sizing.js';
 import type { RunSpec } from '../run-spec.js';
 import { removeStagedPlan, removeStagedRun } from '../staging-layout.js';
-import type { Dispatcher } from '../steps/job.js';
+import type { Dispatcher, PlanRequest } from '../steps/job.js';
 import { learnSizes, type MeasuredSizes } from '../values/measured-sizes.js';
 import { isCurrent, isWorthResuming } from './resuming.js';
 import { retriesOf } from './retry.js';
@@ -35,7 +36,9 @@ export class TableRun {
   readonly dispatcher: RetryingDispatcher;
   readonly clock: RunClock;
   plan: Plan | null;
-  targets: TargetInspection[] = [];
+  targets: Pick<TargetInspection, 'table' | 'joinedTo'>[] = [];
+  /** Whether the targets still have the states that its stored plan was made for. */
+  canResume = false;
   fault: MillraceError | null = null;
   /** By the index of a read, once it is extracted. */
   rowsByRead: number[] = [];
@@ -78,10 +81,6 @@ export class TableRun {
     return this.fault === null && !this.interruption.signal.aborted && !this.results.areWhole;
   }
 
-  get canResume(): boolean {
-    return this.plan !== null && isCurrent(this.plan, this.targets);
-  }
-
   async step(action: () => Promise<void> | void): Promise<void> {
     if (!this.isActive) return;
     try {
@@ -105,24 +104,23 @@ export class TableRun {
     this.interruption.abort();
   }
 
-  inspect(): Promise<void> {
+  /** Inspects the targets. With `planning` it then makes a plan, and otherwise checks the one that it has. */
+  begin(planning?: Pick<PlanRequest, 'planId' | 'sharesInstant'>): Promise<void> {
     return this.step(async () => {
-      const { spec, signal, results } = this;
+      const { spec, signal, results, dispatcher } = this;
       this.control.onProgress({ phase: 'planning', partitions: [] });
-      const targets: TargetInspection[] = [];
+      const targets: MeasuredTarget[] = [];
       for (const destination of results.destinations.keys()) {
-        targets.push(await this.dispatcher.dispatch({ step: 'inspect', runId: spec.id, destination }, { signal }));
+        const target = await dispatcher.dispatch({ step: 'inspect', runId: spec.id, destination }, { signal });
+        targets.push({ ...target, measured: this.sizes[destination] });
       }
-      results.learn((this.targets = targets), this.plan);
-    });
-  }
-
-  makePlan(planId: string, sharesInstant: boolean): Promise<void> {
-    return this.step(async () => {
-      const { spec, signal } = this;
-      const targets = this.targets.map((target, index) => ({ ...target, measured: this.sizes[index] }));
-      const request = { planId, targets, options: spec.options, sharesInstant };
-      this.plan = await this.dispatcher.dispatch({ step: 'plan', runId: spec.id, request }, { signal });
+      results.learn(targets, this.plan);
+      // The rest of an inspection grows with the size of its schema, which thousands of runs must not each keep.
+      this.targets = targets.map(({ table, joinedTo }) => ({ table, joinedTo }));
+      this.canResume = this.plan !== null && isCurrent(this.plan, targets);
+      if (!planning || results.areWhole) return;
+      const request = { ...planning, targets, options: spec.options };
+      this.plan = await dispatcher.dispatch({ step: 'plan', runId: spec.id, request }, { signal });
     });
   }
 
