@@ -1,16 +1,21 @@
 import type { Column, TableName } from '#model';
 import { type Catalog, groupConstraints, queryTexts, type Session, type TableKeys } from '#kits/database/session';
 
-/** Types whose text does not say which of several types it came from. */
+/**
+ * These types are not copied by name, since a value's text does not say which of several types it
+ * has.
+ */
 const NOT_PORTABLE = /\b(UNION|VARIANT|GEOMETRY)\b|"NULL"/;
 
-/** Only a table's definition shows a collation. */
+/** Finds collations in a table's definition, which is the only place where DuckDB shows them. */
 const COLLATED_COLUMN = /(?:\(|, )("(?:[^"]|"")+"|[^\s"(),]+) VARCHAR COLLATE ([\w.]+)/g;
 
 export class DuckDbCatalog implements Catalog {
   constructor(private readonly session: Pick<Session, 'query' | 'dialect'>) {}
 
-  /** The file's name without its folder, so that a project can be moved. */
+  /**
+   * Identifies the database by its file name without the folder, so that a project can be moved.
+   */
   async identity(): Promise<string> {
     return (await queryTexts(this.session, 'SELECT current_database()')).join();
   }
@@ -55,7 +60,8 @@ export class DuckDbCatalog implements Catalog {
   }
 
   async queryColumns(sql: string): Promise<Column[]> {
-    // DESCRIBE passes on a column's NOT NULL, which an outer join can undo.
+    // All columns count as nullable, since DESCRIBE reports a table's NOT NULL even after an outer
+    // join.
     return (await this.describe(sql)).map((column) => ({ ...column, nullable: true }));
   }
 

@@ -4,30 +4,38 @@ import type { DuckDBInstance } from '@duckdb/node-api';
 import { type FileRoots, isWithin } from '#kits/files/file-roots';
 import { DuckDbDialect } from './dialect.js';
 
-interface Reach {
+interface AllowedPaths {
   folders: string[];
   files: string[];
 }
 
-/** Others are locked, since some of them name files. */
+/**
+ * The only settings that may still be changed. The rest are locked, since some of them name files.
+ */
 const OPEN_SETTINGS = ['memory_limit', 'threads', 'TimeZone', 'preserve_insertion_order', 'checkpoint_threshold'];
 
-/** A large tree is not searched again at once, so that searching takes a small share of the time. */
+/**
+ * After a slow search a folder is not searched again for a while, so that searching takes a small
+ * share of the time.
+ */
 const SLOW_SEARCH_MS = 20;
-const REST_PER_SEARCH = 20;
+const PAUSE_FACTOR = 20;
 const plainUntil = new Map<string, number>();
 
-/** From here on, no statement on the instance reaches a file outside the roots, or loads an extension. */
+/**
+ * Restricts the instance, so that no statement can access a file outside the roots or load an
+ * extension.
+ */
 export async function confine(instance: DuckDBInstance, { roots, closed, scratch }: FileRoots): Promise<void> {
-  const reaches: Reach[] = [];
-  for (const root of roots) reaches.push((await narrowed(root, closed)) ?? { folders: [root], files: [] });
+  const allowed: AllowedPaths[] = [];
+  for (const root of roots) allowed.push((await narrowed(root, closed)) ?? { folders: [root], files: [] });
   const dialect = new DuckDbDialect();
   const list = (texts: string[]): string => `[${texts.map((text) => dialect.literal(text)).join(', ')}]`;
   const connection = await instance.connect();
   await connection
     .run(
-      `SET allowed_directories = ${list([scratch, ...reaches.flatMap(({ folders }) => folders)])};
-       SET allowed_paths = ${list(reaches.flatMap(({ files }) => files))};
+      `SET allowed_directories = ${list([scratch, ...allowed.flatMap(({ folders }) => folders)])};
+       SET allowed_paths = ${list(allowed.flatMap(({ files }) => files))};
        SET allowed_configs = ${list(OPEN_SETTINGS)};
        SET enable_external_access = false;
        SET lock_configuration = true`,
@@ -36,15 +44,15 @@ export async function confine(instance: DuckDBInstance, { roots, closed, scratch
 }
 
 /**
- * DuckDB takes `link/..` for the folder that holds the link when it checks a path, and then opens the parent of the
- * link's target. Nor can it leave out part of a folder. So a folder with such a link or a closed part is allowed
- * entry by entry. Null if it can be allowed whole.
+ * Lists the entries to allow if a folder cannot be allowed whole, and otherwise returns null.
+ * DuckDB cannot exclude a closed part of a folder. A link to another folder is unsafe too: DuckDB
+ * checks `link/..` as the folder that holds the link, but opens the parent of the link's target.
  */
-async function narrowed(folder: string, closed: string[]): Promise<Reach | null> {
+async function narrowed(folder: string, closed: string[]): Promise<AllowedPaths | null> {
   if (closed.some((part) => isWithin(part, folder))) return { folders: [], files: [] };
   const start = Date.now();
   if (start < (plainUntil.get(folder) ?? 0)) return null;
-  const parts: Reach[] = [];
+  const parts: AllowedPaths[] = [];
   let plain = true;
   for (const entry of await readdir(folder, { withFileTypes: true }).catch(() => [])) {
     const path = join(folder, entry.name);
@@ -58,7 +66,7 @@ async function narrowed(folder: string, closed: string[]): Promise<Reach | null>
   }
   if (!plain) return { folders: parts.flatMap(({ folders }) => folders), files: parts.flatMap(({ files }) => files) };
   const took = Date.now() - start;
-  if (took > SLOW_SEARCH_MS) plainUntil.set(folder, Date.now() + took * REST_PER_SEARCH);
+  if (took > SLOW_SEARCH_MS) plainUntil.set(folder, Date.now() + took * PAUSE_FACTOR);
   return null;
 }
 

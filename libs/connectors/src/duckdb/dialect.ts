@@ -46,7 +46,7 @@ function withLeadingZero(text: string): string {
   return `regexp_replace(${text}, '^(-?)[.]', '\\10.')`;
 }
 
-/** Type names are spelled as DESCRIBE spells them. */
+/** The dialect of DuckDB. Type names are written as DESCRIBE returns them. */
 export class DuckDbDialect extends Dialect {
   readonly system = 'duckdb';
   readonly rowId = 'rowid';
@@ -55,7 +55,10 @@ export class DuckDbDialect extends Dialect {
   override readonly checksForeignKeysByRow = true;
   override readonly sortsByIndex = false;
 
-  /** Names are given with the `database`, since a schema that is named like its file is otherwise ambiguous. */
+  /**
+   * Table names are qualified with `database`, since a schema with the same name as the file would
+   * be ambiguous.
+   */
   constructor(private readonly database?: string) {
     super();
   }
@@ -92,7 +95,8 @@ export class DuckDbDialect extends Dialect {
   columnType(nativeName: string): ColumnType {
     if (nativeName.endsWith('[]')) {
       const listOf = this.columnType(nativeName.slice(0, -2));
-      // A list of JSON or of nested values has a notation of its own.
+      // Lists of JSON or nested values are not treated as lists, since their text has a different
+      // notation.
       return ['json', 'other'].includes(listOf.kind) ? { kind: 'other' } : { kind: 'other', listOf };
     }
     const decimal = /^DECIMAL\((\d+),(\d+)\)$/.exec(nativeName);
@@ -108,21 +112,23 @@ export class DuckDbDialect extends Dialect {
       case 'float':
         return `CASE WHEN isnan(${value}) THEN 'NaN' ELSE replace(${text}, 'inf', 'Infinity') END`;
       case 'decimal':
-        // A number with no declared digits is in a work table whose scale says nothing about it.
+        // A number with no declared digits has the work table's scale, so its trailing zeros mean
+        // nothing.
         if (!type.digits) return this.trimFraction(withLeadingZero(text));
         return type.digits.precision === type.digits.scale ? withLeadingZero(text) : text;
       case 'date':
       case 'timestamp':
         return `regexp_replace(${text}, ' [(]BC[)](.*)', '\\1 BC')`;
       case 'timestamptz':
-        // The session is in UTC, and this way round is many times faster than the time zone library.
+        // The session is in UTC, so formatting a plain timestamp gives the same text many times
+        // faster than the time zone library.
         return `CASE WHEN isfinite(${value}) AND ${value} >= '0001-01-01 00:00:00+00' THEN ${this.text(`make_timestamp(epoch_us(${value}))`)} || '+00' ELSE regexp_replace(${text}, ' [(]BC[)](.*)', '\\1 BC') END`;
       default:
         return text;
     }
   }
 
-  /** The inverse of `spell`. */
+  /** The SQL that converts a value's text form to the column's type. */
   parse(text: string, column: Column): string {
     switch (column.type.kind) {
       case 'binary':
@@ -173,7 +179,7 @@ export class DuckDbDialect extends Dialect {
     return typeName.toUpperCase();
   }
 
-  /** Wide enough for the divisor, which a TINYINT is not. */
+  /** Casts the remainder to INTEGER, since adding the divisor could overflow a TINYINT. */
   override modulo(value: string, divisor: number): string {
     return `(CAST(${value} % ${divisor} AS INTEGER) + ${divisor}) % ${divisor}`;
   }
@@ -187,7 +193,10 @@ export class DuckDbDialect extends Dialect {
     return [];
   }
 
-  /** An index must fit in memory and speeds up no load, since joins here are by hash. */
+  /**
+   * Creates no index: it would have to fit in memory, and would not speed up loads, which use hash
+   * joins.
+   */
   override indexFilledTable(): string[] {
     return [];
   }

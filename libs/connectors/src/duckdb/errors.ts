@@ -21,9 +21,11 @@ export function explainDuckDbError(error: unknown, memoryLimit?: MemoryLimit): M
   const refused = /^Permission Error: Cannot access \w+ (".*?") - file system/s.exec(message)?.[1];
   if (refused !== undefined) return outsideRoots(refused);
   const code = KINDS.find(([pattern]) => pattern.test(message))?.[1] ?? 'database_error';
-  // After the first paragraph come our own statement, and advice on settings that users cannot reach.
+  // Only the first paragraph is kept. The rest quotes our statement, and advises on settings that
+  // users cannot change.
   const cause = message.replace(/\n\n.*/s, '').replace(/\s*\n\s*/g, ' ');
-  // DuckDB would open a CSV or Parquet file as a view in an empty database.
+  // This error means that the path is a CSV or Parquet file, which DuckDB tries to open as a view
+  // in an empty database.
   if (message.includes('Cannot launch in-memory'))
     return new MillraceError('bad_file', 'its path is not a DuckDB file');
   if (code === 'busy') {

@@ -8,12 +8,12 @@ import { DuckDbDialect } from './dialect.js';
 import type { DuckDbSession } from './session.js';
 import { type DuckDbConfig, duckdbSettings } from './settings.js';
 
-/** Of the files that DuckDB keeps beside a database. */
+/** The suffixes of the files that DuckDB keeps beside a database. */
 const LOG_SUFFIXES = ['.wal', '.wal.checkpoint', '.wal.recovery'];
 
 const dialect = new DuckDbDialect();
 
-/** To one who only reads, a file that is not there yet is an empty database. */
+/** Opens a session. For reading, a file that does not exist yet counts as an empty database. */
 async function openSession(config: DuckDbConfig, access: TargetAccess, signal?: AbortSignal): Promise<DuckDbSession> {
   const [{ DuckDbSession }, { leaseFile, leaseMemory }] = await Promise.all([
     import('./session.js'),
@@ -30,7 +30,8 @@ async function openSession(config: DuckDbConfig, access: TargetAccess, signal?: 
 
 function allowedPath({ path }: DuckDbConfig): string {
   const roots = fileRoots();
-  // A loader transforms in a database of its own there.
+  // The scratch folder is allowed too, since a loader creates its database for transformations
+  // there.
   if (!roots || isWithin(roots.scratch, realPathOf(path))) return path;
   const real = realPathOf(withinRoots(path));
   for (const suffix of LOG_SUFFIXES) withinRoots(real + suffix);
@@ -63,7 +64,7 @@ export default defineConnector({
     capabilities: {
       guarantee: 'transaction',
       formats: ['csv'],
-      // A large insert uses every core, and goes past the write-ahead log.
+      // A large insert uses every core, and bypasses the write-ahead log.
       chunksAtOnce: 64,
       maxNameBytes: null,
       caseSensitiveNames: false,

@@ -10,7 +10,10 @@ import { MemoryLimit } from './memory-limit.js';
 export interface DuckDbLease {
   instance: DuckDBInstance;
   memoryLimit: MemoryLimit;
-  /** After a fault, such as a full disk, an instance may refuse all work until it is opened again. */
+  /**
+   * Pass `failed` after an error, which lets the file close at once. After a full disk, for
+   * example, an instance may refuse all work until it is reopened.
+   */
   release(failed?: boolean): Promise<void>;
 }
 
@@ -18,10 +21,10 @@ interface OpenFile {
   opened: Promise<DuckDbLease>;
   writable: boolean;
   users: number;
-  /** Resolves when the last writer that has asked so far is done. */
+  /** Resolves when the last writer in the queue is done. */
   lastWriter: Promise<void>;
   closed: Deferred;
-  /** Set while it is open without a user. */
+  /** Set while the file is open but has no user. */
   lingering?: { timer: NodeJS.Timeout; close(): void };
 }
 
@@ -31,18 +34,22 @@ interface Deferred {
 }
 
 /**
- * A file's lock is per process, so two instances on one file in one process would both get it, and lose commits. So
- * there is one instance for each real path. It is closed when idle, which lets other processes in.
+ * There is one instance for each real path. A file's lock is per process, so two instances in one
+ * process would both get it and lose commits. An idle instance is closed, so that other processes
+ * can open the file.
  */
 const openFiles = new Map<string, OpenFile>();
 
-/** Opening a file costs more than a small step of a run, so it stays open this long for the next. */
+/** An unused file stays open this long, since opening it costs more than a small step of a run. */
 const LINGER_MS = 250;
 
-/** How many runs will write to each path, and the file that it has led to. */
+/** For each path, how many runs will write to it, and its open file. */
 const expected = new Map<string, { runs: number; file?: OpenFile }>();
 
-/** Returns what to call when the run has ended. Once no run is left, that closes the file at once. */
+/**
+ * Announces a run that will write to the path, and returns a function to call when it ends. The
+ * last such call closes the file at once.
+ */
 export function expectWriter(path: string): () => Promise<void> {
   const expectation = expected.get(path) ?? { runs: 0 };
   expected.set(path, expectation);
@@ -56,7 +63,7 @@ export function expectWriter(path: string): () => Promise<void> {
   };
 }
 
-/** Writers take turns. Readers share whatever instance is open. */
+/** Leases the file's instance. Writers take turns, and readers share whichever instance is open. */
 export async function leaseFile(path: string, writable: boolean, memoryLimit?: string): Promise<DuckDbLease> {
   if (writable) await mkdir(dirname(path), { recursive: true });
   const realPath = await realpath(path).catch(async () => join(await realpath(dirname(path)), basename(path)));
@@ -113,7 +120,7 @@ function stopLingering(file: OpenFile): void {
   file.lingering = undefined;
 }
 
-/** An empty database of its own, which spills to a scratch folder. */
+/** Opens a private in-memory database, which spills to a scratch folder. */
 export function leaseMemory(memoryLimit?: string): Promise<DuckDbLease> {
   return openInstance(':memory:', new MemoryLimit(':memory:', memoryLimit), {});
 }
@@ -136,7 +143,8 @@ async function openInstance(
       memory_limit: memoryLimit.setting,
       temp_directory: spill.path,
       preserve_insertion_order: 'false',
-      // For a new file, so that the DuckDB which users already have can open it.
+      // New files use an older storage format, so that the DuckDB which users already have can open
+      // them.
       storage_compatibility_version: 'v1.2.0',
       ...options,
     });
@@ -151,6 +159,6 @@ async function openInstance(
 
 function deferred(): Deferred {
   let resolve!: () => void;
-  const promise = new Promise<void>((settle) => (resolve = settle));
+  const promise = new Promise<void>((done) => (resolve = done));
   return { promise, resolve };
 }

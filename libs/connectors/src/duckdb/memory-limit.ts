@@ -2,12 +2,16 @@ import { totalmem } from 'node:os';
 
 const FIRST_LIMIT_MIB = 128;
 
-/** By database. They last as long as the process, so a step that is tried again starts with more. */
+/**
+ * The raised limit of each database. It lasts as long as the process, so a retried step starts with
+ * more memory.
+ */
 const raisedLimits = new Map<string, number>();
 
 /**
- * DuckDB fills whatever memory it may use, and spills most work that does not fit. So unless the user has set a
- * limit, it starts small and grows only when a statement cannot do without, to half the machine's memory at most.
+ * DuckDB fills all the memory it may use, and spills most work that does not fit. So unless the
+ * user sets a limit, it starts small and is raised only when a statement runs out, up to half of
+ * the machine's memory.
  */
 export class MemoryLimit {
   private readonly mib: number;
@@ -23,7 +27,7 @@ export class MemoryLimit {
     return this.configured ?? `${this.mib}MiB`;
   }
 
-  /** Whether the next session will have more than this one. */
+  /** Raises the limit for the next session, and returns whether that was possible. */
   raise(): boolean {
     const most = Math.floor(Math.min(totalmem(), process.constrainedMemory() || Infinity) / 2 ** 21);
     if (this.configured !== undefined || this.mib >= most) return false;

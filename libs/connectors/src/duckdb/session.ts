@@ -82,12 +82,15 @@ export class DuckDbSession implements ReadingSession, WritingSession {
     return (await this.run(sql)).rowsChanged;
   }
 
-  /** Through a scratch file, so that the database is free for a writer while the rows go to staging. */
+  /**
+   * Exports through a scratch file, so that the database is free for a writer while the rows go to
+   * staging.
+   */
   async *copyOut({ columns, from }: CopyQuery): AsyncGenerator<Uint8Array> {
     const scratch = await makeScratchFolder();
     try {
       const file = join(scratch.path, 'rows.csv');
-      // Nothing can be held across sessions, so each read checks the types again.
+      // No lock lasts from planning to reading, so each read checks the column types again.
       if (!this.holdsSnapshot) await this.execute('BEGIN');
       const now = await this.catalog.queryColumns(
         `SELECT ${columns.map(({ expression }) => expression).join(', ')} ${from}`,

@@ -14,7 +14,7 @@ interface Constraint {
   parentColumns: string[];
 }
 
-/** A foreign key of DuckDB stays within a schema, and never cascades. */
+/** Describes a target table. DuckDB's foreign keys stay within a schema, and never cascade. */
 export async function structureOf(session: Queries, table: Required<TableName>): Promise<TargetStructure> {
   const { dialect } = session;
   const { schema } = table;
@@ -52,7 +52,8 @@ export async function structureOf(session: Queries, table: Required<TableName>):
     return [{ name, columns, parentColumns, ...tables, cascadesUpdates: false, actsOnDelete: false }];
   });
   const referrers = keys.filter(({ parent }) => parent.name === table.name);
-  // DuckDB deletes and inserts a row to set an indexed column, even to the value it has, and the row's children forbid that.
+  // DuckDB updates an indexed column by deleting and inserting the row, even if the value is
+  // unchanged, and that fails if the row has children.
   const indexed = [...own.filter(({ kind }) => kind !== 'CHECK'), ...indexes].flatMap((one) => one.columns);
   const hasUniques = own.some(({ kind }) => kind !== 'CHECK') || indexes.length > 0;
   return {

@@ -5,14 +5,23 @@ import { isOf } from './catalog.js';
 
 type Queries = Pick<Session, 'query' | 'execute' | 'dialect'>;
 
-/** The time of a write is kept in whole seconds, and a checkpoint is taken just before its own commit. */
+/**
+ * The margin is needed because write times are in whole seconds, and a checkpoint is taken just
+ * before its own commit.
+ */
 const MARGIN_SECONDS = 2;
 
-/** Goes by the times at which a table was made and last written to. InnoDB forgets the second when it restarts. */
+/**
+ * Detects changes from a table's creation time and last write time. InnoDB forgets the write time
+ * when it restarts.
+ */
 export class MysqlActivity implements TableActivity {
   constructor(private readonly session: Queries) {}
 
-  /** Null within a second of a write, since another write in that second would leave the same time. */
+  /**
+   * Returns null within a second of a write, since another write in that second would not change
+   * the time.
+   */
   version(table: Required<TableName>): Promise<string | null> {
     return tableStatus(
       this.session,
@@ -33,7 +42,10 @@ export class MysqlActivity implements TableActivity {
   }
 }
 
-/** A value of the table's row in `information_schema.tables` as it is now, or null unless the condition holds. */
+/**
+ * Selects a current value from the table's row in `information_schema.tables`. Returns null if the
+ * condition is false.
+ */
 export async function tableStatus(
   session: Queries,
   table: Required<TableName>,

@@ -1,29 +1,29 @@
 import type { Column } from '#model';
 import type { Row } from '#sql';
 import type { MysqlDialect } from './dialect.js';
-import { stringLiteral } from './spelling.js';
-import { MARK_PREFIX, mysqlColumn } from './types.js';
+import { stringLiteral } from './text-form.js';
+import { TYPE_COMMENT_PREFIX, mysqlColumn } from './types.js';
 
 export const CATALOG_FIELDS =
   'column_name, column_type, collation_name, column_comment, is_nullable, extra, column_default';
 
 export function catalogColumn(dialect: MysqlDialect, row: Row): Column {
   const [name = '', type = '', collation = '', comment = '', nullable, extra = ''] = row.map((text) => text ?? '');
-  const isMark = comment.startsWith(MARK_PREFIX) && /^[\w :()]+$/.test(comment);
+  const isTypeComment = comment.startsWith(TYPE_COMMENT_PREFIX) && /^[\w :()]+$/.test(comment);
   const commentClause = `COMMENT ${dialect.literal(comment)}`;
   const collate = collation !== '' && collation !== dialect.exactCollation && `COLLATE ${collation}`;
   const nativeName = clauses(
     // Only MariaDB still shows display widths, and notes such as /* mariadb-5.3 */.
     type.replace(/^(?!tinyint\(1\))(\w*int|year)\(\d+\)/, '$1').replace(/ \/\*.*\*\/$/, ''),
     collate,
-    isMark && commentClause,
+    isTypeComment && commentClause,
   );
   const attributes = clauses(
     collate,
     nullable !== 'YES' && 'NOT NULL',
     defaultClause(dialect, row.at(-1) ?? null, extra),
     extra.replace('DEFAULT_GENERATED', '').trim(),
-    comment !== '' && !isMark && commentClause,
+    comment !== '' && !isTypeComment && commentClause,
   );
   return {
     ...mysqlColumn(name, nativeName, nullable === 'YES'),
@@ -32,7 +32,10 @@ export function catalogColumn(dialect: MysqlDialect, row: Row): Column {
   };
 }
 
-/** MariaDB's catalogue gives SQL. MySQL's gives a bare value, or an expression with its quotes escaped. */
+/**
+ * Rebuilds a DEFAULT clause. MariaDB's catalog gives SQL, and MySQL's gives a bare value or an
+ * expression with escaped quotes.
+ */
 function defaultClause(dialect: MysqlDialect, value: string | null, extra: string): string | false {
   if (value === null) return false;
   if (dialect.isMariadb) return value !== 'NULL' && `DEFAULT ${value}`;

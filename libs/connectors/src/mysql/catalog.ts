@@ -7,7 +7,7 @@ import type { MysqlDialect } from './dialect.js';
 import { nativeNameOf } from './query-fields.js';
 import { mysqlColumn } from './types.js';
 
-/** Tells one running server from another. */
+/** An expression that identifies one running server. */
 export const SERVER_NAME = "CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir)";
 
 interface Queries {
@@ -19,12 +19,15 @@ interface Queries {
 export class MysqlCatalog implements Catalog {
   constructor(private readonly session: Queries) {}
 
-  /** A server's own ids change with a failover or a restore, after which a watermark is still good. */
+  /**
+   * Uses only the database's name. A server's ids change with a failover or a restore, but a
+   * watermark stays valid.
+   */
   async identity(): Promise<string> {
     return `mysql/${(await this.searchPath()).join()}`;
   }
 
-  /** MariaDB has no such variable, so it cannot be selected by name. */
+  /** Uses SHOW VARIABLES, since selecting `server_uuid` would fail on MariaDB, which lacks it. */
   async serverId(): Promise<string> {
     const [[, uuid] = []] = await this.session.query("SHOW VARIABLES LIKE 'server_uuid'");
     return uuid ?? this.location();
@@ -68,8 +71,9 @@ export class MysqlCatalog implements Catalog {
   }
 
   /**
-   * A reader is shown only the second in which the table was made or last altered, and each replica has its own. That
-   * also moves when a partition is added, which changes no row and may happen every day.
+   * Uses the second in which the table was created or last altered, which is all that a reader can
+   * see, and which differs between replicas. Partitioned tables get no version: adding a partition
+   * changes that time but no row, and may happen every day.
    */
   async tableVersion(table: Required<TableName>): Promise<Partial<TableVersion>> {
     const isTable = isOf(this.session.dialect, table);
@@ -112,12 +116,14 @@ export class MysqlCatalog implements Catalog {
   }
 }
 
-/** A condition on a table of `information_schema`. */
+/** The condition that selects this table's rows in a view of `information_schema`. */
 export function isOf(dialect: Dialect, { schema, name }: Required<TableName>): string {
   return `table_schema = ${dialect.literal(schema)} AND table_name = ${dialect.literal(name)}`;
 }
 
-/** A zero date is read as NULL, also from a column that holds no NULL. */
+/**
+ * Marks date columns as nullable, since a zero date is read as NULL even from a NOT NULL column.
+ */
 export class MysqlSourceCatalog extends MysqlCatalog {
   override async tableColumns(table: Required<TableName>): Promise<Column[] | null> {
     const columns = await super.tableColumns(table);

@@ -1,9 +1,12 @@
 import { MillraceError, showValue } from '#model';
 import type { Dialect, WorkTable } from '#sql';
 import { parseRows } from '#staging';
-import { parse } from './spelling.js';
+import { parse } from './text-form.js';
 
-/** With no escape character, MySQL reads a bare NULL as NULL and a quoted one as text, just as a chunk means them. */
+/**
+ * Builds the LOAD DATA statement. With no escape character, MySQL reads a bare NULL as NULL and a
+ * quoted one as text, as chunks require.
+ */
 export function loadDataStatement(dialect: Dialect, { name, chunkColumns }: WorkTable): string {
   const assignments: string[] = [];
   const fields = chunkColumns.map((column, index) => {
@@ -20,7 +23,7 @@ export function loadDataStatement(dialect: Dialect, { name, chunkColumns }: Work
   );
 }
 
-/** Only a statement of one row has more than about `characters`. */
+/** Yields INSERT statements of at most about `characters`, except where a single row is longer. */
 export function* insertStatements(
   dialect: Dialect,
   { name, chunkColumns }: WorkTable,
@@ -31,7 +34,7 @@ export function* insertStatements(
     name,
     chunkColumns.map((column) => column.name),
   );
-  // Worked out once for each column, not for each value.
+  // The conversion is built once for each column, and not for each value.
   const templates = chunkColumns.map((column) => parse('?', column).split('?'));
   let values = '';
   for (const fields of parseRows(chunk.toString())) {
@@ -45,16 +48,19 @@ export function* insertStatements(
   if (values !== '') yield `${insert} VALUES ${values}`;
 }
 
-/** The server names a work table's column and a statement's row. This finds the user's column, and the value. */
-export function nameMisfit(
-  fault: MillraceError,
+/**
+ * Restates the server's error, which names a work table's column and a row number, with the user's
+ * column and the value.
+ */
+export function explainBadValue(
+  failure: MillraceError,
   { input }: WorkTable,
   chunk: Buffer,
   rowsBefore: number,
 ): MillraceError {
-  const [, place, row] = /column (?:`.*`\.)?['`](\d+)_.* at row (\d+)$/s.exec(fault.message) ?? [];
+  const [, place, row] = /column (?:`.*`\.)?['`](\d+)_.* at row (\d+)$/s.exec(failure.message) ?? [];
   const column = input.columns[Number(place) - 1];
-  if (!column) return fault;
+  if (!column) return failure;
   let rowsLeft = rowsBefore + Number(row);
   for (const fields of parseRows(chunk.toString())) {
     if (--rowsLeft > 0) continue;
@@ -64,5 +70,5 @@ export function nameMisfit(
       `column "${column.name}": the value ${value} does not fit ${column.native.name}`,
     );
   }
-  return fault;
+  return failure;
 }

@@ -6,14 +6,14 @@ import { SERVER_NAME } from './catalog.js';
 import { addressOf } from './connection-options.js';
 import type { MysqlConfig } from './settings.js';
 
-/** A session, as its server knows it. */
+/** Identifies a session on its server. */
 export interface Thread {
   id: string;
   server: string;
 }
 
-/** A dead network would make a wait for the server last for minutes. */
-const PATIENCE_MS = 2000;
+/** Closing waits only this long for the server, since on a dead network it would take minutes. */
+const CLOSE_TIMEOUT_MS = 2000;
 
 export async function connect(
   config: MysqlConfig,
@@ -30,7 +30,7 @@ export async function connect(
   }
 }
 
-/** Unlike the driver's `destroy`, this fails the statement that is under way. */
+/** Destroys the socket. Unlike the driver's `destroy`, this fails the running statement. */
 export function cut(connection: Connection): void {
   socketOf(connection).destroy();
 }
@@ -41,23 +41,27 @@ export function socketOf(connection: Connection): Socket {
 
 export async function disconnect(connection: Connection): Promise<void> {
   await new Promise<void>((resolve) => {
-    setTimeout(resolve, PATIENCE_MS).unref();
+    setTimeout(resolve, CLOSE_TIMEOUT_MS).unref();
     connection.end(() => resolve());
   });
   cut(connection);
 }
 
-/** The server would finish a lost client's statement, and keep its locks until then. */
+/**
+ * Kills a session from a new connection. The server would otherwise finish a lost client's
+ * statement, and keep its locks until then.
+ */
 export async function killThread(config: MysqlConfig, { id, server }: Thread): Promise<void> {
-  const connection = await connect(config, AbortSignal.timeout(PATIENCE_MS)).catch(() => undefined);
+  const connection = await connect(config, AbortSignal.timeout(CLOSE_TIMEOUT_MS)).catch(() => undefined);
   if (!connection) return;
-  const ask = (sql: string): Promise<[unknown, unknown]> => connection.promise().query({ sql, timeout: PATIENCE_MS });
+  const ask = (sql: string): Promise<[unknown, unknown]> =>
+    connection.promise().query({ sql, timeout: CLOSE_TIMEOUT_MS });
   try {
     const [rows] = await ask(`SELECT ${SERVER_NAME}`);
-    // Behind a load balancer this may be another server, where the number is someone else's.
+    // Behind a load balancer this may be another server, where the id belongs to another session.
     if (isDeepStrictEqual(rows, [[server]])) await ask(`KILL ${id}`);
   } catch {
-    // It has ended by itself, or the server cannot be reached.
+    // The session has already ended, or the server cannot be reached.
   }
   await disconnect(connection);
 }

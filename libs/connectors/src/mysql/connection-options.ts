@@ -5,7 +5,7 @@ import type { MysqlConfig } from './settings.js';
 
 type TlsMode = 'disable' | 'prefer' | 'require' | 'verify-full';
 
-/** As MySQL's own clients name them. */
+/** The TLS modes, by the names that MySQL's own clients use. */
 const SSL_MODES = new Map<string, TlsMode>([
   ['DISABLED', 'disable'],
   ['PREFERRED', 'prefer'],
@@ -39,7 +39,7 @@ export function addressOf(config: MysqlConfig): Address {
       connectAttributes: { program_name: 'millrace' },
       connectTimeout: 10_000,
       keepAliveInitialDelay: 10_000,
-      // It would make names such as `count` reserved words in a user's SQL.
+      // IGNORE_SPACE would make names such as `count` reserved words in a user's SQL.
       flags: ['-IGNORE_SPACE'],
       rowsAsArray: true,
     },
@@ -49,7 +49,7 @@ export function addressOf(config: MysqlConfig): Address {
 function tlsModeIn(parameters: URLSearchParams, host: string): TlsMode {
   const byDefault = isLocalHost(host) ? 'PREFERRED' : 'VERIFY_IDENTITY';
   const mode = SSL_MODES.get(parameters.get('ssl-mode')?.toUpperCase() ?? byDefault);
-  // One that is passed over could be a demand for TLS.
+  // Unknown parameters are refused, since an ignored one could be a request for TLS.
   if (mode && [...parameters.keys()].every((name) => URL_PARAMETERS.includes(name))) return mode;
   const modes = [...SSL_MODES.keys()].join(', ');
   throw new MillraceError(

@@ -9,9 +9,9 @@ import {
 } from '#model';
 import { Dialect, MYSQL_SYNTAX, type Update, UserSql } from '#sql';
 import { limitsOf } from './limits.js';
-import { asText, isNoDate, momentLiteral, parse, spell, spellMoment, stringLiteral } from './spelling.js';
+import { asText, isNoDate, momentLiteral, parse, spell, momentToText, stringLiteral } from './text-form.js';
 import { fitIntoRow, indexClause } from './table-layout.js';
-import { columnTypeOf, hasCollation, isGeometry, marked, nativeTypeOf, parseType } from './types.js';
+import { columnTypeOf, hasCollation, isGeometry, withTypeComment, nativeTypeOf, parseType } from './types.js';
 
 /** Settings of a server that change which tables can be made, and what they are called. */
 export interface ServerRules {
@@ -21,7 +21,10 @@ export interface ServerRules {
 
 const ROW_NUMBER = '_millrace_row bigint unsigned NOT NULL AUTO_INCREMENT';
 
-/** `types.ts` says how type names are spelled. They are the same for MySQL and MariaDB. */
+/**
+ * The dialect of MySQL and MariaDB. `types.ts` describes the type names, which are the same for
+ * both.
+ */
 export class MysqlDialect extends Dialect {
   readonly system = 'mysql';
   readonly rowId = '_row';
@@ -32,7 +35,7 @@ export class MysqlDialect extends Dialect {
   override readonly checksForeignKeysByRow = true;
   override readonly foldsTableNames: boolean;
   override readonly userSql = new UserSql(MYSQL_SYNTAX);
-  /** Binary and NO PAD, so that `ab`, `AB` and `ab ` differ. */
+  /** A binary NO PAD collation, under which `ab`, `AB` and `ab ` all differ. */
   readonly exactCollation: string;
 
   constructor(
@@ -78,7 +81,7 @@ export class MysqlDialect extends Dialect {
     return isNumber(column.type) ? this.cast(this.literal(text), column) : `(${parse(this.literal(text), column)})`;
   }
 
-  /** CAST knows only a few types. */
+  /** Casts to the nearest type that MySQL's CAST supports, since it accepts only a few. */
   override cast(value: string, { type }: Column): string {
     if (type.kind === 'timestamp' || type.kind === 'timestamptz')
       return `CAST(${value} AS DATETIME(${type.precision}))`;
@@ -89,7 +92,7 @@ export class MysqlDialect extends Dialect {
     return value;
   }
 
-  /** Unlike CAST, JSON_TABLE takes a column's own type. */
+  /** Uses JSON_TABLE, which, unlike CAST, accepts any column type. */
   override noRows(columns: Column[]): string {
     const each = columns.map((column) => {
       const stored = column.type.kind === 'other' ? this.declaredAs(column.name, 'text') : column;
@@ -103,7 +106,7 @@ export class MysqlDialect extends Dialect {
   }
 
   override boundText(value: string, column: Column): string {
-    return isTemporal(column.type) ? spellMoment(value, column) : spell(value, column);
+    return isTemporal(column.type) ? momentToText(value, column) : spell(value, column);
   }
 
   override boundLiteral(text: string, column: Column): string {
@@ -134,7 +137,10 @@ export class MysqlDialect extends Dialect {
     return `NOT (${a} <=> ${b})`;
   }
 
-  /** An ENUM sorts by its number but compares by its name, and the text of the others is not their value. */
+  /**
+   * Excludes ENUM, which sorts by number but compares by name, and the types whose text does not
+   * compare as their value does.
+   */
   override canRange({ type, native }: Column): boolean {
     return type.kind !== 'binary' && !['enum', 'set', 'bit'].includes(parseType(native.name).base);
   }
@@ -147,7 +153,7 @@ export class MysqlDialect extends Dialect {
     return isTemporal(type) ? isNoDate(value) : undefined;
   }
 
-  /** As text, 99:00:00 would come after 100:00:00. */
+  /** Sorts a TIME as a number, since as text 99:00:00 would come after 100:00:00. */
   override sortable(sql: string, column: Column): { sql: string; column: Column } {
     if (column.type.kind !== 'other' || parseType(column.native.name).base !== 'time') return { sql, column };
     return { sql: `CAST(${sql} AS DECIMAL(13,6))`, column: this.declaredAs(column.name, 'decimal(13,6)') };
@@ -167,14 +173,14 @@ export class MysqlDialect extends Dialect {
   }
 
   jsonObject(fields: [name: string, text: string][]): string {
-    // Not JSON_OBJECT, which sorts the names.
+    // The object is built by concatenation, since JSON_OBJECT sorts the names.
     const members = fields.map(
       ([name, text]) => `CONCAT(${this.literal(`${JSON.stringify(name)}:`)}, COALESCE(JSON_QUOTE(${text}), 'null'))`,
     );
     return `CONCAT('{', CONCAT_WS(',', ${members.join(', ')}), '}')`;
   }
 
-  /** Nearly all but these commit, and a procedure may. */
+  /** Only the listed statements are safe: nearly all others commit, and a procedure may. */
   override endsTransaction(statement: string): boolean {
     return !/^(insert|update|delete|replace|select|with|do|set(?!\s+(password|default\s+role)|.*\bautocommit))\b/is.test(
       statement,
@@ -192,12 +198,13 @@ export class MysqlDialect extends Dialect {
 
   override createTable(table: string, columns: Column[], index: TableIndex | null): string {
     const hasKey = index !== null && indexClause(columns, index, String).some((clause) => clause.startsWith('PRIMARY'));
-    // Invisible, so that SELECT * and an INSERT without column names are the same as on any other server.
+    // The added key is invisible, so that SELECT * and an INSERT without column names behave as on
+    // any other server.
     const added = this.server.requiresPrimaryKey && !hasKey ? `, ${ROW_NUMBER} INVISIBLE PRIMARY KEY` : '';
     return `CREATE TABLE ${table} (${this.tableBody(columns, index)}${added}) ROW_FORMAT = DYNAMIC`;
   }
 
-  /** Unlike RENAME TABLE, this refuses a view. */
+  /** Uses ALTER TABLE, which, unlike RENAME TABLE, refuses a view. */
   override renameTable(table: TableName, name: string): string {
     return `ALTER TABLE ${this.table(table)} RENAME TO ${this.table({ ...table, name })}`;
   }
@@ -220,7 +227,10 @@ export class MysqlDialect extends Dialect {
     return [];
   }
 
-  /** Statistics that are not persistent are renewed as the table fills, without ANALYZE, which would commit. */
+  /**
+   * Uses non-persistent statistics, which are refreshed as the table fills. ANALYZE would commit
+   * the transaction.
+   */
   override createWorkTable(table: string, columns: Column[], key: string[]): string {
     const body = this.tableBody(columns, { kind: 'index', columns: key });
     return `CREATE TABLE ${table} (${this.rowId} bigint AUTO_INCREMENT PRIMARY KEY, ${body}) ROW_FORMAT = DYNAMIC STATS_PERSISTENT = 0`;
@@ -230,7 +240,7 @@ export class MysqlDialect extends Dialect {
     return [];
   }
 
-  /** MODIFY drops whatever it does not restate. */
+  /** Repeats the column's attributes, since MODIFY drops any that are left out. */
   override changeType(table: string, { native, attributes = '', ...column }: Column): string {
     // CURRENT_TIMESTAMP must have the column's own precision.
     const now = `CURRENT_TIMESTAMP(${parseType(native.name).size ?? 0})`;
@@ -243,7 +253,7 @@ export class MysqlDialect extends Dialect {
       const type = parseType(native.name);
       const collate = hasCollation(type) && !type.collation ? ` COLLATE ${this.exactCollation}` : '';
       // MariaDB's JSON is only another name for longtext.
-      const typeName = this.isMariadb && native.name === 'json' ? marked('json', 'json') : native.name;
+      const typeName = this.isMariadb && native.name === 'json' ? withTypeComment('json', 'json') : native.name;
       return `${this.identifier(name)} ${typeName}${collate}`;
     });
     return each.join(', ');

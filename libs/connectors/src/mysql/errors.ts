@@ -1,6 +1,6 @@
 import { codeOf, type ErrorCode, messageOf, MillraceError, TLS_ADVICE } from '#model';
 
-/** By the server's error number: its SQLSTATE is HY000 or 42000 for most. */
+/** Errors are classified by the server's number, since the SQLSTATE of most is HY000 or 42000. */
 const ERROR_NUMBERS: [ErrorCode, number[]][] = [
   ['login_refused', [1045, 1129, 1130, 1251, 1698, 1820, 1862, 3118, 3159]],
   ['permission_denied', [1044, 1142, 1143, 1148, 1227, 1290, 1370, 1792, 3948, 4166]],
@@ -32,7 +32,7 @@ export function explainMysqlError(error: unknown): MillraceError {
     const advice = 'use TLS, or on a network that you trust add allowPublicKeyRetrieval=true to the url';
     return new MillraceError('login_refused', `the server takes this user's password only encrypted; ${advice}`);
   }
-  // The driver reports a connection that is lost during the TLS handshake as a fault of TLS.
+  // The driver reports a connection that is lost during the TLS handshake as a TLS error.
   const cut = /ECONNRESET|EPIPE|socket disconnected/.test(message);
   if (!cut && /CERT|TLS|SSL/.test(codeOf(error)))
     return new MillraceError('login_refused', `TLS: ${message}; ${TLS_ADVICE}`);

@@ -8,17 +8,24 @@ import { tableStatus } from './activity.js';
 import { isOf } from './catalog.js';
 import { UncommittedRows } from './uncommitted-rows.js';
 
-/** Between taking its cursor and being written, a row can wait for a lock: 50 seconds by default. */
+/**
+ * A row can wait for a lock, 50 seconds by default, between getting its cursor value and being
+ * written.
+ */
 const GRACE_SECONDS = 60;
-/** After a first load, this many newer rows count for as much as the grace period. */
+/**
+ * After the first load, a row with this many newer rows above it is treated as older than the grace
+ * period.
+ */
 const LONGEST_TAIL = 10 * RECORDED_TAIL;
 
 // A type alias, since an interface would not count as JSON.
 type PendingBound = { bound: string; fixedAt: number };
 
 /**
- * A user who may only SELECT cannot list open transactions, but can see their rows. A bound has settled once every row
- * below it has had time to be written, and none of those is uncommitted.
+ * Finds the settled cursor value. A user with only SELECT cannot list open transactions, but can
+ * see their rows. A bound is settled once every row below it has had time to be written, and none
+ * of them is uncommitted.
  */
 export async function settle(session: Session, request: SettleRequest): Promise<Settlement> {
   const { source, cursor, bound, firstRun } = request;
@@ -35,7 +42,8 @@ export async function settle(session: Session, request: SettleRequest): Promise<
     settled = await uncommitted.noneUpTo(settled, oldest.bound);
     if (settled === oldest.bound) pending.shift();
   }
-  // A large load must not record every row.
+  // All but the newest rows may settle early, so that a large load need not record a hash for every
+  // row.
   const unsettled = uncommitted.rowsBetween(settled, bound);
   const [tail] = await queryTexts(session, cursor.highestQuery(unsettled, firstRun ? RECORDED_TAIL : LONGEST_TAIL));
   if (tail !== undefined) {
@@ -47,7 +55,10 @@ export async function settle(session: Session, request: SettleRequest): Promise<
   return { settled, pending: settled === bound ? [] : thinned(pending) };
 }
 
-/** A server that is read-only may be a replica, which cannot see the transactions of its primary. */
+/**
+ * Whether the cursor is an AUTO_INCREMENT column on a writable server. A read-only server may be a
+ * replica, which cannot see its primary's transactions.
+ */
 export async function assignsInOrder(
   session: Session,
   { table }: DescribedRelation,

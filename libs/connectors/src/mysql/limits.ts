@@ -1,7 +1,7 @@
 import type { Column, ValueLimits } from '#model';
 import { BLOB_BYTES, INTEGER_BITS, type MysqlType, parseType, TEXT_BYTES } from './types.js';
 
-/** MySQL's latin1 is Windows-1252. */
+/** The characters that each character set can store. MySQL's latin1 is Windows-1252. */
 const REPERTOIRES: Record<string, string> = {
   ascii: '^[\\0-\\x7f]*$',
   latin1: '^[\\0-\\x7f\\xa0-\\xff\\x81\\x8d\\x8f\\x90\\x9d€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]*$',
@@ -54,7 +54,10 @@ function integerRange(bits: number, unsigned: boolean): ValueLimits {
   return { min: String(min), max: String(min + count - 1n) };
 }
 
-/** MySQL would also take a member's number, or its name in another letter case, and store something else. */
+/**
+ * Matches only the exact members. MySQL would also accept a member's number or another letter case,
+ * and store a different text.
+ */
 function membersPattern({ base, members }: MysqlType): string {
   const member = `(${members.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|')})`;
   return base === 'enum' ? `^${member}$` : `^(${member}(,${member})*)?$`;

@@ -3,7 +3,10 @@ import type { Connection } from 'mysql2';
 
 const BATCH_BYTES = 128 * 1024;
 
-/** Joins the one value of each row of a query; a NULL is the error `tooLong`. The server waits while the stream is full. */
+/**
+ * Streams the single value of each row of a query, and fails with `tooLong` at a NULL. The
+ * connection is paused while the stream is full.
+ */
 export function streamLines(connection: Connection, sql: string, tooLong: Error): Readable {
   const stream = new Readable({ highWaterMark: BATCH_BYTES, read: () => connection.resume() });
   const fail = (error: Error): void => void stream.destroy(error);
@@ -17,7 +20,7 @@ export function streamLines(connection: Connection, sql: string, tooLong: Error)
     return stream.push(batch);
   }
 
-  // A statement that has no callback is not told that its connection is lost.
+  // The driver does not report a lost connection to a statement that has no callback.
   connection.once('error', fail);
   stream.once('close', () => connection.off('error', fail));
   connection

@@ -6,7 +6,7 @@ const BINARY_CHARACTER_SET = 63;
 const BYTES_PER_CHARACTER = 4;
 const MAX_FRACTION_DIGITS = 6;
 
-/** By the protocol's numbers for them. */
+/** Type names by the protocol's type numbers. */
 const PLAIN_TYPES: Record<number, string> = { 10: 'date', 13: 'year', 14: 'date', 245: 'json', 255: 'geometry' };
 const NUMBER_TYPES: Record<number, string> = {
   1: 'tinyint',

@@ -8,12 +8,12 @@ import { MysqlSourceCatalog } from './catalog.js';
 import { assignsInOrder, lastAssigned, readClock, settle } from './late-commits.js';
 import { streamLines } from './line-stream.js';
 import { MysqlSession } from './session.js';
-import { isNoDate, spell } from './spelling.js';
+import { isNoDate, spell } from './text-form.js';
 
 export class MysqlReader extends MysqlSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['csv'];
   override readonly catalog: Catalog = new MysqlSourceCatalog(this);
-  /** MySQL cannot show one session's snapshot to another. */
+  /** A snapshot can be kept but not shared, since MySQL cannot export one to another session. */
   readonly snapshots: Snapshots = {
     hold: async () => {
       await this.execute('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
@@ -25,7 +25,7 @@ export class MysqlReader extends MysqlSession implements ReadingSession {
     return super.open({}, 'READ ONLY');
   }
 
-  /** Holds nothing, and only fails early if the table cannot be read. */
+  /** Takes no lock, and only fails early if the table cannot be read. */
   async pin(from: string): Promise<void> {
     await this.query(`SELECT 1 ${from} LIMIT 0`);
   }
@@ -58,7 +58,8 @@ export class MysqlReader extends MysqlSession implements ReadingSession {
 
   async *copyOut({ columns, from }: CopyQuery): AsyncGenerator<Uint8Array> {
     const line = `CONCAT(${columns.map(csvField).join(", ',', ")}, '\\n')`;
-    // A read that is given up stays running, so that closing the session ends it on the server.
+    // An abandoned read stays counted as running, so that closing the session kills it on the
+    // server.
     const ended = this.noteRunning();
     try {
       yield* streamLines(this.connection, `SELECT ${line} ${from}`, this.rowTooLong()) as AsyncIterable<Uint8Array>;
@@ -69,12 +70,15 @@ export class MysqlReader extends MysqlSession implements ReadingSession {
   }
 }
 
-/** A text that outgrows max_allowed_packet becomes NULL with no error. That must void the line, not pass for a NULL. */
+/**
+ * The SQL for one CSV field. A text longer than max_allowed_packet silently becomes NULL, which
+ * must make the whole line NULL and not be taken for a NULL value.
+ */
 function csvField({ expression, column }: CopyQuery['columns'][number]): string {
-  const spelled = spell(expression, column);
+  const text = spell(expression, column);
   const { kind } = column.type;
   const mayHoldQuotes = kind === 'text' || kind === 'json' || kind === 'other';
-  const quoted = `CONCAT('"', ${mayHoldQuotes ? `REPLACE(${spelled}, '"', '""')` : spelled}, '"')`;
+  const quoted = `CONCAT('"', ${mayHoldQuotes ? `REPLACE(${text}, '"', '""')` : text}, '"')`;
   return mayHoldQuotes || kind === 'binary'
     ? `IF(${expression} IS NULL, 'NULL', ${quoted})`
     : `IFNULL(${quoted}, 'NULL')`;

@@ -14,7 +14,10 @@ type Settings = Record<string, string | number>;
 
 export const A_WEEK_IN_SECONDS = 604_800;
 
-/** So that values have one spelling whatever the server's defaults, and a long load or a slow reader is not cut off. */
+/**
+ * These settings give values one text form whatever the server's defaults, and keep a long load or
+ * a slow reader from timing out.
+ */
 const COMMON_SETTINGS: Settings = {
   time_zone: "'+00:00'",
   autocommit: 1,
@@ -25,12 +28,15 @@ const COMMON_SETTINGS: Settings = {
   net_read_timeout: A_WEEK_IN_SECONDS,
   net_write_timeout: A_WEEK_IN_SECONDS,
   wait_timeout: A_WEEK_IN_SECONDS,
-  // Texts that are equal for this many bytes count as equal in a sort or a window.
+  // Sorts and window functions compare only this many bytes of a text.
   max_sort_length: 65_536,
   sort_buffer_size: 4_194_304,
 };
 
-/** The server's modes that decide what a user's SQL means. Others would change values, or the meaning of ours. */
+/**
+ * The server's SQL modes that are kept, since they affect what a user's SQL means. Others would
+ * change values, or the meaning of our own SQL.
+ */
 const KEPT_MODES = ['ANSI_QUOTES', 'PIPES_AS_CONCAT', 'NO_UNSIGNED_SUBTRACTION'];
 const OWN_MODES = ['STRICT_ALL_TABLES', 'NO_AUTO_VALUE_ON_ZERO', 'NO_ENGINE_SUBSTITUTION'];
 
@@ -50,7 +56,10 @@ export class MysqlSession implements Session {
   private thread?: Thread;
   private running = 0;
   private closed?: Promise<void>;
-  /** The first error tells the cause; later ones only say that the connection is gone. */
+  /**
+   * The connection's first error, which names the cause. Later ones only say that the connection is
+   * gone.
+   */
   private lost?: Error;
 
   constructor(
@@ -103,7 +112,7 @@ export class MysqlSession implements Session {
     return new MillraceError('bad_value', `a row, as text, is longer than ${limit}; raise that setting`);
   }
 
-  /** For a statement that does not go through `run`. Returns what to call when it has ended. */
+  /** Counts a statement as running, and returns a function to call when it ends. */
   protected noteRunning(): () => void {
     this.running++;
     return () => void this.running--;

@@ -1,22 +1,27 @@
 import type { Column, IndexPart, TableIndex } from '#model';
-import { hasCollation, isGeometry, marked, mysqlColumn, parseType } from './types.js';
+import { hasCollation, isGeometry, withTypeComment, mysqlColumn, parseType } from './types.js';
 
 const BYTES_PER_CHARACTER = 4;
 const MAX_KEY_BYTES = 3072;
 const MAX_KEY_PARTS = 16;
-/** No number, date or time takes more. */
+/** No number, date or time takes more bytes than this. */
 const FIXED_BYTES = 32;
 
-/** A row has at most 65,535 bytes, and about 8,100 in its page. Both leave room for columns that are added later. */
+/**
+ * A row has at most 65,535 bytes, of which about 8,100 may be in its page. A new table stays below
+ * both, to leave room for added columns.
+ */
 const ROW_BYTES = 48_000;
 const PAGE_BYTES = 7000;
 const FULL_ROW_BYTES = 62_000;
 const FULL_PAGE_BYTES = 7600;
-/** A value that may be longer than this can leave the page, and keeps only a pointer there. */
+/**
+ * A value that may be longer than this can be stored off the page, which then holds only a pointer.
+ */
 const MAX_INLINE_BYTES = 255;
 const POINTER_BYTES = 41;
 
-/** The most that a value takes in a row; Infinity if it is kept apart. */
+/** The most bytes that a value takes in a row, or Infinity if it is stored outside the row. */
 function bytesOf({ native }: Column): number {
   const type = parseType(native.name);
   if (/(text|blob|json)$/.test(type.base) || isGeometry(type)) return Infinity;
@@ -28,7 +33,10 @@ const sum = (numbers: number[]): number => numbers.reduce((total, number) => tot
 const inRow = (bytes: number): number => (bytes === Infinity ? POINTER_BYTES : bytes);
 const inPage = (bytes: number): number => (bytes > MAX_INLINE_BYTES ? POINTER_BYTES : bytes);
 
-/** Turns the widest varchars that are not in the key into text, marked with their length, until a row fits. */
+/**
+ * Turns the widest varchars outside the key into text columns until the row fits. A column comment
+ * records the original length.
+ */
 export function fitIntoRow(columns: Column[], key: string[]): Column[] {
   const fitted = [...columns];
   const candidates = columns
@@ -42,19 +50,22 @@ export function fitIntoRow(columns: Column[], key: string[]): Column[] {
     for (const column of candidates) {
       const saved = cost(bytesOf(column)) - POINTER_BYTES;
       if (excess <= 0 || saved <= 0 || !fitted.includes(column)) continue;
-      fitted[fitted.indexOf(column)] = keptApart(column);
+      fitted[fitted.indexOf(column)] = storedOutsideRow(column);
       excess -= saved;
     }
   }
   return fitted;
 }
 
-function keptApart(column: Column): Column {
+function storedOutsideRow(column: Column): Column {
   const [varchar = '', ...rest] = column.native.name.split(' ');
-  return { ...column, native: { ...column.native, name: marked(['mediumtext', ...rest].join(' '), varchar) } };
+  return { ...column, native: { ...column.native, name: withTypeComment(['mediumtext', ...rest].join(' '), varchar) } };
 }
 
-/** Text that an index holds whole gets only the length for which there is room. Other text can leave the row. */
+/**
+ * Fits a text column into an existing table. If an index covers the whole column, it gets only the
+ * length that fits. Otherwise it can be stored outside the row.
+ */
 export function fitIntoTable(column: Column, table: Column[], indexes: IndexPart[][]): Column {
   if (column.type.kind !== 'text') return column;
   const others = table.filter(({ name }) => name !== column.name);
@@ -76,7 +87,7 @@ export function fitIntoTable(column: Column, table: Column[], indexes: IndexPart
   }
   const pageRoom = FULL_PAGE_BYTES - sum(others.map((other) => inPage(bytesOf(other))));
   const fits = bytes <= rowRoom && inPage(bytes) <= pageRoom;
-  return fits || !column.native.name.startsWith('varchar') ? column : keptApart(column);
+  return fits || !column.native.name.startsWith('varchar') ? column : storedOutsideRow(column);
 }
 
 export function whyBadName(name: string): string | undefined {
@@ -84,7 +95,10 @@ export function whyBadName(name: string): string | undefined {
   return /[ \t\n\r]$/.test(name) ? 'ends in a space' : undefined;
 }
 
-/** A key that is too long is indexed by its beginnings, which cannot be unique. */
+/**
+ * Builds the index clause. A key that is too long is indexed by column prefixes, and such an index
+ * cannot be unique.
+ */
 export function indexClause(columns: Column[], index: TableIndex, quote: (name: string) => string): string[] {
   const wanted = index.columns.flatMap((name) => columns.filter((column) => column.name === name));
   const parts = wanted

@@ -6,7 +6,10 @@ import { isOf } from './catalog.js';
 
 type Queries = Pick<Session, 'query' | 'dialect'>;
 
-/** The catalogue shows only the tables on which the login has some privilege, and so only their foreign keys. */
+/**
+ * Describes a target table. The catalog shows only tables on which the login has some privilege, so
+ * foreign keys of other tables are missed.
+ */
 export async function structureOf(
   session: Queries,
   table: Required<TableName>,
@@ -80,7 +83,10 @@ export async function foreignKeysAround(session: Queries, tables: Required<Table
   return keys;
 }
 
-/** From the table's definition, since the catalogue garbles the texts in a check that are not ASCII. */
+/**
+ * Reads check constraints from the table's definition, since the catalog garbles their non-ASCII
+ * text.
+ */
 async function checks(
   session: Queries,
   table: Required<TableName>,

@@ -1,8 +1,9 @@
 import { type Column, type ColumnType, commonType, TEXT } from '#model';
 
 /**
- * A native name is the catalogue's type, then `COLLATE name` unless text compares exactly, then a mark where the type
- * only stands in for one that MySQL lacks: `datetime(6) COMMENT 'millrace: timestamptz(6)'`.
+ * A parsed native type name. The name is the catalog's type, then `COLLATE name` unless text
+ * compares exactly, then a comment if the type substitutes for one that MySQL lacks: `datetime(6)
+ * COMMENT 'millrace: timestamptz(6)'`.
  */
 export interface MysqlType {
   base: string;
@@ -10,24 +11,27 @@ export interface MysqlType {
   scale?: number;
   unsigned: boolean;
   zerofill: boolean;
-  /** Of an ENUM or a SET. */
+  /** The members of an ENUM or a SET. */
   members: string[];
   collation?: string;
-  mark?: string;
+  intendedType?: string;
 }
 
-export const MARK_PREFIX = 'millrace: ';
+export const TYPE_COMMENT_PREFIX = 'millrace: ';
 export const INTEGER_BITS: Record<string, number> = { tinyint: 8, smallint: 16, mediumint: 24, int: 32, bigint: 64 };
 export const TEXT_BYTES: Record<string, number> = { tinytext: 255, text: 65_535, mediumtext: 16_777_215 };
 export const BLOB_BYTES: Record<string, number> = { tinyblob: 255, blob: 65_535, mediumblob: 16_777_215 };
 
 const GEOMETRY = /^(geom|point|linestring|polygon|multi)/;
 const MAX_FRACTION_DIGITS = 6;
-/** A longer one would take most of the 65,535 bytes that a row may have. */
+/** A longer varchar would take too much of the 65,535 bytes that a row may have. */
 const MAX_VARCHAR_LENGTH = 4000;
 
-/** The types on which a mark is believed: its column may have been altered since. */
-const STAND_INS: Partial<Record<ColumnType['kind'], string[]>> = {
+/**
+ * The MySQL types that may substitute for each kind. A type comment on any other is ignored, since
+ * the column must have been altered.
+ */
+const SUBSTITUTES: Partial<Record<ColumnType['kind'], string[]>> = {
   boolean: ['tinyint'],
   text: ['mediumtext'],
   time: ['time'],
@@ -51,12 +55,12 @@ export function parseType(nativeName: string): MysqlType {
     unsigned: /\bunsigned\b/.test(rest),
     zerofill: /\bzerofill\b/.test(rest),
     collation: /\bCOLLATE (\w+)/i.exec(rest)?.[1],
-    mark: new RegExp(`COMMENT '${MARK_PREFIX}(.*)'`).exec(rest)?.[1],
+    intendedType: new RegExp(`COMMENT '${TYPE_COMMENT_PREFIX}(.*)'`).exec(rest)?.[1],
   };
 }
 
-export function marked(nativeName: string, mark: string): string {
-  return `${nativeName} COMMENT '${MARK_PREFIX}${mark}'`;
+export function withTypeComment(nativeName: string, intendedType: string): string {
+  return `${nativeName} COMMENT '${TYPE_COMMENT_PREFIX}${intendedType}'`;
 }
 
 export function isGeometry({ base }: MysqlType): boolean {
@@ -69,8 +73,8 @@ export function hasCollation({ base }: MysqlType): boolean {
 
 export function columnTypeOf(nativeName: string): ColumnType {
   const type = parseType(nativeName);
-  const meant = type.mark === undefined ? undefined : commonType(type.mark);
-  if (!meant || !STAND_INS[meant.kind]?.includes(type.base)) return plainType(type);
+  const meant = type.intendedType === undefined ? undefined : commonType(type.intendedType);
+  if (!meant || !SUBSTITUTES[meant.kind]?.includes(type.base)) return plainType(type);
   return 'precision' in meant ? { ...meant, precision: type.size ?? 0 } : meant;
 }
 
@@ -107,7 +111,7 @@ function plainType(type: MysqlType): ColumnType {
       return { kind: base };
     default:
       if (base.endsWith('text')) return TEXT;
-      // TIME is among the others: it is a duration of up to 838 hours either way.
+      // TIME counts as `other`, since it is a duration between -838 and 838 hours.
       return { kind: /(blob|binary|vector)$/.test(base) || isGeometry(type) ? 'binary' : 'other' };
   }
 }
@@ -120,7 +124,7 @@ function integerOf(signedBits: number): ColumnType {
 export function nativeTypeOf(type: ColumnType): string | undefined {
   switch (type.kind) {
     case 'boolean':
-      return marked('tinyint(1)', 'boolean');
+      return withTypeComment('tinyint(1)', 'boolean');
     case 'integer':
       return { 8: 'tinyint', 16: 'smallint', 32: 'int', 64: 'bigint' }[type.bits];
     case 'decimal':
@@ -138,15 +142,16 @@ export function nativeTypeOf(type: ColumnType): string | undefined {
     case 'timestamp':
     case 'timestamptz': {
       if (type.precision > MAX_FRACTION_DIGITS) return undefined;
-      // Not TIMESTAMP for an instant: it ends in 2038.
+      // A timestamptz is stored as DATETIME, since TIMESTAMP ends in 2038.
       const name = `${type.kind === 'time' ? 'time' : 'datetime'}${type.precision ? `(${type.precision})` : ''}`;
-      return type.kind === 'timestamp' ? name : marked(name, type.kind);
+      return type.kind === 'timestamp' ? name : withTypeComment(name, type.kind);
     }
     case 'uuid':
-      return marked('char(36)', 'uuid');
+      return withTypeComment('char(36)', 'uuid');
     case 'json':
-      // MySQL's JSON reorders keys, and rounds numbers to doubles.
-      return marked('longtext', 'json');
+      // JSON is stored as text, since MySQL's JSON type reorders keys and rounds numbers to
+      // doubles.
+      return withTypeComment('longtext', 'json');
     case 'other':
       return undefined;
   }
@@ -155,7 +160,8 @@ export function nativeTypeOf(type: ColumnType): string | undefined {
 export function mysqlColumn(name: string, nativeName: string, nullable: boolean): Column {
   const type = columnTypeOf(nativeName);
   const { base } = parseType(nativeName);
-  // Text is made anew so that it compares exactly. The others are only in MySQL or only in MariaDB.
+  // Text types are not copied by name, so that the copy compares exactly. Nor are types that only
+  // MySQL or only MariaDB has.
   const builtIn = type.kind !== 'text' && !/^(uuid|inet\d|vector)$/.test(base);
   return { name, nullable, type, native: { system: 'mysql', name: nativeName, builtIn } };
 }

@@ -6,7 +6,10 @@ import { queryTexts, type Session } from '#kits/database/session';
 /** A range with more rows is halved rather than fetched. */
 const MOST_FETCHED = 10_000;
 
-/** Finds the rows of open transactions, by comparing a READ UNCOMMITTED read with an ordinary one. Locks nothing. */
+/**
+ * Finds the rows of open transactions by comparing a READ UNCOMMITTED read with an ordinary one. It
+ * takes no locks.
+ */
 export class UncommittedRows {
   constructor(
     private readonly session: Session,
@@ -18,11 +21,15 @@ export class UncommittedRows {
   rowsBetween(low: string | null, high: string): string {
     const { cursor } = this;
     const range = cursor.range(low === null ? null : { value: low, inclusive: false }, high);
-    // Outside as well, since a placeholder may filter by another expression.
+    // The range is repeated outside the query, since a placeholder inside it may filter by another
+    // expression.
     return `${this.source.relation.from(range)} AND ${range.on(cursor.sql)}`;
   }
 
-  /** The highest cursor from `low` to `high` with no uncommitted row between `low` and itself. */
+  /**
+   * Returns the highest cursor value up to `high` such that no uncommitted row lies between `low`
+   * and it.
+   */
   async noneUpTo(low: string | null, high: string): Promise<string | null> {
     const { session, cursor } = this;
     const rows = this.rowsBetween(low, high);
@@ -51,7 +58,10 @@ export class UncommittedRows {
     return (first < 0 ? all.at(-1) : all[first - 1])?.[0] ?? low;
   }
 
-  /** With the key, since an open transaction may have put one row in the place of another. */
+  /**
+   * The checksum includes the key, since an open transaction may have replaced one row with
+   * another.
+   */
   private checksum(): string {
     const { dialect } = this.session;
     const values = [this.cursor.sql, ...this.source.primaryKey.map((name) => dialect.identifier(name))];

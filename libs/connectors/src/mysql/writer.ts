@@ -6,7 +6,7 @@ import type { ForeignKey, TargetStructure, WorkTable } from '#sql';
 import { bytesOf } from '#staging';
 import { queryTexts, type WritingSession } from '#kits/database/session';
 import { isOf } from './catalog.js';
-import { insertStatements, loadDataStatement, nameMisfit } from './chunk-statements.js';
+import { insertStatements, loadDataStatement, explainBadValue } from './chunk-statements.js';
 import { MysqlDialect } from './dialect.js';
 import { A_WEEK_IN_SECONDS, MysqlSession } from './session.js';
 import { foreignKeysAround, structureOf } from './target-structure.js';
@@ -23,11 +23,11 @@ export class MysqlWriter extends MysqlSession implements WritingSession {
       default_storage_engine: 'InnoDB',
       explicit_defaults_for_timestamp: 1,
       innodb_lock_wait_timeout: A_WEEK_IN_SECONDS,
-      // While DDL waits for a table, all its readers do.
+      // The timeout is short, since all readers of a table wait while DDL waits for it.
       lock_wait_timeout: 3,
       sql_notes: 1,
     });
-    // Each server skips the comment that is meant for the other.
+    // MySQL and MariaDB each skip the versioned comment that is meant for the other.
     const [[lowerCase, ...required] = []] = await this.query(
       'SELECT @@lower_case_table_names /*!80023 , @@sql_require_primary_key */ /*M!100303 , @@innodb_force_primary_key */',
     ).catch(async (error: unknown) => {
@@ -56,7 +56,7 @@ export class MysqlWriter extends MysqlSession implements WritingSession {
       try {
         return await this.load({ sql: loadDataStatement(this.dialect, table), infileStreamFactory }, table, bytes, 0);
       } catch (error) {
-        // It has been switched off meanwhile, or a proxy forbids it.
+        // `local_infile` has been switched off meanwhile, or a proxy forbids it.
         if (MillraceError.from(error).code !== 'permission_denied') throw error;
         this.localInfile = false;
       }
@@ -68,7 +68,7 @@ export class MysqlWriter extends MysqlSession implements WritingSession {
       bytes,
       Math.min(INSERT_CHARACTERS, this.maxPacketBytes / 4),
     )) {
-      // The server would close the connection, which would pass for a fault worth retrying.
+      // The server would close the connection, which would look like an error worth retrying.
       if (Buffer.byteLength(sql) + 16 > this.maxPacketBytes) throw this.rowTooLong();
       rows += await this.load({ sql }, table, bytes, rows);
     }
@@ -94,7 +94,10 @@ export class MysqlWriter extends MysqlSession implements WritingSession {
     }
   }
 
-  /** LOAD DATA LOCAL only warns of a value that it changes, and even a strict INSERT only notes that it rounds. */
+  /**
+   * Runs a load and fails at any warning: LOAD DATA LOCAL only warns when it changes a value, and
+   * even a strict INSERT only notes that it rounds.
+   */
   private async load(statement: QueryOptions, table: WorkTable, chunk: Buffer, rowsBefore: number): Promise<number> {
     try {
       const { changed, warnings } = await this.run(statement);
@@ -102,8 +105,8 @@ export class MysqlWriter extends MysqlSession implements WritingSession {
       const [, , message] = itemAt(await this.query('SHOW WARNINGS LIMIT 1'), 0);
       throw new MillraceError('bad_value', String(message));
     } catch (error) {
-      const fault = MillraceError.from(error);
-      throw fault.code === 'bad_value' ? nameMisfit(fault, table, chunk, rowsBefore) : fault;
+      const failure = MillraceError.from(error);
+      throw failure.code === 'bad_value' ? explainBadValue(failure, table, chunk, rowsBefore) : failure;
     }
   }
 

@@ -5,7 +5,10 @@ import { oidOf } from './catalog.js';
 
 const REMOVALS = "pg_stat_get_tuples_updated(oid) || '/' || pg_stat_get_tuples_deleted(oid)";
 
-/** Goes by the counters of the statistics system. A table that is truncated or made anew has another file. */
+/**
+ * Detects changes from the statistics counters, and from the table's file node, which changes when
+ * it is truncated or recreated.
+ */
 export class PostgresActivity implements TableActivity {
   constructor(private readonly session: Pick<Session, 'query'>) {}
 
@@ -21,7 +24,10 @@ export class PostgresActivity implements TableActivity {
     return (await this.checkpoint(table)) === checkpoint;
   }
 
-  /** A replica does not count the changes that it replays, and a view or a foreign table has none of its own. */
+  /**
+   * Hashes the counters. Returns null on a replica, which does not count the changes that it
+   * replays, and for views and foreign tables, which have no counters.
+   */
   private async counters(table: Required<TableName>, counted: string, leastBytes: number): Promise<string | null> {
     const [counters = null] = await queryTexts(
       this.session,

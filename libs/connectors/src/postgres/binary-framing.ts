@@ -10,16 +10,16 @@ export async function* framed(rows: AsyncIterable<Uint8Array>): AsyncGenerator<U
 
 export async function* unframed(copy: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   let toSkip = HEADER.length;
-  // Held back until more follows, since it may end in the trailer.
-  let held: Uint8Array = new Uint8Array();
+  // The latest piece is delayed until more follows, since it may end in the trailer.
+  let delayed: Uint8Array = new Uint8Array();
   for await (const bytes of copy) {
     const piece = bytes.subarray(toSkip);
     toSkip -= bytes.length - piece.length;
-    if (piece.length < TRAILER.length) held = Buffer.concat([held, piece]);
+    if (piece.length < TRAILER.length) delayed = Buffer.concat([delayed, piece]);
     else {
-      yield held;
-      held = piece;
+      yield delayed;
+      delayed = piece;
     }
   }
-  yield held.subarray(0, -TRAILER.length);
+  yield delayed.subarray(0, -TRAILER.length);
 }

@@ -29,17 +29,23 @@ const TABLES = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace AND c.r
 
 const IS_INHERITED = "(relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid))";
 
-/** Of an array `t` of `e`. A few types, such as `box`, do not part their elements with commas. */
+/**
+ * The element type `e` of an array `t`. Types such as `box`, whose arrays are not comma-separated,
+ * are left out.
+ */
 const ELEMENT_TYPE = `CASE WHEN e.typarray = t.oid AND e.typdelim = ',' THEN
   CASE e.typtype WHEN 'd' THEN format_type(e.typbasetype, e.typtypmod) ELSE format_type(e.oid, modifier) END END`;
 
-/** An element keeps its text where a list has no type that would. */
+/** The type of an array. Elements that no list type can represent exactly are kept as text. */
 function arrayOf(elementType: string): ColumnType {
   const element = dialect.columnType(elementType === 'money' ? 'numeric' : elementType);
   return { kind: 'other', arrayOf: ['json', 'other', 'text'].includes(element.kind) ? TEXT : element };
 }
 
-/** By the catalogue rather than by regclass, which would shorten a long name into another table's. */
+/**
+ * The SQL for a table's oid. It avoids regclass, which would truncate a long name and could find
+ * another table.
+ */
 export function oidOf({ schema, name }: Required<TableName>): string {
   const [inSchema, named] = [schema, name].map((text) => dialect.text(dialect.literal(text)));
   return `(SELECT c.oid FROM ${TABLES} WHERE n.nspname = ${inSchema} AND c.relname = ${named})`;
@@ -49,14 +55,14 @@ export class PostgresCatalog implements Catalog {
   constructor(private readonly session: Queries) {}
 
   async identity(): Promise<string> {
-    // Replicas share the identifier. Hosted servers may withhold it.
+    // Replicas share the system identifier. Hosted servers may deny access to it.
     const [allowed] = await queryTexts(this.session, "SELECT has_function_privilege('pg_control_system()', 'EXECUTE')");
     const system = allowed === 't' ? '(pg_control_system()).system_identifier' : "''";
     return itemAt(await queryTexts(this.session, `SELECT ${system} || '/' || current_database()`), 0);
   }
 
   async location(): Promise<string> {
-    // A restored backup has the identifier of its original, but not its start.
+    // A restored backup has its original's system identifier, but another start time.
     return (await queryTexts(this.session, "SELECT pg_postmaster_start_time() || '/' || current_database()")).join();
   }
 
@@ -75,7 +81,9 @@ export class PostgresCatalog implements Catalog {
     );
   }
 
-  /** Without partitions, whose rows their parent has. */
+  /**
+   * Lists tables and views. Partitions are left out, since their rows are read through the parent.
+   */
   async relationsIn(schemas: string[]): Promise<SchemaRelation[]> {
     const listed = schemas.map((schema) => dialect.text(dialect.literal(schema)));
     const rows = await this.session.query(
@@ -145,8 +153,8 @@ export class PostgresCatalog implements Catalog {
   }
 
   async keys(table: Required<TableName>, ownRowsOnly = false): Promise<TableKeys> {
-    // A primary key says nothing of the rows in tables that inherit from this one.
-    // A foreign key from or to a partition also joins the partitioned table.
+    // A primary key does not cover the rows of tables that inherit from this one. A foreign key
+    // from or to a partition also joins the partitioned table.
     const found = await this.session.query(
       `SELECT attname, k.place, indisprimary AND (${ownRowsOnly} OR NOT ${IS_INHERITED}),
          CASE WHEN indisunique AND indpred IS NULL AND indexprs IS NULL THEN (SELECT relname FROM pg_class WHERE oid = indexrelid) END,
@@ -169,7 +177,10 @@ export class PostgresCatalog implements Catalog {
     };
   }
 
-  /** A domain counts as its base type. Object references are numbers that mean nothing in another database. */
+  /**
+   * Describes fields. A domain counts as its base type. The reg* types are not copied by name,
+   * since their numbers mean nothing in another database.
+   */
   private async columnsOf(fields: Field[]): Promise<Column[]> {
     const values = fields.map((field, place) => `(${place}, ${field.dataTypeID}::oid, ${field.dataTypeModifier})`);
     const rows = await this.session.query(

@@ -25,10 +25,11 @@ export function clientConfig(config: Config): pg.ClientConfig {
 }
 
 function parseUrl(url: string): pg.ClientConfig {
-  // Such a URL may parse, with part of the password as its host or database, which an error would then show.
+  // A URL with unescaped characters in its password may still parse, with part of the password as
+  // its host or database, which an error would then show.
   const strayAt = /^[^/]*\/\/[^/?#]*:[^/?#]*[/?#][^=]*@/.test(url);
   try {
-    // So that sslmode means what it means to psql.
+    // With libpq compatibility, sslmode means what it means to psql.
     if (!strayAt) return toClientConfig(parse(url, { useLibpqCompat: true }));
   } catch (error) {
     if (codeOf(error) !== 'ERR_INVALID_URL' && !(error instanceof URIError)) {

@@ -11,12 +11,15 @@ interface View {
   oid: string;
   schema: string;
   name: string;
-  /** As SQL. */
+  /** The view's quoted name, with its schema. */
   qualified: string;
   kind: 'VIEW' | 'MATERIALIZED VIEW';
 }
 
-/** The views on the table or on the named columns, and those on them in turn. Each comes after those that it reads. */
+/**
+ * Lists the views that depend on the table or on the named columns, directly or not. Each comes
+ * after the views that it reads.
+ */
 export function viewsOn(session: Queries, table: Required<TableName>, columns?: string[]): Promise<View[]> {
   const names = columns?.map((name) => dialect.literal(name)).join(', ');
   const onColumns = `(depth > 0 OR refobjsubid IN (SELECT attnum FROM pg_attribute WHERE attrelid = relation AND attname IN (${names})))`;
@@ -35,7 +38,10 @@ export function viewsOn(session: Queries, table: Required<TableName>, columns?: 
   );
 }
 
-/** A table that is made anew also gets its grants back, since the owners of its views may depend on them. */
+/**
+ * The statements that drop and restore the dependent views. A recreated table also gets its grants
+ * back, since the owners of its views may need them.
+ */
 export async function dependentsOf(
   session: Queries,
   table: Required<TableName>,
@@ -47,7 +53,7 @@ export async function dependentsOf(
   const drops = views.toReversed().map(({ kind, qualified }) => `DROP ${kind} ${qualified}`);
   return {
     names: views.map(({ qualified }) => qualified),
-    // While a DROP waits, every reader of the view does.
+    // The lock timeout is short, since all readers of a view wait while a DROP waits for it.
     drop: drops.length > 0 ? ["SET LOCAL lock_timeout = '2s'", ...drops, 'SET LOCAL lock_timeout = 0'] : [],
     restore,
   };

@@ -27,7 +27,7 @@ const TEMPORAL_TYPES = {
 const MAX_FRACTION_DIGITS = 6;
 const MAX_NUMERIC_PRECISION = 1000;
 
-/** Type names are spelled as `format_type` spells them. */
+/** The dialect of PostgreSQL. Type names are written as `format_type` returns them. */
 class PostgresDialect extends Dialect {
   readonly system = 'postgres';
   readonly rowId = 'ctid';
@@ -61,7 +61,7 @@ class PostgresDialect extends Dialect {
       case 'other':
         return undefined;
       default:
-        // json, not jsonb, which reorders keys and respells numbers.
+        // JSON is stored as json, since jsonb reorders keys and reformats numbers.
         return type.kind;
     }
   }
@@ -89,17 +89,17 @@ class PostgresDialect extends Dialect {
   }
 
   spell(value: string, column: Column): string {
-    // The session's settings make COPY spell all other types rightly.
+    // With the session's settings, COPY writes all other types in their canonical text form.
     return column.type.kind === 'boolean' ? this.text(value) : asNumber(value, column);
   }
 
   override exact(value: string, column: Column): string {
-    // Through the column's own type, which gives a staged number the scale of the stored one.
+    // The cast to the column's own type gives a staged number the scale of the stored one.
     return super.exact(numericTypeOf(column) ? asNumber(this.cast(value, column), column) : value, column);
   }
 
   override asKey(value: string, column: Column): string {
-    // Its own equality ignores case, as a unique index on it does.
+    // A citext key keeps its own equality, which ignores case as a unique index on it does.
     if (/(^|\.)citext$/.test(column.native.name)) return value;
     return numericTypeOf(column) ? this.exact(value, column) : super.asKey(value, column);
   }
@@ -134,7 +134,7 @@ class PostgresDialect extends Dialect {
     return /^(bpchar|character(\(\d+\))?)$/.test(native.name) ? 'pads' : undefined;
   }
 
-  /** Several times as fast as MD5. */
+  /** Uses `hashtextextended`, which is several times as fast as MD5. */
   override rowChecksum(texts: string[]): string {
     return `hashtextextended(${this.exactText(`ROW(${texts.join(', ')})`)}, 0)`;
   }
@@ -143,7 +143,10 @@ class PostgresDialect extends Dialect {
     return `md5(convert_to(${text}, 'UTF8'))`;
   }
 
-  /** Unlike COPY and concat, a cast drops the padding of a char and adds a netmask to an inet. */
+  /**
+   * The text as COPY delivers it. Some types go through concat, since a cast drops the padding of a
+   * char and adds a netmask to an inet.
+   */
   override deliveredText(stored: string, column: Column): string {
     const value = asNumber(stored, column);
     const castDiffers = column.type.kind === 'other' || this.rewrites(column) === 'pads';
@@ -167,10 +170,14 @@ class PostgresDialect extends Dialect {
     return 'BEGIN ISOLATION LEVEL READ COMMITTED';
   }
 
-  /** To begin logging a full table would write it again. */
+  /**
+   * A work table that will become the target is logged from the start, since SET LOGGED would write
+   * all its rows again.
+   */
   override createWorkTable(table: string, columns: Column[], _key: string[], lasting: boolean): string {
     const rest = `TABLE ${table} (${this.definitions(columns)}) WITH (autovacuum_enabled = false)`;
-    // A logged table joins a publication of all tables, and can then be updated only if it has an identity.
+    // A logged table joins any publication of all tables, and can then be updated only if it has a
+    // replica identity.
     return lasting ? `CREATE ${rest};\nALTER TABLE ${table} REPLICA IDENTITY FULL` : `CREATE UNLOGGED ${rest}`;
   }
 

@@ -19,12 +19,15 @@ function recordIn(comment: string | null | undefined): CopyRecord | undefined {
   try {
     return JSON.parse(comment.slice(COMMENT_PREFIX.length)) as CopyRecord;
   } catch {
-    // Somebody has edited the comment, and the type is theirs now.
+    // Somebody has edited the comment, so Millrace no longer manages the type.
     return undefined;
   }
 }
 
-/** The enum behind each of these types that has one, through any domains and one array, by the id of the type. */
+/**
+ * Finds the enum behind each type, through any domains and one array. The result is keyed by the
+ * given type id.
+ */
 export async function enumerationsOf(
   session: Queries,
   typeIds: number[],
@@ -55,7 +58,10 @@ export async function enumerationsOf(
   );
 }
 
-/** The types of a schema, or only the one that is named. The row type of a table counts, since it takes a name. */
+/**
+ * Lists the types of a schema, or only the named one. Row types of tables are included, since they
+ * occupy a name.
+ */
 export async function typesIn(
   session: Queries,
   schema: string,

@@ -4,7 +4,10 @@ import { inTransaction, type Session } from '#kits/database/session';
 import { postgresDialect as dialect } from './dialect.js';
 import { commentFor, type CopyRecord, typesIn } from './enum-catalog.js';
 
-/** In a transaction of its own, since PostgreSQL lets no transaction use a label that it has added. Safe to repeat. */
+/**
+ * Creates or changes an enum in a separate transaction, since a transaction cannot use a label that
+ * it has added. It is safe to repeat.
+ */
 export async function changeEnum(session: Session, change: EnumChange): Promise<void> {
   const { type, add } = change;
   try {
@@ -15,7 +18,8 @@ export async function changeEnum(session: Session, change: EnumChange): Promise<
     });
   } catch (thrown) {
     const error = MillraceError.from(thrown);
-    // Rows may never use the label. One that does is refused by the target, like any other value that does not fit.
+    // A missing privilege is ignored, since no row may use the label. A row that does is refused
+    // like any other value that does not fit.
     if (add && error.code === 'permission_denied') return;
     throw error.at(`enum type ${showTableName(type)}`);
   }
@@ -37,7 +41,7 @@ async function statementsFor(session: Session, { type, source, add }: EnumChange
   return [...renames(name, renamed), ...additions(name, present, wanted, wanted), comment];
 }
 
-/** The new text of each, by its old one. */
+/** Maps the old text of each renamed label to its new text. */
 function renamedLabels(before: CopyRecord, now: CopyRecord, present: string[]): Map<string, string> {
   const pairs = before.labels.flatMap(({ id, text }): [string, string][] => {
     const renamed = now.labels.find((label) => label.id === id)?.text ?? text;
@@ -46,7 +50,7 @@ function renamedLabels(before: CopyRecord, now: CopyRecord, present: string[]): 
   return new Map(pairs);
 }
 
-/** By way of unused labels, since two may have been swapped. */
+/** Renames labels through temporary names, since two may have been swapped. */
 function renames(type: string, renamed: Map<string, string>): string[] {
   const rename = (from: string, to: string): string =>
     `ALTER TYPE ${type} RENAME VALUE ${dialect.literal(from)} TO ${dialect.literal(to)}`;
@@ -57,7 +61,7 @@ function renames(type: string, renamed: Map<string, string>): string[] {
   ];
 }
 
-/** Puts each label of `add` where `ordered` has it. */
+/** The statements that insert each label of `add` at its position in `ordered`. */
 function additions(type: string, present: string[], ordered: string[], add: string[]): string[] {
   const first = ordered.find((label) => present.includes(label));
   let place = first === undefined ? '' : ` BEFORE ${dialect.literal(first)}`;

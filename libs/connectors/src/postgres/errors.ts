@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { codeOf, type ErrorCode, messageOf, MillraceError, TLS_ADVICE } from '#model';
 
-/** By SQLSTATE, or by its two-character class. */
+/** Error codes by SQLSTATE, or by its two-character class. */
 const SQL_STATES: Record<string, ErrorCode> = {
   '08': 'connection_failed',
   '22': 'bad_value',
@@ -48,7 +48,7 @@ export function explainPostgresError(error: unknown): MillraceError {
     const state = error.code ?? '';
     if (error.routine === 'check_enable_rls') return hiddenRows(message);
     if (error.hint?.includes('max_locks_per_transaction')) return tooManyLocks(message);
-    // Of a COPY, the context gives the column and the value.
+    // For an error in COPY, the context names the column and the value.
     const context = state.startsWith('22') ? /, (column .*)/s.exec(error.where ?? '')?.[1] : undefined;
     const notes = [error.detail, context]
       .filter(Boolean)

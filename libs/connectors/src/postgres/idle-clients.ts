@@ -1,14 +1,17 @@
 import type pg from 'pg';
 
-/** Long enough to span the steps of a run and the tables of a wildcard, and too short to be in anyone's way. */
+/**
+ * An idle client is kept long enough to span the steps of a run and the tables of a wildcard, but
+ * not long enough to block others.
+ */
 const LONGEST_IDLE_MS = 1_000;
-/** So that a change of password, role or address takes effect. */
+/** Older clients are not reused, so that a change of password, role or address takes effect. */
 const OLDEST_MS = 30_000;
 
 export interface OpenClient {
   client: pg.Client;
   openedAt: number;
-  /** Those of the wanted settings that the server has. */
+  /** The requested settings that the server supports. */
   settings: Record<string, string>;
   /** Whether it reaches the server through a connection pooler. */
   pooled: boolean;
@@ -21,7 +24,10 @@ interface IdleClient {
   retire(): Promise<void>;
 }
 
-/** By the settings of their connection. Logging in costs more than the rest of a small table's run. */
+/**
+ * Idle clients, by their connection's settings. They are reused because logging in costs more than
+ * the rest of a small table's run.
+ */
 const idle = new Map<string, Set<IdleClient>>();
 const closing = new Set<Promise<void>>();
 
@@ -29,7 +35,10 @@ export function takeIdleClient(connection: string, purpose: string): OpenClient 
   return [...(idle.get(connection) ?? [])].find((client) => client.purpose === purpose)?.wake();
 }
 
-/** For a new session of a limited connection, since idle ones count against the limit too. */
+/**
+ * Closes an idle client before a new session opens, since idle clients count against
+ * `maxConnections` too.
+ */
 export async function makeRoom(connection: string): Promise<void> {
   const [oldest] = idle.get(connection) ?? [];
   await Promise.all([oldest?.retire(), ...closing]);
@@ -39,7 +48,7 @@ export function isWorthKeeping({ openedAt }: OpenClient): boolean {
   return Date.now() - openedAt < OLDEST_MS;
 }
 
-/** It does not keep the process alive. */
+/** Keeps a client for reuse. An idle client does not keep the process alive. */
 export function keepIdleClient(connection: string, purpose: string, open: OpenClient): void {
   const { client } = open;
   const { stream } = client.connection;
@@ -55,12 +64,13 @@ export function keepIdleClient(connection: string, purpose: string, open: OpenCl
   };
   const retire = (): Promise<void> => {
     wake().client.on('error', () => undefined);
-    // A polite end waits for the server, which a dead network would make last for minutes.
-    const impatience = setTimeout(() => stream.destroy(), LONGEST_IDLE_MS);
+    // A clean close waits for the server, which takes minutes on a dead network, so the socket is
+    // destroyed after a timeout.
+    const closeTimer = setTimeout(() => stream.destroy(), LONGEST_IDLE_MS);
     const ended = client.end().catch(() => undefined);
     closing.add(ended);
     return ended.then(() => {
-      clearTimeout(impatience);
+      clearTimeout(closeTimer);
       closing.delete(ended);
     });
   };

@@ -2,7 +2,10 @@ import pg from 'pg';
 import { MillraceError } from '#model';
 import type { CopyQuery, Session } from '#kits/database/session';
 
-/** SQLSTATEs of a byte that is no character, and of a character that Unicode lacks. */
+/**
+ * The SQLSTATEs for an invalid byte sequence, and for a character that has no equivalent in
+ * Unicode.
+ */
 const NOT_UNICODE = ['22021', '22P05'];
 
 export function isInvalidText(error: unknown): error is pg.DatabaseError {

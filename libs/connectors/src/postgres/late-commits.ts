@@ -7,7 +7,7 @@ import { RECORDED_TAIL, type Settlement, type SettleRequest, thinned } from '#ki
 import { clockFromSeconds, OFFSET_HORIZON_HOURS, type SourceClock } from '#kits/database/source-clock';
 import { oidOf } from './catalog.js';
 
-/** Sessions of this name only read, and are not waited for. */
+/** Sessions with this application name only read, so they are not waited for. */
 export const READER_NAME = 'millrace source';
 
 const LONGEST_WAIT_MS = 2000;
@@ -17,14 +17,15 @@ const PREPARED = 'prepared ';
 // A type alias, since an interface would not count as JSON.
 type PendingBound = { bound: string; open: string[] };
 
-// Autovacuum has no user.
+// The test of `usesysid` excludes autovacuum, which has no user.
 const OTHER_SESSIONS = `pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
   AND usesysid IS NOT NULL AND application_name <> '${READER_NAME}'`;
 const PREPARED_HERE = 'pg_prepared_xacts WHERE database = current_database()';
 
 /**
- * A bound has settled once all the transactions that were open when it was fixed have ended. Where each session keeps
- * a cache of the sequence's values, it may use a lower one at any time, so the sessions themselves must have ended.
+ * Finds the settled cursor value. A bound is settled once all transactions that were open when it
+ * was fixed have ended. If sessions cache the sequence's values, they may use a lower one at any
+ * time, so the sessions themselves must have ended.
  */
 export async function settle(session: Session, request: SettleRequest): Promise<Settlement> {
   const earlier = (request.pending ?? []) as PendingBound[];
@@ -33,7 +34,7 @@ export async function settle(session: Session, request: SettleRequest): Promise<
   let open = await (cached ? openSessions(session) : openTransactions(session));
   let pending = earlier.at(-1)?.bound === request.bound ? earlier : [...earlier, { bound: request.bound, open }];
   pending = stillOpen(pending, open);
-  // One that has outlasted a run is not likely to end in the next two seconds.
+  // A transaction that has outlasted a run is not likely to end in the next two seconds.
   const longLived = cached || earlier.some((entry) => entry.open.some((id) => open.includes(id)));
   for (const end = Date.now() + LONGEST_WAIT_MS; !longLived && pending.at(-1)?.open.length && Date.now() < end;) {
     await sleep(POLL_MS);
@@ -47,14 +48,18 @@ export async function settle(session: Session, request: SettleRequest): Promise<
   return { settled, pending: thinned(pending.slice(newest + 1)) };
 }
 
-/** By virtual id: a snapshot's ids miss those that have not written yet, and their start is hidden from plain users. */
+/**
+ * Lists open transactions by virtual id. A snapshot's ids miss those that have not written yet, and
+ * start times are hidden from ordinary users.
+ */
 async function openTransactions(session: Session): Promise<string[]> {
   await session.query('SELECT pg_stat_clear_snapshot()');
   const running = await queryTexts(
     session,
     `SELECT virtualxid FROM pg_locks WHERE locktype = 'virtualxid' AND granted AND mode = 'ExclusiveLock' AND pid IN (SELECT pid FROM ${OTHER_SESSIONS})`,
   );
-  // Second, so that one which is prepared in between is in either list.
+  // Prepared transactions are read second, so that one which is prepared in between is in at least
+  // one list.
   return [...running, ...(await preparedTransactions(session))];
 }
 
@@ -74,22 +79,24 @@ function preparedTransactions(session: Session): Promise<string[]> {
 
 function stillOpen(pending: PendingBound[], open: string[]): PendingBound[] {
   return pending.map(({ bound, open: before }) => {
-    // One that is gone may live on as a prepared transaction, under another id.
+    // A transaction that has disappeared may continue as a prepared transaction, under another id.
     const anyGone = before.some((id) => !id.startsWith(PREPARED) && !open.includes(id));
     return { bound, open: open.filter((id) => before.includes(id) || (anyGone && id.startsWith(PREPARED))) };
   });
 }
 
 /**
- * A first load has no earlier bound to fall back on, and must not record every row. The rows that were written before
- * any open transaction first wrote are taken as settled, less a margin for a cursor that was assigned before that.
+ * Finds a settled value for a first load, which has no earlier bound and must not record a hash for
+ * every row. Rows written before any open transaction first wrote count as settled, less a margin
+ * for cursor values that were assigned earlier.
  */
 async function settledTail(
   session: Session,
   { source, cursor, bound }: SettleRequest,
   sequence: string | undefined,
 ): Promise<string | null> {
-  // A transaction that has drawn a number holds a lock on the sequence. If it has not written, nothing dates the number.
+  // A transaction that has taken a number holds a lock on the sequence. If it has not written yet,
+  // there is no way to tell how old its number is.
   const undated = `SELECT 1 FROM pg_locks WHERE relation = ${sequence} AND mode = 'RowExclusiveLock' AND pid IN (SELECT pid FROM ${OTHER_SESSIONS} AND backend_xid IS NULL)`;
   if (sequence !== undefined && (await session.query(undated)).length > 0) return null;
   const [oldestWriter] = await queryTexts(
@@ -99,7 +106,8 @@ async function settledTail(
   );
   let rows = source.relation.from(cursor.range(null, bound));
   if (cursor.column.type.kind === 'timestamptz') {
-    // `now()` is the start of a transaction, however late it writes. Only a role that may read statistics sees it.
+    // `now()` is the start time of a transaction, however late it writes. Only a role that may read
+    // statistics sees that time.
     const [began] = await queryTexts(session, `SELECT min(xact_start) FROM ${OTHER_SESSIONS}`);
     if (began !== undefined) rows += ` AND ${cursor.sql} < ${cursor.value(began)}`;
   }
@@ -117,13 +125,19 @@ async function hasRowVersions(session: Session, { table }: DescribedRelation): P
   return (await session.query(`SELECT 1 FROM pg_class WHERE oid = ${oidOf(table)} AND ${readable}`)).length > 0;
 }
 
-/** A replica cannot see the transactions of its primary. */
+/**
+ * Whether a sequence fills the cursor and this server is the primary. A replica cannot see its
+ * primary's transactions.
+ */
 export async function assignsInOrder(session: Session, source: DescribedRelation, cursor: Cursor): Promise<boolean> {
   const [replica] = await queryTexts(session, 'SELECT pg_is_in_recovery()');
   return replica === 'f' && (await sequenceOf(session, source, cursor)) !== undefined;
 }
 
-/** A sequence that has been restarted has no last value until it is used. */
+/**
+ * The last value of the cursor's sequence. A restarted sequence has none until it is used, so the
+ * value before its start is returned.
+ */
 export async function lastAssigned(
   session: Session,
   source: DescribedRelation,

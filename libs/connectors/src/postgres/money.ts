@@ -1,19 +1,25 @@
 import type { Column } from '#model';
 
-/** An amount is a 64-bit integer. */
+/** An amount of money is a 64-bit integer, which has up to 19 digits. */
 const PRECISION = 19;
 
 /** A SQL expression for the number of decimals that amounts have, which the database's `lc_monetary` decides. */
 export const MONEY_SCALE = "scale('0'::money::numeric)";
 
-/** The type in which a column of `money` or `money[]` means the same under any `lc_monetary`. Undefined for others. */
+/**
+ * The numeric type that represents `money` or `money[]` independently of `lc_monetary`. Returns
+ * undefined for other types.
+ */
 export function numericTypeOf({ native }: Pick<Column, 'native'>): string | undefined {
   if (native.system !== 'postgres') return undefined;
   if (native.name === 'money') return 'numeric';
   return native.name === 'money[]' ? 'numeric[]' : undefined;
 }
 
-/** Both the text and the binary form of an amount depend on `lc_monetary`, so it is spelled and compared as a number. */
+/**
+ * Casts money to a number for reading and comparing, since both its text and its binary form depend
+ * on `lc_monetary`.
+ */
 export function asNumber(value: string, column: Column): string {
   const type = numericTypeOf(column);
   return type === undefined ? value : `CAST(${value} AS ${type})`;

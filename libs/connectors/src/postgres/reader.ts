@@ -17,7 +17,8 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
   readonly snapshots: PostgresSnapshots = new PostgresSnapshots(this);
 
   override open(): Promise<this> {
-    // The session that holds the snapshot is idle for as long as extraction takes.
+    // The idle timeout is off, since the session that keeps the snapshot is idle for as long as
+    // extraction takes.
     return super.open({
       application_name: READER_NAME,
       default_transaction_read_only: 'on',
@@ -25,13 +26,19 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
     });
   }
 
-  /** Planning a query locks every table behind it ACCESS SHARE, which LOCK TABLE cannot do for a query. */
+  /**
+   * Locks every table behind the query ACCESS SHARE by planning it, since LOCK TABLE cannot take a
+   * query.
+   */
   async pin(from: string): Promise<void> {
     await this.execute(this.dialect.begin());
     await this.query(`SELECT 1 ${from} LIMIT 0`);
   }
 
-  /** The server then fails a query to which a policy applies, also behind a view or a function. */
+  /**
+   * Makes the server fail any query that a row-level security policy would filter, even through a
+   * view or a function.
+   */
   async refuseHiddenRows(): Promise<void> {
     await this.execute('SET row_security = off');
   }
@@ -62,7 +69,8 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
   }
 
   async storagePartitions(table: Required<TableName>, count: number): Promise<SqlPartition[] | null> {
-    // Of a partitioned table, each range is read from every part. A grant of columns does not cover ctid.
+    // For a partitioned table, each page range is read from every partition. A grant of columns
+    // does not cover ctid.
     const [[pages, stored] = []] = await this.query(
       `SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int,
          bool_and(relkind IN ('r', 'm', 'p')) AND has_table_privilege(${oidOf(table)}, 'SELECT')
@@ -71,7 +79,8 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
     if (stored !== 't') return null;
     const step = Math.max(1, Math.ceil(Number(pages) / count));
     const cuts = Array.from({ length: count - 1 }, (_, index) => `(${(index + 1) * step},0)`);
-    // Without its test for NULL, which a ctid never is, the first range is a range scan like the others.
+    // A ctid is never NULL, and without that test the first range can use a range scan like the
+    // others.
     return rangePartitions(this.dialect, 'ctid', this.dialect.declaredAs('page', 'tid'), cuts).map(
       ({ label, slice }) => ({
         label: label.replace(/\((\d+),0\)/g, '$1'),
@@ -102,7 +111,7 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
     } catch (error) {
       throw isInvalidText(error) ? await locateInvalidText(this, query, error) : this.explain(error);
     } finally {
-      // There is no way out of the middle of a COPY.
+      // A COPY cannot be abandoned halfway, so the connection is closed.
       if (!whole) this.cut();
     }
     if (ownTransaction) await this.execute('COMMIT');

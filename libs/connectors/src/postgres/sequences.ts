@@ -9,13 +9,16 @@ export interface SequenceFacts {
   may: { select: boolean; use: boolean; update: boolean };
 }
 
-/** Without the right to set a sequence, a login may still draw this many numbers from it. */
+/**
+ * A login that may not call `setval` advances a sequence with `nextval`, by at most this many
+ * numbers.
+ */
 const MOST_DRAWN = 50_000_000;
 
 export function sequenceOf(column: string, { name, descending, step, limit, may }: SequenceFacts): ColumnSequence {
   const id = `${dialect.literal(name)}::regclass`;
   const [farther, nearer, reaches] = descending ? ['least', 'greatest', '<='] : ['greatest', 'least', '>='];
-  // NULL if it is unknown.
+  // The SQL for the sequence's next value, which is NULL if the login cannot read it.
   const next = may.select
     ? `(SELECT last_value + CASE WHEN is_called THEN ${step}::numeric ELSE 0 END FROM ${name})`
     : may.use

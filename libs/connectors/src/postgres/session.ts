@@ -12,7 +12,10 @@ import { isWorthKeeping, keepIdleClient, makeRoom, type OpenClient, takeIdleClie
 import { PooledSettings } from './pooled-settings.js';
 import type { PostgresConfig } from './settings.js';
 
-/** So that values have one spelling whatever the server's defaults, and a long load is not cut off. */
+/**
+ * These settings give values one text form whatever the server's defaults, and keep a long load
+ * from timing out.
+ */
 const COMMON_SETTINGS = {
   client_encoding: 'UTF8',
   TimeZone: 'UTC',
@@ -29,7 +32,10 @@ const COMMON_SETTINGS = {
   client_connection_check_interval: '1s',
 };
 
-/** What a user's SQL may have left in a session. Unlike DISCARD ALL, these can share a round trip. */
+/**
+ * Clears what a user's SQL may have left in a session. Unlike DISCARD ALL, these statements can
+ * share a round trip with others.
+ */
 const RESET =
   'CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ALL; DEALLOCATE ALL; UNLISTEN *; SELECT pg_advisory_unlock_all(); DISCARD TEMP; DISCARD SEQUENCES';
 
@@ -38,9 +44,12 @@ export class PostgresSession implements Session {
   readonly catalog: Catalog = new PostgresCatalog(this);
   readonly activity: TableActivity = new PostgresActivity(this);
   protected client!: pg.Client;
-  /** More for the driver to say when it logs in. */
+  /** Further options for the driver's startup message. */
   protected readonly startUp: object = {};
-  /** The first error tells the cause; later ones only say that the connection is gone. */
+  /**
+   * The connection's first error, which names the cause. Later ones only say that the connection is
+   * gone.
+   */
   private lost?: Error;
   private reusable?: { connection: string; purpose: string; open: OpenClient };
   private pooledSettings?: PooledSettings;
@@ -58,7 +67,8 @@ export class PostgresSession implements Session {
     const isLimited = this.config.maxConnections !== undefined;
     const idle = takeIdleClient(connection, purpose);
     if (!idle && isLimited) await makeRoom(connection).then(() => this.signal?.throwIfAborted());
-    // A pooler would leave a name that is given at login on its server connections, for clients that have none.
+    // The application name is set later. If it were sent at login, a pooler would leave it on
+    // server connections that other clients use.
     const { application_name: name = '', ...login } = clientConfig(this.config);
     this.client = idle?.client ?? new pg.Client({ ...login, ...this.startUp });
     this.client.on('error', this.onError);
@@ -126,10 +136,12 @@ export class PostgresSession implements Session {
     const settings = Object.fromEntries(Object.entries(wanted).filter(([name]) => known?.split(' ').includes(name)));
     // Only some platforms can check on a client, and the others refuse the setting.
     if (!/linux/i.test(version ?? '')) delete settings.client_connection_check_interval;
-    // A pooler has no one server process to name at login, so it makes up an id.
+    // A pooler is detected by the process id that it sends at login, which is not that of the
+    // server process.
     const pooled = await this.sharesConnection(Number(backend) !== (client as { processID?: number }).processID);
     if (!pooled) await this.query(setAll(settings));
-    // It decides how a message is parsed, so it cannot be set in the same one. PgBouncer keeps it apart for each client.
+    // This setting affects how a message is parsed, so it cannot be set in the same message.
+    // PgBouncer tracks it for each client.
     else if (standardStrings !== 'on') await this.execute('SET standard_conforming_strings = on');
     return { client, openedAt: Date.now(), settings, pooled };
   }
@@ -137,17 +149,18 @@ export class PostgresSession implements Session {
   private async release(): Promise<void> {
     const { client } = this;
     this.signal?.removeEventListener('abort', this.cut);
-    // Resetting and a polite end wait for the server, which a dead network would make last for minutes.
-    const impatience = setTimeout(this.cut, 1000);
+    // Resetting and closing wait for the server, which takes minutes on a dead network, so the
+    // socket is destroyed after a second.
+    const closeTimer = setTimeout(this.cut, 1000);
     const kept = (await this.reset()) && this.reusable;
     if (kept) {
       client.off('error', this.onError);
       keepIdleClient(kept.connection, kept.purpose, kept.open);
     } else await client.end().catch(() => undefined);
-    clearTimeout(impatience);
+    clearTimeout(closeTimer);
   }
 
-  /** Whether the client is now as good as a new one. */
+  /** Resets the session, and returns whether its client can be reused. */
   private async reset(): Promise<boolean> {
     const { client, reusable } = this;
     if (!reusable || this.lost || this.running > 0 || !isWorthKeeping(reusable.open)) return false;
@@ -181,9 +194,9 @@ export class PostgresSession implements Session {
     }
   }
 
-  /** Returns what to call when the statement has ended. */
+  /** Counts a statement as running, and returns a function to call when it ends. */
   protected noteRunning(): () => void {
-    // By now the client may serve another session.
+    // After the session is closed, its client may belong to another session.
     if (this.closed) throw new MillraceError('connection_failed', 'the session is closed');
     this.running++;
     return () => void this.running--;

@@ -3,11 +3,14 @@ import { queryTexts, type Session, type Snapshots } from '#kits/database/session
 
 const LOCK_TIMEOUT = '5s';
 const TABLES_PER_ROUND_TRIP = 50;
-/** All sessions draw their locks from one table of a fixed size, of which a run takes about a quarter at most. */
+/** All sessions share a lock table of fixed size, of which a run uses at most about a quarter. */
 const HAS_LOCKS_TO_SPARE = `SELECT 1 FROM pg_locks WHERE pid = pg_backend_pid()
   HAVING count(*) * 4 < current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int`;
 
-/** A table that is truncated or rewritten after a snapshot reads as empty in it, with no error. */
+/**
+ * Finds tables that were truncated or rewritten after the snapshot, which would silently read as
+ * empty.
+ */
 const REWRITTEN_TABLES = `SELECT 1 FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
   WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation'
     AND (c.relkind IN ('r', 'm') AND c.relfilenode NOT IN (0, pg_relation_filenode(c.oid))
@@ -19,11 +22,14 @@ interface Reader extends Session {
 
 export class PostgresSnapshots implements Snapshots {
   readonly alwaysShares = true;
-  private held?: 'own' | 'shared';
+  private snapshotKind?: 'own' | 'shared';
 
   constructor(private readonly session: Reader) {}
 
-  /** Locks the tables first, so that none is rewritten under the snapshot. `guard` notices it for those left unlocked. */
+  /**
+   * Exports a snapshot. The tables are locked first, so that none is rewritten under it. For any
+   * left unlocked, `guard` detects a rewrite.
+   */
   async share(froms: string[]): Promise<string> {
     const { session } = this;
     await session.execute(session.dialect.begin());
@@ -37,7 +43,7 @@ export class PostgresSnapshots implements Snapshots {
 
   async hold(snapshot: string | null): Promise<void> {
     const { session } = this;
-    this.held = snapshot === null ? 'own' : 'shared';
+    this.snapshotKind = snapshot === null ? 'own' : 'shared';
     await session.execute(`BEGIN ISOLATION LEVEL REPEATABLE READ${snapshot === null ? '; SELECT 1' : ''}`);
     if (snapshot === null) return;
     await session.execute(`SET TRANSACTION SNAPSHOT ${session.dialect.literal(snapshot)}`).catch((error: unknown) => {
@@ -46,13 +52,16 @@ export class PostgresSnapshots implements Snapshots {
     });
   }
 
-  /** Each read gives up its locks and settings at its end, so that one session can read any number of tables. */
+  /**
+   * Streams a read, and fails if its table has changed. Each read releases its locks and settings
+   * at its end, so that one session can read any number of tables.
+   */
   async *guard(query: string, shape: string | undefined, rows: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-    const { session, held } = this;
-    const limitWait = held === 'shared' ? `; SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'` : '';
-    await session.execute(held ? `SAVEPOINT reading${limitWait}` : session.dialect.begin());
+    const { session, snapshotKind } = this;
+    const limitWait = snapshotKind === 'shared' ? `; SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'` : '';
+    await session.execute(snapshotKind ? `SAVEPOINT reading${limitWait}` : session.dialect.begin());
     const now = await session.shapeOf(query).catch((error: unknown) => {
-      if (held !== 'shared' || MillraceError.from(error).code !== 'conflict') return asOutdatedPlan(error);
+      if (snapshotKind !== 'shared' || MillraceError.from(error).code !== 'conflict') return asOutdatedPlan(error);
       // DDL waits for the lock that guards the snapshot, and this session waits behind it. Only a new plan helps.
       throw new MillraceError('plan_outdated', 'another session is waiting to alter the source');
     });
@@ -61,14 +70,17 @@ export class PostgresSnapshots implements Snapshots {
     }
     if (limitWait) await session.execute('SET LOCAL lock_timeout = 0');
     yield* rows;
-    if (held && (await session.query(REWRITTEN_TABLES)).length > 0) {
+    if (snapshotKind && (await session.query(REWRITTEN_TABLES)).length > 0) {
       throw new MillraceError('plan_outdated', 'the source was rewritten during the run');
     }
-    await session.execute(held ? 'ROLLBACK TO reading; RELEASE reading' : 'COMMIT');
+    await session.execute(snapshotKind ? 'ROLLBACK TO reading; RELEASE reading' : 'COMMIT');
   }
 }
 
-/** The query was valid when it was planned. A new plan names the table that has changed, or does without it. */
+/**
+ * Turns an error into a request for a new plan, since the query was valid when it was planned.
+ * Planning then reports or skips the changed table.
+ */
 function asOutdatedPlan(thrown: unknown): never {
   const error = MillraceError.from(thrown);
   throw error.remedy === 'stop'

@@ -1,7 +1,10 @@
 import type { TableVersion } from '#model';
 import type { Session } from '#kits/database/session';
 
-/** `oid` is the SQL of the table's. A view is known by its query, since tools drop and create the same view again. */
+/**
+ * `oid` is the SQL for the table's oid. A view is identified by its query, since tools often drop
+ * and recreate the same view.
+ */
 export async function tableVersionOf(session: Pick<Session, 'query'>, oid: string): Promise<TableVersion> {
   const rows = await session.query(
     `WITH RECURSIVE tree (id) AS (SELECT ${oid} UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = id)

@@ -9,7 +9,9 @@ type Queries = Pick<Session, 'query'>;
 
 interface Overview {
   oid: string;
-  /** Foreign keys, in either direction, are triggers too. */
+  /**
+   * Whether the table has triggers or rules. Foreign keys in either direction count as triggers.
+   */
   hasTriggers: boolean;
   hasChildren: boolean;
   hasUniques: boolean;
@@ -20,7 +22,10 @@ interface Overview {
 const LACKS_IDENTITY = `(relreplident = 'n' OR relreplident = 'd'
   AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate))`;
 
-/** One query tells which of the others are needed, and for most tables that is one or none. */
+/**
+ * Describes a target table. A first query shows which further queries are needed, and most tables
+ * need one or none.
+ */
 export async function structureOf(
   session: Queries,
   table: Required<TableName>,
@@ -70,7 +75,10 @@ function tableName(oid: string): string {
   return `(SELECT json_build_object('schema', nspname, 'name', relname) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ${oid})`;
 }
 
-/** An index is rebuilt only if it has nothing that its definition leaves out, and nothing depends on it. */
+/**
+ * Lists the unique indexes. One can be rebuilt only if its definition describes it completely and
+ * nothing depends on it.
+ */
 function uniques(session: Queries, oid: string): Promise<UniqueIndex[]> {
   return objects(
     session,
@@ -95,7 +103,10 @@ function uniques(session: Queries, oid: string): Promise<UniqueIndex[]> {
   );
 }
 
-/** Without the copies that PostgreSQL keeps of a key for each partition. Only `pg_depend` has an index on the parent. */
+/**
+ * Lists foreign keys in both directions, without the copies that PostgreSQL keeps for each
+ * partition. It searches `pg_depend`, since `pg_constraint` has no index on the referenced table.
+ */
 function foreignKeys(session: Queries, oid: string): Promise<(ForeignKey & { isReferrer: boolean; isOwn: boolean })[]> {
   return objects(
     session,
@@ -118,7 +129,10 @@ function foreignKeys(session: Queries, oid: string): Promise<(ForeignKey & { isR
   );
 }
 
-/** Those of the columns' domains too, in which the value is called VALUE. */
+/**
+ * Lists check constraints, including those of the columns' domains, which refer to the value as
+ * VALUE.
+ */
 function checks(session: Queries, oid: string): Promise<CheckConstraint[]> {
   return objects(
     session,
@@ -173,7 +187,7 @@ async function defaults(
 }
 
 async function routesInserts(session: Queries, oid: string): Promise<boolean> {
-  // The bits of tgtype: for each row, before, on insert.
+  // The three bits of tgtype mean FOR EACH ROW, BEFORE and INSERT.
   const rows = await session.query(
     `SELECT 1 FROM pg_trigger WHERE tgrelid = ${oid} AND tgtype & 7 = 7 AND tgenabled <> 'D' AND (SELECT relkind = 'r' FROM pg_class WHERE oid = tgrelid)
      UNION ALL SELECT 1 FROM pg_rewrite WHERE ev_class = ${oid} AND ev_type = '3' AND is_instead`,

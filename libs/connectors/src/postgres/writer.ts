@@ -60,7 +60,10 @@ export class PostgresWriter extends PostgresSession implements WritingSession {
     return (await this.query(`SELECT 1 FROM pg_publication_namespace WHERE pnnspid = ${named}`)).length > 0;
   }
 
-  /** Before PostgreSQL 16, only the labels of an enum can be checked without an error. */
+  /**
+   * Returns the texts that the column's type refuses. Before PostgreSQL 16, only enum labels can be
+   * tested without an error.
+   */
   async refusedValues({ native }: Column, texts: string[]): Promise<string[]> {
     const type = this.dialect.literal(native.name);
     const [canTest] = await queryTexts(this, "SELECT to_regproc('pg_input_is_valid') IS NOT NULL");

@@ -21,13 +21,16 @@ export interface WatchedTable {
 }
 
 /** What the events of one table in the log mean for the watched tables, which are named by their indexes. */
-interface Interest {
+interface Subscription {
   table: Required<TableName>;
   keys: { index: number; key: Column[] }[];
   cascades: { index: number; source: CascadeSource }[];
 }
 
-/** An event with rows. Its bitmaps say which columns are logged before and after an update, since the others read as NULL. */
+/**
+ * An event with rows. Its bitmaps say which columns are logged before and after an update, since
+ * unlogged columns are decoded as NULL.
+ */
 type RowsEvent = Pick<TableMapEvent, 'tableMap' | 'tableId'> & {
   rows: RowData[];
   columns_present_bitmap: Buffer;
@@ -41,17 +44,17 @@ export async function* touchedKeys(
   signal?: AbortSignal,
 ): AsyncGenerator<TouchedKeys> {
   const { from } = span;
-  const interests = interestsOf(tables);
+  const subscriptions = subscriptionsOf(tables);
   const replica = new Replica(config, signal);
   try {
     const batches = new KeyBatches(await replica.open(), tables.length);
     replica.start(
       parsePosition(from),
-      [...interests.values()].map(({ table }) => table),
+      [...subscriptions.values()].map(({ table }) => table),
       {
-        onEvent: listenerFor(interests, span, batches),
+        onEvent: listenerFor(subscriptions, span, batches),
         onFailure: (error) => batches.fail(error),
-        // It may have changed any row.
+        // An event that cannot be decoded may have changed any row.
         onUndecodable() {
           tables.forEach((_, index) => batches.addAll(index));
           batches.end();
@@ -59,37 +62,43 @@ export async function* touchedKeys(
       },
     );
     for await (const touched of batches) {
-      // These come last, and the rest of the log could be long.
+      // `all` comes after every batch of keys, so the rest of the log, which could be long, is not
+      // needed.
       if (touched.keys === 'all') replica.close();
       yield touched;
     }
   } catch (error) {
-    const fault = explainMysqlError(error);
-    throw errorNumberOf(error) === CANNOT_READ_LOG ? positionLost(from, `the server says: ${fault.message}`) : fault;
+    const failure = explainMysqlError(error);
+    throw errorNumberOf(error) === CANNOT_READ_LOG
+      ? positionLost(from, `the server says: ${failure.message}`)
+      : failure;
   } finally {
     replica.close();
   }
 }
 
-function interestsOf(tables: WatchedTable[]): Map<string, Interest> {
-  const interests = new Map<string, Interest>();
-  const interestIn = (table: Required<TableName>): Interest => {
-    const interest = interests.get(idOf(table.schema, table.name)) ?? { table, keys: [], cascades: [] };
-    interests.set(idOf(table.schema, table.name), interest);
-    return interest;
+function subscriptionsOf(tables: WatchedTable[]): Map<string, Subscription> {
+  const subscriptions = new Map<string, Subscription>();
+  const subscriptionFor = (table: Required<TableName>): Subscription => {
+    const subscription = subscriptions.get(idOf(table.schema, table.name)) ?? { table, keys: [], cascades: [] };
+    subscriptions.set(idOf(table.schema, table.name), subscription);
+    return subscription;
   };
   for (const [index, { table, key, cascades }] of tables.entries()) {
-    interestIn(table).keys.push({ index, key });
-    for (const source of cascades) interestIn(source.table).cascades.push({ index, source });
+    subscriptionFor(table).keys.push({ index, key });
+    for (const source of cascades) subscriptionFor(source.table).cascades.push({ index, source });
   }
-  return interests;
+  return subscriptions;
 }
 
 function idOf(schema: string | undefined, name: string | undefined): string {
   return `${schema}\0${name}`;
 }
 
-/** A minimal image of the new row has only the columns that were set. */
+/**
+ * Extracts a row's key. Values may come from `before`, since a minimal row image has only the
+ * columns that were set.
+ */
 function keyOf(key: Column[], row: RowData, before?: RowData): Key {
   const values = key.map((column) => keyText(row[column.name] ?? before?.[column.name], column));
   const nulled = before !== undefined && key.some(({ name, nullable }) => nullable && row[name] === null);
@@ -106,29 +115,32 @@ function mayCascade(kind: string, event: RowsEvent, { deletes, columns }: Cascad
     if (!isLogged(event.columns_present_bitmap, index)) return true;
     return event.rows.some((row) => {
       const [before, after] = [row.before, row.after].map((image) => (image as RowData)[name]);
-      // Characters that could not be decoded all look alike.
+      // Texts with undecodable characters count as changed, since all such characters look alike.
       return !isDeepStrictEqual(before, after) || (typeof before === 'string' && before.includes('\uFFFD'));
     });
   });
 }
 
 function listenerFor(
-  interests: Map<string, Interest>,
+  subscriptions: Map<string, Subscription>,
   span: LogSpan,
   batches: KeyBatches,
 ): (event: AnyBinlogEvent) => void {
   const end = parsePosition(span.end);
   const prepared = new PreparedTransactions();
   let at = parsePosition(span.from);
-  const interestIn = ({ tableMap, tableId }: Pick<TableMapEvent, 'tableMap' | 'tableId'>): Interest | undefined =>
-    interests.get(idOf(tableMap[tableId]?.parentSchema, tableMap[tableId]?.tableName));
+  const subscriptionFor = ({
+    tableMap,
+    tableId,
+  }: Pick<TableMapEvent, 'tableMap' | 'tableId'>): Subscription | undefined =>
+    subscriptions.get(idOf(tableMap[tableId]?.parentSchema, tableMap[tableId]?.tableName));
   const addAll = (isChanged: (table: Required<TableName>) => boolean): void => {
-    for (const { table, keys, cascades } of interests.values()) {
+    for (const { table, keys, cascades } of subscriptions.values()) {
       if (isChanged(table)) for (const { index } of [...keys, ...cascades]) batches.addAll(index);
     }
   };
   const takeRows = (kind: string, event: RowsEvent): void => {
-    const { keys = [], cascades = [] } = interestIn(event) ?? {};
+    const { keys = [], cascades = [] } = subscriptionFor(event) ?? {};
     for (const { index, source } of cascades) if (mayCascade(kind, event, source)) batches.addAll(index);
     for (const { index, key } of keys) {
       for (const row of event.rows) {
@@ -150,11 +162,12 @@ function listenerFor(
       const isChanged = prepared.commitsEarlierOne(query) ? () => true : changedBy(query, schema);
       if (isChanged) addAll(isChanged);
     } else if (kind === 'unknown') {
-      // Such as a LOAD DATA that is logged as a statement, or the server's note that it lost events. A shutdown is empty.
+      // An unknown event may have changed any row, as a LOAD DATA logged as a statement or a notice
+      // of lost events does. The exception is the empty event of a shutdown.
       if (event.size > 0) addAll(() => true);
     } else if (kind === 'tablemap') {
       const { tableMap, tableId } = event as TableMapEvent;
-      const [mapped, keys = []] = [tableMap[tableId], interestIn({ tableMap, tableId })?.keys];
+      const [mapped, keys = []] = [tableMap[tableId], subscriptionFor({ tableMap, tableId })?.keys];
       const isKey = (column: ColumnInfo): boolean =>
         keys.some(({ key }) => key.some(({ name }) => name === column.name));
       if (mapped) mapped.columns = mapped.columns?.map((column) => (isKey(column) ? column : undecoded(column)));

@@ -2,12 +2,15 @@ import { isDeepStrictEqual } from 'node:util';
 import type { TableName } from '#model';
 import type { MysqlSession } from '../session.js';
 
-/** A table whose changes can reach the followed one through foreign keys. MySQL does not log the rows that those change. */
+/**
+ * A table whose changes can cascade to the captured table through foreign keys. MySQL does not log
+ * cascaded changes.
+ */
 export interface CascadeSource {
   table: Required<TableName>;
-  /** Whether deleting one of its rows can. */
+  /** Whether deleting one of its rows can cascade. */
   deletes: boolean;
-  /** The columns whose change can, in lower case. */
+  /** The columns whose changes can cascade, in lower case. */
   columns: Set<string>;
 }
 
@@ -19,10 +22,13 @@ interface ForeignKey {
   onUpdate: string;
 }
 
-/** The table's parents, their parents and so on, as far as a change can cascade from them. It may be among them itself. */
+/**
+ * Finds the ancestors from which a change can cascade to the table. The table may be one of them.
+ */
 export async function cascadeSources(session: MysqlSession, captured: Required<TableName>): Promise<CascadeSource[]> {
   const sources: CascadeSource[] = [];
-  // Any change of the followed table matters. Of another, only one that cascades further.
+  // `undefined` stands for the captured table, where any change matters. In an ancestor, only a
+  // change that cascades further does.
   const pending: (CascadeSource | undefined)[] = [undefined];
   for (const child of pending) {
     for (const { parent, columns, parentColumns, onDelete, onUpdate } of await foreignKeysOf(

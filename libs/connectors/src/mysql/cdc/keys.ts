@@ -1,7 +1,7 @@
 import { type Column, isTemporal } from '#model';
 import { INTEGER_BITS, parseType } from '../types.js';
 
-/** Those that the log's reader decodes as MySQL does. */
+/** The character sets that the log reader decodes exactly as MySQL does. */
 const CHARACTER_SETS = /^(utf8|utf16|utf32|ucs2|ascii|latin1)/;
 
 /** The collation of each column that has one, by its name. */
@@ -15,7 +15,10 @@ export function canBeKey({ name, native, type }: Column, collations: Collations)
   return base in INTEGER_BITS || /^(decimal|year|uuid)$|(binary|blob)$/.test(base) || isTemporal(type);
 }
 
-/** Null for a value by which no row can be found: NULL, one that was not logged, a zero date, or a lost character. */
+/**
+ * Converts a logged key value to text. Returns null if no row could be found by it: for NULL, an
+ * unlogged value, a zero date or an undecodable character.
+ */
 export function keyText(value: unknown, { type }: Column): string | null {
   if (typeof value === 'number') return String(value);
   if (Buffer.isBuffer(value)) return type.kind === 'binary' ? value.toString('hex') : null;

@@ -12,18 +12,21 @@ import { cascadeSources } from './cascades.js';
 import { type Collations, keyValue } from './keys.js';
 import { checkRequirements, logStatus, seesSessions } from './requirements.js';
 
-const PATIENCE_MS = 30_000;
+const COMMIT_TIMEOUT_MS = 30_000;
 const POLL_MS = 10;
-/** How long a commit is given to become visible, where the user cannot see the commits that are under way. */
+/** How long to wait for commits to become visible, if the user cannot see which are in progress. */
 const GRACE_MS = 1000;
-/** The two that begin every file, and a few transactions. */
+/** This covers the two events that begin every log file, and a few transactions. */
 const FIRST_EVENTS = 20;
 const COMMITTING = `SELECT id FROM information_schema.processlist
   WHERE state LIKE '%handler commit%' OR state LIKE '%semi-sync%' OR state = 'Commit'`;
 
-/** The binary log. The server keeps it for a fixed time, so nothing is made, acknowledged or dropped. */
+/**
+ * Reads MySQL's binary log. The server keeps it for a fixed time, so there is nothing to create,
+ * acknowledge or drop.
+ */
 export class MysqlLog implements ChangeLog {
-  /** By table. */
+  /** The collations of each table's columns, by table name. */
   private readonly collations = new Map<string, Collations>();
   private readonly creationTimes = new Map<string, number>();
 
@@ -48,14 +51,20 @@ export class MysqlLog implements ChangeLog {
     return Number(size) < offset ? `${file} is shorter than that, as after a restore or a failover` : undefined;
   }
 
-  /** DDL is in the log. On another server, the position means something else. */
+  /**
+   * Only the server's id is needed, since DDL appears in the log. On another server, a position
+   * means something else.
+   */
   async layout(): Promise<string[][]> {
     return [
       await queryTexts(this.session, `SELECT ${this.session.dialect.isMariadb ? '@@server_id' : '@@server_uuid'}`),
     ];
   }
 
-  /** A file that is begun again under the same name has another time, and other ids in its first transactions. */
+  /**
+   * Hashes the log file's creation time and first events, which differ if a file of the same name
+   * is started again.
+   */
   async history(position: string): Promise<string> {
     const { file, offset } = parsePosition(position);
     const { creationTimeOf } = await import('./replica.js');
@@ -80,7 +89,7 @@ export class MysqlLog implements ChangeLog {
     const position = await this.end();
     if (!(await seesSessions(this.session))) await sleep(GRACE_MS, undefined, { signal: this.signal });
     let committing = await queryTexts(this.session, COMMITTING);
-    for (const deadline = Date.now() + PATIENCE_MS; committing.length > 0; await sleep(POLL_MS)) {
+    for (const deadline = Date.now() + COMMIT_TIMEOUT_MS; committing.length > 0; await sleep(POLL_MS)) {
       if (Date.now() > deadline) throw new MillraceError('busy', `session ${committing[0]} is slow to commit`);
       const still = await queryTexts(this.session, COMMITTING);
       committing = committing.filter((id) => still.includes(id));

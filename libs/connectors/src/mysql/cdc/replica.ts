@@ -13,12 +13,15 @@ const DECODING: ConnectionOptions = { rowsAsArray: false, dateStrings: true, tim
 
 export interface LogListener {
   onEvent(event: AnyBinlogEvent): void;
-  /** For an event that cannot be decoded, such as a compressed one. */
+  /** Called for an event that cannot be decoded, such as a compressed one. */
   onUndecodable(error: Error): void;
   onFailure(error: Error): void;
 }
 
-/** Reads the binary log as a replica does, on two sessions of its own. It must be closed, also if `open` fails. */
+/**
+ * Reads the binary log as a replica does, on two sessions of its own. It must be closed even if
+ * `open` fails.
+ */
 export class Replica {
   private readonly sessions: Connection[] = [];
 
@@ -32,14 +35,14 @@ export class Replica {
     this.signal?.addEventListener('abort', this.close);
     while (this.sessions.length < 2) this.sessions.push(await connect(this.config, this.signal, DECODING));
     const [, dump] = this.sessions as [Connection, Connection];
-    // By a heartbeat the server notices that this reader has gone.
+    // Heartbeats let the server notice when this reader has gone.
     await dump
       .promise()
       .query(`SET net_write_timeout = ${A_WEEK_IN_SECONDS}, @master_heartbeat_period = ${HEARTBEAT_NANOSECONDS}`);
     return socketOf(dump);
   }
 
-  /** Only the rows of these tables are decoded. */
+  /** Starts the stream of events. Only the rows of `tables` are decoded. */
   start({ file, offset }: BinlogPosition, tables: Required<TableName>[], listener: LogListener): void {
     const [control, dump] = this.sessions as [Connection, Connection];
     const reader = Object.assign(new ZongJi({}), { ctrlConnection: control, connection: dump });
@@ -52,7 +55,8 @@ export class Replica {
     const namesIn = (schema: string): string[] =>
       tables.filter((table) => table.schema === schema).map(({ name }) => name);
     reader.start({
-      // A server ends the earlier of two replicas with one id.
+      // The id is random, since a server disconnects a replica when another connects with the same
+      // id.
       serverId: randomInt(2 ** 30, 2 ** 31),
       filename: file,
       position: offset,
@@ -66,7 +70,7 @@ export class Replica {
   };
 }
 
-/** When the server began this file of its log, to the second. No SQL statement shows that. */
+/** Reads when the server created a log file, to the second. No SQL statement shows this. */
 export async function creationTimeOf(config: MysqlConfig, file: string, signal?: AbortSignal): Promise<number> {
   const replica = new Replica(config, signal);
   try {

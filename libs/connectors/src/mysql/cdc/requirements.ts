@@ -16,9 +16,12 @@ const SETTINGS = [
   'log_slave_updates',
 ];
 
-/** The file, the offset, and the databases that are logged and left out. */
+/**
+ * Returns the log's current file and offset, and the lists of databases that are logged and
+ * ignored.
+ */
 export async function logStatus(session: MysqlSession): Promise<string[]> {
-  const [row = []] = await eitherSpelling(session, 'SHOW BINARY LOG STATUS', 'SHOW MASTER STATUS');
+  const [row = []] = await queryEither(session, 'SHOW BINARY LOG STATUS', 'SHOW MASTER STATUS');
   return row.map((value) => value ?? '');
 }
 
@@ -40,8 +43,8 @@ export async function checkRequirements(
   const { primaryKey } = await session.catalog.keys(table);
   const status = await unlessDenied(logStatus(session));
   const [logged, ignored] = [status?.[2], status?.[3]].map((list) => (list ? list.split(',') : undefined));
-  const mayReplicate = await unlessDenied(eitherSpelling(session, 'SHOW REPLICAS', 'SHOW SLAVE HOSTS'));
-  const replicates = await unlessDenied(eitherSpelling(session, 'SHOW REPLICA STATUS', 'SHOW SLAVE STATUS'));
+  const mayReplicate = await unlessDenied(queryEither(session, 'SHOW REPLICAS', 'SHOW SLAVE HOSTS'));
+  const replicates = await unlessDenied(queryEither(session, 'SHOW REPLICA STATUS', 'SHOW SLAVE STATUS'));
   const waitsForReplicas = await session.query(
     "SHOW GLOBAL VARIABLES WHERE variable_name IN ('rpl_semi_sync_source_enabled', 'rpl_semi_sync_master_enabled') AND value = 'ON'",
   );
@@ -81,12 +84,15 @@ export async function checkRequirements(
   ]);
 }
 
-/** The list of sessions hides those of others without an error. This table takes the same privilege. */
+/**
+ * Whether the user can see other users' sessions. The process list hides them without an error, so
+ * this queries a table that needs the same privilege.
+ */
 export async function seesSessions(session: MysqlSession): Promise<boolean> {
   return (await unlessDenied(session.query('SELECT count(*) FROM information_schema.innodb_cmp'))) !== undefined;
 }
 
-/** Undefined if the user lacks the privilege. */
+/** Returns undefined if the user lacks the privilege. */
 function unlessDenied<T>(action: Promise<T>): Promise<T | undefined> {
   return action.catch((error: unknown) => {
     if (MillraceError.from(error).code !== 'permission_denied') throw error;
@@ -94,8 +100,11 @@ function unlessDenied<T>(action: Promise<T>): Promise<T | undefined> {
   });
 }
 
-/** MySQL 8.4 has only the first, and older servers only the second. */
-function eitherSpelling(session: MysqlSession, newer: string, older: string): ReturnType<MysqlSession['query']> {
+/**
+ * Tries the newer statement and then the older one. MySQL 8.4 has only the newer, and old servers
+ * only the older.
+ */
+function queryEither(session: MysqlSession, newer: string, older: string): ReturnType<MysqlSession['query']> {
   return session.query(newer).catch((error: unknown) => {
     if (MillraceError.from(error).code !== 'database_error') throw error;
     return session.query(older);

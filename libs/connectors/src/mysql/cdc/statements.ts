@@ -14,8 +14,8 @@ const CREATES_TABLE = /^create (or replace )?(temporary )?table\b/;
 const ONLY_INDEXES = /^drop index\b/;
 
 /**
- * For a statement that was logged as text, and not by its rows: a test for the tables whose rows it may have changed.
- * Undefined if it changes none. To say yes wrongly costs only a full read.
+ * For a statement that was logged as text, returns a test for the tables whose rows it may have
+ * changed, or undefined if it changes none. A false positive costs only a full read.
  */
 export function changedBy(
   statement: string,
@@ -24,7 +24,8 @@ export function changedBy(
   const words = (statement.toLowerCase().match(TOKENS) ?? []).filter((token) => !IS_NOISE.test(token)).map(unquoted);
   const opening = words.slice(0, 4).join(' ');
   if (/^drop (database|schema)\b/.test(opening)) return ({ schema }) => words.includes(schema.toLowerCase());
-  // Through a view, a trigger or a function it can reach any table, and a plain user cannot see their definitions.
+  // A write can reach any table through a view, a trigger or a function, whose definitions an
+  // ordinary user cannot see.
   if (WRITES_ROWS.test(opening) || (CREATES_TABLE.test(opening) && words.includes('select'))) return () => true;
   if (!CHANGES_TABLES.test(opening) || ONLY_INDEXES.test(opening)) return undefined;
   const schemaAt = (at: number): string | undefined =>
@@ -38,11 +39,14 @@ function unquoted(token: string): string {
   return quote === '`' || quote === '"' ? token.slice(1, -1).replaceAll(quote + quote, quote) : token;
 }
 
-/** Rows of an XA transaction are logged when it is prepared, and so an earlier run may have read them too early. */
+/**
+ * Tracks XA transactions. Their rows are logged at the prepare, so an earlier run may have looked
+ * them up before they were committed.
+ */
 export class PreparedTransactions {
   private readonly begun = new Set<string>();
 
-  /** Whether the statement commits one that began before this part of the log. */
+  /** Whether the statement commits an XA transaction that began before this part of the log. */
   commitsEarlierOne(statement: string): boolean {
     const [, verb, id = ''] = /^XA (START|COMMIT|ROLLBACK) (\S+)/.exec(statement) ?? [];
     if (verb === 'START') this.begun.add(id);

@@ -1,6 +1,6 @@
 import type { ColumnInfo } from '@vlasky/zongji';
 
-/** The log's numbers for types. */
+/** The type numbers of the binary log. */
 const TYPE = {
   float: 4,
   double: 5,
@@ -14,7 +14,7 @@ const TYPE = {
   blob: 252,
   geometry: 255,
 };
-/** Before any fraction of a second. */
+/** The size of each type, without any fraction of a second. */
 const BYTES = {
   [TYPE.float]: 4,
   [TYPE.double]: 8,
@@ -24,7 +24,10 @@ const BYTES = {
   [TYPE.time]: 3,
 };
 
-/** The column as bytes of the same length, so that the log's reader steps over its values. Decoding them doubles its work. */
+/**
+ * Describes a column as raw bytes of the same length, so that the log reader skips its values.
+ * Decoding them would double its work.
+ */
 export function undecoded(column: ColumnInfo): ColumnInfo {
   if ([TYPE.json, TYPE.blob, TYPE.geometry].includes(column.type)) return { ...column, type: TYPE.blob, charset: null };
   const bytes = fixedBytes(column);
@@ -38,7 +41,10 @@ function fixedBytes({ type, metadata }: ColumnInfo): number | undefined {
   return bytes && bytes + Math.ceil(decimals / 2);
 }
 
-/** Nine digits take four bytes, and the rest one for every two. */
+/**
+ * The size of packed decimal digits: four bytes for every nine, and one byte for every two of the
+ * rest.
+ */
 function packedBytes(digits: number): number {
   return Math.floor(digits / 9) * 4 + Math.ceil((digits % 9) / 2);
 }

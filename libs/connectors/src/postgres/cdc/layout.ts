@@ -4,7 +4,9 @@ import { oidOf } from '../catalog.js';
 import { postgresDialect as dialect } from '../dialect.js';
 import { treeOf } from './names.js';
 
-/** What the catalogue shows of changes to a table's rows that the log does not have. See `ChangeLog.layout`. */
+/**
+ * Reads the catalog facts that reveal row changes which are not in the log. See `ChangeLog.layout`.
+ */
 export async function layoutOf(
   session: Session,
   table: Required<TableName>,
@@ -12,7 +14,8 @@ export async function layoutOf(
 ): Promise<string[][]> {
   const tree = treeOf(table);
   const publication = `SELECT oid FROM pg_publication WHERE pubname = ${dialect.literal(publicationName)}`;
-  // New files tell of a TRUNCATE or a rewrite. Only a column that begins as NULL in every row leaves the rest as it is.
+  // A new file node reveals a TRUNCATE or a rewrite. An added column changes existing rows unless
+  // it starts as NULL in all of them.
   const [storage = []] = await session.query(
     `SELECT (SELECT string_agg(oid || ' ' || relfilenode, ',' ORDER BY oid) FROM pg_class WHERE oid IN (${tree})),
        (SELECT count(*) FROM pg_attribute WHERE attrelid IN (${tree}) AND (atthasmissing OR attgenerated <> '')),
@@ -41,8 +44,9 @@ export async function layoutOf(
 }
 
 /**
- * For each column, what its values are spelled with: the labels of enums and the fields of composite types, also inside
- * arrays, domains and ranges. Labels come in the order in which they were made, so a new one only adds to the list.
+ * A query for what each column's text form depends on: enum labels and the fields of composite
+ * types, also inside arrays, domains and ranges. Labels are in creation order, so a new one only
+ * extends the list.
  */
 function typesQuery(table: Required<TableName>): string {
   const columns = `pg_attribute WHERE attrelid = ${oidOf(table)} AND attnum > 0`;

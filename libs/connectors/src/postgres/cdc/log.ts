@@ -15,7 +15,7 @@ import type { PostgresConfig } from '../settings.js';
 import { layoutOf } from './layout.js';
 import { parseLsn, showLsn } from './lsn.js';
 import { type FeedObjects, objectsOf, slotNameOf, treesOf } from './names.js';
-import { PATIENCE_SECONDS, seenBy, stillOpen, writersEnd } from './open-writers.js';
+import { TIMEOUT_SECONDS, seenBy, stillOpen, waitForWriters } from './open-writers.js';
 import type { PublishedTable } from './pgoutput.js';
 import {
   dropPublications,
@@ -30,15 +30,15 @@ import { ReplicationSession, startCommand } from './replication.js';
 import { requirePublication, requireServer, requireTable } from './requirements.js';
 import { createSlotStatement, flushLog, listSlots, Slot } from './slot.js';
 
-/** Far longer than a commit takes. */
+/** A short wait that is still far longer than a commit takes. */
 const BRIEF_SECONDS = 0.3;
-/** Each takes a lock until the commit. */
+/** Bookmarks are updated in batches, since each update holds a lock until the commit. */
 const NOTES_PER_TRANSACTION = 200;
 
-/** Logical replication, with pgoutput. */
+/** Reads PostgreSQL's log by logical replication, with pgoutput. */
 export class PostgresLog implements ChangeLog {
   private database = '';
-  /** Those that `check` has just found in their publications. */
+  /** The tables that `check` has found in their publications. */
   private readonly published = new WeakSet<CapturedTable>();
 
   constructor(
@@ -76,12 +76,13 @@ export class PostgresLog implements ChangeLog {
     const objects = await this.objects(captured);
     await publish(session, captured, objects);
     if (!(await publicationFacts(session, objects.publication, captured))?.hasTable) {
-      const fault = `publication "${objects.publication}" has these rows under another table's name`;
-      throw new MillraceError('invalid_config', `${fault}, so set another cdc.publication`);
+      const problem = `publication "${objects.publication}" has these rows under another table's name`;
+      throw new MillraceError('invalid_config', `${problem}, so set another cdc.publication`);
     }
     await new Slot(session, objects.slot).create();
-    // What they wrote before the table was published is not sent, even if they commit afterwards.
-    if (!(await writersEnd(session, null, PATIENCE_SECONDS))) throw stillOpen();
+    // Open transactions must end first: what they wrote before the table was published is not sent,
+    // even if they commit afterwards.
+    if (!(await waitForWriters(session, null, TIMEOUT_SECONDS))) throw stillOpen();
   }
 
   parse(position: string): string {
@@ -107,8 +108,9 @@ export class PostgresLog implements ChangeLog {
   }
 
   /**
-   * A server that is restored from a copy of its disk has the slot, and writes another log over the same positions. It
-   * has been restarted, and no longer knows that the position was acknowledged.
+   * Detects a server that was restored from a disk copy, which keeps the slot but writes a
+   * different log at the same positions. Such a server has restarted, and no longer knows that the
+   * position was acknowledged.
    */
   async continues(captured: CapturedTable, position: string, history: string): Promise<boolean> {
     if (history === (await this.history())) return true;
@@ -125,12 +127,15 @@ export class PostgresLog implements ChangeLog {
   async settledPosition(tables: CapturedTable[], surely: boolean): Promise<string> {
     const position = await flushLog(this.session);
     const names = tables.map(({ table }) => table);
-    const settled = await writersEnd(this.session, names, surely ? PATIENCE_SECONDS : BRIEF_SECONDS);
+    const settled = await waitForWriters(this.session, names, surely ? TIMEOUT_SECONDS : BRIEF_SECONDS);
     if (surely && !settled) throw stillOpen();
     return position;
   }
 
-  /** Any of the tables' slots will do, since each has kept the log since their common position. */
+  /**
+   * Reads through the first table's slot. Any of the slots would do, since each has kept the log
+   * since the common position.
+   */
   async *touchedKeys(captured: CapturedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
     const { session } = this;
     const database = await this.databaseName();
@@ -167,7 +172,10 @@ export class PostgresLog implements ChangeLog {
     }
   }
 
-  /** Notes each reader's position in its bookmark. The slot moves to that of its slowest reader. */
+  /**
+   * Records each reader's position in its bookmark, and advances the slot to the position of its
+   * slowest reader.
+   */
   private async advance(slot: string, positions: Map<string | null, string>): Promise<void> {
     const { session } = this;
     const notes = (await notedPublications(session, slot)).flatMap((noted) => {
@@ -176,7 +184,8 @@ export class PostgresLog implements ChangeLog {
       return isAhead ? noteStatement(noted.name, { ...noted, position }) : [];
     });
     while (notes.length > 0) await write(session, notes.splice(0, NOTES_PER_TRANSACTION));
-    // Read again, so that of two readers that finish together, one sees both.
+    // The bookmarks are read again, so that if two readers finish together, at least one sees both
+    // positions.
     const holding = (await notedPublications(session, slot)).filter(({ holdsSlot }) => holdsSlot);
     const all = [...positions.values(), ...holding.flatMap((reader) => reader.position ?? [])].map(parseLsn);
     await new Slot(session, slot).advance(showLsn(all.reduce((a, b) => (a < b ? a : b))));
@@ -196,7 +205,7 @@ export class PostgresLog implements ChangeLog {
   }
 
   async dropSlot(name: string): Promise<void> {
-    // First, since a slot that is left behind does more harm than a publication.
+    // The slot is dropped first, since a leftover slot does more harm than a leftover publication.
     await new Slot(this.session, name).drop();
     await dropPublications(this.session, await notedPublications(this.session, name));
   }

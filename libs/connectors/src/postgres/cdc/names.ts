@@ -6,11 +6,16 @@ import { oidOf } from '../catalog.js';
 export interface FeedObjects {
   slot: string;
   publication: string;
-  /** The publication whose comment says how far this reader is. One that needs none may lack the right to make it. */
+  /**
+   * The publication whose comment records this reader's position. It is null for the only reader of
+   * a user's own publication, since that user may lack the right to create one.
+   */
   bookmark: string | null;
 }
 
-/** Slots belong to the whole server, so the name tells databases apart. */
+/**
+ * Names a feed's slot. Slot names are server-wide, so the name includes a hash of the database's.
+ */
 export function slotNameOf({ slot, name, suffix }: FeedName, database: string): string {
   const readable = name.toLowerCase().replace(/[^a-z\d]+/g, '_');
   return slot ?? `millrace_${readable.slice(0, 30)}_${shortHash([database, name])}${suffix ? `_${suffix}` : ''}`;
@@ -28,7 +33,10 @@ export function treeOf(table: Required<TableName>): string {
   return `SELECT ${oidOf(table)} UNION SELECT relid::oid FROM pg_partition_tree(${oidOf(table)})`;
 }
 
-/** The same for several tables. Each row has the index of a table, and an id. */
+/**
+ * A query for the ids of several tables and their partitions. Each row has a table's index and an
+ * id.
+ */
 export function treesOf(tables: Required<TableName>[]): string {
   return `SELECT place - 1 AS place, id FROM unnest(ARRAY[${tables.map(oidOf).join(', ')}]::oid[]) WITH ORDINALITY AS listed (root, place),
     LATERAL (SELECT root UNION SELECT relid::oid FROM pg_partition_tree(root)) AS tree (id)`;

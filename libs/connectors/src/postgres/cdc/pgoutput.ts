@@ -1,16 +1,16 @@
 import { itemAt } from '#model';
 import type { Key } from '#kits/change-log/key-batches';
 
-/** As `KeyBatches.add`. */
+/** Receives a changed key, with the arguments of `KeyBatches.add`. */
 export type KeyListener = (table: number, before: Key | undefined, after: Key | undefined) => void;
 
 export interface PublishedTable {
-  /** Those of the table and its partitions. */
+  /** The oids of the table and its partitions. */
   ids: number[];
   key: string[];
 }
 
-/** What one of the tables needs to know of a relation in the log. */
+/** How a relation in the log maps to the key of one captured table. */
 interface Relation {
   table: number;
   keyLength: number;
@@ -25,7 +25,7 @@ const VALUE = { text: 0x74, unchanged: 0x75 };
 
 /** Picks the tables' keys from the messages of pgoutput, version 1. No other value is decoded. */
 export class PgoutputKeys {
-  /** That of the latest messages. `commit` is where its commit is in the log. */
+  /** The transaction of the latest messages. `commit` is the log position of its commit. */
   transaction = { id: 0, commit: 0n };
   private readonly relations = new Map<number, Relation[]>();
   /** Two mappings may read one table, so an id can belong to several. */
@@ -42,7 +42,7 @@ export class PgoutputKeys {
     }
   }
 
-  /** The message begins at `start`. */
+  /** Handles one message, which begins at `start`. */
   take(message: Buffer, start: number): void {
     this.message = message;
     this.at = start + 1;
@@ -56,7 +56,7 @@ export class PgoutputKeys {
 
   private describe(): void {
     const id = this.number(4);
-    // Its schema, its name and the kind of its identity.
+    // Skips the relation's schema, name and replica identity setting.
     this.name();
     this.name();
     this.at++;

@@ -13,22 +13,25 @@ export interface Note {
   slot: string;
   feed?: string;
   reader?: string;
-  /** Its id, a space and its name. */
+  /** The table's oid and name, separated by a space. */
   table?: string;
-  /** What the reader's target has committed. */
+  /** The log position that the reader's target has committed. */
   position?: string;
 }
 
 export interface NotedPublication extends Note {
   name: string;
-  /** Whether it is the bookmark of a table that is still there under its name. No run would move any other. */
+  /**
+   * Whether this is the bookmark of a table that still exists under its name. Any other must not
+   * hold the slot back, since no run would advance it.
+   */
   holdsSlot: boolean;
 }
 
 export interface PublicationFacts {
   owned: boolean;
   hasTable: boolean;
-  /** Whether it leaves out rows, or a kind of change. */
+  /** Whether the publication leaves out some rows or some kinds of change. */
   partial: boolean;
 }
 
@@ -51,7 +54,7 @@ export async function publicationFacts(
   return row && { owned: row[0] === 't', hasTable: row[1] === 't', partial: row[2] === 't' };
 }
 
-/** Those of one slot, or of all. */
+/** Lists the publications that Millrace has commented on, for one slot or for all. */
 export async function notedPublications(session: Session, slot?: string): Promise<NotedPublication[]> {
   const start = slot === undefined ? '{"slot":' : JSON.stringify({ slot }).slice(0, -1);
   const rows = await session.query(
@@ -70,7 +73,10 @@ export function noteStatement(publication: string, { slot, feed, reader, table, 
   return `COMMENT ON PUBLICATION ${dialect.identifier(publication)} IS ${dialect.literal(text)}`;
 }
 
-/** What is still to be done before the table's changes are published, and the slot waits for its reader. */
+/**
+ * The statements that are still needed to publish the table's changes, and to make the slot wait
+ * for its reader.
+ */
 export async function publishStatements(
   session: Session,
   captured: CapturedTable,
@@ -96,14 +102,20 @@ export async function publishStatements(
   ];
 }
 
-/** In one transaction and one round trip, from a session that otherwise only reads. */
+/**
+ * Runs the statements in one writable transaction and one round trip, in a session that is
+ * otherwise read-only.
+ */
 export async function write(session: Session, statements: string[]): Promise<void> {
   if (statements.length === 0) return;
   const settings = ['SET TRANSACTION READ WRITE', `SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'`];
   await session.execute([...settings, ...statements].join(';\n'));
 }
 
-/** The tables of a wildcard may all be making the one publication that the mapping names. */
+/**
+ * Publishes the table. It tries twice, since the tables of a wildcard may race to create the
+ * mapping's one publication.
+ */
 export async function publish(session: Session, captured: CapturedTable, objects: FeedObjects): Promise<void> {
   const attempt = async (): Promise<void> => write(session, await publishStatements(session, captured, objects));
   await attempt().catch((error: unknown) => {

@@ -14,7 +14,7 @@ const DATA = 0x77;
 const KEEPALIVE = 0x6b;
 const DATA_HEADER_BYTES = 25;
 const STATUS_EVERY_MS = 500;
-/** Confirms nothing, and asks how far the server has read. */
+/** A status update that confirms nothing, and asks how far the server has read. */
 const STATUS = Buffer.concat([Buffer.from('r'), Buffer.alloc(32), Buffer.from([1])]);
 
 export interface KeyRequest {
@@ -32,12 +32,13 @@ export function startCommand(slot: string, publications: string[], from: string)
 }
 
 /**
- * Reads from a temporary copy of the slot. So it cannot move the slot, and a frozen extractor keeps nobody out.
+ * Reads the log from a temporary copy of the slot, so that it cannot move the slot and a frozen
+ * extractor blocks no other reader.
  */
 export class ReplicationSession extends PostgresSession {
   protected override readonly startUp = { replication: 'database' };
 
-  /** Why the server cannot be reached for replication, if so. */
+  /** Says why a replication connection fails, or returns undefined if it works. */
   async whyRefused(): Promise<string | undefined> {
     try {
       await (await this.open({ application_name: READER_NAME })).close();
@@ -47,7 +48,10 @@ export class ReplicationSession extends PostgresSession {
     }
   }
 
-  /** A pooler that passes replication on gives it a connection of its own. One that ignores the request fails here. */
+  /**
+   * A pooler that supports replication gives it a dedicated connection. With one that does not,
+   * IDENTIFY_SYSTEM fails here.
+   */
   protected override async sharesConnection(behindPooler: boolean): Promise<boolean> {
     if (behindPooler) await this.query('IDENTIFY_SYSTEM');
     return false;
@@ -59,14 +63,15 @@ export class ReplicationSession extends PostgresSession {
     try {
       const copy = `millrace_reading_${randomBytes(8).toString('hex')}`;
       await new Slot(this, request.slot).copyTo(copy);
-      // The server would silently begin later.
+      // If the slot is past the position, the server would silently start from the slot's.
       const lost = await new Slot(this, copy).whyLost(request.span.from);
       if (lost) throw new MillraceError('plan_outdated', 'the slot has moved on since the plan');
       await flushLog(this);
       const connection = this.client.connection as pg.Connection & { sendCopyFromChunk(chunk: Buffer): void };
       const batches = new KeyBatches(connection.stream, request.tables.length);
       connection.on('copyData', listenerFor(request, batches));
-      // Also keeps the server from giving up on a reader that is busy with the rows.
+      // The status updates also keep the server from timing out a reader that is busy with the
+      // rows.
       connection.once('replicationStart', () => {
         status = setInterval(() => connection.sendCopyFromChunk(STATUS), STATUS_EVERY_MS).unref();
       });
@@ -89,7 +94,8 @@ function listenerFor(request: KeyRequest, batches: KeyBatches): (message: { chun
   let checked: object | undefined;
   const keys = new PgoutputKeys(request.tables, (table, before, after) => {
     const { transaction } = keys;
-    // No later run would read its keys again.
+    // If the snapshot cannot see a transaction before the new position, its changes would be lost,
+    // since no later run reads its keys again.
     if (transaction !== checked && transaction.commit < to && !request.isSeen(transaction.id)) {
       throw new MillraceError('plan_outdated', 'a transaction was in the log before its rows could be seen');
     }

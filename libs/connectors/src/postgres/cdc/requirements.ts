@@ -18,7 +18,7 @@ export async function requireServer(session: Session, { slot }: FeedObjects): Pr
          OR rolname = 'rds_replication' AND pg_has_role(oid, 'MEMBER'))`,
   );
   const [version, level, standby, senders, most, taken, user, mayReplicate] = itemAt(rows, 0);
-  // One is the slot, and one the copy that an extract reads.
+  // Two slots are needed: the mapping's own, and the copy that an extract reads.
   const slots = Number(taken) + 2;
   refuseUnmet([
     [Number(version) < OLDEST_VERSION, `it needs PostgreSQL ${OLDEST_VERSION} or later`],
@@ -34,7 +34,10 @@ export async function requireServer(session: Session, { slot }: FeedObjects): Pr
   ]);
 }
 
-/** Once a table with no replica identity is published, the server refuses every update and delete of it. */
+/**
+ * Checks that the table can be captured. It needs a replica identity, or the server would refuse
+ * all its updates and deletes once it is published.
+ */
 export async function requireTable(session: Session, { table, key, ownRowsOnly }: CapturedTable): Promise<void> {
   const shown = showTableName(table);
   const rows = await session.query(

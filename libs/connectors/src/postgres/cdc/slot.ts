@@ -3,7 +3,7 @@ import { itemAt, MillraceError } from '#model';
 import { queryTexts, type Session } from '#kits/database/session';
 import { postgresDialect as dialect } from '../dialect.js';
 import { parseLsn } from './lsn.js';
-import { PATIENCE_SECONDS, stillOpen } from './open-writers.js';
+import { TIMEOUT_SECONDS, stillOpen } from './open-writers.js';
 
 const POLL_MS = 25;
 const ATTEMPTS = 10;
@@ -12,13 +12,16 @@ export interface SlotFacts {
   /** Whether it is a pgoutput slot of this database. */
   fits: boolean;
   inUse: boolean;
-  /** Null while it is being made. */
+  /** The confirmed position, which is null while the slot is being created. */
   confirmed: string | null;
-  /** Whether the server has removed log that it needs. */
-  overrun: boolean;
+  /** Whether the server has removed WAL that the slot needs. */
+  invalidated: boolean;
 }
 
-/** Returns a position, up to which the log is now on disk. Only that much is sent to readers, or outlives a crash. */
+/**
+ * Flushes the log to disk, and returns the position reached. Only flushed WAL is sent to readers or
+ * survives a crash.
+ */
 export async function flushLog(session: Session): Promise<string> {
   await session.execute('SET synchronous_commit = local');
   return itemAt(await queryTexts(session, "SELECT pg_logical_emit_message(true, 'millrace', '')"), 0);
@@ -28,7 +31,10 @@ export function createSlotStatement(name: string): string {
   return `SELECT pg_create_logical_replication_slot(${dialect.literal(name)}, 'pgoutput')`;
 }
 
-/** The lasting pgoutput slots of this database. A standby has none that a mapping could read. */
+/**
+ * Lists the permanent pgoutput slots of this database. A standby has none that a mapping could
+ * read.
+ */
 export async function listSlots(session: Session): Promise<{ name: string; lagBytes: number }[]> {
   const rows = await session.query(
     `SELECT slot_name, pg_current_wal_insert_lsn() - coalesce(restart_lsn, confirmed_flush_lsn) FROM pg_replication_slots
@@ -54,36 +60,42 @@ export class Slot {
          wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL FROM ${this.row}`,
     );
     if (!row) return undefined;
-    const [fits, active, confirmed = null, overrun] = row;
-    return { fits: fits === 't', inUse: active === 't', confirmed, overrun: overrun === 't' };
+    const [fits, active, confirmed = null, invalidated] = row;
+    return { fits: fits === 't', inUse: active === 't', confirmed, invalidated: invalidated === 't' };
   }
 
   async whyLost(position: string): Promise<string | undefined> {
     const facts = await this.facts();
     if (!facts?.confirmed) return `there is no slot "${this.name}"`;
-    if (facts.overrun) return `the server has given up slot "${this.name}", as max_slot_wal_keep_size makes it do`;
+    if (facts.invalidated) return `the server has given up slot "${this.name}", as max_slot_wal_keep_size makes it do`;
     if (parseLsn(facts.confirmed) <= parseLsn(position)) return undefined;
     return `slot "${this.name}" is at ${facts.confirmed}: it was made anew, or has another reader (then set cdc.slot)`;
   }
 
-  /** The server waits for every transaction that has written. */
+  /**
+   * Creates the slot unless a usable one exists. The server first waits for every open transaction
+   * that has written.
+   */
   async create(): Promise<void> {
-    if ((await this.facts())?.overrun) await this.drop();
+    if ((await this.facts())?.invalidated) await this.drop();
     await this.whenFree(async (facts) => {
       if (facts) return;
       await this.session
-        .execute(`SET LOCAL lock_timeout = '${PATIENCE_SECONDS}s'; ${createSlotStatement(this.name)}`)
+        .execute(`SET LOCAL lock_timeout = '${TIMEOUT_SECONDS}s'; ${createSlotStatement(this.name)}`)
         .catch((error: unknown) => {
           throw MillraceError.from(error).code === 'conflict' ? stillOpen() : error;
         });
     });
   }
 
-  /** Also to where it is: the server lets go of its log one move later. */
+  /**
+   * Advances even if the slot is already at this position: PostgreSQL releases old WAL only on the
+   * following advance.
+   */
   advance(position: string): Promise<void> {
     const lsn = `${dialect.literal(position)}::pg_lsn`;
     return this.whenFree(async (facts) => {
-      if (!facts?.fits || facts.overrun) return;
+      if (!facts?.fits || facts.invalidated) return;
       await this.session.execute(
         `SELECT pg_replication_slot_advance(slot_name, ${lsn}) FROM ${this.row} AND confirmed_flush_lsn <= ${lsn}`,
       );
@@ -96,7 +108,7 @@ export class Slot {
     });
   }
 
-  /** The copy lasts as long as the session. */
+  /** Makes a temporary copy of the slot, which lasts as long as the session. */
   async copyTo(name: string): Promise<void> {
     const names = [this.name, name].map((text) => dialect.literal(text));
     try {
@@ -105,15 +117,18 @@ export class Slot {
       const { code, message } = MillraceError.from(error);
       if (code !== 'database_error') throw error;
       const facts = await this.facts();
-      if (!facts || facts.overrun) throw new MillraceError('plan_outdated', `slot "${this.name}" is gone`);
+      if (!facts || facts.invalidated) throw new MillraceError('plan_outdated', `slot "${this.name}" is gone`);
       // All slots are taken by other extracts, or this one was moved while it was copied.
       throw new MillraceError('busy', `cannot copy slot "${this.name}" to read from it: ${message}`);
     }
   }
 
-  /** Only one session at a time may use a slot, and the server fails the others instead of queueing them. */
+  /**
+   * Waits until the slot is free, and retries the action. Only one session may use a slot, and the
+   * server fails the others instead of queueing them.
+   */
   private async whenFree(action: (facts: SlotFacts | undefined) => Promise<void>): Promise<void> {
-    const deadline = Date.now() + PATIENCE_SECONDS * 1000;
+    const deadline = Date.now() + TIMEOUT_SECONDS * 1000;
     for (let attempt = 1; Date.now() < deadline; await sleep(POLL_MS * (1 + Math.random()))) {
       const facts = await this.facts();
       if (facts?.inUse) continue;

@@ -1,7 +1,10 @@
 import { type Column, isTemporal } from '#model';
 import { parseType } from './types.js';
 
-/** It may hold a NUL. The session never has NO_BACKSLASH_ESCAPES. */
+/**
+ * Quotes a string, which may contain NUL. Backslashes are doubled, since the session never has
+ * NO_BACKSLASH_ESCAPES.
+ */
 export function stringLiteral(text: string): string {
   return `'${text.replace(/['\\]/g, '$&$&')}'`;
 }
@@ -15,57 +18,70 @@ export function isNoDate(value: string): string {
   return `(YEAR(${value}) = 0 OR MONTH(${value}) = 0 OR DAY(${value}) NOT BETWEEN 1 AND DAY(LAST_DAY(${value})))`;
 }
 
-/** The value in the one spelling of its type. */
+/** The SQL for a value's canonical text form. */
 export function spell(value: string, column: Column): string {
   const { type } = column;
   const { base, zerofill } = parseType(column.native.name);
   if (type.kind === 'boolean') return `CASE WHEN ${value} <> 0 THEN 'true' WHEN ${value} = 0 THEN 'false' END`;
   if (type.kind === 'binary') return `CONCAT('\\\\x', LOWER(${asText(`HEX(${value})`)}))`;
-  if (type.kind === 'float') return type.bits === 32 ? spellFloat(value) : spellDouble(value);
+  if (type.kind === 'float') return type.bits === 32 ? floatToText(value) : doubleToText(value);
   if (zerofill || base === 'bit' || base === 'year') return asText(`${value} + 0`);
-  if (isTemporal(type)) return `IF(${isNoDate(value)}, NULL, ${spellMoment(value, column)})`;
-  return base === 'time' ? spellMoment(value, column) : asText(value);
+  if (isTemporal(type)) return `IF(${isNoDate(value)}, NULL, ${momentToText(value, column)})`;
+  return base === 'time' ? momentToText(value, column) : asText(value);
 }
 
-/** A date or a time, with no zero at the end of its fraction. */
-export function spellMoment(value: string, { type, native }: Column): string {
+/** The SQL for the text of a date or time, without trailing zeros in its fraction. */
+export function momentToText(value: string, { type, native }: Column): string {
   const hasFraction = Boolean(parseType(native.name).size);
   const text = hasFraction ? `TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM ${asText(value)}))` : asText(value);
   return type.kind === 'timestamptz' ? `CONCAT(${text}, '+00')` : text;
 }
 
-/** The text of a computed double is cut to 22 characters, which is too few with a long exponent. JSON's is whole. */
-function spellDouble(value: string): string {
+/**
+ * Converts very large and small doubles through JSON, since MySQL cuts a computed double's text to
+ * 22 characters, too few with a long exponent.
+ */
+function doubleToText(value: string): string {
   const byJson = `TRIM(LEADING '[' FROM TRIM(TRAILING ']' FROM ${asText(`JSON_ARRAY(${value})`)}))`;
   return `IF(${value} <> 0 AND ABS(${value}) NOT BETWEEN 1e-9 AND 1e99, ${byJson}, ${asText(value)})`;
 }
 
-/** A FLOAT's own text has six digits, so 1234567 would be 1234570. This takes the fewest that give the value back. */
-function spellFloat(value: string): string {
+/**
+ * Uses the fewest digits that convert back to the same float. MySQL's own text has six, so 1234567
+ * would become 1234570.
+ */
+function floatToText(value: string): string {
   const double = `(${value} + 0e0)`;
   const attempts = [6, 7, 8, 9]
     .map((digits) => `ROUND(${double}, ${digits - 1} - FLOOR(LOG10(ABS(${double}))))`)
     .map((rounded) => `WHEN CAST(${rounded} AS FLOAT) = ${double} THEN ${asText(rounded)}`);
-  // Beyond these a power of ten is not exact, and the float is spelled as the double that it equals.
-  const unroundable = `WHEN ABS(${double}) NOT BETWEEN 1e-14 AND 1e22 THEN ${spellDouble(`(${value} * 1e0)`)}`;
+  // Outside this range a power of ten is not exact, so the float is written as the double that it
+  // equals.
+  const unroundable = `WHEN ABS(${double}) NOT BETWEEN 1e-14 AND 1e22 THEN ${doubleToText(`(${value} * 1e0)`)}`;
   return `CASE ${unroundable} ${attempts.join(' ')} ELSE ${asText(double)} END`;
 }
 
-/** The inverse of `spell`, where MySQL would not read that spelling by itself. */
+/**
+ * The SQL that converts a value's text form to the column's type, where MySQL would not do so
+ * correctly by itself.
+ */
 export function parse(text: string, { type, native }: Column): string {
   const { base } = parseType(native.name);
   if (type.kind === 'boolean') return `${text} = 'true'`;
   if (type.kind === 'binary') return `UNHEX(SUBSTRING(${text}, 3))`;
-  // As text, the first would be bytes and the second would take 0 for 2000.
+  // Given as text, a BIT would store the text's bytes, and a YEAR would take 0 for 2000.
   if (base === 'bit' || base === 'year') return `CAST(${text} AS UNSIGNED)`;
-  // The shortest spelling of the greatest float is a little above it, which MySQL refuses.
+  // The shortest text of the largest float is slightly above it, which MySQL refuses.
   if (base === 'float') return `REPLACE(${text}, '3.4028235e+38', '3.4028234e+38')`;
   return type.kind === 'timestamptz' ? `TRIM(TRAILING '+00' FROM ${text})` : text;
 }
 
 const MOMENT = /^(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?) ?(?:Z|([+-])(\d\d):?(\d\d)?)?$/;
 
-/** NULL unless it is ISO 8601. MySQL would take the part that it understands, and drop an offset such as +02. */
+/**
+ * A literal for an ISO 8601 time, or NULL for any other text. MySQL itself would parse only the
+ * part that it understands, and drop an offset such as +02.
+ */
 export function momentLiteral(text: string, { type }: Column): string {
   const [, local, sign, hours = 0, minutes = 0] = MOMENT.exec(text.trim()) ?? [];
   const moment = `CAST(${local === undefined ? 'NULL' : `'${local}'`} AS DATETIME(6))`;
