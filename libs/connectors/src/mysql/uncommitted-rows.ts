@@ -48,9 +48,9 @@ export class UncommittedRows {
 
   private async compareValues(rows: string, low: string | null, high: string): Promise<string | null> {
     const { cursor, session } = this;
-    const grouped = `SELECT ${cursor.sql} AS mark, COUNT(*) AS copies, ${this.checksum()} AS digest ${rows} GROUP BY 1`;
+    const grouped = `SELECT ${cursor.sql} AS cursor_value, COUNT(*) AS copies, ${this.checksum()} AS digest ${rows} GROUP BY 1`;
     const [all, committed] = await this.readBothWays(
-      `SELECT ${session.dialect.boundText('mark', cursor.column)}, copies, digest FROM (${grouped}) AS grouped ORDER BY mark LIMIT ${MOST_FETCHED + 1}`,
+      `SELECT ${session.dialect.boundText('cursor_value', cursor.column)}, copies, digest FROM (${grouped}) AS grouped ORDER BY cursor_value LIMIT ${MOST_FETCHED + 1}`,
     );
     const known = new Set(committed.map((row) => JSON.stringify(row)));
     const first = all.findIndex((row) => !known.has(JSON.stringify(row)));

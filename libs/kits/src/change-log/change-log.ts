@@ -40,7 +40,8 @@ export interface TouchedKeys {
 
 /** The position up to which a table's changes have been loaded into every target. */
 export interface Receipt {
-  captured: CapturedTable;
+  /** The captured table. The key keeps this name because stored plans contain it. */
+  followed: CapturedTable;
   position: string;
 }
 

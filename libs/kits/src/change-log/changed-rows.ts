@@ -4,7 +4,8 @@ import type { RowQuery } from '../database/sql-source.js';
 import type { ChangeLog, CapturedTable, KeyBatch, KeyList } from './change-log.js';
 
 export interface TableRead {
-  captured: CapturedTable;
+  /** The captured table. The key keeps this name because stored plans contain it. */
+  followed: CapturedTable;
   /** All columns of the table, whether or not they are read. */
   tableColumns: Column[];
   /** Whether the read has a filter, in which case any change may take a row out of it. */
@@ -32,7 +33,7 @@ const NUMBER = 'millrace_number';
 export function rowsOfKeys(
   dialect: Dialect,
   log: ChangeLog,
-  { captured, tableColumns, filtered, expressions, from }: TableRead,
+  { followed: captured, tableColumns, filtered, expressions, from }: TableRead,
   { keys, vacated, numbered }: KeyBatch,
   batch: number,
 ): RowQuery[] {

@@ -92,7 +92,7 @@ export class LogSource extends SqlSource {
       ...(!request.peeks && {
         context: asJson({ ...(read.context as ReadContext), pending } satisfies Context),
         log: readsAll ? 'position' : 'changes',
-        receipt: log.acknowledge && asJson({ captured, position: from ?? to } satisfies Receipt),
+        receipt: log.acknowledge && asJson({ followed: captured, position: from ?? to } satisfies Receipt),
       }),
       warnings: [...(whole ? [`${rewound ? REWOUND : ALTERED}, so the whole table is read`] : []), ...read.warnings],
     };
@@ -107,7 +107,7 @@ export class LogSource extends SqlSource {
     const tables = reads.flatMap((read) => contextOf(read).pending ?? []);
     if (tables.length === 0) return super.fixInstant(reads, shares);
     const loaded = tables.flatMap(({ captured, from, readsAll }) =>
-      from === null || readsAll ? [] : { captured, position: from },
+      from === null || readsAll ? [] : { followed: captured, position: from },
     );
     // The last run may have died between its commit and its acknowledgement. An error is ignored
     // here, since it will recur when this run acknowledges.
@@ -126,7 +126,7 @@ export class LogSource extends SqlSource {
       return {
         context: asJson({ ...context, changes: changes && { ...changes, span: { from: from ?? to, to, end } } }),
         position: { kind: 'log', watermark: to, detail: continuityOf(layout, history) },
-        receipt: reads[index]?.receipt && asJson({ captured, position: to } satisfies Receipt),
+        receipt: reads[index]?.receipt && asJson({ followed: captured, position: to } satisfies Receipt),
       };
     });
   }
@@ -148,7 +148,7 @@ export class LogSource extends SqlSource {
     const end = snapshot === null ? await this.log.end() : span.end;
     for (const from of new Set(changing.map((table) => table.span.from))) {
       const tables = changing.filter((table) => table.span.from === from);
-      const captured = tables.map((table) => table.captured);
+      const captured = tables.map((table) => table.followed);
       const pass = new LogPass(() => (from === end ? [] : this.log.touchedKeys(captured, { ...span, from, end })));
       this.passes.push(pass);
       for (const [index, { read }] of tables.entries()) this.keysOf.set(read, pass.keysOf(index));
@@ -271,7 +271,12 @@ export class LogSource extends SqlSource {
     const sourceIsEmpty = await this.isFoundEmpty(source, request);
     const rows = { expressions: selected.map(({ expression }) => expression), from: source.relation.from() };
     const { filter, visibleRowsOnly = false } = request.selection;
-    const changes = { captured, tableColumns: source.columns, filtered: filter !== undefined || visibleRowsOnly, span };
+    const changes = {
+      followed: captured,
+      tableColumns: source.columns,
+      filtered: filter !== undefined || visibleRowsOnly,
+      span,
+    };
     const lookUps = rowsOfKeys(session.dialect, log, { ...changes, ...rows }, { keys: '[]', vacated: '[]' }, 1).map(
       selectOf,
     );

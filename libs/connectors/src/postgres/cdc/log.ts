@@ -165,7 +165,7 @@ export class PostgresLog implements ChangeLog {
 
   async acknowledge(receipts: Receipt[]): Promise<void> {
     const database = await this.databaseName();
-    const readers = receipts.map(({ captured, position }) => ({ ...objectsOf(captured.feed, database), position }));
+    const readers = receipts.map(({ followed, position }) => ({ ...objectsOf(followed.feed, database), position }));
     for (const slot of new Set(readers.map((reader) => reader.slot))) {
       const own = readers.filter((reader) => reader.slot === slot);
       await this.advance(slot, new Map(own.map(({ bookmark, position }) => [bookmark, position])));
