@@ -50,4 +50,4 @@ jobs:
           echo "MILLRACE_TEST_ORACLE_URL=oracle://system:$PASSWORD@127.0.0.1:1521/FREEPDB1" >> "$GITHUB_ENV"
 
       - run: npm ci
-      - run: npm test -- tests/conformance sqlserver.test.ts -t ${{ matrix.type }}
+      - run: MILLRACE_TEST_THOROUGH=1 npm test -- tests/conformance sqlserver.test.ts -t ${{ matrix.type }}

@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
-import { PAIRS, SYSTEMS } from '../support/databases.js';
+import { MAIN_PAIRS, SYSTEMS } from '../support/databases.js';
 import { counts, Route } from '../support/route.js';
 
 const utc = (text) => Date.parse(`${text.replace(/\+00$/, '')}Z`);
 const UPSERTED = { read: 3, inserted: 1, updated: 1, unchanged: 1 };
 const ROWS = 'SELECT id, v FROM t ORDER BY id, v';
 
-describe.each(PAIRS)('$from to $to', ({ from, to }) => {
+describe.each(MAIN_PAIRS)('$from to $to', ({ from, to }) => {
   test.each([
     { load: 'full_refresh', second: { read: 3, inserted: 3 }, rows: '2b 3C 4d' },
     { load: 'append', second: { read: 3, inserted: 3 }, rows: '1a 2b 2b 3C 3c 4d' },

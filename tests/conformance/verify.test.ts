@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { setWatermark } from '#engine';
-import { DATABASES, PAIRS, RING, SYSTEMS } from '../support/databases.js';
+import { DATABASES, MAIN_PAIRS, RING, SYSTEMS } from '../support/databases.js';
 import { Route } from '../support/route.js';
 import { EQUAL, keysOf, verify } from '../support/verify.js';
 
@@ -32,7 +32,7 @@ const VALUES = [
   ['bytea', "'ab'", "'aB'", "''"],
 ];
 
-describe.each(PAIRS)('from $from to $to', ({ from, to }) => {
+describe.each(MAIN_PAIRS)('from $from to $to', ({ from, to }) => {
   test('awkward values are equal once loaded, and each near miss is found and mended', async () => {
     const route = await Route.between(from, to);
     const columns = VALUES.map(([type], i) => `c${i} ${from === 'mysql' ? type.replace('bytea', 'blob') : type}`);

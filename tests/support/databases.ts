@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { onTestFinished } from 'vitest';
 import type { Connection } from '#model';
-import { createMysql, createPostgres, type MysqlTestDatabase, tempFolder } from '#testing';
+import { createMysql, createPostgres, type MysqlTestDatabase, tempFolder, THOROUGH } from '#testing';
 import { asMysql } from './as-mysql.js';
 import { createOracle, createSqlServer } from './vendor-databases.js';
 import { WAREHOUSES } from './warehouses.js';
@@ -60,6 +60,9 @@ export const SYSTEMS = Object.keys(DATABASES) as System[];
 export const PAIRS = SYSTEMS.flatMap((from) => SYSTEMS.map((to) => ({ from, to })));
 /** Each database once as the source and once as the target, for rules that do not depend on the pair. */
 export const RING = SYSTEMS.map((from, index) => ({ from, to: SYSTEMS[(index + 1) % SYSTEMS.length] as System }));
+
+/** The ring, and the one pair that has a binary format. With MILLRACE_TEST_THOROUGH set, it is every pair. */
+export const MAIN_PAIRS = THOROUGH ? PAIRS : [...RING, { from: 'postgres', to: 'postgres' } as const];
 
 export async function duckDbRows(path: string, sql: string): Promise<(string | null)[][]> {
   const instance = await DuckDBInstance.create(path, { autoinstall_known_extensions: 'false' });

@@ -7,5 +7,5 @@ export { startMysqlWith, startPostgresWith } from './servers/own-servers.js';
 export { findPgbouncer, startPgbouncer } from './servers/pgbouncer.js';
 export { startServer } from './servers/start-servers.js';
 export { canParseSql, translated, unparsed } from './harness/sql-parsers.js';
-export { redisUrl, tempFolder } from './harness/test-run.js';
+export { redisUrl, tempFolder, THOROUGH } from './harness/test-run.js';
 export { waitFor } from './harness/wait-for.js';

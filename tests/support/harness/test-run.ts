@@ -5,6 +5,9 @@ import { urlVariable, type ServerName } from '../servers/definitions.js';
 export const RUN_FOLDER_VARIABLE = 'MILLRACE_TEST_FOLDER';
 export const COMMAND_VARIABLE = 'MILLRACE_TEST_COMMAND';
 
+/** Whether to run the combinations and the slow cases that `.ci/run` has no time for. */
+export const THOROUGH = Boolean(process.env.MILLRACE_TEST_THOROUGH);
+
 function providedByGlobalSetup(variable: string): string {
   const value = process.env[variable];
   if (!value) throw new Error(`${variable} is not set. Run the tests with \`npm test\`.`);

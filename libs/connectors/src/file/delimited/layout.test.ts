@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import type { FileSettings } from '#model';
+import { THOROUGH } from '#testing';
 import { FileProject } from '../tests/file-project.js';
 
 const utf16 = (text: string): Buffer => Buffer.from(text, 'utf16le');
@@ -164,7 +165,10 @@ describe('a bad file', () => {
     const value = '€€€"'.repeat(790_000);
     expect((await long.load(`a,b\n1,"${value.replaceAll('"', '""')}"\n`)).error).toBeNull();
     expect((await long.rows())[0]?.[1] === value).toBe(true);
+  });
 
+  // DuckDB takes a minute over so wide a table.
+  it.runIf(THOROUGH)('is not one with just as many columns as are allowed', async () => {
     const wide = await FileProject.create();
     const numbers = Array.from({ length: 1_600 }, (_, index) => String(index));
     expect((await wide.load(`c${numbers.join(',c')}\n${numbers.join()}\n`)).error).toBeNull();
