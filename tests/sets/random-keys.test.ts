@@ -12,7 +12,7 @@ const LOADS: Record<string, Settings> = {
   'soft deletes': { load: 'upsert_soft_delete' },
   incremental: { load: 'incremental_upsert', incremental: { column: 'round' } },
 };
-const SEEDS = (process.env.MILLRACE_TEST_SEEDS ?? '1').split(',').map(Number);
+const SEEDS = (process.env.MILLRACE_TEST_SEEDS ?? '8').split(',').map(Number);
 const ROUNDS = 3;
 
 const rowsByKey = (table: Table): Map<string, string> =>

@@ -102,7 +102,6 @@ async function releaseChangingValues(reference: Reference): Promise<void> {
 async function writeRows(tables: JoinedTable[], cycle: Reference[]): Promise<void> {
   const needed: Reference[] = [];
   for (const reference of cycle) if (await needsNewParents(reference)) needed.push(reference);
-  const isDeferred = ({ key }: Reference): boolean => key.deferred === true || key.deferral !== undefined;
   const { order, unbreakable } = parentsFirst(
     tables,
     needed.filter((reference) => !isDeferred(reference)),
@@ -140,12 +139,7 @@ async function needsNewParents({ key, child }: Reference): Promise<boolean> {
 }
 
 async function deleteRows(tables: JoinedTable[], cycle: Reference[]): Promise<void> {
-  const { order } = parentsFirst(
-    tables,
-    cycle.filter(({ key, child }) => detachableColumns(itemAt(child.loads, 0).context, key).length === 0),
-    ({ key }) => key.deferred === true || key.deferral !== undefined,
-  );
-  const loads = order.toReversed().flatMap((table) => table.loads);
+  const loads = deleteOrder(tables, cycle).flatMap((table) => table.loads);
   const runAll = async (
     statementsOf: (context: LoadContext, change: TableChange) => LoadStatement[],
   ): Promise<void> => {
@@ -161,6 +155,28 @@ async function deleteRows(tables: JoinedTable[], cycle: Reference[]): Promise<vo
       await load.run(forRemainingRows(load.context, ({ where }) => detachRows(load.context, key, where)));
   }
   await runAll(deleteCountedRows);
+}
+
+/** Children first, as far as their rows cannot be detached from their parents. */
+function deleteOrder(tables: JoinedTable[], cycle: Reference[]): JoinedTable[] {
+  const attached = cycle.filter(
+    ({ key, child }) => detachableColumns(itemAt(child.loads, 0).context, key).length === 0,
+  );
+  // A cascade is never deferred, and may reach a row that another table still refers to.
+  const { order, unbreakable } = parentsFirst(tables, attached, (one) => isDeferred(one) && !one.key.actsOnDelete);
+  if (unbreakable.length === 0) return order.toReversed();
+  // Some cascade must go round the cycle, so the tables whose keys are checked at once lose their rows before it does.
+  const checked = attached.filter((one) => !isDeferred(one));
+  const urgent = new Set(checked.map(({ child }) => child));
+  const childrenFirst = cyclesInOrder(tables, checked).flat().reverse();
+  return [
+    ...childrenFirst.filter((table) => urgent.has(table)),
+    ...childrenFirst.filter((table) => !urgent.has(table)),
+  ];
+}
+
+function isDeferred({ key }: Reference): boolean {
+  return key.deferred === true || key.deferral !== undefined;
 }
 
 function noOrder(cycle: Reference[]): MillraceError {
