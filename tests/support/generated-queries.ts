@@ -13,7 +13,7 @@ export function generatedQueries(dialect: Dialect): string[] {
     workTable: 'w',
     columns,
     cursorIsNumberAsText: false,
-    screens: [],
+    valueChecks: [],
     setsAside: false,
   };
   const landed: Rows = { kind: 'landed', schema: 'main', input, names: Object.keys(roles) };

@@ -1,6 +1,6 @@
 import { connectors } from '#connectors';
-import { coordinateRun, type Dispatcher, executeJob, type Job, newRunId, type RunOutcome } from '#engine';
-import type { Plan } from '#model';
+import { coordinateRuns, type Dispatcher, executeJob, type Job, newRunId, type RunControl, type RunOutcome } from '#engine';
+import { itemAt, type Plan } from '#model';
 import { openStaging } from '#staging';
 import { tempFolder } from '#testing';
 import type { Route, Settings } from './route.js';
@@ -33,16 +33,14 @@ export async function runThrough(
       return queue({ job, deliver, stagingFolder });
     },
   } as Dispatcher;
-  const outcome = await coordinateRun(
-    spec,
-    { connectors, staging, dispatcher, lockPatienceMs: 30_000 },
-    {
-      storedPlan: null,
-      savePlan: async (plan) => void plans.push(JSON.parse(JSON.stringify(plan))),
-      cancel,
-      onProgress: () => undefined,
-      onRetry: () => undefined,
-    },
-  );
+  const control: RunControl = {
+    storedPlan: null,
+    savePlan: async (plan) => void plans.push(JSON.parse(JSON.stringify(plan))),
+    cancel,
+    onProgress: () => undefined,
+    onRetry: () => undefined,
+  };
+  const environment = { connectors, staging, dispatcher, lockPatienceMs: 30_000 };
+  const outcome = await itemAt(coordinateRuns([{ spec, control }], environment), 0);
   return { ...outcome, plans };
 }

@@ -54,11 +54,11 @@ export interface ReadPlan {
 }
 
 /**
- * Beside the data, an incremental read carries each row's `cursor` value, and up to two marks: hashes that identify
- * the row. It has a `repeat` mark if an earlier run may have delivered it, and a `record` mark if a later one may.
- * Its `identity` mark stays when its other values are edited, so it is no new row unless more rows have that mark.
- * Where nothing identifies rows, the `tie` mark of the cursor alone does that. It is stored with a negative count.
- * It is `unrecorded` if it may have been delivered although no mark of it was kept. `copy` numbers identical rows.
+ * Beside the data, an incremental read carries each row's `cursor` value, and up to two row hashes: hashes that identify
+ * the row. It has a `repeat` row hash if an earlier run may have delivered it, and a `record` row hash if a later one may.
+ * Its `identity` row hash stays when its other values are edited, so it is no new row unless more rows have that row hash.
+ * Where nothing identifies rows, the `tie` row hash of the cursor alone does that. It is stored with a negative count.
+ * It is `unrecorded` if it may have been delivered although no row hash of it was kept. `copy` numbers identical rows.
  * A row with a `fault` could not be read: that column holds an `Unreadable` as JSON, and all others are NULL.
  * A row of a change feed has a `change`, which is `D` if its key was deleted; it then needs no other value.
  * One whose `change` is `T` is no row: it says that the read has every row, and that all other keys were deleted.
@@ -126,8 +126,8 @@ export interface LoadPlan {
   rejects: (Omit<RejectSettings, 'table'> & { table: TableName }) | null;
   preSql: string[];
   postSql: string[];
-  /** What becomes of the marks that earlier runs recorded. `recount` keeps all but the `tie` marks. */
-  oldMarks: 'keep' | 'recount' | 'drop';
+  /** What becomes of the row hashes that earlier runs recorded. `recount` keeps all but the `tie` row hashes. */
+  oldHashes: 'keep' | 'recount' | 'drop';
   /** Set if a load that inserts can tell which rows the target has. */
   recognition?: Recognition;
   /** Set if the table's sample of rows must be kept current. With `addsRows`, the load puts its own changes into it. */
@@ -187,20 +187,20 @@ export interface LoadInput {
   columns: ReadColumn[];
   /** The target has no number wide enough for the cursor. */
   cursorIsNumberAsText: boolean;
-  screens: Screen[];
-  /** Whether a row that fails a screen is loaded as rejected, instead of failing the run. */
+  valueChecks: ValueCheck[];
+  /** Whether a row that fails a value check is loaded as rejected, instead of failing the run. */
   setsAside: boolean;
-  /** For a query to read. If that leaves out the rows that were delivered before, the load records their marks. */
-  landed?: { recordsMarks: boolean };
+  /** For a query to read. If that leaves out the rows that were delivered before, the load records their row hashes. */
+  landed?: { recordsHashes: boolean };
 }
 
 /** A column whose values may not all fit the target. */
-export interface Screen {
+export interface ValueCheck {
   /** Index into the input's columns. */
   column: number;
   from: ColumnType;
   limits: ValueLimits;
-  /** Whether each value is looked at. Otherwise the target refuses by itself, and the screen only finds out why. */
+  /** Whether each value is looked at. Otherwise the target refuses by itself, and the value check only finds out why. */
   always: boolean;
   /** The type that would hold every value, where the target cannot give it to the column in place. */
   needs?: string;

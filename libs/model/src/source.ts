@@ -233,13 +233,13 @@ export interface ReadRequest {
   /** Needed for `cdc`. */
   feed?: FeedUse;
   /** The read's position will not be kept, so nothing may be made or acknowledged in the source. */
-  peeks?: boolean;
+  dryRun?: boolean;
   from: Position | null;
   /** Read in place of the new range. */
   span?: CursorSpan;
   /** Whether the load comes to no harm from a row that it has had before. */
   idempotent: boolean;
-  /** Whether the target can tell from its own rows if it has had a row, which then needs no mark. */
+  /** Whether the target can tell from its own rows if it has had a row, which then needs no row hash. */
   targetRecognizesRows: boolean;
   /** Whether the load sets bad rows aside, and would do so twice with a row that it gets twice. */
   keepsRejects: boolean;
@@ -247,7 +247,7 @@ export interface ReadRequest {
   rowsMayReturn?: boolean;
   /** Whether each row will be joined to others, and so may give several rows, or none until its partner is there. */
   joins?: boolean;
-  /** Changes with the secret by which marks that hold a masked value are keyed. */
+  /** Changes with the secret by which row hashes that hold a masked value are keyed. */
   secretId?: string;
   extractors: number;
   split?: Split;
@@ -294,7 +294,7 @@ export interface PreparedRead extends Pick<ReadPlan, 'snapshot' | 'log'> {
   span?: CursorSpan;
   /** Whether the rows read take the place of all that the target has in `span`, even in a load that merges. */
   replacesSpan?: boolean;
-  oldMarks: LoadPlan['oldMarks'];
+  oldHashes: LoadPlan['oldHashes'];
   sourceIsEmpty: boolean;
   /** Whether there are rows whose keys could not be read, so that no key can be called absent. */
   incomplete?: boolean;

@@ -13,7 +13,7 @@ export interface Position {
   detail?: Json;
 }
 
-/** Format 2 may leave delivered rows without marks, which a reader of format 1 would load again. */
+/** Format 2 may leave delivered rows without row hashes, which a reader of format 1 would load again. */
 export const STATE_FORMAT = 2;
 
 /** What a column was filled with, where that is not simply the source's column of its name. */

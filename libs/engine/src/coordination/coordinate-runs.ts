@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import pLimit, { type LimitFunction } from 'p-limit';
 import { itemAt, MillraceError } from '#model';
 import { Connections } from '../connections.js';
 import { acknowledgeReads } from '../feeds.js';
@@ -8,11 +7,12 @@ import type { Dispatcher, Job, JobControl, StepResults } from '../steps/job.js';
 import { connectedSets } from './connected-sets.js';
 import { JoinedRuns } from './joined-runs.js';
 import { JointExtraction } from './joint-extraction.js';
-import type { ControlledRun, RunControl, RunEnvironment } from './run-control.js';
+import type { ControlledRun, RunEnvironment } from './run-control.js';
 import type { JointOutcome } from './run-results.js';
 import { SourceInstant } from './source-instant.js';
 import { TableRun } from './table-run.js';
 import { waitForAll } from './wait-for-all.js';
+import pLimit, { type LimitFunction } from 'p-limit';
 
 export const DEFAULT_TABLES_AT_ONCE = 4;
 
@@ -27,10 +27,6 @@ export function coordinateRuns(
   tablesAtOnce = DEFAULT_TABLES_AT_ONCE,
 ): Promise<JointOutcome>[] {
   return new Coordinator(runs, environment, pLimit(tablesAtOnce)).start();
-}
-
-export function coordinateRun(spec: RunSpec, environment: RunEnvironment, control: RunControl): Promise<JointOutcome> {
-  return itemAt(coordinateRuns([{ spec, control }], environment), 0);
 }
 
 class Coordinator {

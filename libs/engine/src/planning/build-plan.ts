@@ -69,7 +69,7 @@ export function planLoad(facts: PlanFacts, destination: Destination, read: numbe
 function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput, 'read' | 'workTable'>): LoadPlan {
   const { mapping, source, read, fingerprint, state, target } = facts;
   const { load, apply, reject } = mapping.templates ?? {};
-  const { workColumns, screens } = layout;
+  const { workColumns, valueChecks } = layout;
   const key = loadKey(facts, layout);
   const cursor = read.columns.findIndex(({ role }) => role === 'cursor');
   const rejects = mapping.rejects && { ...mapping.rejects, table: rejectsTableOf(mapping, target.table) };
@@ -100,8 +100,8 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
         columns: workColumns,
         cursorIsNumberAsText:
           read.columns[cursor]?.type.kind === 'decimal' && workColumns[cursor]?.type.kind === 'text',
-        screens,
-        setsAside: rejects !== undefined && (screens.length > 0 || read.columns.some(({ role }) => role === 'fault')),
+        valueChecks,
+        setsAside: rejects !== undefined && (valueChecks.length > 0 || read.columns.some(({ role }) => role === 'fault')),
       },
     ],
     templates: (load ?? apply ?? reject) && { load, apply, reject },
@@ -119,7 +119,7 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
     rejects: rejects ?? null,
     preSql: [mapping.preSql ?? []].flat(),
     postSql: [mapping.postSql ?? []].flat(),
-    oldMarks: read.oldMarks,
+    oldHashes: read.oldHashes,
     recognition: recognition(facts, layout),
     failIfEmpty: !keepsPosition(mapping) && mapping.options?.failOnEmptySource === true,
     wildcard: mapping.wildcard,
@@ -180,8 +180,8 @@ function loadKey(
   // A conversion can make two keys one, as with '01' and '1' into an integer.
   const converted = loaded.some(({ column }) =>
     // Different numbers stay different in a decimal that was sized for them.
-    layout.screens.some(
-      (screen) => screen.column === column && screen.always && !(screen.isSized && screen.from.kind === 'decimal'),
+    layout.valueChecks.some(
+      (check) => check.column === column && check.always && !(check.isSized && check.from.kind === 'decimal'),
     ),
   );
   // So can a collation or a padded type in the user's own table, as with 'ab' and 'AB'.

@@ -2,7 +2,7 @@ import {
   addedColumn,
   type Column,
   type ColumnType,
-  type Screen,
+  type ValueCheck,
   type TargetCapabilities,
   type TargetInspection,
   TEXT,
@@ -20,7 +20,7 @@ export interface MeasuredTarget extends TargetInspection {
 export interface SizedColumn {
   column: Column;
   /** Absent once no other type could do better. */
-  sizing?: Screen['sizing'];
+  sizing?: ValueCheck['sizing'];
   warning?: string;
 }
 

@@ -5,7 +5,7 @@ function isEnum({ enumeration, enumChange }: Column): boolean {
 }
 
 /**
- * How a query's result can go straight into the work table. Undefined if it must pass the loader's screens, since the
+ * How a query's result can go straight into the work table. Undefined if it must pass the loader's value checks, since the
  * database would round a value or spell it in its own way. If it `mustStay`, numbers are checked by a second query.
  */
 export function fillOf(
@@ -14,7 +14,7 @@ export function fillOf(
   columns: Column[],
   mustStay: boolean,
 ): LoadPlan['fill'] {
-  const { columns: work, screens } = itemAt(inputs, 0);
+  const { columns: work, valueChecks } = itemAt(inputs, 0);
   const checked: number[] = [];
   for (const [index, { type }] of columns.entries()) {
     if (transform.some(({ column, expression }) => column === index && expression)) continue;
@@ -22,13 +22,13 @@ export function fillOf(
     if (
       type.kind === 'text' &&
       isEnum(itemAt(work, index)) &&
-      screens.every(({ column, always }) => column !== index || !always)
+      valueChecks.every(({ column, always }) => column !== index || !always)
     )
       continue;
     const kinds = [type.kind, itemAt(work, index).type.kind];
     const areNumbers = kinds.every((kind) => kind === 'integer' || kind === 'decimal');
     if (!areNumbers && kinds[0] !== kinds[1]) return undefined;
-    if (!screens.some(({ column, always }) => column === index && always)) continue;
+    if (!valueChecks.some(({ column, always }) => column === index && always)) continue;
     // A text that is too long, the database refuses by itself.
     if (!mustStay || !(areNumbers || type.kind === 'text')) return undefined;
     if (areNumbers) checked.push(index);

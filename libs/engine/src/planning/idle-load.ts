@@ -15,11 +15,11 @@ export function whenIdle(load: LoadPlan, { mapping, target, capabilities }: Plan
   const checksTarget =
     load.failIfEmpty || Boolean(load.unmasked?.length) || (watch && watch.generation !== (stored.generation ?? 0));
   const needsSample = watch?.hasNoSample === true && !target.isEmpty;
-  const dropsMarks =
-    load.oldMarks === 'drop' &&
+  const dropsHashes =
+    load.oldHashes === 'drop' &&
     nextState.position?.kind === 'cursor' &&
     !isSameState(nextState.position, stored.position);
-  const hasWork = changesTable || removesRows || runsOwnSql || checksTarget || needsSample || dropsMarks;
+  const hasWork = changesTable || removesRows || runsOwnSql || checksTarget || needsSample || dropsHashes;
   if (hasWork || stored.version === 0 || capabilities.guarantee !== 'transaction') return undefined;
   return isSameState(nextState, contentOf(stored)) ? 'skip' : 'write state';
 }

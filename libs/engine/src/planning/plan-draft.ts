@@ -154,9 +154,9 @@ export class PlanDraft {
   }
 
   /** Any format but CSV carries the source's own representation, which loads only into the very same types. */
-  deliver(index: number, read: PreparedRead, { columns, screens }: LoadInput, capabilities: TargetCapabilities): void {
+  deliver(index: number, read: PreparedRead, { columns, valueChecks }: LoadInput, capabilities: TargetCapabilities): void {
     const untouched =
-      !screens.some(({ always }) => always) &&
+      !valueChecks.some(({ always }) => always) &&
       read.columns.every(
         (column, at) => !column.mask && capabilities.storedAs(column).native.name === itemAt(columns, at).native.name,
       );

@@ -9,7 +9,7 @@ import {
   type ReadRequest,
   takesRowsAgain,
 } from '#model';
-import { markSecretId } from '../values/mask-rows.js';
+import { hashSecretId } from '../values/mask-rows.js';
 import type { Destination } from './destination.js';
 import type { Purpose } from './purpose.js';
 import { recognizesMergedRows } from './recognition.js';
@@ -34,12 +34,12 @@ export function requestFor(
       span: options.range,
       joins: (mapping.source.from?.length ?? 0) > 1 && !isAggregated(mapping),
     }),
-    peeks: purpose !== 'run' || mapping.oneOff,
+    dryRun: purpose !== 'run' || mapping.oneOff,
     from: positioned && keepsPosition(copy) ? stored.position : null,
     idempotent,
     targetRecognizesRows: group.every(recognizesMergedRows),
     keepsRejects: mapping.rejects !== undefined,
-    secretId: markSecretId(mapping),
+    secretId: hashSecretId(mapping),
     extractors: copy.extractors ?? 1,
     split: copy.split,
     probeEmpty: positioned && probesEmpty(mapping, purpose),

@@ -23,7 +23,7 @@ export function recognizesMergedRows(destination: Destination): boolean {
 
 /**
  * For a load that only inserts: the columns by which a source row can be found in the target. Undefined if that is not
- * certain, in which case a row must never be read again without a mark.
+ * certain, in which case a row must never be read again without a row hash.
  */
 export function recognizingColumns(
   destination: Destination,

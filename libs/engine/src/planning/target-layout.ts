@@ -17,7 +17,7 @@ import {
   requireByName,
   rulesOf,
   sameType,
-  type Screen,
+  type ValueCheck,
   showTableName,
   suggestion,
   widen,
@@ -29,13 +29,13 @@ import { EnumColumns, sortsDifferently } from './enum-columns.js';
 import { ownColumns } from './own-columns.js';
 import type { PlanFacts } from './plan-facts.js';
 import type { ProjectedColumn } from './projection.js';
-import { screenOf } from './screens.js';
+import { valueCheckOf } from './value-checks.js';
 
 /** Decides where each column goes, and how the target must grow for that. Nothing is narrowed or dropped. */
 export class TargetLayout {
   readonly transform: LoadedColumn[] = [];
   readonly workColumns: ReadColumn[] = [];
-  readonly screens: Screen[] = [];
+  readonly valueChecks: ValueCheck[] = [];
   readonly own: LoadPlan['own'];
   /** All the columns of a new table, or those that an existing one lacks. */
   readonly added: Column[] = [];
@@ -48,7 +48,7 @@ export class TargetLayout {
   private readonly enums: EnumColumns;
   private readonly sizing: ColumnSizing;
   /** The columns whose type was chosen by their values, by their names in the read. */
-  private readonly sized = new Map<string, Screen['sizing']>();
+  private readonly sized = new Map<string, ValueCheck['sizing']>();
 
   constructor(private readonly facts: PlanFacts) {
     const { read, projection, capabilities, target, mapping } = facts;
@@ -61,7 +61,7 @@ export class TargetLayout {
       this.workColumns.push({ ...work, nullable: column.nullable, role: column.role });
       if (projected && loaded)
         this.transform.push({ input: 0, column: index, target: loaded, ...this.switches(projected, loaded) });
-      if (projected) this.screen(index, column, work);
+      if (projected) this.addValueCheck(index, column, work);
     }
     const { own, missing } = ownColumns(facts);
     this.own = own;
@@ -191,7 +191,7 @@ export class TargetLayout {
     return column;
   }
 
-  private noteSized(name: string, { type }: Column, sizing: Screen['sizing']): void {
+  private noteSized(name: string, { type }: Column, sizing: ValueCheck['sizing']): void {
     this.sized.set(name, sizing);
     itemAt(this.remembered, this.remembered.length - 1).sizedAs = type;
   }
@@ -249,16 +249,16 @@ export class TargetLayout {
     };
   }
 
-  private screen(index: number, column: Column, work: Column): void {
+  private addValueCheck(index: number, column: Column, work: Column): void {
     const { mapping, capabilities } = this.facts;
-    const screen = screenOf(index, column, work, capabilities, mapping.rejects !== undefined);
-    if (!screen) return;
-    if (!this.sized.has(column.name)) return void this.screens.push({ ...screen, ...this.outgrown(work, column.type) });
-    const limits = { ...screen.limits, finite: true } as const;
-    this.screens.push({ ...screen, limits, sizing: this.sized.get(column.name), isSized: true });
+    const check = valueCheckOf(index, column, work, capabilities, mapping.rejects !== undefined);
+    if (!check) return;
+    if (!this.sized.has(column.name)) return void this.valueChecks.push({ ...check, ...this.outgrown(work, column.type) });
+    const limits = { ...check.limits, finite: true } as const;
+    this.valueChecks.push({ ...check, limits, sizing: this.sized.get(column.name), isSized: true });
   }
 
-  private outgrown(work: Column, from: ColumnType): Pick<Screen, 'needs' | 'isSized'> {
+  private outgrown(work: Column, from: ColumnType): Pick<ValueCheck, 'needs' | 'isSized'> {
     const { capabilities, target } = this.facts;
     if (this.keepsTypes && target.columns && !holds(work.type, from)) return { isSized: true };
     if (!capabilities.fitIntoTable || work.type.kind === 'other' || holds(work.type, from)) return {};

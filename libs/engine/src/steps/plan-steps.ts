@@ -17,7 +17,7 @@ import type { Connections } from '../connections.js';
 import { stagedPartition } from '../staging-layout.js';
 import { maskRows } from '../values/mask-rows.js';
 import { noteOutgrownColumns } from '../values/measured-sizes.js';
-import { findMisfit, screened } from '../values/screen-chunk.js';
+import { findMisfit, withCheckedValues } from '../values/check-chunk.js';
 import { deriveRows } from './derive-rows.js';
 import { idleResult, isIdle } from './idle-loads.js';
 
@@ -104,7 +104,7 @@ export class PlanSteps {
     const [{ load, input } = {}, another] = inputsOf(commit, read);
     if (!load || !input || another || (await staged.findManifest())) return null;
     async function* chunks(into: LoadInput): AsyncGenerator<EarlyChunk> {
-      for await (const chunk of staged.growingChunks(format, signal)) yield screened(chunk, into);
+      for await (const chunk of staged.growingChunks(format, signal)) yield withCheckedValues(chunk, into);
     }
     try {
       return await this.connections.withTarget(commit.connection, async (target) => {
@@ -168,7 +168,7 @@ export class PlanSteps {
       const staged = stagedPartition(this.staging, this.plan, input.read, partition);
       chunks.push(staged.chunksOf(await staged.manifest()));
     }
-    return chunks.flat().map((chunk) => screened(chunk, input));
+    return chunks.flat().map((chunk) => withCheckedValues(chunk, input));
   }
 
   /** Of the reads that these loads take. */
@@ -192,7 +192,7 @@ async function ingestBatch(target: Target, load: LoadPlan, input: LoadInput, chu
     await target.ingest(
       load,
       input,
-      chunks.map((chunk) => screened(chunk, input)),
+      chunks.map((chunk) => withCheckedValues(chunk, input)),
     );
   } catch (error) {
     // A database tells of the work table's column, or of none.

@@ -110,7 +110,7 @@ class Transformation {
     const landedOf = (of: PlannedRead): Landed => {
       const input = engine.land(of, {
         asText: this.picks,
-        recordsMarks: adds,
+        recordsHashes: adds,
         maySize: (column) => this.maySize(entry, column),
       });
       const names = of.read.columns.map(({ name }) => name);
@@ -133,7 +133,7 @@ class Transformation {
     const { query, engine, fresh, landed } = this;
     const ofText = checkNumbersAsText(query, engine.connection, (entry, column) => this.numberAsText(entry, column));
     const driver = fresh ?? landed.find(({ extraction }) => extraction.driver);
-    const roles = driver ? this.carryMarks(driver) : [];
+    const roles = driver ? this.carryTrackingColumns(driver) : [];
     let { columns, statement } = await engine.describe(query);
     if (fresh && extentOf(this.destination) === 'touched') {
       const entries = query.entries.map((entry) => (entry === fresh.entry ? { ...entry, rows: fresh.rows } : entry));
@@ -145,7 +145,7 @@ class Transformation {
     const reads = [...(fresh ? [fresh] : []), ...landed].map(({ read }) => read);
     const read: PreparedRead = {
       position: null,
-      oldMarks: 'drop',
+      oldHashes: 'drop',
       sourceIsEmpty: false,
       ...driver?.read,
       columns: made.map(({ delivered }) => delivered),
@@ -162,18 +162,18 @@ class Transformation {
   }
 
   /** Each result row gets what its driving row has beside its values. Gives the roles of the columns that this adds. */
-  private carryMarks(driver: Landed): ReadColumn['role'][] {
+  private carryTrackingColumns(driver: Landed): ReadColumn['role'][] {
     const { query, picks } = this;
     if (query.columns.some(({ aggregate }) => aggregate)) return [];
-    const marks = driver.read.columns.filter(({ role }) => role !== 'data');
-    const change = marks.find(({ role }) => role === 'change');
+    const tracking = driver.read.columns.filter(({ role }) => role !== 'data');
+    const change = tracking.find(({ role }) => role === 'change');
     if (change && !(picks && query.where.length === 0)) {
       this.followChanges(driver, change.name);
       return ['change'];
     }
     const { alias } = driver.entry;
-    query.columns.push(...marks.map(({ name }) => ({ name, expression: [{ alias, column: name }], field: 'source' })));
-    return marks.map(({ role }) => role);
+    query.columns.push(...tracking.map(({ name }) => ({ name, expression: [{ alias, column: name }], field: 'source' })));
+    return tracking.map(({ role }) => role);
   }
 
   private followChanges({ entry: { alias }, extraction, rows }: Landed, change: string): void {

@@ -14,7 +14,7 @@ import type { Connections } from '../connections.js';
 import { ColumnSizing, type MeasuredTarget } from '../planning/column-sizing.js';
 import type { Destination } from '../planning/destination.js';
 import type { PlanDraft, PlannedRead } from '../planning/plan-draft.js';
-import { screenOf } from '../planning/screens.js';
+import { valueCheckOf } from '../planning/value-checks.js';
 import { afterMask } from '../values/mask-rows.js';
 import { sizeKey } from '../values/measured-sizes.js';
 import { describeOrBlame } from './blame.js';
@@ -25,7 +25,7 @@ export function engineOf({ mapping, capabilities }: Pick<Destination, 'mapping' 
 
 interface Landing {
   asText: boolean;
-  recordsMarks: boolean;
+  recordsHashes: boolean;
   maySize: (column: Column) => boolean;
 }
 
@@ -68,7 +68,7 @@ export class Engine {
   }
 
   /** A work table for the read. As text, every value comes out as it went in. `maySize` picks the decimals and arrays whose type may be chosen by their values. */
-  land(planned: PlannedRead, { asText, recordsMarks, maySize }: Landing): LoadInput {
+  land(planned: PlannedRead, { asText, recordsHashes, maySize }: Landing): LoadInput {
     const { capabilities, draft } = this;
     const arriving = planned.read.columns.map(afterMask);
     const target: MeasuredTarget = this.destination.target;
@@ -85,17 +85,17 @@ export class Engine {
       nullable: asText || column.nullable,
       role: column.role,
     }));
-    const screens = asText
+    const valueChecks = asText
       ? []
-      : arriving.flatMap((from, index) => screenOf(index, from, columns[index] ?? from, capabilities, false) ?? []);
+      : arriving.flatMap((from, index) => valueCheckOf(index, from, columns[index] ?? from, capabilities, false) ?? []);
     const input = {
       read: planned.index,
       workTable: draft.workTable(),
       columns,
       cursorIsNumberAsText: false,
-      screens: screens.map((screen) => ({ ...screen, sizing: sized[screen.column]?.sizing })),
+      valueChecks: valueChecks.map((check) => ({ ...check, sizing: sized[check.column]?.sizing })),
       setsAside: false,
-      landed: { recordsMarks },
+      landed: { recordsHashes },
     };
     draft.deliver(planned.index, planned.read, input, capabilities);
     this.inputs.push(input);
@@ -123,7 +123,7 @@ export class Engine {
       rejects: null,
       preSql: [],
       postSql: [],
-      oldMarks: 'keep',
+      oldHashes: 'keep',
       failIfEmpty: false,
     };
   }

@@ -132,9 +132,9 @@ export class Extraction {
       queryAtHome(relation, outputs, (leaf) => (leaf === driver && rows) || (inPlace.get(leaf) ?? storedRows(leaf)));
     const query = withRows(fresh && extent === 'new' ? rowsOf(fresh) : undefined);
     const aggregated = outputs.some(({ aggregate }) => aggregate);
-    const marks = (!aggregated && fresh?.columns.filter(({ role }) => role !== 'data')) || [];
+    const tracking = (!aggregated && fresh?.columns.filter(({ role }) => role !== 'data')) || [];
     query.columns.push(
-      ...marks.map(({ name }) => ({
+      ...tracking.map(({ name }) => ({
         name,
         expression: [{ alias: driver?.alias ?? '', column: name }],
         field: 'incremental',
@@ -155,7 +155,7 @@ export class Extraction {
         columns: query.columns.map(({ name }, index) => ({
           name,
           sourceColumn: name,
-          mask: outputs[index]?.settings?.mask?.method ?? marks[index - outputs.length]?.mask,
+          mask: outputs[index]?.settings?.mask?.method ?? tracking[index - outputs.length]?.mask,
         })),
         extractors: warnings.length > 0 ? 1 : (copy.extractors ?? 1),
         split,
@@ -165,10 +165,10 @@ export class Extraction {
     );
     const { read } = planned;
     for (const [index, column] of read.columns.entries()) {
-      column.role = marks[index - outputs.length]?.role ?? 'data';
+      column.role = tracking[index - outputs.length]?.role ?? 'data';
       column.nullable = this.originOf(outputs[index])?.nullable ?? true;
     }
-    if (fresh) Object.assign(read, { position: fresh.position, span: fresh.span, oldMarks: fresh.oldMarks });
+    if (fresh) Object.assign(read, { position: fresh.position, span: fresh.span, oldHashes: fresh.oldHashes });
     read.warnings.push(...warnings, ...(fresh?.warnings ?? []));
     read.risks.push(...(fresh?.risks ?? []));
     return planned;
@@ -184,7 +184,7 @@ export class Extraction {
     const conditions = [...relation.nodes.flatMap(({ on }) => on ?? []), ...relation.where];
     const names = new Set([...of([...conditions, ...outputs]), ...(leaf.description?.primaryKey ?? [])]);
     if (names.size === 0) names.add(itemAt(leaf.description?.columns ?? [], 0).name);
-    // A mask is only noted here, so that no mark gives the value away.
+    // A mask is only noted here, so that no row hash gives the value away.
     const maskOf = (name: string): WantedColumn['mask'] =>
       outputs.find((output) => output.settings?.mask && of([output]).includes(name))?.settings?.mask?.method;
     const columns = [...names].map((name) => ({ name, sourceColumn: name, mask: maskOf(name) }));

@@ -13,8 +13,8 @@ export function afterMask(column: ReadColumn): ReadColumn {
   return { ...column, type, enumeration: undefined, native: { system: 'millrace', name: column.mask, builtIn: false } };
 }
 
-/** Tells one secret of the rows' marks from another. */
-export function markSecretId({ columns = [] }: Mapping): string | undefined {
+/** Tells one secret of the rows' row hashes from another. */
+export function hashSecretId({ columns = [] }: Mapping): string | undefined {
   const secret = columns.find(({ mask }) => mask?.method === 'hmac')?.mask?.secret;
   return secret && secretId(secret);
 }
@@ -37,7 +37,7 @@ export async function* maskRows(
   const keyed = (mapping.columns ?? []).filter(({ mask }) => mask?.method === 'hmac');
   const masks = columns.map(({ name, mask }) => {
     if (mask !== 'hmac') return mask && ((): string | null => (mask === 'redact' ? REDACTED : null));
-    // A row's mark has no setting of its own, and any secret will do for it.
+    // A row's row hash has no setting of its own, and any secret will do for it.
     const secret = (keyed.find((column) => column.name === name) ?? itemAt(keyed, 0)).mask?.secret ?? '';
     return (value: string) => createHmac('sha256', secret).update(value).digest('hex');
   });

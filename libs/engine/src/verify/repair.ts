@@ -84,15 +84,15 @@ export class Repair {
       expectedVersion: facts.state.version,
       nextState: {
         ...contentOf(facts.state),
-        // The rows that it inserts get no marks, though the next run may read them again.
+        // The rows that it inserts get no row hashes, though the next run may read them again.
         ...(this.leavesRowsUnrecorded && { targetIsAhead: true }),
         // A table that is mended in full no longer counts as one that has lost rows.
         ...(this.reasonsToLeave.size === 0 && { generation }),
       },
       watch: isSampled && generation !== undefined ? { generation, addsRows: false } : undefined,
-      oldMarks: 'keep',
+      oldHashes: 'keep',
       rules: { ...load.rules, ifAbsent: this.ifAbsent },
-      // The marks that it would record belong to its own floor, not to the mapping's.
+      // The row hashes that it would record belong to its own floor, not to the mapping's.
       inputs: load.inputs.map((input) => ({
         ...input,
         columns: input.columns.map((column) => (column.role === 'record' ? { ...column, role: 'data' } : column)),

@@ -74,7 +74,7 @@ export class LogSource extends SqlSource {
     const before = request.from?.detail as Continuity | undefined;
     const rewound = from !== null && !(await this.logContinues(captured, from, before?.history));
     const setUp = (from === null && (await log.setUpStatements?.(captured))) || [];
-    if (from === null && !request.peeks) await this.beginCapture(request.selection, captured);
+    if (from === null && !request.dryRun) await this.beginCapture(request.selection, captured);
     const facts = await log.layout(captured);
     const whole = from !== null && (rewound || !layoutOnlyGrew(before, facts));
     // This position is only for display. `fixInstant` chooses the one that the run stores.
@@ -89,7 +89,7 @@ export class LogSource extends SqlSource {
       ...read,
       statements: [[...setUp, first].join(';\n'), ...others],
       position: { kind: 'log', watermark: to },
-      ...(!request.peeks && {
+      ...(!request.dryRun && {
         context: asJson({ ...(read.context as ReadContext), pending } satisfies Context),
         log: readsAll ? 'position' : 'changes',
         receipt: log.acknowledge && asJson({ followed: captured, position: from ?? to } satisfies Receipt),
@@ -293,7 +293,7 @@ export class LogSource extends SqlSource {
       // A key may be in two batches.
       consistent: false,
       position: null,
-      oldMarks: 'drop',
+      oldHashes: 'drop',
       sourceIsEmpty,
       warnings: [],
       risks: [],

@@ -152,7 +152,7 @@ export class CursorFloor {
   }
 
   private floorAt(value: string, start: Floor | null): Floor {
-    // The rows at a floor that left them out have no marks, so it goes on leaving them out.
+    // The rows at a floor that left them out have no row hashes, so it goes on leaving them out.
     return value === start?.value && !start.inclusive ? start : { value, inclusive: this.includesTies };
   }
 

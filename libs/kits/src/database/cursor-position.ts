@@ -17,8 +17,9 @@ import { queryTexts, type ReadingSession } from './session.js';
 import type { WindowSummary } from './window-summary.js';
 
 // Type aliases, since interfaces would not count as JSON.
-export type MarkedColumn = { name: string; family: string | null; secretId?: string };
+export type HashedColumn = { name: string; family: string | null; secretId?: string };
 
+/** The keys are stored in targets, so they keep their names. In them, "mark" means a row hash. */
 export type CursorState = {
   /** The highest value that was delivered, leaving out those that lie in the future. Users see and set it. */
   watermark: string | null;
@@ -36,15 +37,15 @@ export type CursorState = {
   pending: Json;
   /** Settled values that are to become the floor, each with the time in milliseconds at which it was first seen. */
   trail: { value: string; at: number }[];
-  /** The columns from which the target's marks were made. Null if it has none. */
-  marked: MarkedColumn[] | null;
-  /** Those from which its `identity` marks were made. */
-  identifiedBy?: MarkedColumn[];
-  /** At most how many marks the target has. */
+  /** The columns from which the target's row hashes were made. Null if it has none. */
+  marked: HashedColumn[] | null;
+  /** Those from which its `identity` row hashes were made. */
+  identifiedBy?: HashedColumn[];
+  /** At most how many row hashes the target has. */
   marksKept: number;
   /** Whether rows above the watermark may have been delivered, by a span or an open-ended read. */
   markedAhead: boolean;
-  /** The rows that may have been delivered but have no marks: those up to a value, and those with a NULL cursor. */
+  /** The rows that may have been delivered but have no row hashes: those up to a value, and those with a NULL cursor. */
   unrecorded: { upTo: string | null; unordered: boolean };
   summary?: WindowSummary;
   /** Where the cursor's sequence stood. */

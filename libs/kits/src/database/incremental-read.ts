@@ -13,7 +13,7 @@ import {
   toPosition,
 } from './cursor-position.js';
 import type { DescribedRelation } from './described-relation.js';
-import { RowMarks, type SelectedColumn } from './row-marks.js';
+import { RowHashes, type SelectedColumn } from './row-hashes.js';
 import { queryTexts, type ReadingSession } from './session.js';
 import { type IncrementalPart, WindowRead } from './window-read.js';
 import { WindowSummaries } from './window-summary.js';
@@ -23,7 +23,7 @@ import { WindowSummaries } from './window-summary.js';
  * source's maximum, and those with a NULL cursor.
  */
 export class IncrementalRead {
-  private readonly marks: RowMarks;
+  private readonly hashes: RowHashes;
   private readonly summaries: WindowSummaries;
   private readonly window: WindowRead;
 
@@ -36,10 +36,10 @@ export class IncrementalRead {
     private readonly floors: CursorFloor,
     selected: SelectedColumn[],
   ) {
-    this.marks = new RowMarks(session.dialect, cursor, selected, source, request);
-    this.summaries = new WindowSummaries(session, source, cursor, this.marks);
+    this.hashes = new RowHashes(session.dialect, cursor, selected, source, request);
+    this.summaries = new WindowSummaries(session, source, cursor, this.hashes);
     const isOpenEnded = request.sharesInstant === true && session.snapshots !== undefined;
-    this.window = new WindowRead(source, request, incremental, cursor, this.marks, this.summaries, isOpenEnded);
+    this.window = new WindowRead(source, request, incremental, cursor, this.hashes, this.summaries, isOpenEnded);
   }
 
   static async of(
@@ -71,7 +71,7 @@ export class IncrementalRead {
 
   /** Whether the read numbers identical rows, which must then be in one partition. */
   get numbersRows(): boolean {
-    return this.marks.numbersRows;
+    return this.hashes.numbersRows;
   }
 
   /** Totals over a part of the rows would overwrite those over all of them. */
@@ -88,7 +88,7 @@ export class IncrementalRead {
     const version = (source.table && (await session.activity?.version(source.table))) ?? undefined;
     const above = cursor.rowsAbove(source.relation, exclusive(before.highest));
     const [highest = before.highest] = await queryTexts(session, cursor.highestQuery(above));
-    const start = await floors.start(before, request.idempotent, this.window.mayOmitMarks);
+    const start = await floors.start(before, request.idempotent, this.window.mayOmitHashes);
     const isUntouched = version !== undefined && version === this.window.usableSummary(before, start)?.version;
     if (isUntouched && highest === before.highest) {
       if (this.window.isOpenEnded) return this.window.planUntouched(before, start);
@@ -96,7 +96,7 @@ export class IncrementalRead {
         range: cursor.range(null, null),
         addedColumns: [],
         position: request.from,
-        oldMarks: 'keep',
+        oldHashes: 'keep',
         warnings: [],
       };
     }
@@ -108,7 +108,7 @@ export class IncrementalRead {
       started: true,
       lastAssigned: floors.lastAssigned,
     };
-    if (this.readsWhole) return { addedColumns: [], position: toPosition(next), oldMarks: 'drop', warnings: [] };
+    if (this.readsWhole) return { addedColumns: [], position: toPosition(next), oldHashes: 'drop', warnings: [] };
     if (source.relation.rangeUse.combines) return this.nextBatch(stored, next);
     const part = await this.window.plan(before, next, start, version);
     return mended ? { ...part, warnings: [this.explainMending(stored), ...part.warnings] } : part;
@@ -146,14 +146,14 @@ export class IncrementalRead {
       range: cursor.range(exclusive(before.highest), next.highest, !before.started),
       addedColumns: [],
       position: toPosition({ ...next, ...(summary && { summary }) }),
-      oldMarks: 'drop',
+      oldHashes: 'drop',
       warnings: [],
     };
   }
 
-  /** The watermark stays. What lies above the floor is marked, so that the next run does not insert it again. */
+  /** The watermark stays. What lies above the floor gets row hashes, so that the next run does not insert it again. */
   private async spanAgain(before: CursorState, { from, to }: CursorSpan): Promise<IncrementalPart> {
-    const { session, cursor, marks, request } = this;
+    const { session, cursor, hashes, request } = this;
     const [start, end] = [
       from === undefined ? undefined : await readCursorValue(session, cursor, from),
       to === undefined ? undefined : await readCursorValue(session, cursor, to),
@@ -163,19 +163,19 @@ export class IncrementalRead {
       span: { from: start?.spelled, to: end?.spelled },
       addedColumns: [],
       position: request.from,
-      oldMarks: 'keep',
+      oldHashes: 'keep',
       warnings: [],
     };
     if (request.idempotent) return part;
-    const lost = before.marked !== null && !marks.canMake(before.marked);
-    const marked = (!lost && before.marked) || marks.columns;
+    const lost = before.marked !== null && !hashes.canMake(before.marked);
+    const marked = (!lost && before.marked) || hashes.columns;
     const unrecorded = lost ? { upTo: before.highest, unordered: true } : before.unrecorded;
     const recorded = cursor.above(before.floor);
     return {
       ...part,
-      addedColumns: [marks.select('record', marked, recorded), ...marks.companions(recorded)],
+      addedColumns: [hashes.select('record', marked, recorded), ...hashes.companions(recorded)],
       position: toPosition({ ...before, marked, markedAhead: true, unrecorded, summary: undefined }),
-      oldMarks: before.marked && !lost ? 'keep' : 'drop',
+      oldHashes: before.marked && !lost ? 'keep' : 'drop',
     };
   }
 

@@ -13,8 +13,8 @@ export async function withoutRefusedValues<Of extends EarlyChunk>(
   { input }: WorkTable,
   chunk: Of,
 ): Promise<Of> {
-  const { columns, screens, setsAside } = input;
-  const doubtful = screens.map(({ column }) => column).filter((index) => itemAt(columns, index).type.kind === 'other');
+  const { columns, valueChecks, setsAside } = input;
+  const doubtful = valueChecks.map(({ column }) => column).filter((index) => itemAt(columns, index).type.kind === 'other');
   if (!setsAside || !session.refusedValues || doubtful.length === 0) return chunk;
   const bytes = await bytesOf(chunk.open());
   const rows = [...parseRows(bytes.toString())];

@@ -30,7 +30,7 @@ import { withObservedDigits } from './fraction-digits.js';
 import { IncrementalRead } from './incremental-read.js';
 import { asInteger, partition } from './partitioning.js';
 import { checksumRows } from './row-checksum.js';
-import type { SelectedColumn } from './row-marks.js';
+import type { SelectedColumn } from './row-hashes.js';
 import type { ReadingSession } from './session.js';
 import { findSourceTable } from './table-names.js';
 import { SqlRowSet } from './verify-rows.js';
@@ -134,7 +134,7 @@ export class SqlSource implements Source {
       position: (incremental ?? feed)?.position ?? null,
       span: incremental?.span,
       floor: floorOf(incremental?.position),
-      oldMarks: incremental?.oldMarks ?? 'drop',
+      oldHashes: incremental?.oldHashes ?? 'drop',
       sourceIsEmpty,
       warnings,
       risks,

@@ -3,17 +3,17 @@ import { addedColumn, type Incremental, MillraceError, type PreparedRead, type R
 import type { Cursor, CursorFilter, Floor } from '#sql';
 import { type CursorState, exclusive, toPosition } from './cursor-position.js';
 import type { DescribedRelation } from './described-relation.js';
-import type { RowMarks, SelectedColumn } from './row-marks.js';
+import type { RowHashes, SelectedColumn } from './row-hashes.js';
 import { RECORDED_TAIL } from './settlement.js';
 import { VERSIONED_ROWS } from './table-activity.js';
 import { isOpen, type Window, type WindowSummaries, type WindowSummary } from './window-summary.js';
 
 /** A join's smaller windows are read in every run, since one of their rows may have found its partner by now. */
 const RETRIED_JOIN_ROWS = 1000;
-/** Marks do not say when their rows leave the window, so those that are kept for rows that may return all go at once. */
-const MOST_KEPT_MARKS = 100_000;
+/** Row hashes do not say when their rows leave the window, so those that are kept for rows that may return all go at once. */
+const MOST_KEPT_HASHES = 100_000;
 
-export interface IncrementalPart extends Pick<PreparedRead, 'position' | 'span' | 'oldMarks' | 'warnings'> {
+export interface IncrementalPart extends Pick<PreparedRead, 'position' | 'span' | 'oldHashes' | 'warnings'> {
   /** Undefined if every row is read. */
   range?: CursorFilter;
   /** What a row of the range must also meet. */
@@ -23,7 +23,7 @@ export interface IncrementalPart extends Pick<PreparedRead, 'position' | 'span' 
 
 /**
  * Decides what a run does about the window: the delivered rows above the floor, and those with a NULL cursor. It reads
- * them again unless their checksum is unchanged. The target then recognizes them by their marks or, if the window was
+ * them again unless their checksum is unchanged. The target then recognizes them by their row hashes or, if the window was
  * too large to be recorded, by comparing them with its own rows.
  *
  * A read that shares its instant with others is open-ended. Its snapshot is taken after it is planned, and it must
@@ -35,12 +35,12 @@ export class WindowRead {
     private readonly request: ReadRequest,
     private readonly incremental: Incremental,
     private readonly cursor: Cursor,
-    private readonly marks: RowMarks,
+    private readonly hashes: RowHashes,
     private readonly summaries: WindowSummaries,
     readonly isOpenEnded: boolean,
   ) {}
 
-  get mayOmitMarks(): boolean {
+  get mayOmitHashes(): boolean {
     const { targetRecognizesRows, keepsRejects } = this.request;
     // A rejected row is not in the target, and would be rejected again.
     return targetRecognizesRows && !keepsRejects && !this.reachesOutside;
@@ -49,58 +49,58 @@ export class WindowRead {
   /** The stored summary, if a run that starts from `start` may rely on it under the mapping's present settings. */
   usableSummary({ summary, floor, marked, unrecorded }: CursorState, start: Floor | null): WindowSummary | undefined {
     if (!summary || !isDeepStrictEqual(start, floor)) return undefined;
-    if (marked === null) return this.mayOmitMarks ? summary : undefined;
+    if (marked === null) return this.mayOmitHashes ? summary : undefined;
     const coversUnordered = !unrecorded.unordered || !this.loadsUnordered;
     const retriesJoin = this.request.joins === true && summary.rows <= RETRIED_JOIN_ROWS;
-    return coversUnordered && !retriesJoin && isDeepStrictEqual(marked, this.marks.columns) ? summary : undefined;
+    return coversUnordered && !retriesJoin && isDeepStrictEqual(marked, this.hashes.columns) ? summary : undefined;
   }
 
   /** `next` has the new floor and the highest value. `version` is the table's, from before anything was looked at. */
   async plan(before: CursorState, next: CursorState, start: Floor | null, version?: string): Promise<IncrementalPart> {
-    const { marks, summaries } = this;
+    const { hashes, summaries } = this;
     const window = await this.windowOf(next);
     // The new summary comes first. A row that arrives in between then shows as a change of the old one.
     const summary = await summaries.summarize(window);
-    const isTooLarge = this.mayOmitMarks && summary.checksum !== null && summary.rows > RECORDED_TAIL;
+    const isTooLarge = this.mayOmitHashes && summary.checksum !== null && summary.rows > RECORDED_TAIL;
     const skips = await this.maySkip(before, start, window, isTooLarge);
     const isUnrecorded = isTooLarge || (skips && before.marked === null);
-    const marked = (isOpen(window) || this.isOpenEnded) && !isUnrecorded ? marks.columns : null;
+    const marked = (isOpen(window) || this.isOpenEnded) && !isUnrecorded ? hashes.columns : null;
 
     const mayRepeat = !skips || this.isOpenEnded || before.markedAhead;
     const old = mayRepeat
       ? await this.recognize(before, start, summary.unorderedRows > 0)
       : { columns: [], warnings: [] };
-    const columns = [...old.columns, ...(marked ? [marks.select('record', marked, this.holds(next.floor))] : [])];
-    const keepsMarks =
+    const columns = [...old.columns, ...(marked ? [hashes.select('record', marked, this.holds(next.floor))] : [])];
+    const keepsHashes =
       marked !== null && isDeepStrictEqual(marked, before.marked) && (skips || this.rowsMayReturn(before, next.floor));
     const state: CursorState = {
       ...next,
       marked,
       markedAhead: this.isOpenEnded,
-      identifiedBy: skips ? before.identifiedBy : marks.identity,
-      marksKept: (keepsMarks ? before.marksKept : 0) + (marked && !skips ? summary.rows : 0),
+      identifiedBy: skips ? before.identifiedBy : hashes.identity,
+      marksKept: (keepsHashes ? before.marksKept : 0) + (marked && !skips ? summary.rows : 0),
       unrecorded: { upTo: isUnrecorded ? next.highest : null, unordered: isUnrecorded || !this.loadsUnordered },
       summary: { ...summary, ...(summary.rows > VERSIONED_ROWS && version !== undefined && { version }) },
     };
     return {
       ...this.rowsToRead(before, next, start, window, skips),
-      addedColumns: columns.length === 0 ? [] : [...columns, ...marks.companions(this.holds(start))],
+      addedColumns: columns.length === 0 ? [] : [...columns, ...hashes.companions(this.holds(start))],
       position: toPosition(state),
-      oldMarks: keepsMarks ? (skips ? 'keep' : 'recount') : 'drop',
+      oldHashes: keepsHashes ? (skips ? 'keep' : 'recount') : 'drop',
       warnings: [...(skips ? [] : old.warnings), ...(await this.ignoredRowsWarning(before))],
     };
   }
 
   /** For an open-ended read of a table that was not written to: only rows that come before the snapshot are read. */
   async planUntouched(before: CursorState, start: Floor | null): Promise<IncrementalPart> {
-    const { cursor, marks } = this;
-    const record = before.marked ? [marks.select('record', before.marked, '1 = 1')] : [];
+    const { cursor, hashes } = this;
+    const record = before.marked ? [hashes.select('record', before.marked, '1 = 1')] : [];
     const columns = [...(await this.recognize(before, start, false)).columns, ...record];
     return {
       range: cursor.openRange(exclusive(before.highest)),
-      addedColumns: columns.length === 0 ? [] : [...columns, ...marks.companions('1 = 1')],
+      addedColumns: columns.length === 0 ? [] : [...columns, ...hashes.companions('1 = 1')],
       position: toPosition({ ...before, markedAhead: true }),
-      oldMarks: 'keep',
+      oldHashes: 'keep',
       warnings: [],
     };
   }
@@ -130,7 +130,7 @@ export class WindowRead {
     return this.incremental.nulls !== 'ignore';
   }
 
-  /** Rows whose own cursor is outside the range are read too, so every row that is read needs a mark. */
+  /** Rows whose own cursor is outside the range are read too, so every row that is read needs a row hash. */
   private get reachesOutside(): boolean {
     return this.source.relation.rangeUse.reachesOutside;
   }
@@ -151,9 +151,9 @@ export class WindowRead {
     const old = this.usableSummary(before, start);
     if (this.isOpenEnded && this.reachesOutside) return false;
     if (!old || old.window.unordered !== window.unordered || !isOpen(old.window)) return false;
-    // The marks of rows that are not read again must be kept, and would pile up if the window moved meanwhile.
-    const needsNoMarks = before.marked === null || isTooLarge;
-    if (!needsNoMarks && !isDeepStrictEqual(old.window, window)) return false;
+    // The row hashes of rows that are not read again must be kept, and would pile up if the window moved meanwhile.
+    const needsNoHashes = before.marked === null || isTooLarge;
+    if (!needsNoHashes && !isDeepStrictEqual(old.window, window)) return false;
     return (await this.summaries.hasChanged(old)) === false;
   }
 
@@ -163,26 +163,26 @@ export class WindowRead {
     start: Floor | null,
     hasUnordered: boolean,
   ): Promise<{ columns: SelectedColumn[]; warnings: string[] }> {
-    const { cursor, marks, request } = this;
+    const { cursor, hashes, request } = this;
     const columns: SelectedColumn[] = [];
-    const areMarksLost = before.marked !== null && !marks.canMake(before.marked);
+    const areHashesLost = before.marked !== null && !hashes.canMake(before.marked);
     const canCompare = request.idempotent || request.targetRecognizesRows;
-    const lacksMarks = areMarksLost || before.unrecorded.upTo !== null;
-    const lateRows = !canCompare && lacksMarks ? await this.findLateRows(before) : undefined;
-    if (before.marked && (!areMarksLost || lateRows === 'by identity')) {
+    const lacksHashes = areHashesLost || before.unrecorded.upTo !== null;
+    const lateRows = !canCompare && lacksHashes ? await this.findLateRows(before) : undefined;
+    if (before.marked && (!areHashesLost || lateRows === 'by identity')) {
       const anywhere = before.markedAhead || before.highest === null || this.reachesOutside;
       const delivered = `NOT (${cursor.above(exclusive(before.highest))}) OR ${cursor.unordered()}`;
       columns.push(
-        marks.select('repeat', areMarksLost ? marks.columns : before.marked, anywhere ? '1 = 1' : delivered),
+        hashes.select('repeat', areHashesLost ? hashes.columns : before.marked, anywhere ? '1 = 1' : delivered),
       );
     }
     const lost = { upTo: lateRows === 'by identity' ? null : before.highest, unordered: true };
-    const { upTo, unordered } = areMarksLost ? lost : before.unrecorded;
+    const { upTo, unordered } = areHashesLost ? lost : before.unrecorded;
     const belowFloor = isDeepStrictEqual(start, before.floor) ? [] : [`NOT (${cursor.above(before.floor)})`];
     const upToBound = upTo === null ? belowFloor : [`${cursor.sql} <= ${cursor.value(upTo)}`];
-    // An open-ended read that kept no marks may have delivered rows above its bound.
+    // An open-ended read that kept no row hashes may have delivered rows above its bound.
     const ordered =
-      before.markedAhead && (before.marked === null || (areMarksLost && canCompare)) ? ['1 = 1'] : upToBound;
+      before.markedAhead && (before.marked === null || (areHashesLost && canCompare)) ? ['1 = 1'] : upToBound;
     const conditions = [
       ...ordered.map((condition) => `${condition} AND NOT (${cursor.unordered()})`),
       ...(unordered && hasUnordered ? [cursor.unordered()] : []),
@@ -199,8 +199,8 @@ export class WindowRead {
   }
 
   /**
-   * For delivered rows that have no usable marks, in a target that cannot be compared with them. Their number shows
-   * whether a late row is among them, and their identity marks may still show which. Undefined if it was not counted.
+   * For delivered rows that have no usable row hashes, in a target that cannot be compared with them. Their number shows
+   * whether a late row is among them, and their identity row hashes may still show which. Undefined if it was not counted.
    */
   private async findLateRows(before: CursorState): Promise<'none' | 'by identity' | undefined> {
     const { summary, identifiedBy, marked, watermark } = before;
@@ -208,7 +208,7 @@ export class WindowRead {
     const now = await this.summaries.summarize(summary.window);
     if (now.unorderedRows === summary.unorderedRows) {
       if (now.rows === summary.rows) return 'none';
-      if (marked && identifiedBy && isDeepStrictEqual(identifiedBy, this.marks.identity)) return 'by identity';
+      if (marked && identifiedBy && isDeepStrictEqual(identifiedBy, this.hashes.identity)) return 'by identity';
     }
     throw new MillraceError(
       'source_changed',
@@ -221,7 +221,7 @@ export class WindowRead {
   private rowsMayReturn(before: CursorState, floor: Floor | null): boolean {
     const { idempotent, rowsMayReturn = false } = this.request;
     if (idempotent) return false;
-    return isDeepStrictEqual(floor, before.floor) || (rowsMayReturn && before.marksKept <= MOST_KEPT_MARKS);
+    return isDeepStrictEqual(floor, before.floor) || (rowsMayReturn && before.marksKept <= MOST_KEPT_HASHES);
   }
 
   /** The condition for the rows that a run from this floor reads. */

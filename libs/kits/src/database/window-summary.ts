@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { itemAt } from '#model';
 import type { Cursor, Floor } from '#sql';
-import { exclusive, type MarkedColumn } from './cursor-position.js';
+import { exclusive, type HashedColumn } from './cursor-position.js';
 import type { DescribedRelation } from './described-relation.js';
-import type { RowMarks } from './row-marks.js';
+import type { RowHashes } from './row-hashes.js';
 import { queryTexts, type ReadingSession } from './session.js';
 
 // Type aliases, since interfaces would not count as JSON.
@@ -16,7 +16,7 @@ export type WindowSummary = {
   /** How many of the rows have a NULL or infinite cursor. */
   unorderedRows: number;
   /** What the checksum was made of, beside the cursor. */
-  columns: MarkedColumn[];
+  columns: HashedColumn[];
   /** Null if the source has no hash function. */
   checksum: string | null;
   /** The table's `TableActivity.version` before the checksum was made. Only a very large window has one. */
@@ -36,11 +36,11 @@ export class WindowSummaries {
     private readonly session: ReadingSession,
     private readonly source: DescribedRelation,
     private readonly cursor: Cursor,
-    private readonly marks: RowMarks,
+    private readonly hashes: RowHashes,
   ) {}
 
   /** Must be called before the rows are read. */
-  async summarize(window: Window, columns = this.marks.columns): Promise<WindowSummary> {
+  async summarize(window: Window, columns = this.hashes.columns): Promise<WindowSummary> {
     const known = this.made.find((one) => isDeepStrictEqual([one.window, one.columns], [window, columns]));
     if (known) return known;
     if (!isOpen(window)) return { window, rows: 0, unorderedRows: 0, columns, checksum: '0' };
@@ -55,7 +55,7 @@ export class WindowSummaries {
 
   /** Undefined if that cannot be told. */
   async hasChanged({ window, rows, columns, checksum }: WindowSummary): Promise<boolean | undefined> {
-    if (checksum === null || !this.marks.canMake(columns)) return undefined;
+    if (checksum === null || !this.hashes.canMake(columns)) return undefined;
     const now = await this.summarize(window, columns);
     return now.rows !== rows || now.checksum !== checksum;
   }
@@ -74,11 +74,11 @@ export class WindowSummaries {
     return Number((await queryTexts(session, `SELECT count(*) ${from} AND (${cursor.unordered(floor)})`))[0]);
   }
 
-  private totalsQuery(window: Window, columns: MarkedColumn[]): string {
-    const { session, source, cursor, marks } = this;
+  private totalsQuery(window: Window, columns: HashedColumn[]): string {
+    const { session, source, cursor, hashes } = this;
     const { dialect } = session;
     // The checksum is stored, and a masked value could be guessed from it.
-    const number = dialect.rowChecksum(marks.textsOf(columns.filter(({ secretId }) => secretId === undefined)));
+    const number = dialect.rowChecksum(hashes.textsOf(columns.filter(({ secretId }) => secretId === undefined)));
     const totals = [
       'count(*) AS window_rows',
       `count(CASE WHEN ${cursor.unordered(window.floor)} THEN 1 END) AS unordered_rows`,

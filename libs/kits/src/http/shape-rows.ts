@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Json } from '#model';
 import { type Fields, formatRow } from '#staging';
-import type { CursorRange, Marking, Wanted, WebTable } from './web-table.js';
+import type { CursorRange, Hashing, Wanted, WebTable } from './web-table.js';
 
 // A type alias, since an interface would not count as JSON.
 /** Describes how a table's rows become the rows of a read. Columns are named as in the table. */
@@ -9,7 +9,7 @@ export type Shaping = {
   wanted: Wanted;
   data: string[];
   offset: number;
-  marks?: Marking & { columns: string[] };
+  hashes?: Hashing & { columns: string[] };
   doubtsNulls?: boolean;
 };
 
@@ -18,13 +18,13 @@ export type Shaping = {
  * services' filters are coarse.
  */
 export async function* shapeRows(table: WebTable, shaping: Shaping, slice: Json): AsyncGenerator<Uint8Array> {
-  const { wanted, offset, marks } = shaping;
+  const { wanted, offset, hashes } = shaping;
   const { range, limit = Infinity } = wanted;
   const picker = (names: string[]): ((row: Fields) => Fields) => {
     const places = names.map((name) => wanted.columns.indexOf(name));
     return (row) => places.map((place) => row[place] ?? null);
   };
-  const [dataOf, markedOf] = [picker(shaping.data), picker(marks?.columns ?? [])];
+  const [dataOf, hashedOf] = [picker(shaping.data), picker(hashes?.columns ?? [])];
   const cursorPlace = wanted.columns.indexOf(range?.column ?? '');
   let found = 0;
   if (limit === 0) return;
@@ -35,11 +35,11 @@ export async function* shapeRows(table: WebTable, shaping: Shaping, slice: Json)
       if ((range && !isWithin(range, cursor)) || ++found <= offset || found > limit) continue;
       const fields = dataOf(row);
       if (range) fields.push(cursor);
-      if (marks) {
-        const records = cursor === null || cursor >= (marks.recordFrom ?? '');
-        const mark = marks.repeats || records ? hash('md5', JSON.stringify(markedOf(row))) : null;
-        if (marks.repeats) fields.push(mark);
-        fields.push(records ? mark : null);
+      if (hashes) {
+        const records = cursor === null || cursor >= (hashes.recordFrom ?? '');
+        const rowHash = hashes.repeats || records ? hash('md5', JSON.stringify(hashedOf(row))) : null;
+        if (hashes.repeats) fields.push(rowHash);
+        fields.push(records ? rowHash : null);
       }
       if (shaping.doubtsNulls) fields.push(cursor === null ? 'Y' : null);
       lines.push(formatRow(fields));

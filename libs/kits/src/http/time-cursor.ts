@@ -1,11 +1,11 @@
 import { type Incremental, lookbackSeconds, MillraceError, type Position, type ReadRequest } from '#model';
 import { instantAt, instantOf, millisecondsAt } from './instants.js';
-import type { Advance, Marking, WebCursor } from './web-table.js';
+import type { Advance, Hashing, WebCursor } from './web-table.js';
 
 type Detail = {
   /** The first instant that the next run reads. Null means that it reads from the beginning. */
   floor: string | null;
-  marks: Marking['of'] | null;
+  marks: Hashing['of'] | null;
   /**
    * Set if no row dated in the future can have moved the floor. Positions of earlier versions lack
    * it.
@@ -37,27 +37,27 @@ const CLOCK_STEP_MS = 1000;
 export class TimeCursor implements WebCursor {
   constructor(private readonly options: TimeCursorOptions) {}
 
-  async advance(request: ReadRequest, incremental: Incremental, mayMark: boolean): Promise<Advance> {
+  async advance(request: ReadRequest, incremental: Incremental, mayHash: boolean): Promise<Advance> {
     const { from, span, idempotent, targetRecognizesRows } = request;
     const { column, nullable, defaultLookback, risks } = this.options;
     const before = (from?.detail ?? { floor: null, marks: null }) as Detail;
     const watermark = from?.watermark ?? null;
     const of = idempotent ? 'values' : 'key';
-    const marksFrom = (recordFrom: string | null, repeats: boolean): Marking | undefined =>
-      mayMark ? { of, repeats, recordFrom } : undefined;
+    const hashesFrom = (recordFrom: string | null, repeats: boolean): Hashing | undefined =>
+      mayHash ? { of, repeats, recordFrom } : undefined;
     if (span) {
       const [start, end] = [span.from, span.to].map((text) => (text === undefined ? undefined : this.read(text)));
       const range = { column, from: start ?? null, to: end ?? null, withTo: false, nulls: false };
       // A watermark that was set by hand has no row hashes, but this span's rows need them, since
       // the next run may read them again.
       const wasSet = before.marks === null && watermark !== null && (before.floor ?? '') >= watermark;
-      const marks = before.marks === of || wasSet ? marksFrom(before.floor, false) : undefined;
-      const position = wasSet && marks ? positionOf(watermark, { ...before, marks: of }) : from;
-      return { range, marks, keepsMarks: !wasSet, position, span: { from: start, to: end }, warnings: [], risks };
+      const hashes = before.marks === of || wasSet ? hashesFrom(before.floor, false) : undefined;
+      const position = wasSet && hashes ? positionOf(watermark, { ...before, marks: of }) : from;
+      return { range, hashes, keepsHashes: !wasSet, position, span: { from: start, to: end }, warnings: [], risks };
     }
 
     const warnings: string[] = [];
-    const repeats = mayMark && before.marks === of;
+    const repeats = mayHash && before.marks === of;
     let [start, reached] = [before.floor, watermark];
     if (!before.clocked && start !== null && start > this.now()) {
       if (!idempotent) throw aheadOfClock(column, start);
@@ -74,7 +74,7 @@ export class TimeCursor implements WebCursor {
       instantAt(millisecondsAt(instant) - lookbackSeconds(lookback) * 1000);
     // Without row hashes a row may be read only once, so it waits until no late row can still
     // appear below it.
-    const readsOnce = !idempotent && !mayMark;
+    const readsOnce = !idempotent && !mayHash;
     const limit = readsOnce ? lookBackFrom(this.now()) : this.now();
     // A row dated in the future is loaded, but must not move the watermark past the rows that are
     // yet to be written.
@@ -84,14 +84,14 @@ export class TimeCursor implements WebCursor {
     const nulls = from === null || (nullable && incremental.nulls !== 'ignore');
     const doubtsNulls = nulls && from !== null && !idempotent && !(repeats && before.nullsMarked);
     if (doubtsNulls && !targetRecognizesRows) {
-      if (!mayMark) throw unknownNulls(column);
+      if (!mayHash) throw unknownNulls(column);
       warnings.push(`no record tells which rows with no ${column} were loaded, so this run takes them all for loaded`);
     }
     return {
       range: { column, from: start, to: (readsOnce ? bound : highest) ?? BEFORE_ANY, withTo: true, nulls },
-      marks: marksFrom(floor, repeats),
+      hashes: hashesFrom(floor, repeats),
       doubtsNulls,
-      position: positionOf(bound, { floor, marks: mayMark ? of : null, ...(nulls && { nullsMarked: true }) }),
+      position: positionOf(bound, { floor, marks: mayHash ? of : null, ...(nulls && { nullsMarked: true }) }),
       warnings,
       risks: [
         `a row that shows up more than ${lookback} below the watermark is missed; see incremental.lookback`,

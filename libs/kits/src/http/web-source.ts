@@ -56,27 +56,27 @@ export class WebSource implements Source {
     const { columns: all, primaryKey } = table.description;
     const data = request.columns.map(({ sourceColumn = '' }) => requireByName('column', sourceColumn, all));
     const masked = namesOf(data.filter((_, index) => request.columns[index]?.mask));
-    const mayMark = primaryKey.length > 0 && !primaryKey.some((name) => masked.includes(name));
-    const advance = incremental && (await cursorOf(table, incremental).advance(request, incremental, mayMark));
-    const { range, marks, doubtsNulls } = advance ?? {};
+    const mayHash = primaryKey.length > 0 && !primaryKey.some((name) => masked.includes(name));
+    const advance = incremental && (await cursorOf(table, incremental).advance(request, incremental, mayHash));
+    const { range, hashes, doubtsNulls } = advance ?? {};
 
     const { limit, offset = 0 } = selection;
     const cursor = range ? [requireByName('cursor', range.column, all)] : [];
-    const marked = marks?.of === 'values' ? namesOf(data).filter((name) => !masked.includes(name)) : [];
+    const hashed = hashes?.of === 'values' ? namesOf(data).filter((name) => !masked.includes(name)) : [];
     const shaping: Shaping = {
       wanted: {
-        columns: [...new Set([...namesOf([...data, ...cursor]), ...(marks ? primaryKey : [])])],
+        columns: [...new Set([...namesOf([...data, ...cursor]), ...(hashes ? primaryKey : [])])],
         range,
         limit: limit === undefined ? undefined : limit + offset,
       },
       data: namesOf(data),
       offset,
       doubtsNulls,
-      marks: marks && { ...marks, columns: [...primaryKey, ...namesOf(cursor), ...marked] },
+      hashes: hashes && { ...hashes, columns: [...primaryKey, ...namesOf(cursor), ...hashed] },
     };
     const sliced = limit !== undefined || offset > 0;
     const { parts, warnings = [], risks = [] } = await table.divide(shaping.wanted, sliced ? 1 : extractors);
-    const markColumn = (role: ReadColumn['role']): ReadColumn => ({ ...addedColumn(`_millrace_${role}`, TEXT), role });
+    const hashColumn = (role: ReadColumn['role']): ReadColumn => ({ ...addedColumn(`_millrace_${role}`, TEXT), role });
     return {
       columns: [
         ...request.columns.map(({ name, mask }, index): ReadColumn => ({
@@ -86,9 +86,9 @@ export class WebSource implements Source {
           mask,
         })),
         ...cursor.map((column): ReadColumn => ({ ...column, name: '_millrace_cursor', role: 'cursor' })),
-        ...(marks?.repeats ? [markColumn('repeat')] : []),
-        ...(marks ? [markColumn('record')] : []),
-        ...(doubtsNulls ? [markColumn('unrecorded')] : []),
+        ...(hashes?.repeats ? [hashColumn('repeat')] : []),
+        ...(hashes ? [hashColumn('record')] : []),
+        ...(doubtsNulls ? [hashColumn('unrecorded')] : []),
       ],
       formats: ['csv'],
       context: shaping,
@@ -98,7 +98,7 @@ export class WebSource implements Source {
       position: advance?.position ?? null,
       span: advance?.span,
       replacesSpan: advance?.replacesSpan,
-      oldMarks: advance?.keepsMarks ? 'keep' : 'drop',
+      oldHashes: advance?.keepsHashes ? 'keep' : 'drop',
       // A load that reads all rows finds out by itself whether the source is empty.
       sourceIsEmpty: request.probeEmpty && range !== undefined && (await isEmpty(table)),
       warnings: [

@@ -54,23 +54,23 @@ export interface Division {
 
 export interface WebCursor {
   /**
-   * Plans the next read. `mayMark` is false if there is no key, or if a row hash would reveal a
+   * Plans the next read. `mayHash` is false if there is no key, or if a row hash would reveal a
    * masked value.
    */
-  advance(request: ReadRequest, incremental: Incremental, mayMark: boolean): Promise<Advance>;
+  advance(request: ReadRequest, incremental: Incremental, mayHash: boolean): Promise<Advance>;
   positionAt(watermark: string, incremental: Incremental): Position;
 }
 
 export interface Advance extends Pick<PreparedRead, 'position' | 'span' | 'replacesSpan' | 'warnings' | 'risks'> {
   range: CursorRange;
-  marks?: Marking;
+  hashes?: Hashing;
   /** Whether rows with a NULL cursor may have been delivered without row hashes. */
   doubtsNulls?: boolean;
   /** Whether the row hashes of earlier runs remain valid after this one. */
-  keepsMarks?: boolean;
+  keepsHashes?: boolean;
 }
 
-export type Marking = {
+export type Hashing = {
   /**
    * What the hash covers. A load that merges hashes the values, to get every change. A load that
    * only inserts hashes the key, so that it does not insert a changed row twice.

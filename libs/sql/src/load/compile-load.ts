@@ -3,7 +3,7 @@ import { emptyTarget, markAbsentRows, refuseAbsentRows } from './absent-rows.js'
 import { sampleChangedKeys } from './changed-keys.js';
 import { rejectConstraintViolations } from './constraint-rejects.js';
 import { addDatedVersions, EFFECTIVE, noteEffectiveDates } from './dated-versions.js';
-import { judgeDeletes, markDeletedRows, passOverWholeMark } from './deleted-rows.js';
+import { judgeDeletes, markDeletedRows, passOverWholeReadMarker } from './deleted-rows.js';
 import { deleteAfterWrites, deleteBeforeWrites } from './deletions.js';
 import { oneRowPerKey } from './duplicates.js';
 import { insertNewRows, insertRows, orderedReferences } from './insert-rows.js';
@@ -11,7 +11,7 @@ import { applyKeyChanges } from './key-changes.js';
 import { protectLaterChildren } from './later-children.js';
 import { judged, type LoadContext, PENDING } from './load-context.js';
 import { writeByTemplate } from './load-templates.js';
-import { passOverRepeats } from './marks.js';
+import { passOverRepeats } from './row-hashes.js';
 import { passOverExistingRows, postponableColumns, setPostponedColumns } from './postponed-keys.js';
 import { promoteWorkTable } from './promotion.js';
 import { protectChildren } from './referenced-refresh.js';
@@ -69,7 +69,7 @@ export function giveVerdicts(context: LoadContext, change: TableChange): LoadSta
     ...unchecked(joins ? dialect.analyze(work.name, work.steeringColumns) : []),
     ...userStatements(dialect, load, 'preSql').inside,
     ...passOverRepeats(context),
-    ...passOverWholeMark(context),
+    ...passOverWholeReadMarker(context),
     ...computeAtTarget(context, knownEmpty),
     ...rejectInvalidRows(context),
     ...(dated ? [noteEffectiveDates(context)] : []),

@@ -3,7 +3,7 @@ import type { Change } from './statement.js';
 import { closing, isCurrent } from './versions.js';
 
 /** The row which says that the read has every row of the source is itself none, and does not count as read. */
-export function passOverWholeMark(context: LoadContext): Change[] {
+export function passOverWholeReadMarker(context: LoadContext): Change[] {
   const change = context.work.columnFor('change')?.sql;
   return change ? [{ sql: context.judge('repeated', `${change} = 'T'`), counts: 'repeated' }] : [];
 }
@@ -34,12 +34,12 @@ export function deletedByFeed(context: LoadContext): Removal[] {
   const change = work.columnFor('change')?.sql;
   if (!change) return [];
   const where = (condition: string): string => [...deletable(context), condition].join(' AND ');
-  const wholeMark = `SELECT 1 ${fromWork} WHERE ${change} = 'T'`;
+  const wholeReadMarker = `SELECT 1 ${fromWork} WHERE ${change} = 'T'`;
   return [
     { where: where(context.inWork(`${change} = 'D' AND (${PENDING} OR ${judged('deleting')})`)), named: true },
     {
-      where: where(`EXISTS (${wholeMark}) AND NOT ${context.inWork(`${change} = 'U'`)}`),
-      onlyIf: dialect.anyRowOf(wholeMark),
+      where: where(`EXISTS (${wholeReadMarker}) AND NOT ${context.inWork(`${change} = 'U'`)}`),
+      onlyIf: dialect.anyRowOf(wholeReadMarker),
     },
   ];
 }

@@ -12,7 +12,7 @@ import { type LoadContext, PENDING } from './load-context.js';
 import type { Change, Check, LoadStatement } from './statement.js';
 import { isCurrent } from './versions.js';
 
-/** Passes over the rows that an earlier run may have delivered without a mark, if the target shows that it did. */
+/** Passes over the rows that an earlier run may have delivered without a row hash, if the target shows that it did. */
 export function passOverPresentRows(context: LoadContext): LoadStatement[] {
   const { dialect, load, work, fromWork } = context;
   const unrecorded = work.columnFor('unrecorded')?.sql;

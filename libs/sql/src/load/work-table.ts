@@ -12,7 +12,7 @@ import {
 import type { Bookkeeping } from '../bookkeeping.js';
 import type { Dialect } from '../dialect.js';
 
-/** What is noted of a row beside its values. It is still to be loaded while it has no verdict. A screen appends these. */
+/** What is noted of a row beside its values. It is still to be loaded while it has no verdict. A value check appends these. */
 const NOTES: Record<string, ColumnType> = {
   note_verdict: { kind: 'text', length: 20 },
   note_reason: TEXT,

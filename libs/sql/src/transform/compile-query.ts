@@ -1,7 +1,7 @@
 import { type Column, itemAt, type Query, referencesIn, type Rows } from '#model';
 import { Bookkeeping } from '../bookkeeping.js';
 import type { Dialect } from '../dialect.js';
-import { wasDelivered } from '../load/marks.js';
+import { wasDelivered } from '../load/row-hashes.js';
 import { numberedName } from '../load/work-table.js';
 import { Relation } from '../read/relation.js';
 import { fillTemplate } from './fill-template.js';
@@ -104,24 +104,24 @@ class QueryCompiler {
         .map((at) => dialect.asKey(itemAt(values, at), itemAt(input.columns, at)));
       return `(${select} FROM (SELECT w.*, ${dialect.rowNumber(key.join(', '), `${cursor} DESC`)} AS nth FROM ${table} w) w WHERE w.nth = 1)`;
     }
-    const markOf = (wanted: string): string | undefined => {
+    const hashOf = (wanted: string): string | undefined => {
       const at = input.columns.findIndex(({ role }) => role === wanted);
       return at < 0 ? undefined : dialect.comparable(itemAt(values, at), itemAt(input.columns, at));
     };
-    const [repeat, identity, tie, unrecorded] = ['repeat', 'identity', 'tie', 'unrecorded'].map(markOf);
+    const [repeat, identity, tie, unrecorded] = ['repeat', 'identity', 'tie', 'unrecorded'].map(hashOf);
     if (!unseenBy) return `(${select} FROM ${table} w)`;
     // Totals do not show which rows are in them, so one that may be is not added again.
     const isNew = [unrecorded === undefined ? '1 = 1' : `${unrecorded} IS NULL`];
     if (repeat === undefined) return `(${select} FROM ${table} w WHERE ${isNew.join(' AND ')})`;
-    const counts = [`${repeat} AS mark`, `${dialect.rowNumber(repeat)} AS nth`];
-    isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.mark', 'w.nth')}`);
+    const counts = [`${repeat} AS hash_value`, `${dialect.rowNumber(repeat)} AS nth`];
+    isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.hash_value', 'w.nth')}`);
     if (identity !== undefined) {
-      counts.push(`${identity} AS identity_mark`, `count(*) OVER (PARTITION BY ${identity}) AS copies`);
-      isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.identity_mark', 'w.copies')}`);
+      counts.push(`${identity} AS identity_hash`, `count(*) OVER (PARTITION BY ${identity}) AS copies`);
+      isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.identity_hash', 'w.copies')}`);
     }
     if (tie !== undefined) {
-      counts.push(`${tie} AS tie_mark`, `count(*) OVER (PARTITION BY ${tie}) AS ties`);
-      isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.tie_mark', '-w.ties', '=')}`);
+      counts.push(`${tie} AS tie_hash`, `count(*) OVER (PARTITION BY ${tie}) AS ties`);
+      isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.tie_hash', '-w.ties', '=')}`);
     }
     return `(${select} FROM (SELECT w.*, ${counts.join(', ')} FROM ${table} w) w WHERE ${isNew.join(' AND ')})`;
   }

@@ -142,7 +142,7 @@ export class FileLoad {
       columns: publications.length > 0 || isFresh ? columns.map(withoutFilling) : latest.columns,
       isEmpty: rows.count === 0 && (isFresh || latest.isEmpty),
       rows: keptRows === undefined ? undefined : keptRows + rows.count,
-      states: [...others, { ...load.nextState, mapping, version: load.expectedVersion + 1, marks: rows.marks() }],
+      states: [...others, { ...load.nextState, mapping, version: load.expectedVersion + 1, marks: rows.hashes() }],
       ledger: [...latest.ledger, { runId: plan.runId, result }].slice(-REMEMBERED_RUNS),
       removals: this.empties ? [...parts, ...(hasFile && this.addsPart ? [table.file] : [])] : [],
       publications,

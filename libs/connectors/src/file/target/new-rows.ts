@@ -1,8 +1,8 @@
 import { type Chunk, itemAt, type LoadPlan } from '#model';
 import { bytesOf, type Fields, formatRow, parseRows } from '#staging';
 import { unwritableValue } from './file-columns.js';
-import type { Marks } from '#kits/files/manifests/manifest';
-import { MarkTally } from '#kits/files/manifests/mark-tally';
+import type { HashCounts } from '#kits/files/manifests/manifest';
+import { RowHashTally } from '#kits/files/manifests/row-hash-tally';
 
 /** A run's chunks, without the rows that an earlier run delivered. The counts are right once all have been read. */
 export class NewRows implements AsyncIterable<Buffer> {
@@ -10,36 +10,36 @@ export class NewRows implements AsyncIterable<Buffer> {
   readonly fieldCount: number;
   /** The staged file of each chunk that is passed on unchanged. */
   readonly paths = new WeakMap<Buffer, string | undefined>();
-  private readonly tally: MarkTally;
+  private readonly tally: RowHashTally;
   /**
    * The possible endings of a row that has a row hash. A chunk that contains none of them is passed
    * on unparsed.
    */
-  private readonly markedEndings: string[];
+  private readonly hashEndings: string[];
   private readonly required: LoadPlan['transform'];
 
   constructor(
     private readonly chunks: Chunk[],
     load: LoadPlan,
-    delivered: Marks,
+    delivered: HashCounts,
   ) {
     const { columns } = itemAt(load.inputs, 0);
     this.fieldCount = columns.length;
-    this.tally = new MarkTally(load, delivered);
+    this.tally = new RowHashTally(load, delivered);
     const first = Math.min(columns.length, ...this.tally.places);
-    this.markedEndings = columns.slice(first).map((_, nulls) => `"${',NULL'.repeat(nulls)}\n`);
+    this.hashEndings = columns.slice(first).map((_, nulls) => `"${',NULL'.repeat(nulls)}\n`);
     this.required = load.transform.filter(({ required }) => required);
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {
     for (const chunk of this.tally.hasIdentities ? this.chunks : []) {
       const bytes = await bytesOf(chunk.open());
-      if (this.hasMarks(bytes)) for (const fields of parseRows(bytes.toString())) this.tally.countIdentity(fields);
+      if (this.hasHashes(bytes)) for (const fields of parseRows(bytes.toString())) this.tally.countIdentity(fields);
     }
     for (const chunk of this.chunks) {
       const stream = chunk.open();
       const bytes = await bytesOf(stream);
-      if (this.required.length === 0 && !this.hasMarks(bytes)) {
+      if (this.required.length === 0 && !this.hasHashes(bytes)) {
         this.count += chunk.rows;
         this.paths.set(bytes, stream.path);
         yield bytes;
@@ -53,12 +53,12 @@ export class NewRows implements AsyncIterable<Buffer> {
   }
 
   /** The row hashes to store for the next run. */
-  marks(): Marks {
-    return this.tally.marks();
+  hashes(): HashCounts {
+    return this.tally.hashes();
   }
 
-  private hasMarks(chunk: Buffer): boolean {
-    return this.markedEndings.some((ending) => chunk.includes(ending));
+  private hasHashes(chunk: Buffer): boolean {
+    return this.hashEndings.some((ending) => chunk.includes(ending));
   }
 
   private admit(fields: Fields): boolean {

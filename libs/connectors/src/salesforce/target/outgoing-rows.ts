@@ -11,8 +11,8 @@ import {
   showValue,
 } from '#model';
 import { bytesOf, type Fields, parseRows } from '#staging';
-import type { Marks } from '#kits/files/manifests/manifest';
-import { MarkTally } from '#kits/files/manifests/mark-tally';
+import type { HashCounts } from '#kits/files/manifests/manifest';
+import { RowHashTally } from '#kits/files/manifests/row-hash-tally';
 import { NULL_TEXT, type Operation, operationOf, sentColumns, valuesToSend } from './record-layout.js';
 import type { Reject, RejectLog } from './reject-log.js';
 
@@ -31,7 +31,7 @@ interface Winner {
 export class OutgoingRows {
   read = 0;
   skipped = 0;
-  marks: Marks = {};
+  hashes: HashCounts = {};
   private readonly operation: Operation;
   private readonly columns: LoadedColumn[];
   private readonly key?: LoadedColumn;
@@ -41,7 +41,7 @@ export class OutgoingRows {
   constructor(
     private readonly chunks: Chunk[],
     private readonly load: LoadPlan,
-    private readonly delivered: Marks,
+    private readonly delivered: HashCounts,
   ) {
     this.operation = operationOf(load);
     this.columns = sentColumns(load);
@@ -60,7 +60,7 @@ export class OutgoingRows {
       if (decision === 'skip') this.skipped++;
       else if (decision !== 'send') await rejects.add(decision);
     }
-    this.marks = tally.marks();
+    this.hashes = tally.hashes();
   }
 
   async *toSend(): AsyncGenerator<string[]> {
@@ -71,8 +71,8 @@ export class OutgoingRows {
     }
   }
 
-  private async newTally(): Promise<MarkTally> {
-    const tally = new MarkTally(this.load, this.delivered);
+  private async newTally(): Promise<RowHashTally> {
+    const tally = new RowHashTally(this.load, this.delivered);
     if (tally.hasIdentities) for await (const [fields] of this.rows()) tally.countIdentity(fields);
     return tally;
   }

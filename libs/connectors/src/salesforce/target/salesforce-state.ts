@@ -13,7 +13,7 @@ import {
 import { makeScratchFolder } from '#staging';
 import {
   type Manifest,
-  type Marks,
+  type HashCounts,
   newDraftName,
   REMEMBERED_RUNS,
   resultIn,
@@ -26,7 +26,7 @@ import { type JobJournal, sentByAnotherAttempt } from './job-journal.js';
 
 export interface Delivery {
   result: LoadResult;
-  marks: Marks;
+  marks: HashCounts;
   /** The manifest as it was before the first record was sent. */
   before: Manifest;
   /** For an insert, the number of recorded jobs that the result accounts for. */

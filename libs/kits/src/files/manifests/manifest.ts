@@ -12,7 +12,7 @@ export const MANIFEST_FORMAT = 1;
 export const REMEMBERED_RUNS = 500;
 
 /** How many times a row with each row hash has been delivered. */
-export type Marks = Record<string, number>;
+export type HashCounts = Record<string, number>;
 
 /** All that is known of one table. Publishing the next manifest is what commits a change. */
 export interface Manifest {
@@ -22,7 +22,8 @@ export interface Manifest {
   isEmpty: boolean;
   /** How many rows the table's files have. Absent if some were written before rows were counted. */
   rows?: number;
-  states: (State & { marks: Marks })[];
+  /** Stored manifests have each mapping's row hashes under the key `marks`. */
+  states: (State & { marks: HashCounts })[];
   ledger: { runId: string; result: LoadResult }[];
   /** The ids of plans that may no longer commit. */
   closed: string[];

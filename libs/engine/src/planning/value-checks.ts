@@ -1,13 +1,13 @@
-import { type Column, elementTypesOf, holds, MillraceError, type Screen, type TargetCapabilities } from '#model';
+import { type Column, elementTypesOf, holds, MillraceError, type ValueCheck, type TargetCapabilities } from '#model';
 
 /** What must look at a column's values on their way into `work`, if anything. With `rejects`, every value. */
-export function screenOf(
+export function valueCheckOf(
   index: number,
   { name, type: from, native }: Column,
   work: Column,
   capabilities: TargetCapabilities,
   rejects: boolean,
-): Screen | undefined {
+): ValueCheck | undefined {
   const isSame = native.system === work.native.system && native.name === work.native.name;
   // Two enums of one name may have different labels.
   if (isSame && (work.native.builtIn || !rejects)) return undefined;

@@ -10,7 +10,7 @@ import {
   type WantedColumn,
 } from '#model';
 import type { Cursor, Dialect } from '#sql';
-import { familyOf, type MarkedColumn } from './cursor-position.js';
+import { familyOf, type HashedColumn } from './cursor-position.js';
 import type { DescribedRelation } from './described-relation.js';
 
 export interface SelectedColumn {
@@ -19,16 +19,16 @@ export interface SelectedColumn {
 }
 
 /** Makes the hashes by which a row is recognised when it is read again. */
-export class RowMarks {
-  /** What marks made from now on are made of, beside the cursor. */
-  readonly columns: MarkedColumn[];
-  /** Whether no two rows can have one mark. */
+export class RowHashes {
+  /** What row hashes made from now on are made of, beside the cursor. */
+  readonly columns: HashedColumn[];
+  /** Whether no two rows can have one row hash. */
   private readonly isUnique: boolean;
   /**
    * In a source with no primary key: the columns that say which row it is, beside the cursor. It is empty if there are
-   * none, so that only the cursor does, and undefined if rows need no such mark.
+   * none, so that only the cursor does, and undefined if rows need no such row hash.
    */
-  readonly identity?: MarkedColumn[];
+  readonly identity?: HashedColumn[];
   private readonly available: SelectedColumn[];
 
   constructor(
@@ -46,7 +46,7 @@ export class RowMarks {
       expression: dialect.identifier(column.name),
       column: { ...column, name: `_millrace_source.${column.name}`, role: 'data' },
     });
-    // A value that is blanked out must not be guessable from a mark. The extractor keys the marks that hold an hmac's.
+    // A value that is blanked out must not be guessable from a row hash. The extractor keys the row hashes that hold an hmac's.
     const visible = selected.filter(({ column }) => column.mask === undefined || column.mask === 'hmac');
     this.available = [...visible, ...unmasked.map(asRead)];
     const holding = (name: string): SelectedColumn[] =>
@@ -71,25 +71,25 @@ export class RowMarks {
     // Counting the rows of a cursor value needs all of them. A file that replaces another has other rows.
     const readsAllTies = !request.rowsMayReturn && !source.relation.rangeUse.reachesOutside;
     const isUseful = !byKey && !request.idempotent && saysLess && (names.length > 0 || readsAllTies);
-    this.identity = isUseful ? identity.map((one) => this.marked(one)) : undefined;
+    this.identity = isUseful ? identity.map((one) => this.hashedColumn(one)) : undefined;
     this.columns = [...new Set(byKey ? key : steady)]
-      .map((one) => this.marked(one))
+      .map((one) => this.hashedColumn(one))
       .toSorted((a, b) => (a.name < b.name ? -1 : 1));
   }
 
-  /** Whether marks made from these columns can still be made. */
-  canMake(columns: MarkedColumn[]): boolean {
+  /** Whether row hashes made from these columns can still be made. */
+  canMake(columns: HashedColumn[]): boolean {
     return columns.every(({ name, family, secretId }) => {
-      const now = this.available.map((one) => this.marked(one)).find((column) => column.name === name);
+      const now = this.available.map((one) => this.hashedColumn(one)).find((column) => column.name === name);
       if (!now || now.secretId !== secretId) return false;
       return family === now.family || family === null || now.family === null;
     });
   }
 
-  select(role: 'repeat' | 'record' | 'identity' | 'tie', columns: MarkedColumn[], condition: string): SelectedColumn {
+  select(role: 'repeat' | 'record' | 'identity' | 'tie', columns: HashedColumn[], condition: string): SelectedColumn {
     const keyed = this.partsOf(columns).some(({ column }) => column.mask);
     return {
-      expression: this.markWhere(columns, condition),
+      expression: this.hashWhere(columns, condition),
       column: { ...addedColumn(`_millrace_${role}`, TEXT), role, ...(keyed && { mask: 'hmac' }) },
     };
   }
@@ -100,28 +100,28 @@ export class RowMarks {
   }
 
   /**
-   * What goes with the marks of the rows for which `condition` holds. An `identity` tells a row that was edited from a
-   * new one. A `copy` numbers the rows that have one mark, since a join may repeat each of them.
+   * What goes with the row hashes of the rows for which `condition` holds. An `identity` tells a row that was edited from a
+   * new one. A `copy` numbers the rows that have one row hash, since a join may repeat each of them.
    */
   companions(condition: string): SelectedColumn[] {
     const { dialect } = this;
     const identity = this.identity ? [this.selectIdentity(this.identity, condition)] : [];
     if (!this.numbersCopies) return identity;
     const column = addedColumn('_millrace_copy', { kind: 'integer', bits: 64 });
-    const number = this.isUnique ? '1' : dialect.rowNumber(this.markWhere(this.columns, condition));
+    const number = this.isUnique ? '1' : dialect.rowNumber(this.hashWhere(this.columns, condition));
     return [
       ...identity,
       { expression: dialect.cast(number, dialect.storedAs(column)), column: { ...column, role: 'copy' } },
     ];
   }
 
-  /** What a mark is the hash of. */
-  textsOf(columns: MarkedColumn[]): string[] {
+  /** What a row hash is the hash of. */
+  textsOf(columns: HashedColumn[]): string[] {
     const { dialect, cursor } = this;
     return [{ expression: cursor.sql, column: cursor.column }, ...this.partsOf(columns)].map(
       ({ expression, column }) => {
         const text = dialect.hashedText(expression, column);
-        // So that the mark survives a wider type: 2.50 and 2.500, or a date that has become a timestamp.
+        // So that the row hash survives a wider type: 2.50 and 2.500, or a date that has become a timestamp.
         if (column.type.kind === 'date')
           return `CASE WHEN ${expression} IS NOT NULL THEN ${dialect.concat(text, "' 00:00:00'")} END`;
         return column.type.kind === 'decimal' ? dialect.trimFraction(text) : text;
@@ -129,7 +129,7 @@ export class RowMarks {
     );
   }
 
-  private selectIdentity(columns: MarkedColumn[], condition: string): SelectedColumn {
+  private selectIdentity(columns: HashedColumn[], condition: string): SelectedColumn {
     if (columns.length > 0) return this.select('identity', columns, condition);
     // Rows with no cursor come and go as they get one, so their count tells nothing.
     return this.select('tie', [], `(${condition}) AND NOT (${this.cursor.unordered()})`);
@@ -139,15 +139,15 @@ export class RowMarks {
     return this.request.joins === true && !this.request.idempotent;
   }
 
-  private markWhere(columns: MarkedColumn[], condition: string): string {
+  private hashWhere(columns: HashedColumn[], condition: string): string {
     return `CASE WHEN ${condition} THEN ${this.dialect.hash(this.textsOf(columns))} END`;
   }
 
-  private partsOf(columns: MarkedColumn[]): SelectedColumn[] {
+  private partsOf(columns: HashedColumn[]): SelectedColumn[] {
     return columns.flatMap(({ name }) => this.available.filter(({ column }) => column.name === name));
   }
 
-  private marked({ column }: SelectedColumn): MarkedColumn {
+  private hashedColumn({ column }: SelectedColumn): HashedColumn {
     const family = column.type.kind === 'float' ? column.native.name : familyOf(column.type);
     return { name: column.name, family, ...(column.mask && { secretId: this.request.secretId }) };
   }

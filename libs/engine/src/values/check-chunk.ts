@@ -5,7 +5,7 @@ import {
   itemAt,
   type LoadInput,
   MillraceError,
-  type Screen,
+  type ValueCheck,
   showValue,
   type Unreadable,
 } from '#model';
@@ -16,25 +16,25 @@ const RECREATE = 'run with --recreate-target if the table holds no history or ot
 const HOW_TO_RESIZE = `, and the column cannot be widened to hold it; to have its type chosen again, ${RECREATE}; otherwise give the column an "expression" that makes the value fit, or set "rejects"`;
 
 /** The chunk with its values spelled for the target. One that does not fit fails the run, or marks its row. */
-export function screened<Of extends EarlyChunk>(chunk: Of, input: LoadInput): Of {
-  const screens = input.screens.filter(({ always }) => always);
-  if (screens.length === 0 && !input.setsAside) return chunk;
+export function withCheckedValues<Of extends EarlyChunk>(chunk: Of, input: LoadInput): Of {
+  const valueChecks = input.valueChecks.filter(({ always }) => always);
+  if (valueChecks.length === 0 && !input.setsAside) return chunk;
   return {
     ...chunk,
     async *open() {
-      yield rewriteRows(await bytesOf(chunk.open()), (fields) => screenRow(fields, input, screens));
+      yield rewriteRows(await bytesOf(chunk.open()), (fields) => checkRow(fields, input, valueChecks));
     },
   };
 }
 
-/** After the target has refused a value: fails with its column and the value itself, if a screen can find it. */
+/** After the target has refused a value: fails with its column and the value itself, if a value check can find it. */
 export async function findMisfit(chunks: Chunk[], input: LoadInput): Promise<void> {
   for (const chunk of chunks.filter(({ format }) => format === 'csv')) {
-    rewriteRows(await bytesOf(chunk.open()), (fields) => screenRow(fields, input, input.screens));
+    rewriteRows(await bytesOf(chunk.open()), (fields) => checkRow(fields, input, input.valueChecks));
   }
 }
 
-function screenRow(fields: Fields, { columns, setsAside }: LoadInput, screens: Screen[]): Fields {
+function checkRow(fields: Fields, { columns, setsAside }: LoadInput, valueChecks: ValueCheck[]): Fields {
   const row = [...fields];
   // It is the last column, where there is one.
   const fault = columns.at(-1)?.role === 'fault' ? fields.at(-1) : null;
@@ -43,7 +43,7 @@ function screenRow(fields: Fields, { columns, setsAside }: LoadInput, screens: S
     return [...row, 'unreadable', reason, null, JSON.stringify(values)];
   }
   let notes: Fields | undefined;
-  for (const { column, from, limits, needs, sizing, isSized } of screens) {
+  for (const { column, from, limits, needs, sizing, isSized } of valueChecks) {
     const value = fields[column] ?? null;
     if (value === null) continue;
     const { name, type, native } = itemAt(columns, column);

@@ -1,6 +1,6 @@
 import { ambiguousEdit, hasPreciseCursor, isIdempotent, itemAt, type LoadPlan, type ReadColumn } from '#model';
 import type { Fields } from '#staging';
-import type { Marks } from './manifest.js';
+import type { HashCounts } from './manifest.js';
 
 /** For each identity or cursor value, how many copies there are of each row that has it. */
 type Groups = Map<string, Map<string, number>>;
@@ -9,7 +9,7 @@ type Groups = Map<string, Map<string, number>>;
  * Uses row hashes to tell new rows from those that an earlier run delivered. Copies are counted: if
  * two identical rows were delivered and three are read, one is new.
  */
-export class MarkTally {
+export class RowHashTally {
   /** The indexes of the fields that hold row hashes. */
   readonly places: number[];
   private readonly repeated = new Map<string, number>();
@@ -22,7 +22,7 @@ export class MarkTally {
 
   constructor(
     private readonly load: LoadPlan,
-    private readonly delivered: Marks,
+    private readonly delivered: HashCounts,
   ) {
     const { columns } = itemAt(load.inputs, 0);
     const indexOf = (wanted: ReadColumn['role']): number => columns.findIndex(({ role }) => role === wanted);
@@ -66,16 +66,16 @@ export class MarkTally {
   }
 
   /** The row hashes to store for the next run. */
-  marks(): Marks {
-    const { oldMarks } = this.load;
-    const old = oldMarks === 'drop' ? [] : Object.entries(this.delivered);
-    const marks = Object.fromEntries(old.filter(([, copies]) => oldMarks === 'keep' || copies > 0));
-    for (const [mark, copies] of this.recorded) marks[mark] = Math.max(copies, marks[mark] ?? 0);
-    for (const [mark, contents] of this.recordedGroups) {
+  hashes(): HashCounts {
+    const { oldHashes } = this.load;
+    const old = oldHashes === 'drop' ? [] : Object.entries(this.delivered);
+    const hashes = Object.fromEntries(old.filter(([, copies]) => oldHashes === 'keep' || copies > 0));
+    for (const [hash, copies] of this.recorded) hashes[hash] = Math.max(copies, hashes[hash] ?? 0);
+    for (const [hash, contents] of this.recordedGroups) {
       const copies = sum([...contents.values()]);
-      marks[mark] = this.groupsByCursor ? -copies : Math.max(copies, marks[mark] ?? 0);
+      hashes[hash] = this.groupsByCursor ? -copies : Math.max(copies, hashes[hash] ?? 0);
     }
-    return marks;
+    return hashes;
   }
 
   private countInGroup(groups: Groups, fields: Fields, content?: string | null): void {
@@ -93,13 +93,13 @@ export class MarkTally {
   private editedGroups(): Set<string> {
     const edited = new Set<string>();
     const isPrecise = hasPreciseCursor(itemAt(this.load.inputs, 0));
-    for (const [mark, contents] of this.repeatedGroups) {
-      const [copies, delivered] = [sum([...contents.values()]), Math.abs(this.delivered[mark] ?? 0)];
+    for (const [hash, contents] of this.repeatedGroups) {
+      const [copies, delivered] = [sum([...contents.values()]), Math.abs(this.delivered[hash] ?? 0)];
       const known = sum([...contents].map(([content, found]) => Math.min(found, this.delivered[content] ?? 0)));
       if (known >= copies || known >= delivered) continue;
       const isEdited = this.groupsByCursor ? copies === delivered && (isPrecise || copies === 1) : copies <= delivered;
       if (!isEdited) throw ambiguousEdit();
-      edited.add(mark);
+      edited.add(hash);
     }
     return edited;
   }
@@ -109,10 +109,10 @@ export class MarkTally {
  * Counts one more row with this hash and returns the count. A row's `copy` number, if it has one,
  * is the count so far.
  */
-function count(counts: Map<string, number>, mark: string, copy: number): number {
-  const before = counts.get(mark);
+function count(counts: Map<string, number>, hash: string, copy: number): number {
+  const before = counts.get(hash);
   const now = copy > 0 ? Math.max(copy, before ?? 0) : (before ?? 0) + 1;
-  counts.set(before === undefined ? detached(mark) : mark, now);
+  counts.set(before === undefined ? detached(hash) : hash, now);
   return now;
 }
 
