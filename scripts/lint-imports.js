@@ -18,9 +18,6 @@ function fileOf(importer, specifier) {
   return [`${stem}.ts`, `${stem}.tsx`].find(existsSync);
 }
 
-/** These vanish in the build, and types may well refer to each other, so they close no cycle. */
-const TYPE_IMPORT = /^(import|export) type [^;=]* from '[^']*';/gm;
-
 /** By file. An editor keeps ESLint running, so an entry counts only while its file is unchanged. */
 const known = new Map();
 
@@ -28,7 +25,7 @@ const known = new Map();
 function importsOf(file) {
   const { mtimeMs } = statSync(file);
   if (known.get(file)?.mtimeMs !== mtimeMs) {
-    const { importedFiles } = ts.preProcessFile(readFileSync(file, 'utf8').replace(TYPE_IMPORT, ''));
+    const { importedFiles } = ts.preProcessFile(readFileSync(file, 'utf8'));
     known.set(file, { mtimeMs, files: importedFiles.flatMap(({ fileName }) => fileOf(file, fileName) ?? []) });
   }
   return known.get(file).files;
@@ -45,12 +42,11 @@ function chainBetween(start, goal) {
 }
 
 /** A rule that reports what `faultOf` says about each relative import, static or dynamic. */
-function importRule(faultOf, { schema = [], withTypes = false } = {}) {
+function importRule(faultOf, { schema = [] } = {}) {
   return {
     meta: { schema },
     create(context) {
-      const check = ({ source, importKind, exportKind }) => {
-        if (!withTypes && (importKind ?? exportKind) === 'type') return;
+      const check = ({ source }) => {
         const imported = typeof source?.value === 'string' && fileOf(context.filename, source.value);
         const message = imported && faultOf(context.filename, imported, ...context.options);
         if (message) context.report({ node: source, message });
@@ -74,7 +70,7 @@ export default {
         if (!own || own === other || (other && buildsOn[own] === other)) return undefined;
         return `The connector ${own} may not import ${shown(imported)}. Move what connectors share into libs/kits.`;
       },
-      { schema: [{ type: 'object' }], withTypes: true },
+      { schema: [{ type: 'object' }] },
     ),
   },
 };

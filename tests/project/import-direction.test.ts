@@ -18,6 +18,7 @@ test.each([
 
 test.each([
   ['libs/model/src/error.ts', "export * from './registry.js';", ['imports/no-cycle']],
+  ['libs/model/src/error.ts', "export type * from './registry.js';", ['imports/no-cycle']],
   ['libs/model/src/error.ts', "await import('./index.js');", ['imports/no-cycle']],
   ['libs/model/src/error.ts', "export type * from './registry.js';", []],
   ['libs/connectors/src/redshift/index.ts', "export * from '../postgres/errors.js';", []],

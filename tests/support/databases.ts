@@ -1,18 +1,13 @@
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { onTestFinished } from 'vitest';
-import type { Connection } from '#model';
 import { createMysql, createPostgres, type MysqlTestDatabase, tempFolder, THOROUGH } from '#testing';
 import { asMysql } from './as-mysql.js';
+import type { Database } from './test-database.js';
 import { createOracle, createSqlServer } from './vendor-databases.js';
 import { WAREHOUSES } from './warehouses.js';
 
-/** An empty database that lasts for one test. */
-export interface Database {
-  connection: Connection;
-  /** Every value as text. With several statements, the rows of the last. */
-  sql(statements: string): Promise<(string | null)[][]>;
-}
+export type { Database };
 
 /**
  * Databases that no test can start. Each joins when `MILLRACE_TEST_<TYPE>_URL` is set.

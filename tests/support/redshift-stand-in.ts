@@ -5,7 +5,7 @@ import { parse } from 'csv-parse/sync';
 import { onTestFinished } from 'vitest';
 import { createS3Client, type S3Settings } from '#staging/s3';
 import { createBucket, createPostgres } from '#testing';
-import type { Database } from './databases.js';
+import type { Database } from './test-database.js';
 
 /** Redshift's own functions, and its backslashes. */
 const SET_UP = `

@@ -1,5 +1,13 @@
 import { connectors } from '#connectors';
-import { coordinateRuns, type Dispatcher, executeJob, type Job, newRunId, type RunControl, type RunOutcome } from '#engine';
+import {
+  coordinateRuns,
+  type Dispatcher,
+  executeJob,
+  type Job,
+  newRunId,
+  type RunControl,
+  type RunOutcome,
+} from '#engine';
 import { itemAt, type Plan } from '#model';
 import { openStaging } from '#staging';
 import { tempFolder } from '#testing';

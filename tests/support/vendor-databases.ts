@@ -3,7 +3,7 @@ import { onTestFinished } from 'vitest';
 import { translated } from '#testing';
 import { loginOf } from '../../libs/connectors/src/oracle/login.js';
 import { poolConfigOf } from '../../libs/connectors/src/sqlserver/pool-config.js';
-import type { Database } from './databases.js';
+import type { Database } from './test-database.js';
 
 type TextRows = (string | null)[][];
 

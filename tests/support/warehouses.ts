@@ -11,7 +11,7 @@ import type { OdbcConfig } from '../../libs/connectors/src/odbc/settings.js';
 import { postgresDialect } from '../../libs/connectors/src/postgres/dialect.js';
 import type { RedshiftConfig } from '../../libs/connectors/src/redshift/settings.js';
 import type { SnowflakeConfig } from '../../libs/connectors/src/snowflake/settings.js';
-import type { Database } from './databases.js';
+import type { Database } from './test-database.js';
 
 type Respellings = [RegExp, string][];
 

@@ -1,15 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { EntityManager } from 'typeorm';
-import type { RunOptions } from '#model';
 import type { Database } from './database.js';
-
-export type NextRunOptions = Pick<RunOptions, 'truncateTarget' | 'recreateTarget'>;
-
-export interface HeldOptions {
-  /** So that a run clears only what it has done, and not what was asked for while it ran. */
-  id: string;
-  options: NextRunOptions;
-}
+import type { HeldOptions, NextRunOptions } from './entities/run-entity.js';
 
 /** Options that wait for the next run of a mapping. */
 export class NextRuns {

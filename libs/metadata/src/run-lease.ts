@@ -2,8 +2,8 @@ import { Any, type EntityManager, In, type QueryDeepPartialEntity } from 'typeor
 import type { JointOutcome, Leftovers, RunOutcome } from '#engine';
 import type { Plan, RunProgress } from '#model';
 import type { Database } from './database.js';
-import { RunEntity, UNFINISHED } from './entities/run-entity.js';
-import { clearHeld, type HeldOptions } from './next-runs.js';
+import { type HeldOptions, RunEntity, UNFINISHED } from './entities/run-entity.js';
+import { clearHeld } from './next-runs.js';
 import { announceEnd, endParent, endRuns, findFamily } from './run-endings.js';
 
 type RunChange = QueryDeepPartialEntity<RunEntity>;

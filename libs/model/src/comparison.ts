@@ -1,4 +1,5 @@
-import type { Incremental, SourceSelection } from './config/mapping.js';
+import type { Incremental } from './config/mapping-settings.js';
+import type { SourceSelection } from './source-selection.js';
 import type { Position } from './state.js';
 
 /** A column or an expression. */

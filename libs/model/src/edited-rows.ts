@@ -1,5 +1,5 @@
 import { MillraceError } from './error.js';
-import type { LoadInput } from './plan.js';
+import type { LoadInput } from './load-input.js';
 
 /** Whether a row with the cursor value of one that has gone can be taken for that row. A new row of one day cannot. */
 export function hasPreciseCursor({ columns }: LoadInput): boolean {

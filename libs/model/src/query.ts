@@ -2,8 +2,8 @@ import type { Column } from './column.js';
 import type { ColumnSettings } from './config/columns.js';
 import type { JoinKind } from './config/joins.js';
 import type { Template } from './config/templates.js';
+import type { LoadInput } from './load-input.js';
 import type { TableName } from './names.js';
-import type { LoadInput } from './plan.js';
 import type { Json, StateKey } from './state.js';
 
 /** A user's SQL, cut at the columns that it names. */

@@ -1,14 +1,16 @@
 import type { FileGrouping, ListedTable } from './browsing.js';
 import type { Column, ColumnType } from './column.js';
 import type { ComparedRows, RowSet } from './comparison.js';
-import type { CdcSettings } from './config/cdc.js';
 import type { MaskMethod } from './config/columns.js';
+import type { Incremental, Split } from './config/mapping-settings.js';
 import type { CursorSpan } from './config/run-options.js';
-import type { Incremental, SourceSelection, Split } from './config/mapping.js';
+import type { DroppedFeed, FeedName, FeedUse, SourceSlot } from './feed.js';
+import type { ReadColumn } from './load-input.js';
 import type { ChangeFeed } from './load-types.js';
 import type { TableName } from './names.js';
-import type { ChunkFormat, LoadPlan, Partition, ReadColumn, ReadPlan } from './plan.js';
-import type { Json, Position, TableVersion } from './state.js';
+import type { ChunkFormat, LoadPlan, Partition, ReadPlan } from './plan.js';
+import type { SourceSelection } from './source-selection.js';
+import type { Json, Position, RowChecksum, TableVersion } from './state.js';
 
 /**
  * One session on a system that rows are read from. It must list and read tables. It fills each of the other roles only
@@ -96,28 +98,6 @@ export interface RowComparer {
   compare(request: ComparedRows): Promise<RowSet>;
 }
 
-/** What a source must know of a run before it can say which columns there are, as a folder of files must. */
-export interface SourceUse {
-  /** Absent when everything is read. */
-  incremental?: Incremental;
-  from: Position | null;
-  /** Where the mapping stood, if all that it had loaded is to be read again. */
-  reloadsUpTo?: Position;
-  span?: CursorSpan;
-  /** Whether the load comes to no harm from a row that it has had before. */
-  idempotent: boolean;
-  /** What the last run's description said to remember. */
-  memory?: Json;
-  /** Source columns that land in text columns, and so must keep their spelling. */
-  textColumns: string[];
-  /** Names for the columns of `options.fileAudit`. */
-  audit?: { name: string; record: string };
-  skipBadFiles: boolean;
-  normalizeDateTime: boolean;
-  /** Whether a row that cannot be read is delivered with a `fault`, instead of failing the run. */
-  setsAside: boolean;
-}
-
 export interface SourceDescription {
   /** Differs between two sources, but not between two routes to one. Holds no secret. */
   identity: string;
@@ -176,44 +156,6 @@ export interface ChecksumRequest {
   /** Asks for `oldestRow`: the row with the lowest cursor, which is known by its key, or without one by that cursor. */
   oldest?: { by: Incremental; key: string[] };
   previous?: Pick<RowChecksum, 'version' | 'oldestRow'>;
-}
-
-export interface RowChecksum {
-  /** Null if the table still has the previous version. */
-  value: string | null;
-  /** Of a large table: differs after any write. */
-  version?: string;
-  /** Null if there are no rows. */
-  oldestRow?: string | null;
-  /** Whether the previous oldest row is gone, as after a purge. */
-  lostOldestRow?: boolean;
-}
-
-export interface FeedName extends CdcSettings {
-  /** Whose slot it is: a mapping's or a wildcard's name. */
-  name: string;
-  /** Ends the default name of the slot, so that each target has its own. Slots from state format 1 have none. */
-  suffix?: string;
-}
-
-export interface DroppedFeed extends FeedName {
-  reader?: string;
-  /** Nothing is dropped if the reader has been acknowledged past this position, since another target then reads it. */
-  unlessPast?: string;
-}
-
-export interface SourceSlot {
-  name: string;
-  /** How much of its log the source keeps for it. */
-  lagBytes: number;
-  /** The readers for which it waits, as far as their publications tell. */
-  readers: string[];
-}
-
-/** Who reads a source's log. Readers under one `name` share a slot, which waits for the slowest. */
-export interface FeedUse extends FeedName {
-  /** One for each table. It is `name` itself only if there are no others. */
-  reader: string;
 }
 
 export type CheckRequest = Pick<ReadRequest, 'selection' | 'columns' | 'incremental' | 'changes' | 'feed' | 'split'> &

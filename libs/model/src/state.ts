@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Column } from './column.js';
+import type { FeedUse } from './feed.js';
 import type { TableName } from './names.js';
-import type { FeedUse, RowChecksum } from './source.js';
 
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 
@@ -139,4 +139,15 @@ export function contentOf(state: State): StateContent {
   delete content.mapping;
   delete content.version;
   return content;
+}
+
+export interface RowChecksum {
+  /** Null if the table still has the previous version. */
+  value: string | null;
+  /** Of a large table: differs after any write. */
+  version?: string;
+  /** Null if there are no rows. */
+  oldestRow?: string | null;
+  /** Whether the previous oldest row is gone, as after a purge. */
+  lostOldestRow?: boolean;
 }

@@ -1,8 +1,9 @@
 import type { Column, ValueLimits } from './column.js';
 import type { FileSettings } from './config/file-settings.js';
 import type { NamedType } from './enumeration.js';
+import type { LoadInput } from './load-input.js';
 import type { TableName } from './names.js';
-import type { ChunkFormat, CommitPlan, LoadInput, LoadPlan, Plan } from './plan.js';
+import type { ChunkFormat, CommitPlan, LoadPlan, Plan } from './plan.js';
 import type { Query, SqlReader } from './query.js';
 import type { RowCounts } from './run.js';
 import type { State, StateContent, StateKey, TableState } from './state.js';

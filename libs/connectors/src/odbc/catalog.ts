@@ -1,18 +1,29 @@
 import { createHash } from 'node:crypto';
 import type { Column, ListedTable, TableName } from '#model';
-import { type Catalog, groupConstraints, queryTexts, type TableKeys } from '#kits/database/session';
+import type { Row } from '#sql';
+import { type Catalog, groupConstraints, queryTexts, type Session, type TableKeys } from '#kits/database/session';
 import { parseServerUrl } from '#kits/database/server-url';
-import type { OdbcSession } from './session.js';
+import type { OdbcConnection, Result } from './driver.js';
+import type { Flavor } from './flavor.js';
+import type { OdbcConfig } from './settings.js';
 import type { DescribedField } from './type-names.js';
 
 const NO_NULLS = '0';
+
+/** The part of a session that the catalog uses. */
+interface CatalogSession extends Pick<Session, 'dialect' | 'query'> {
+  readonly flavor: Flavor;
+  readonly config: OdbcConfig;
+  rows(action: (odbc: OdbcConnection) => Promise<Result>): Promise<Row[]>;
+  call<T>(action: (odbc: OdbcConnection) => Promise<T>): Promise<T>;
+}
 
 /**
  * Reads the catalog with ODBC's catalog functions, whose result columns have fixed positions. The
  * functions take patterns, so the names that they return are checked again.
  */
 export class OdbcCatalog implements Catalog {
-  constructor(private readonly session: OdbcSession) {}
+  constructor(private readonly session: CatalogSession) {}
 
   async identity(): Promise<string> {
     const { flavor, config } = this.session;

@@ -1,11 +1,16 @@
-import type { Column as Field } from 'snowflake-sdk';
+import type { Column as Field, RowStatement, StatementOption } from 'snowflake-sdk';
 import { type Column, itemAt, MillraceError, type TableName } from '#model';
-import { type Catalog, groupConstraints, queryTexts, type TableKeys } from '#kits/database/session';
+import { type Catalog, groupConstraints, queryTexts, type Session, type TableKeys } from '#kits/database/session';
 import { snowflakeDialect as dialect } from './dialect.js';
-import type { SnowflakeSession } from './session.js';
+
+/** The part of a session that the catalog uses. */
+interface CatalogSession extends Pick<Session, 'query'> {
+  records(sqlText: string): Promise<Record<string, string | null>[]>;
+  run(options: StatementOption): Promise<{ statement: RowStatement }>;
+}
 
 export class SnowflakeCatalog implements Catalog {
-  constructor(private readonly session: SnowflakeSession) {}
+  constructor(private readonly session: CatalogSession) {}
 
   async identity(): Promise<string> {
     const sql = 'SELECT current_region(), current_account(), current_database()';

@@ -101,7 +101,8 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
         cursorIsNumberAsText:
           read.columns[cursor]?.type.kind === 'decimal' && workColumns[cursor]?.type.kind === 'text',
         valueChecks,
-        setsAside: rejects !== undefined && (valueChecks.length > 0 || read.columns.some(({ role }) => role === 'fault')),
+        setsAside:
+          rejects !== undefined && (valueChecks.length > 0 || read.columns.some(({ role }) => role === 'fault')),
       },
     ],
     templates: (load ?? apply ?? reject) && { load, apply, reject },

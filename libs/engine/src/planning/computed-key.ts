@@ -1,11 +1,10 @@
-import { changeFeedOf, type Column, type Mapping, MillraceError } from '#model';
-import type { ProjectedColumn } from './projection.js';
+import { changeFeedOf, type Column, type Mapping, MillraceError, type WantedColumn } from '#model';
 
 /** A string, a quoted name, or a word that is not the name of a function. */
 const TOKENS = /'(?:[^']|'')*'|"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|([\p{L}_][\p{L}\d_$]*)(?![\p{L}\d_$]|\s*[(.])/gu;
 
 /** A change feed gives only the key of a deleted row, so a key that is computed from other columns would find no row. */
-export function refuseKeyUnknownToFeed(mapping: Mapping, key: ProjectedColumn[], source: Column[]): void {
+export function refuseKeyUnknownToFeed(mapping: Mapping, key: WantedColumn[], source: Column[]): void {
   const inKey = key.flatMap(({ sourceColumn }) => sourceColumn ?? []);
   // With none of the source's columns in the key, the source itself refuses it.
   if (changeFeedOf(mapping) !== 'cdc' || inKey.length === 0) return;

@@ -1,22 +1,4 @@
-import {
-  EMPTY_STATE,
-  loadTypeOf,
-  type Mapping,
-  MillraceError,
-  type RunOptions,
-  type SourceDescription,
-  type State,
-  type TargetCapabilities,
-  type TargetInspection,
-} from '#model';
-import { checkRunOptions } from '../check-mapping.js';
-import type { Connections } from '../connections.js';
-import { feedRecordOf, reloadForCopy } from './feed-owner.js';
-import { refuseUnclearInheritance } from './inherited-rows.js';
-import { loadsRows, type Purpose } from './purpose.js';
-import { reloadForTarget } from './reload.js';
-import { sourceRecordOf } from './source-record.js';
-import { currentState, startingState } from './starting-state.js';
+import type { Mapping, RunOptions, State, TargetCapabilities, TargetInspection } from '#model';
 
 /** One target of a run, and what is known of it before any source is opened. */
 export interface Destination {
@@ -38,43 +20,4 @@ export interface Destination {
   reload?: string;
   /** Whether an aggregate computes every group, and not only those that have new rows. */
   computesAllGroups?: boolean;
-}
-
-export function destinationOf(
-  given: Pick<Destination, 'index' | 'runId' | 'field' | 'mapping' | 'options' | 'inspection' | 'reload'>,
-  connections: Connections,
-  purpose: Purpose,
-): Destination {
-  const { options, inspection } = given;
-  const mapping = connections.withNameCase(given.mapping);
-  const [problem] = checkRunOptions(mapping, options);
-  if (problem) throw new MillraceError('invalid_config', `${problem.path.join()} ${problem.message}`);
-  const capabilities = connections.capabilities(mapping.target.connection);
-  if (capabilities.fixedTables && options.recreateTarget) {
-    throw new MillraceError('invalid_config', `connection "${mapping.target.connection}" cannot make a table anew`);
-  }
-  const madeAnew = options.recreateTarget === true || (capabilities.writesFiles && loadTypeOf(mapping).replaces);
-  const target = madeAnew ? { ...inspection, columns: null, isEmpty: true } : inspection;
-  const stored = { ...currentState(mapping, inspection), ...(options.recreateTarget && EMPTY_STATE) };
-  const sourceAddress = connections.addressOf(mapping.source.connection);
-  const destination = { ...given, mapping, sourceAddress, capabilities, target, stored };
-  const isToLoad = loadsRows(purpose) && !inspection.committed;
-  const reload =
-    given.reload ??
-    (isToLoad ? (reloadForCopy(mapping, inspection, stored) ?? reloadForTarget(destination)) : undefined);
-  if (!reload || options.range) return { ...destination, reload };
-  return { ...destination, reload, stored: { ...stored, position: null, reloadsUpTo: stored.position ?? undefined } };
-}
-
-/** With the source and the feed of this run, which the next state takes over. `source` is what the position is in. */
-export function stateToStartFrom(destination: Destination, source: SourceDescription | null | undefined): State {
-  const { mapping, inspection, options, stored, reload, sourceAddress } = destination;
-  if (source) refuseUnclearInheritance(destination, source);
-  const checked = options.recreateTarget || !source ? undefined : startingState(destination, source);
-  return {
-    ...(options.recreateTarget || reload ? stored : (checked ?? currentState(mapping, inspection))),
-    source: source ? sourceRecordOf(mapping, source, sourceAddress) : undefined,
-    // A repair of a copied target keeps the position, which still belongs to the original's slot.
-    feed: reloadForCopy(mapping, inspection, stored) ? stored.feed : feedRecordOf(mapping, inspection),
-  };
 }

@@ -154,7 +154,12 @@ export class PlanDraft {
   }
 
   /** Any format but CSV carries the source's own representation, which loads only into the very same types. */
-  deliver(index: number, read: PreparedRead, { columns, valueChecks }: LoadInput, capabilities: TargetCapabilities): void {
+  deliver(
+    index: number,
+    read: PreparedRead,
+    { columns, valueChecks }: LoadInput,
+    capabilities: TargetCapabilities,
+  ): void {
     const untouched =
       !valueChecks.some(({ always }) => always) &&
       read.columns.every(

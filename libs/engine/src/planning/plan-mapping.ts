@@ -2,11 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { changeFeedOf, itemAt, keepsPosition, MillraceError } from '#model';
 import { planLoad } from './build-plan.js';
 import { copiedRows } from './copied-rows.js';
-import { type Destination, stateToStartFrom } from './destination.js';
+import type { Destination } from './destination.js';
 import { memoryOf, withLeaves } from './leaves.js';
 import { withOrigin } from './origin-column.js';
 import type { PlanDraft } from './plan-draft.js';
 import type { StartedDestination } from './planned-rows.js';
+import { stateToStartFrom } from './prepare-destination.js';
 import { fingerprintOf } from './source-record.js';
 
 /**

@@ -1,10 +1,10 @@
 import { connectionNamesOf, destinationsOf, itemAt, MillraceError, type Plan, type TargetInspection } from '#model';
 import type { Connections } from '../connections.js';
 import { membersOf, type RunSpec } from '../run-spec.js';
-import { destinationOf } from './destination.js';
 import { withFeed } from './feed-owner.js';
 import { PlanDraft, type Planned } from './plan-draft.js';
 import { planMapping } from './plan-mapping.js';
+import { destinationOf } from './prepare-destination.js';
 import type { Purpose } from './purpose.js';
 
 export interface PlanSettings {

@@ -253,7 +253,8 @@ export class TargetLayout {
     const { mapping, capabilities } = this.facts;
     const check = valueCheckOf(index, column, work, capabilities, mapping.rejects !== undefined);
     if (!check) return;
-    if (!this.sized.has(column.name)) return void this.valueChecks.push({ ...check, ...this.outgrown(work, column.type) });
+    if (!this.sized.has(column.name))
+      return void this.valueChecks.push({ ...check, ...this.outgrown(work, column.type) });
     const limits = { ...check.limits, finite: true } as const;
     this.valueChecks.push({ ...check, limits, sizing: this.sized.get(column.name), isSized: true });
   }

@@ -172,7 +172,9 @@ class Transformation {
       return ['change'];
     }
     const { alias } = driver.entry;
-    query.columns.push(...tracking.map(({ name }) => ({ name, expression: [{ alias, column: name }], field: 'source' })));
+    query.columns.push(
+      ...tracking.map(({ name }) => ({ name, expression: [{ alias, column: name }], field: 'source' })),
+    );
     return tracking.map(({ role }) => role);
   }
 

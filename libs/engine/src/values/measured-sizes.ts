@@ -20,7 +20,9 @@ export async function noteOutgrownColumns(plan: Plan, loads: LoadPlan[], staging
   let isOutgrown = false;
   for (const { destination = 0, inputs } of loads) {
     for (const input of inputs) {
-      const sized = input.valueChecks.flatMap(({ sizing, column, from }) => (sizing ? { ...sizing, column, from } : []));
+      const sized = input.valueChecks.flatMap(({ sizing, column, from }) =>
+        sizing ? { ...sizing, column, from } : [],
+      );
       if (sized.length === 0) continue;
       const sizes = (byDestination[destination] ??= {});
       for await (const chunk of chunksStagedFor(input, plan, staging)) {

@@ -16,12 +16,12 @@ import {
   type SourceSelection,
   type SourceSlot,
 } from '#model';
-import { describeRelation } from '../database/described-relation.js';
+import { describeRelation } from '../database/describe-source.js';
 import type { ReadingSession } from '../database/session.js';
 import { type ReadContext, type RowQuery, selectOf, SqlSource } from '../database/sql-source.js';
 import {
-  type ChangeLog,
   type CapturedTable,
+  type ChangeLog,
   type LogSpan,
   positionLost,
   type Receipt,

@@ -1,6 +1,5 @@
 import { addedColumn, MillraceError, type Position, type ReadRequest } from '#model';
-import type { DescribedRelation } from './described-relation.js';
-import type { SelectedColumn } from './row-hashes.js';
+import type { DescribedRelation, SelectedColumn } from './described-relation.js';
 
 /** A change feed that SQL can read: the keys that have changed since a position, each once, with its present row. */
 export interface ChangeTable {

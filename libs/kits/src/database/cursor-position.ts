@@ -11,10 +11,10 @@ import {
   type Position,
   sameType,
 } from '#model';
-import { Cursor, type Floor, type Row } from '#sql';
-import { type DescribedRelation, describeOperand } from './described-relation.js';
+import type { Cursor, Floor, Row } from '#sql';
+import { describeOperand } from './describe-source.js';
+import type { DescribedRelation } from './described-relation.js';
 import { queryTexts, type ReadingSession } from './session.js';
-import type { WindowSummary } from './window-summary.js';
 
 // Type aliases, since interfaces would not count as JSON.
 export type HashedColumn = { name: string; family: string | null; secretId?: string };
@@ -237,3 +237,19 @@ export async function inOrder(
   const aFirst = await session.query(`SELECT 1 FROM ${dialect.oneRow} WHERE ${x} ${a.inclusive ? '<=' : '<'} ${y}`);
   return aFirst.length > 0 ? [a, b] : [b, a];
 }
+
+/** The delivered rows among which a new one may still turn up. `unordered` adds those with a NULL or infinite cursor. */
+export type Window = { floor: Floor | null; upTo: string | null; unordered: boolean };
+
+export type WindowSummary = {
+  window: Window;
+  rows: number;
+  /** How many of the rows have a NULL or infinite cursor. */
+  unorderedRows: number;
+  /** What the checksum was made of, beside the cursor. */
+  columns: HashedColumn[];
+  /** Null if the source has no hash function. */
+  checksum: string | null;
+  /** The table's `TableActivity.version` before the checksum was made. Only a very large window has one. */
+  version?: string;
+};

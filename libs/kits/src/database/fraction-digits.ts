@@ -1,6 +1,5 @@
 import type { ObservedColumn } from '#model';
-import type { DescribedRelation } from './described-relation.js';
-import type { SelectedColumn } from './row-hashes.js';
+import type { DescribedRelation, SelectedColumn } from './described-relation.js';
 import type { ReadingSession } from './session.js';
 
 /** What PostgreSQL, MySQL, DuckDB and Redshift keep of a second. */

@@ -12,8 +12,8 @@ import {
   refuseCombinedOverlap,
   toPosition,
 } from './cursor-position.js';
-import type { DescribedRelation } from './described-relation.js';
-import { RowHashes, type SelectedColumn } from './row-hashes.js';
+import type { DescribedRelation, SelectedColumn } from './described-relation.js';
+import { RowHashes } from './row-hashes.js';
 import { queryTexts, type ReadingSession } from './session.js';
 import { type IncrementalPart, WindowRead } from './window-read.js';
 import { WindowSummaries } from './window-summary.js';

@@ -1,6 +1,7 @@
 import { type Column, MillraceError, type ReadRequest } from '#model';
 import { moduloPartitions, nextCutQuery, rangeCutsQuery, rangePartitions, type SqlPartition, WHOLE } from '#sql';
-import { type DescribedRelation, describeOperand, type Operand } from './described-relation.js';
+import { describeOperand } from './describe-source.js';
+import type { DescribedRelation, Operand } from './described-relation.js';
 import { queryTexts, type ReadingSession } from './session.js';
 
 export interface Partitioning {

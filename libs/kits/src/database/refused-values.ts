@@ -14,7 +14,9 @@ export async function withoutRefusedValues<Of extends EarlyChunk>(
   chunk: Of,
 ): Promise<Of> {
   const { columns, valueChecks, setsAside } = input;
-  const doubtful = valueChecks.map(({ column }) => column).filter((index) => itemAt(columns, index).type.kind === 'other');
+  const doubtful = valueChecks
+    .map(({ column }) => column)
+    .filter((index) => itemAt(columns, index).type.kind === 'other');
   if (!setsAside || !session.refusedValues || doubtful.length === 0) return chunk;
   const bytes = await bytesOf(chunk.open());
   const rows = [...parseRows(bytes.toString())];

@@ -1,5 +1,6 @@
 import { type ChecksumRequest, itemAt, requireByName, type RowChecksum } from '#model';
-import { type DescribedRelation, describeOperand } from './described-relation.js';
+import { describeOperand } from './describe-source.js';
+import type { DescribedRelation } from './described-relation.js';
 import { queryTexts, type ReadingSession } from './session.js';
 import { VERSIONED_ROWS } from './table-activity.js';
 

@@ -4,19 +4,13 @@ import {
   identityOf,
   itemAt,
   mentionsName,
-  type ReadColumn,
   type ReadRequest,
   TEXT,
   type WantedColumn,
 } from '#model';
 import type { Cursor, Dialect } from '#sql';
 import { familyOf, type HashedColumn } from './cursor-position.js';
-import type { DescribedRelation } from './described-relation.js';
-
-export interface SelectedColumn {
-  expression: string;
-  column: ReadColumn;
-}
+import type { DescribedRelation, SelectedColumn } from './described-relation.js';
 
 /** Makes the hashes by which a row is recognised when it is read again. */
 export class RowHashes {

@@ -24,13 +24,13 @@ import {
 import { listTables, scanRows } from './browsing.js';
 import { prepareFeed, requireFeed } from './change-table.js';
 import { cursorPositionAt, describeCursor, floorOf, refuseCombinedOverlap } from './cursor-position.js';
-import { readDerived } from './landed-tables.js';
-import { type DescribedRelation, describeOperand, describeRelation } from './described-relation.js';
+import { describeOperand, describeRelation } from './describe-source.js';
+import type { DescribedRelation, SelectedColumn } from './described-relation.js';
 import { withObservedDigits } from './fraction-digits.js';
 import { IncrementalRead } from './incremental-read.js';
+import { readDerived } from './landed-tables.js';
 import { asInteger, partition } from './partitioning.js';
 import { checksumRows } from './row-checksum.js';
-import type { SelectedColumn } from './row-hashes.js';
 import type { ReadingSession } from './session.js';
 import { findSourceTable } from './table-names.js';
 import { SqlRowSet } from './verify-rows.js';

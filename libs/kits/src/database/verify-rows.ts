@@ -9,7 +9,8 @@ import {
 } from '#model';
 import { type HashedColumn, isLive, RowHashes, standingByCursor, standingInScope } from '#sql';
 import { describeCursor, fromPosition } from './cursor-position.js';
-import { type DescribedRelation, describeOperand } from './described-relation.js';
+import { describeOperand } from './describe-source.js';
+import type { DescribedRelation } from './described-relation.js';
 import type { ReadingSession } from './session.js';
 
 /** One side of a comparison, in any database. */

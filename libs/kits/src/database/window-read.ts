@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { addedColumn, type Incremental, MillraceError, type PreparedRead, type ReadRequest } from '#model';
 import type { Cursor, CursorFilter, Floor } from '#sql';
-import { type CursorState, exclusive, toPosition } from './cursor-position.js';
-import type { DescribedRelation } from './described-relation.js';
-import type { RowHashes, SelectedColumn } from './row-hashes.js';
+import { type CursorState, exclusive, toPosition, type Window, type WindowSummary } from './cursor-position.js';
+import type { DescribedRelation, SelectedColumn } from './described-relation.js';
+import type { RowHashes } from './row-hashes.js';
 import { RECORDED_TAIL } from './settlement.js';
 import { VERSIONED_ROWS } from './table-activity.js';
-import { isOpen, type Window, type WindowSummaries, type WindowSummary } from './window-summary.js';
+import { isOpen, type WindowSummaries } from './window-summary.js';
 
 /** A join's smaller windows are read in every run, since one of their rows may have found its partner by now. */
 const RETRIED_JOIN_ROWS = 1000;

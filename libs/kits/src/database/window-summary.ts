@@ -1,27 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { itemAt } from '#model';
 import type { Cursor, Floor } from '#sql';
-import { exclusive, type HashedColumn } from './cursor-position.js';
+import { exclusive, type HashedColumn, type Window, type WindowSummary } from './cursor-position.js';
 import type { DescribedRelation } from './described-relation.js';
 import type { RowHashes } from './row-hashes.js';
 import { queryTexts, type ReadingSession } from './session.js';
-
-// Type aliases, since interfaces would not count as JSON.
-/** The delivered rows among which a new one may still turn up. `unordered` adds those with a NULL or infinite cursor. */
-export type Window = { floor: Floor | null; upTo: string | null; unordered: boolean };
-
-export type WindowSummary = {
-  window: Window;
-  rows: number;
-  /** How many of the rows have a NULL or infinite cursor. */
-  unorderedRows: number;
-  /** What the checksum was made of, beside the cursor. */
-  columns: HashedColumn[];
-  /** Null if the source has no hash function. */
-  checksum: string | null;
-  /** The table's `TableActivity.version` before the checksum was made. Only a very large window has one. */
-  version?: string;
-};
 
 /** Whether the window could hold any row. */
 export function isOpen({ floor, upTo, unordered }: Window): boolean {

@@ -1,7 +1,6 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
 import type { RunOutcome } from '#engine';
-import type { RunProgress, RunStatus } from '#model';
-import type { HeldOptions } from '../next-runs.js';
+import type { RunOptions, RunProgress, RunStatus } from '#model';
 
 export const UNFINISHED: RunStatus[] = ['queued', 'running'];
 export const RETRIABLE: RunStatus[] = ['failed', 'cancelled'];
@@ -86,4 +85,12 @@ export class RunEntity {
 
   @Column('timestamptz', { name: 'finished_at', nullable: true })
   finishedAt!: Date | null;
+}
+
+export type NextRunOptions = Pick<RunOptions, 'truncateTarget' | 'recreateTarget'>;
+
+export interface HeldOptions {
+  /** So that a run clears only what it has done, and not what was asked for while it ran. */
+  id: string;
+  options: NextRunOptions;
 }

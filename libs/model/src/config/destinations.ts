@@ -1,10 +1,11 @@
 import { itemAt } from '../item-at.js';
 import type { ColumnSettings } from './columns.js';
 import type { SourceEntry } from './joins.js';
-import type { WrittenInput } from './mapping-schema.js';
-import { changeFeedOf, type Incremental, LOAD_OF_SETTING, type MappingInput } from './mapping.js';
+import type { Incremental } from './mapping-settings.js';
+import { changeFeedOf, LOAD_OF_SETTING, type MappingInput } from './mapping.js';
 import type { ConfigPath } from './problems.js';
 import { splitTarget } from './targets.js';
+import type { WrittenInput } from './written-mapping.js';
 
 /** Those of `source.from` and of every step, each with its place in the mapping. */
 export function entriesOf({ source, steps = [] }: WrittenInput): { entry: SourceEntry; path: ConfigPath }[] {

@@ -2,8 +2,8 @@ import { suggestion } from '../names.js';
 import { findCycle } from '../workflow-graph.js';
 import { drivingEntryOf } from './destinations.js';
 import { isAlwaysPresent, type SourceEntry, type TransformStep } from './joins.js';
-import type { WrittenInput } from './mapping-schema.js';
 import { type ConfigProblem, type Fault, problemsOf } from './problems.js';
+import type { WrittenInput } from './written-mapping.js';
 
 /** What is wrong with `source.from`, `steps` and `computed`, as far as it shows without reading their SQL. */
 export function joinProblems(mapping: WrittenInput): ConfigProblem[] {

@@ -1,7 +1,7 @@
 import { parseTableName, showTableName } from '../names.js';
 import { runnable } from './destinations.js';
-import type { WrittenInput } from './mapping-schema.js';
 import { asResourceName, targetTableOf } from './mapping.js';
+import type { WrittenInput } from './written-mapping.js';
 
 /** With a name made from its source and target, if it has none. */
 export function withName<M extends WrittenInput>(written: M): M & { name: string } {

@@ -1,7 +1,6 @@
 import { CHANGE_FEEDS } from '../load-types.js';
 import { destinationsOf, isTransformed, pathInDestination, runnable } from './destinations.js';
 import { joinProblems } from './join-rules.js';
-import type { WrittenInput } from './mapping-schema.js';
 import {
   changeFeedOf,
   isAggregated,
@@ -13,6 +12,7 @@ import {
   targetKeyOf,
 } from './mapping.js';
 import { type ConfigProblem, type Fault, problemsOf } from './problems.js';
+import type { WrittenInput } from './written-mapping.js';
 
 /** What is wrong among a mapping's settings. */
 export function mappingProblems(written: WrittenInput): ConfigProblem[] {

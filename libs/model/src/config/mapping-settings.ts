@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import type { z } from 'zod';
 import { LOAD_TYPES, type LoadType } from '../load-types.js';
 import { cdcSchema } from './cdc.js';
 import { columnSettingsSchema } from './columns.js';
@@ -170,3 +170,9 @@ export const overrideSchema = z.strictObject({
   incremental: z.strictObject(incrementalSchema.shape).optional(),
   split: z.strictObject(splitSchema.shape).optional(),
 });
+
+export type Override = z.infer<typeof overrideSchema>;
+
+export type Incremental = z.infer<typeof incrementalSchema>;
+
+export type Split = z.infer<typeof splitSchema>;

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type { FeedUse } from '../feed.js';
 import {
   CHANGE_FEEDS,
   type ChangeFeed,
@@ -9,11 +9,9 @@ import {
   type LoadTypeDefinition,
 } from '../load-types.js';
 import { parseTableName, type TableName } from '../names.js';
-import type { Query } from '../query.js';
-import type { FeedUse, SourceUse } from '../source.js';
 import type { ColumnSettings } from './columns.js';
-import type { WrittenInput } from './mapping-schema.js';
-import type { incrementalSchema, overrideSchema, sourceSchema, splitSchema } from './mapping-settings.js';
+import type { Incremental } from './mapping-settings.js';
+import type { WrittenInput } from './written-mapping.js';
 
 /** Settings that only one load type has. */
 export const LOAD_OF_SETTING = { ifExists: 'match', ifNotExists: 'match', scd: 'scd2' } as const;
@@ -44,18 +42,6 @@ export type Mapping = MappingInput & {
   /** Set for a run whose position is not kept, such as a repair. */
   oneOff?: true;
 };
-export type SourceSelection = z.infer<typeof sourceSchema> & {
-  use?: SourceUse;
-  /** The read must fail if the source would hide rows from it, as row-level security does. */
-  needsEveryRow?: boolean;
-  /** By which the filter and expressions name the table. */
-  alias?: string;
-  /** In place of a table or a query. */
-  composed?: Query;
-};
-export type Override = z.infer<typeof overrideSchema>;
-export type Incremental = z.infer<typeof incrementalSchema>;
-export type Split = z.infer<typeof splitSchema>;
 
 export function isWildcard({ source }: { source: { schema?: string; table?: string } }): boolean {
   return source.table !== undefined && `${source.schema}.${source.table}`.includes('*');
@@ -171,8 +157,4 @@ export function withFileTarget<M extends WrittenInput>(mapping: M): M {
   const named = <T extends MappingInput['target']>(one: T): T =>
     one.table === undefined ? { ...one, ...withTargetTable(one, { schema: one.schema, name }) } : one;
   return { ...mapping, ...(target && { target: named(target) }), ...(targets && { targets: targets.map(named) }) };
-}
-
-export function isSliced({ limit, offset }: Pick<SourceSelection, 'limit' | 'offset'>): boolean {
-  return limit !== undefined || offset !== undefined;
 }

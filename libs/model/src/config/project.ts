@@ -2,8 +2,9 @@ import { z } from 'zod';
 import { connectionSchemaOf, type ConnectorRegistry } from '../registry.js';
 import type { Connection } from './connection.js';
 import { annotationFields, resourceNameSchema, textSchema } from './fields.js';
-import { mappingSchema, type WrittenMapping } from './mapping-schema.js';
+import { mappingSchema } from './mapping-schema.js';
 import { type Workflow, workflowSchema } from './workflow.js';
+import type { WrittenMapping } from './written-mapping.js';
 
 export const pluginsSchema = z
   .array(textSchema)

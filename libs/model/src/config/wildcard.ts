@@ -4,11 +4,11 @@ import { listsBy } from '../lists-by.js';
 import { findByName, parseTableName, showTableName, suggestion, type TableName } from '../names.js';
 import { runnable } from './destinations.js';
 import { mappingSchema } from './mapping-schema.js';
+import type { Override } from './mapping-settings.js';
 import {
   asResourceName,
   LOAD_OF_SETTING,
   type Mapping,
-  type Override,
   targetKeyOf,
   targetTableOf,
   withTargetTable,

@@ -48,9 +48,9 @@ export function deletedByFeed(context: LoadContext): Removal[] {
 export function markDeletedRows(context: LoadContext): Change[] {
   const { ifDeleted } = context.load.rules;
   if (ifDeleted === 'delete') return [];
-  const marks = ifDeleted === 'close' ? closing(context) : context.own('changeType', "'D'");
+  const assignments = ifDeleted === 'close' ? closing(context) : context.own('changeType', "'D'");
   return deletedByFeed(context).map(({ where, onlyIf }) => ({
-    sql: context.updateTarget(marks, where),
+    sql: context.updateTarget(assignments, where),
     counts: 'deleted',
     onlyIf,
   }));

@@ -9,7 +9,7 @@ import {
   prepareLateDeletes,
 } from './deletions.js';
 import { cyclesInOrder, parentsFirst } from './dependency-order.js';
-import { type JoinedTable, joinTables, type Reference } from './joined-tables.js';
+import { type JoinedLoad, type JoinedTable, joinTables, type Reference } from './joined-tables.js';
 import { type LoadContext, PENDING } from './load-context.js';
 import {
   detachableColumns,
@@ -21,15 +21,6 @@ import {
 } from './postponed-keys.js';
 import { type LoadStatement, unchecked } from './statement.js';
 import { updatedColumns } from './update-columns.js';
-
-/** A load whose table has been altered, and is ready for its rows. */
-export interface JoinedLoad {
-  context: LoadContext;
-  readonly change: TableChange;
-  run(statements: LoadStatement[]): Promise<void>;
-  /** Whether the query gives a row. */
-  finds(query: string): Promise<boolean>;
-}
 
 /**
  * Applies loads whose tables refer to each other, so that every foreign key holds after each statement:

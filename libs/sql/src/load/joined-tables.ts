@@ -1,6 +1,6 @@
-import { itemAt, listsBy, type TableName } from '#model';
-import type { JoinedLoad } from './joined-loads.js';
+import { itemAt, listsBy, type TableChange, type TableName } from '#model';
 import type { LoadContext } from './load-context.js';
+import type { LoadStatement } from './statement.js';
 import type { ForeignKey } from './target-structure.js';
 
 /** A target table with its loads. It has several if they have an origin column. */
@@ -51,4 +51,13 @@ function partnersAmong(loads: JoinedLoad[]): (load: JoinedLoad) => LoadContext[]
   const contexts = loads.map(({ context }) => context);
   const byOrigin = listsBy(contexts, ({ load }) => load.origin);
   return ({ context: { load } }) => (load.origin !== undefined && byOrigin.get(load.origin)) || contexts;
+}
+
+/** A load whose table has been altered, and is ready for its rows. */
+export interface JoinedLoad {
+  context: LoadContext;
+  readonly change: TableChange;
+  run(statements: LoadStatement[]): Promise<void>;
+  /** Whether the query gives a row. */
+  finds(query: string): Promise<boolean>;
 }

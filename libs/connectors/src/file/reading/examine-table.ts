@@ -7,7 +7,6 @@ import { FileView, type TableShape } from './file-view.js';
 import { FileWarnings } from './file-warnings.js';
 import { type FileOutline, MAX_COLUMNS, NO_VALUES_SQL, type Typing } from './format-reader.js';
 import { otherShapes } from './other-shapes.js';
-import type { PlainFile } from './plain-file.js';
 
 /** The columns that a run found in the files. They are stored in the state for the next run. */
 export type ColumnMemory = { name: string; type: string; spelling?: string }[];
@@ -219,4 +218,14 @@ class Examination {
     });
     return { ...typing, columns };
   }
+}
+
+/** A comma-separated file, in UTF-8, whose every row a database could load as it is. */
+export interface PlainFile {
+  lineEnd: string;
+  /**
+   * Ascending byte offsets of row boundaries, from the end of the header to the end of the last
+   * row.
+   */
+  cuts: number[];
 }

@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { type Column, type FileSettings, MillraceError, NO_VALUES, type SourceSelection } from '#model';
 import { bytesOf, scanRows } from '#staging';
+import type { FileStore } from '#kits/files/stores/file-store';
 import { findLayout, looksLikeTotal } from '../delimited/layout.js';
 import { lineEndOf, plainRowPattern } from '../delimited/plain-row.js';
-import type { FileStore } from '#kits/files/stores/file-store';
 import type { ByteRange, FileTable, TableFile } from '../tables/file-tables.js';
-import type { ExaminedTable } from './examine-table.js';
+import type { ExaminedTable, PlainFile } from './examine-table.js';
 import { HEAD_LENGTH } from './file-text.js';
 
 /** Smaller files are not worth the fast path, since reading them twice takes almost no time. */
@@ -17,16 +17,6 @@ const MOST_SAMPLES = 12;
  * strings.
  */
 const SLICE_BYTES = 64 * 1024;
-
-/** A comma-separated file, in UTF-8, whose every row a database could load as it is. */
-export interface PlainFile {
-  lineEnd: string;
-  /**
-   * Ascending byte offsets of row boundaries, from the end of the header to the end of the last
-   * row.
-   */
-  cuts: number[];
-}
 
 type Examine = (file: TableFile) => Promise<ExaminedTable>;
 

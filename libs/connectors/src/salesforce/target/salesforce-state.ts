@@ -26,7 +26,7 @@ import { type JobJournal, sentByAnotherAttempt } from './job-journal.js';
 
 export interface Delivery {
   result: LoadResult;
-  marks: HashCounts;
+  hashes: HashCounts;
   /** The manifest as it was before the first record was sent. */
   before: Manifest;
   /** For an insert, the number of recorded jobs that the result accounts for. */
@@ -83,7 +83,7 @@ export class SalesforceState {
    * Records a finished run. Its records are already in Salesforce, so it is recorded even if the
    * state has changed meanwhile.
    */
-  record(plan: Plan, load: LoadPlan, { result, marks, before, jobs, rejects }: Delivery): Promise<LoadResult> {
+  record(plan: Plan, load: LoadPlan, { result, hashes, before, jobs, rejects }: Delivery): Promise<LoadResult> {
     const { stateKey, nextState, expectedVersion } = load;
     const { table, mapping } = stateKey;
     return this.files.withLog(table.name, async (log, destination) => {
@@ -96,7 +96,7 @@ export class SalesforceState {
         if (rejects) await destination.draft(rejects, draft, path);
         const current = stateIn(latest, mapping);
         const moved = current && current.version !== expectedVersion;
-        let state = moved ? current : { ...nextState, mapping, version: expectedVersion + 1, marks };
+        let state = moved ? current : { ...nextState, mapping, version: expectedVersion + 1, marks: hashes };
         let warning = 'the state was changed during this run, and stays as that left it';
         // Either of two concurrent runs may have overwritten a record with an older row, so the
         // progress of both is undone.

@@ -161,7 +161,7 @@ export class SalesforceTarget implements Target {
       if (store) {
         return await store.record(plan, load, {
           result,
-          marks: rows.marks,
+          hashes: rows.hashes,
           before,
           jobs: operationOf(load) === 'insert' ? bulk.jobs.length : undefined,
           rejects: rejects.stored > 0 ? rejects.path : undefined,

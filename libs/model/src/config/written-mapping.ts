@@ -1,0 +1,24 @@
+import { z } from 'zod';
+import { resourceNameSchema } from './fields.js';
+import { computedSchema, stepsSchema, writtenSourceSchema } from './joins.js';
+import { loadSettings, overrideSchema, targetSchema } from './mapping-settings.js';
+import { scheduleSchema } from './schedule.js';
+import { targetsSchema } from './targets.js';
+
+export const fieldsSchema = z.strictObject({
+  name: resourceNameSchema.optional().describe('By default made from the source and the target'),
+  source: writtenSourceSchema,
+  target: targetSchema.optional().describe('Or else "targets"'),
+  targets: targetsSchema.optional(),
+  computed: computedSchema.optional(),
+  steps: stepsSchema.optional(),
+  transformOn: resourceNameSchema.optional().describe('Another place for source.transformOn'),
+  ...loadSettings,
+  schedule: scheduleSchema.optional().describe('When a server runs it'),
+  overrides: z.array(overrideSchema).optional().describe('For the tables of a wildcard; merged in order'),
+});
+
+/** As the user wrote it. */
+export type WrittenInput = z.infer<typeof fieldsSchema>;
+
+export type WrittenMapping = WrittenInput & { name: string };
