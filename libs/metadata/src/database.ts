@@ -19,6 +19,7 @@ import { AddScheduling } from './migrations/add-scheduling.js';
 import { AddTakeovers } from './migrations/add-takeovers.js';
 import { AddTelemetry } from './migrations/add-telemetry.js';
 import { AddTokensAndAudit } from './migrations/add-tokens-and-audit.js';
+import { ClearPlans } from './migrations/clear-plans.js';
 import { CreateTables } from './migrations/create-tables.js';
 import { DropWaiting } from './migrations/drop-waiting.js';
 
@@ -67,7 +68,7 @@ export class Database {
     this.source = new DataSource({
       type: 'postgres',
       entities: [ConnectionEntity, MappingEntity, RunEntity, WorkflowEntity],
-      migrations: [CreateTables, AddTokensAndAudit, AddScheduling, AddTelemetry, AddTakeovers, DropWaiting],
+      migrations: [CreateTables, AddTokensAndAudit, AddScheduling, AddTelemetry, AddTakeovers, DropWaiting, ClearPlans],
       migrationsTableName: '_millrace_service_migrations',
       installExtensions: false,
       applicationName: 'millrace-service',
