@@ -20,7 +20,6 @@ test.each([
   ['libs/model/src/error.ts', "export * from './registry.js';", ['imports/no-cycle']],
   ['libs/model/src/error.ts', "export type * from './registry.js';", ['imports/no-cycle']],
   ['libs/model/src/error.ts', "await import('./index.js');", ['imports/no-cycle']],
-  ['libs/model/src/error.ts', "export type * from './registry.js';", []],
   ['libs/connectors/src/redshift/index.ts', "export * from '../postgres/errors.js';", []],
   ['libs/connectors/src/oracle/index.ts', "export * from '../postgres/errors.js';", ['imports/connectors-apart']],
   ['libs/connectors/src/oracle/index.ts', "export type * from '../mysql/settings.js';", ['imports/connectors-apart']],

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { LOAD_TYPES, type LoadType } from '../load-types.js';
 import { cdcSchema } from './cdc.js';
 import { columnSettingsSchema } from './columns.js';
