@@ -3,6 +3,7 @@ export * from './dialect.js';
 export * from './load/compile-load.js';
 export * from './load/fill-work-table.js';
 export * from './load/joined-loads.js';
+export type { JoinedLoad } from './load/joined-tables.js';
 export { tableId } from './load/joined-tables.js';
 export * from './load/load-context.js';
 export { mergeInsteadOfEmptying } from './load/referenced-refresh.js';

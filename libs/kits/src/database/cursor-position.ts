@@ -11,7 +11,7 @@ import {
   type Position,
   sameType,
 } from '#model';
-import type { Cursor, Floor, Row } from '#sql';
+import { Cursor, type Floor, type Row } from '#sql';
 import { describeOperand } from './describe-source.js';
 import type { DescribedRelation } from './described-relation.js';
 import { queryTexts, type ReadingSession } from './session.js';
