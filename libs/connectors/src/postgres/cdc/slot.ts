@@ -55,8 +55,9 @@ export class Slot {
   }
 
   async facts(): Promise<SlotFacts | undefined> {
+    // A slot that another session is just creating has no plugin yet.
     const [row] = await this.session.query(
-      `SELECT database = current_database() AND plugin = 'pgoutput', active, confirmed_flush_lsn,
+      `SELECT database = current_database() AND (plugin = 'pgoutput' OR active AND confirmed_flush_lsn IS NULL), active, confirmed_flush_lsn,
          wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL FROM ${this.row}`,
     );
     if (!row) return undefined;
