@@ -18,8 +18,8 @@ test('loads work on a server that folds table names and requires primary keys', 
   for (const settings of [insert, insert, history]) await route.run(settings);
 
   // As an earlier release left it after its first run.
-  for (const books of ['state', 'seen', 'ledger']) {
-    await rows(`UPDATE _millrace_${books} SET target_table = DATABASE() || '.T' WHERE target_table LIKE '%.t'`);
+  for (const suffix of ['state', 'seen', 'ledger']) {
+    await rows(`UPDATE _millrace_${suffix} SET target_table = DATABASE() || '.T' WHERE target_table LIKE '%.t'`);
   }
   await route.source.sql('UPDATE t SET v = 3 - v; INSERT INTO t VALUES (3, 3)');
   for (const settings of [insert, insert, history]) await route.run(settings);

@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { connectors } from '#connectors';
 import { bytesOf } from '#staging';
 import { findSourceTable, resolveTargetTable } from '#kits/database/table-names';
-import { TargetBooks } from '#kits/database/target-books';
+import { StateStore } from '#kits/database/state-store';
 import { OracleCatalog } from '../../libs/connectors/src/oracle/catalog.js';
 import { snowflakeDialect } from '../../libs/connectors/src/snowflake/dialect.js';
 import { exactFloatText, readExactFloat } from '../../libs/connectors/src/snowflake/exact-floats.js';
@@ -135,6 +135,6 @@ test("Snowflake's writers take their lock by changing a real row, even in an emp
   await database.sql('CREATE TABLE _millrace_state (target_table text, mapping text, version bigint)');
   const changed = [];
   const execute = async (sql) => changed.push((await database.sql(`${sql} RETURNING 1`)).length);
-  await new TargetBooks({ dialect: snowflakeDialect, execute }, 'public').holdWriters('_millrace_chunks');
+  await new StateStore({ dialect: snowflakeDialect, execute }, 'public').holdWriters('_millrace_chunks');
   expect(changed).toEqual([1, 1]);
 });

@@ -61,7 +61,7 @@ export class RecordingDatabase implements ReadingSession, WritingSession {
   }
 
   copyOut({ columns, from }: CopyQuery): AsyncIterable<Uint8Array> {
-    const values = columns.map(({ expression, column }) => this.dialect.spell(expression, column));
+    const values = columns.map(({ expression, column }) => this.dialect.toText(expression, column));
     this.statements.add(`SELECT ${values.join(', ')} ${from}`);
     return Readable.from([]);
   }

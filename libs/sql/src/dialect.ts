@@ -36,7 +36,7 @@ export abstract class Dialect extends TableStatements {
   abstract limitsOf(column: Column): ValueLimits;
 
   /** The value as the one text spelling of its type. */
-  abstract override spell(value: string, column: Column): string;
+  abstract override toText(value: string, column: Column): string;
 
   /** Text that compares byte by byte, whatever the collation. */
   protected abstract override exactText(value: string): string;

@@ -104,7 +104,7 @@ export class DuckDbDialect extends Dialect {
     return PLAIN_TYPES[nativeName] ?? { kind: 'other' };
   }
 
-  spell(value: string, { type }: Column): string {
+  toText(value: string, { type }: Column): string {
     const text = this.text(value);
     switch (type.kind) {
       case 'binary':

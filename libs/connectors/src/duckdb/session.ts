@@ -103,7 +103,7 @@ export class DuckDbSession implements ReadingSession, WritingSession {
         throw new MillraceError('plan_outdated', 'the columns of the source changed during the run');
       }
       const values = columns.map(
-        ({ expression, column }, index) => `${this.dialect.spell(expression, column)} AS _millrace_${index}`,
+        ({ expression, column }, index) => `${this.dialect.toText(expression, column)} AS _millrace_${index}`,
       );
       await this.execute(
         `COPY (SELECT ${values.join(', ')} ${from}) TO ${this.dialect.literal(file)} (${WRITE_OPTIONS})`,

@@ -100,18 +100,18 @@ export class InformixDialect extends StandardDialect {
    * time order.
    */
   override converted(value: string, from: Column, to: Column): string {
-    return this.cast(to.type.kind === 'text' ? this.spell(value, from) : value, to);
+    return this.cast(to.type.kind === 'text' ? this.toText(value, from) : value, to);
   }
 
   /**
    * Dates and money are formatted explicitly, since the default text depends on DBDATE or has a
    * currency sign.
    */
-  override spell(value: string, column: Column): string {
+  override toText(value: string, column: Column): string {
     const { type, native } = column;
     if (type.kind === 'date') return `to_char(${value}, '%Y-%m-%d')`;
     if (type.kind === 'boolean') return `CASE WHEN ${value} = 't' THEN 'true' WHEN ${value} = 'f' THEN 'false' END`;
-    return super.spell(type.kind === 'decimal' && type.digits ? `CAST(${value} AS ${native.name})` : value, column);
+    return super.toText(type.kind === 'decimal' && type.digits ? `CAST(${value} AS ${native.name})` : value, column);
   }
 
   override valueLiteral(text: string, column: Column): string {

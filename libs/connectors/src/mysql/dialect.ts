@@ -9,7 +9,7 @@ import {
 } from '#model';
 import { Dialect, MYSQL_SYNTAX, type Update, UserSql } from '#sql';
 import { limitsOf } from './limits.js';
-import { asText, isNoDate, momentLiteral, parse, spell, momentToText, stringLiteral } from './text-form.js';
+import { asText, isNoDate, momentLiteral, parse, toText, momentToText, stringLiteral } from './text-form.js';
 import { fitIntoRow, indexClause } from './table-layout.js';
 import { columnTypeOf, hasCollation, isGeometry, withTypeComment, nativeTypeOf, parseType } from './types.js';
 
@@ -59,8 +59,8 @@ export class MysqlDialect extends Dialect {
     return limitsOf(column);
   }
 
-  spell(value: string, column: Column): string {
-    return spell(value, column);
+  toText(value: string, column: Column): string {
+    return toText(value, column);
   }
 
   /** The members of an ENUM keep their case. */
@@ -106,7 +106,7 @@ export class MysqlDialect extends Dialect {
   }
 
   override boundText(value: string, column: Column): string {
-    return isTemporal(column.type) ? momentToText(value, column) : spell(value, column);
+    return isTemporal(column.type) ? momentToText(value, column) : toText(value, column);
   }
 
   override boundLiteral(text: string, column: Column): string {

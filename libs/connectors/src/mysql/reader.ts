@@ -8,7 +8,7 @@ import { MysqlSourceCatalog } from './catalog.js';
 import { assignsInOrder, lastAssigned, readClock, settle } from './late-commits.js';
 import { streamLines } from './line-stream.js';
 import { MysqlSession } from './session.js';
-import { isNoDate, spell } from './text-form.js';
+import { isNoDate, toText } from './text-form.js';
 
 export class MysqlReader extends MysqlSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['csv'];
@@ -75,7 +75,7 @@ export class MysqlReader extends MysqlSession implements ReadingSession {
  * must make the whole line NULL and not be taken for a NULL value.
  */
 function csvField({ expression, column }: CopyQuery['columns'][number]): string {
-  const text = spell(expression, column);
+  const text = toText(expression, column);
   const { kind } = column.type;
   const mayHoldQuotes = kind === 'text' || kind === 'json' || kind === 'other';
   const quoted = `CONCAT('"', ${mayHoldQuotes ? `REPLACE(${text}, '"', '""')` : text}, '"')`;

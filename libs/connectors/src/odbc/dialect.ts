@@ -109,7 +109,7 @@ export class StandardDialect extends PlainDialect {
   }
 
   /** Text and binary values are not cast, since a cast could silently truncate them. */
-  spell(value: string, { type }: Column): string {
+  toText(value: string, { type }: Column): string {
     if (type.kind === 'text' || type.kind === 'binary') return value;
     if (type.kind === 'boolean') return `CASE WHEN ${value} THEN 'true' WHEN NOT ${value} THEN 'false' END`;
     return type.kind === 'other' ? this.text(value) : `CAST(${value} AS ${SHORT_TEXT})`;
@@ -126,7 +126,7 @@ export class StandardDialect extends PlainDialect {
   }
 
   override hashedText(value: string, column: Column): string {
-    return column.type.kind === 'binary' ? this.text(value) : this.spell(value, column);
+    return column.type.kind === 'binary' ? this.text(value) : this.toText(value, column);
   }
 
   /**
@@ -139,7 +139,7 @@ export class StandardDialect extends PlainDialect {
   }
 
   override boundText(value: string, column: Column): string {
-    return this.spell(value, column);
+    return this.toText(value, column);
   }
 
   override boundLiteral(text: string, column: Column): string {

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { type Column, MillraceError, showValue } from '#model';
-import { respelled } from '#kits/database/text-rows';
+import { normalizeText } from '#kits/database/text-rows';
 import type { StandardDialect } from './dialect.js';
 
 /**
@@ -14,7 +14,7 @@ const MOMENT = /^(\d{4}-\d\d-\d\d)(?:[ T-](\d\d)[:.](\d\d)[:.](\d\d(?:\.\d+)?))?
  */
 export function selected(dialect: StandardDialect, value: string, column: Column): string {
   if (column.type.kind === 'float') return `CAST(${value} AS DOUBLE PRECISION)`;
-  return dialect.spell(value, column);
+  return dialect.toText(value, column);
 }
 
 /**
@@ -33,21 +33,23 @@ export function readValue(text: string | null, column: Column): string | null {
       return text.trim();
     case 'decimal': {
       const fraction = /\.(\d*?)0*$/.exec(text)?.[1] ?? '';
-      return fraction.length > (type.digits?.scale ?? Infinity) ? refuse(text, column) : respelled(text.trim(), column);
+      return fraction.length > (type.digits?.scale ?? Infinity)
+        ? refuse(text, column)
+        : normalizeText(text.trim(), column);
     }
     case 'date':
     case 'timestamp':
     case 'timestamptz': {
       const [, day, ...clock] = MOMENT.exec(text) ?? refuse(text, column);
       if (type.kind === 'date') return String(day);
-      return `${day} ${respelled(clock.join(':'), column)}${type.kind === 'timestamptz' ? '+00' : ''}`;
+      return `${day} ${normalizeText(clock.join(':'), column)}${type.kind === 'timestamptz' ? '+00' : ''}`;
     }
     case 'uuid':
       return text.toLowerCase();
     case 'time':
-      return respelled(text.replace(/^(\d\d)\.(\d\d)\./, '$1:$2:'), column);
+      return normalizeText(text.replace(/^(\d\d)\.(\d\d)\./, '$1:$2:'), column);
     default:
-      return respelled(text, column);
+      return normalizeText(text, column);
   }
 }
 

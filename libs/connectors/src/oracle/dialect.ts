@@ -10,7 +10,7 @@ import {
   type ValueLimits,
 } from '#model';
 import { Dialect, type RowWindow, type SqlSyntax, standardWindow, type Update, UserSql } from '#sql';
-import { blobAsRaw, inputText, parse, spell, unlessNull } from './text-form.js';
+import { blobAsRaw, inputText, parse, toText, unlessNull } from './text-form.js';
 import { columnTypeOf, indexBytes, isLarge, isNational, limitsOf, MOST_BYTES, nativeTypeOf } from './types.js';
 
 const SYNTAX: SqlSyntax = {
@@ -63,8 +63,8 @@ class OracleDialect extends Dialect {
     return /^N?CHAR\b/.test(native.name) ? 'pads' : native.name === 'JSON' ? 'reformats' : undefined;
   }
 
-  spell(value: string, column: Column): string {
-    return spell(value, column);
+  toText(value: string, column: Column): string {
+    return toText(value, column);
   }
 
   protected override foldTypeName(typeName: string): string {
@@ -96,7 +96,7 @@ class OracleDialect extends Dialect {
   }
 
   override boundText(value: string, column: Column): string {
-    return spell(value, column);
+    return toText(value, column);
   }
 
   /**
@@ -120,11 +120,11 @@ class OracleDialect extends Dialect {
    */
   override comparable(value: string, column: Column): string {
     if (!isLarge(column)) return value;
-    return column.type.kind === 'binary' ? blobAsRaw(value) : `TO_CHAR(${spell(value, column)})`;
+    return column.type.kind === 'binary' ? blobAsRaw(value) : `TO_CHAR(${toText(value, column)})`;
   }
 
   override asKey(value: string, column: Column): string {
-    return column.type.kind === 'other' && !isLarge(column) ? spell(value, column) : this.comparable(value, column);
+    return column.type.kind === 'other' && !isLarge(column) ? toText(value, column) : this.comparable(value, column);
   }
 
   override changes(from: string, to: string, column: Column): string {
@@ -185,7 +185,7 @@ class OracleDialect extends Dialect {
   }
 
   override shownText(value: string, column: Column): string {
-    return `TO_CHAR(${spell(value, column)})`;
+    return `TO_CHAR(${toText(value, column)})`;
   }
 
   override hashedText(value: string, column: Column): string {
@@ -322,7 +322,7 @@ const shortMd5 = (text: string): string => `LOWER(RAWTOHEX(STANDARD_HASH(${text}
 const largeMd5 = (value: string, object: string): string =>
   unlessNull(value, `LOWER(RAWTOHEX(DBMS_CRYPTO.HASH(${object}, 2)))`);
 const largeObject = (value: string, column: Column): string =>
-  column.type.kind === 'binary' ? value : spell(value, column);
+  column.type.kind === 'binary' ? value : toText(value, column);
 
 function groups<T>(items: T[], size: number): T[][] {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>

@@ -29,7 +29,7 @@ export class OracleReader extends OracleSession implements ReadingSession {
       await this.execute(`BEGIN DBMS_FLASHBACK.ENABLE_AT_SYSTEM_CHANGE_NUMBER(${BigInt(snapshot)}); END;`);
     const values = columns.map(({ expression, column }, index) => {
       const comesExact = column.type.kind === 'float' || column.type.kind === 'binary';
-      return `${comesExact ? expression : this.dialect.spell(expression, column)} AS millrace_${index}`;
+      return `${comesExact ? expression : this.dialect.toText(expression, column)} AS millrace_${index}`;
     });
     const types = columns.map(({ column }) => column);
     yield* asCsv(

@@ -19,7 +19,7 @@ function timestampToText(value: string, zone: string): string {
  * The SQL for a value's text form. The server converts it, since the driver would turn numbers into
  * doubles and times into Dates.
  */
-export function spell(value: string, { type, native }: Column): string {
+export function toText(value: string, { type, native }: Column): string {
   switch (type.kind) {
     case 'boolean':
       return `CASE WHEN ${value} THEN 'true' WHEN NOT ${value} THEN 'false' END`;

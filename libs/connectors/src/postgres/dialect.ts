@@ -88,7 +88,7 @@ class PostgresDialect extends Dialect {
     return super.storedAs(isMoneyArray ? { ...column, native: { ...column.native, name: 'numeric[]' } } : column);
   }
 
-  spell(value: string, column: Column): string {
+  toText(value: string, column: Column): string {
     // With the session's settings, COPY writes all other types in their canonical text form.
     return column.type.kind === 'boolean' ? this.text(value) : asNumber(value, column);
   }

@@ -97,7 +97,7 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
     if (ownTransaction) await this.execute(dialect.begin());
     const binary = format === 'pg-binary';
     const values = columns.map(({ expression, column }) => {
-      if (!binary) return dialect.spell(expression, column);
+      if (!binary) return dialect.toText(expression, column);
       return dialect.cast(expression, dialect.storedAs(column));
     });
     const options = binary ? 'FORMAT binary' : "FORMAT csv, FORCE_QUOTE *, NULL 'NULL'";

@@ -74,7 +74,7 @@ class RedshiftDialect extends PlainDialect {
     return super.literal(text?.replaceAll('\\', '\\\\') ?? null);
   }
 
-  spell(value: string, { type, native }: Column): string {
+  toText(value: string, { type, native }: Column): string {
     // A boolean has no cast to text.
     if (type.kind === 'boolean') return `CASE WHEN ${value} THEN 'true' WHEN NOT ${value} THEN 'false' END`;
     if (type.kind === 'binary') return this.concat(this.literal('\\x'), `to_hex(${value})`);
@@ -96,7 +96,7 @@ class RedshiftDialect extends PlainDialect {
   }
 
   override exact(value: string, column: Column): string {
-    return super.exact(column.type.kind === 'json' ? this.spell(value, column) : value, column);
+    return super.exact(column.type.kind === 'json' ? this.toText(value, column) : value, column);
   }
 
   override asKey(value: string, column: Column): string {

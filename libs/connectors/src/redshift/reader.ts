@@ -1,7 +1,7 @@
 import type { ChunkFormat } from '#model';
 import { formatRow } from '#staging';
 import type { CopyQuery, ReadingSession } from '#kits/database/session';
-import { respelled } from '#kits/database/text-rows';
+import { normalizeText } from '#kits/database/text-rows';
 import { RedshiftSession } from './session.js';
 
 /** A single-node cluster returns at most this many rows for a FETCH. */
@@ -21,7 +21,9 @@ export class RedshiftReader extends RedshiftSession implements ReadingSession {
   async *copyOut({ columns, from }: CopyQuery): AsyncGenerator<Uint8Array> {
     const values = columns.map(({ expression, column }) =>
       // A real is widened, since the server prints 8 digits and it may need 9.
-      column.type.kind === 'float' ? `CAST(${expression} AS double precision)` : this.dialect.spell(expression, column),
+      column.type.kind === 'float'
+        ? `CAST(${expression} AS double precision)`
+        : this.dialect.toText(expression, column),
     );
     await this.execute('BEGIN');
     try {
@@ -29,7 +31,9 @@ export class RedshiftReader extends RedshiftSession implements ReadingSession {
       for (;;) {
         const rows = await this.query(`FETCH FORWARD ${FETCHED_ROWS} FROM millrace_rows`);
         if (rows.length === 0) return;
-        const lines = rows.map((row) => formatRow(columns.map(({ column }, at) => respelled(row[at] ?? null, column))));
+        const lines = rows.map((row) =>
+          formatRow(columns.map(({ column }, at) => normalizeText(row[at] ?? null, column))),
+        );
         yield Buffer.from(lines.join(''));
       }
     } finally {

@@ -100,7 +100,7 @@ class SnowflakeDialect extends PlainDialect {
     return super.literal(text?.replaceAll('\\', '\\\\') ?? null);
   }
 
-  spell(value: string, { type, native }: Column): string {
+  toText(value: string, { type, native }: Column): string {
     const formatted = (moment: string, format: string): string =>
       this.trimEnd(this.trimEnd(`to_char(${moment}, '${format}')`, '0'), '.');
     switch (type.kind) {
@@ -133,7 +133,7 @@ class SnowflakeDialect extends PlainDialect {
   }
 
   override boundText(value: string, column: Column): string {
-    return this.spell(value, column);
+    return this.toText(value, column);
   }
 
   /** Casts the bound, since a bare string that is compared with a date would lose its time. */
@@ -164,7 +164,7 @@ class SnowflakeDialect extends PlainDialect {
 
   override exact(value: string, column: Column): string {
     const { kind } = column.type;
-    return super.exact(kind === 'json' || kind === 'other' ? this.spell(value, column) : value, column);
+    return super.exact(kind === 'json' || kind === 'other' ? this.toText(value, column) : value, column);
   }
 
   /** Uses EQUAL_NULL, which Snowflake can run as a hash join. */

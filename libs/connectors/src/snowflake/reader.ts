@@ -3,7 +3,7 @@ import { type ChunkFormat, type Column, itemAt, MillraceError } from '#model';
 import type { Row } from '#sql';
 import { formatRow } from '#staging';
 import { type CopyQuery, queryTexts, type ReadingSession, type Snapshots } from '#kits/database/session';
-import { respelled } from '#kits/database/text-rows';
+import { normalizeText } from '#kits/database/text-rows';
 import { explainSnowflakeError } from './errors.js';
 import { exactFloatText, readExactFloat } from './exact-floats.js';
 import { SnowflakeSession } from './session.js';
@@ -41,7 +41,7 @@ export class SnowflakeReader extends SnowflakeSession implements ReadingSession 
     // All values are selected as text, since the SDK turns numbers into doubles and times into
     // Dates.
     const values = columns.map(({ expression, column }) => {
-      const text = this.dialect.spell(expression, column);
+      const text = this.dialect.toText(expression, column);
       return column.type.kind === 'float' ? exactFloatText(expression, text) : text;
     });
     const sqlText = `SELECT ${values.join(', ')} ${snapshot === null ? from : this.asOf(from, snapshot)}`;
@@ -72,5 +72,5 @@ export class SnowflakeReader extends SnowflakeSession implements ReadingSession 
 }
 
 function valueOf(text: string | null, column: Column): string | null {
-  return respelled(text !== null && column.type.kind === 'float' ? readExactFloat(text) : text, column);
+  return normalizeText(text !== null && column.type.kind === 'float' ? readExactFloat(text) : text, column);
 }

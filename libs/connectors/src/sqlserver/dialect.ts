@@ -1,6 +1,6 @@
 import { type Column, type ColumnType, MillraceError, showValue, type TableIndex, type ValueLimits } from '#model';
 import { Dialect, type RowWindow, type SqlSyntax, standardWindow, type Update, UserSql } from '#sql';
-import { inputText, parse, spell, trimEnd } from './text-form.js';
+import { inputText, parse, toText, trimEnd } from './text-form.js';
 import {
   columnTypeOf,
   EXACT_COLLATION,
@@ -68,8 +68,8 @@ class SqlServerDialect extends Dialect {
     return /^n?char\b/.test(native.name) ? 'pads' : native.name === 'json' ? 'reformats' : undefined;
   }
 
-  spell(value: string, column: Column): string {
-    return spell(value, column);
+  toText(value: string, column: Column): string {
+    return toText(value, column);
   }
 
   /** Escapes a backslash before a line break, which T-SQL treats as a line continuation. */
@@ -89,7 +89,7 @@ class SqlServerDialect extends Dialect {
 
   override boundText(value: string, column: Column): string {
     if (column.type.kind === 'binary') return `CONVERT(varchar(max), CAST(${value} AS varbinary(max)), 1)`;
-    return this.text(spell(value, column));
+    return this.text(toText(value, column));
   }
 
   /**
@@ -117,7 +117,7 @@ class SqlServerDialect extends Dialect {
     // Comparisons also ignore trailing zero bytes, so a byte is appended.
     if (kind === 'binary') return `(CAST(${value} AS varbinary(max)) + 0x01)`;
     if (kind === 'float') return value;
-    return super.exact(kind === 'other' ? spell(value, column) : value, column);
+    return super.exact(kind === 'other' ? toText(value, column) : value, column);
   }
 
   override comparable(value: string, { type, native }: Column): string {

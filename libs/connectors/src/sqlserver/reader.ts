@@ -18,7 +18,7 @@ export class SqlServerReader extends SqlServerSession implements ReadingSession 
     const values = columns.map(({ expression, column }) =>
       column.type.kind === 'float' || column.type.kind === 'binary'
         ? expression
-        : this.dialect.spell(expression, column),
+        : this.dialect.toText(expression, column),
     );
     const rows = this.atOneMoment(`SELECT ${values.join(', ')} ${from}`);
     try {

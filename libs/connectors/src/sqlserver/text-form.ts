@@ -22,7 +22,7 @@ function timestampToText(value: string): string {
  * The SQL for a value's text form. The server converts it, since the driver would turn decimals
  * into doubles and cut times to milliseconds.
  */
-export function spell(value: string, { type, native }: Column): string {
+export function toText(value: string, { type, native }: Column): string {
   const { base } = parseType(native.name);
   switch (type.kind) {
     case 'boolean':

@@ -182,7 +182,7 @@ async function spellings(session: ReadingSession, column: Column, text: string):
   const typed = dialect.valueLiteral(text, column);
   const finite = dialect.nonFiniteValues(column.type).map((value) => ` AND ${typed} <> ${dialect.literal(value)}`);
   return session.query(
-    `SELECT ${dialect.boundText(typed, column)}, ${dialect.text(dialect.spell(typed, column))} FROM ${dialect.oneRow} WHERE 1 = 1${finite.join('')}`,
+    `SELECT ${dialect.boundText(typed, column)}, ${dialect.text(dialect.toText(typed, column))} FROM ${dialect.oneRow} WHERE 1 = 1${finite.join('')}`,
   );
 }
 

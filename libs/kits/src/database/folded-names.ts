@@ -1,12 +1,12 @@
 import { MillraceError, showTableName, type TableName } from '#model';
 import { inTransaction, queryTexts, type Session } from './session.js';
-import type { TargetBooks } from './target-books.js';
+import type { StateStore } from './state-store.js';
 
 /**
  * A server that folds table names to lower case may hold state under the name as a mapping spelled it. This moves
  * such state to the table's real name. State that is already under the real name is newer, and wins.
  */
-export async function adoptOtherSpellings(session: Session, { sql }: TargetBooks, table: TableName): Promise<void> {
+export async function adoptOtherLetterCases(session: Session, { sql }: StateStore, table: TableName): Promise<void> {
   const { dialect } = session;
   if (!dialect.foldsTableNames) return;
   const name = dialect.literal(showTableName(table));
@@ -20,13 +20,13 @@ export async function adoptOtherSpellings(session: Session, { sql }: TargetBooks
       const old = under(dialect.literal(spelling));
       await session.execute(`DELETE FROM ${state} WHERE ${under(name)} AND version = 0`);
       const hasNewer = (await queryTexts(session, `SELECT 1 FROM ${state} WHERE ${under(name)}`)).length > 0;
-      for (const books of [state, seen]) {
+      for (const store of [state, seen]) {
         await session.execute(
-          hasNewer ? `DELETE FROM ${books} WHERE ${old}` : `UPDATE ${books} SET target_table = ${name} WHERE ${old}`,
+          hasNewer ? `DELETE FROM ${store} WHERE ${old}` : `UPDATE ${store} SET target_table = ${name} WHERE ${old}`,
         );
       }
-      for (const books of ['_millrace_ledger', '_millrace_work']) {
-        await session.execute(`UPDATE ${sql.table(books)} SET target_table = ${name} WHERE ${old}`);
+      for (const store of ['_millrace_ledger', '_millrace_work']) {
+        await session.execute(`UPDATE ${sql.table(store)} SET target_table = ${name} WHERE ${old}`);
       }
     }
   };

@@ -24,7 +24,7 @@ export async function withObservedDigits(
     const { type, mask } = column;
     let observedType: ObservedColumn['observedType'];
     if ('precision' in type && type.precision > MICROSECONDS && !mask) {
-      const text = dialect.spell(expression, column);
+      const text = dialect.toText(expression, column);
       const isFiner = `${dialect.firstCharacters(text, LONGEST_TEXT[type.kind])} <> ${text}`;
       if (!(await exists(isFiner)) && (await exists(`${expression} IS NOT NULL`))) {
         observedType = { ...type, precision: MICROSECONDS };

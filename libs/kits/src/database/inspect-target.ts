@@ -1,16 +1,16 @@
 import { MillraceError, type TableName, type TargetInspection } from '#model';
-import { adoptOtherSpellings } from './folded-names.js';
+import { adoptOtherLetterCases } from './folded-names.js';
 import { OldTable } from './old-table.js';
 import type { WritingSession } from './session.js';
 import { locationOf, resolveTargetTable } from './table-names.js';
 import { TableWatch } from './table-watch.js';
-import type { TargetBooks } from './target-books.js';
+import type { StateStore } from './state-store.js';
 
 /** What planning must know of a target table and its states. With a `runId`, also whether that run has committed. */
 export async function inspectTarget(
   session: WritingSession,
   name: TableName,
-  booksOf: (table: TableName) => TargetBooks,
+  storeOf: (table: TableName) => StateStore,
   { runId, mapping }: { runId?: string; mapping?: string },
 ): Promise<TargetInspection> {
   if (name.name.toLowerCase().startsWith('_millrace_')) {
@@ -19,19 +19,19 @@ export async function inspectTarget(
   const { catalog, dialect } = session;
   const found = await resolveTargetTable(catalog, name);
   const table = { schema: dialect.storedName(found.schema), name: dialect.storedName(found.name) };
-  const books = booksOf(table);
-  const exist = await books.exist();
+  const store = storeOf(table);
+  const exist = await store.exist();
   if (exist) {
-    await adoptOtherSpellings(session, books, table);
-    await new OldTable(session, books, table).dropOrRestore();
+    await adoptOtherLetterCases(session, store, table);
+    await new OldTable(session, store, table).dropOrRestore();
   }
   // In this order, a commit in between makes the state look older than it is, and the compare-and-swap refuses.
-  const states = exist ? await books.states(table, mapping) : [];
-  const committed = exist && runId !== undefined ? await books.result(runId, table, mapping) : null;
+  const states = exist ? await store.states(table, mapping) : [];
+  const committed = exist && runId !== undefined ? await store.result(runId, table, mapping) : null;
   const columns = await catalog.tableColumns(table);
   const types = await session.typesIn?.(table.schema);
   const hasRows = columns ? await hasAnyRow(session, table) : false;
-  const watch = new TableWatch(session, books, table);
+  const watch = new TableWatch(session, store, table);
   const watched = hasRows === undefined ? {} : exist ? await watch.inspect(columns) : { generation: 0 };
   const known = { table, states, committed, columns, types, isEmpty: hasRows === false, ...watched };
   if (!columns) return { ...known, constraints: {} };

@@ -1,21 +1,21 @@
 import { type Column, itemAt, type LoadPlan, MillraceError, type Query } from '#model';
 import { compileQuery, type Dialect, WorkTable } from '#sql';
 import { queryTexts, type ReadingSession, type Session } from './session.js';
-import type { TargetBooks } from './target-books.js';
+import type { StateStore } from './state-store.js';
 
 /** The work tables that a transformation reads. */
-export function landedTables(dialect: Dialect, books: TargetBooks, load: LoadPlan): WorkTable[] {
-  return load.inputs.filter(({ landed }) => landed).map((input) => new WorkTable(dialect, books.sql, load, input));
+export function landedTables(dialect: Dialect, store: StateStore, load: LoadPlan): WorkTable[] {
+  return load.inputs.filter(({ landed }) => landed).map((input) => new WorkTable(dialect, store.sql, load, input));
 }
 
 export async function checkLanded(
   session: Session,
-  books: TargetBooks,
+  store: StateStore,
   load: LoadPlan,
   rowsByRead: number[],
   analyze: boolean,
 ): Promise<void> {
-  for (const work of landedTables(session.dialect, books, load)) {
+  for (const work of landedTables(session.dialect, store, load)) {
     const [rows] = await queryTexts(session, work.countQuery()).catch((error: unknown) => {
       if (MillraceError.from(error).code !== 'not_found') throw error;
       throw new MillraceError('plan_outdated', 'a work table was removed during the run');

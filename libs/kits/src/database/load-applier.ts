@@ -39,7 +39,7 @@ import { refuseDroppingOtherOrigins } from './shared-table.js';
 import { TableDefinition } from './table-definition.js';
 import { qualified } from './table-names.js';
 import { changesTable, TableWatch } from './table-watch.js';
-import type { TargetBooks } from './target-books.js';
+import type { StateStore } from './state-store.js';
 
 /** One load's part of a commit. */
 export class LoadApplier {
@@ -64,7 +64,7 @@ export class LoadApplier {
 
   constructor(
     private readonly session: WritingSession,
-    readonly books: TargetBooks,
+    readonly store: StateStore,
     readonly plan: Plan,
     readonly load: LoadPlan,
     /** The mappings that load this table in this commit. */
@@ -72,11 +72,11 @@ export class LoadApplier {
     private readonly isOneOfSeveral: boolean,
   ) {
     this.table = qualified(load.stateKey.table);
-    this.work = new WorkTable(session.dialect, books.sql, load, itemAt(load.inputs, 0));
+    this.work = new WorkTable(session.dialect, store.sql, load, itemAt(load.inputs, 0));
     this.definition = new TableDefinition(session, load);
-    this.oldTable = new OldTable(session, books, this.table);
-    this.watch = new TableWatch(session, books, this.table);
-    this.contexts = new LoadContexts(session, books, plan, load, this.definition.afterCreate);
+    this.oldTable = new OldTable(session, store, this.table);
+    this.watch = new TableWatch(session, store, this.table);
+    this.contexts = new LoadContexts(session, store, plan, load, this.definition.afterCreate);
     this.rules = load.rules;
   }
 
@@ -98,15 +98,15 @@ export class LoadApplier {
 
   /** What cannot be rolled back. It is done only while the load can still commit. */
   async beforeTransaction(): Promise<void> {
-    const { session, books, load } = this;
+    const { session, store, load } = this;
     if (this.recreates || (load.emptying?.by === 'truncate' && load.tableChange.kind === 'alter')) {
       this.rowsBefore = await countRows(session, this.table, load.ownRowsOnly);
     }
     if (this.recreates && !this.ddlIsInside && !this.keepsOldTable) await this.protectOldTable();
     const { outside } = userStatements(session.dialect, load, 'preSql');
     if (!this.actsBeforeTransaction) return;
-    const lost = await books.whyWorkIsLost(load);
-    const open = await session.query(books.sql.selectOpenWork(this.work.input.workTable));
+    const lost = await store.whyWorkIsLost(load);
+    const open = await session.query(store.sql.selectOpenWork(this.work.input.workTable));
     if (lost.code === 'superseded' || open.length === 0) throw lost;
     if (!this.ddlIsInside) this.change = await this.changeTable(await this.pendingChange());
     await runStatements(session, outside);
@@ -119,8 +119,8 @@ export class LoadApplier {
 
   /** Locks the table's state row, so that two mappings cannot both find a key missing and insert it. */
   async lockTable(): Promise<void> {
-    await this.books.holdWriters('_millrace_state');
-    await this.session.execute(this.books.sql.lockTable(this.table));
+    await this.store.holdWriters('_millrace_state');
+    await this.session.execute(this.store.sql.lockTable(this.table));
   }
 
   /**
@@ -128,12 +128,12 @@ export class LoadApplier {
    * that has no foreign keys, and is filled at once.
    */
   async begin(rowsByRead: number[], surroundings: Surroundings): Promise<JoinedLoad | undefined> {
-    const { session, books, load, contexts } = this;
+    const { session, store, load, contexts } = this;
     if ((await session.execute(this.swapState())) === 0) throw superseded(load);
-    if ((await session.execute(books.sql.closeWork(this.work.input.workTable))) === 0) {
+    if ((await session.execute(store.sql.closeWork(this.work.input.workTable))) === 0) {
       throw new MillraceError('plan_outdated', 'this plan has been given up');
     }
-    await checkLanded(session, books, load, rowsByRead, load.fill !== undefined);
+    await checkLanded(session, store, load, rowsByRead, load.fill !== undefined);
     const filled = await runStatements(session, fillWorkTable(session.dialect, this.work, load));
     this.staged = load.fill ? filled.inserted : itemAt(rowsByRead, this.work.input.read);
     if (this.staged === 0 && load.failIfEmpty) {
@@ -145,7 +145,7 @@ export class LoadApplier {
     if (load.watch) await this.watch.begin(load, first === load.stateKey.mapping ? await this.tableColumns() : null);
 
     const change = this.change ?? (await this.pendingChange());
-    if (change.kind === 'create' && (await mayPromote(this.work, books))) {
+    if (change.kind === 'create' && (await mayPromote(this.work, store))) {
       return void (await this.promote(await contexts.toApply(PLAIN_TABLE, change, this.staged, surroundings), change));
     }
     if (!this.change) await this.changeTable(change);
@@ -168,7 +168,7 @@ export class LoadApplier {
 
   /** Once the rows are applied: records the table's sample and the result. */
   async finish(): Promise<LoadResult> {
-    const { session, books, plan, load, outcomes, rules } = this;
+    const { session, store, plan, load, outcomes, rules } = this;
     const isShared = this.committing.size > 1;
     if (isShared || load.preSql.length + load.postSql.length > 0 || load.templates) this.columns = undefined;
     if (isShared && load.watch) await this.watch.catchUp();
@@ -181,7 +181,7 @@ export class LoadApplier {
       watermark,
       warnings: [...plan.warnings, ...(load.run?.warnings ?? []), ...outcomes.warnings],
     };
-    await session.execute(books.sql.addResult(plan.runId, load, result));
+    await session.execute(store.sql.addResult(plan.runId, load, result));
     return result;
   }
 
@@ -196,20 +196,20 @@ export class LoadApplier {
   }
 
   async explain(): Promise<string[]> {
-    const { books, load, work } = this;
+    const { store, load, work } = this;
     const { dialect } = this.session;
     const ddl = compileDdl(dialect, load, load.tableChange);
     const context = await this.contexts.asPlanned();
-    const promotes = await mayPromote(work, books);
+    const promotes = await mayPromote(work, store);
     return [
       ...(load.rejects ? [`${createRejectsTable(dialect, load.rejects.table)} -- unless it exists`] : []),
       work.create(promotes),
       ...statementTexts(this.ddlIsInside ? [] : ddl),
       ...statementTexts(userStatements(dialect, load, 'preSql').outside),
       dialect.begin(),
-      books.sql.lockTable(this.table),
+      store.sql.lockTable(this.table),
       this.swapState(),
-      books.sql.closeWork(work.input.workTable),
+      store.sql.closeWork(work.input.workTable),
       ...statementTexts(fillWorkTable(dialect, work, load)),
       work.countQuery(),
       ...statementTexts(
@@ -219,7 +219,7 @@ export class LoadApplier {
       ),
       'COMMIT',
       ...statementTexts(userStatements(dialect, load, 'postSql').outside),
-      ...books.sql.removeWork(work.input.workTable),
+      ...store.sql.removeWork(work.input.workTable),
     ];
   }
 
@@ -227,7 +227,7 @@ export class LoadApplier {
   private async protectOldTable(): Promise<void> {
     const { session, table } = this;
     if (!(await session.catalog.tableColumns(table))) return;
-    this.rollsBackDdl = await rollsBackDdl(session, this.books.sql.schema);
+    this.rollsBackDdl = await rollsBackDdl(session, this.store.sql.schema);
     if (this.rollsBackDdl) return;
     throw new MillraceError(
       'invalid_config',
@@ -236,7 +236,7 @@ export class LoadApplier {
   }
 
   private swapState(): string {
-    return this.books.sql.writeState(this.load.stateKey, this.load.nextState, this.load.expectedVersion);
+    return this.store.sql.writeState(this.load.stateKey, this.load.nextState, this.load.expectedVersion);
   }
 
   private get ddlIsInside(): boolean {
@@ -277,7 +277,7 @@ export class LoadApplier {
     if (change.kind !== 'create') return change;
     if (columns) await this.definition.refuseToDropParent();
     if (columns && this.load.origin !== undefined) {
-      refuseDroppingOtherOrigins(this.load, await this.books.states(this.table), this.committing);
+      refuseDroppingOtherOrigins(this.load, await this.store.states(this.table), this.committing);
     }
     if (columns && this.keepsOldTable) await this.oldTable.setAside(this.plan.runId);
     else await this.forgetOldTable(!this.ddlIsInside);
@@ -295,17 +295,17 @@ export class LoadApplier {
    * committing mappings are replaced by the commit, and so need forgetting only if the new table `outlivesFailure`.
    */
   private async forgetOldTable(outlivesFailure = false): Promise<void> {
-    const { session, books } = this;
-    for (const { mapping, columns, feed } of await books.states(this.table)) {
+    const { session, store } = this;
+    for (const { mapping, columns, feed } of await store.states(this.table)) {
       const key = { table: this.table, mapping };
       if (!columns) continue;
-      if (!this.committing.has(mapping)) await session.execute(books.sql.writeState(key, { ...EMPTY_STATE, feed }));
-      else if (outlivesFailure) await session.execute(books.sql.forgetState(key));
+      if (!this.committing.has(mapping)) await session.execute(store.sql.writeState(key, { ...EMPTY_STATE, feed }));
+      else if (outlivesFailure) await session.execute(store.sql.forgetState(key));
     }
   }
 }
 
 /** Subscribers would get the rows of a promoted work table under that table's name, which they do not have. */
-export async function mayPromote(work: WorkTable, books: TargetBooks): Promise<boolean> {
-  return work.mayBecomeTarget && !(await books.publishNewTables());
+export async function mayPromote(work: WorkTable, store: StateStore): Promise<boolean> {
+  return work.mayBecomeTarget && !(await store.publishNewTables());
 }

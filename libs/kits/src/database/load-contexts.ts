@@ -13,7 +13,7 @@ import {
 import { requireAllRows } from './landed-tables.js';
 import type { WritingSession } from './session.js';
 import { qualified } from './table-names.js';
-import type { TargetBooks } from './target-books.js';
+import type { StateStore } from './state-store.js';
 
 /** What a load needs to know of the commit around it. */
 export interface Surroundings extends Pick<ApplyFacts, 'awaitsParents'> {
@@ -27,7 +27,7 @@ export interface Surroundings extends Pick<ApplyFacts, 'awaitsParents'> {
 export class LoadContexts {
   constructor(
     private readonly session: WritingSession,
-    private readonly books: TargetBooks,
+    private readonly store: StateStore,
     private readonly plan: Plan,
     private readonly load: LoadPlan,
     private readonly afterCreate: LoadStatement[],
@@ -71,8 +71,8 @@ export class LoadContexts {
     // Another source of a shared table may have made the table that this one planned to make.
     const planned = this.load.origin === undefined ? this.load : { ...this.load, tableChange: change };
     const load = mergeInsteadOfEmptying(dialect, planned, structure);
-    const work = new WorkTable(dialect, this.books.sql, load, itemAt(load.inputs, 0));
-    return new LoadContext(dialect, this.books.sql, load, work, {
+    const work = new WorkTable(dialect, this.store.sql, load, itemAt(load.inputs, 0));
+    return new LoadContext(dialect, this.store.sql, load, work, {
       runId: load.run?.id ?? runId,
       instant,
       keysWithNulls: [],

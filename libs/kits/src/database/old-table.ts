@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { showTableName, type TableName } from '#model';
 import { takeStep, type WritingSession } from './session.js';
-import type { TargetBooks } from './target-books.js';
+import type { StateStore } from './state-store.js';
 
 export const OLD_TABLE_PREFIX = '_millrace_o_';
 
@@ -14,7 +14,7 @@ export class OldTable {
 
   constructor(
     private readonly session: WritingSession,
-    private readonly books: TargetBooks,
+    private readonly store: StateStore,
     private readonly table: Required<TableName>,
   ) {
     const hash = createHash('sha256').update(showTableName(table)).digest('hex').slice(0, 12);
@@ -31,14 +31,14 @@ export class OldTable {
 
   /** Drops what a run that committed has left, and puts back what any other has. `ownRunId` may still try again. */
   async dropOrRestore(ownRunId?: string): Promise<void> {
-    const { session, books, table } = this;
+    const { session, store, table } = this;
     if (!(await this.exists())) return;
     const resolve = async (): Promise<void> => {
       for (const name of await this.names()) {
         const runId = name.slice(this.prefix.length).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
         // After this the run cannot commit, so the ledger's answer is final.
-        if (runId !== ownRunId) await session.execute(books.sql.closeWorkOfRun(runId));
-        if (await books.result(runId, table)) await this.drop(name);
+        if (runId !== ownRunId) await session.execute(store.sql.closeWorkOfRun(runId));
+        if (await store.result(runId, table)) await this.drop(name);
         else await this.restore(name);
       }
     };

@@ -13,7 +13,7 @@ import { stagesOf } from './commit-stages.js';
 import { LoadApplier } from './load-applier.js';
 import { inTransaction, type WritingSession } from './session.js';
 import { refuseSharedOrigins } from './shared-table.js';
-import type { TargetBooks } from './target-books.js';
+import type { StateStore } from './state-store.js';
 
 /** The loads that one transaction applies to a database. */
 export class SqlCommit {
@@ -25,7 +25,7 @@ export class SqlCommit {
     private readonly session: WritingSession,
     plan: Plan,
     { loads }: CommitPlan,
-    booksOf: (table: TableName) => TargetBooks,
+    storeOf: (table: TableName) => StateStore,
   ) {
     const sharing = listsBy(loads, ({ stateKey }) => tableId(stateKey.table));
     const mappings = new Map(
@@ -41,7 +41,7 @@ export class SqlCommit {
       const committing = mappings.get(tableId(stateKey.table)) ?? new Set();
       const applier = new LoadApplier(
         session,
-        booksOf(stateKey.table),
+        storeOf(stateKey.table),
         { ...plan, runId: load.ledgerId ?? plan.runId },
         own,
         committing,
@@ -72,8 +72,8 @@ export class SqlCommit {
   /** Null unless the run has committed every load. */
   async results(): Promise<LoadResult[] | null> {
     const results = new Map<LoadApplier, LoadResult | undefined>();
-    for (const [books, appliers] of listsBy(this.appliers, ({ books }) => books)) {
-      const resultOf = await books.results(appliers.map(({ plan }) => plan.runId));
+    for (const [store, appliers] of listsBy(this.appliers, ({ store }) => store)) {
+      const resultOf = await store.results(appliers.map(({ plan }) => plan.runId));
       for (const applier of appliers) results.set(applier, resultOf(applier.plan.runId, applier.load.stateKey));
     }
     const found = this.appliers.flatMap((applier) => results.get(applier) ?? []);
@@ -105,10 +105,10 @@ export class SqlCommit {
   private async checkOrigins(): Promise<void> {
     const withOrigins = this.appliers.filter(({ load }) => load.origin !== undefined);
     for (const sharing of listsBy(withOrigins, ({ table }) => tableId(table)).values()) {
-      const { books, table } = itemAt(sharing, 0);
+      const { store, table } = itemAt(sharing, 0);
       refuseSharedOrigins(
         sharing.map(({ load }) => load),
-        await books.states(table),
+        await store.states(table),
       );
     }
   }

@@ -39,7 +39,7 @@ import { SqlCommit } from './sql-commit.js';
 import { listStates, moveIdleState, moveState } from './stored-states.js';
 import { pruneLedger, sweepWork } from './sweep-work.js';
 import { qualified } from './table-names.js';
-import { createTable, ensureSchema, ensureTable, TargetBooks } from './target-books.js';
+import { createTable, ensureSchema, ensureTable, StateStore } from './state-store.js';
 import { viewsByDefinition } from './views-over.js';
 
 /** The one target for every database. */
@@ -52,7 +52,7 @@ export class SqlTarget implements Target {
   ) {}
 
   inspect(name: TableName, runId?: string, _file?: FileSettings, mapping?: string): Promise<TargetInspection> {
-    return inspectTarget(this.session, name, (table) => this.booksOf(table), { runId, mapping });
+    return inspectTarget(this.session, name, (table) => this.storeOf(table), { runId, mapping });
   }
 
   async describe(query: Query): Promise<{ columns: Column[]; statement: string }> {
@@ -62,19 +62,19 @@ export class SqlTarget implements Target {
   }
 
   checkLanded(load: LoadPlan, rowsByRead: number[], analyze: boolean): Promise<void> {
-    return checkLanded(this.session, this.booksOf(load.stateKey.table), load, rowsByRead, analyze);
+    return checkLanded(this.session, this.storeOf(load.stateKey.table), load, rowsByRead, analyze);
   }
 
   async prepare({ loads }: CommitPlan): Promise<void> {
     const { session } = this;
-    const booksOf = this.sharedBooks();
+    const storeOf = this.sharedStores();
     const schemas = new Set<string>();
     for (const load of loads) {
-      const books = booksOf(load.stateKey.table);
+      const store = storeOf(load.stateKey.table);
       // A state that has a version has its rows.
-      await (load.expectedVersion > 0 ? books.create() : books.open(load.stateKey));
+      await (load.expectedVersion > 0 ? store.create() : store.open(load.stateKey));
       const needSchema = async (schema: string): Promise<void> => {
-        if (schema !== books.sql.schema && !schemas.has(schema)) await ensureSchema(session, schema);
+        if (schema !== store.sql.schema && !schemas.has(schema)) await ensureSchema(session, schema);
         schemas.add(schema);
       };
       if (load.tableChange.kind === 'create') await needSchema(qualified(load.stateKey.table).schema);
@@ -85,40 +85,40 @@ export class SqlTarget implements Target {
         await ensureTable(session, table, createRejectsTable(session.dialect, table));
       }
       if (keepsUnchangedDates(load)) {
-        const table = { schema: books.sql.schema, name: UNCHANGED_DATES };
-        await ensureTable(session, table, createUnchangedDates(session.dialect, books.sql));
+        const table = { schema: store.sql.schema, name: UNCHANGED_DATES };
+        await ensureTable(session, table, createUnchangedDates(session.dialect, store.sql));
       }
       for (const input of load.inputs) {
         // Listed before it is made, so that no crash leaves a table that a sweep does not know of.
-        await books.insertOnce('_millrace_work', books.sql.openWork(input.workTable, load));
-        const work = new WorkTable(session.dialect, books.sql, load, input);
-        const create = work.create(await mayPromote(work, books));
-        await createTable(session, { schema: books.sql.schema, name: input.workTable }, create);
+        await store.insertOnce('_millrace_work', store.sql.openWork(input.workTable, load));
+        const work = new WorkTable(session.dialect, store.sql, load, input);
+        const create = work.create(await mayPromote(work, store));
+        await createTable(session, { schema: store.sql.schema, name: input.workTable }, create);
       }
     }
   }
 
   async ingest(load: LoadPlan, input: LoadInput, chunks: Chunk[]): Promise<void> {
     const { session } = this;
-    const books = this.booksOf(load.stateKey.table);
-    const work = new WorkTable(session.dialect, books.sql, load, input);
+    const store = this.storeOf(load.stateKey.table);
+    const work = new WorkTable(session.dialect, store.sql, load, input);
     // Every attempt forms the same batches, so the first chunk speaks for all.
     const { id } = itemAt(chunks, 0);
     const isRecorded = async (): Promise<boolean> =>
-      (await session.query(books.sql.selectChunk(input.workTable, id))).length > 0;
+      (await session.query(store.sql.selectChunk(input.workTable, id))).length > 0;
     if (await isRecorded()) return;
     try {
       await this.loadAndRecord(async () => {
         const [staged, loaded] = [chunks.reduce((sum, { rows }) => sum + rows, 0), await this.copyAll(work, chunks)];
         if (loaded !== staged) throw new MillraceError('internal', `chunks of ${staged} rows loaded ${loaded}`);
-        if ((await books.holdWriters('_millrace_chunks')) && (await isRecorded())) {
+        if ((await store.holdWriters('_millrace_chunks')) && (await isRecorded())) {
           throw new MillraceError('duplicate_key', 'the chunk is recorded already');
         }
-        return [books.sql.addChunk(input.workTable, id)];
+        return [store.sql.addChunk(input.workTable, id)];
       });
     } catch (error) {
       const { code } = MillraceError.from(error);
-      if (code === 'not_found') throw await books.whyWorkIsLost(load);
+      if (code === 'not_found') throw await store.whyWorkIsLost(load);
       // A duplicate means that another loader was first with this chunk.
       if (code !== 'duplicate_key') throw error;
     }
@@ -126,7 +126,7 @@ export class SqlTarget implements Target {
 
   async ingestEarly(load: LoadPlan, input: LoadInput, chunks: AsyncIterable<EarlyChunk>): Promise<void> {
     const { session } = this;
-    const { sql } = this.booksOf(load.stateKey.table);
+    const { sql } = this.storeOf(load.stateKey.table);
     const work = new WorkTable(session.dialect, sql, load, input);
     await this.loadAndRecord(async () => {
       const records: string[] = [];
@@ -144,7 +144,7 @@ export class SqlTarget implements Target {
   }
 
   async commitIdle(loads: LoadPlan[]): Promise<void> {
-    for (const load of loads) await moveIdleState(this.session, this.booksOf(load.stateKey.table), load);
+    for (const load of loads) await moveIdleState(this.session, this.storeOf(load.stateKey.table), load);
   }
 
   viewsOver(table: TableName): Promise<TableName[]> {
@@ -153,7 +153,7 @@ export class SqlTarget implements Target {
 
   async explain(plan: Plan, commit: CommitPlan): Promise<string[]> {
     const { dialect } = this.session;
-    const landed = commit.loads.flatMap((load) => landedTables(dialect, this.booksOf(load.stateKey.table), load));
+    const landed = commit.loads.flatMap((load) => landedTables(dialect, this.storeOf(load.stateKey.table), load));
     const applied: string[] = [];
     for (const applier of commit.landsOnly ? [] : this.commitOf(plan, commit).appliers)
       applied.push(...(await applier.explain()));
@@ -162,31 +162,31 @@ export class SqlTarget implements Target {
 
   async fence(plan: Plan, commit: CommitPlan): Promise<LoadResult[] | null> {
     const loads = this.commitOf(plan, commit);
-    let hasBooks = true;
-    for (const [books, appliers] of listsBy(loads.appliers, ({ books }) => books)) {
-      const exist = await books.exist();
-      hasBooks &&= exist;
+    let hasStore = true;
+    for (const [store, appliers] of listsBy(loads.appliers, ({ store }) => store)) {
+      const exist = await store.exist();
+      hasStore &&= exist;
       // Waits for an apply that is under way, and makes any later one refuse.
       for (const { workTable } of exist ? appliers.flatMap(({ load }) => load.inputs) : [])
-        await this.session.execute(books.sql.closeWork(workTable));
+        await this.session.execute(store.sql.closeWork(workTable));
     }
-    if (!hasBooks) return null;
+    if (!hasStore) return null;
     await loads.settleRecreatedTables();
     return loads.results();
   }
 
   async sweep({ loads }: CommitPlan): Promise<void> {
-    const booksOf = this.sharedBooks();
-    for (const [books, own] of listsBy(loads, ({ stateKey }) => booksOf(stateKey.table))) {
-      await sweepWork(this.session, books);
-      for (const load of own) await pruneLedger(this.session, books, load);
+    const storeOf = this.sharedStores();
+    for (const [store, own] of listsBy(loads, ({ stateKey }) => storeOf(stateKey.table))) {
+      await sweepWork(this.session, store);
+      for (const load of own) await pruneLedger(this.session, store, load);
     }
   }
 
   async writeState(key: StateKey, content: StateContent): Promise<void> {
-    const books = this.booksOf(key.table);
-    await books.open(key);
-    await this.session.execute(books.sql.writeState(key, content));
+    const store = this.storeOf(key.table);
+    await store.open(key);
+    await this.session.execute(store.sql.writeState(key, content));
   }
 
   states(schemas: string[]): Promise<TableState[]> {
@@ -194,7 +194,7 @@ export class SqlTarget implements Target {
   }
 
   renameState(from: TableState, to: string, content: StateContent, rejects: TableName): Promise<void> {
-    return moveState(this.session, this.booksOf(from.table), from, to, content, rejects);
+    return moveState(this.session, this.storeOf(from.table), from, to, content, rejects);
   }
 
   async identify(): Promise<string> {
@@ -226,22 +226,22 @@ export class SqlTarget implements Target {
   }
 
   private commitOf(plan: Plan, commit: CommitPlan): SqlCommit {
-    return new SqlCommit(this.session, plan, commit, this.sharedBooks());
+    return new SqlCommit(this.session, plan, commit, this.sharedStores());
   }
 
   /** For one step, in which the tables of a schema share what is found out about its bookkeeping. */
-  private sharedBooks(): (table: TableName) => TargetBooks {
-    const bySchema = new Map<string, TargetBooks>();
+  private sharedStores(): (table: TableName) => StateStore {
+    const bySchema = new Map<string, StateStore>();
     return (table) => {
       const schema = this.workSchema ?? qualified(table).schema;
-      const books = bySchema.get(schema) ?? this.booksOf(table);
-      bySchema.set(schema, books);
-      return books;
+      const store = bySchema.get(schema) ?? this.storeOf(table);
+      bySchema.set(schema, store);
+      return store;
     };
   }
 
-  private booksOf(table: TableName): TargetBooks {
-    return new TargetBooks(this.session, this.workSchema ?? qualified(table).schema);
+  private storeOf(table: TableName): StateStore {
+    return new StateStore(this.session, this.workSchema ?? qualified(table).schema);
   }
 }
 

@@ -14,7 +14,7 @@ import { alreadyHasState, changedDuringRename } from '../state/state-errors.js';
 import { superseded } from '../state/superseded.js';
 import { inTransaction, queryTexts, type Session } from './session.js';
 import { resolveTargetTable } from './table-names.js';
-import { TargetBooks } from './target-books.js';
+import { StateStore } from './state-store.js';
 
 /** The states in `workSchema`, or else in the connection's own schemas and the `named` ones. */
 export async function listStates(session: Session, named: string[], workSchema?: string): Promise<TableState[]> {
@@ -29,9 +29,9 @@ export async function listStates(session: Session, named: string[], workSchema?:
 }
 
 async function statesIn(session: Session, schema: string, isWorkSchema: boolean): Promise<TableState[]> {
-  const books = new TargetBooks(session, schema);
-  if (!(await books.exist())) return [];
-  const select = `SELECT DISTINCT target_table FROM ${books.sql.table('_millrace_state')}`;
+  const store = new StateStore(session, schema);
+  if (!(await store.exist())) return [];
+  const select = `SELECT DISTINCT target_table FROM ${store.sql.table('_millrace_state')}`;
   const names = await queryTexts(session, select).catch((error: unknown) => {
     // Another login may load this schema.
     if (isWorkSchema || MillraceError.from(error).code !== 'permission_denied') throw error;
@@ -43,7 +43,7 @@ async function statesIn(session: Session, schema: string, isWorkSchema: boolean)
     // Without a work schema, only the state that lies beside its table is this connection's.
     if (!isBeside && !isWorkSchema) continue;
     const table = isBeside ? { schema, name: name.slice(schema.length + 1) } : parseTableName(name);
-    found.push(...(await books.states(table)).map((state) => ({ table, state })));
+    found.push(...(await store.states(table)).map((state) => ({ table, state })));
   }
   return found;
 }
@@ -51,13 +51,13 @@ async function statesIn(session: Session, schema: string, isWorkSchema: boolean)
 /** The old name keeps an empty state with a higher version, so that no run planned under it can commit. */
 export async function moveState(
   session: Session,
-  books: TargetBooks,
+  store: StateStore,
   { table, state }: TableState,
   to: string,
   content: StateContent,
   rejects: TableName,
 ): Promise<void> {
-  const { sql } = books;
+  const { sql } = store;
   const [oldKey, newKey] = [
     { table, mapping: state.mapping },
     { table, mapping: to },
@@ -67,10 +67,10 @@ export async function moveState(
   const rejectsTable = await resolveTargetTable(catalog, rejects);
   const columns = (await catalog.tableColumns(rejectsTable)) ?? [];
   const hasRejects = ['mapping', 'row_values'].every((name) => findByName(name, columns));
-  await books.open(newKey);
+  await store.open(newKey);
   await inTransaction(session, async () => {
     await session.execute(sql.lockTable(table));
-    const states = await books.states(table);
+    const states = await store.states(table);
     if (states.some((other) => other.mapping === to && hasHistory(other))) throw alreadyHasState(newKey);
     if (states.find(({ mapping }) => mapping === state.mapping)?.version !== state.version) {
       throw changedDuringRename(oldKey);
@@ -89,8 +89,8 @@ export async function moveState(
 }
 
 /** Compares and swaps as a commit does. There is no ledger row, so a repeat knows its own work by the state itself. */
-export async function moveIdleState(session: Session, books: TargetBooks, load: LoadPlan): Promise<void> {
+export async function moveIdleState(session: Session, store: StateStore, load: LoadPlan): Promise<void> {
   const { stateKey, nextState, expectedVersion } = load;
-  if ((await session.execute(books.sql.writeState(stateKey, nextState, expectedVersion))) > 0) return;
-  if (!hasMovedState(load, await books.states(stateKey.table))) throw superseded(load).of(stateKey.mapping);
+  if ((await session.execute(store.sql.writeState(stateKey, nextState, expectedVersion))) > 0) return;
+  if (!hasMovedState(load, await store.states(stateKey.table))) throw superseded(load).of(stateKey.mapping);
 }

@@ -2,7 +2,7 @@ import type { LoadPlan } from '#model';
 import { OldTable } from './old-table.js';
 import { inTransaction, queryTexts, type WritingSession } from './session.js';
 import { qualified } from './table-names.js';
-import type { TargetBooks } from './target-books.js';
+import type { StateStore } from './state-store.js';
 
 const WORK_TABLE = /^_millrace_w_[\da-f]{32}_/;
 /** With more work tables than this, a large run is under way, and its last commits look for the unlisted ones. */
@@ -11,7 +11,7 @@ const MOST_COMPARED = 100;
 const KEPT_RESULTS = 10;
 
 /** Drops the work tables that can no longer be applied. */
-export async function sweepWork(session: WritingSession, { sql }: TargetBooks): Promise<void> {
+export async function sweepWork(session: WritingSession, { sql }: StateStore): Promise<void> {
   const remove = async (workTables: string[]): Promise<void> => {
     for (const workTable of workTables) {
       // One that a frozen loader still holds, or that another user owns, must not keep the rest.
@@ -33,10 +33,10 @@ export async function sweepWork(session: WritingSession, { sql }: TargetBooks): 
 }
 
 /** Removes the results that no retry or takeover can still ask for. */
-export async function pruneLedger(session: WritingSession, books: TargetBooks, load: LoadPlan): Promise<void> {
+export async function pruneLedger(session: WritingSession, store: StateStore, load: LoadPlan): Promise<void> {
   const { stateKey, expectedVersion } = load;
   if (expectedVersion === 0 || expectedVersion % KEPT_RESULTS !== 0) return;
   // The ledger tells whether such a table is to be dropped or put back.
-  if (await new OldTable(session, books, qualified(stateKey.table)).exists()) return;
-  await session.execute(books.sql.removeOldResults(stateKey, expectedVersion - KEPT_RESULTS));
+  if (await new OldTable(session, store, qualified(stateKey.table)).exists()) return;
+  await session.execute(store.sql.removeOldResults(stateKey, expectedVersion - KEPT_RESULTS));
 }

@@ -12,7 +12,7 @@ import { userStatements } from '#sql';
 import { type RowSample, SampleReader } from './row-sample.js';
 import type { Outcomes } from './run-statements.js';
 import { queryTexts, type Session } from './session.js';
-import type { TargetBooks } from './target-books.js';
+import type { StateStore } from './state-store.js';
 
 /** Rows that are kept in reserve, in case a later load deletes the newest. */
 const MOST_PRESENT_ROWS = 6;
@@ -36,7 +36,7 @@ export class TableWatch {
 
   constructor(
     private readonly session: Session,
-    private readonly books: TargetBooks,
+    private readonly store: StateStore,
     private readonly table: Required<TableName>,
   ) {}
 
@@ -80,7 +80,7 @@ export class TableWatch {
   async finish(load: LoadPlan, outcomes: Outcomes, columns: () => Promise<Column[] | null>): Promise<void> {
     if (!load.watch) return;
     const record = JSON.stringify({ ...this.record, sample: await this.nextSample(load, outcomes, columns) });
-    if (record !== this.stored) await this.session.execute(this.books.sql.writeTableRecord(this.table, record));
+    if (record !== this.stored) await this.session.execute(this.store.sql.writeTableRecord(this.table, record));
   }
 
   private async nextSample(
@@ -116,7 +116,7 @@ export class TableWatch {
   }
 
   private async readRecord(): Promise<TableRecord> {
-    [this.stored] = await queryTexts(this.session, this.books.sql.selectTableRecord(this.table));
+    [this.stored] = await queryTexts(this.session, this.store.sql.selectTableRecord(this.table));
     return (this.record = this.stored ? (JSON.parse(this.stored) as TableRecord) : { generation: 0 });
   }
 }

@@ -3,7 +3,7 @@ import { type Column, type EarlyChunk, itemAt } from '#model';
 import { bytesOf, type Fields, parseRows } from '#staging';
 
 /** A value that a server has spelled almost as Millrace does, in the one spelling of its type. */
-export function respelled(text: string | null, { type }: Column): string | null {
+export function normalizeText(text: string | null, { type }: Column): string | null {
   if (text === null) return null;
   if (type.kind === 'float') return shortestFloat(Number(text), type.bits);
   if (type.kind === 'decimal') return text.replace(/^(-?)\./, (_, sign: string) => `${sign}0.`).replace(/\.$/, '');

@@ -8,7 +8,7 @@ export abstract class Comparisons extends Quoting {
   /** Where the database numbers every change of a row: such a column, and the lowest number that may still commit. */
   readonly rowVersion?: { column: Column; lowestActive: string };
 
-  abstract spell(value: string, column: Column): string;
+  abstract toText(value: string, column: Column): string;
   protected abstract exactText(value: string): string;
   abstract hexToInteger(digits: string): string;
 
@@ -75,12 +75,12 @@ export abstract class Comparisons extends Quoting {
 
   /** A value as a message shows it: text that `min` takes. */
   shownText(value: string, column: Column): string {
-    return this.text(this.spell(value, column));
+    return this.text(this.toText(value, column));
   }
 
   /** What `hash` takes for a value. */
   hashedText(value: string, column: Column): string {
-    return this.text(this.spell(value, column));
+    return this.text(this.toText(value, column));
   }
 
   /** 32 hex digits, which differ for any two lists of texts and NULLs. */
@@ -100,7 +100,7 @@ export abstract class Comparisons extends Quoting {
 
   /** The very text that a read of the value delivers. */
   deliveredText(value: string, column: Column): string {
-    return this.text(this.spell(value, column));
+    return this.text(this.toText(value, column));
   }
 }
 

@@ -142,7 +142,7 @@ export class LoadContext {
   }
 
   textOf(value: string, column: Column): string {
-    return this.dialect.text(this.dialect.spell(value, column));
+    return this.dialect.text(this.dialect.toText(value, column));
   }
 
   /** The assignment to one of Millrace's own columns, if the target has it. By default it gets the run's instant. */

@@ -38,7 +38,7 @@ export function rangeCutsQuery(dialect: Dialect, value: string, column: Column, 
   const binned = `SELECT ${value} AS cut, ntile(${count}) OVER (ORDER BY ${value}) AS bin ${from} AND ${value} IS NOT NULL`;
   // Not min(), which some orderable types lack.
   const marked = `SELECT cut, bin, lag(bin) OVER (ORDER BY cut, bin) AS previous FROM (${binned}) binned`;
-  return `SELECT ${dialect.boundText('cut', column)} AS spelled FROM (${marked}) marked WHERE bin > previous ORDER BY bin`;
+  return `SELECT ${dialect.boundText('cut', column)} AS bound_text FROM (${marked}) marked WHERE bin > previous ORDER BY bin`;
 }
 
 /** Gives, as text, the value that comes `step` rows after the last cut. */
@@ -53,5 +53,5 @@ export function nextCutQuery(
   const [beyond, skipped] =
     last === undefined ? ['IS NOT NULL', step] : [`> ${dialect.boundLiteral(last, column)}`, step - 1];
   const next = `SELECT ${value} AS cut ${from} AND ${value} ${beyond} ${dialect.window({ orderBy: '1', limit: 1, offset: skipped })}`;
-  return `SELECT ${dialect.boundText('cut', column)} AS spelled FROM (${next}) stepped`;
+  return `SELECT ${dialect.boundText('cut', column)} AS bound_text FROM (${next}) stepped`;
 }

@@ -94,9 +94,9 @@ class QueryCompiler {
     const { dialect } = this;
     if (this.standsIn)
       return this.noRows(input.columns.map((column, index) => ({ ...column, name: itemAt(names, index) })));
-    const books = new Bookkeeping(dialect, schema);
+    const bookkeeping = new Bookkeeping(dialect, schema);
     const values = input.columns.map((column, index) => `w.${dialect.identifier(numberedName(column, index))}`);
-    const [select, table] = [`SELECT ${this.list(values, names)}`, books.table(input.workTable)];
+    const [select, table] = [`SELECT ${this.list(values, names)}`, bookkeeping.table(input.workTable)];
     const cursor = values[input.columns.findIndex(({ role }) => role === 'cursor')];
     if (latestOf && cursor) {
       const key = latestOf
@@ -114,14 +114,14 @@ class QueryCompiler {
     const isNew = [unrecorded === undefined ? '1 = 1' : `${unrecorded} IS NULL`];
     if (repeat === undefined) return `(${select} FROM ${table} w WHERE ${isNew.join(' AND ')})`;
     const counts = [`${repeat} AS hash_value`, `${dialect.rowNumber(repeat)} AS nth`];
-    isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.hash_value', 'w.nth')}`);
+    isNew.push(`NOT ${wasDelivered(bookkeeping, unseenBy, 'w.hash_value', 'w.nth')}`);
     if (identity !== undefined) {
       counts.push(`${identity} AS identity_hash`, `count(*) OVER (PARTITION BY ${identity}) AS copies`);
-      isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.identity_hash', 'w.copies')}`);
+      isNew.push(`NOT ${wasDelivered(bookkeeping, unseenBy, 'w.identity_hash', 'w.copies')}`);
     }
     if (tie !== undefined) {
       counts.push(`${tie} AS tie_hash`, `count(*) OVER (PARTITION BY ${tie}) AS ties`);
-      isNew.push(`NOT ${wasDelivered(books, unseenBy, 'w.tie_hash', '-w.ties', '=')}`);
+      isNew.push(`NOT ${wasDelivered(bookkeeping, unseenBy, 'w.tie_hash', '-w.ties', '=')}`);
     }
     return `(${select} FROM (SELECT w.*, ${counts.join(', ')} FROM ${table} w) w WHERE ${isNew.join(' AND ')})`;
   }

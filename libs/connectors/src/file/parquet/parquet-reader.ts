@@ -83,7 +83,7 @@ export class ParquetReader implements FormatReader {
         const column = itemAt(fileSet.columns, index);
         if (NESTED.test(column.native.name)) return `CAST(to_json(${fieldName(index)}) AS ${form})`;
         return form === dialect.textType
-          ? dialect.spell(fieldName(index), column)
+          ? dialect.toText(fieldName(index), column)
           : `CAST(${fieldName(index)} AS ${form})`;
       },
     }));

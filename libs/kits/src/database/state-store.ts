@@ -16,7 +16,7 @@ import { inTransaction, queryTexts, type Session } from './session.js';
 import type { TargetFeatures } from './target-features.js';
 
 /** A target's state and ledger for the tables of one schema. */
-export class TargetBooks {
+export class StateStore {
   readonly sql: Bookkeeping;
   private areFound = false;
   private isPublished?: boolean;
