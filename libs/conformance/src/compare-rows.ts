@@ -32,7 +32,9 @@ export function requireSameRows(fixture: Fixture, expected: TextRow[], found: Te
   throw new Error(`${when}, ${[...faults.slice(0, FAULTS_SHOWN), ...more].join('; ')}`);
 }
 
-/** One text for all spellings of a value, such as 1.50 and 1.5. What is no value of the type stays as it is. */
+/**
+ * Gives all forms of a value, such as 1.50 and 1.5, the same text. Text that is no value of the type stays as it is.
+ */
 function meaningOf(text: string | null | undefined, type: ColumnType): string | null {
   if (text === null || text === undefined) return null;
   const fitted = fitValue(text, { kind: type.kind === 'binary' ? 'binary' : 'other' }, type, {});

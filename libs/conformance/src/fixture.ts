@@ -1,6 +1,6 @@
 import type { TypeName } from '#connector-api';
 
-/** Each value as text, in the spelling that the manual gives for its type. */
+/** A row with each value as text, in the form that the manual gives for its type. */
 export type TextRow = Record<string, string | null>;
 
 /** A table in the real system, or in a stand-in for it, which the suite may fill as it likes. */
@@ -14,17 +14,20 @@ export interface Fixture {
   key: string;
   /** A column of times or integers that rises with each change. Without it, incremental loads are not checked. */
   cursor?: string;
-  /** In place of the suite's values, for a column that cannot hold them all. */
+  /** Values to use in place of the suite's own, for a column that cannot hold them all. */
   values?: Record<string, (string | null)[]>;
   /** How many rows to store. It should fill several pages of the system's replies. By default it is 1,200. */
   rowCount?: number;
   /** The secrets among the settings, if the names of those settings do not give them away. */
   secrets?: string[];
-  /** For a source: makes the table hold exactly these rows. It must not go through the connector. */
+  /** Required for a source. It makes the table hold exactly these rows, and must not go through the connector. */
   store?(rows: TextRow[]): void | Promise<void>;
-  /** For a target: a mapping's `target` without `connection`. It names a table that the suite may replace. */
+  /**
+   * Required for a target. It is a mapping's `target` without `connection`, and names a table that the suite may
+   * replace.
+   */
   target?: { table: string; [setting: string]: unknown };
-  /** The rows of that table. By default the connector reads them itself. */
+  /** Returns the rows of the target table. By default the connector reads them itself. */
   loaded?(): TextRow[] | Promise<TextRow[]>;
 }
 

@@ -11,7 +11,7 @@ export type * from './fixture.js';
 /** The checks that apply to this connector, for a test runner to make a test of each. */
 export function conformanceChecks(connector: Connector<never>, fixture: Fixture): ConformanceCheck[] {
   const { source, target } = connector;
-  // A role that went unchecked would pass for one that conforms.
+  // An incomplete fixture is refused, since a role that went unchecked would seem to conform.
   const lacking = [
     source && !fixture.store && '"store", since the connector is a source',
     target && !fixture.target && '"target", since the connector is a target',

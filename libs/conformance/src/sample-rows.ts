@@ -30,7 +30,7 @@ export function sampleRow(fixture: Fixture, index: number, version: number = ind
 function risingValue(type: ColumnType, index: number): string {
   switch (type.kind) {
     case 'integer':
-      // Above 2^53, where neighbours become one JavaScript number.
+      // These values lie above 2^53, where neighboring integers become the same JavaScript number.
       return String((type.bits === 64 ? 2n ** 53n : 1n) + BigInt(index));
     case 'uuid':
       return `00000000-0000-4000-8000-${String(index).padStart(12, '0')}`;

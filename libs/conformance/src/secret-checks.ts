@@ -55,7 +55,7 @@ export const SECRET_CHECKS = {
   },
 };
 
-/** Base64 takes three bytes at a time, so a secret inside a longer text has one of three spellings. */
+/** Returns the encodings in which a secret may leak. Inside a longer Base64 text it has one of three, by its offset. */
 function spellingsOf(secret: string): string[] {
   const bytes = Buffer.from(secret);
   const inBase64 = [0, 1, 2].map((skipped) =>

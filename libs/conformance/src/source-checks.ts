@@ -48,7 +48,7 @@ export const CURSOR_CHECKS: Checks = {
     const count = rows.length;
     await loadAndCompare(bench, rows, settings, 'after the first incremental load');
     await loadAndCompare(bench, rows, settings, 'after a load with nothing new');
-    // The first has the cursor of the newest row that was loaded.
+    // The first added row has the same cursor as the newest row that was loaded.
     const added = [sampleRow(fixture, count, count - 1), sampleRow(fixture, count + 1)];
     await loadAndCompare(bench, [...rows, ...added], settings, 'after two rows were added');
   },

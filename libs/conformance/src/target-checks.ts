@@ -25,7 +25,7 @@ export const TARGET_CHECKS = {
 export const STATE_CHECKS = {
   async "keeps a mapping's state, and so loads no row twice"(bench: Workbench): Promise<void> {
     const rows = firstRows(bench.fixture);
-    // A name of its own, since the target may still have the state of the suite's last run.
+    // The mapping gets a new name, since the target may still have the state of the suite's last run.
     const name = `conformance-${randomUUID()}`;
     const settings = { name, load: 'incremental_insert', incremental: { column: bench.fixture.cursor } };
     await loadAndCompare(bench, [], {}, 'after a refresh with no rows');

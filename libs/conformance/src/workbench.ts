@@ -25,7 +25,7 @@ export const [TESTED, SCRATCH, SAMPLE] = ['tested', 'scratch', 'sample'];
 
 /** Runs mappings through the real engine, between the connector under test and a scratch database. */
 export class Workbench {
-  /** What the connection `SAMPLE` gives, as its table of that name. */
+  /** The rows of the only table of the connection `SAMPLE`. */
   sample: TextRow[] = [];
 
   private constructor(
@@ -53,7 +53,10 @@ export class Workbench {
     return new Connections(this.registry, { ...this.configs, [TESTED]: config });
   }
 
-  /** It copies the fixture's columns and adds none. With no key, the load cannot merge a row that comes twice. */
+  /**
+   * Returns a mapping that copies just the fixture's columns. It has no key, so that a row delivered twice is not
+   * merged.
+   */
   mapping(settings: object): Mapping {
     const written = mappingSchema.parse({
       name: 'conformance',
@@ -117,7 +120,7 @@ export class Workbench {
   }
 }
 
-/** Only such a cursor can be declared for the rows in memory. */
+/** Whether the cursor is a `timestamptz`, the only kind that the table of rows in memory can declare. */
 export function hasTimeCursor({ columns, cursor = '' }: Fixture): boolean {
   return columns[cursor]?.startsWith('timestamptz') === true;
 }

@@ -103,7 +103,7 @@ export class DeclaredTable implements WebTable {
   }
 }
 
-/** A second early, for a service whose filter leaves out the time that it is given. */
+/** Returns a time one second before the range, in case the service's filter excludes the time that it is given. */
 function sinceOf({ range }: Wanted): string | undefined {
   return range?.from && !range.nulls ? `${wholeSecond(range.from, -1)}Z` : undefined;
 }

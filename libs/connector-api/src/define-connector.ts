@@ -18,13 +18,15 @@ export interface ConnectorDefinition<Type extends string, Settings extends z.Zod
   type: Type;
   /** The system's name in the console. By default it is the type. */
   label?: string;
-  /** A few words below that name. */
+  /** A few words that the console shows below the label. */
   about?: string;
   /** Chooses the console's icon. By default it is `service`. */
   kind?: 'database' | 'files' | 'service';
   /** The connector's own settings, with each secret marked by `secret`. Millrace adds `type`, `usage` and the like. */
   settings: Settings;
-  /** Declared tables, from which Millrace makes the source, or else sessions of the connector's own. */
+  /**
+   * Either declared tables, from which Millrace makes the source, or a role that opens the connector's own sessions.
+   */
   source?: TableSource<ConnectionWith<Settings>> | SourceRole<ConnectionWith<Settings>>;
   /** Fails, with the cause, if the system cannot be reached. By default it tries the source. */
   test?: (config: ConnectionWith<Settings>) => Promise<void>;
@@ -66,7 +68,7 @@ export function defineConnector<const Type extends string, Settings extends z.Zo
   return { ...roles, type, settings, source: role, test: test ?? trySource };
 }
 
-/** The types catch most of these, but a plugin may be written in plain JavaScript. */
+/** Says what is wrong with a definition. The types catch most mistakes, but a plugin may be plain JavaScript. */
 function faultOf<Settings extends z.ZodObject>(definition: ConnectorDefinition<string, Settings>): string | undefined {
   const { type, settings, source, target, test } = definition;
   if (typeof type !== 'string' || !TYPE_NAME.test(type)) {

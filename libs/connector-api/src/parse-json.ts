@@ -1,6 +1,8 @@
-/** Like `JSON.parse`, which rounds long numbers, but keeps every digit. Put the numbers into a row as they are. */
+/**
+ * Parses JSON and keeps every digit of long numbers, which `JSON.parse` rounds. Put the numbers into a row as they are.
+ */
 export async function parseJson<T = unknown>(text: string): Promise<T> {
-  // Only now, since every connector loads this entry.
+  // The parser is imported late, since every connector loads this module at startup.
   const { parse } = await import('lossless-json');
   return parse(text) as T;
 }

@@ -5,7 +5,7 @@ export interface TableSource<Config> {
    * belongs to one identity, so a mapping that is pointed at another account does not skip that account's older rows.
    */
   identify(config: Config): string | Promise<string>;
-  /** By name. Pass `signal` on to every request, so that a run that is cancelled ends promptly. */
+  /** Returns the tables by name. Pass `signal` on to every request, so that a cancelled run ends promptly. */
   tables(config: Config, signal?: AbortSignal): Record<string, Table> | Promise<Record<string, Table>>;
 }
 
@@ -16,7 +16,7 @@ export interface Table {
   key?: string[];
   /** A `timestamptz` column that rises whenever a row changes. With it and a `key`, loads can be incremental. */
   cursor?: string;
-  /** Every row once. It may be called several times for one run, and from several processes. */
+  /** Yields every row once. It may be called several times for one run, and from several processes. */
   rows(request: RowRequest): Iterable<Row> | AsyncIterable<Row>;
 }
 
@@ -29,8 +29,8 @@ export interface RowRequest {
 }
 
 /**
- * A value for each column. Text in the usual spelling suits every type but `json`, which takes the value itself. Give a
- * large or long number as text, as a `bigint`, or as `parseJson` returns it. What is absent is NULL.
+ * A value for each column. Text in the usual form suits every type but `json`, which takes the value itself. Give a
+ * large or long number as text, as a `bigint`, or as `parseJson` returns it. An absent value is NULL.
  */
 export type Row = Record<string, unknown>;
 

@@ -21,7 +21,7 @@ export function valueText(value: unknown, { name, type, native, nullable }: Colu
   }
   const text = plainText(value, type);
   const fitted = text === undefined ? undefined : fitValue(text, type, type, {});
-  // Instants are compared as text, which needs one spelling for each.
+  // Instants are compared as text, so each must have exactly one text form.
   const spelled = fitted !== undefined && type.kind === 'timestamptz' ? instantOf(fitted) : fitted;
   return spelled ?? refuse(`a value that its type, ${native.name}, cannot hold`);
 }
@@ -34,7 +34,7 @@ function mayBeRounded(value: number): boolean {
 function plainText(value: unknown, { kind }: ColumnType): string | undefined {
   if (value instanceof Uint8Array) return kind === 'binary' ? `\\x${Buffer.from(value).toString('hex')}` : undefined;
   if (kind === 'binary') return typeof value === 'string' && /^\\x([\da-f]{2})*$/.test(value) ? value : undefined;
-  // As a date or a time with no zone, a Date could mean the local one or that of UTC.
+  // A Date is refused for a type without a zone, since it could mean local time or UTC.
   if (value instanceof Date) return kind === 'timestamptz' ? (value.toJSON() ?? undefined) : undefined;
   if (isLosslessNumber(value)) return value.value;
   if (Object.is(value, -0)) return kind === 'float' ? '-0' : '0';

@@ -4,7 +4,7 @@ import { loadProject, planProject } from '#project';
 import type { ProjectInput, RunFlags } from '#project/input';
 
 export interface PlanOptions extends RunFlags {
-  /** Of mappings or workflows. By default all mappings are planned. */
+  /** The names of mappings or workflows. By default all mappings are planned. */
   names?: string[];
 }
 

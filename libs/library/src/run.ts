@@ -4,9 +4,9 @@ import { loadProject, runProject } from '#project';
 import type { ProjectInput, RunFlags } from '#project/input';
 
 export interface RunOptions extends RunFlags {
-  /** Of mappings or workflows. By default all mappings run. */
+  /** The names of mappings or workflows. By default all mappings run. */
   names?: string[];
-  /** As `--concurrency`. */
+  /** How many mappings or tables run at once, as with `--concurrency`. */
   concurrency?: number;
   signal?: AbortSignal;
 }

@@ -4,7 +4,7 @@ import { loadProject, verifyProject } from '#project';
 import type { ProjectInput } from '#project/input';
 
 export interface VerifyOptions {
-  /** Of mappings or workflows. By default all mappings are compared. */
+  /** The names of mappings or workflows. By default all mappings are compared. */
   names?: string[];
   /** Mends the rows that differ, then compares again. */
   repair?: boolean;

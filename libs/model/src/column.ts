@@ -1,8 +1,8 @@
 import type { EnumChange, Enumeration } from './enumeration.js';
 
 /**
- * The closed set of types that connectors map to and from. Each has one text spelling, listed in `docs/types.md`.
- * `other` is a type that only its own system understands, such as an array: elsewhere it is kept as its text.
+ * The closed set of types that connectors map to and from. Each has one text form, listed in `docs/types.md`. `other`
+ * is a type that only its own system understands, such as an array: elsewhere it is kept as its text.
  */
 export type ColumnType =
   | { kind: 'boolean' | 'binary' | 'date' | 'uuid' | 'json' }
@@ -10,7 +10,7 @@ export type ColumnType =
       kind: 'other';
       /** The type of its elements, if it is an array in PostgreSQL's notation. */
       arrayOf?: ColumnType;
-      /** The same for a list in DuckDB's notation. */
+      /** The type of its elements, if it is a list in DuckDB's notation. */
       listOf?: ColumnType;
     }
   | { kind: 'integer'; bits: 8 | 16 | 32 | 64 }
@@ -21,7 +21,7 @@ export type ColumnType =
 
 export interface NativeType {
   system: string;
-  /** As that system's DDL spells it. */
+  /** The type's name as that system's DDL writes it. */
   name: string;
   /** Whether every database of that system has the type, unlike an enum or an extension's type. */
   builtIn: boolean;
@@ -34,39 +34,39 @@ export interface Column {
   native: NativeType;
   /** The database computes its value, so nothing can be loaded into it. */
   generated?: boolean;
-  /** As SQL, where the type's name does not say it. Under it, texts that differ may be equal. */
+  /** The collation as SQL, if the type's name does not include it. Texts that differ may be equal under it. */
   collation?: string;
   /** DDL, such as a default, that a change of its type must restate or lose. */
   attributes?: string;
-  /** Whether it has an array's values, although the engine of a transformation gave it another type. */
+  /** Whether the column holds arrays, although the database that ran a transformation gave it another type. */
   wasArray?: boolean;
   enumeration?: Enumeration;
-  /** In a plan: what must be done to the column's type before it is loaded. */
+  /** Set only in a plan, to the change that the column's enum type needs before the load. */
   enumChange?: EnumChange;
-  /** In a state: the type that Millrace chose for the target's column by its values, and so may widen. */
+  /** Set only in a state, to the type that Millrace chose for the target column from its values, and so may widen. */
   sizedAs?: ColumnType;
 }
 
 /** What a decimal or a list needs to hold some values. */
 export interface ValueSize {
-  /** Digits before the point. */
+  /** The number of digits before the decimal point. */
   whole: number;
   scale: number;
   /** Describes a value among them that only text can hold. */
   needsText?: string;
 }
 
-/** What a native type refuses of the values that its `ColumnType` has. */
+/** The values of a `ColumnType` that a native type nevertheless refuses. */
 export interface ValueLimits {
-  /** Inclusive. An integer, or for dates and timestamps `YYYY-MM-DD HH:MM:SS` in UTC. */
+  /** The bounds are inclusive. Each is an integer, or for dates and timestamps `YYYY-MM-DD HH:MM:SS` in UTC. */
   min?: string;
   max?: string;
-  /** No NaN and no infinity. */
+  /** Set if the type refuses NaN and infinity. */
   finite?: true;
   noNul?: true;
-  /** JSON whose numbers are stored as 64-bit integers or floats, so that longer ones would be rounded. */
+  /** Set if the type stores JSON numbers as 64-bit integers or floats, so that longer ones would be rounded. */
   binaryJsonNumbers?: true;
-  /** Of text in UTF-8, or of binary. */
+  /** The greatest length of a binary value, or of text in UTF-8. */
   maxBytes?: number;
   /** A regular expression that every value matches, with the `u` flag. */
   pattern?: string;

@@ -5,14 +5,14 @@ import type { Position } from './state.js';
 /** A column or an expression. */
 export type ValueOrigin = Pick<Incremental, 'column' | 'expression'>;
 
-/** One column of one side of a comparison. Its text is the one spelling of its type. */
+/** One column of one side of a comparison. Its values are compared in the canonical text form of their type. */
 export interface ComparedColumn extends ValueOrigin {
   /** What is cut from the end of the text: the zeros of a fraction, or padding. */
   trim?: 'zeros' | 'spaces';
   /** Whether its text, on either side, may be long or hold any character. */
   freeText: boolean;
   inKey: boolean;
-  /** Whether its text is listed by itself, and not as part of the row's hash. */
+  /** Whether a listing of rows has this column's text itself, instead of including it in the row's hash. */
   listed: boolean;
 }
 
@@ -21,17 +21,20 @@ export interface ComparedRows {
   side: 'source' | 'target';
   selection: SourceSelection;
   columns: ComparedColumn[];
-  /** Tells the rows that count from those that are flagged as deleted, or closed. */
+  /** The condition that tells live rows from those that are flagged as deleted and from closed versions. */
   live?: { column: string; is: 'Y' | 'not Y' | 'not D' | 'null' };
   /** The mapping's `target.scope`. */
   scope?: string;
   /** How far an incremental mapping has loaded. */
   loaded?: { incremental: Incremental; position: Position };
-  /** Of rows with one key, those with the highest value of this get rank 1. */
+  /** Among the rows that share a key, those with the highest value of this column or expression get rank 1. */
   rankBy?: ValueOrigin;
 }
 
-/** A `recent` row is one that the next run reads again. One that is `aside` is past the watermark, or out of scope. */
+/**
+ * How a row takes part in a comparison. No later run reads a `settled` row, the next run reads a `recent` row again,
+ * and a row that is `aside` is past the watermark or out of scope.
+ */
 export type Standing = 'settled' | 'recent' | 'aside';
 
 /** A row's place is the hash of its key in hex, which sorts alike everywhere. A range is a prefix of places. */
@@ -39,18 +42,18 @@ export type KeyRanges = string[] | 'all';
 
 export interface RangeChecksum {
   range: string;
-  /** Of the rows that are not aside. */
+  /** The number of rows that are not aside. */
   rows: number;
   checksum: bigint;
   aside: number;
 }
 
-/** Equal checksums and hashes mean equal texts, in any two systems. */
+/** The rows of one side of a comparison. Equal checksums and hashes mean equal texts, in any two systems. */
 export interface RowSet {
-  /** For each range of `digits` digits that lies in `within` and holds a row. */
+  /** Returns a checksum for each range of `digits` hex digits that lies in `within` and holds a row. */
   checksums(within: KeyRanges, digits: number): Promise<RangeChecksum[]>;
-  /** CSV as in a chunk, cut anywhere: each row's place, standing, rank and hash, then its listed columns. */
+  /** Streams CSV in pieces of any size. Each row has its place, status, rank and hash, and then its listed columns. */
   list(within: KeyRanges): AsyncIterable<Uint8Array>;
-  /** What a mapping's `source.filter` or `target.scope` must be, to take only such rows at these places. */
+  /** Returns a `source.filter` or `target.scope` that selects only the rows with these places and statuses. */
   restriction(places: string[], standings: Standing[]): string;
 }

@@ -23,9 +23,9 @@ export interface ConnectorRoles<Config = Connection> {
   test(config: Config): Promise<void>;
   source?: SourceRole<Config>;
   target?: TargetRole<Config>;
-  /** Of a database that runs inside this process, and so has no server to watch and can serve as scratch space. */
+  /** Set for a database that runs inside this process, and so has no server to watch and can serve as scratch space. */
   embedded?: {
-    /** A connection to a new database in this file. */
+    /** Returns a connection to a new database in this file. */
     connectionTo(path: string, memoryLimit?: string): Connection;
   };
 }
@@ -33,13 +33,16 @@ export interface ConnectorRoles<Config = Connection> {
 export interface SourceRole<Config = Connection> {
   open(config: Config, signal?: AbortSignal): Promise<Source>;
   feeds?: ChangeFeed[];
-  /** Whether it keeps its log for each reader, until that is acknowledged or dropped. */
+  /** Whether the source keeps its log for each reader, until the reader acknowledges it or is dropped. */
   hasSlots?: true;
   /** Whether its tables are files, to which a mapping's file settings apply. */
   readsFiles?: true;
-  /** Why this connection cannot be read, though others of its type can. It completes: connection "x" … */
+  /**
+   * Says why this connection cannot be read, though others of its type can. The text follows `connection "x"` in an
+   * error.
+   */
   whyUnreadable?(config: Config): string | undefined;
-  /** What a mapping asks that this source cannot do, found without connecting. Paths start at the mapping. */
+  /** Lists, without connecting, what a mapping asks that this source cannot do. The paths start at the mapping. */
   refusals?(mapping: MappingInput, config: Config, target: TargetCapabilities): ConfigProblem[];
 }
 
@@ -47,8 +50,10 @@ export interface TargetRole<Config = Connection> {
   capabilities: TargetCapabilities;
   /** A session opened to `read` can only inspect, and creates nothing. */
   open(config: Config, access: TargetAccess, signal?: AbortSignal): Promise<Target>;
-  /** What a mapping asks that this target cannot do. `source` is given if it is a connection of the same type. */
+  /** Lists what a mapping asks that this target cannot do. `source` is given if it is a connection of the same type. */
   refusals?(mapping: MappingInput, config: Config, source?: Config): ConfigProblem[];
-  /** A hint that all steps of a run follow in this process. Gives what to call at its end. */
+  /**
+   * Tells the connector that all steps of a run will happen in this process. Returns a function to call when it ends.
+   */
   expectRun?(config: Config): Promise<() => Promise<void>>;
 }

@@ -1,7 +1,10 @@
 import { MillraceError } from './error.js';
 import type { LoadInput } from './load-input.js';
 
-/** Whether a row with the cursor value of one that has gone can be taken for that row. A new row of one day cannot. */
+/**
+ * Whether the cursor is a timestamp, so that a row with the cursor value of a vanished row can be taken for that row
+ * after an edit. With a date, it could as well be a new row of the same day.
+ */
 export function hasPreciseCursor({ columns }: LoadInput): boolean {
   return columns.some(({ role, type }) => role === 'cursor' && ['timestamp', 'timestamptz'].includes(type.kind));
 }

@@ -4,11 +4,11 @@ import type { TableName } from './names.js';
 export interface Enumeration {
   type: Required<TableName>;
   isArray: boolean;
-  /** In their order. A label keeps its id when it is renamed. */
+  /** The labels in their sort order. A label keeps its id when it is renamed. */
   labels: { id: string; text: string }[];
-  /** Differs between any two types, also of different databases. */
+  /** Differs between any two types, even in different databases. */
   identity: string;
-  /** If Millrace made the type: the identity of the one that it copies. */
+  /** Set if Millrace made the type, to the identity of the type that it copies. */
   copyOf?: string;
 }
 
@@ -23,7 +23,7 @@ export interface NamedType {
 export interface EnumChange {
   type: Required<TableName>;
   source: Enumeration;
-  /** The labels to add. Absent if the type is, or is to be made as, a copy that follows `source` in everything. */
+  /** The labels to add. Absent if the type is, or is to be made as, a copy that mirrors `source` exactly. */
   add?: string[];
 }
 

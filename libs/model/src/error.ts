@@ -1,6 +1,6 @@
 /**
- * How each kind of fault is dealt with: `retry` repeats the step, `wait` repeats it for as long as another process
- * holds a lock, `replan` discards every chunk and plans again, and `stop` ends the run.
+ * How each kind of error is handled: `retry` repeats the step, `wait` repeats it for as long as another process holds a
+ * lock, `replan` discards every chunk and plans again, and `stop` ends the run.
  */
 const REMEDIES = {
   invalid_config: 'stop',
@@ -42,16 +42,18 @@ export interface ErrorInfo {
   retryable: boolean;
 }
 
-/** A fault whose message is fit to show to a user: it names the cause and holds no secret. */
+/** An error whose message is fit to show to a user: it names the cause and holds no secret. */
 export class MillraceError extends Error {
   override readonly name = 'MillraceError';
 
   constructor(
     readonly code: ErrorCode,
     message: string,
-    /** No session could be opened, so repeating the step costs nothing, and the server may only be restarting. */
+    /**
+     * Set if no session could be opened. Repeating the step then costs nothing, and the server may only be restarting.
+     */
     readonly unreachable: boolean = false,
-    /** The mapping to which it belongs, where one step works for several. */
+    /** The mapping that the error belongs to, where one step works for several. */
     readonly mapping?: string,
   ) {
     super(message);
@@ -70,12 +72,12 @@ export class MillraceError extends Error {
     return REMEDIES[this.code];
   }
 
-  /** The same fault, with the place where it happened in front. */
+  /** Returns a copy of the error whose message begins with the place where it happened. */
   at(place: string): MillraceError {
     return new MillraceError(this.code, `${place}: ${this.message}`, this.unreachable, this.mapping);
   }
 
-  /** The same fault, as that of one mapping among several. */
+  /** Returns a copy of the error that is attributed to one mapping among several. */
   of(mapping: string): MillraceError {
     return new MillraceError(this.code, this.message, this.unreachable, mapping);
   }

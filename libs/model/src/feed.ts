@@ -1,15 +1,15 @@
 import type { CdcSettings } from './config/cdc.js';
 
 export interface FeedName extends CdcSettings {
-  /** Whose slot it is: a mapping's or a wildcard's name. */
+  /** The name of the mapping or the wildcard that owns the slot. */
   name: string;
-  /** Ends the default name of the slot, so that each target has its own. Slots from state format 1 have none. */
+  /** The end of the slot's default name, which gives each target its own slot. Slots from state format 1 have none. */
   suffix?: string;
 }
 
-/** Who reads a source's log. Readers under one `name` share a slot, which waits for the slowest. */
+/** Names a reader of a source's log. Readers under one `name` share a slot, which waits for the slowest. */
 export interface FeedUse extends FeedName {
-  /** One for each table. It is `name` itself only if there are no others. */
+  /** Each table has its own reader. It equals `name` only if the slot has no other readers. */
   reader: string;
 }
 
@@ -21,8 +21,8 @@ export interface DroppedFeed extends FeedName {
 
 export interface SourceSlot {
   name: string;
-  /** How much of its log the source keeps for it. */
+  /** How many bytes of log the source keeps for the slot. */
   lagBytes: number;
-  /** The readers for which it waits, as far as their publications tell. */
+  /** The readers that the slot waits for, as far as their publications tell. */
   readers: string[];
 }

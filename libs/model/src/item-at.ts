@@ -1,6 +1,6 @@
 import { MillraceError } from './error.js';
 
-/** For an index that a plan or a query guarantees. */
+/** Returns the item at an index that the caller knows to exist, and throws if it does not. */
 export function itemAt<T>(items: readonly T[], index: number): T {
   const item = items[index];
   if (item === undefined) throw new MillraceError('internal', `expected an item at ${index} of ${items.length}`);

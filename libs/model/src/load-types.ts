@@ -1,12 +1,12 @@
 /** What a load does to the target. The rule compiler knows these rules, and nothing of load types. */
 export interface LoadRules {
-  /** For a source row whose key is in the target. */
+  /** What happens to a source row whose key is in the target. */
   ifExists: 'insert' | 'skip' | 'update' | 'version' | 'delete' | 'reject';
-  /** For a source row whose key is not. */
+  /** What happens to a source row whose key is not in the target. */
   ifNotExists: 'insert' | 'skip' | 'reject';
-  /** For a target row whose key is not in the source. */
+  /** What happens to a target row whose key is not in the source. */
   ifAbsent: 'keep' | 'flag' | 'close' | 'delete';
-  /** For a row of a change feed that says its key was deleted. Absent if no feed is read. */
+  /** What happens to a target row whose key a change feed reports as deleted. Absent if no feed is read. */
   ifDeleted?: 'flag' | 'close' | 'delete';
 }
 
@@ -14,7 +14,10 @@ export const CHANGE_FEEDS = ['change_tracking', 'cdc'] as const;
 export type ChangeFeed = (typeof CHANGE_FEEDS)[number];
 
 export interface LoadTypeDefinition extends LoadRules {
-  /** `either` reads the new range if the mapping has a cursor. A feed begins with a read of all. */
+  /**
+   * `either` reads the new range if the mapping has a cursor, and otherwise all rows. A feed's first run reads all
+   * rows.
+   */
   reads: 'all' | 'new range' | 'either' | ChangeFeed;
   /** Whether the target is emptied first. */
   replaces?: true;
@@ -47,7 +50,7 @@ export function matchesKeys({ ifExists, ifNotExists }: LoadRules): boolean {
   return ifExists !== 'insert' || ifNotExists !== 'insert';
 }
 
-/** Whether only the key of a source row matters. */
+/** Whether the load only deletes rows, so that only the key of a source row matters. */
 export function onlyRemoves({ ifExists, ifNotExists }: LoadRules): boolean {
   return ifExists === 'delete' && ifNotExists !== 'insert';
 }

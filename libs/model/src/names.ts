@@ -18,7 +18,7 @@ export function showTableName({ schema, name }: TableName): string {
   return schema === undefined ? name : `${schema}.${name}`;
 }
 
-/** The candidate with exactly this name, or else the only one that differs in letter case. */
+/** Finds the candidate with exactly this name, or else the only one that differs from it in letter case. */
 export function findByName<T extends { name: string }>(name: string, candidates: readonly T[]): T | undefined {
   const exact = candidates.find((candidate) => candidate.name === name);
   if (exact) return exact;
@@ -30,7 +30,7 @@ export function findByName<T extends { name: string }>(name: string, candidates:
   return similar[0];
 }
 
-/** As `findByName`, but a miss is an error that begins with `what`, such as "key column". */
+/** Finds a candidate by name, or throws an error that begins with `what`, such as "key column". */
 export function requireByName<T extends { name: string }>(what: string, name: string, candidates: readonly T[]): T {
   const found = findByName(name, candidates);
   if (found) return found;
@@ -38,7 +38,7 @@ export function requireByName<T extends { name: string }>(what: string, name: st
   throw new MillraceError('not_found', `${what} "${name}" does not exist${suggestion(name, names)}`);
 }
 
-/** `name`, or that with a number, so that it differs from those that are taken in more than its letter case. */
+/** Returns `name`, with a number appended if it is taken in any letter case. */
 export function unusedName(name: string, taken: readonly string[]): string {
   const folded = new Set(taken.map((other) => other.toLowerCase()));
   let candidate = name;
@@ -46,12 +46,12 @@ export function unusedName(name: string, taken: readonly string[]): string {
   return candidate;
 }
 
-/** For rows with no primary key: the columns that say which row it is. They are the mapping's key, or else `id`. */
+/** Returns the columns that identify a row that has no primary key. They are the mapping's key, or else `id`. */
 export function identityOf(key: string[], columns: { name: string }[]): string[] {
   return key.length > 0 ? key : columns.flatMap(({ name }) => (name.toLowerCase() === 'id' ? [name] : []));
 }
 
-/** Whether SQL may refer to this name. One that only looks like it counts too. `unless` is a pattern that must not follow. */
+/** Whether the SQL may refer to this name. Any matching word counts, unless the pattern `unless` follows it. */
 export function mentionsName(sql: string, name: string, unless = ''): boolean {
   const word = name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&').replace(/["`]/g, '$&+');
   return new RegExp(`(?<!\\w)${word}(?!\\w${unless && `|${unless}`})`, 'i').test(sql);

@@ -18,7 +18,7 @@ export interface Plan {
   /** A run that plans again gets a new id, and with it new chunks and work tables. */
   id: string;
   runId: string;
-  /** The one instant that audit columns get. */
+  /** The single timestamp that all audit columns of the run get. */
   instant: string;
   reads: ReadPlan[];
   commits: CommitPlan[];
@@ -35,27 +35,35 @@ export interface ReadPlan {
   /** What all partitions share, such as a snapshot. Only the source interprets it. */
   context: Json;
   partitions: Partition[];
-  /** Index into the run's destinations, of one whose masks it has. By default the first. */
+  /** The index of a destination whose masks apply to this read. By default it is the first. */
   destination?: number;
-  /** Set if it is the result of a query over other reads. A loader makes it, once they are in `landing`. */
+  /**
+   * Set if the read is the result of a query over other reads. A loader runs the query once `landing` has loaded them.
+   */
   derived?: {
-    /** As the connection gives them, which may be as text. */
+    /** The columns as the connection returns them, which may be as text. */
     columns: ReadColumn[];
     landing: LoadPlan;
-    /** For a DuckDB that the loader makes for this query alone, in place of the connection. */
+    /** Set if the loader runs the query in a temporary DuckDB of its own, in place of the connection. */
     own?: { memoryLimit?: string };
   };
-  /** What the source is told once every commit is done. */
+  /** What is passed to the source's `acknowledge` once every commit is done. */
   receipt?: Json;
-  /** How it can see the source at the same instant as other reads: by a snapshot that sessions share, or in one session. */
+  /**
+   * How the read can see the source at the same instant as others: by a snapshot that sessions share, or in one
+   * session.
+   */
   snapshot?: 'shared' | 'session';
-  /** Set if it ends at a position in the source's log, which `fixInstant` gives. With `changes` it also reads that log. */
+  /**
+   * Set if the read ends at a position in the source's log, which `fixInstant` gives. With `changes` it also reads that
+   * log.
+   */
   log?: 'position' | 'changes';
 }
 
 export interface Partition {
   label: string;
-  /** Only the source interprets it. */
+  /** Says which rows the partition has. Only the source interprets it. */
   slice: Json;
 }
 
@@ -63,9 +71,9 @@ export interface Partition {
 export interface CommitPlan {
   connection: string;
   loads: LoadPlan[];
-  /** Its work tables only feed a query, and it is never applied. */
+  /** Set if the commit is never applied, because its work tables only feed a query. */
   landsOnly?: true;
-  /** Most ingests at once. */
+  /** The most ingests that may run at once. */
   sessions?: number;
   /** Whether an ingest may begin while its partition is being extracted. */
   ingestsEarly?: boolean;
@@ -74,13 +82,16 @@ export interface CommitPlan {
 export interface LoadPlan {
   /** Index into the run's destinations. By default the first. */
   destination?: number;
-  /** Names the target table too. */
+  /** Names the mapping and the target table. */
   stateKey: StateKey;
   expectedVersion: number;
   nextState: StateContent;
-  /** The first holds the rows to load, unless it is `landed` like any others. */
+  /** The first input holds the rows to load, unless it only feeds a query, as all further inputs do. */
   inputs: LoadInput[];
-  /** Makes the first input from the others, inside the transaction. The `checked` columns could be rounded. */
+  /**
+   * A query that fills the first input from the others, inside the transaction. The load fails if a value in one of the
+   * `checked` columns would be rounded.
+   */
   fill?: { query: Query; columns: Column[]; checked: number[] };
   templates?: Omit<Templates, 'step'>;
   /** How each loaded column of the target comes from the inputs. */
@@ -94,7 +105,7 @@ export interface LoadPlan {
   keepsDefinition?: boolean;
   /** What is removed from the target before the rules are applied. */
   emptying: Emptying | null;
-  /** A SQL condition on the target. Rows outside it are never absent. */
+  /** A SQL condition on the target. Rows outside it never count as absent from the source. */
   scope?: string;
   /** Other tables inherit from the target, and their rows are left alone. */
   ownRowsOnly?: boolean;
@@ -105,20 +116,23 @@ export interface LoadPlan {
   rejects: (Omit<RejectSettings, 'table'> & { table: TableName }) | null;
   preSql: string[];
   postSql: string[];
-  /** What becomes of the row hashes that earlier runs recorded. `recount` keeps all but the `tie` row hashes. */
+  /** What becomes of the row hashes that earlier runs recorded. `recount` keeps all but the `tie` hashes. */
   oldHashes: 'keep' | 'recount' | 'drop';
   /** Set if a load that inserts can tell which rows the target has. */
   recognition?: Recognition;
-  /** Set if the table's sample of rows must be kept current. With `addsRows`, the load puts its own changes into it. */
+  /**
+   * Set if the load must keep up the sample of rows by which lost rows are detected. With `addsRows`, it puts its own
+   * changes into the sample.
+   */
   watch?: { generation: number; addsRows: boolean; hasNoSample?: boolean };
   /** The target's columns that must keep no value from before this run, since their mask is new. */
   unmasked?: string[];
   failIfEmpty: boolean;
   /** Set if the load has no work to do when no row is read. It then writes its state, or nothing at all. */
   whenIdle?: 'write state' | 'skip';
-  /** Where the loads of a plan are those of several runs: this one's, and its own warnings. */
+  /** Set if the plan has the loads of several runs, to this load's run and that run's own warnings. */
   run?: { id: string; warnings: string[] };
-  /** Where the loads of several plans commit together: the run under which the ledger has this one. */
+  /** Set if the loads of several plans commit together, to the run id under which the ledger records this load. */
   ledgerId?: string;
   /** The wildcard that the mapping came from. Its tables have no order among themselves. */
   wildcard?: string;
@@ -131,14 +145,16 @@ export interface LoadPlan {
   file?: FileSettings;
 }
 
-/** All names are the target's. */
+/** Says how to find a source row among the target's own rows. All names are those of the target's columns. */
 export interface Recognition {
-  /** A source row is in the target if one there has its values in these. */
+  /** A source row is already in the target if a row there has the same values in these columns. */
   columns: string[];
   rows: 'unrecorded' | 'all';
-  /** Those of them that stay when a row is edited. */
+  /** The subset of `columns` that stays the same when a row is edited. */
   identity?: string[];
-  /** Set if nothing identifies a row, so that another one with its cursor may be the same row, edited on either side. */
+  /**
+   * Set if nothing identifies a row, so that a target row with the same cursor may be this row, edited on either side.
+   */
   cursor?: string[];
 }
 
@@ -148,7 +164,7 @@ export type OwnColumn =
 export type Emptying = (
   { by: 'truncate' } | { by: 'delete'; scope?: string; span?: CursorSpan & { column: Column } }
 ) & {
-  /** Whether the source may still have emptied rows that this run does not read. */
+  /** Whether the run reads only part of the source, which may so still have some of the rows that are removed. */
   readsPart?: boolean;
 };
 
@@ -156,27 +172,30 @@ export interface LoadedColumn {
   input: number;
   /** Index into that input's columns. */
   column: number;
-  /** As it is once the table change is made. */
+  /** The target column, as it is after the table change. */
   target: Column;
   insert: boolean;
-  /** What a change of the value does to a row that is there. Under `scd2`, `update` makes a new version. */
+  /** What a changed value does to an existing row. Under `scd2`, `update` makes a new version. */
   onChange: 'update' | 'overwrite' | 'ignore';
   required: boolean;
   /** Set if the target computes the value. */
   expression?: TargetExpression;
   tags?: string[];
-  /** For a target that is a file. */
+  /** The title and the width apply only to a target that is a file. */
   title?: string;
   width?: number;
 }
 
-/** SQL, cut at the input's columns and the target's. `inSum`, a new row's present value and a total of NULL are 0. */
+/**
+ * SQL, split at its references to input columns and to the target's present values. Where `inSum` is set, a NULL total
+ * and the present value of a new row count as 0.
+ */
 export type TargetExpression<Present = Column> = (
   string | { column: number; inSum?: boolean } | { present: Present; inSum: boolean }
 )[];
 
 export interface LoadKey {
-  /** Target names. Empty if there is no key. */
+  /** The key columns by their names in the target. The list is empty if there is no key. */
   columns: string[];
   /** Whether the source guarantees that no key comes twice in one run. */
   unique: boolean;
@@ -198,7 +217,7 @@ export function addsToPresentValues({ transform }: LoadPlan): boolean {
   );
 }
 
-/** The work tables of the commit that a read's rows go to. */
+/** Returns the inputs of the commit that a read's rows go to, each with its load. */
 export function inputsOf({ loads }: Pick<CommitPlan, 'loads'>, read: number): { load: LoadPlan; input: LoadInput }[] {
   return loads.flatMap((load) => load.inputs.filter((input) => input.read === read).map((input) => ({ load, input })));
 }

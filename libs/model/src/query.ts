@@ -6,15 +6,15 @@ import type { LoadInput } from './load-input.js';
 import type { TableName } from './names.js';
 import type { Json, StateKey } from './state.js';
 
-/** A user's SQL, cut at the columns that it names. */
+/** A user's SQL, split at the columns that it names. */
 export type Expression = (string | ColumnReference)[];
 
 export interface ColumnReference {
   alias: string;
   column: string;
-  /** As the user wrote it. Absent if Millrace made the reference. */
+  /** The reference as the user wrote it. Absent if Millrace made the reference. */
   written?: string;
-  /** Written without an alias. It stays so, since in a subquery it may mean another column. */
+  /** Set if it was written without an alias. None is added, since in a subquery the name may mean another column. */
   bare?: boolean;
   nested?: boolean;
 }
@@ -24,9 +24,9 @@ export interface Query {
   entries: QueryEntry[];
   where: Condition[];
   columns: QueryColumn[];
-  /** Gives only the groups that these entries, which hold the new rows, also make. */
+  /** Limits an aggregate to the groups that also come from these entries, which hold the new rows. */
   touchedBy?: { entries: QueryEntry[]; groups: Column[] };
-  /** Adds a last column, which says of each key of this feed whether it has a row now. */
+  /** Adds a last column that says, for each key in this feed, whether the key has a row now. */
   changedKeys?: { rows: Rows; key: { inFeed: string; column: string }[]; change: string };
   /** The user's own query around this one. */
   template?: Template;
@@ -34,7 +34,7 @@ export interface Query {
 
 export interface Condition {
   expression: Expression;
-  /** Where the mapping has it, to name in an error. */
+  /** The setting that holds the expression, to name in an error. */
   field: string;
 }
 
@@ -50,7 +50,10 @@ export interface QueryEntry {
 }
 
 export type Rows =
-  /** With `expected` columns, it is described by those, since it may not be there yet. */
+  /**
+   * A table or a query in the database. If `expected` is set, it stands in for the columns of a table that may not
+   * exist yet.
+   */
   | {
       kind: 'stored';
       origin: { table: TableName; ownRowsOnly?: boolean } | { query: string };
@@ -59,9 +62,12 @@ export type Rows =
       expected?: Column[];
     }
   | { kind: 'step'; query: Query }
-  /** What a read that this database has prepared would give, under these names. */
+  /** The rows of a read that this database has prepared, under these column names. */
   | { kind: 'read'; context: Json; names: string[] }
-  /** A work table, less the rows that an earlier run has delivered to `unseenBy`, or with one row for each key in `latestOf`. */
+  /**
+   * A work table. `unseenBy` leaves out the rows already delivered to that mapping, and `latestOf` keeps one row per
+   * key.
+   */
   | { kind: 'landed'; schema: string; input: LoadInput; names: string[]; unseenBy?: StateKey; latestOf?: string[] }
   | { kind: 'none'; columns: Column[] };
 
@@ -71,14 +77,14 @@ export interface SqlName {
   end: number;
   qualifier?: string;
   name: string;
-  /** Inside a subquery, where it may be that query's own. */
+  /** Whether the name is inside a subquery, where it may belong to that subquery's own tables. */
   nested: boolean;
 }
 
 /** How a database reads SQL that a user wrote. */
 export interface SqlReader {
   namesIn(sql: string): SqlName[];
-  /** The calls of these functions that no other of them, and no subquery, holds. */
+  /** Finds the calls of these functions that are neither inside another of them nor inside a subquery. */
   callsIn(sql: string, functions: string[]): { start: number; end: number }[];
   enclose(sql: string): string;
   identifier(name: string): string;
@@ -89,12 +95,12 @@ export function referencesIn(expression: Expression): ColumnReference[] {
   return expression.filter((part) => typeof part !== 'string');
 }
 
-/** Its SQL without its columns. */
+/** Returns the expression's SQL without its column references. */
 export function textOf(expression: Expression): string {
   return expression.filter((part) => typeof part === 'string').join(' ');
 }
 
-/** The column that the expression is, if it is no more than that. */
+/** Returns the column reference if the expression consists of nothing else. */
 export function soleReference(expression: Expression): ColumnReference | undefined {
   const [first, another] = expression.filter((part) => typeof part !== 'string' || !/^[\s()]*$/.test(part));
   return another === undefined && typeof first === 'object' ? first : undefined;

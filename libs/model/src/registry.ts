@@ -7,7 +7,7 @@ import { itemAt } from './item-at.js';
 /** The connectors that a process has loaded, by their type. */
 export type ConnectorRegistry = Readonly<Record<string, Connector>>;
 
-/** Undefined for a stored connection whose plugin is no longer loaded. */
+/** Returns the connection's connector, or undefined for a stored connection whose plugin is no longer loaded. */
 export function connectorOf(registry: ConnectorRegistry, connection: Connection | undefined): Connector | undefined {
   return connection && Object.hasOwn(registry, connection.type) ? registry[connection.type] : undefined;
 }
@@ -44,7 +44,7 @@ export function scratchConnection(registry: ConnectorRegistry, path: string, mem
 
 type EmbeddedConnector = Connector & Required<Pick<Connector, 'embedded'>>;
 
-/** The first one counts, so a plugin never takes the place of the built-in database. */
+/** Returns the first connector with an embedded database, so that a plugin never replaces the built-in one. */
 export function embeddedConnectorOf(registry: ConnectorRegistry): EmbeddedConnector {
   const found = Object.values(registry).find((connector): connector is EmbeddedConnector => !!connector.embedded);
   if (!found) throw new MillraceError('internal', 'no connector with an embedded database is loaded');

@@ -59,7 +59,7 @@ export type PartitionProgress = z.infer<typeof partitionProgressSchema>;
 export interface RunProgress {
   phase: z.infer<typeof runPhaseSchema>;
   partitions: PartitionProgress[];
-  /** Only a server keeps them. */
+  /** The times of the run's steps, which only a server records. */
   steps?: StepTime[];
   waitingFor?: string;
 }
@@ -86,7 +86,7 @@ export function hasEnded(status: RunStatus): boolean {
   return status !== 'queued' && status !== 'running';
 }
 
-/** Undefined if no part has emptied its target. */
+/** Adds up the rows that were cleared. Returns undefined if no part has emptied its target. */
 export function totalCleared(parts: { cleared?: number }[]): number | undefined {
   const counts = parts.flatMap(({ cleared }) => cleared ?? []);
   return counts.length === 0 ? undefined : counts.reduce((sum, rows) => sum + rows);

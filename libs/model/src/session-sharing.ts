@@ -1,5 +1,5 @@
 /**
- * Whether other processes draw on the same `maxConnections`. A connector may then keep no idle session of a limited
- * connection, since its place may have gone to one of them.
+ * Says whether other processes draw on the same `maxConnections`. If so, a connector must keep no idle session on a
+ * limited connection, since its share of the limit may have gone to another process.
  */
 export const sessionLimits = { areShared: false };

@@ -1,4 +1,4 @@
-/** A value as a message shows it. */
+/** Formats a value for a message, and cuts a long one short. */
 export function showValue(value: string | null | undefined): string {
   if (value === null || value === undefined) return 'NULL';
   return JSON.stringify(value.length > 200 ? `${value.slice(0, 200)}…` : value);
@@ -11,11 +11,14 @@ const SHOWN_COLUMNS = 8;
 export interface ShownReject {
   reason: string;
   column: string | null;
-  /** A JSON object of texts. Masks were applied before the row was staged, so it holds no value that they hide. */
+  /** The row as a JSON object of texts. Masks were applied before staging, so it holds no value that they hide. */
   values: string | null;
 }
 
-/** For an error that rolls back the rejects table, and so is all that a user gets to find the rows by. */
+/**
+ * Describes rejected rows for an error that rolls back the rejects table, after which the user has no other way to find
+ * them.
+ */
 export function showRejects(rejects: ShownReject[], key: string[]): string {
   const shown = rejects.map(({ reason, column, values }) => {
     const row = JSON.parse(values ?? '{}') as Record<string, string | null>;

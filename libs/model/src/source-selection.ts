@@ -4,19 +4,19 @@ import type { CursorSpan } from './config/run-options.js';
 import type { Query } from './query.js';
 import type { Json, Position } from './state.js';
 
-/** What a source must know of a run before it can say which columns there are, as a folder of files must. */
+/** What a source may need to know about a run before it can describe its columns, as a folder of files does. */
 export interface SourceUse {
   /** Absent when everything is read. */
   incremental?: Incremental;
   from: Position | null;
-  /** Where the mapping stood, if all that it had loaded is to be read again. */
+  /** The mapping's earlier position, if all that it had loaded is to be read again. */
   reloadsUpTo?: Position;
   span?: CursorSpan;
-  /** Whether the load comes to no harm from a row that it has had before. */
+  /** Whether loading a row a second time does no harm. */
   idempotent: boolean;
-  /** What the last run's description said to remember. */
+  /** The `memory` of the last run's description. */
   memory?: Json;
-  /** Source columns that land in text columns, and so must keep their spelling. */
+  /** The source columns that are loaded into text columns, and so must keep their exact text. */
   textColumns: string[];
   /** Names for the columns of `options.fileAudit`. */
   audit?: { name: string; record: string };
@@ -30,9 +30,9 @@ export type SourceSelection = z.infer<typeof sourceSchema> & {
   use?: SourceUse;
   /** The read must fail if the source would hide rows from it, as row-level security does. */
   needsEveryRow?: boolean;
-  /** By which the filter and expressions name the table. */
+  /** The alias by which the filter and expressions name the table. */
   alias?: string;
-  /** In place of a table or a query. */
+  /** A join or an aggregate, which is read in place of a table or a query. */
   composed?: Query;
 };
 

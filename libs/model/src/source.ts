@@ -30,59 +30,66 @@ export interface Source
 
 /** Required: tells which tables there are, and their columns and keys. */
 export interface TableLister {
-  /** The tables and views of one schema, or of all that are the connection's own. */
+  /** Lists the tables and views of one schema, or of all the connection's own schemas. */
   list(schema?: string, file?: SourceSelection['file']): Promise<ListedTable[]>;
   describe(selection: SourceSelection): Promise<SourceDescription>;
-  /** As a description's `joinedTo`, also for a table that cannot be read. */
+  /** Returns the `joinedTo` of a table's description, and works even for a table that cannot be read. */
   joinedTo?(selection: SourceSelection): Promise<TableName[]>;
 }
 
 /** Required: reads a table in partitions, whole or from a cursor. */
 export interface TableReader {
-  /** Fixes what a run will read. */
+  /** Decides what a run will read, and how that is partitioned. */
   prepare(request: ReadRequest): Promise<PreparedRead>;
-  /** The partition's rows in the read's format, cut anywhere. Safe to repeat, from any process. */
+  /**
+   * Streams the partition's rows in the read's format, in pieces of any size. It is safe to repeat, from any process.
+   */
   read(read: ReadPlan, partition: Partition): AsyncIterable<Uint8Array>;
   /** Fails if `prepare` would refuse an expression, the cursor or the split. Reads no rows. */
   check?(request: CheckRequest): Promise<void>;
-  /** Tells whether rows have changed, without reading them. Where it is absent or gives nothing, they are scanned. */
+  /**
+   * Tells whether rows have changed, without reading them. If it is absent or returns nothing, the rows are scanned.
+   */
   checksum?(request: ChecksumRequest): Promise<RowChecksum | undefined>;
-  /** The position just after a watermark that a user typed. */
+  /** Returns the position just after a watermark that a user typed. */
   positionAt?(selection: SourceSelection, incremental: Incremental, watermark: string): Promise<Position>;
 }
 
-/** For a source that can show several reads one instant. Its reads say so by their `snapshot` or `log`. */
+/** The role of a source that can give several reads the same instant. Such reads have `snapshot` or `log` set. */
 export interface SnapshotReader {
   /**
    * Chooses the instant at which the reads see the source. With `shares` that is a snapshot, which lasts until this
    * session is closed. Otherwise the snapshot is left to `readTogether`.
    */
   fixInstant(reads: ReadPlan[], shares: boolean): Promise<FixedRead[]>;
-  /** Makes this session give these reads, one after the other, from one snapshot and one pass over the log. */
+  /** Makes this session serve these reads, one after the other, from one snapshot and one pass over the log. */
   readTogether(reads: ReadPlan[]): Promise<void>;
 }
 
-/** For `millrace browse` and the console. */
+/** The role that `millrace browse` and the console need. */
 export interface TableBrowser {
-  /** From a database: the text as a constant in its SQL. */
+  /** Quotes text as a constant in the database's SQL. Only databases have it. */
   literal?(text: string): string;
-  /** Rows to show to users, as CSV that is cut anywhere, with the columns that `describe` gives. */
+  /** Streams rows to show to users, as CSV in pieces of any size, with the columns that `describe` gives. */
   scan(request: ScanRequest): AsyncIterable<Uint8Array>;
-  /** From a source of files: the table that each falls into with these settings. Opens none. */
+  /** Tells which table each file falls into with these settings, without opening any. Only sources of files have it. */
   grouping?(file: SourceSelection['file']): Promise<FileGrouping>;
 }
 
-/** For a source whose connector names `feeds`. The changes themselves come through `prepare` and `read`. */
+/** The role of a source whose connector names `feeds`. The changes themselves come through `prepare` and `read`. */
 export interface ChangeReader {
-  /** The same in a change feed. */
+  /** Returns the position in the change feed for a watermark that a user typed. */
   feedPositionAt(selection: SourceSelection, watermark: string): Promise<Position>;
-  /** Lets go of the changes that reads have delivered, once every target has committed them. Safe to repeat or miss. */
+  /** Lets the source discard changes that every target has committed. It is safe to repeat or to skip. */
   acknowledge(receipts: Json[]): Promise<void>;
-  /** Removes what the source keeps for this reader, or without one for all of the feed's. The last takes the slot along. */
+  /**
+   * Removes what the source keeps for one reader, or for all if none is named. The slot is dropped with its last
+   * reader.
+   */
   dropFeed(feed: DroppedFeed): Promise<void>;
 }
 
-/** For a source that keeps its log for each reader. */
+/** The role of a source that keeps its log for each reader. */
 export interface SlotOwner {
   /** The replication slots of the source's database, whoever made them. */
   slots(): Promise<SourceSlot[]>;
@@ -92,18 +99,18 @@ export interface SlotOwner {
   dropSlot(name: string): Promise<void>;
 }
 
-/** For `millrace verify`. */
+/** The role that `millrace verify` needs. */
 export interface RowComparer {
-  /** One side of a verification. It lasts as long as this session, or until it has been listed. */
+  /** Opens one side of a verification. It lasts as long as this session, or until it has been listed. */
   compare(request: ComparedRows): Promise<RowSet>;
 }
 
 export interface SourceDescription {
-  /** Differs between two sources, but not between two routes to one. Holds no secret. */
+  /** Identifies the source, whatever address it is reached by. It holds no secret. */
   identity: string;
-  /** Equal to a target's `location` only if it is that very table. */
+  /** Equals a target's `location` only if both are the very same table. */
   location?: string;
-  /** In a database: with its schema, and in the letter case that it has there. */
+  /** Set for a database table, with its schema and in the letter case that it has there. */
   table?: TableName | null;
   /** Whether other tables inherit from it. Partitions do not count. */
   isInherited?: boolean;
@@ -115,21 +122,21 @@ export interface SourceDescription {
   keysMayRepeat?: boolean;
   /** The columns of each primary key or unique constraint, by its name. */
   constraints: Record<string, string[]>;
-  /** The tables that it refers to by a foreign key, itself included, with their schemas. */
+  /** The tables that this one refers to by a foreign key, with their schemas. They may include the table itself. */
   joinedTo?: TableName[];
   /** The columns that are known to have another value at each read, as `now()` does. */
   volatile?: string[];
-  /** Of a table that is read by a cursor. */
+  /** Set only for a table that is read by a cursor. */
   tableVersion?: TableVersion;
-  /** It is a query whose rows depend on the range that it is asked for, as totals do. */
+  /** Whether the source is a query whose rows depend on the range that it is asked for, as totals do. */
   combinesRange?: boolean;
-  /** From a source that takes no split, and knows which column tells of changes, or that none does. */
+  /** The column that shows changes, or null if none does. It is set by sources that know this and take no split. */
   bestCursor?: string | null;
-  /** From a source of files: the paths of the table's files. */
+  /** The paths of the table's files, if the source is one of files. */
   files?: string[];
-  /** Kept in the state, for the next run's `use`. */
+  /** What the source wants to remember. It is kept in the state, and passed back in the next run's `use`. */
   memory?: Json;
-  /** What was unclear in finding the columns. `prepare` repeats them. */
+  /** Warnings about what was unclear in finding the columns. `prepare` repeats them. */
   warnings?: string[];
 }
 
@@ -143,9 +150,9 @@ export interface WantedColumn {
 
 export interface ScanRequest {
   selection: SourceSelection;
-  /** Only the rows with this text in this column. */
+  /** Selects only the rows with this text in this column. */
   only?: { column: string; text: string };
-  /** A column, highest first. */
+  /** The column to sort by, highest first. */
   descending?: string;
   limit?: number;
 }
@@ -153,7 +160,7 @@ export interface ScanRequest {
 export interface ChecksumRequest {
   selection: SourceSelection;
   columns: string[];
-  /** Asks for `oldestRow`: the row with the lowest cursor, which is known by its key, or without one by that cursor. */
+  /** Asks for `oldestRow`, the row with the lowest cursor. That row is identified by its key, or else by its cursor. */
   oldest?: { by: Incremental; key: string[] };
   previous?: Pick<RowChecksum, 'version' | 'oldestRow'>;
 }
@@ -167,33 +174,33 @@ export interface ReadRequest {
   /** Absent when everything is read. */
   incremental?: Incremental;
   /**
-   * Read from this feed, which gives the present row of each `key` that was touched, or a delete. A first read has
-   * every row and no `change` column. Later reads have that column, and may repeat a key. After a TRUNCATE they have
-   * every row, and one more whose `change` is `T`. With several targets, `from` is the oldest of their positions.
+   * The feed to read, which gives the present row of each `key` that was touched, or a delete. A first read has every
+   * row and no `change` column. Later reads have that column, and may repeat a key. After a TRUNCATE they have every
+   * row, and one more whose `change` is `T`. With several targets, `from` is the oldest of their positions.
    */
   changes?: ChangeFeed;
-  /** Needed for `cdc`. */
+  /** Names the slot and the reader. It is required for `cdc`. */
   feed?: FeedUse;
   /** The read's position will not be kept, so nothing may be made or acknowledged in the source. */
   dryRun?: boolean;
   from: Position | null;
-  /** Read in place of the new range. */
+  /** A range of the cursor to read in place of the new rows. */
   span?: CursorSpan;
-  /** Whether the load comes to no harm from a row that it has had before. */
+  /** Whether loading a row a second time does no harm. */
   idempotent: boolean;
-  /** Whether the target can tell from its own rows if it has had a row, which then needs no row hash. */
+  /** Whether the target can tell from its own rows that it already has a row, so that no row hash is needed. */
   targetRecognizesRows: boolean;
   /** Whether the load sets bad rows aside, and would do so twice with a row that it gets twice. */
   keepsRejects: boolean;
-  /** A row that this read lacks may be in a later one, as with files that replace each other. */
+  /** Whether a row that this read lacks may be in a later one, as with files that replace each other. */
   rowsMayReturn?: boolean;
   /** Whether each row will be joined to others, and so may give several rows, or none until its partner is there. */
   joins?: boolean;
-  /** Changes with the secret by which row hashes that hold a masked value are keyed. */
+  /** Identifies the secret that keys the row hashes which include a masked value. */
   secretId?: string;
   extractors: number;
   split?: Split;
-  /** The business key in source names; empty if there is none. */
+  /** The business key, by the source's column names. It is empty if there is none. */
   key: string[];
   /** Whether the connection has a session to spare for holding a snapshot. */
   mayHold: boolean;
@@ -208,7 +215,7 @@ export interface ReadRequest {
 }
 
 export interface ObservedColumn extends Column {
-  /** A narrower type that all its values fit today. A new column gets it where `type` would make that column text. */
+  /** A narrower type that all its values fit today. A new column gets it if `type` would make that column text. */
   observedType?: ColumnType;
 }
 
@@ -216,13 +223,13 @@ export interface ObservedColumn extends Column {
 export type FixedRead = Pick<ReadPlan, 'context' | 'receipt'> & { position?: Position };
 
 export interface PreparedRead extends Pick<ReadPlan, 'snapshot' | 'log'> {
-  /** The wanted columns come first, in their order. */
+  /** The requested columns come first, in their order. */
   columns: ReadColumn[];
-  /** Fastest first. */
+  /** The formats that the source can deliver, fastest first. */
   formats: ChunkFormat[];
   context: Json;
   partitions: Partition[];
-  /** For each partition, how it is read, to show to users. */
+  /** A description of how each partition is read, to show to users. */
   statements: string[];
   /** Whether all partitions see the source at one moment. */
   consistent: boolean;
@@ -230,15 +237,15 @@ export interface PreparedRead extends Pick<ReadPlan, 'snapshot' | 'log'> {
   position: Position | null;
   /** A cursor value below which no later run reads. */
   floor?: string;
-  /** For `acknowledge`. */
+  /** What to pass to `acknowledge` once the read is committed. */
   receipt?: Json;
-  /** The request's span, in the spelling of the cursor's type. */
+  /** The request's span, in the text form of the cursor's type. */
   span?: CursorSpan;
   /** Whether the rows read take the place of all that the target has in `span`, even in a load that merges. */
   replacesSpan?: boolean;
   oldHashes: LoadPlan['oldHashes'];
   sourceIsEmpty: boolean;
-  /** Whether there are rows whose keys could not be read, so that no key can be called absent. */
+  /** Whether the keys of some rows could not be read, so that no key may be treated as absent. */
   incomplete?: boolean;
   warnings: string[];
   /** Ways in which rows could be missed, that no run can notice. */

@@ -8,7 +8,7 @@ export type Json = string | number | boolean | null | Json[] | { [key: string]: 
 /** How far a source has been read. Only that source interprets it. */
 export interface Position {
   kind: 'cursor' | 'log' | 'files' | 'api';
-  /** What users see and set: text, with every digit. */
+  /** The position as users see and set it. It is text, so that it keeps every digit. */
   watermark: string | null;
   detail?: Json;
 }
@@ -19,9 +19,9 @@ export const STATE_FORMAT = 2;
 /** What a column was filled with, where that is not simply the source's column of its name. */
 export interface ColumnOrigin {
   from?: string;
-  /** A hash of the expression, if that computes the value from the row. */
+  /** A hash of the expression, if one computes the value from the row. */
   computed?: string;
-  /** The method, and for `hmac` an id of the secret. */
+  /** The mask's method, and for `hmac` an id of the secret. */
   mask?: string;
 }
 
@@ -46,19 +46,23 @@ export interface FeedRecord extends FeedUse {
   target: string;
 }
 
-/** What the catalogue shows of DDL that changes the values of a table's rows. Each part is absent where it shows none. */
+/**
+ * What the catalog shows of DDL that changes the values in a table. A part is absent if the catalog does not show it.
+ */
 export interface TableVersion {
-  /** Differs for a table that has taken this one's place. */
+  /** Changes when another table takes this one's name. */
   id?: string;
   /** Set if `id` can be compared only on one server. */
   server?: string;
-  /** Differs once the rows were written to new files. */
+  /** Changes when the table is rewritten to new files. */
   storage?: string;
-  /** In their order. A column that is added again has another `id`, and one that is altered another `revision`. */
+  /**
+   * The columns in order. A column that is dropped and added gets another `id`, and an altered one another `revision`.
+   */
   columns: { name: string; id?: string; revision?: string }[];
 }
 
-/** The rows that an entry of a join or an aggregate had when the target was last made from them. */
+/** A checksum of the rows that an entry of a join or an aggregate had when the target was last computed from them. */
 export interface EntryChecksum extends Pick<RowChecksum, 'version' | 'oldestRow'> {
   /** A hash of which rows and columns it covers, and of how they are joined. */
   definition: string;
@@ -71,23 +75,23 @@ export interface StateContent {
   fingerprint: string | null;
   source?: SourceRecord;
   feed?: FeedRecord;
-  /** What its rows have in the target's origin column. */
+  /** The value that the mapping's rows have in the target's origin column. */
   originValue?: string;
   /** The columns that the last run read, under the names that it gave them. */
   columns: Column[] | null;
-  /** Those that only earlier runs read, to compare with if they return. */
+  /** The columns that only earlier runs read, kept for comparison in case they return. */
   formerColumns?: Column[];
-  /** Of `columns`, by name. */
+  /** Where the values of `columns` came from, by column name. */
   origins?: Record<string, ColumnOrigin>;
   /** The source's columns that the last run left out. */
   unreadColumns?: string[];
-  /** Those of `columns` that older rows of the target lack, or have from another origin. */
+  /** The names among `columns` that older rows of the target lack, or got from another origin. */
   unevenColumns?: string[];
   tableVersion?: TableVersion;
-  /** By the entry's place in the mapping. */
+  /** The checksums of joined entries, keyed by each entry's path in the mapping. */
   checksums?: Record<string, EntryChecksum>;
   position: Position | null;
-  /** The position from before the watermark was set back by hand, up to which the target has rows. */
+  /** The position before a user set the watermark back. The target already has the rows up to it. */
   rewoundFrom?: Position;
   /** The table's `generation` in which the rows up to the position were loaded. */
   generation?: number;
@@ -97,9 +101,9 @@ export interface StateContent {
   targetIsAhead?: boolean;
   /** The target was emptied on request, and so lacks rows that were delivered up to the position. */
   wasTruncated?: boolean;
-  /** What the source learned of its own data, such as how files spell dates. */
+  /** What the source learned about its own data, such as the date formats of files. */
   memory?: Json;
-  /** Where targets share a change feed: rises with each read of it, and so tells whose position is the oldest. */
+  /** Counts the reads of a change feed that several targets share, and so tells whose position is the oldest. */
   round?: number;
 }
 
@@ -114,7 +118,7 @@ export interface StateKey {
 export interface State extends StateContent {
   mapping: string;
   version: number;
-  /** Only while a run is planned that reads everything again: the position that it gave up. */
+  /** Set only while planning a run that reads everything again, to the position that the run discarded. */
   reloadsUpTo?: Position;
 }
 
@@ -123,7 +127,7 @@ export interface TableState {
   state: State;
 }
 
-/** Whether the mapping has loaded the table, or has been told where to go on. */
+/** Whether the mapping has loaded the table, or has had its watermark set. */
 export function hasHistory({ position, columns }: StateContent): boolean {
   return position !== null || columns !== null;
 }
@@ -142,11 +146,11 @@ export function contentOf(state: State): StateContent {
 }
 
 export interface RowChecksum {
-  /** Null if the table still has the previous version. */
+  /** The checksum, or null if the table still has the previous version. */
   value: string | null;
-  /** Of a large table: differs after any write. */
+  /** A value that changes with any write. Only a large table has one. */
   version?: string;
-  /** Null if there are no rows. */
+  /** Identifies the row with the lowest cursor. It is null if there are no rows. */
   oldestRow?: string | null;
   /** Whether the previous oldest row is gone, as after a purge. */
   lostOldestRow?: boolean;

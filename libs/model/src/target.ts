@@ -16,25 +16,25 @@ export interface TargetCapabilities {
   writesFiles?: true;
   /** Whether its tables are only ever made and altered by their owner. */
   fixedTables?: true;
-  /** Whether its sessions can `ingestEarly`, which must keep no other session waiting. */
+  /** Whether its sessions have `ingestEarly`, which must not keep any other session waiting. */
   ingestsEarly?: true;
   /** How many chunks an ingest should get at once, unless the mapping has a `batchSize`. By default one. */
   chunksAtOnce?: number;
-  /** Absent if it runs no SQL. */
+  /** How the target reads users' SQL. Absent if it runs none. */
   sql?: SqlReader;
   maxNameBytes: number | null;
   caseSensitiveNames: boolean;
   /** The default of `target.nameCase`, where it is not `keep`. */
   nameCase?: 'lower' | 'upper';
-  /** What is wrong with a name of a new table or column, beside its length. */
+  /** Says what is wrong with the name of a new table or column, apart from its length. */
   whyBadName?(name: string): string | undefined;
-  /** As much of a new or wider column as an existing table has room for, where rows or indexes are limited. */
+  /** Adjusts a new or wider column to the room that an existing table has, where row or index sizes are limited. */
   fitIntoTable?(column: Column, table: Column[], indexes: IndexPart[][]): Column;
   /** The column that this target would create to hold every value of `column`. */
   storedAs(column: Column): Column;
-  /** The same for a type that a user named, in this target's own words or in common ones. */
+  /** The column that this target would create for a type that a user named, by a native or a common name. */
   declaredAs(name: string, type: string): Column;
-  /** The work table's column, where the target's own type would misread the values of `source`. */
+  /** The column to use in the work table, where the target's own type would misread the values of `source`. */
   stagedAs?(target: Column, source: Column): Column;
   limitsOf(column: Column): ValueLimits;
   /** Whether the column pads its text with spaces, or reformats its JSON, instead of keeping it as it is given. */
@@ -51,15 +51,18 @@ export interface Target extends TableLoader, StateKeeper, Partial<QueryRunner>, 
 
 /** Required: takes staged rows, and makes them visible together with the new state. */
 export interface TableLoader {
-  /** Changes nothing. */
+  /** Describes the table and its states, without changing anything. */
   inspect(table: TableName, runId?: string, file?: FileSettings, mapping?: string): Promise<TargetInspection>;
   /** Makes the places where the commit's chunks and state will go. The target table is not touched. */
   prepare(commit: CommitPlan): Promise<void>;
   /** Loads chunks into the input's work table, all or none, unless they are there already. */
   ingest(load: LoadPlan, input: LoadInput, chunks: Chunk[]): Promise<void>;
-  /** As one `ingest`, of chunks that come as they are staged. If their stream fails, none is loaded. */
+  /** Ingests chunks while they are still being staged. If their stream fails, none is loaded. */
   ingestEarly?(load: LoadPlan, input: LoadInput, chunks: AsyncIterable<EarlyChunk>): Promise<void>;
-  /** Applies the loads and moves their states, all or nothing. A run that already did gets its first result. */
+  /**
+   * Applies the loads and advances their states, all or nothing. A run that has already committed gets its first
+   * result.
+   */
   commit(
     plan: Plan,
     commit: CommitPlan,
@@ -67,9 +70,11 @@ export interface TableLoader {
     staged: StagedChunks,
     notes: RunNotes,
   ): Promise<LoadResult[]>;
-  /** Of a target with transactions: moves the states of loads that have no row, and changes nothing else. */
+  /**
+   * Advances the states of loads that have no rows, and changes nothing else. Only targets with transactions have it.
+   */
   commitIdle?(loads: LoadPlan[]): Promise<void>;
-  /** What `prepare` and `commit` would do, to show to users. Changes nothing. */
+  /** Describes for users what `prepare` and `commit` would do, without changing anything. */
   explain(plan: Plan, commit: CommitPlan): string[] | Promise<string[]>;
   /** Makes sure that this commit can no longer happen, and gives its result if it did. */
   fence(plan: Plan, commit: CommitPlan): Promise<LoadResult[] | null>;
@@ -81,41 +86,46 @@ export interface TableLoader {
 export interface StateKeeper {
   /** Replaces a state and raises its version, so that no run planned before can commit. */
   writeState(key: StateKey, content: StateContent): Promise<void>;
-  /** The state of every mapping into any table of the connection's own schemas, or of these. Changes nothing. */
+  /** Returns the state of every mapping into any table of the connection's own schemas, or of these schemas. */
   states(schemas: string[]): Promise<TableState[]>;
   /**
-   * Gives a state, its row hashes and its rows in `rejects` to another mapping, as `content`.
-   * Fails if that one has a history of its own.
+   * Moves a state, its row hashes and its rows in `rejects` to the mapping `to`, which gets `content` as its state. It
+   * fails if that mapping has a history of its own.
    */
   renameState(from: TableState, to: string, content: StateContent, rejects: TableName): Promise<void>;
-  /** Differs between a target and a copy of it, but not between two routes to one. Holds no secret. */
+  /**
+   * Identifies the target, whatever address it is reached by. A copy of the target has another id. It holds no secret.
+   */
   identify(): Promise<string>;
 }
 
-/** For a target that runs SQL, and so can compute a transformation. */
+/** The role of a target that runs SQL, and so can compute a transformation. */
 export interface QueryRunner {
-  /** What the query would give, though its work tables are not there yet. Changes nothing. */
+  /** Describes the query's result before its work tables exist, without changing anything. */
   describe(query: Query): Promise<{ columns: Column[]; statement: string }>;
-  /** Fails unless the load's landed inputs hold all that was staged. With `analyze`, readies them for a query. */
+  /**
+   * Fails unless the work tables that feed a query hold all staged rows. With `analyze`, it also gathers their
+   * statistics.
+   */
   checkLanded(load: LoadPlan, rowsByRead: number[], analyze: boolean): Promise<void>;
-  /** The views that may read the table. Changes nothing. */
+  /** Returns the views that may read the table. */
   viewsOver(table: TableName): Promise<TableName[]>;
 }
 
-/** For a target that keeps rejected rows, but not in a table. */
+/** The role of a target that keeps rejected rows somewhere other than in a table. */
 export interface RejectReader {
   /** A mapping's rejected rows, newest first. */
   rejects(key: StateKey): AsyncIterable<StoredReject>;
 }
 
 export interface TargetInspection {
-  /** With its schema, and in the letter case that the target has. */
+  /** The table's name with its schema, in the letter case that the target has. */
   table: TableName;
   /** Null if the table does not exist. */
   columns: Column[] | null;
-  /** Equal to a source's `location` only if it is that very table. */
+  /** Equals a source's `location` only if both are the very same table. */
   location?: string;
-  /** A hash of what `identify` gives. Only for a mapping whose source keeps a slot for each target. */
+  /** A hash of what `identify` returns. It is set only for a mapping whose source keeps a slot for each target. */
   id?: string;
   isEmpty: boolean;
   /** Whether row-level security applies to this login. */
@@ -124,21 +134,24 @@ export interface TargetInspection {
   isInherited?: boolean;
   /** The columns of each primary key or unique constraint, by its name. */
   constraints: Record<string, string[]>;
-  /** The tables that it refers to by a foreign key, itself included, with their schemas. */
+  /** The tables that this one refers to by a foreign key, with their schemas. They may include the table itself. */
   joinedTo?: TableName[];
-  /** Of a file, if its mapping or its connection names one. */
+  /** The format of a file target, if its mapping or its connection names one. */
   fileFormat?: FileSettings['format'];
   /** Whether each run adds a file that states its own types, which must then be those of the earlier files. */
   hasTypedParts?: boolean;
-  /** Of a target in which enum types can be made: the types in the table's schema. */
+  /** The types in the table's schema. Only a target that can create enum types lists them. */
   types?: NamedType[];
-  /** Only for `fitIntoTable`. */
+  /** The table's indexes, which only `fitIntoTable` needs. */
   indexes?: IndexPart[][];
   /** How often the table was found to have lost rows, this time included. Absent if the target cannot tell. */
   generation?: number;
-  /** Whether rows of it are sampled to tell that. */
+  /** Whether a sample of the table's rows is kept to detect lost rows. */
   isSampled?: boolean;
-  /** Of every mapping into this table. If the given mapping has an origin already, other origins may be left out. */
+  /**
+   * The states of all mappings into this table. If the given mapping has an origin already, other origins may be left
+   * out.
+   */
   states: State[];
   /** What the given run did to this table, if it has committed. */
   committed: LoadResult | null;
@@ -169,18 +182,21 @@ export type StagedChunks = (input: LoadInput) => Promise<Chunk[]>;
 /** Short texts that every attempt of one run can see, for a target with no place of its own to record its progress. */
 export interface RunNotes {
   read(name: string): Promise<string | null>;
-  /** The first text under a name stays. */
+  /** Stores the text, unless this name already has one. */
   writeOnce(name: string, text: string): Promise<void>;
 }
 
-/** Whole rows, which load without any other chunk. */
+/** A piece of a partition that holds whole rows, and so loads without any other chunk. */
 export interface Chunk {
   id: string;
   format: ChunkFormat;
   rows: number;
-  /** Fails at its end if the bytes are not those that were staged. With a `path`, that file holds these very bytes. */
+  /**
+   * Streams the chunk, and fails at the end if its bytes are not those that were staged. `path` names a file that holds
+   * them.
+   */
   open(): AsyncIterable<Uint8Array> & { path?: string };
 }
 
-/** One that no manifest has counted yet. */
+/** A chunk whose partition has no manifest yet, so that its number of rows is unknown. */
 export type EarlyChunk = Omit<Chunk, 'rows'>;

@@ -4,7 +4,7 @@ const INTEGER_DIGITS = { 8: 3, 16: 5, 32: 10, 64: 19 } as const;
 
 type ExactNumber = Extract<ColumnType, { kind: 'integer' | 'decimal' }>;
 
-/** Whether every value of `narrow` is, unchanged, a value of `wide`. Types of kind `other` cannot be judged. */
+/** Whether every value of `narrow` is, unchanged, a value of `wide`. It is false if `wide` is of kind `other`. */
 export function holds(wide: ColumnType, narrow: ColumnType): boolean {
   return wide.kind !== 'other' && sameType(widen(wide, narrow), wide);
 }

@@ -3,7 +3,7 @@ export interface GraphStep {
   needs?: string[];
 }
 
-/** Names that each need the next, ending with the first. */
+/** Finds a cycle among the steps. Each name in the result needs the next, and the last repeats the first. */
 export function findCycle(steps: GraphStep[]): string[] | undefined {
   const unvisited = new Map(steps.map(({ name, needs = [] }) => [name, needs]));
   const visit = (names: string[], path: string[]): string[] | undefined => {

@@ -27,7 +27,7 @@ import { fileSource, objectSource, type ProjectSource } from './project-source.j
 import { readTemplates } from './read-templates.js';
 
 export interface LoadedProject extends Project {
-  /** Those that the project needs, which are seldom all. */
+  /** Only the connectors that the project needs. */
   connectors: ConnectorRegistry;
   /** The connectors that came from its plugins. */
   plugins: Connector[];
@@ -39,7 +39,7 @@ export async function loadProject(project: string | ProjectInput<Plugin>): Promi
   const plugins = await pluginsOf(source);
   const types = typesIn(source.value());
   const used = await loadConnectors(plugins, types);
-  // A message about a type names the others, so only then are they all loaded.
+  // An error about an unknown type lists the valid ones, so all connectors are loaded in that case only.
   const connectors = types.every((type) => Object.hasOwn(used, String(type))) ? used : await loadConnectors(plugins);
   const { connections: written, mappings: unnamed, workflows } = parse(source, projectSchemaOf(connectors));
 
@@ -62,7 +62,7 @@ export async function loadProject(project: string | ProjectInput<Plugin>): Promi
   throw source.refuse(problemsOf({ ...loaded, connectors: await loadConnectors(plugins) }));
 }
 
-/** What opens sessions on the project's connections. They end when `signal` aborts. */
+/** Returns the means to open sessions on the project's connections. The sessions end when `signal` aborts. */
 export function connectionsOf({ connectors, connections }: LoadedProject, signal?: AbortSignal): Connections {
   return new Connections(connectors, connections, signal);
 }
@@ -74,7 +74,7 @@ function pluginsOf(source: ProjectSource): Promise<Connector[]> {
   });
 }
 
-/** Of a project that is not checked yet. */
+/** Returns the connection types of a project that has not been validated yet. */
 function typesIn(project: unknown): unknown[] {
   const { connections } = project as { connections?: Record<string, { type?: unknown } | null> | null };
   return Object.values(connections ?? {}).map((connection) => connection?.type);

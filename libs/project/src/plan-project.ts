@@ -5,7 +5,10 @@ import type { RunFlags } from './project-input.js';
 import { requireRunOptions, runOptionsOf } from './run-options.js';
 import { chooseMappings } from './select-mappings.js';
 
-/** What a run of each named mapping would do, or why it cannot be planned, so that one fault does not hide the rest. */
+/**
+ * Yields the plan of each named mapping, or the error that prevents it, so that one error does not hide the other
+ * plans.
+ */
 export async function* planProject(
   project: LoadedProject,
   names: string[],

@@ -18,7 +18,7 @@ import { readText } from './read-text.js';
 const MAX_PROBLEMS_SHOWN = 20;
 const VARIABLE = /\$(\$?)\{([A-Za-z_]\w*)\}/g;
 
-/** Text that `replaceVariables` turns into `text`. */
+/** Escapes each `${NAME}`, so that `replaceVariables` gives the original text back. */
 export function escapeVariables(text: string): string {
   return text.replace(/\$\{[A-Za-z_]\w*\}/g, '$$$&');
 }
@@ -48,7 +48,10 @@ export class ProjectDocument {
     return new ProjectDocument(file, await readText(file));
   }
 
-  /** In values only and after parsing, so that what a variable holds is never read as YAML. `$${NAME}` stays. */
+  /**
+   * Replaces each `${NAME}` in the parsed values, so that a variable's content is never read as YAML. `$${NAME}` is an
+   * escape.
+   */
   replaceVariables(env: NodeJS.ProcessEnv): void {
     const unset: string[] = [];
     visit(this.document, {
@@ -65,7 +68,7 @@ export class ProjectDocument {
     if (unset.length > 0) throw this.refusal(unset);
   }
 
-  /** Takes a value the other way: `password: 0123` as text, or `port: ${PORT}` as a number. */
+  /** Reads a value as the other type that it could have: `password: 0123` as text, or `port: ${PORT}` as a number. */
   reinterpret(path: ConfigPath): void {
     const { value: node } = this.find(path);
     if (!isScalar(node)) return;

@@ -6,12 +6,12 @@ import type { ProjectInput } from './project-input.js';
 
 /** A project before it is checked, which came as a file or as an object. */
 export interface ProjectSource {
-  /** Where its relative paths begin. */
+  /** The folder against which the project's relative paths are resolved. */
   folder: string;
   /** The connectors that stood in an object's `plugins`. They are no part of `value`. */
   connectors: Plugin[];
   value(): unknown;
-  /** Takes a value that was refused in another way, if it can be read in two. */
+  /** Reads a refused value as another type, if it could have two. */
   reinterpret(path: ConfigPath): void;
   refuse(problems: ConfigProblem[]): MillraceError;
 }

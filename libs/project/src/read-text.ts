@@ -10,7 +10,7 @@ const CAUSES: Record<string, string> = {
   ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8 text; save it as UTF-8',
 };
 
-/** A file of the project, with plain line ends. */
+/** Reads a UTF-8 file of the project, and turns its line ends into LF. */
 export async function readText(file: string): Promise<string> {
   try {
     const bytes = await buffer(createReadStream(file, { end: MAX_BYTES }));

@@ -65,7 +65,7 @@ export async function runProject(
   requireRunOptions(plain, options);
   const concurrency = jobsSetting();
   setMaxListeners(0, settings.cancel);
-  // An S3 location is for the services. Here it would only be slower.
+  // An S3 staging location is ignored, since it would only slow down a run in one process.
   const scratch = await makeScratchFolder(stagingFolderOf(process.env.MILLRACE_STAGING_URL));
   try {
     const staging = await openStaging(scratch.path);
@@ -84,7 +84,7 @@ export async function runProject(
   }
 }
 
-/** What a run must know of the project's other mappings. */
+/** Resolves, checks and reports the runs of a project, which takes knowing its other mappings. */
 class ProjectRuns implements LocalListener, MappingResolver {
   private readonly connections: Connections;
   private readonly tables: TargetTables;
@@ -102,7 +102,7 @@ class ProjectRuns implements LocalListener, MappingResolver {
     this.tables = new TargetTables(project.mappings, this.connections);
   }
 
-  /** A mapping whose tables cannot be listed counts as one run that failed. */
+  /** Builds the tree of runs. A mapping whose tables cannot be listed is reported as one run that failed. */
   async treeOf(work: Choice | Workflow): Promise<RunTree | undefined> {
     const { options, project } = this;
     const [id, startedAt] = [newRunId(), new Date().toISOString()];

@@ -8,7 +8,7 @@ export interface Choice {
   name: string;
 }
 
-/** As `chooseMappings`, but a name may be that of a workflow. */
+/** Resolves names to mappings and workflows. With no names, it returns all mappings. */
 export function chooseWork(project: Project, names: string[]): (Choice | Workflow)[] {
   if (names.length === 0) return chooseMappings(project, names);
   return [...new Set(names)].flatMap<Choice | Workflow>((name) => {
@@ -19,7 +19,9 @@ export function chooseWork(project: Project, names: string[]): (Choice | Workflo
   });
 }
 
-/** Connects to nothing. With no names, it is all of the file, and a workflow stands for its mappings. */
+/**
+ * Resolves names to mappings without connecting. A workflow stands for its mappings, and no names means all mappings.
+ */
 export function chooseMappings(project: Project, names: string[]): Choice[] {
   if (project.mappings.length === 0) throw new MillraceError('invalid_config', 'the file has no mappings');
   if (names.length === 0) return project.mappings.map((written) => ({ written, name: written.name }));
@@ -32,7 +34,7 @@ export function chooseOne(project: Project, name: string): Choice {
   return { written: requireWritten(project, name), name };
 }
 
-/** The mappings that the names mean, with every wildcard replaced by its tables. With no names, all. */
+/** Resolves names to mappings, with every wildcard replaced by its tables. No names means all mappings. */
 export async function selectMappings(project: LoadedProject, names: string[]): Promise<Mapping[]> {
   const connections = connectionsOf(project);
   const mappings: Mapping[] = [];
@@ -45,7 +47,7 @@ export async function selectMappings(project: LoadedProject, names: string[]): P
   return mappings;
 }
 
-/** For a command that is about one table. */
+/** Resolves a name that must mean exactly one table. */
 export async function selectMapping(project: LoadedProject, name: string): Promise<Mapping> {
   const [mapping] = await selectMappings(project, [name]);
   if (mapping?.name === name) return mapping;

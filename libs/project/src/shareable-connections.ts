@@ -7,11 +7,14 @@ const ONE_VARIABLE = /^\$\{[A-Za-z_]\w*\}$/;
 export interface ShareableConnections {
   connections: Record<string, Connection>;
   plugins?: string[];
-  /** Those that now stand for secrets which the file spells out. */
+  /** The variables that replace secrets which the file has in plain text. */
   newVariables: string[];
 }
 
-/** Connections as the file has them, with every `${NAME}` left as it is and with no secret. The file must be valid. */
+/**
+ * Returns connections as the file has them, with every `${NAME}` left as it is and with no secret. The file must be
+ * valid.
+ */
 export async function shareableConnections(
   file: string,
   names: string[],
@@ -19,7 +22,7 @@ export async function shareableConnections(
 ): Promise<ShareableConnections> {
   const { connectors } = project;
   const document = await ProjectDocument.read(file);
-  // A password that looks like a number is found only as text.
+  // A password that looks like a number must first be read as text, or it would not be found.
   for (const { path } of checkConfig(projectSchemaOf(connectors), document.value()).problems ?? [])
     document.reinterpret(path);
   const { connections, plugins } = document.value() as Pick<ShareableConnections, 'connections' | 'plugins'>;

@@ -1,4 +1,7 @@
-/** Where a connection leads, without a login or parameters, so that it can be stored and shown. */
+/**
+ * Returns a connection's host and port, or its path. The login and parameters are left out, so it is safe to store and
+ * show.
+ */
 export function addressOf(config: object): string | undefined {
   const { url, path, host, port } = config as Partial<{ url: string; path: string; host: string; port: number }>;
   const place = path ?? url;

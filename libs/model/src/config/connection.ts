@@ -13,7 +13,7 @@ export const commonFields = {
 export type ConnectionWith<Settings extends z.ZodType> = z.output<Settings> &
   z.output<z.ZodObject<typeof commonFields>> & { type: string };
 
-/** The engine acts on these settings, for each connector that has them among its own. */
+/** A connector may include these among its settings, and the engine then acts on them. */
 export const sessionFields = {
   workSchema: textSchema.optional().describe("Holds work and state tables; by default the target table's schema"),
   maxConnections: z.int().min(1).optional().describe('The most sessions that are open on it at once'),
@@ -22,7 +22,7 @@ export const sessionFields = {
 /** A connection of any type. Only its connector knows the other settings. */
 export type Connection = ConnectionWith<z.ZodObject<typeof sessionFields>> & { [setting: string]: unknown };
 
-/** An optional URL with one of these beginnings. Its password and secret parameters are hidden. */
+/** Returns the schema of an optional URL with one of these prefixes. Its password and secret parameters are hidden. */
 export function urlSchema(prefixes: string[], syntax: SecretSyntax = 'url'): z.ZodOptional<z.ZodString> {
   const url = textSchema.regex(new RegExp(`^(${prefixes.join('|')})`), `must begin with ${prefixes.join(' or ')}`);
   return withSecretsIn(syntax, url)

@@ -7,7 +7,7 @@ import type { ConfigPath } from './problems.js';
 import { splitTarget } from './targets.js';
 import type { WrittenInput } from './written-mapping.js';
 
-/** Those of `source.from` and of every step, each with its place in the mapping. */
+/** Lists the entries of `source.from` and of every step, each with its path in the mapping. */
 export function entriesOf({ source, steps = [] }: WrittenInput): { entry: SourceEntry; path: ConfigPath }[] {
   return [
     ...(source.from ?? []).map((entry, index) => ({ entry, path: ['source', 'from', index] })),
@@ -15,7 +15,10 @@ export function entriesOf({ source, steps = [] }: WrittenInput): { entry: Source
   ];
 }
 
-/** The entry whose new rows or changes a run reads. Where the mapping itself asks for that, it is the first. */
+/**
+ * Finds the entry whose new rows or changes a run reads. If the cursor or feed is set on the mapping itself, that is
+ * the entry that the cursor names, or else the first.
+ */
 export function drivingEntryOf(mapping: WrittenInput): SourceEntry | undefined {
   const { source, incremental, targets = [] } = mapping;
   const { from = [] } = source;
@@ -25,7 +28,7 @@ export function drivingEntryOf(mapping: WrittenInput): SourceEntry | undefined {
   return from.find(({ alias }) => new RegExp(`\\b${alias}\\.`, 'i').test(cursor)) ?? from[0];
 }
 
-/** With one `source.connection` and one `target`, which are those of its driving entry and its first target. */
+/** Gives a mapping one `source.connection` and one `target`, taken from its driving entry and its first target. */
 export function runnable<M extends WrittenInput>(mapping: M): M & MappingInput {
   const driver = drivingEntryOf(mapping);
   const leading = driver ?? entriesOf(mapping).find(({ entry }) => entry.connection !== undefined)?.entry;
@@ -44,7 +47,7 @@ function unqualified(incremental: Incremental | undefined, entry: SourceEntry): 
   return { ...incremental, column: withoutAlias(incremental.column, entry) };
 }
 
-/** The mapping as each of its targets sees it. */
+/** Returns one mapping for each target, with that target's own settings merged in. */
 export function destinationsOf<M extends MappingInput>(mapping: M): M[] {
   const destinations = mapping.targets?.map((listed): M => {
     const { target, settings } = splitTarget(listed);
@@ -91,7 +94,7 @@ function mergeColumns(shared: ColumnSettings[], own: ColumnSettings[], onlyOwn =
   return [...inPlace, ...own.filter((column) => !baseOf(column))];
 }
 
-/** Where the user wrote what is at `path` in a destination. */
+/** Translates a path in one destination's settings to the path at which the user wrote that setting. */
 export function pathInDestination({ targets }: WrittenInput, index: number, path: ConfigPath): ConfigPath {
   const listed = targets?.[index];
   const [field = '', ...rest] = path;
@@ -99,7 +102,7 @@ export function pathInDestination({ targets }: WrittenInput, index: number, path
   return listed && field in listed ? ['targets', index, ...(field === 'columns' ? [field] : path)] : path;
 }
 
-/** Whether it is more than a copy of one source into one target. */
+/** Whether the mapping does more than copy one source into one target. */
 export function isTransformed({
   source,
   targets,
@@ -112,7 +115,9 @@ export function isTransformed({
   return parts.some(Boolean) || columns.some(({ at = 'source', aggregate }) => at !== 'source' || aggregate);
 }
 
-/** The copy that reads one entry of a destination, to which the rules for a single source apply. */
+/**
+ * Returns a mapping that only copies one entry of a join, so that the rules for a single source can be applied to it.
+ */
 export function copyOfEntry<M extends MappingInput>(mapping: M, entry: SourceEntry): M {
   const { connection = '', schema, table, query, filter, file, extractors = mapping.extractors } = entry;
   const drives = entry === drivingEntryOf(mapping);

@@ -1,18 +1,18 @@
 import { z } from 'zod';
 import { textSchema } from './fields.js';
 
-/** In JavaScript's notation. People double a backslash for YAML's sake, and know named groups from Python. */
+/** Converts a pattern to JavaScript's notation. It accepts backslashes doubled for YAML, and Python's named groups. */
 export function groupPatternOf(pattern: string): string {
   return pattern.replace(/\\\\(?=[dDwWsS.])/g, '\\').replace(/(?<!\\)\(\?P</g, '(?<');
 }
 
-/** For each capture group in order, the name that it has in the pattern. */
+/** Returns the name of each capture group in order, or undefined for a group without one. */
 function namesIn(pattern: string): (string | undefined)[] {
   const openings = groupPatternOf(pattern).matchAll(/\\.|\[(?:\\.|[^\]\\])*\]|(\()(?:\?<([^=!>][^>]*)>|(?!\?))/gs);
   return [...openings].flatMap(([, opens, name]) => (opens ? [name] : []));
 }
 
-/** A column for each capture group. */
+/** Returns a column name for each capture group. */
 export function capturedColumnsOf({ pattern, columns = [] }: FileGroup): string[] {
   return namesIn(pattern).map((name, index) => columns[index] ?? name ?? `group${index + 1}`);
 }

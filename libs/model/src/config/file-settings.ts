@@ -2,17 +2,17 @@ import { z } from 'zod';
 import { textSchema } from './fields.js';
 import { fileGroupSchema } from './file-group.js';
 
-/** DuckDB's reader takes no longer one. */
+/** DuckDB's CSV reader accepts no longer delimiter. */
 const MAX_DELIMITER_BYTES = 4;
 
-/** The characters that a `delimiter` stands for: `TAB`, `\t`, `0x1F` and `\x1F` are spelled out. */
+/** Returns the characters that a `delimiter` setting stands for, decoding `TAB`, `\t`, `0x1F` and `\x1F`. */
 export function delimiterOf(setting: string): string {
   if (/^(tab|\\t)$/i.test(setting)) return '\t';
   if (!/^((0x|\\x)([\da-f]{2})+)+$/i.test(setting)) return setting;
   return setting.replace(/(?:0x|\\x)?([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
 }
 
-/** The same for a `recordDelimiter`, which may also be `LF`, `CRLF`, `CR`, `\n` or `\r\n`. */
+/** Decodes a `recordDelimiter` setting, which may also be `LF`, `CRLF`, `CR`, `\n` or `\r\n`. */
 export function recordDelimiterOf(setting: string): string {
   const named = /^(cr|lf|crlf)$/i.test(setting) ? setting.replace(/cr/i, '\r').replace(/lf/i, '\n') : setting;
   return delimiterOf(named.replaceAll('\\r', '\r').replaceAll('\\n', '\n'));
@@ -30,7 +30,7 @@ const DATE_TOKENS: [RegExp, string][] = [
   [/SS/gi, '%S'],
 ];
 
-/** A `dateFormat` in strptime's notation, which it may have already. */
+/** Converts a `dateFormat` to strptime's notation, unless it is already written in it. */
 export function strptimeFormatOf(setting: string): string {
   if (setting.includes('%')) return setting;
   return DATE_TOKENS.reduce((format, [token, directive]) => format.replace(token, directive), setting);
@@ -63,7 +63,9 @@ const markSchema = z.string().regex(/^[!-/:-@[-`{-~]?$/, 'must be one punctuatio
 
 const xmlNameSchema = z.string().regex(/^[\p{L}_][\p{L}\d_.:-]*$/u, 'must be the name of an XML element');
 
-/** A connection sets them for all its files, and `source.file` or `target.file` for one mapping. */
+/**
+ * A connection has these settings for all its files, and `source.file` or `target.file` overrides them for one mapping.
+ */
 export const fileSettingsSchema = z.strictObject({
   format: z.enum(['delimited', 'parquet', 'jsonl', 'xml', 'xlsx', 'fixed']).optional().describe('Default delimited'),
   extension: textSchema
@@ -126,7 +128,7 @@ export type FileFormat = NonNullable<FileSettings['format']>;
 
 const USUAL_EXTENSIONS: Partial<Record<FileFormat, string>> = { delimited: 'csv', fixed: 'txt' };
 
-/** What the names of the files end in, with its dot. */
+/** Returns the extension of the files, with its leading dot. */
 export function suffixOf({ format = 'delimited', extension }: FileSettings): string {
   return `.${(extension ?? USUAL_EXTENSIONS[format] ?? format).replace(/^\./, '')}`;
 }

@@ -5,7 +5,7 @@ import { isAlwaysPresent, type SourceEntry, type TransformStep } from './joins.j
 import { type ConfigProblem, type Fault, problemsOf } from './problems.js';
 import type { WrittenInput } from './written-mapping.js';
 
-/** What is wrong with `source.from`, `steps` and `computed`, as far as it shows without reading their SQL. */
+/** Finds the problems in `source.from`, `steps` and `computed` that show without reading their SQL. */
 export function joinProblems(mapping: WrittenInput): ConfigProblem[] {
   const { source, steps = [], computed = [] } = mapping;
   const stepNames = steps.map(({ name }) => name);
@@ -60,7 +60,10 @@ function stepFaults(path: string, { from, computed = [], columns }: TransformSte
   ];
 }
 
-/** Every row that a run puts out must come from one new row, or it would overwrite a whole row with half of one. */
+/**
+ * Checks a join that reads one entry incrementally. Every output row must come from a new row of that entry, since
+ * otherwise a partly joined row would overwrite a complete one.
+ */
 function positionFaults(mapping: WrittenInput): Fault[] {
   const { from = [] } = mapping.source;
   const driver = drivingEntryOf(mapping);

@@ -3,7 +3,7 @@ import { runnable } from './destinations.js';
 import { asResourceName, targetTableOf } from './mapping.js';
 import type { WrittenInput } from './written-mapping.js';
 
-/** With a name made from its source and target, if it has none. */
+/** Gives a mapping that has no name one made from its source and target. */
 export function withName<M extends WrittenInput>(written: M): M & { name: string } {
   const mapping = runnable(written);
   const { connection = mapping.source.connection, schema, table } = mapping.source.from?.[0] ?? mapping.source;

@@ -14,7 +14,7 @@ import {
 import { type ConfigProblem, type Fault, problemsOf } from './problems.js';
 import type { WrittenInput } from './written-mapping.js';
 
-/** What is wrong among a mapping's settings. */
+/** Finds the settings of a mapping that are missing or that contradict each other. */
 export function mappingProblems(written: WrittenInput): ConfigProblem[] {
   const malformed = [...problemsOf(shapeFaults(written)), ...joinProblems(written)];
   // An override may complete the settings, so they are checked for each table, once merged.

@@ -157,7 +157,7 @@ export const loadSettings = {
   ...annotationFields,
 };
 
-/** Its parts may be incomplete: what is checked as a whole is the mapping that it is merged into. */
+/** An override's settings may be incomplete, since only the mapping that they are merged into is checked as a whole. */
 export const overrideSchema = z.strictObject({
   tables: z.array(textSchema).min(1).describe('Names or patterns'),
   source: z

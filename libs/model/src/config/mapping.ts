@@ -16,7 +16,9 @@ import type { WrittenInput } from './written-mapping.js';
 /** Settings that only one load type has. */
 export const LOAD_OF_SETTING = { ifExists: 'match', ifNotExists: 'match', scd: 'scd2' } as const;
 
-/** A mapping as `runnable` gives it. The last two are set in one of its `destinationsOf`. */
+/**
+ * A mapping as `runnable` returns it. `destinationsOf` sets `filter` and `sharedColumns` for each of several targets.
+ */
 export type MappingInput = WrittenInput & {
   source: { connection: string };
   target: NonNullable<WrittenInput['target']>;
@@ -27,17 +29,17 @@ export type MappingInput = WrittenInput & {
 };
 export type Mapping = MappingInput & {
   name: string;
-  /** The wildcard that it came from. Those of its tables that read a log share a slot. */
+  /** The name of the wildcard that the mapping came from. The tables of one wildcard share a replication slot. */
   wildcard?: string;
   /** The wildcard's own target schema, if that has a placeholder. */
   wildcardSchema?: string;
   /** Set if the wildcard may send tables of different names to this one's target table. */
   originNamesTable?: true;
-  /** While it is planned: the value of its `target.originColumn`, and the condition for the rows that have it. */
+  /** Set during planning to the value of `target.originColumn`, and to the SQL condition for the rows that have it. */
   origin?: { value: string; ownRows: string };
-  /** What its runs say of the wildcard as a whole. Only the first of the tables has it. */
+  /** A warning about the wildcard as a whole. Only the first of its tables has it, so that it is shown once. */
   notice?: string;
-  /** While it is planned: the names of its slot and publication, which its targets' state tells. */
+  /** Set during planning to the names of the slot and publication that the targets' state records. */
   feed?: Pick<FeedUse, 'name' | 'reader' | 'suffix'>;
   /** Set for a run whose position is not kept, such as a repair. */
   oneOff?: true;
@@ -72,7 +74,7 @@ export function changeFeedOf(mapping: Pick<MappingInput, 'load' | 'scd'>): Chang
   return mapping.scd?.changes ?? CHANGE_FEEDS.find((feed) => feed === loadTypeOf(mapping).reads);
 }
 
-/** Undefined unless the mapping reads the source's log. */
+/** Returns the names under which the mapping reads the source's log, or undefined if it reads no log. */
 export function feedUseOf(mapping: Mapping): FeedUse | undefined {
   if (changeFeedOf(mapping) !== 'cdc') return undefined;
   return { ...mapping.cdc, name: mapping.wildcard ?? mapping.name, reader: mapping.name, ...mapping.feed };
@@ -105,12 +107,12 @@ export function buildsOnTarget({ columns = [] }: MappingInput): boolean {
   return columns.some(({ at, expression = '' }) => at === 'target' && /\btarget["`\]]?\s*\./i.test(expression));
 }
 
-/** Whether a row that is delivered twice does no harm. */
+/** Whether delivering a row twice leaves the target as delivering it once would. */
 export function takesRowsAgain(mapping: MappingInput): boolean {
   return isIdempotent(rulesOf(mapping)) && !buildsOnTarget(mapping);
 }
 
-/** A table's or a column's name as `target.nameCase` wants it. */
+/** Applies `target.nameCase` to the name of a table or a column. */
 export function inTargetCase({ target }: MappingInput, name: string): string {
   if (target.nameCase === 'lower') return name.toLowerCase();
   return target.nameCase === 'upper' ? name.toUpperCase() : name;
@@ -125,7 +127,7 @@ export function targetTableOf(mapping: MappingInput): TableName {
   return { schema, name: inTargetCase(mapping, name) };
 }
 
-/** `target` is the target table, with its schema. */
+/** Returns the name of the rejects table. `target` is the target table, with its schema. */
 export function rejectsTableOf(mapping: MappingInput, target: TableName): TableName {
   const named = mapping.rejects?.table;
   const { schema = target.schema, name } =
@@ -133,7 +135,9 @@ export function rejectsTableOf(mapping: MappingInput, target: TableName): TableN
   return { schema, name };
 }
 
-/** Equal for mappings into one table. A target takes a name in any letter case for the table that it already has. */
+/**
+ * Returns a key that is equal for mappings into one table. It ignores letter case, as a target does in finding a table.
+ */
 export function targetKeyOf(mapping: MappingInput): string {
   const { schema, name } = targetTableOf(mapping);
   return JSON.stringify([mapping.target.connection, schema?.toLowerCase(), name.toLowerCase()]);
@@ -143,13 +147,13 @@ export function asResourceName(text: string): string {
   return text.replace(/[\p{Cc}/\\]/gu, '_');
 }
 
-/** The target, with a table whose dots are part of its name. */
+/** Returns the target settings with this table, written so that a dot in its name is not read as a schema separator. */
 export function withTargetTable(target: MappingInput['target'], { schema, name }: TableName): MappingInput['target'] {
   if (schema !== undefined) return { ...target, schema, table: name };
   return { ...target, table: name.includes('.') ? `.${name}` : name };
 }
 
-/** A folder has no schemas, so all of a file's name goes into the default name of its target. */
+/** Names the targets after the whole file name, dots included, since a folder has no schemas. */
 export function withFileTarget<M extends WrittenInput>(mapping: M): M {
   const { source, target, targets } = mapping;
   const { table: name } = source;

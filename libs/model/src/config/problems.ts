@@ -45,7 +45,7 @@ function explain(issue: z.core.$ZodIssue, root: z.ZodType, input: unknown): Conf
   }
 }
 
-/** A key that is no slip of one letter may be spelt rightly and belong a level down, as `timeout` does in `options`. */
+/** Suggests a valid key. One that is not a one-letter typo may belong a level down, as `timeout` does in `options`. */
 function nearestKey(key: string, keysBelow: (path: ConfigPath) => string[]): string | undefined {
   const valid = keysBelow([]);
   if (valid.length === 0) return undefined;
@@ -69,7 +69,7 @@ function keysAt(schema: z.core.$ZodType | undefined, value: unknown, path: Confi
   return schema instanceof z.ZodObject ? keysAt((schema.shape as z.ZodRawShape)[step], fields[step], rest) : [];
 }
 
-/** A problem if `found` is truthy. The path has dots between its parts. */
+/** A rule about settings, which is broken if `found` is truthy. The path has dots between its parts. */
 export type Fault = [path: string, found: unknown, message: string];
 
 export function problemsOf(faults: Fault[]): ConfigProblem[] {

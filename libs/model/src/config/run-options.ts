@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { textSchema } from './fields.js';
 
-// A number in JSON may already have lost digits.
+// Only safe integers are accepted as numbers, since any other JSON number may already have lost digits.
 export const cursorValueSchema = z.union([textSchema, z.int().transform(String)]);
 
-/** For one run only: flags of `run` and `trigger`, or the body of a run request. */
+/** The options of a single run. They are the flags of `run` and `trigger`, or the body of a run request. */
 export const runOptionsSchema = z.strictObject({
   truncateTarget: z.boolean().optional().describe('Empties the target, and keeps the watermark'),
   recreateTarget: z.boolean().optional().describe('Drops and creates the target, and starts from no watermark'),
@@ -15,7 +15,7 @@ export const runOptionsSchema = z.strictObject({
     .describe('Loads this half-open range of the cursor again, and leaves the watermark'),
 });
 
-/** The same in a reply, where the bounds of a range are always text. */
+/** The run options as a reply shows them, where the bounds of a range are always text. */
 export const reportedOptionsSchema = z.object({
   ...runOptionsSchema.shape,
   range: z.object({ from: z.string().optional(), to: z.string().optional() }).optional(),
@@ -24,7 +24,7 @@ export const reportedOptionsSchema = z.object({
 export type RunOptions = z.infer<typeof runOptionsSchema>;
 export type CursorSpan = NonNullable<RunOptions['range']>;
 
-/** Without those that are off. Undefined for an ordinary run. */
+/** Returns only the options that are turned on, or undefined for an ordinary run. */
 export function optionsInEffect({ truncateTarget, recreateTarget, range }: RunOptions = {}): RunOptions | undefined {
   if (!truncateTarget && !recreateTarget && !range) return undefined;
   return {
@@ -34,7 +34,10 @@ export function optionsInEffect({ truncateTarget, recreateTarget, range }: RunOp
   };
 }
 
-/** Adds what is held for the next run. A range, which cannot go with emptying the target, leaves that for a later one. */
+/**
+ * Adds the options held for the next run. A run over a range cannot empty the target, so it leaves them for a later
+ * run.
+ */
 export function withHeldOptions(asked: RunOptions, held?: RunOptions | null): RunOptions {
   if (!held || asked.range) return asked;
   return {

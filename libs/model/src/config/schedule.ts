@@ -6,7 +6,7 @@ import { annotationFields } from './fields.js';
 
 const DAY_MS = 24 * 3600_000;
 
-// Without the parser's own extras: it fills in missing fields, and its H is another time on every call.
+// Excludes the parser's own extensions: it would fill in missing fields, and its H gives another time on every call.
 const CRON_SHAPE = /^(@(hourly|daily|weekly|monthly|yearly)|\S+( +\S+){4,5})$/;
 const RANDOM_FIELD = /(?<![a-z])H/i;
 
@@ -30,13 +30,13 @@ export const scheduleSchema = z.strictObject({
 export type Schedule = z.infer<typeof scheduleSchema>;
 
 /**
- * The schedule's first time after the given one. A time that the clocks skip comes late by their jump, and one that
- * they repeat counts once. A schedule for every hour just goes on.
+ * Returns the schedule's first time after the given one. A time that daylight saving skips is delayed by the length of
+ * the jump, and one that it repeats counts once. A schedule for every hour is not adjusted.
  */
 export function nextTimeOf({ cron, timeZone = 'UTC' }: Schedule, after: Date): Date {
   const inZone = parseCron(cron, after.getTime(), timeZone);
   if (inZone.fields.hour.values.length === 24) return inZone.next().toDate();
-  // Asked from within a changed hour, the parser would repeat or drop a time. So it only gets to read the clock face.
+  // Near a daylight saving change the parser would repeat or drop a time, so it is given wall-clock times as if in UTC.
   const clock = new ZoneClock(timeZone);
   const readings = parseCron(cron, after.getTime() + Math.min(...clock.offsetsAround(after.getTime())), 'UTC');
   for (;;) {
@@ -45,7 +45,9 @@ export function nextTimeOf({ cron, timeZone = 'UTC' }: Schedule, after: Date): D
   }
 }
 
-/** A reading is what the zone's clocks show, as milliseconds of UTC. */
+/**
+ * Converts wall-clock times of a zone to instants. A reading is a wall-clock time, in milliseconds as if it were UTC.
+ */
 class ZoneClock {
   private readonly format: Intl.DateTimeFormat;
 
@@ -69,7 +71,7 @@ class ZoneClock {
 }
 
 function parseCron(cron: string, after: number, tz: string): CronParser.CronExpression {
-  // Loaded here, so that a project with no schedule starts without it.
+  // The parser is loaded here, so that a project with no schedule starts without it.
   const { CronExpressionParser } = createRequire(import.meta.url)('cron-parser') as typeof CronParser;
   return CronExpressionParser.parse(cron, { currentDate: new Date(after), tz });
 }
@@ -89,7 +91,7 @@ function whyBadCron(cron: string): string | undefined {
 function isTimeZone(name: string): boolean {
   try {
     new ZoneClock(name);
-    // Only some versions of Node take a bare offset.
+    // A bare offset is refused, since only some versions of Node accept one.
     return /^[a-z]/i.test(name);
   } catch {
     return false;

@@ -15,17 +15,20 @@ const PUBLIC_ODBC_NAMES = new Set(
 );
 const SWITCH = /^(\d|true|false|yes|no|on|off|y|n)$/i;
 
-/** A separator between braces or quotes belongs to the value. An opening that is never closed takes the rest. */
+/**
+ * Matches a value in braces or quotes, which may contain separators. One that is never closed takes the rest of the
+ * text.
+ */
 const QUOTED = String.raw`\s*(?:\{(?:[^}]|\}\})*\}?|"[^"]*"?|'[^']*'?)`;
 const URL_PARAMETER = /[?&]([^=&?]*)=([^&]+)/dg;
-/** The pieces without a name that follow a value are taken for its tail, after an "&" that was not escaped. */
+/** Pieces without a name that follow a value count as part of it, since it may contain an "&" that was not escaped. */
 const ODBC_PARAMETER = new RegExp(`([^=&?;/]*)=((?:${QUOTED})?[^&]*(?:&[^&=]+(?=&|$))*)`, 'dg');
 const ODBC_ATTRIBUTE = new RegExp(`([^=;]*)=((?:${QUOTED})?[^;]*)`, 'dg');
 
-// Greedy on purpose: an unescaped "@" or "/" in a password must not leave its tail showing.
+// The match is greedy on purpose: an unescaped "@" or "/" in a password must not leave its tail showing.
 const URL_PASSWORD = /^([^:/]+:\/\/[^:]*):(.+)(?=@)/dgs;
 
-/** The spans may overlap, where a URL can be read in two ways. */
+/** Finds the secrets in a text of each syntax. The spans may overlap where a URL can be read in two ways. */
 export const SECRET_FINDERS: Record<SecretSyntax, (text: string) => Span[]> = {
   url: (url) => [...passwordIn(url), ...valueSpans(url, URL_PARAMETER, (name) => SECRET_NAME.test(unescape(name)))],
   'odbc-url': (url) => [

@@ -30,17 +30,20 @@ function replaceSpans(text: string, spans: Span[], replace: (secret: string) => 
   return pieces.join('') + text.slice(merged.at(-1)?.[1] ?? 0);
 }
 
-/** The settings as they may be shown. */
+/** Returns a copy of the settings that is safe to show. */
 export function hideSecrets<T>(schema: z.ZodType, settings: T): T {
   return replaceSecrets(schema, settings, () => HIDDEN);
 }
 
-/** The secrets in one setting: all of it, its secret parts, or both. */
+/** Returns the secrets in one setting, which are its whole text, its secret parts, or both. */
 export function secretsInSetting(text: string, marks: SettingMarks): string[] {
   return [...(marks.writeOnly ? [text] : []), ...spansIn(text, marks).map((span) => text.slice(...span))];
 }
 
-/** Each secret, in every spelling in which a driver may repeat it. The longest come first, as they may hold others. */
+/**
+ * Returns each secret in every form in which a driver may repeat it. The longest come first, as they may contain
+ * others.
+ */
 export function secretsOf(schema: z.ZodType, settings: unknown): string[] {
   const secrets: string[] = [];
   mapSettings(schema, settings, (text, marks) => {
@@ -55,10 +58,10 @@ export function secretsOf(schema: z.ZodType, settings: unknown): string[] {
 function spellingsOf(secret: string): string[] {
   return [secret, unescape(secret), unescape(secret.replaceAll('+', ' '))].flatMap((text) => [
     text,
-    // As ODBC quotes it, and as a driver reads it if it was given in quotes.
+    // These are the secret as ODBC escapes it, and as a driver reads it if it was given in quotes.
     text.replaceAll('}', '}}'),
     text.replace(/^\s*[{"'](.*)[}"']\s*$/s, '$1').replaceAll('}}', '}'),
-    // A driver that knows no quotes cuts it at a separator. Shorter pieces would hide ordinary words.
+    // A driver that ignores quotes cuts the secret at a separator. Hiding shorter pieces would hide ordinary words.
     ...text.split(/[;&={}"']/).filter((piece) => piece.length >= 6),
   ]);
 }
@@ -71,7 +74,7 @@ export function scrubSecrets(message: string, secrets: string[]): string {
       .trim()
       .replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
       .replace(/\s+/g, '\\s+');
-    // Only where it stands alone: a password "a" must not make the message unreadable.
+    // A secret is hidden only where it stands alone, so that a password "a" does not make the message unreadable.
     return text.replace(new RegExp(`(?<![A-Za-z\\d])${literal}(?![A-Za-z\\d])`, 'g'), HIDDEN);
   }, message);
 }

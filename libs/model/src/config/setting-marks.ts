@@ -4,7 +4,7 @@ import type { ConfigPath } from './problems.js';
 /** How secrets are written inside a longer text: in a URL, in a URL with ODBC parameters, or as `Name=value;`. */
 export type SecretSyntax = 'url' | 'odbc-url' | 'attributes';
 
-/** What a schema says about one setting. The marks are JSON Schema keywords, so that editors and forms see them too. */
+/** What a schema says about one setting. These are JSON Schema keywords, so that editors and forms see them too. */
 export interface SettingMarks {
   writeOnly?: boolean;
   'x-secrets-in'?: SecretSyntax;
@@ -28,7 +28,7 @@ export function localPath<Schema extends z.ZodType>(schema: Schema, { orUrl = fa
   return schema.meta({ 'x-path': orUrl ? 'local-or-url' : 'local' });
 }
 
-/** The part of JSON Schema that leads from a value to its marks. */
+/** The parts of JSON Schema that are needed to find the annotations of a value. */
 interface SchemaNode extends SettingMarks {
   $ref?: string;
   $defs?: Record<string, SchemaNode>;
@@ -44,7 +44,7 @@ interface SchemaNode extends SettingMarks {
 
 const documents = new WeakMap<z.ZodType, SchemaNode>();
 
-/** Zod has many kinds of wrapper, and JSON Schema flattens them all. */
+/** Converts a schema to JSON Schema, which is easier to walk than Zod's many kinds of wrapper. */
 function documentOf(schema: z.ZodType): SchemaNode {
   const document =
     documents.get(schema) ?? (z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }) as SchemaNode);
@@ -54,7 +54,9 @@ function documentOf(schema: z.ZodType): SchemaNode {
 
 type Change = (text: string, marks: SettingMarks, path: ConfigPath) => string;
 
-/** A copy of `value` in which each text and number has passed through `change`. A mark covers all that is below it. */
+/**
+ * Copies `value`, passing each text and number through `change`. An annotation applies to everything below its node.
+ */
 export function mapSettings<T>(schema: z.ZodType, value: T, change: Change): T {
   const root = documentOf(schema);
   const alternativesOf = (node: SchemaNode): SchemaNode[] => {

@@ -19,7 +19,7 @@ export const targetsSchema = z
 
 export type ListedTarget = z.infer<typeof targetsSchema>[number];
 
-/** A listed target's place, and what it sets of the mapping. */
+/** Splits an item of `targets` into the target itself and the mapping settings that it overrides. */
 export function splitTarget(listed: ListedTarget): {
   target: z.infer<typeof targetSchema>;
   settings: Pick<ListedTarget, keyof typeof ownSettings>;

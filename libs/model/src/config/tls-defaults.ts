@@ -3,7 +3,7 @@ export function isLocalHost(host: string): boolean {
   return ['localhost', '127.0.0.1', '::1'].includes(host.toLowerCase()) || host.startsWith('/');
 }
 
-/** For a PostgreSQL address that says nothing of TLS. The driver's variables fill in what it lacks. */
+/** Whether to turn TLS on for a PostgreSQL URL that does not mention it. `PGHOST` and `PGSSLMODE` are respected. */
 export function postgresNeedsTls(host: string | null | undefined): boolean {
   const { PGHOST, PGSSLMODE } = process.env;
   return !PGSSLMODE && !isLocalHost(host || PGHOST || 'localhost');

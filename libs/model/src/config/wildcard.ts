@@ -19,7 +19,10 @@ type Settings = Record<string, unknown>;
 
 type Table = TableName & Pick<ListedTable, 'descendants'>;
 
-/** The tables that a name or a pattern means. A pattern ignores letter case, and either may begin with a schema or a pattern for one. */
+/**
+ * Returns the tables that a name or a pattern matches. A pattern ignores letter case, and either may begin with a
+ * schema or a pattern for one.
+ */
 export function tablesMatching<T extends TableName>(pattern: string, tables: T[]): T[] {
   const bySchema = listsBy(tables, ({ schema }) => schema);
   const written = parseTableName(pattern);
@@ -36,14 +39,14 @@ export function tablesMatching<T extends TableName>(pattern: string, tables: T[]
   });
 }
 
-/** Those whose own name is this one, or fits this pattern. */
+/** Returns the tables whose unqualified name is this one, or fits this pattern. */
 export function tablesNamed<T extends TableName>(pattern: string, tables: T[]): T[] {
   if (pattern.includes('*')) return tables.filter(({ name }) => fitsPattern(name, pattern));
   const found = findByName(pattern, tables);
   return found ? [found] : [];
 }
 
-/** Not a regular expression, which many stars would make slow. */
+/** Matches without a regular expression, which a pattern with many stars would make slow. */
 export function fitsPattern(name: string, pattern: string): boolean {
   const text = name.toLowerCase();
   if (!pattern.includes('*')) return text === pattern.toLowerCase();
@@ -59,8 +62,8 @@ export function fitsPattern(name: string, pattern: string): boolean {
 }
 
 /**
- * A mapping for each of the tables that the wildcard has found, apart from those that it excludes. `pattern` is what
- * they were found by. Where its schema has a `*`, the mappings' names have the schema too.
+ * Makes a mapping for each table that the wildcard found and does not exclude. `pattern` is what the tables were found
+ * by. If its schema has a `*`, the mappings' names include the schema.
  */
 export function mappingsOfTables(wildcard: Mapping, pattern: TableName, found: Table[]): Mapping[] {
   const { name, overrides = [], ...shared } = wildcard;
@@ -116,8 +119,8 @@ function filledIn(template: string, { schema, name }: TableName): string {
 }
 
 /**
- * Whether tables of different names can go to one target table. The patterns decide, and not the tables of today, so
- * that a table that comes later changes nothing. `senders` are those of the override that names the target table.
+ * Whether tables of different names can go to one target table. The patterns decide this, and not today's tables, so
+ * that a table added later changes nothing. `senders` are the patterns of the override that names the target table.
  */
 function mayMixNames(template: TableName, pattern: TableName, senders = [pattern.name]): boolean {
   if (showTableName(template).includes('{table}') || !pattern.name.includes('*')) return false;
@@ -125,7 +128,10 @@ function mayMixNames(template: TableName, pattern: TableName, senders = [pattern
   return names.size > 1 || [...names].some((name) => name.includes('*'));
 }
 
-/** A wildcard over all schemas that loads into its own database would otherwise copy its copies on the next run. */
+/**
+ * Leaves out the tables that the wildcard itself writes. A wildcard over all schemas that loads into its own database
+ * would otherwise copy its copies on the next run.
+ */
 function withoutOwnTargets(mappings: Mapping[]): Mapping[] {
   const writers = listsBy(mappings, targetKeyOf);
   return mappings.filter((mapping) => {
@@ -174,7 +180,7 @@ function applyOverride(settings: Settings, override: Override): Settings {
   return merge(inherited, without(override, ['tables']));
 }
 
-/** Lists are replaced whole, and so is the choice between a column and an expression. */
+/** Merges settings deeply. A list is replaced whole, and so is the choice between a column and an expression. */
 function merge(base: Settings, changes: Settings): Settings {
   const chooses = 'column' in changes || 'expression' in changes;
   const merged = without(base, chooses ? ['column', 'expression'] : []);

@@ -42,7 +42,7 @@ export const workflowSchema = z.strictObject({
 
 export type Workflow = z.infer<typeof workflowSchema>;
 
-/** What is wrong between a workflow and the mappings of these names. Paths start at the workflow. */
+/** Checks a workflow against the names of the existing mappings. The problems' paths start at the workflow. */
 export function checkWorkflow(workflow: Workflow, mappings: string[]): ConfigProblem[] {
   const problems: ConfigProblem[] = workflow.mappings.flatMap(({ name }, index) =>
     mappings.includes(name)

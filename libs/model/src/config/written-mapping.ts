@@ -18,7 +18,7 @@ export const fieldsSchema = z.strictObject({
   overrides: z.array(overrideSchema).optional().describe('For the tables of a wildcard; merged in order'),
 });
 
-/** As the user wrote it. */
+/** A mapping as the user wrote it. */
 export type WrittenInput = z.infer<typeof fieldsSchema>;
 
 export type WrittenMapping = WrittenInput & { name: string };

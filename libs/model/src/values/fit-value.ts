@@ -9,8 +9,8 @@ const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
 /**
- * A value of type `from`, spelled for type `to`; or undefined if `to` cannot hold it unchanged. Databases round, cut
- * and guess in such casts, each in its own way, so none is left to them.
+ * Converts a value of type `from` to the text form of type `to`, or returns undefined if `to` cannot hold it unchanged.
+ * Databases round, cut and guess in such casts, each in its own way, so none is left to them.
  */
 export function fitValue(text: string, from: ColumnType, to: ColumnType, limits: ValueLimits): string | undefined {
   const fitted = convert(text, from, to, limits);
@@ -20,7 +20,7 @@ export function fitValue(text: string, from: ColumnType, to: ColumnType, limits:
   return limits.pattern === undefined || new RegExp(limits.pattern, 'u').test(fitted) ? fitted : undefined;
 }
 
-/** The same for each element of an array that goes into a list, or of a list that goes into an array. */
+/** Applies `fitValue` to each element of an array that goes into a list, or of a list that goes into an array. */
 export function fitElements(text: string, from: ColumnType, to: ColumnType): Elements | undefined {
   const types = elementTypesOf(from, to);
   if (!types) return undefined;

@@ -36,7 +36,7 @@ export function parseElements(text: string, type: ColumnType): Elements | undefi
   return type.kind === 'other' && type.listOf ? parseList(text, type.listOf) : parseArray(text);
 }
 
-/** The types of their elements, if one of the two is an array and the other a list. */
+/** Returns the element types if one of the two types is a PostgreSQL array and the other a DuckDB list. */
 export function elementTypesOf(from: ColumnType, to: ColumnType): { from: ColumnType; to: ColumnType } | undefined {
   if (from.kind !== 'other' || to.kind !== 'other') return undefined;
   if (from.arrayOf && to.listOf) return { from: from.arrayOf, to: to.listOf };

@@ -1,6 +1,6 @@
 import type { ColumnType, ValueLimits, ValueSize } from '../column.js';
 
-/** Exactly `digits` × 10^-`scale`, with no zero at the end of a fraction. */
+/** The exact number `digits` × 10^-`scale`, with no zero at the end of a fraction. */
 interface Exact {
   digits: bigint;
   scale: number;
@@ -45,7 +45,7 @@ export function isLowerNumber(a: string, b: string): boolean | undefined {
   return first && second && first.digits * 10n ** BigInt(second.scale) < second.digits * 10n ** BigInt(first.scale);
 }
 
-/** The number as `type` spells it, or undefined if it is none, or would be rounded. */
+/** Returns the number in the text form of `type`, or undefined if the text is no number or would be rounded. */
 export function fitNumber(text: string, type: ColumnType, limits: ValueLimits): string | undefined {
   if (type.kind === 'decimal' && type.digits && limits.min === undefined && limits.max === undefined) {
     // Most numbers plainly fit, and need no arithmetic.
@@ -75,7 +75,7 @@ export function fitNumber(text: string, type: ColumnType, limits: ValueLimits): 
   return scale <= type.digits.scale && -ceiling < digits && digits < ceiling ? spell(number) : undefined;
 }
 
-/** Whether the float, in its shortest spelling, reads as the same number. */
+/** Whether the shortest text form of the nearest float is the same number. */
 function survivesAsFloat(text: string, number: Exact, bits: 32 | 64): boolean {
   const round = bits === 32 ? Math.fround : (value: number) => value;
   const float = round(Number(text));

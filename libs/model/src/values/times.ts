@@ -22,7 +22,7 @@ export function fitTime(text: string, precision: number): string | undefined {
   return time <= '24:00:00' ? time : undefined;
 }
 
-/** ISO 8601 only: any other spelling of a date can be read in two ways. With no zone, it is in UTC. */
+/** Fits a date or a timestamp. Only ISO 8601 is accepted, since other formats are ambiguous. No zone means UTC. */
 export function fitMoment(text: string, type: ColumnType, limits: ValueLimits): string | undefined {
   if (/^-?infinity$/.test(text)) return limits.finite ? undefined : text;
   const match = MOMENT.exec(text);
