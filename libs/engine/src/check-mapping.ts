@@ -32,7 +32,7 @@ import { checkPair } from './check-pair.js';
 import { checkPlaces } from './check-places.js';
 import { ConnectionFacts } from './connection-facts.js';
 
-/** What is wrong between a mapping and its connections, found without connecting. Paths start at the mapping. */
+/** Checks a mapping against its connections, without connecting. The problems' paths start at the mapping. */
 export function checkMapping(
   written: WrittenInput,
   connections: Record<string, Connection>,
@@ -115,7 +115,7 @@ function checkFileSource(mapping: MappingInput, connections: ConnectionFacts): C
   ]);
 }
 
-/** Why the mapping cannot be run in this way. Paths start at the options. */
+/** Checks that the mapping can be run with these options. The problems' paths start at the options. */
 export function checkRunOptions(mapping: WrittenInput, options: RunOptions): ConfigProblem[] {
   return destinationsOf(runnable(mapping)).flatMap((destination) => runOptionProblems(destination, options));
 }
@@ -125,7 +125,7 @@ function runOptionProblems(
   { truncateTarget, recreateTarget, range }: RunOptions,
 ): ConfigProblem[] {
   const rules = rulesOf(mapping);
-  // These neither merge a row that comes again, nor can tell which of the target's rows to replace.
+  // These rules neither merge a repeated row, nor can they tell which of the target's rows to replace.
   const actsTwice =
     matchesKeys(rules) &&
     (rules.ifExists === 'insert' || (rules.ifExists === 'delete' && rules.ifNotExists === 'insert'));

@@ -9,7 +9,7 @@ import {
   type MappingInput,
 } from '#model';
 
-/** What one destination, with any overrides merged, asks that a source or its target cannot do. */
+/** Finds what one destination, with any overrides merged, asks that its sources or its target cannot do. */
 export function checkPair(
   mapping: MappingInput,
   connections: Record<string, Connection>,

@@ -14,7 +14,7 @@ import {
   takesRowsAgain,
 } from '#model';
 
-/** What one destination asks to run where no SQL runs. */
+/** Finds the settings of one destination that need SQL in a place that runs none. */
 export function checkPlaces(
   mapping: MappingInput,
   connections: Record<string, Connection>,

@@ -14,7 +14,10 @@ import {
 } from '#model';
 import { maxConnectionsOf } from './session-limits.js';
 
-/** The DuckDB in which a loader transforms where no connection does. No connection can have this name. */
+/**
+ * Names the temporary DuckDB in which a loader transforms if no connection can. No user's connection can have this
+ * name.
+ */
 export const OWN_DUCKDB = 'loader/duckdb';
 
 /** What named connections can do, as far as their settings and connectors tell. Nothing here connects. */
@@ -24,7 +27,7 @@ export class ConnectionFacts {
     protected readonly configs: Record<string, Connection>,
   ) {}
 
-  /** With its target's default, if it has no `target.nameCase`. */
+  /** Gives the mapping its target's default `target.nameCase`, unless it sets one. */
   withNameCase(mapping: Mapping): Mapping {
     const nameCase = mapping.target.nameCase ?? this.capabilities(mapping.target.connection).nameCase;
     return { ...mapping, target: { ...mapping.target, nameCase } };
@@ -44,7 +47,7 @@ export class ConnectionFacts {
     return connectorOf(this.registry, this.config(name))?.source?.hasSlots === true;
   }
 
-  /** Of a mapping with one target. */
+  /** Whether a mapping with one target reads from a replication slot. */
   readsSlot(mapping: Mapping): boolean {
     return changeFeedOf(mapping) === 'cdc' && this.hasSlots(mapping.source.connection);
   }
@@ -79,7 +82,7 @@ export class ConnectionFacts {
     return this.connector(name).target?.capabilities.sql !== undefined;
   }
 
-  /** How it reads expressions, if it takes any. Those on files are DuckDB's. */
+  /** Returns the connection's parser of expressions, if it takes any. Expressions on files are DuckDB's. */
   sqlOf(name: string): SqlReader | undefined {
     return this.connector(this.isFolder(name) ? OWN_DUCKDB : name).target?.capabilities.sql;
   }

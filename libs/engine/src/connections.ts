@@ -25,7 +25,7 @@ import { takeSession } from './session-limits.js';
 /** Uses a session that stays open. */
 export type KeptSource = <T>(use: (source: Source) => Promise<T>) => Promise<T>;
 
-/** Opens sessions on named connections. Every fault leaves here with the connection's name and without its secrets. */
+/** Opens sessions on named connections. Every error gets the connection's name, and has its secrets removed. */
 export class Connections extends ConnectionFacts {
   private readonly watches = new Set<ServerWatch>();
 
@@ -41,7 +41,7 @@ export class Connections extends ConnectionFacts {
     return this.explained(name, 'connection', () => this.connector(name).test(this.config(name)));
   }
 
-  /** A sign of life from the sessions in use, whose servers then need no probe for a while. */
+  /** Notes that the sessions in use are making progress, so that their servers need no probe for a while. */
   noteProgress(): void {
     for (const watch of this.watches) watch.restart();
   }
@@ -55,7 +55,7 @@ export class Connections extends ConnectionFacts {
     });
   }
 
-  /** As `withSource`, but on success the session stays open until `release` is called. */
+  /** Uses a source session that, if `use` succeeds, stays open until `release` is called. */
   holdSource<T>(name: string, use: (source: Source) => Promise<T>): Promise<Held<T>> {
     return this.watched(name, 'reading from connection', async (signal) => {
       const { value: source, release } = await this.open(name, true, (config) =>
@@ -70,7 +70,7 @@ export class Connections extends ConnectionFacts {
     });
   }
 
-  /** As `withSource`. The session ends with the stream. */
+  /** Streams from a source session, which is closed when the stream ends. */
   async *streamSource<T>(name: string, use: (source: Source) => AsyncIterable<T>): AsyncGenerator<T> {
     const { value: source, release } = await this.explained(name, 'reading from connection', () =>
       this.open(name, false, (config) => this.role(name, 'source').open(config, this.signal)),
@@ -89,7 +89,7 @@ export class Connections extends ConnectionFacts {
     return { value: (use) => this.explained(name, 'reading from connection', () => use(source)), release };
   }
 
-  /** These connections, and for as long as `use` takes `OWN_DUCKDB` too, if that is the one named. */
+  /** Calls `use` with these connections. If `name` is `OWN_DUCKDB`, a temporary DuckDB is among them for that time. */
   async reaching<T>(
     name: string,
     memoryLimit: string | undefined,
@@ -112,9 +112,9 @@ export class Connections extends ConnectionFacts {
     });
   }
 
-  /** Of a mapping with several targets, the first. `sharesRun` tells that other mappings commit under the run's id. */
+  /** Inspects the mapping's first target. `sharesRun` says that other mappings commit under the same run id. */
   async inspectTarget(mapping: Mapping, runId?: string, sharesRun = false): Promise<TargetInspection> {
-    // The mappings of a wildcard are whole only now.
+    // This check waits until now because the mappings of a wildcard are complete only once it is expanded.
     const [problem] = checkPair(mapping, this.configs, this.registry);
     if (problem) throw new MillraceError('invalid_config', `${problem.path.join('.')}: ${problem.message}`);
     return this.withTarget(
@@ -158,7 +158,7 @@ export class Connections extends ConnectionFacts {
     }
   }
 
-  /** As `explained`. The signal also aborts if the connection's database server stops answering during `action`. */
+  /** Runs an action and explains its errors. Its signal also aborts if the database server stops answering. */
   private watched<T>(name: string, doing: string, action: (signal?: AbortSignal) => Promise<T>): Promise<T> {
     return this.explained(name, doing, async () => {
       const config = this.config(name);

@@ -18,8 +18,8 @@ import { listTables } from './browsing/browse.js';
 import type { Connections } from './connections.js';
 
 /**
- * The mappings to run for one as it was written: itself, or one for each table that its wildcard matches now.
- * A `name` other than its own picks one of those.
+ * Returns the mapping itself, or one for each table that its wildcard matches now. A `name` other than the mapping's
+ * own picks one of those tables.
  */
 export async function expandMapping(
   written: WrittenMapping,
@@ -38,7 +38,7 @@ export async function expandMapping(
     tablesNamed(pattern.name, own),
   );
   const taken = matching.filter(({ kind }) => kind === 'table' || mapping.source.views);
-  // With "views: false" the user has said that they are not wanted.
+  // With "views: false" the user has said that views are not wanted, so they get no notice.
   const views = mapping.source.views === undefined ? matching.filter(({ kind }) => kind === 'view') : [];
   const notice = viewsNotice(mapping, withoutExcluded(mapping, views).length);
   if (taken.length === 0 && notice) throw new MillraceError('not_found', `no table matches "${table}"; ${notice}`);
@@ -56,7 +56,7 @@ function viewsNotice({ name }: Mapping, views: number): string | undefined {
   return `"${name}" passed over ${views} ${views === 1 ? 'view' : 'views'}; set source.views to true to load views too`;
 }
 
-/** The names under which a mapping that answers to `name` may have been written, longest first. */
+/** Returns the names under which the mapping or wildcard behind `name` may have been written, longest first. */
 export function writtenNamesOf(name: string): string[] {
   const parts = name.split('.');
   return parts.map((_, dropped) => parts.slice(0, parts.length - dropped).join('.'));

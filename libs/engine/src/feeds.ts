@@ -13,7 +13,9 @@ import {
 import { type Connections, targetIdOf } from './connections.js';
 import { newFeedOf, ownFeedOf } from './planning/feed-owner.js';
 
-/** For reads that every target has committed. A fault is only a warning, since the next run makes up for it. */
+/**
+ * Acknowledges reads that every target has committed. An error is only a warning, since the next run makes up for it.
+ */
 export async function acknowledgeReads(reads: ReadPlan[], connections: Connections): Promise<string[]> {
   const warnings: string[] = [];
   const receipted = reads.filter(({ receipt }) => receipt !== undefined);
@@ -50,15 +52,18 @@ export async function dropFeedsOfTable(
   if (target.id !== undefined && !isTaken) await drop(mapping.source.connection, newFeedOf(mapping, target.id));
 }
 
-/** State format 1 does not say whose its slot is. One that has moved on without this target is another target's. */
+/**
+ * Returns the feed to drop for a state. State format 1 does not record a slot's target, so a slot that has moved past
+ * this state's position is taken to be another target's.
+ */
 export function droppableFeedOf(state: State, targetId: string, wildcard?: string): DroppedFeed | undefined {
   const feed = ownFeedOf(state, targetId, wildcard);
   return feed && { ...feed, unlessPast: state.feed ? undefined : (state.position?.watermark ?? undefined) };
 }
 
 /**
- * The most bytes of log that the source keeps for a slot of the mapping, for any target. Null if it has none. The lag
- * matters most while the target is down, so `recordedFeeds` is asked only if no slot has the mapping's name.
+ * Returns the most bytes of log that the source keeps for any slot of the mapping, or null if it has none. The lag
+ * matters most while the target is down, so `recordedFeeds` is called only if no slot has the mapping's name.
  */
 export async function measureFeedLag(
   mapping: Mapping,
@@ -83,7 +88,7 @@ export async function measureFeedLag(
   return recorded.length === 0 ? lag : lagOf(recorded);
 }
 
-/** A wildcard's overrides may name other slots, or be all that reads the log. */
+/** Returns all feeds of a mapping. A wildcard's overrides may name other slots, or be the only readers of the log. */
 export function feedsOf(mapping: Mapping, connections: Connections): FeedName[] {
   const { name, cdc, overrides = [] } = mapping;
   const overridden = overrides

@@ -31,17 +31,17 @@ interface Standing {
 /** A watermark that a user typed, as the mapping's present source understands it. */
 interface TypedPosition extends Pick<StateContent, 'fingerprint' | 'source'> {
   position: Position;
-  /** Whether the stored position is one of the same cursor. */
+  /** Whether the stored position belongs to the same cursor. */
   isSameCursor: boolean;
 }
 
-/** Of several targets the last, which is never ahead of the others. */
+/** Returns the watermark. With several targets it is that of the last, which is never ahead of the others. */
 export async function showWatermark(mapping: Mapping, connections: Connections): Promise<string | null> {
   const last = positioned(mapping).at(-1) ?? itemAt(destinationsOf(mapping), 0);
   return currentState(last, await connections.inspectTarget(last)).position?.watermark ?? null;
 }
 
-/** Returns the watermark as the source spells it. */
+/** Sets the watermark in every target, and returns it in the source's text form. */
 export async function setWatermark(mapping: Mapping, connections: Connections, text: string): Promise<string | null> {
   if (positioned(mapping).length === 0) {
     throw new MillraceError('invalid_config', `mapping "${mapping.name}" is not incremental, so it has no watermark`);
@@ -77,7 +77,7 @@ export async function setWatermark(mapping: Mapping, connections: Connections, t
         rewoundFrom: lastLoad && isEarlier(position, lastLoad) ? lastLoad : undefined,
         round: undefined,
       }),
-      // The user has said where the mapping stands, whatever the table has lost.
+      // The user has set the position explicitly, which overrules any finding that the table has lost rows.
       ...(!confirms && { generation: target.generation, reload: undefined }),
     });
   }
@@ -86,7 +86,7 @@ export async function setWatermark(mapping: Mapping, connections: Connections, t
 
 export async function resetWatermark(mapping: Mapping, connections: Connections): Promise<void> {
   const standings = await standingsOf(mapping, connections);
-  // First, since only the state knows the name of a renamed mapping's slot.
+  // The feeds are dropped first, since only the state knows the name of a renamed mapping's slot.
   for (const { mapping: destination, target } of standings) await dropFeedsOfTable(destination, target, connections);
   for (const standing of standings) {
     await writeState(standing, connections, { ...RESET, generation: standing.target.generation });
@@ -104,7 +104,7 @@ export const RESET = {
   wasTruncated: false,
 } satisfies Partial<StateContent>;
 
-/** Sources spell times so that they sort as text. The names of files sort by the numbers in them. */
+/** Compares two watermarks. Times are written so that they sort as text, and file names sort by the numbers in them. */
 function isEarlier({ kind, watermark: a }: Position, { watermark: b }: Position): boolean {
   if (a === null || b === null || kind === 'log') return false;
   return isLowerNumber(a, b) ?? (kind === 'files' ? a.localeCompare(b, 'en', { numeric: true }) < 0 : a < b);

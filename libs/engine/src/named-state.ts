@@ -30,7 +30,10 @@ export interface RenamedState {
   watermark: string | null;
 }
 
-/** Moves the state of a mapping, or of all tables of a wildcard, in every target. If it is cut short, repeat it. */
+/**
+ * Moves the state of a mapping, or of all tables of a wildcard, in every target. It can be repeated if it is
+ * interrupted.
+ */
 export async function renameState(
   mappings: WrittenMapping[],
   connections: Connections,
@@ -107,7 +110,7 @@ export async function resetNamed(
     return 'slot';
   }
   const found = requireStates(survey, mappings, name);
-  // Its slot may be in a source that did not answer, and nothing would lead to it afterwards.
+  // The state's slot may be in a source that did not answer, and after the reset nothing would lead to it.
   for (const { state, slot } of found) {
     const fault = survey.faults.get(state.feed?.connection ?? '');
     if (fault && !slot) throw fault;
@@ -129,7 +132,7 @@ export async function dropFeeds(
   requireReached(survey, [mapping]);
   const own = statesNamed(survey, [mapping, ...others], mapping.name);
   for (const found of own.filter(({ slot }) => slot)) await resetFound(found, connections);
-  // After a rename of the state, the slot that has this mapping's name is another's.
+  // If a state was renamed, the slot that has this mapping's name now belongs to another mapping.
   const taken = survey.states.flatMap((found) => (own.includes(found) ? [] : (found.slot?.name ?? [])));
   // A first run that failed has made a slot, and recorded nothing.
   const wildcard = isWildcard(mapping) ? mapping.name : undefined;
@@ -194,7 +197,10 @@ async function resetFound(
   );
 }
 
-/** The tables of a wildcard `name` are called `name.table`, but so may a mapping of its own be. */
+/**
+ * Finds the states of a mapping or a wildcard. A wildcard's tables are named `name.table`, as other mappings may be
+ * too.
+ */
 function statesNamed(survey: StateSurvey, mappings: WrittenMapping[], name: string): FoundState[] {
   const exact = survey.states.filter(({ state }) => state.mapping === name);
   const written = mappings.find((mapping) => mapping.name === name);
@@ -203,7 +209,7 @@ function statesNamed(survey: StateSurvey, mappings: WrittenMapping[], name: stri
     ({ state }) => state.mapping.startsWith(`${name}.`) && !findWritten(state.mapping, inner),
   );
   const found = (written ? !isWildcard(written) : exact.length > 0) ? exact : ofTables;
-  // The same file may also be run against another schema of the database, whose state is not meant.
+  // The same project may also be run against another schema of the database, whose state is left out.
   return found.filter(
     (one) =>
       survey.isLoaded(one) ||
@@ -226,7 +232,7 @@ function requireStates(survey: StateSurvey, mappings: WrittenMapping[], name: st
   throw fault ?? new MillraceError('not_found', `no target has a state of "${name}"${hint}`);
 }
 
-/** Other connections of the project may well be out of reach. */
+/** Fails if a connection of these mappings did not answer. The project's other connections need not be reachable. */
 function requireReached({ faults }: StateSurvey, mappings: WrittenMapping[]): void {
   const [fault] = mappings.flatMap(connectionNamesOf).flatMap((name) => faults.get(name) ?? []);
   if (fault) throw fault;

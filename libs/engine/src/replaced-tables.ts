@@ -38,17 +38,17 @@ function readsSameTable({ source: a }: Mapping, { source: b }: Mapping): boolean
   const nameOf = ({ schema, table = '' }: Mapping['source']): string =>
     showTableName({ schema, name: table }).toLowerCase();
   const [one, other] = [nameOf(a), nameOf(b)];
-  // Only one of them may name the default schema.
+  // One of the two may name the default schema while the other leaves it out.
   const isSameName = one === other || one.endsWith(`.${other}`) || other.endsWith(`.${one}`);
   return a.connection === b.connection && isSameName && a.query === b.query && isDeepStrictEqual(a.from, b.from);
 }
 
-/** For two destinations with one target table. */
+/** Says how two destinations with the same target table would undo each other's work, if they would. */
 function whyRivals(a: Mapping, b: Mapping): string | undefined {
   const table = showTableName(targetTableOf(b));
   const bothHaveOrigins = a.target.originColumn !== undefined && a.target.originColumn === b.target.originColumn;
   if (bothHaveOrigins && !readsSameTable(a, b)) return undefined;
-  // Two mappings of one source table have one origin, which then keeps nothing apart.
+  // Two mappings of one source table have the same origin value, so the origin column does not keep their rows apart.
   const scopeOf = ({ target }: Mapping): string | undefined =>
     target.scope?.trim() ?? (bothHaveOrigins ? undefined : target.originColumn);
   if (removesOtherRows(a) && removesOtherRows(b)) {
@@ -73,7 +73,10 @@ function whyRivals(a: Mapping, b: Mapping): string | undefined {
         `give "${remover.name}" a target.scope, or a target.table of its own`;
 }
 
-/** A change feed does so whenever it reads its table whole. An apply template takes the place of the load type. */
+/**
+ * Whether the load removes rows that it did not read. A change feed does whenever it reads its table whole, and an
+ * apply template replaces what the load type would do.
+ */
 function removesOtherRows(mapping: Mapping): boolean {
   if ((mapping.options?.beforeLoad ?? 'keep') !== 'keep') return true;
   if (mapping.templates?.apply) return false;

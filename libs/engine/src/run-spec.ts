@@ -7,9 +7,9 @@ export interface RunSpec {
   mapping: Mapping;
   connections: Record<string, Connection>;
   options?: RunOptions;
-  /** The runs of an atomic workflow that this one carries out after its own, and commits with it. */
+  /** The other runs of an atomic workflow, which this run carries out after its own and commits with it. */
   together?: Member[];
-  /** The run of the atomic workflow that it is part of, through which alone it is retried. */
+  /** The id of the atomic workflow's run that this one is part of. It can be retried only through that run. */
   atomicIn?: string;
 }
 

@@ -2,13 +2,13 @@ import { MillraceError } from '#model';
 
 /** A session that has shown no progress for this long has its server probed, and again at this interval. */
 const QUIET_MS = 15_000;
-/** A login that fails sooner was refused, which is an answer. The drivers give a silent one up after 10 to 30 s. */
+/** A login that fails sooner than this was refused, which counts as an answer. Drivers time out after 10 to 30 s. */
 const SILENT_LOGIN_MS = 5000;
 /** A probe that lasts longer got past the login, and waits for something else, such as a place in a pool. */
 const LONGEST_PROBE_MS = 35_000;
 const SILENT_PROBES = 3;
 
-/** By server, so that many waiting sessions cost it one login. */
+/** The running probes by server, so that many waiting sessions cost a server only one login. */
 const probes = new Map<string, Promise<boolean>>();
 
 /**
@@ -30,7 +30,7 @@ export class ServerWatch {
     return this.frozen.signal;
   }
 
-  /** Call it again at each sign of life. */
+  /** Starts the quiet period anew. Call it whenever the session makes progress. */
   restart(): void {
     this.silences = 0;
     this.probeIn(QUIET_MS);

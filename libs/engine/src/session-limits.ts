@@ -11,9 +11,12 @@ export interface PlaceRequest {
   most: number;
 }
 
-/** Where the processes of a service queue for sessions. A request that is not repeated within `seconds` lapses. */
+/**
+ * The queue in which the processes of a service wait for sessions. A request lapses unless it is repeated within
+ * `seconds`.
+ */
 export interface SessionLine {
-  /** Joins the line or stays in it. True once the request has a place. */
+  /** Joins the queue or stays in it. Returns true once the request is granted. */
   ask(request: PlaceRequest, seconds: number): Promise<boolean>;
   renew(request: PlaceRequest, seconds: number): Promise<void>;
   leave(request: PlaceRequest): Promise<void>;
@@ -29,13 +32,13 @@ export function maxConnectionsOf(config: Connection): number {
   return config.maxConnections ?? Infinity;
 }
 
-/** From now on, every session of this process also needs a place among those of other processes. */
+/** Makes every later session of this process also count against the limits that it shares with other processes. */
 export function shareSessionLimits(takePlace: TakePlace): void {
   takeSharedPlace = takePlace;
   sessionLimits.areShared = true;
 }
 
-/** Waits for one of the connection's `maxConnections`. A `held` session outlasts other sessions of its run. */
+/** Waits for one of the connection's `maxConnections`. A `longLived` session outlasts other sessions of its run. */
 export async function takeSession(
   connection: string,
   config: Connection,
@@ -60,7 +63,10 @@ export async function takeSession(
   }
 }
 
-/** Those that have a place or may take one. `line` has those that are granted first, then the others by their turn. */
+/**
+ * Returns the requests that are or may be granted. `line` has the granted ones first, and then the others in their
+ * order.
+ */
 export function firstInLine<Place extends { held: boolean; granted: boolean }>(line: Place[], most: number): Place[] {
   const placed: Place[] = [];
   for (const place of line) {
@@ -70,7 +76,7 @@ export function firstInLine<Place extends { held: boolean; granted: boolean }>(l
   return placed;
 }
 
-/** Held sessions always leave a place free: otherwise they would wait for each other for ever. */
+/** Long-lived sessions always leave one session free, since otherwise they could wait for each other for ever. */
 function mostHeld(most: number): number {
   return Math.max(most - 1, 1);
 }

@@ -7,7 +7,9 @@ export function stagedPartition(staging: StagingStore, plan: Plan, read: number,
   return new StagedPartition(staging, `${planFolder(plan)}/${read}-${partition}`);
 }
 
-/** They lie outside the plan's folder, so that they outlast a new plan. `destination` tells the run's targets apart. */
+/**
+ * Opens the notes of one of a run's destinations. They lie outside the plan's folder, so that they outlast a new plan.
+ */
 export function runNotes(staging: StagingStore, runId: string, destination: number): RunNotes {
   const keyOf = (name: string): string => `${RUNS}/${runId}/notes-${destination}/${name}`;
   return {

@@ -24,7 +24,7 @@ export interface FoundState extends TableState {
   targetId: string;
   /** The destination of the mapping that goes on from this state, if there still is one. */
   owner?: Mapping;
-  /** Set if a source has the slot that it reads. */
+  /** The slot that the state reads, if a source has it. */
   slot?: { name: string; connection: string; feed: FeedRecord };
 }
 
@@ -32,7 +32,7 @@ export interface FoundState extends TableState {
 export class StateSurvey {
   readonly states: FoundState[] = [];
   readonly slots: ListedSlot[] = [];
-  /** Of the connections that could not be asked. */
+  /** The errors of the connections that could not be asked, by name. */
   readonly faults = new Map<string, MillraceError>();
   private readonly targetIds = new Map<string, string>();
   private readonly destinations: Mapping[] = [];
@@ -44,7 +44,7 @@ export class StateSurvey {
     private readonly connections: Connections,
   ) {}
 
-  /** By default it asks every connection, since the last mapping that used one may be gone. */
+  /** Takes the survey. By default it asks every connection, since the last mapping that used one may be gone. */
   static async of(
     mappings: WrittenMapping[],
     connections: Connections,
@@ -60,7 +60,7 @@ export class StateSurvey {
     return survey;
   }
 
-  /** A state that has no mapping, no watermark and no slot is left out: there is nothing more to do about it. */
+  /** Lists the findings. A state with no mapping, no watermark and no slot is left out, since it needs no action. */
   get list(): StateList {
     const states = this.states
       .map(({ connection, table, state, owner, slot }) => ({
@@ -160,7 +160,7 @@ export class StateSurvey {
     });
   }
 
-  /** Two connections may lead to one database, and then the one that a mapping uses speaks for the slot. */
+  /** Adds a slot once. If two connections lead to its database, the one through which a mapping reads it is shown. */
   private addSlot(listed: ListedSlot): void {
     const { connections } = this;
     const same = this.slots.find(
@@ -176,7 +176,10 @@ export class StateSurvey {
   }
 }
 
-/** State format 1 does not say whether its slot is named after the mapping, or after a wildcard that its name begins with. */
+/**
+ * Returns the feeds that a state may read. State format 1 does not say whether its slot is named after the mapping, or
+ * after a wildcard that its name begins with.
+ */
 function candidateFeedsOf({ state, targetId, owner }: FoundState, slots: SourceSlot[]): FeedRecord[] {
   if (state.feed) return [ownFeedOf(state, targetId) ?? []].flat();
   // The cdc.slot of a mapping that is gone is known only from its publication.
@@ -189,7 +192,7 @@ function candidateFeedsOf({ state, targetId, owner }: FoundState, slots: SourceS
   });
 }
 
-/** The stored name of a table may add the default schema, or a file's extension. */
+/** Whether the mapping loads this table, whose stored name may add the default schema or a file's extension. */
 function loads(mapping: Mapping, connection: string, table: TableName): boolean {
   const [stored, written] = [table, targetTableOf(mapping)].map((name) => `.${showTableName(name).toLowerCase()}.`);
   return mapping.target.connection === connection && String(stored).includes(String(written));

@@ -20,8 +20,8 @@ interface Place {
 }
 
 /**
- * Finds the mappings of a project that load one table, however they spell it. It connects only to list a wildcard that
- * may be among them, or to compare two spellings. A connection that fails is left to the runs that use it.
+ * Finds the mappings of a project that load the same table, however they name it. It connects only to list a wildcard
+ * that may be among them, or to compare two names. A connection that fails is left to the runs that use it.
  */
 export class TargetTables {
   private readonly byTable = new Map<string, Mapping[]>();
@@ -30,7 +30,7 @@ export class TargetTables {
   private readonly tablesOfWildcards = new Map<Mapping, Map<string, Mapping[]>>();
   private readonly places = new Map<string, Promise<Place | undefined>>();
 
-  /** With `offline` it never connects, and so knows only the plain mappings that spell a table alike. */
+  /** With `offline` it never connects, and so finds only the plain mappings that name a table in the same way. */
   constructor(
     mappings: WrittenMapping[],
     private readonly connections: Connections,
@@ -62,7 +62,9 @@ export class TargetTables {
     return expansion;
   }
 
-  /** The destinations of other mappings that have the table of this one, among those that `matters` picks. */
+  /**
+   * Returns the destinations of other mappings that load the same table as this one, and for which `matters` is true.
+   */
   async sharing(own: Mapping, matters: (other: Mapping) => boolean): Promise<Mapping[]> {
     const candidates = [...(this.byTable.get(bareNameOf(own)) ?? [])];
     for (const wildcard of this.wildcards.filter((one) => this.mayReach(one, own))) {
@@ -127,7 +129,9 @@ function bareNameOf(mapping: Mapping): string {
   return targetTableOf(mapping).name.toLowerCase();
 }
 
-/** The settings of a file are part of it, since they give the file its extension. */
+/**
+ * Returns a key for the target as it is written. It includes the file settings, since they give a file its extension.
+ */
 function spellingOf(mapping: Mapping): string {
   return JSON.stringify([mapping.target.connection, targetTableOf(mapping), mapping.target.file]);
 }

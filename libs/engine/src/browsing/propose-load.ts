@@ -2,7 +2,7 @@ import type { Column, MappingInput, SourceDescription } from '#model';
 
 export type ProposedLoad = Pick<MappingInput, 'load' | 'key' | 'incremental' | 'split'>;
 
-// Not a time of creation, by which updates would be missed.
+// Matches the usual names of a time of change. A time of creation does not count, since it would miss updates.
 const TIME_OF_CHANGE =
   /^(last_?|date_?|si_)?(update|modif(y|ied)|change)d?(_?(at|on|date|time|timestamp|ts|dt))?$|^system_?modstamp$/i;
 
@@ -10,8 +10,8 @@ const TIME_OF_CHANGE =
 const SPARK_PART = /(^|\/)part-\d{5}-[\da-f]{8}-/;
 
 /**
- * For a table whose files arrive one by one: a load of each file once, which keeps the rows of a file that is archived.
- * Undefined for a table that is one file of its own name.
+ * Proposes to load each file once, which suits files that arrive one by one and keeps the rows of archived ones.
+ * Returns undefined for a table that is a single file of its own name.
  */
 export function proposeForFiles(table: string, paths: string[]): ProposedLoad | undefined {
   const isWholeTable = (path: string): boolean =>
@@ -20,7 +20,7 @@ export function proposeForFiles(table: string, paths: string[]): ProposedLoad | 
   return { load: 'incremental_insert', incremental: { by: 'file' } };
 }
 
-/** An incremental load where the table has a key and says when a row changed, and else a full refresh. */
+/** Proposes an incremental load if the table has a key and a time of change, and otherwise a full refresh. */
 export function proposeLoad({ columns, primaryKey, constraints, bestCursor }: SourceDescription): ProposedLoad {
   const columnNamed = (wanted?: string): Column | undefined => columns.find(({ name }) => name === wanted);
   const key = [primaryKey, ...Object.values(constraints)].find(

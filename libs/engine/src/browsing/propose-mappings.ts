@@ -38,7 +38,10 @@ export function checkGenerateRequest(
     : problems;
 }
 
-/** A table that cannot be read is left out, with a warning. No proposal shares a table with one of `existing`. */
+/**
+ * Proposes a mapping for each table. An unreadable table is left out with a warning, and no target of `existing` is
+ * reused.
+ */
 export async function proposeMappings(
   request: GenerateRequest,
   connections: Connections,
@@ -52,7 +55,7 @@ export async function proposeMappings(
     try {
       if (table.name.includes('*')) throw new MillraceError('invalid_config', 'its name would be taken for a wildcard');
       const mapping = withOwnRows(await firstFree(request, table, named, targets), table, tables);
-      // A session for each, since describing a table locks it until the session ends.
+      // Each table gets its own session, since describing a table locks it until the session ends.
       const source = await connections.withSource(request.source, (session) => session.describe(mapping.source));
       const proposed = { ...mapping, ...(proposeForFiles(table.name, source.files ?? []) ?? proposeLoad(source)) };
       proposal.mappings.push(proposed);

@@ -20,7 +20,7 @@ export async function readRejects(
 ): Promise<void> {
   const all = destinationsOf(mapping);
   const storing = all.filter(({ rejects }) => rejects);
-  // Targets may share the table.
+  // Several targets may share a rejects table, which is then read once.
   const byTable = storing.map(
     (one) => [JSON.stringify([one.target.connection, rejectsTableOf(one, targetTableOf(one))]), one] as const,
   );
@@ -64,7 +64,7 @@ async function readOfTarget(
     const names = (await source.describe(selection)).columns.map(({ name }) => name);
     const rowOf = (fields: Fields): RejectedRow =>
       Object.fromEntries(REJECT_FIELDS.map((field) => [field, fields[names.indexOf(field)] ?? null])) as RejectedRow;
-    // Mappings may share the table.
+    // Other mappings may share the rejects table, so its rows are filtered.
     const only = runId === undefined ? { column: 'mapping', text: mapping.name } : { column: 'run_id', text: runId };
     for await (const batch of scanBatches(source, { selection, only, descending: 'rejected_at', limit })) {
       await consume(batch.map(rowOf));

@@ -107,7 +107,7 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
     ],
     templates: (load ?? apply ?? reject) && { load, apply, reject },
     transform: layout.transform.map((loaded) => withExpression(loaded, facts, layout)),
-    // A change feed that is read whole has no deletes, and shows by absence which keys are gone.
+    // A full read of a change feed has no deletes, so the keys that it lacks are treated as deleted.
     rules: { ...rules, ifAbsent: partial ? 'keep' : (rules.ifDeleted ?? rules.ifAbsent) },
     key,
     own: layout.own,
@@ -131,7 +131,7 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
   };
 }
 
-/** A run over a range replaces the target's rows in it, and so must not take them for delivered. */
+/** A run over a range replaces the target's rows in that range, so it must not skip them as already delivered. */
 function recognition({ recognizedBy, projection, options }: PlanFacts, layout: TargetLayout): LoadPlan['recognition'] {
   if (!recognizedBy || options.range) return undefined;
   const columns = recognizedBy.flatMap((wanted) =>
@@ -178,19 +178,19 @@ function loadKey(
     source.primaryKey.every((name) =>
       projection.key.some(({ sourceColumn, mask = 'hmac' }) => sourceColumn === name && mask === 'hmac'),
     );
-  // A conversion can make two keys one, as with '01' and '1' into an integer.
+  // A conversion can make two keys equal, as when '01' and '1' are loaded into an integer.
   const converted = loaded.some(({ column }) =>
     // Different numbers stay different in a decimal that was sized for them.
     layout.valueChecks.some(
       (check) => check.column === column && check.always && !(check.isSized && check.from.kind === 'decimal'),
     ),
   );
-  // So can a collation or a padded type in the user's own table, as with 'ab' and 'AB'.
+  // A collation or a padded type in the user's own table can also make two keys equal, such as 'ab' and 'AB'.
   const comparesLoosely = ({ name, type, native, collation }: Column): boolean =>
     type.kind === 'text' &&
     (collation !== undefined || native.name !== capabilities.storedAs(addedColumn(name, type)).native.name);
   const joined = target.columns !== null && loaded.some((column) => comparesLoosely(column.target));
-  // And so can dates that are read as NULL.
+  // Dates that are read as NULL can also make two keys equal.
   const blanked =
     matchesKeys(rulesOf(mapping)) &&
     source.columns.some(({ name, nullable }) => nullable && source.primaryKey.includes(name));
@@ -241,7 +241,7 @@ function emptying(facts: PlanFacts, layout: TargetLayout): Emptying | null {
   return { by: 'delete', scope, span: replacedSpan(facts, layout, read.span) };
 }
 
-/** An apply template takes the place of the load type. */
+/** Whether the load empties the target first. It does not if an apply template replaces the load type's statements. */
 function replacesRows(mapping: Mapping): boolean {
   return loadTypeOf(mapping).replaces === true && !mapping.templates?.apply;
 }
@@ -262,7 +262,7 @@ function history({ mapping, projection, read }: PlanFacts, layout: TargetLayout)
   };
 }
 
-/** The start of a day that is over at this moment, whatever time zones the source and the target spell it in. */
+/** Returns a midnight that lies before this moment, whatever time zones the source and the target use. */
 function safelyBefore(moment = ''): string | undefined {
   const [day] = /^[12]\d{3}-\d\d-\d\d/.exec(moment) ?? [];
   return day && `${new Date(Date.parse(day) - 2 * 86_400_000).toISOString().slice(0, 10)} 00:00:00`;

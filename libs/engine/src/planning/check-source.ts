@@ -19,7 +19,7 @@ import { currentState } from './starting-state.js';
 /** Fails if the source lacks the table, cannot give what the mapping names, or is its own target. */
 export async function checkSource(mapping: Mapping, target: TargetInspection, connections: Connections): Promise<void> {
   if (isTransformed(mapping)) {
-    // Only its whole plan shows whether each database takes its part.
+    // Only planning the whole transformation shows whether each database accepts its part.
     const targets = mapping.targets ? await connections.inspectTargets(mapping) : [target];
     await planRun({ id: newRunId(), mapping }, targets, connections, 'check');
     return;

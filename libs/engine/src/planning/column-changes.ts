@@ -24,7 +24,7 @@ export class ColumnChanges {
   /** The columns in which loaded rows lack what they would get today, and which reading those rows again would fill. */
   get unfilled(): string[] {
     const { state } = this.facts;
-    // A log tells of a new column that has values, and a file that was loaded has not gained one.
+    // The log reader itself reloads for a new column that has values, and a file that was loaded has not gained one.
     const coversNewColumns = state.position?.kind === 'files' || changeFeedOf(this.facts.mapping) === 'cdc';
     return this.changed
       .filter(({ onChange }) => onChange !== 'ignore')
@@ -60,7 +60,7 @@ export class ColumnChanges {
     return this.changed.map(({ target }) => target.name);
   }
 
-  /** What the next run compares with. */
+  /** The parts of the state that the next run compares its columns with. */
   get nextState(): Pick<StateContent, 'origins' | 'unreadColumns' | 'unevenColumns'> {
     const { projection, source, state } = this.facts;
     const origins = projection.columns.map((column) => [column.name, this.originOf(column)] as const);
@@ -95,7 +95,7 @@ export class ColumnChanges {
     return itemAt(this.facts.projection.columns, column);
   }
 
-  /** Undefined if the last run did not read the column. */
+  /** Returns how the last run filled the column, or undefined if it did not read the column. */
   private originBefore(column: ProjectedColumn): ColumnOrigin | undefined {
     const { columns, origins } = this.facts.state;
     const read = findByName(column.name, columns ?? []);
@@ -113,7 +113,10 @@ export class ColumnChanges {
     return sourceColumn === name && !unreadColumns.includes(name) && !findByName(name, columns ?? []);
   }
 
-  /** An expression that reads no column does not count, since it may hold a value for the rows of one run alone. */
+  /**
+   * Describes how the column is filled. An expression that reads no column is ignored, since it may be a constant that
+   * is meant only for the rows of one run.
+   */
   private originOf({ name, sourceColumn, expression, formula, settings }: ProjectedColumn): ColumnOrigin {
     const isRenamed = sourceColumn !== undefined && sourceColumn.toLowerCase() !== name.toLowerCase();
     const readsRow = this.facts.source.columns.some((column) => mentionsName(expression ?? '', column.name));

@@ -12,21 +12,21 @@ import {
 import type { MeasuredSizes } from '../values/measured-sizes.js';
 import { NO_SIZE } from '../values/value-size.js';
 
-/** An inspection, with what earlier plans of the same run have learned of the values for that target. */
+/** An inspection, with the value sizes that earlier plans of the same run have measured for that target. */
 export interface MeasuredTarget extends TargetInspection {
   measured?: MeasuredSizes;
 }
 
 export interface SizedColumn {
   column: Column;
-  /** Absent once no other type could do better. */
+  /** Absent if no other type could hold more values. */
   sizing?: ValueCheck['sizing'];
   warning?: string;
 }
 
-/** The limit of Parquet as DuckDB writes it, and of most databases. */
+/** The greatest precision of Parquet as DuckDB writes it, and of most databases. */
 const USUAL_PRECISION = 38;
-/** Together these leave room to widen to the 20 decimals of a quotient in PostgreSQL. */
+/** The first digits and scale leave room to widen to the 20 decimals of a quotient in PostgreSQL. */
 const FIRST_WHOLE_DIGITS = 18;
 const FIRST_SCALE = 9;
 const QUOTIENT_SCALE = 20;
@@ -48,7 +48,10 @@ export class ColumnSizing {
     return column.type.kind === 'decimal' && !this.stores(column);
   }
 
-  /** Undefined if its type does not depend on its values. `earlier` is what the last run chose for a file that is made anew. */
+  /**
+   * Chooses a new column's type, or returns undefined if that does not depend on its values. `earlier` is the type that
+   * the last run chose, for a file that is written anew.
+   */
   newColumn(wanted: Column, key: string, earlier?: ColumnType): SizedColumn | undefined {
     const { name, type } = wanted;
     const element = type.kind === 'other' ? type.arrayOf : undefined;
@@ -62,7 +65,10 @@ export class ColumnSizing {
     return { column: this.column(name, TEXT), warning };
   }
 
-  /** A decimal that holds all that `existing` does and the measured values too. Undefined if the target has none. */
+  /**
+   * Returns a decimal that holds both the values of `existing` and the measured ones, or undefined if the target has
+   * none.
+   */
   grownColumn(existing: Column, key: string): Column | undefined {
     const { whole, scale } = this.measured[key] ?? NO_SIZE;
     const grown = this.column(existing.name, widen(existing.type, decimal(whole, scale)));
@@ -89,7 +95,7 @@ export class ColumnSizing {
     return listOf && { kind: 'other', listOf };
   }
 
-  /** A column that cannot be widened later gets all the digits that there are at once. */
+  /** Chooses a decimal's digits. A column that cannot be widened later gets the greatest precision at once. */
   private decimalFor(type: ColumnType, size: ValueSize, widens = this.widensScale): ColumnType | undefined {
     const declared = type.kind === 'decimal' ? type.digits : null;
     let scale = Math.max(size.scale, Math.min(declared?.scale ?? FIRST_SCALE, QUOTIENT_SCALE));

@@ -6,7 +6,7 @@ const TOKENS = /'(?:[^']|'')*'|"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|([\p{L}_][\p{L}\
 /** A change feed gives only the key of a deleted row, so a key that is computed from other columns would find no row. */
 export function refuseKeyUnknownToFeed(mapping: Mapping, key: WantedColumn[], source: Column[]): void {
   const inKey = key.flatMap(({ sourceColumn }) => sourceColumn ?? []);
-  // With none of the source's columns in the key, the source itself refuses it.
+  // If no source column is in the key, the source itself refuses the key.
   if (changeFeedOf(mapping) !== 'cdc' || inKey.length === 0) return;
   for (const { name, expression = '' } of key) {
     const names = [...expression.matchAll(TOKENS)].map(([, ...spellings]) => spellings.join('').toLowerCase());

@@ -5,7 +5,10 @@ import type { PlannedRows, StartedDestination } from './planned-rows.js';
 import { project } from './projection.js';
 import { recognizingColumns } from './recognition.js';
 
-/** The rows of a leaf as they are. Expressions go to the source as they were written, since there is no name to resolve. */
+/**
+ * Plans a plain copy of a leaf's rows. Expressions go to the source as they were written, since no name needs
+ * resolving.
+ */
 export async function copiedRows(
   destination: StartedDestination,
   leaf: Leaf,
@@ -20,7 +23,7 @@ export async function copiedRows(
     ...(recognizedBy && { targetRecognizesRows: true }),
     positioned: true,
     selection,
-    // Without the settings, which hold the secrets of masks.
+    // The columns' settings are left out, since they hold the secrets of masks.
     columns: projection.columns.map(({ name, sourceColumn, expression, mask }) => ({
       name,
       sourceColumn,

@@ -2,21 +2,21 @@ import type { Mapping, RunOptions, State, TargetCapabilities, TargetInspection }
 
 /** One target of a run, and what is known of it before any source is opened. */
 export interface Destination {
-  /** Among those of the run. */
+  /** The index among the run's destinations. */
   index: number;
   runId: string;
-  /** Where its mapping has it. */
+  /** The path of this target in the mapping, for messages. */
   field: string;
   mapping: Mapping;
   sourceAddress?: string;
   options: RunOptions;
   capabilities: TargetCapabilities;
   inspection: TargetInspection;
-  /** With no columns if the run makes the table, for the first time or anew. */
+  /** The target as the load will find it. It has no columns if the run creates or recreates the table. */
   target: TargetInspection;
-  /** With no position if the whole source is read again. */
+  /** The stored state. Its position is null if the whole source is to be read again. */
   stored: State;
-  /** Why the whole source must be read again. A run over a range leaves that to the next one. */
+  /** Why the whole source must be read again. A run over a range leaves the reload to the next run. */
   reload?: string;
   /** Whether an aggregate computes every group, and not only those that have new rows. */
   computesAllGroups?: boolean;

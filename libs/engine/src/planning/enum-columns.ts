@@ -3,13 +3,13 @@ import { isDeepStrictEqual } from 'node:util';
 import { addedColumn, type Column, type Enumeration, labelsOf, type NamedType, TEXT } from '#model';
 import type { PlanFacts } from './plan-facts.js';
 
-/** With a suffix of nine, it stays within the 63 bytes of a name. */
+/** With a suffix of nine characters, a type's name stays within PostgreSQL's 63 bytes. */
 const LONGEST_STEM_BYTES = 54;
 const STEM_CHARACTERS = Math.floor(LONGEST_STEM_BYTES / 4);
 
 /** Gives the enum columns of a source their types in a target that has enums. */
 export class EnumColumns {
-  /** With those that this load will make. */
+  /** The types in the target's schema, including those that this load will create. */
   private readonly types: NamedType[] | undefined;
 
   constructor(private readonly facts: PlanFacts) {
@@ -17,7 +17,7 @@ export class EnumColumns {
     this.types = types && [...types, { name: table.name }];
   }
 
-  /** Undefined if `wanted` is no enum, or the target has none. */
+  /** Returns a new enum column, or undefined if the source column is no enum or the target has no enums. */
   newColumn({ name, enumeration: source }: Column): Column | undefined {
     const { types } = this;
     const {
@@ -29,7 +29,7 @@ export class EnumColumns {
     const labels = labelsOf(source);
     const copy = types.find(({ copyOf }) => copyOf === source.identity);
     const namesake = types.find((type) => type.name === source.type.name);
-    // The copy of another type is not shared, since a label that is renamed there must not change the rows from here.
+    // The copy of another source type is not reused, since renaming a label of that type must not change these rows.
     const isUsersOwn = !copy && namesake?.copyOf === undefined && isDeepStrictEqual(namesake?.labels, labels);
     const type = { schema, name: copy?.name ?? (isUsersOwn ? source.type.name : unusedName(source, types)) };
     if (!copy && !isUsersOwn) types.push({ name: type.name, copyOf: source.identity });
@@ -44,7 +44,9 @@ export class EnumColumns {
     };
   }
 
-  /** The column with what its type lacks. A type that its owner made gets only the labels that are new in the source. */
+  /**
+   * Returns the column with the change that its enum needs. A type that a user made gets only the source's new labels.
+   */
   following(existing: Column, { enumeration: source }: Column, previous: Column | undefined): Column {
     const present = existing.enumeration;
     if (!source || !present || isDeepStrictEqual(labelsOf(source), labelsOf(present))) return existing;

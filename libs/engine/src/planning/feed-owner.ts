@@ -15,7 +15,9 @@ import {
 /** How many characters of a target's id end the names of its slots. */
 const TARGET_ID_LENGTH = 6;
 
-/** The mapping with the names of the slot and publication that its targets read, or that a first run makes for them. */
+/**
+ * Gives the mapping the names of the slot and publication that its targets read, or that a first run makes for them.
+ */
 export function withFeed(mapping: Mapping, inspections: TargetInspection[]): Mapping {
   const reading = destinationsOf(mapping).flatMap((destination, index) => {
     const { id, states } = itemAt(inspections, index);
@@ -31,7 +33,7 @@ export function withFeed(mapping: Mapping, inspections: TargetInspection[]): Map
 /** The feed that a first run makes. The tables of a wildcard share its slot. */
 export function newFeedOf(mapping: Mapping, targetId: string): FeedRecord {
   const { name, wildcard, cdc, source } = mapping;
-  // With the table, a new mapping can take a name under which a renamed one still has its slot.
+  // The suffix covers the table, so that a new mapping can take a name under which a renamed one still has its slot.
   const table =
     wildcard === undefined
       ? showTableName(targetTableOf(mapping)).toLowerCase()
@@ -45,8 +47,8 @@ export function isSlotOfTarget(slot: string, targetId: string): boolean {
 }
 
 /**
- * The feed that this target reads. State format 1 records none, and its slot is named after the mapping or its
- * `wildcard` alone.
+ * Returns the feed that this target reads. State format 1 records none, and its slot is named only after the mapping or
+ * its wildcard.
  */
 export function ownFeedOf(
   { feed, position, mapping }: State,
@@ -57,13 +59,15 @@ export function ownFeedOf(
   return position?.kind === 'log' ? { name: wildcard ?? mapping, reader: mapping, target: targetId } : undefined;
 }
 
-/** For the state of one destination of a mapping that `withFeed` gave. */
+/** Returns the feed to record in a destination's state. The mapping must have passed through `withFeed`. */
 export function feedRecordOf(mapping: Mapping, { id }: TargetInspection): FeedRecord | undefined {
   const feed = feedUseOf(mapping);
   return feed && id !== undefined ? { ...feed, connection: mapping.source.connection, target: id } : undefined;
 }
 
-/** A copy of a target must not go on in the original's slot, which would take the original's changes away. */
+/**
+ * Says why a copied target must reload. Reading on in the original's slot would take changes away from the original.
+ */
 export function reloadForCopy(
   mapping: Mapping,
   { id }: TargetInspection,

@@ -5,8 +5,9 @@ function isEnum({ enumeration, enumChange }: Column): boolean {
 }
 
 /**
- * How a query's result can go straight into the work table. Undefined if it must pass the loader's value checks, since the
- * database would round a value or spell it in its own way. If it `mustStay`, numbers are checked by a second query.
+ * Plans how a query's result goes straight into the work table. Returns undefined if the result must pass the loader's
+ * value checks, since the database would round or reformat a value. With `mustStay` the result cannot leave the
+ * database, so numbers are checked by a second query.
  */
 export function fillOf(
   { inputs, transform }: LoadPlan,
@@ -29,7 +30,7 @@ export function fillOf(
     const areNumbers = kinds.every((kind) => kind === 'integer' || kind === 'decimal');
     if (!areNumbers && kinds[0] !== kinds[1]) return undefined;
     if (!valueChecks.some(({ column, always }) => column === index && always)) continue;
-    // A text that is too long, the database refuses by itself.
+    // The database itself refuses text that is too long.
     if (!mustStay || !(areNumbers || type.kind === 'text')) return undefined;
     if (areNumbers) checked.push(index);
   }

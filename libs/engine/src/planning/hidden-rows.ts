@@ -22,7 +22,10 @@ export function needsEveryRow(mapping: Mapping, options: RunOptions): boolean {
   return Boolean(empties || loadTypeOf(mapping).replaces || ifAbsent !== 'keep' || keepsPosition(mapping));
 }
 
-/** A load that matches or removes rows would leave the hidden ones as they are, and could insert their keys again. */
+/**
+ * Refuses a target with row-level security, where a load that matches or removes rows would leave the hidden ones as
+ * they are, and could insert their keys again.
+ */
 export function refuseHiddenTargetRows({ mapping, target }: PlanFacts, emptiesTarget: boolean): void {
   if (!target.hidesRows || !target.columns || mapping.target.visibleRowsOnly) return;
   if (!emptiesTarget && !matchesKeys(rulesOf(mapping))) return;

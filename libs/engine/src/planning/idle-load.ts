@@ -2,7 +2,9 @@ import { contentOf, isSameState, type LoadPlan } from '#model';
 import type { PlanFacts } from './plan-facts.js';
 import { currentState } from './starting-state.js';
 
-/** What is left for a load to do if its read has no row. Undefined if it must be applied all the same. */
+/**
+ * Says what a load still has to do if its read has no rows. Returns undefined if it must be applied in full even then.
+ */
 export function whenIdle(load: LoadPlan, { mapping, target, capabilities }: PlanFacts): LoadPlan['whenIdle'] {
   const { tableChange, nextState, watch } = load;
   const stored = currentState(mapping, target);

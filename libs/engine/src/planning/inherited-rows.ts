@@ -2,8 +2,8 @@ import { MillraceError, showTableName, type SourceDescription } from '#model';
 import type { Destination } from './destination.js';
 
 /**
- * Where both tables have children, the children usually have mappings of their own. The parent's mapping would then
- * load their rows a second time, or remove them, so it must say which rows it means.
+ * Refuses a mapping between two tables with child tables, unless it says which rows it means. The children usually have
+ * mappings of their own, and the parent's mapping would load their rows a second time, or remove them.
  */
 export function refuseUnclearInheritance({ mapping, target }: Destination, source: SourceDescription): void {
   if (!source.isInherited || !target.isInherited || mapping.source.from) return;

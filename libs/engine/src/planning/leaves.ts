@@ -30,24 +30,29 @@ import {
   refusePendingElsewhere,
 } from './own-tables.js';
 
-/** A table, a query or files that a mapping reads. */
+/** A table, a query or a group of files that a mapping reads: a leaf of its tree of joins and steps. */
 export interface Leaf {
   alias: string;
   field: string;
-  /** The copy that would read it alone. */
+  /** A mapping that would copy only this leaf. */
   copy: Mapping;
   selection: SourceSelection;
-  /** Null for a target that is not there yet. */
+  /** Null if the leaf is a target table that does not exist yet. */
   description: SourceDescription | null;
   /** Whether its new rows or changes are what the run reads. */
   drives: boolean;
   /** The columns by which a change feed names its rows, if they are not its primary key. */
   key?: string[];
-  /** It is one of the run's own targets: `pending` if an earlier load of the same transaction changes it. */
+  /**
+   * Set if the leaf is one of the run's own targets. It is `pending` if an earlier load of the same transaction changes
+   * it.
+   */
   loaded?: 'target' | 'pending';
   /** Whether it is the only leaf, and the only target takes its rows with no transformation. */
   isCopied?: boolean;
-  /** The session that described it, if it is copied or if describing costs a read of all rows. */
+  /**
+   * The session that described the leaf. It is kept open if the leaf is copied, or if describing it reads all its rows.
+   */
   kept?: KeptSource;
 }
 
@@ -56,10 +61,12 @@ interface LeafRequest extends Pick<ReadRequest, 'selection' | 'columns' | 'key'>
   targetRecognizesRows?: true;
 }
 
-/** By their entries. A mapping without `from` has one leaf, under `undefined`. */
+/** A mapping's leaves by their entries. A mapping without `from` has one leaf, under `undefined`. */
 export type Leaves = Map<SourceEntry | undefined, Leaf>;
 
-/** Describes the sources of a group of `all` destinations. A leaf that is copied needs one session for all of `use`. */
+/**
+ * Describes the leaves of `group`, a subset of `all` destinations. A plain copy keeps one session open during `use`.
+ */
 export async function withLeaves<T>(
   group: Destination[],
   all: Destination[],
@@ -82,7 +89,7 @@ export async function withLeaves<T>(
   );
 }
 
-/** Adds a read of the leaf alone. It goes on from the group's position if it is `positioned`. */
+/** Adds a read of only this leaf. If it is `positioned`, it continues from the group's position. */
 export function readLeaf(
   { copy, alias, kept }: Leaf,
   group: Destination[],
@@ -93,7 +100,7 @@ export function readLeaf(
   return draft.read({ ...requestFor(copy, group, positioned, draft.purpose), ...wanted }, { group, label, kept });
 }
 
-/** What the next run's leaves get back. */
+/** Collects what the leaves' sources want to remember until the next run. */
 export function memoryOf(leaves: Leaves): Json | undefined {
   const only = leaves.get(undefined);
   if (only) return only.description?.memory;
@@ -144,7 +151,8 @@ async function describeLeaf(
   const kept = copying ?? (connections.isFolder(connection) ? await draft.keep(connection) : undefined);
   const use = kept ?? ((action) => connections.withSource(connection, action));
   const request = requestFor(copy, group, false, draft.purpose);
-  // The result alone would not show it: a left join has its rows without the entry's, and an incremental one may have none.
+  // The entry is probed itself, since the result would not show that it is empty: a left join has rows without it, and
+  // an incremental join may have none anyway.
   const probeEmpty = entry !== undefined && !isTest && !drives && probesEmpty(mapping, draft.purpose);
   const description = await use(async (source) => {
     const described = await source.describe(selection);
@@ -162,7 +170,9 @@ async function describeLeaf(
   return { ...leaf, description, kept, isCopied, ...(isPending && { loaded: 'pending' }) };
 }
 
-/** A comparison wants the rows that have been loaded too, so it starts from no position. */
+/**
+ * Builds the selection for a leaf. A comparison also needs the rows that were loaded, so it starts from no position.
+ */
 function selectionOf(
   group: Destination[],
   copy: Mapping,
@@ -187,7 +197,7 @@ function selectionOf(
     mapping.source.filter,
   ];
   const selection = selectionFor(
-    // A line that cannot be read belongs to no group.
+    // An aggregate cannot reject an unreadable line, since that belongs to no group.
     { ...copy, columns, ...(isAggregated({ columns }) && { rejects: undefined }) },
     entry || group.length > 1 ? null : target.columns,
     drives && !isCompared ? state : { ...state, position: null },
@@ -195,7 +205,7 @@ function selectionOf(
     otherSql,
   );
   const ownSql = [copy.source.filter, copy.incremental?.expression, copy.split?.expression].join(' ');
-  // In the user's own spelling, quoted or not.
+  // The alias is taken as the user wrote it, quoted or not.
   const [, alias] = (entry && new RegExp(`(?<!\\w)(["\`[]?${entry.alias}["\`\\]]?)\\.`, 'i').exec(ownSql)) ?? [];
   return { ...selection, alias };
 }

@@ -14,11 +14,11 @@ import type { Destination } from './destination.js';
 import { columnsOf } from './projection.js';
 import { sourceRecordOf } from './source-record.js';
 
-/** Two names of PostgreSQL or MySQL with a dot between them. */
+/** This is long enough for two names of PostgreSQL or MySQL with a dot between them. */
 const USUAL_LENGTH = 130;
 
 /**
- * Spells out `target.originColumn`: the mapping gets a constant column, and a scope that holds only the rows with its
+ * Expands `target.originColumn`: the mapping gets a constant column, and a scope that holds only the rows with its
  * value. `project` adds the column to the key.
  */
 export function withOrigin(destination: Destination, source: SourceDescription, session: Source): Destination {
@@ -50,7 +50,10 @@ export function withOrigin(destination: Destination, source: SourceDescription, 
   };
 }
 
-/** A source would type the constant by its length, and allow it to be NULL, which a primary key does not. */
+/**
+ * Fixes the origin column's type. A source would type the constant by its length and make it nullable, which a primary
+ * key must not be.
+ */
 export function withOriginType(read: PreparedRead, { origin, target }: Mapping): PreparedRead {
   if (!origin) return read;
   const type = { kind: 'text', length: Math.max(USUAL_LENGTH, origin.value.length) } as const;
@@ -66,7 +69,9 @@ export function refuseOrigin(problem: string): never {
   throw new MillraceError('invalid_config', `target.originColumn ${problem}`);
 }
 
-/** A source keeps the value that it has had, so that other tables can join it without respelling its rows. */
+/**
+ * Chooses a source's origin value. It keeps any that it has had, so that adding tables never rewrites existing rows.
+ */
 function originValue({ mapping, inspection, sourceAddress }: Destination, source: SourceDescription): string {
   const { schema = '', name = '' } = source.table ?? {};
   const spellings = [schema, `${schema}.${name}`];
@@ -75,7 +80,7 @@ function originValue({ mapping, inspection, sourceAddress }: Destination, source
   const earlier =
     holders.find((state) => state.mapping === mapping.name) ?? holders.find((state) => isSameSource(state.source, own));
   if (earlier?.originValue !== undefined) return earlier.originValue;
-  // Another database's table of this very name would get rows that cannot be told from these by their value.
+  // A table of the same name in another database would get a value that does not tell its rows from these.
   const namesake = holders.find((state) => state.source?.identity.endsWith(` ${schema}.${name}`));
   const free = spellings
     .slice(mapping.originNamesTable ? 1 : 0)

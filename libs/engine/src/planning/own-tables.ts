@@ -11,7 +11,7 @@ import {
 import type { Connections } from '../connections.js';
 import type { PendingTable, PlanDraft } from './plan-draft.js';
 
-/** The last of a run's own tables that the selection names. */
+/** Finds the table that the selection names among the run's own tables. If several match, it returns the last. */
 export async function findSelected<T extends { connection: string; table: TableName }>(
   { connection, table, schema }: SourceSelection,
   own: T[],
@@ -28,7 +28,9 @@ export async function findSelected<T extends { connection: string; table: TableN
   );
 }
 
-/** Whether it reads a table that an earlier load of the same transaction changes, by its name or through a view. */
+/**
+ * Whether the selection reads a table that an earlier load of the same transaction changes, directly or through a view.
+ */
 export async function readsPendingTable(selection: SourceSelection, draft: PlanDraft): Promise<boolean> {
   const { connection, query = '', filter = '' } = selection;
   const { connections } = draft;
@@ -52,7 +54,7 @@ export async function readsPendingTable(selection: SourceSelection, draft: PlanD
   return reads(views.map((table) => ({ connection, table })));
 }
 
-/** `field` is where a transformation names the source. */
+/** Refuses a source that is also one of the targets. `field` is the setting in which a transformation names it. */
 export function refuseOwnSource(
   { name }: Mapping,
   { location }: SourceDescription,
@@ -69,7 +71,10 @@ export function refuseOwnSource(
   );
 }
 
-/** Through another connection, a table that an earlier load of the same run changes would give its old rows. */
+/**
+ * Refuses to read, through another connection, a table that an earlier load changes, since that would give its old
+ * rows.
+ */
 export function refusePendingElsewhere(
   { connection }: SourceSelection,
   { location }: SourceDescription,
@@ -84,7 +89,7 @@ export function refusePendingElsewhere(
   );
 }
 
-/** As the table will be once it is loaded. */
+/** Describes a pending table as it will be once it is loaded. */
 export async function describePending(
   { connection, table, columns, newPrimaryKey }: PendingTable,
   connections: Connections,

@@ -31,19 +31,19 @@ export interface PlannedRead {
 
 export interface Planned {
   plan: Plan;
-  /** Of each load, in the order of the destinations. */
+  /** The facts of each load, in the order of the destinations. */
   facts: PlanFacts[];
-  /** For each read, those of its partitions. */
+  /** For each read, the statements of its partitions. */
   statements: string[][];
 }
 
 export interface PendingTable {
   connection: string;
   table: TableName;
-  /** Of a table that exists already. */
+  /** Set if the table exists already. */
   location?: string;
   columns: Column[];
-  /** Only of a table that the load makes. */
+  /** Set if the load creates the table. */
   newPrimaryKey?: string[];
   /** False if the load is known to bring nothing new. */
   mayChange: boolean;
@@ -61,9 +61,12 @@ export interface DraftSettings {
   sharesInstant(connection: string): boolean;
 }
 
-/** A plan while it is made. */
+/** Collects the reads and commits of a plan while it is being made. */
 export class PlanDraft {
-  /** By the index of a destination: why it needs the whole source after all, for which the run must be planned again. */
+  /**
+   * The destinations, by index, that turn out to need the whole source, each with the reason. The run is then planned
+   * again.
+   */
   readonly reloads = new Map<number, string>();
   readonly purpose: Purpose;
   private readonly id: string;
@@ -93,7 +96,7 @@ export class PlanDraft {
     return prepare(source, { ...request, mayHold, sharesInstant });
   }
 
-  /** The session stays open until the draft is released. */
+  /** Opens a source session that stays open until the draft is released. */
   async keep(connection: string): Promise<KeptSource> {
     const { value, release } = await this.connections.keepSource(connection);
     this.releases.push(release);
@@ -113,17 +116,17 @@ export class PlanDraft {
     return { index: this.addRead(selection, read, itemAt(group, 0)), read };
   }
 
-  /** For a read that becomes part of another's query. */
+  /** Prepares a read without adding it to the plan, because it becomes part of another read's query. */
   prepareOnly(request: Request): Promise<PreparedRead> {
     return this.connections.withSource(request.selection.connection, (source) => this.prepare(source, request));
   }
 
   private addRead(asked: SourceSelection, read: PreparedRead, { index: destination, mapping }: Destination): number {
     const { columns, context, partitions, statements, snapshot, log } = read;
-    // Several reads of one feed end at one position.
+    // Several reads of one feed end at the same position, so only the first keeps its receipt.
     const receipt = this.receipted.has(mapping.name) ? undefined : read.receipt;
     if (receipt !== undefined) this.withholdReceipts(mapping);
-    // What planning told the source may be long, and is in the context as far as it is needed.
+    // `use` is dropped, since it may be long and the context has all that the read needs of it.
     const selection = { ...asked, use: undefined };
     this.statements.push(statements);
     return (
@@ -153,7 +156,10 @@ export class PlanDraft {
     return this.reads.push({ connection, selection, columns, format: 'csv', context: {}, partitions, derived }) - 1;
   }
 
-  /** Any format but CSV carries the source's own representation, which loads only into the very same types. */
+  /**
+   * Chooses the read's chunk format. Any but CSV has the source's own representation, which loads only into the same
+   * types.
+   */
   deliver(
     index: number,
     read: PreparedRead,
@@ -184,13 +190,18 @@ export class PlanDraft {
     });
   }
 
-  /** For a derived read whose engine is not its target. A loader's own DuckDB needs no preparing. */
+  /**
+   * Adds the work tables of a derived read whose engine is not its target. A loader's own DuckDB needs no preparing.
+   */
   addLanding(index: number): void {
     const { connection, derived } = itemAt(this.reads, index);
     if (derived && !derived.own) this.landings.push({ connection, loads: [derived.landing], landsOnly: true });
   }
 
-  /** For one whose engine is the target of the last load. Tells whether the result stays in the database. */
+  /**
+   * Moves a derived read into the last load, whose target is its engine. Returns whether the result stays in the
+   * database.
+   */
   landInLoad(index: number, mustStay: boolean): boolean {
     const read = itemAt(this.reads, index);
     const load = itemAt(itemAt(this.loaded, this.loaded.length - 1).commit.loads, 0);
@@ -203,7 +214,7 @@ export class PlanDraft {
     return true;
   }
 
-  /** The tables that loads before this one change, unseen by any other session until all commit. */
+  /** Returns the tables that earlier loads of this plan change, which no other session sees until all commit. */
   pendingTables(): PendingTable[] {
     return (this.settings.atomic ? this.loaded : []).map(({ commit, facts: { target, capabilities, state, read } }) => {
       const { tableChange: change } = itemAt(commit.loads, 0);
@@ -260,7 +271,10 @@ async function prepare(source: Source, request: ReadRequest): Promise<PreparedRe
   return { ...read, warnings: [...read.warnings, warning] };
 }
 
-/** A window or an aggregate, which in a partition would see only some of the rows. A subquery sees all of its own. */
+/**
+ * Whether the expression has a window or an aggregate, which in a partition would see only some of the rows. An
+ * aggregate in a subquery sees all rows of that subquery.
+ */
 function spansRows(expression: string): boolean {
   const aggregates = /\b(sum|count|avg|min|max|\w+_agg|group_concat|listagg)\s*\(/i.test(expression);
   return /\bover\s*\(/i.test(expression) || (aggregates && !/\bselect\b/i.test(expression));

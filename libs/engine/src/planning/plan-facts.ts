@@ -12,11 +12,11 @@ import type { ProjectedColumn, Projection } from './projection.js';
 
 /** What has changed in the entries of a join or an aggregate that the position does not show. */
 export interface EntryChanges {
-  /** For the next state. */
+  /** The checksums to store in the next state. */
   checksums: State['checksums'];
   /** Why the whole source must be read. */
   reload?: string;
-  /** Set if every group is computed, with what becomes of the target's other groups. */
+  /** Set if every group is computed. `absent` says what becomes of the target's other groups. */
   allGroups?: { absent: 'delete' | 'keep' | 'refuse' };
 }
 
@@ -30,12 +30,12 @@ export interface PlanFacts {
   read: PreparedRead;
   fingerprint: string | null;
   state: State;
-  /** For the next state. */
+  /** The number of this read of a shared feed, to store in the next state. */
   round?: number;
   entryChanges?: EntryChanges;
-  /** For a load that only inserts: the columns by which it can find a source row in the target. */
+  /** The columns by which a load that only inserts can find a source row in the target. */
   recognizedBy?: ProjectedColumn[];
-  /** With no columns if the run makes the table, for the first time or anew. */
+  /** The target as the load will find it. It has no columns if the run creates or recreates the table. */
   target: MeasuredTarget;
   capabilities: TargetCapabilities;
 }

@@ -11,8 +11,8 @@ import { stateToStartFrom } from './prepare-destination.js';
 import { fingerprintOf } from './source-record.js';
 
 /**
- * Plans the destinations of one mapping. Those that stand at the same position, with the same masks, share reads. A
- * plain mapping is the simplest case: it has one destination, which takes the rows of one leaf as they are.
+ * Plans the destinations of one mapping. Those with the same position and the same masks share their reads. A plain
+ * mapping is the simplest case: it has one destination, which takes the rows of one leaf as they are.
  */
 export async function planMapping(all: Destination[], draft: PlanDraft): Promise<void> {
   const destinations = fromOldestInFeed(all.filter(({ inspection }) => !inspection.committed));
@@ -54,7 +54,7 @@ async function planGroup(
       state: stateToStartFrom(destination, source),
       fingerprint: source ? fingerprintOf(destination.mapping, source) : null,
     }));
-    // Most mappings are plain copies, and loading modules is most of a short run's time.
+    // Transformations are imported on demand, since loading modules takes most of a short run's time.
     const rows = copied
       ? [await copiedRows(itemAt(started, 0), copied.leaf, copied.source, draft)]
       : await (await import('../transform/transformed-rows.js')).transformedRows(started, leaves, draft);
@@ -80,7 +80,10 @@ async function planGroup(
   }
 }
 
-/** A source keeps its log from one position, and a change that comes twice does no harm. */
+/**
+ * Starts all destinations of a feed at the oldest of their positions. The source keeps its log from only one position,
+ * and a change that comes twice does no harm.
+ */
 function fromOldestInFeed(destinations: Destination[]): Destination[] {
   const following = destinations.filter(({ mapping, stored }) => changeFeedOf(mapping) && stored.position);
   const [oldest] = following.toSorted((a, b) => (a.stored.round ?? 0) - (b.stored.round ?? 0));

@@ -11,7 +11,7 @@ export interface PlanSettings {
   planId?: string;
   /** Whether other runs are read at the same instant. */
   sharesInstant?: boolean;
-  /** By the index of a destination: why it needs the whole source. */
+  /** The destinations, by index, that need the whole source, each with the reason. */
   reloads?: Map<number, string>;
 }
 
@@ -64,7 +64,7 @@ export async function planRun(
   return planned;
 }
 
-/** Filling them in is all that can be done before their work table is there. */
+/** Checks that the templates can be filled in, which is all that can be checked before their work tables exist. */
 async function checkTemplates(plan: Plan, connections: Connections): Promise<void> {
   for (const commit of plan.commits.filter(({ loads }) => loads.some(({ templates }) => templates))) {
     await connections.withTarget(commit.connection, (target) => Promise.resolve(target.explain(plan, commit)), 'read');

@@ -18,7 +18,7 @@ function drift({ projection, state }: PlanFacts, { added, widened, leftOut }: Ta
   ];
 }
 
-/** Each is right in some pipelines, so none stops the run. */
+/** Warns of situations that may be mistakes. Each is right in some pipelines, so none stops the run. */
 function surprises({ mapping, options, read, state, target, recognizedBy }: PlanFacts): string[] {
   const rules = rulesOf(mapping);
   const emptied = options.truncateTarget === true || (mapping.options?.beforeLoad ?? 'keep') !== 'keep';
@@ -29,7 +29,7 @@ function surprises({ mapping, options, read, state, target, recognizedBy }: Plan
   if (!state.position && !target.isEmpty && rules.ifExists === 'insert' && !recognizedBy) {
     return ['there is no watermark, so every row is inserted, beside those that the target already holds'];
   }
-  // A sampled table that is empty was emptied by a load, or the run has stopped for it.
+  // A sampled table needs no warning: either a load emptied it, or the check for lost rows has already dealt with it.
   const isUnexplained = !target.isSampled && mapping.options?.detectLostRows !== false;
   if (state.position?.watermark && state.columns && target.isEmpty && isUnexplained) {
     return [

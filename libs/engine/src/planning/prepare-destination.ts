@@ -35,7 +35,7 @@ export function destinationOf(
   return { ...destination, reload, stored: { ...stored, position: null, reloadsUpTo: stored.position ?? undefined } };
 }
 
-/** With the source and the feed of this run, which the next state takes over. `source` is what the position is in. */
+/** Returns the state that the run starts from, with this run's source and feed. `source` describes the driving leaf. */
 export function stateToStartFrom(destination: Destination, source: SourceDescription | null | undefined): State {
   const { mapping, inspection, options, stored, reload, sourceAddress } = destination;
   if (source) refuseUnclearInheritance(destination, source);

@@ -10,7 +10,7 @@ const NO_TRANSACTION =
 const PARTIAL_READ =
   'only part of the source is read, and every other row of the target counts as absent; set target.scope to keep them';
 
-/** What a run would do now. Changes nothing. */
+/** Describes what a run would do now, without changing anything. */
 export async function previewRun(
   definition: Omit<RunSpec, 'id' | 'connections'>,
   connections: Connections,

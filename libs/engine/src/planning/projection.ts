@@ -17,7 +17,7 @@ import { refuseKeyUnknownToFeed } from './computed-key.js';
 
 export interface ProjectedColumn extends WantedColumn {
   settings?: ColumnSettings;
-  /** It reaches the work table only for an expression at the target. */
+  /** Set if the column is loaded into the work table only because an expression at the target uses it. */
   carried?: boolean;
   atTarget?: TargetExpression<string>;
   /** How a transformation computes it from the columns of its sources. */
@@ -30,7 +30,7 @@ export interface Projection {
   key: ProjectedColumn[];
 }
 
-/** `loadedBefore` are the columns of the last run. */
+/** Decides which columns are read, and which of them are the key. `loadedBefore` are the columns of the last run. */
 export function project(
   mapping: Mapping,
   source: SourceDescription,
@@ -75,12 +75,15 @@ export function columnsOf(
 function listedColumn(settings: ColumnSettings, source: { name: string }[]): ProjectedColumn {
   const { name, sourceColumn = name, expression, enabled, mask } = settings;
   if (expression !== undefined) return { name, expression, mask: mask?.method, settings };
-  // What is left out need not exist.
+  // A disabled column need not exist in the source.
   const found = enabled === false ? findByName(sourceColumn, source) : requireByName('column', sourceColumn, source);
   return { name, sourceColumn: found?.name, mask: mask?.method, settings };
 }
 
-/** In the source's order. A listed column takes the place of the one that it reads, or whose name it has. */
+/**
+ * Adds the unlisted columns, in the source's order. A listed column replaces the one that it reads or whose name it
+ * has.
+ */
 function withUnlisted(listed: ProjectedColumn[], source: { name: string }[]): ProjectedColumn[] {
   const placed = source.flatMap(({ name }): ProjectedColumn[] => {
     const instead = listed.filter((column) => column.sourceColumn === name || column.name === name);

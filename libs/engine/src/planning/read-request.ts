@@ -14,7 +14,10 @@ import type { Destination } from './destination.js';
 import type { Purpose } from './purpose.js';
 import { recognizesMergedRows } from './recognition.js';
 
-/** What `copy` asks of its source for destinations that stand at one position. It goes on from that if `positioned`. */
+/**
+ * Builds what `copy` asks of its source for destinations at one position. If `positioned`, the read continues from
+ * there.
+ */
 export function requestFor(
   copy: Mapping,
   group: Destination[],
@@ -29,7 +32,7 @@ export function requestFor(
       incremental: incrementalOf(copy),
       // A comparison reads the table as it is.
       changes: purpose === 'verify' ? undefined : changeFeedOf(copy),
-      // Only a first run may leave rows out. After a reset the target would miss the changes in between.
+      // Only a first run may skip the snapshot. After a reset, the target would otherwise miss the changes in between.
       feed: feed && group.some((one) => one.reload ?? one.stored.columns) ? { ...feed, snapshot: 'initial' } : feed,
       span: options.range,
       joins: (mapping.source.from?.length ?? 0) > 1 && !isAggregated(mapping),

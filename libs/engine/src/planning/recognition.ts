@@ -14,7 +14,9 @@ import type { Destination } from './destination.js';
 import type { PlanFacts } from './plan-facts.js';
 import type { ProjectedColumn, Projection } from './projection.js';
 
-/** Whether a load that merges leaves each row in the target as it was read, so that a repeat can be seen to be one. */
+/**
+ * Whether a merging load leaves each row in the target as it was read, so that a repeated row can be recognized there.
+ */
 export function recognizesMergedRows(destination: Destination): boolean {
   const { mapping } = destination;
   const merges = ['update', 'version'].includes(rulesOf(mapping).ifExists) && takesRowsAgain(mapping);
@@ -22,8 +24,8 @@ export function recognizesMergedRows(destination: Destination): boolean {
 }
 
 /**
- * For a load that only inserts: the columns by which a source row can be found in the target. Undefined if that is not
- * certain, in which case a row must never be read again without a row hash.
+ * Returns the columns by which a load that only inserts can find a source row in the target. Returns undefined if that
+ * is not reliable, in which case a row must never be read again without a row hash.
  */
 export function recognizingColumns(
   destination: Destination,
@@ -58,7 +60,8 @@ export function recognizingColumns(
   );
   if (!cursor) return undefined;
   const key = primaryKey.length > 0 && !keysMayRepeat && isSameSource ? copiesOf(primaryKey) : undefined;
-  // Another source may use the same ids for other rows. So may this one, if its ids are why the watermark was moved.
+  // Another source may use the same ids for other rows. So may this source, if its watermark was moved because ids
+  // restarted.
   const mayReuseIds = wasMoved(state) && cursor.every((one) => key?.includes(one));
   if (key && !mayReuseIds) return [...new Set([...cursor, ...key])];
   // Two rows that differ only in a computed column would pass for one another.

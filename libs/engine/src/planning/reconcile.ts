@@ -8,14 +8,14 @@ import type { TargetLayout } from './target-layout.js';
 
 export interface Reconciled {
   load: LoadPlan;
-  /** Set if the load is of no use, since the whole source must be read for this reason. */
+  /** Set if the load must be planned again to read the whole source, to the reason for that. */
   reload?: string;
   warnings: string[];
 }
 
 /**
- * Makes a load allow for the rows that its target already has: for those that it has lost, those that were loaded with
- * other columns or masks, and those that the load could insert again. `knownReload` is why the read is of all rows.
+ * Adjusts a load to what its target holds: rows may have been lost, have been loaded with other columns or masks, or be
+ * about to be inserted again. `knownReload` is the reason if the read is already one of all rows.
  */
 export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout, knownReload?: string): Reconciled {
   const { mapping, options, source, state, target } = facts;
@@ -46,7 +46,8 @@ export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout
         checksums: facts.entryChanges?.checksums,
         generation,
         wasTruncated: state.position !== null && (options.truncateTarget === true || state.wasTruncated),
-        // A run over a range reads too little for either, and leaves them to the next.
+        // A run over a range reads too little to reload or to catch up with the target, so it leaves both to the next
+        // run.
         ...(options.range && { reload, targetIsAhead, rewoundFrom: state.rewoundFrom }),
       },
       recognition,
@@ -70,7 +71,7 @@ export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout
   };
 }
 
-/** A read of all groups shows by absence which groups of the target have lost their last row. */
+/** Makes a read of all groups remove those groups of the target that have lost their last row. */
 function removalOfEmptyGroups(
   { entryChanges, read, target, capabilities }: PlanFacts,
   { rules }: LoadPlan,
@@ -86,7 +87,7 @@ function removalOfEmptyGroups(
   };
 }
 
-/** A file that is published is never changed. */
+/** Refuses a new mask on a file target, since published files are never changed and would keep the old values. */
 function refuseUnmaskedFiles({ target }: PlanFacts, [name]: string[]): void {
   if (name === undefined) return;
   throw new MillraceError(

@@ -22,8 +22,8 @@ export function watchesTarget({ mapping }: Pick<Stand, 'mapping'>): boolean {
 }
 
 /**
- * Why the whole source must be read, as far as the target and the state tell. Fails if the target has lost rows that
- * the load cannot take twice.
+ * Says why the target or its state requires reading the whole source, if it does. Fails if the target has lost rows and
+ * the load is not idempotent.
  */
 export function reloadForTarget(stand: Stand & Pick<Destination, 'stored'>): string | undefined {
   const { mapping, options, target, stored } = stand;
@@ -47,7 +47,7 @@ export function mergesChanges(mapping: Mapping): boolean {
   return keepsPosition(mapping) && ['update', 'version'].includes(rulesOf(mapping).ifExists) && takesRowsAgain(mapping);
 }
 
-/** The same as `reloadForTarget`, as far as the source and its columns tell. */
+/** Says why a change in the source or its columns requires reading the whole source, if it does. */
 export function reloadForSource(facts: PlanFacts, { unfilled }: ColumnChanges): string | undefined {
   const { mapping, state, source, options, entryChanges } = facts;
   if (!state.position || !mergesChanges(mapping) || options.truncateTarget) return undefined;
@@ -71,18 +71,18 @@ export function refuseReplay({ mapping, state, target }: PlanFacts): void {
 }
 
 /**
- * A load that only inserts, and has no watermark, would repeat the rows that the target has from it. Gives whether the
- * target must be asked for each row, and fails if it would have to be but cannot.
+ * Whether a load that only inserts, and has no watermark, must look for each row in the target so as not to repeat it.
+ * Fails if that is needed but not possible.
  */
 export function startsOverOnRows(facts: PlanFacts): boolean {
   const { mapping, options, state, target, recognizedBy } = facts;
   const isEmptied = options.truncateTarget === true || (mapping.options?.beforeLoad ?? 'keep') !== 'keep';
   const hasRows = target.columns !== null && !target.isEmpty && !isEmptied;
   if (!keepsPosition(mapping) || takesRowsAgain(mapping) || state.position || !hasRows) return false;
-  // Also if it has never run: its state may have been lost, or the table been filled by other means.
+  // This holds even for a first run, since the state may have been lost or the table been filled by other means.
   if (recognizedBy) return true;
   if (state.columns === null) return false;
-  // Emptying the table would take rows that no run of this mapping brings back.
+  // Emptying a shared table is not advised, since no run of this mapping would bring back the other rows.
   const isShared =
     mapping.target.scope !== undefined ||
     target.states.some((other) => other.mapping !== mapping.name && other.columns);
@@ -96,7 +96,7 @@ export function startsOverOnRows(facts: PlanFacts): boolean {
   );
 }
 
-/** A first read of a change feed removes the rows that the source lacks, which must not be another mapping's. */
+/** Refuses a full read of a change feed into a shared table, since it would remove the other mappings' rows. */
 export function refuseRemovingOthersRows({ mapping, target, fingerprint, options }: PlanFacts): void {
   if (!changeFeedOf(mapping) || mapping.target.scope !== undefined || mapping.oneOff) return;
   if (target.isEmpty || options.truncateTarget) return;

@@ -2,7 +2,9 @@ import { type Column, type CursorSpan, findByName, fitValue, isNumber, isTempora
 import type { PlanFacts } from './plan-facts.js';
 import type { TargetLayout } from './target-layout.js';
 
-/** The span in the target's terms. It must hold the very rows there that it holds in the source, or some are lost. */
+/**
+ * Converts a span to the target's column. It must select the same rows there as in the source, or some would be lost.
+ */
 export function replacedSpan(
   { mapping, source, projection, capabilities }: PlanFacts,
   layout: TargetLayout,

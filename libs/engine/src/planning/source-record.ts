@@ -16,13 +16,15 @@ const LONGEST_IDENTITY = 300;
 type Part = 'source' | 'filter' | 'cursor';
 
 export interface SourceChange {
-  /** Empty if the state does not tell. */
+  /** The parts that have changed. The list is empty if the state does not tell. */
   parts: Part[];
-  /** A clause for users. */
+  /** The change as a clause of a message. */
   text: string;
 }
 
-/** Null for a mapping that keeps no position. */
+/**
+ * Hashes the source, filter and cursor that a position belongs to. Returns null for a mapping that keeps no position.
+ */
 export function fingerprintOf(mapping: Mapping, source: SourceDescription): string | null {
   return keepsPosition(mapping) ? hashOf(partsOf(mapping, source)) : null;
 }
@@ -63,7 +65,10 @@ export function sourceChangeOf(
   return { parts, text: clauses.join(', and ') };
 }
 
-/** State format 1 has only the hash. Trying it shows whether a filter was added, or another column was the cursor. */
+/**
+ * Recovers the record behind a hash, which is all that state format 1 has, by trying no filter and each column as
+ * cursor.
+ */
 function recoveredRecord(
   mapping: Mapping,
   source: SourceDescription,

@@ -11,7 +11,7 @@ import {
 } from '#model';
 import { needsEveryRow } from './hidden-rows.js';
 
-/** The mapping's source, with what it may need to know of a run from this state into a table with these columns. */
+/** Builds the selection of the mapping's source, with what the source may need to know about this run. */
 export function selectionFor(
   mapping: Mapping,
   targetColumns: Column[] | null,
@@ -58,7 +58,7 @@ function textColumnsOf(
 ): string[] {
   const texts = [
     ...targetColumns.filter(({ type }) => type.kind === 'text'),
-    // A masked value must not show up in a warning about its type.
+    // A masked column is read as text, so that its values cannot show up in a warning about its type.
     ...columns.filter(
       ({ type, mask }) =>
         (type !== undefined && commonType(type)?.kind === 'text') || (mask && mask.method !== 'nullify'),
@@ -77,7 +77,7 @@ function textColumnsOf(
       .map(
         ({ name }) => columns.find((column) => column.name.toLowerCase() === name.toLowerCase())?.sourceColumn ?? name,
       )
-      // SQL that compares or computes with it needs its type.
+      // A column that SQL compares or computes with keeps its type.
       .filter((name) => !mentioned.includes(` ${wordsOf(name)} `))
   );
 }

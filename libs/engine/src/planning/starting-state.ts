@@ -20,13 +20,13 @@ import { fingerprintOf, type SourceChange, sourceChangeOf, sourceRecordOf } from
 /** The mapping's state, as far as it still describes the target. */
 export function currentState(mapping: Mapping, target: TargetInspection): State {
   const stored = target.states.find((state) => state.mapping === mapping.name);
-  // A watermark that was set by hand before the first load has no columns yet, and holds.
+  // A watermark that was set by hand before the first load has no columns yet, and stays valid.
   const tableWasDropped = target.columns === null && stored?.columns !== null;
   if (stored && !tableWasDropped) return stored;
   return { ...EMPTY_STATE, mapping: mapping.name, version: stored?.version ?? 0 };
 }
 
-/** The state that a run starts from, unless going on from it could lose or double rows. */
+/** Returns the state that a run starts from. Fails if continuing from it could lose or double rows. */
 export function startingState(destination: Destination, source: SourceDescription): State {
   const { mapping, inspection, sourceAddress } = destination;
   const state = currentState(mapping, inspection);
@@ -70,8 +70,8 @@ function adviceAfter({ parts }: SourceChange, mapping: Mapping, watermark: strin
 }
 
 /**
- * The state that a mapping without one may have had under another name. It matters where starting afresh would repeat
- * rows, skip changes and abandon a slot, or leave values that a new mask is meant to hide.
+ * Finds the state that a mapping without one may have had under another name. That matters if starting afresh would
+ * repeat rows, skip changes and abandon a slot, or leave values that a new mask is meant to hide.
  */
 function formerStateOf({ mapping, inspection, options }: Destination, source: SourceDescription): State | undefined {
   if (!inspection.columns || mapping.oneOff) return undefined;
@@ -84,7 +84,7 @@ function formerStateOf({ mapping, inspection, options }: Destination, source: So
     if (isSameSource && keepsRows && lacksMask(other, mapping)) return true;
     if (!isSameRead) return false;
     if (!changeFeedOf(mapping)) return !takesRowsAgain(mapping) && (other.position !== null || keepsRows);
-    // A reset says that it is a mapping of its own, unless the other has the slot of this name.
+    // By a reset the user declares this a separate mapping, unless the other one has the slot of this name.
     const wasReset = currentState(mapping, inspection).version > 0 && other.feed?.reader !== mapping.name;
     return other.position !== null && !wasReset;
   });

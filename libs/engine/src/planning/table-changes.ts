@@ -10,13 +10,16 @@ export function replacedColumns(...[before, now]: Pair): string[] {
     .map(({ name }) => name);
 }
 
-/** How DDL may have changed the values of a table's rows without moving their cursors. Undefined if it has not. */
+/**
+ * Describes DDL that may have changed a table's values without moving their cursors. Returns undefined if there was
+ * none.
+ */
 export function describeTableChange(...[before, now]: Pair): string | undefined {
   if (!before || !now) return undefined;
   if (before.server === now.server && before.id !== now.id) return 'the source table was replaced or altered';
   const [replaced = movedToEnd(before, now)] = replacedColumns(before, now);
   if (replaced !== undefined) return `column "${replaced}" was dropped and added again`;
-  // New files alone come from a VACUUM FULL, and a new revision alone from a new default or constraint.
+  // Both must change: VACUUM FULL alone gives new files, and a new default or constraint alone gives a new revision.
   const rewritten =
     before.storage !== now.storage &&
     now.columns.find(({ name, revision }) =>
@@ -25,7 +28,7 @@ export function describeTableChange(...[before, now]: Pair): string | undefined 
   return rewritten ? `column "${rewritten.name}" was rewritten` : undefined;
 }
 
-/** Every database puts an added column last, so it then follows a column that used to follow it. */
+/** Finds a column that was dropped and added again, by its having moved: every database puts an added column last. */
 function movedToEnd(before: TableVersion, now: TableVersion): string | undefined {
   const names = before.columns.map(({ name }) => name);
   const kept = now.columns.map(({ name }) => name).filter((name) => names.includes(name));

@@ -40,9 +40,9 @@ export class TargetLayout {
   /** All the columns of a new table, or those that an existing one lacks. */
   readonly added: Column[] = [];
   readonly widened: Column[] = [];
-  /** Those that the target lacks and does not get. */
+  /** The columns that the target lacks and does not get. */
   readonly leftOut: string[] = [];
-  /** What the next run compares its columns with. */
+  /** The columns to store in the state, for the next run to compare with. */
   readonly remembered: Column[] = [];
   readonly warnings: string[] = [];
   private readonly enums: EnumColumns;
@@ -82,12 +82,15 @@ export class TargetLayout {
     this.checkNames();
   }
 
-  /** What earlier runs read, and this one does not. */
+  /** The columns that earlier runs read and this one does not. */
   get former(): Column[] {
     return this.readBefore.filter(({ name }) => !this.remembered.some((column) => column.name === name));
   }
 
-  /** Readers of several Parquet files take the types of the first, and would round or refuse the values of a wider one. */
+  /**
+   * Whether the types are fixed. Readers of several Parquet files use the first one's types, and would round or refuse
+   * wider values.
+   */
   private get keepsTypes(): boolean {
     const { target, options, mapping } = this.facts;
     const isEmptied = options.truncateTarget === true || (mapping.options?.beforeLoad ?? 'keep') !== 'keep';
@@ -99,7 +102,7 @@ export class TargetLayout {
     return [...(columns ?? []), ...formerColumns];
   }
 
-  /** The target's column for this one, or undefined if it is not loaded. */
+  /** Finds, adds or widens the target column for this column. Returns undefined if it is not loaded. */
   private place(column: Column, projected: ProjectedColumn): Column | undefined {
     const { mapping, projection, target, state, capabilities } = this.facts;
     const { detectSourceChanges = true, detectTargetChanges } = mapping.options ?? {};
@@ -136,7 +139,7 @@ export class TargetLayout {
       readBefore.find(({ name }) => name === column.name) ??
       readBefore.find(({ name }) => name.toLowerCase() === column.name.toLowerCase()) ??
       this.ofOtherOrigin(existing, wanted);
-    // Only a change in the source widens: a target that its owner made narrow stays so, and values must fit it.
+    // Only a change in the source widens a column. One that its owner made narrow stays so, and values must fit it.
     const changed = previous !== undefined && previous.native.name !== wanted.native.name;
     const mayAlter = detectSourceChanges && !disableTargetDdl;
     const wider =
@@ -150,10 +153,11 @@ export class TargetLayout {
     return placed;
   }
 
-  /** The column as another source of a shared table has it, if that differs from this one's. */
+  /** Returns the column as another source of a shared table has it, if its type differs there. */
   private ofOtherOrigin(existing: Column, { name, native }: Column): Column | undefined {
     const { mapping, state, target } = this.facts;
-    // After its first load a source is not given the others' states. One of them has brought a column that is new to it.
+    // After its first load a source is not given the others' states, so a column that is new to it came from one of
+    // them.
     if (mapping.origin && state.columns) return existing;
     return (mapping.origin ? target.states : [])
       .flatMap(({ columns }) => findByName(name, columns ?? []) ?? [])
@@ -161,7 +165,7 @@ export class TargetLayout {
   }
 
   private newSizedColumn(wanted: Column, inKey: boolean): Column | undefined {
-    // Rows are matched by the text of such a key.
+    // An array in the key is not made a list, since rows are matched by its text.
     if (inKey && wanted.type.kind === 'other') return undefined;
     const earlier = findByName(wanted.name, this.readBefore)?.sizedAs;
     const sized = this.sizing.newColumn(wanted, sizeKey('target', wanted.name), earlier);
@@ -170,7 +174,10 @@ export class TargetLayout {
     return sized?.column;
   }
 
-  /** For a column that Millrace sized, or a number whose source has just lost its digits. Undefined for any other. */
+  /**
+   * Resizes a column that Millrace sized, or a number whose source has just lost its precision. Returns undefined for
+   * others.
+   */
   private resized(existing: Column, wanted: Column, changed: boolean, mayAlter: boolean): Column | undefined {
     const { capabilities, target } = this.facts;
     const key = sizeKey('target', wanted.name);
@@ -211,7 +218,7 @@ export class TargetLayout {
     if (this.sizing.needsDigits(wider)) return undefined;
     if (this.keepsTypes && existing.type.kind !== 'text') return undefined;
     if (wider.type.kind === 'text' && existing.type.kind !== 'text') {
-      // The old rows would be spelled one way and the new ones another, and a key would no longer find its row.
+      // Old and new rows would have different text forms, and a key would no longer find its row.
       const respelled = isTemporal(existing.type) || (inKey && existing.type.kind !== 'integer');
       if (respelled || capabilities.storedAs(wanted).type.kind !== 'text') return undefined;
     }
@@ -267,7 +274,7 @@ export class TargetLayout {
     return wider.type.kind !== 'text' && this.withinRoom(wider) === work ? { needs: wider.native.name } : {};
   }
 
-  /** Databases shorten or merge such names without an error. */
+  /** Refuses names that are too long or that collide, since databases shorten or merge them without an error. */
   private checkNames(): void {
     const { read, target, capabilities } = this.facts;
     for (const { name } of [target.table, ...this.added]) checkName(name, this.facts);

@@ -1,6 +1,9 @@
 import { type Column, elementTypesOf, holds, MillraceError, type ValueCheck, type TargetCapabilities } from '#model';
 
-/** What must look at a column's values on their way into `work`, if anything. With `rejects`, every value. */
+/**
+ * Returns the check that a column's values need on their way into `work`, if any. With `rejects`, it checks every
+ * value.
+ */
 export function valueCheckOf(
   index: number,
   { name, type: from, native }: Column,
@@ -12,7 +15,7 @@ export function valueCheckOf(
   // Two enums of one name may have different labels.
   if (isSame && (work.native.builtIn || !rejects)) return undefined;
   const limits = capabilities.limitsOf(work);
-  // What breaks a pattern, the target may store as something else rather than refuse.
+  // A value that breaks a pattern must be caught here, since the target may alter it instead of refusing it.
   const patterned = limits.pattern !== undefined;
   const bothOwn = work.type.kind === 'other' && from.kind === 'other' && native.system === work.native.system;
   if (!isSame && !patterned && bothOwn && /\(\d/.test(work.native.name)) {

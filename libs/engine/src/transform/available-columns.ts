@@ -32,7 +32,7 @@ export type AvailableColumns = { read: PreparedRead } & (
   | { engine: Engine; query: Query; statement: string; /** As the engine gives them. */ columns: ReadColumn[] }
 );
 
-/** What of its driving entry a destination needs. */
+/** Decides which rows of its driving entry a destination needs. */
 export function extentOf({ mapping, stored, options, computesAllGroups }: Destination): Extent {
   const recomputes = isAggregated(mapping) && incrementalOf(mapping) && takesRowsAgain(mapping);
   if (!recomputes || !(stored.position ?? options.range)) return 'new';
@@ -50,7 +50,7 @@ export async function availableColumnsOf(
   draft: PlanDraft,
 ): Promise<AvailableColumns> {
   const { query } = placed;
-  // The driving entry first: a row that it has is then never newer than the rows that it joins.
+  // The driving entry is read first, so that its rows are never newer than the rows that they join.
   const landings = placed.landings.toSorted((a, b) => Number(!a.extraction.driver) - Number(!b.extraction.driver));
   const reads: PlannedRead[] = [];
   for (const { extraction } of landings) reads.push(await extraction.read(extraction.driver ? 'new' : 'all'));
@@ -70,7 +70,7 @@ export async function availableColumnsOf(
   return transformation.result();
 }
 
-/** Whether it takes some columns and rows of one extraction, and computes nothing. */
+/** Whether the query only selects columns and rows of one extraction, and computes nothing. */
 function onlyPicks({ query, landings, filteredAtSource }: Placed): boolean {
   const alone = query.entries.length === 1 && landings[0]?.entry === query.entries[0];
   const onlyFlags = filteredAtSource === true || query.where.length === 0;
@@ -94,7 +94,7 @@ interface Landed {
 
 class Transformation {
   private readonly landed: Landed[] = [];
-  /** The driving entry's new rows, where they only tell the position and which groups to compute again. */
+  /** The driving entry's new rows, if they serve only to give the position and the groups to compute again. */
   private fresh?: Landed;
 
   constructor(
@@ -161,7 +161,9 @@ class Transformation {
     return { read, engine, query, statement, columns: made.map(({ inEngine }) => inEngine) };
   }
 
-  /** Each result row gets what its driving row has beside its values. Gives the roles of the columns that this adds. */
+  /**
+   * Passes the driving row's cursor, hashes and change on to each result row. Returns the roles of the added columns.
+   */
   private carryTrackingColumns(driver: Landed): ReadColumn['role'][] {
     const { query, picks } = this;
     if (query.columns.some(({ aggregate }) => aggregate)) return [];
@@ -195,7 +197,9 @@ class Transformation {
     query.changedKeys = { rows, key, change };
   }
 
-  /** A column that only passes through keeps its own type, which the engine may lack. */
+  /**
+   * Types one column of the result. A column that only passes through keeps its own type, which the engine may lack.
+   */
   private columnsOf(
     described: Column,
     index: number,
@@ -240,10 +244,10 @@ class Transformation {
   private maySize(entry: QueryEntry, { name, type }: Column): boolean {
     const { query, engine, destination } = this;
     const { isComputedWith, outputs } = usesOf(query, entry, name);
-    // A text column of the target must go on getting the source's own text, by which a key finds its row.
+    // A text column of the target must keep getting the source's own text, by which a key finds its row.
     if (outputs.some((output) => findByName(output, destination.target.columns ?? [])?.type.kind === 'text'))
       return false;
-    // An expression over an array is written for its text.
+    // An array that an expression uses stays text, since the expression was written for that.
     if (type.kind === 'other') return engine.isTarget && !isComputedWith;
     const isOutputAsItIs = query.entries.includes(entry) && !engine.isTarget;
     return isComputedWith || !isOutputAsItIs;

@@ -1,6 +1,6 @@
 import { type Condition, MillraceError, type Query, type QueryColumn } from '#model';
 
-/** What `describe` gives for the query. If the database refuses that, the error names the first field that it refuses. */
+/** Describes the query. If the database refuses it, the error names the first setting whose SQL it refuses. */
 export async function describeOrBlame<T>(query: Query, describe: (query: Query) => Promise<T>): Promise<T> {
   try {
     return await describe(query);
@@ -17,7 +17,9 @@ export async function describeOrBlame<T>(query: Query, describe: (query: Query) 
   }
 }
 
-/** Each has one field more than those before it that it needs. */
+/**
+ * Splits a query into smaller ones, each of which tests one setting and otherwise uses only settings tested before it.
+ */
 function partsOf(query: Query): { field: string; part: Query }[] {
   const { entries, where, columns, template } = query;
   const only = (kept: Partial<Query>): Query => ({ entries, where: [], columns: [], ...kept });

@@ -53,7 +53,7 @@ export class Engine {
       const { schema } = (
         await draft.connections.withTarget(connection, (session) => session.inspect({ name }), 'read')
       ).table;
-      // No table has this name, so the state that a work table is listed under is no real one's.
+      // No table has this name, so the work tables are not registered under the state of a real one.
       table = { schema, name: '_millrace_transform' };
     }
     return new Engine(connection, { table, mapping: mapping.name }, destination, draft);
@@ -67,7 +67,10 @@ export class Engine {
     return this.draft.connections.workSchemaOf(this.connection) ?? this.key.table.schema ?? '';
   }
 
-  /** A work table for the read. As text, every value comes out as it went in. `maySize` picks the decimals and arrays whose type may be chosen by their values. */
+  /**
+   * Adds a work table for the read. With `asText`, every value comes out as it went in. `maySize` picks the decimals
+   * and arrays whose type may be chosen from their values.
+   */
   land(planned: PlannedRead, { asText, recordsHashes, maySize }: Landing): LoadInput {
     const { capabilities, draft } = this;
     const arriving = planned.read.columns.map(afterMask);
@@ -106,7 +109,7 @@ export class Engine {
     return describeOn(this.draft.connections, this.connection, query);
   }
 
-  /** A load that only has work tables. */
+  /** Returns a load that only fills the work tables. */
   landing(): LoadPlan {
     return {
       destination: this.destination.index,

@@ -32,7 +32,7 @@ interface Checked {
 
 /**
  * Finds what the cursor or the feed of a merging load cannot show: that another entry of its join has changed, or that
- * a row has left a group of its aggregate. Must be called before the rows are read.
+ * a row has left a group of its aggregate. It must be called before the rows are read.
  */
 export async function findEntryChanges(
   destination: Destination,
@@ -84,7 +84,7 @@ async function check(
           referencesIn(expression).some((one) => one.column === name && one.alias === alias),
         ),
       );
-  // A blanked value is not in the target, and must not be guessable from the state.
+  // A redacted or nullified column is left out, since its values must not be guessable from the state.
   const visible = outputs.filter(({ settings }) => (settings?.mask?.method ?? 'hmac') === 'hmac');
   const columns = namesIn([...joins, ...relation.where, ...filter, ...visible]).filter(
     (name) => !description?.volatile?.includes(name),
@@ -120,7 +120,7 @@ async function check(
   };
 }
 
-/** All SQL by which the nodes are joined, and by which their steps are made. */
+/** Collects all SQL by which the nodes are joined and their steps are computed. */
 function joinsOf(nodes: Node[]): Condition[] {
   return nodes.flatMap((node) => [
     ...(node.on ? [{ ...node.on, expression: [node.join, ...node.on.expression] }] : []),
@@ -128,9 +128,9 @@ function joinsOf(nodes: Node[]): Condition[] {
   ]);
 }
 
-/** For a source that cannot compute a checksum itself. */
+/** Computes the checksum by scanning the rows, for a source that cannot compute one itself. */
 async function scanned(source: Source, { selection, columns }: ChecksumRequest): Promise<RowChecksum> {
-  // Nothing shows that its rows are the same as before.
+  // Nothing can show that the rows are unchanged, so a random value makes them count as changed.
   if (!source.scan) return { value: randomUUID() };
   const all = (await source.describe(selection)).columns;
   const places = columns.map((wanted) => all.findIndex(({ name }) => name === wanted));

@@ -25,12 +25,12 @@ import { driverOf, leavesOf, type Node, type Output, queryAtHome, type Relation,
 import { refuse } from './scope.js';
 
 /**
- * `new` is what the run's position has not covered, and `touched` the whole of each group that has such rows.
- * `all groups` gives the same rows as `all`, but also moves the position.
+ * Which rows to read. `new` is those past the position, and `touched` is the whole of each group that has such rows.
+ * `all groups` gives the same rows as `all`, but also advances the position.
  */
 export type Extent = 'all' | 'new' | 'touched' | 'all groups';
 
-/** Rows that one source makes, with the columns that any of a group's destinations want of them. */
+/** The rows that one source produces, with every column that any destination of a group requests. */
 export class Extraction {
   readonly outputs: Output[] = [];
   private readonly reads = new Map<Extent, PlannedRead>();
@@ -49,7 +49,7 @@ export class Extraction {
     return itemAt(leavesOf(this.relation.nodes), 0).selection.connection;
   }
 
-  /** Gives the name under which it is read. */
+  /** Adds an output unless it is there already, and returns the name under which it is read. */
   want(output: Output): string {
     const known = this.outputs.find((other) => identityOf(other) === identityOf(output));
     if (known) return known.name;
@@ -64,7 +64,7 @@ export class Extraction {
   async read(extent: Extent): Promise<PlannedRead> {
     const [first, another] = this.relation.nodes;
     const alone = first && !another && 'leaf' in first && !this.outputs.some(({ aggregate }) => aggregate);
-    // A test for rows, or a count of them, needs no column.
+    // A test for rows or a count uses no column, but a read needs at least one.
     if (this.outputs.length === 0) this.outputs.push(this.anyColumn());
     const read =
       this.reads.get(extent) ?? (await (alone ? this.readAlone(first.leaf, extent) : this.readJoined(extent)));
@@ -93,7 +93,7 @@ export class Extraction {
         : { name, expression: this.sqlOf(leaf, expression, field), mask };
     });
     const filters = relation.where.map(({ expression, field }) => this.sqlOf(leaf, expression, field));
-    // The very same selection, where possible, since its files have been examined under it.
+    // The selection object is reused where possible, since its files have already been examined for it.
     let { selection } = leaf;
     const { filter, use } = selection;
     if (filters.length > 0) {
@@ -107,7 +107,7 @@ export class Extraction {
     return readLeaf(leaf, group, draft, { positioned, selection, columns, key: keyOf(leaf) });
   }
 
-  /** In the words of the leaf's own source, which knows its table by no alias unless it must. */
+  /** Writes an expression in the SQL of the leaf's own source. The table gets an alias only if a subquery needs one. */
   private sqlOf({ selection, alias }: Leaf, expression: Expression, field: string): string {
     const reader = this.draft.connections.sqlOf(selection.connection);
     if (!reader)
@@ -174,7 +174,7 @@ export class Extraction {
     return planned;
   }
 
-  /** The leaf's own read, which is not made but put into the query. */
+  /** Prepares the leaf's own read, which is not run by itself but becomes part of the query. */
   private prepareInPlace(leaf: Leaf, positioned: boolean): Promise<PreparedRead> {
     const { relation, outputs, draft, group } = this;
     const of = (expressions: { expression: Expression }[]): string[] =>
@@ -184,7 +184,7 @@ export class Extraction {
     const conditions = [...relation.nodes.flatMap(({ on }) => on ?? []), ...relation.where];
     const names = new Set([...of([...conditions, ...outputs]), ...(leaf.description?.primaryKey ?? [])]);
     if (names.size === 0) names.add(itemAt(leaf.description?.columns ?? [], 0).name);
-    // A mask is only noted here, so that no row hash gives the value away.
+    // The mask is not applied here. It is passed on so that no row hash gives the value away.
     const maskOf = (name: string): WantedColumn['mask'] =>
       outputs.find((output) => output.settings?.mask && of([output]).includes(name))?.settings?.mask?.method;
     const columns = [...names].map((name) => ({ name, sourceColumn: name, mask: maskOf(name) }));
@@ -192,7 +192,7 @@ export class Extraction {
     return draft.prepareOnly({ ...request, selection: leaf.selection, columns, key: [] });
   }
 
-  /** Partitions are cut from the result, so each group is whole in one of them. */
+  /** Chooses the column to partition by. The result itself is partitioned, so that no group is split. */
   private splitOf({ split, extractors = 1 }: Mapping, columns: Column[]): { split?: Split; warnings: string[] } {
     if (extractors === 1) return { warnings: [] };
     const plain = this.outputs.filter(({ aggregate, settings }) => !aggregate && !settings?.mask);
@@ -211,7 +211,7 @@ export class Extraction {
     };
   }
 
-  /** The source's column, if the output is just that and no join can make it NULL. */
+  /** Returns the source column if the output is just that column and no join can make it NULL. */
   originOf(output: Output | undefined): Column | undefined {
     const { nodes } = this.relation;
     const sole = output && soleReference(output.expression);
@@ -222,7 +222,7 @@ export class Extraction {
   }
 }
 
-/** `columns` describe the query's. */
+/** Returns the columns that the query groups by. `columns` describes all of the query's columns. */
 export function groupsOf(query: Query, columns: Column[]): Column[] {
   return columns.filter((_, index) => {
     const { aggregate, expression } = itemAt(query.columns, index);
@@ -230,7 +230,10 @@ export function groupsOf(query: Query, columns: Column[]): Column[] {
   });
 }
 
-/** Each partition makes the whole result again, so it can be cut only by a value that comes out the same each time. */
+/**
+ * Whether an output has the same value each time. Only such a one can partition, as each partition runs the query
+ * again.
+ */
 function isSteady({ aggregate, expression }: Output, nodes: Node[]): boolean {
   const references = referencesIn(expression);
   if (aggregate || references.length === 0 || /\b(over|rand|random|nextval)\b/i.test(textOf(expression))) return false;

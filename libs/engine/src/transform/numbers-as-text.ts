@@ -10,13 +10,16 @@ import {
 } from '#model';
 import { refuse } from './scope.js';
 
-/** The column as its source has it, if that is a number and the engine's work table has it as text. */
+/** Returns the column as its source has it, if that is a number and the engine's work table has it as text. */
 type NumberAsText = (entry: QueryEntry, column: string) => Column | undefined;
 
 const CASTS = /\bcast\b|::/i;
 const ORDERS = /<(?!>)|(?<![<>-])>|\b(min|max|least|greatest|between|order)\b/i;
 
-/** Text sorts as no number does, so that is refused. Gives a warning for any other use. */
+/**
+ * Refuses ordering a number that the engine holds as text, since text sorts differently. Returns warnings for other
+ * uses.
+ */
 export function checkNumbersAsText(query: Query, engine: string, asText: NumberAsText): string[] {
   const ofSteps = query.entries.flatMap(({ rows }) =>
     rows.kind === 'step' ? checkNumbersAsText(rows.query, engine, asText) : [],

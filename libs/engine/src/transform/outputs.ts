@@ -20,13 +20,15 @@ import { inField, refuse, type Scope } from './scope.js';
 const AGGREGATES = ['sum', 'count', 'min', 'max', 'avg'];
 
 export interface TargetOutput extends Output {
-  /** It reaches the work table only for an expression at the target. */
+  /** Set if the output is loaded into the work table only because an expression at the target uses it. */
   carried?: boolean;
-  /** The output itself is then only a place for the value. `column` is an index into the outputs. */
+  /**
+   * Set if the target computes the value, and the output is only a placeholder. `column` is an index into the outputs.
+   */
   atTarget?: TargetExpression<string>;
 }
 
-/** What one destination takes of the joined rows. */
+/** The columns and the filter that one destination applies to the joined rows. */
 export class TargetOutputs {
   readonly outputs: TargetOutput[];
   readonly filter: Condition[];
@@ -72,7 +74,7 @@ export class TargetOutputs {
     const available: { name: string }[] =
       'leaf' in first ? (first.leaf.description?.columns ?? []) : first.step.outputs;
     const alias = `${first.alias.toLowerCase()}.`;
-    // Each takes the place of the source's column that it names. One that names none is placed as an expression is.
+    // Each listed column replaces the source column that it names. One that names none is placed as an expression is.
     const placed = columns.map((column): ColumnSettings => {
       const { name, sourceColumn: written = name, expression, enabled } = column;
       const isQualified = written.toLowerCase().startsWith(alias) && !findByName(written, available);
@@ -152,7 +154,10 @@ export class TargetOutputs {
     return { column: this.outputs.push({ ...output, name, carried: true }) - 1 };
   }
 
-  /** What a list of columns has only masked, no target and no expression at the target gets as it is. */
+  /**
+   * Refuses to give a target, or an expression at the target, the raw value of a column that is listed only with a
+   * mask.
+   */
   private refuseRawCopies(listed: ColumnSettings[]): void {
     if (!listed.some(({ mask }) => mask)) return;
     const made = listed
@@ -170,7 +175,7 @@ export class TargetOutputs {
     }
   }
 
-  /** Where only the new rows are aggregated, a result that is stored as it is would overwrite the total. */
+  /** Refuses to store an aggregate of only the new rows as it is, since it would overwrite the total. */
   private refusePartialSums(): void {
     const { mapping } = this.destination;
     if (!incrementalOf(mapping) || takesRowsAgain(mapping) || !this.outputs.some(({ atTarget }) => atTarget)) return;

@@ -36,7 +36,7 @@ export class Placement {
     private readonly draft: PlanDraft,
   ) {}
 
-  /** The source joins, and the engine does the rest. */
+  /** Plans a query in which the source joins, and the engine does the rest. */
   afterSource(relation: Relation, outputs: Output[], filter: Condition[], filteredAtSource: boolean): Placed {
     const extraction = this.extraction(relation.nodes[0], relation);
     const entry: QueryEntry = { alias: 'extracted', join: 'inner', rows: NOT_YET };
@@ -58,13 +58,13 @@ export class Placement {
         field,
         at: 'source',
       });
-      // A row that could not be read has no flag, and is for every target to reject.
+      // An unreadable row has no flag, and passes so that every target rejects it.
       return { expression: ['coalesce(', ...flag, ", 'Y') = 'Y'"], field };
     });
     return { query: { entries: [entry], where, columns }, landings: [{ entry, extraction }], filteredAtSource };
   }
 
-  /** Each source gives its own rows, and the engine joins them. */
+  /** Plans a query in which each source gives its own rows, and the engine joins them. */
   onEngine(relation: Relation, outputs: Output[], filter: Condition[], engine: string): Placed {
     const { nodes } = relation;
     const pushedTo = new Map(
@@ -129,12 +129,12 @@ export class Placement {
 
 function isResident({ leaf }: Extract<Node, { leaf: unknown }>, engine: string): boolean {
   const { selection, drives, copy, loaded } = leaf;
-  // Of several targets, a later one would find the rows that an earlier one has just got.
+  // With several targets, a later one would otherwise see the rows that an earlier one has just been given.
   const changes = loaded === 'target' && copy.sharedColumns !== undefined;
   return selection.connection === engine && !isSliced(selection) && !changes && !(drives && keepsPosition(copy));
 }
 
-/** The one entry whose source computes the output, if any does. */
+/** Returns the entry whose source computes the output, if any does. */
 function nodeToPushTo(
   { at, expression, settings, aggregate, field }: Output,
   { nodes, home }: Relation,
@@ -153,7 +153,7 @@ function nodeToPushTo(
   return node;
 }
 
-/** A masked column must keep its name, by which its secret is found. */
+/** Places the masked outputs first, since each must keep its name, by which its secret is found. */
 function masksFirst(outputs: Output[], expressionOf: (output: Output) => Expression): QueryColumn[] {
   const masked = new Map(
     outputs.flatMap((output) => (output.settings?.mask ? [[output, expressionOf(output)] as const] : [])),
@@ -163,7 +163,10 @@ function masksFirst(outputs: Output[], expressionOf: (output: Output) => Express
   );
 }
 
-/** What the engine computes with is staged first. A column that is listed unmasked too is meant to be seen. */
+/**
+ * Refuses to let the engine compute with a masked column, since its raw value would have to be staged. A column that is
+ * also listed unmasked may still be copied.
+ */
 function refuseUnmasking(outputs: Output[], onEngine: Output[], conditions: Condition[]): void {
   const users = [...conditions, ...onEngine.filter(({ expression }) => !soleReference(expression))];
   for (const { expression, field } of outputs.filter(({ settings }) => settings?.mask)) {
@@ -180,7 +183,7 @@ function rawOutput({ alias, column }: ColumnReference, field: string): Output {
   return { name: column, expression: [{ alias, column }], field, at: 'source' };
 }
 
-/** A bare name stays bare only while it still means that column. */
+/** Maps an expression's references. An unqualified name stays unqualified only if it still means the same column. */
 function rewrite(expression: Expression, moved: (reference: ColumnReference) => ColumnReference): Expression {
   return expression.map((part) => {
     if (typeof part === 'string') return part;

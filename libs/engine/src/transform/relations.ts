@@ -46,7 +46,7 @@ interface Written {
   computed?: ComputedField[];
 }
 
-/** Resolves the names in a mapping's joins and steps. `engine` reads the SQL that no one source runs. */
+/** Resolves the names in a mapping's joins and steps. `engine` parses the SQL that no single source runs. */
 export class Relations {
   private readonly steps = new Map<string, Step>();
 
@@ -65,7 +65,7 @@ export class Relations {
     return this.relation([{ alias: leaf.alias, join: 'inner', leaf }], { from: [], computed }, '', '');
   }
 
-  /** A listed column, with the scope of the place where it runs. */
+  /** Parses a listed column, by the SQL rules of the place where it runs. */
   output({ scope }: Relation, settings: ColumnSettings, field: string, usual: Output['at']): Output {
     const { name, sourceColumn = name, expression, aggregate, tags, mask } = settings;
     const at = mask ? 'source' : settings.at === 'source' || settings.at === 'transform' ? settings.at : usual;
@@ -94,7 +94,7 @@ export class Relations {
     return step;
   }
 
-  /** The entry's step, less the rows that its filter leaves out. */
+  /** Returns the entry's step with the entry's filter applied. */
   private filtered({ alias, step: name = '', filter }: SourceEntry, place: string): Step {
     const step = this.step(name);
     if (filter === undefined) return step;
@@ -165,7 +165,10 @@ function isMissing(node: Node): boolean {
   return 'leaf' in node && node.leaf.description === null;
 }
 
-/** By the condition of the node at `index`, or past the last by all else. */
+/**
+ * Returns the entries that the condition of the node at `index` may name. An index past the end stands for all other
+ * SQL.
+ */
 function entriesSeenBy(nodes: Node[], index: number): ScopeEntry[] {
   return nodes.map((node, at) => ({
     alias: node.alias,
@@ -175,7 +178,9 @@ function entriesSeenBy(nodes: Node[], index: number): ScopeEntry[] {
   }));
 }
 
-/** The relation as the database that holds all its sources makes it. `rowsOf` may have other rows for a leaf. */
+/**
+ * Builds the query for a relation whose sources are all in one database. `rowsOf` may substitute other rows for a leaf.
+ */
 export function queryAtHome(
   { nodes, where }: Pick<Relation, 'nodes' | 'where'>,
   columns: QueryColumn[],
@@ -195,7 +200,7 @@ export function storedRows({ selection: { query = '', filter, alias }, descripti
   return { kind: 'stored', origin, filter, alias, expected: loaded && description?.columns };
 }
 
-/** Settings hold the secrets of masks, and a query is part of the plan. */
+/** Drops the settings, which hold the secrets of masks, since a query becomes part of the stored plan. */
 export function withoutSettings({ name, expression, aggregate, tags, field }: QueryColumn): QueryColumn {
   return { name, expression, aggregate, tags, field };
 }

@@ -20,7 +20,9 @@ import { keyOf, type Leaf } from '../planning/leaves.js';
 import type { TargetOutput } from './outputs.js';
 import { refuse } from './scope.js';
 
-/** A transformation's result as a source of its own, which the mapping only copies. `leading` lends it its key. */
+/**
+ * Presents a transformation's result as a source that the mapping only copies. The key comes from the `leading` leaf.
+ */
 export function asCopy(
   { mapping, target }: Destination,
   outputs: TargetOutput[],
@@ -82,7 +84,7 @@ export function asCopy(
   return { mapping: copy, source, projection };
 }
 
-/** With the type that the target gives each column that it computes. Fails if it refuses an expression. */
+/** Gives each column that the target computes the type that it has there. Fails if the target refuses an expression. */
 export async function withTargetTypes(
   columns: ReadColumn[],
   outputs: TargetOutput[],

@@ -10,27 +10,29 @@ import {
   suggestion,
 } from '#model';
 
-/** Computed fields that each use the last twice would otherwise double the SQL with every field. */
+/**
+ * Limits the size of an expression. Computed fields that each use the previous one twice double it with every field.
+ */
 const MOST_PARTS = 100_000;
 
 export interface ScopeEntry {
   alias: string;
   /** Null for a table that is not there yet. */
   columns: { name: string }[] | null;
-  /** Why it cannot be named here. */
+  /** Why the entry cannot be named here. */
   hidden?: string;
 }
 
 export interface ScopeNames {
   entries: ScopeEntry[];
   computed: ComputedField[];
-  /** Listed columns, which a name means only if it means nothing else. */
+  /** The listed columns. A name refers to one of them only if it matches nothing else. */
   listed?: ColumnSettings[];
   /** Another alias for all the entries together. */
   together?: string;
 }
 
-/** Finds the columns that a user's SQL names, and puts computed fields in their place. */
+/** Finds the columns that a user's SQL names, and substitutes the computed fields. */
 export class Scope {
   private parts = 0;
 
@@ -43,7 +45,7 @@ export class Scope {
     return new Scope(reader, { ...this.names, ...names });
   }
 
-  /** `within` are the fields that are being put in place. */
+  /** Parses a user's SQL. `within` lists the computed fields that are being substituted, to detect cycles. */
   parse(text: string, within: string[] = []): Expression {
     const sql = this.reader.enclose(text);
     const expression: Expression = [];
@@ -58,7 +60,7 @@ export class Scope {
     return [...expression, sql.slice(at)];
   }
 
-  /** A name that is no SQL: a column, with or without its alias, or a computed field. */
+  /** Resolves a plain name, which is a column with or without its alias, or a computed field. */
   named(name: string, within: string[] = []): Expression {
     const whole = this.unqualified(name, false, within);
     if (whole) return whole;
@@ -73,13 +75,13 @@ export class Scope {
     );
   }
 
-  /** Undefined if the name is none of these, and so is the database's to understand. */
+  /** Resolves a name found in SQL. Returns undefined if it is no column or field, which leaves it to the database. */
   resolve({ qualifier, name, nested }: SqlName, written: string, within: string[] = []): Expression | undefined {
     if (qualifier === undefined) return this.unqualified(name, nested, within, written);
     const entry = this.entryNamed(qualifier);
     if (entry) return [{ ...this.columnOf(entry, name), written, nested }];
     if (qualifier.toLowerCase() === this.names.together) return this.named(name, within);
-    // A field of a column that is a structure.
+    // The qualifier may be a column that holds a structure, and the name one of its fields.
     const dot = written.indexOf('.');
     const structure = this.unqualified(qualifier, nested, within, written.slice(0, dot));
     if (structure) return [...structure, written.slice(dot)];
@@ -142,7 +144,7 @@ export function refuse(message: string): never {
   throw new MillraceError('invalid_config', message);
 }
 
-/** Puts the place of a setting before any fault in it. */
+/** Prefixes any error of the action with the path of a setting. */
 export function inField<T>(field: string, action: () => T): T {
   try {
     return action();

@@ -27,7 +27,7 @@ import { driverOf, type Relation, Relations } from './relations.js';
 import { asCopy, withTargetTypes } from './result-facts.js';
 import { refuse } from './scope.js';
 
-/** The rows of each destination of a group, which joins, computes or filters those of its leaves. */
+/** Plans the rows of each destination of a group whose mapping joins, computes or filters. */
 export function transformedRows(group: StartedDestination[], leaves: Leaves, draft: PlanDraft): Promise<PlannedRows[]> {
   return new TransformedRows(group, leaves, draft).plan();
 }
@@ -36,7 +36,7 @@ export function transformedRows(group: StartedDestination[], leaves: Leaves, dra
 interface RequestedColumns {
   destination: StartedDestination;
   taken: TargetOutputs;
-  /** An extraction gives the very rows that it wants. */
+  /** This is an extraction if the source can produce exactly the rows that the destination needs. */
   rows: Placed | Extraction;
   entryChanges?: EntryChanges;
 }
@@ -64,7 +64,7 @@ class TransformedRows {
 
   async plan(): Promise<PlannedRows[]> {
     const { draft, relation } = this;
-    // All of them first, since an extraction must know every column that is wanted of it.
+    // All requests are made before any read, since an extraction must know every column that is requested of it.
     const requests = this.group.map((destination) => this.request(destination));
     for (const one of requests) one.entryChanges = await findEntryChanges(one.destination, relation, one.taken, draft);
     const planned: PlannedRows[] = [];
@@ -133,7 +133,9 @@ class TransformedRows {
     };
   }
 
-  /** Rows that a query on an engine makes become a read of their own. */
+  /**
+   * Returns the read that holds the destination's rows. The result of a query on an engine is added as a derived read.
+   */
   private addRead({ mapping }: Destination, available: AvailableColumns): Omit<PlannedRows, 'facts'> {
     if ('index' in available) return { readIndex: available.index };
     const { engine, query, statement, read, columns } = available;
@@ -150,7 +152,7 @@ class TransformedRows {
   }
 }
 
-/** The mapping's own key, in the names of the table whose changes it reads. */
+/** Returns the mapping's own key by the column names of the table whose changes it reads. */
 function feedKeyOf({ key }: Mapping, { outputs }: TargetOutputs, { alias }: Leaf): string[] | undefined {
   if (!Array.isArray(key)) return undefined;
   return key.map((name) => {

@@ -15,7 +15,7 @@ import { outgrows, sizeOf } from './value-size.js';
 const RECREATE = 'run with --recreate-target if the table holds no history or other rows that the source lacks';
 const HOW_TO_RESIZE = `, and the column cannot be widened to hold it; to have its type chosen again, ${RECREATE}; otherwise give the column an "expression" that makes the value fit, or set "rejects"`;
 
-/** The chunk with its values spelled for the target. One that does not fit fails the run, or marks its row. */
+/** Converts the chunk's values for the target. A value that does not fit fails the run, or has its row rejected. */
 export function withCheckedValues<Of extends EarlyChunk>(chunk: Of, input: LoadInput): Of {
   const valueChecks = input.valueChecks.filter(({ always }) => always);
   if (valueChecks.length === 0 && !input.setsAside) return chunk;
@@ -27,7 +27,9 @@ export function withCheckedValues<Of extends EarlyChunk>(chunk: Of, input: LoadI
   };
 }
 
-/** After the target has refused a value: fails with its column and the value itself, if a value check can find it. */
+/**
+ * Looks for the value that the target has refused, and throws an error that names it and its column if there is one.
+ */
 export async function findMisfit(chunks: Chunk[], input: LoadInput): Promise<void> {
   for (const chunk of chunks.filter(({ format }) => format === 'csv')) {
     rewriteRows(await bytesOf(chunk.open()), (fields) => checkRow(fields, input, input.valueChecks));
@@ -36,7 +38,7 @@ export async function findMisfit(chunks: Chunk[], input: LoadInput): Promise<voi
 
 function checkRow(fields: Fields, { columns, setsAside }: LoadInput, valueChecks: ValueCheck[]): Fields {
   const row = [...fields];
-  // It is the last column, where there is one.
+  // The column that describes an unreadable row is always the last.
   const fault = columns.at(-1)?.role === 'fault' ? fields.at(-1) : null;
   if (fault) {
     const { reason, values } = JSON.parse(fault) as Unreadable;

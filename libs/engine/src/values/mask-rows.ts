@@ -13,13 +13,15 @@ export function afterMask(column: ReadColumn): ReadColumn {
   return { ...column, type, enumeration: undefined, native: { system: 'millrace', name: column.mask, builtIn: false } };
 }
 
-/** Tells one secret of the rows' row hashes from another. */
+/** Identifies the secret that keys the row hashes, without revealing it. */
 export function hashSecretId({ columns = [] }: Mapping): string | undefined {
   const secret = columns.find(({ mask }) => mask?.method === 'hmac')?.mask?.secret;
   return secret && secretId(secret);
 }
 
-/** Differs for two masks that give other values. It is stored, and does not give the secret away. */
+/**
+ * Identifies a mask, so that masks that give other values have other ids. It is stored, and does not reveal the secret.
+ */
 export function maskId({ method, secret = '' }: NonNullable<ColumnSettings['mask']>): string {
   return method === 'hmac' ? `hmac ${secretId(secret)}` : method;
 }
@@ -28,7 +30,10 @@ function secretId(secret: string): string {
   return createHmac('sha256', secret).update('millrace').digest('hex').slice(0, 6);
 }
 
-/** Here rather than in the source's SQL, so that a secret reaches no plan and no database's log. NULL stays NULL. */
+/**
+ * Applies the masks, leaving NULL as it is. Masking in the source's SQL would put the secret into plans and database
+ * logs.
+ */
 export async function* maskRows(
   rows: AsyncIterable<Uint8Array>,
   columns: ReadColumn[],
@@ -37,7 +42,7 @@ export async function* maskRows(
   const keyed = (mapping.columns ?? []).filter(({ mask }) => mask?.method === 'hmac');
   const masks = columns.map(({ name, mask }) => {
     if (mask !== 'hmac') return mask && ((): string | null => (mask === 'redact' ? REDACTED : null));
-    // A row's row hash has no setting of its own, and any secret will do for it.
+    // A row hash has no mask setting of its own, so it uses the first secret.
     const secret = (keyed.find((column) => column.name === name) ?? itemAt(keyed, 0)).mask?.secret ?? '';
     return (value: string) => createHmac('sha256', secret).update(value).digest('hex');
   });

@@ -41,7 +41,9 @@ export async function noteOutgrownColumns(plan: Plan, loads: LoadPlan[], staging
   if (isOutgrown) await runNotes(staging, plan.runId, 0).writeOnce(noteName(plan), JSON.stringify(byDestination));
 }
 
-/** Adds what was noted for this plan to `known`, which is by destination. Tells whether there was a note. */
+/**
+ * Merges the sizes noted for this plan into `known`, which is indexed by destination. Returns whether there was a note.
+ */
 export async function learnSizes(plan: Plan, staging: StagingStore, known: MeasuredSizes[]): Promise<boolean> {
   const note = await runNotes(staging, plan.runId, 0).read(noteName(plan));
   if (note === null) return false;

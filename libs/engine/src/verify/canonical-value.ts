@@ -3,7 +3,7 @@ import { type ColumnType, fitNumber, fitValue } from '#model';
 const JSON_TOKEN = /"(?:[^"\\]+|\\.)*"|-?\d[\d.e+-]*/gi;
 const ANY_NUMBER: ColumnType = { kind: 'decimal', digits: { precision: 1000, scale: 500 } };
 
-/** One text for all the spellings of a value of this type. */
+/** Gives all text forms of one value of this type the same text. */
 export function canonicalValue(text: string, type: ColumnType): string {
   switch (type.kind) {
     case 'float': {
@@ -17,7 +17,7 @@ export function canonicalValue(text: string, type: ColumnType): string {
   }
 }
 
-/** Without spaces, and with members in order. Numbers become tagged strings first, so that they keep every digit. */
+/** Removes spaces and sorts the members. Numbers become tagged strings first, so that they keep every digit. */
 function canonicalJson(text: string): string {
   const tagged = text.replace(JSON_TOKEN, (token) =>
     token.startsWith('"') ? `"s${token.slice(1)}` : `"n${fitNumber(token, ANY_NUMBER, {}) ?? token}"`,

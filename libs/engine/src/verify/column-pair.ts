@@ -21,7 +21,10 @@ export interface ReadValue {
   canonical: string;
 }
 
-/** How one loaded column is compared. They are equal if the target holds the value that a load would write. */
+/**
+ * Compares one loaded column of source and target. They are equal if the target holds the value that a load would
+ * write.
+ */
 export class ColumnPair {
   /** Whether equal values always have equal texts. If not, texts that differ are fetched and compared as values. */
   private readonly spelledAlike: boolean;
@@ -48,7 +51,7 @@ export class ColumnPair {
     return this.projected.mask !== undefined;
   }
 
-  /** Only the target knows how it spells such a value. */
+  /** Whether the target's type may change the text of a value in a way that only the target knows. */
   get mayBeRespelled(): boolean {
     return this.target.type.kind === 'other' && !this.elementTypes && !sameNativeType(this.source, this.target);
   }

@@ -19,7 +19,9 @@ import { planRun } from '../planning/plan-run.js';
 import { newRunId } from '../run-spec.js';
 import { ColumnPair, type Side } from './column-pair.js';
 
-/** What is compared with what. It is taken from the plan of a run, so it follows the mapping as a load does. */
+/**
+ * Says what is compared with what. It is taken from the plan of a run, so it reads the mapping exactly as a load does.
+ */
 export class Comparison {
   readonly pairs: ColumnPair[] = [];
   readonly notCompared: Verification['notCompared'] = [];
@@ -44,7 +46,7 @@ export class Comparison {
       const reason = loaded ? this.whyNotCompared(loaded) : 'it is not loaded';
       if (reason) this.notCompared.push({ column: projected.name, reason });
       if (reason || !loaded) continue;
-      // As it is now: the plan has it as the next run would widen it.
+      // The column is compared as it is now, and not as the next run would widen it.
       const present = requireByName('column', loaded.target.name, target.columns ?? []);
       const inKey = !keyed || key.includes(loaded);
       this.pairs.push(new ColumnPair(projected, itemAt(read.columns, index), present, inKey, capabilities));
@@ -70,7 +72,7 @@ export class Comparison {
     return new Comparison(itemAt(facts, 0), itemAt(itemAt(plan.commits, 0).loads, 0), connections);
   }
 
-  /** Each use has a session of its own and waits for no other, so a connection with room for one is enough. */
+  /** Opens one side. Each call has its own session and waits for no other, so a limit of one connection is enough. */
   withRows<T>(side: Side, use: (rows: RowSet) => T | Promise<T>): Promise<T> {
     const request = side === 'source' ? this.sourceRows() : this.targetRows();
     return this.connections.withSource(request.selection.connection, async (session) => {
@@ -79,7 +81,7 @@ export class Comparison {
     });
   }
 
-  /** At once. If one fails the other is still waited for, so that no session outlives the call. */
+  /** Uses both sides at once. If one fails the other is still awaited, so that no session outlives the call. */
   async withBothSides<T>(use: (rows: RowSet, side: Side) => T | Promise<T>): Promise<Record<Side, T>> {
     const source = this.withRows('source', (rows) => use(rows, 'source'));
     const target = this.withRows('target', (rows) => use(rows, 'target'));

@@ -10,7 +10,7 @@ const MOST_LISTED = 100;
 
 export type Findings = Pick<Verification, 'rows' | 'differences'>;
 
-/** `onDifference` hears of every key that differs, also of those that are not listed. */
+/** Compares the rows. `onDifference` is called for every key that differs, even for those beyond the listed ones. */
 export async function findDifferences(
   comparison: Comparison,
   signal: AbortSignal,

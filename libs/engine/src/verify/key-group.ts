@@ -2,7 +2,7 @@ import type { DifferenceCounts } from '#model';
 import type { Fields } from '#staging';
 import type { ListedRow } from './listed-rows.js';
 
-/** How often one content of a key is found. */
+/** How many rows with one key and the same other values each side has. */
 interface Copies {
   source: number;
   target: number;
@@ -14,7 +14,7 @@ const NO_DIFFERENCE: DifferenceCounts = { missing: 0, extra: 0, different: 0 };
 
 /** The rows of both sides that have one key. */
 export class KeyGroup {
-  /** More than one if the sides spell the key differently. */
+  /** The hashes of the key. There are several if the two sides write the key differently. */
   readonly places: string[] = [];
   /** Whether the next run reads a row with this key. */
   willBeRead = false;
@@ -36,12 +36,12 @@ export class KeyGroup {
     if (side === 'source' && latest) copies.latest = true;
   }
 
-  /** For a load that leaves one row for each key: the latest. */
+  /** Counts the differences for a load that keeps only the latest row of each key. */
   differencesByKey(): DifferenceCounts {
     if (this.pending || this.total(({ source, target }) => Math.abs(source - target)) === 0) return NO_DIFFERENCE;
     const inScope = this.total(({ target }) => target);
     if (this.total(({ source }) => source) === 0) return { ...NO_DIFFERENCE, extra: inScope };
-    // A load finds its key outside the scope too.
+    // A load also matches a row outside its scope, if there is none inside.
     const held = (copies: Copies): number => (inScope > 0 ? copies.target : copies.outOfScope);
     if (this.total(held) === 0) return { ...NO_DIFFERENCE, missing: 1 };
     const equal =
@@ -49,7 +49,9 @@ export class KeyGroup {
     return equal ? NO_DIFFERENCE : { ...NO_DIFFERENCE, different: 1 };
   }
 
-  /** For a load that inserts every row: each needs a copy of its own. */
+  /**
+   * Counts the differences for a load that inserts every row, so that each source row needs its own copy in the target.
+   */
   differencesByCopies(): DifferenceCounts {
     const lacking = this.total(({ source, target, outOfScope }) => Math.max(source - target - outOfScope, 0));
     // The target may hold what a row was before it moved past the watermark.

@@ -7,14 +7,14 @@ const PIECE_BYTES = 256 * 1024;
 const LONGEST_SHOWN = 200;
 
 export interface ListedRow {
-  /** A hash in hex that is the same for equal keys, however each side spells them. */
+  /** A hash in hex that is the same for equal keys, however each side writes them. */
   id: string;
-  /** The same for the other columns. */
+  /** A hash that is the same for equal values in the other columns. */
   content: string;
   side: Side;
   place: string;
   standing: Standing;
-  /** Whether no row with its key is later. */
+  /** Whether this is the latest row with its key. */
   latest: boolean;
   key: Fields;
 }

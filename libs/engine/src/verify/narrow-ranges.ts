@@ -6,13 +6,13 @@ const MORE_DIGITS = 2;
 const MOST_DIGITS = 9;
 /** Fetching so few rows costs less than another scan. */
 const FEW_ROWS = 2000;
-/** More would make too many checksums to hold. */
+/** Splitting more ranges than this would give too many checksums to keep in memory. */
 const MOST_RANGES_TO_SPLIT = 256;
 
 export interface Narrowed {
   totals: { source: number; target: number; pending: number };
   ranges: KeyRanges;
-  /** In those ranges, on both sides. */
+  /** The number of rows in those ranges, on both sides together. */
   rows: number;
 }
 

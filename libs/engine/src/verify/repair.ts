@@ -12,7 +12,7 @@ import {
 import type { Comparison } from './comparison.js';
 import type { KeyGroup } from './key-group.js';
 
-/** They all go into one statement. */
+/** The number of keys is limited because they all go into one statement. */
 const MOST_KEYS = 50_000;
 
 /** A run of the mapping that is restricted to the keys that differ. */
@@ -23,7 +23,7 @@ export interface RepairRun {
 
 /** Collects the keys that the mapping's own rules can mend, and makes the run that does it. */
 export class Repair {
-  /** Why keys are left as they are. */
+  /** The reasons for which some keys are not repaired. */
   readonly reasonsToLeave = new Set<string>();
   private readonly places: string[] = [];
   private keys = 0;
@@ -36,7 +36,7 @@ export class Repair {
     else if (++this.keys <= MOST_KEYS) this.places.push(...group.places);
   }
 
-  /** Null if there is nothing that it may mend. */
+  /** Builds the run that makes the repair. Returns null if there is nothing that it may repair. */
   async run(): Promise<RepairRun | null> {
     const { comparison, places } = this;
     const refusal = this.whyRefused();
@@ -50,7 +50,7 @@ export class Repair {
       comparison.load.transform.some(({ column }) => column === index),
     );
     return {
-      // Under another name it is planned as a first run, which reads every row that the filter lets through.
+      // Under another name the mapping is planned as a first run, which reads every row that the filter lets through.
       mapping: {
         ...mapping,
         name: `${mapping.name} (repair)`,
@@ -59,7 +59,7 @@ export class Repair {
         source: { ...mapping.source, filter },
         columns: loaded.map(({ name, sourceColumn, settings }) => settings ?? { name, sourceColumn }),
         onlyListedColumns: true,
-        // They were written for a whole run, and may well empty the table.
+        // These statements were written for a whole run, and may well empty the table.
         preSql: undefined,
         postSql: undefined,
         options: { ...mapping.options, failOnEmptySource: false },
@@ -74,7 +74,10 @@ export class Repair {
     };
   }
 
-  /** It commits against the mapping's own state and keeps its position: it and a run cannot both win. */
+  /**
+   * Makes the load commit against the mapping's own state and keep its position, so that it and a run cannot both
+   * commit.
+   */
   private amend(load: LoadPlan, scope: string): LoadPlan {
     const { merges, facts, load: ordinary } = this.comparison;
     const { generation, isSampled } = facts.target;
@@ -84,7 +87,7 @@ export class Repair {
       expectedVersion: facts.state.version,
       nextState: {
         ...contentOf(facts.state),
-        // The rows that it inserts get no row hashes, though the next run may read them again.
+        // The repaired rows get no row hashes, though the next run may read them again.
         ...(this.leavesRowsUnrecorded && { targetIsAhead: true }),
         // A table that is mended in full no longer counts as one that has lost rows.
         ...(this.reasonsToLeave.size === 0 && { generation }),
@@ -92,7 +95,7 @@ export class Repair {
       watch: isSampled && generation !== undefined ? { generation, addsRows: false } : undefined,
       oldHashes: 'keep',
       rules: { ...load.rules, ifAbsent: this.ifAbsent },
-      // The row hashes that it would record belong to its own floor, not to the mapping's.
+      // No row hashes are recorded, since they would belong to the repair's own floor and not to the mapping's.
       inputs: load.inputs.map((input) => ({
         ...input,
         columns: input.columns.map((column) => (column.role === 'record' ? { ...column, role: 'data' } : column)),
@@ -128,14 +131,17 @@ export class Repair {
     return shared && load.scope === undefined;
   }
 
-  /** Under a change feed, an extra row is one whose delete the feed did not have. */
+  /** What the repair does with an extra row. Under a change feed, that is a row whose delete the feed missed. */
   private get ifAbsent(): LoadRules['ifAbsent'] {
     const { ifAbsent, ifDeleted } = this.comparison.load.rules;
     if (ifDeleted === undefined || ifDeleted === 'close') return ifDeleted ?? ifAbsent;
     return this.sharesRows ? 'keep' : ifDeleted;
   }
 
-  /** Whether it inserts rows that the next run reads again, which is safe only if that can find them in the target. */
+  /**
+   * Whether the repair inserts rows that the next run reads again, which is safe only if that run can find them in the
+   * target.
+   */
   private get leavesRowsUnrecorded(): boolean {
     const { facts, load } = this.comparison;
     return load.recognition !== undefined && incrementalOf(facts.mapping) !== undefined;

@@ -23,12 +23,15 @@ import { newRunId, type RunSpec } from '../run-spec.js';
 import { engineOf } from '../transform/engine.js';
 import { runAside } from './run-aside.js';
 
-/** No connection can have this name. */
+/** Names the scratch database. No user's connection can have this name. */
 const RESULT = 'verify/result';
 
 type Definition = Pick<RunSpec, 'mapping' | 'connections'>;
 
-/** Makes all that a transformation gives now in a scratch DuckDB, and hands over a copy from there to its target. */
+/**
+ * Computes a transformation's whole result into a scratch DuckDB, and gives `use` a mapping that copies it to the
+ * target.
+ */
 export async function withResultAsSource<T>(
   { mapping, connections: configs }: Definition,
   options: { connectors: ConnectorRegistry; cancel: AbortSignal },
@@ -60,7 +63,7 @@ export async function withResultAsSource<T>(
     if (error) throw new MillraceError(error.code as ErrorCode, error.message);
     const copy: Mapping = {
       ...facts.mapping,
-      // Under another name it has no state, which belongs to the real source.
+      // Under another name the copy has no state. The stored state belongs to the real source.
       name: `${mapping.name} (result)`,
       source: place,
       transformOn: undefined,
@@ -105,7 +108,8 @@ function wholeResult(mapping: Mapping, target: Mapping['target'], transformOn: s
     source: { ...source, from, transformOn },
     target,
     ...{ computed, steps, filter, sharedColumns, extractors, split },
-    // What the target computes is not compared, but may be what makes the rows groups.
+    // A column that the target computes is not compared, but it may be the aggregate that makes the query group its
+    // rows.
     columns: columns.map(({ at, ...column }) =>
       at === 'target'
         ? { name: column.name, expression: column.aggregate ? 'count(*)' : 'NULL', aggregate: column.aggregate }
@@ -124,7 +128,7 @@ function wholeResult(mapping: Mapping, target: Mapping['target'], transformOn: s
   };
 }
 
-/** The scratch database would make a list of an array, which can be compared only with a list. */
+/** Keeps arrays as text unless the target has lists, since the scratch database would turn them into lists. */
 function withArraysAsText(whole: Mapping, { read, projection, target }: PlanFacts): Mapping {
   const names = read.columns.flatMap(({ name, type, role, wasArray }, index) => {
     const loaded = findByName(name, target.columns ?? [])?.type;

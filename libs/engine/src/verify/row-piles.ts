@@ -8,7 +8,7 @@ import type { ListedRow } from './listed-rows.js';
 const ROWS_IN_A_PILE = 20_000;
 const BUFFERED_ROWS = 20_000;
 
-/** Deals rows into files by their keys, so that any number can be matched with one file in memory at a time. */
+/** Partitions rows into files by key, so that any number of them can be matched with one bucket in memory at a time. */
 export class RowPiles {
   private readonly count: number;
   private readonly files = new Map<number, string[]>();
@@ -35,7 +35,7 @@ export class RowPiles {
     return rows;
   }
 
-  /** All the rows of each key, a pile at a time. */
+  /** Yields the rows grouped by key, one bucket at a time. */
   async *groups(): AsyncGenerator<Iterable<KeyGroup>> {
     for (const files of this.files.values()) {
       const groups = new Map<string, KeyGroup>();
@@ -59,7 +59,7 @@ export class RowPiles {
       const file = `${prefix}${pile}`;
       const files = this.files.get(pile) ?? [];
       if (!files.includes(file)) this.files.set(pile, [...files, file]);
-      // The reader of lines also ends one at these two, which JSON leaves as they are.
+      // U+2028 and U+2029 are escaped, since `readline` ends a line at them and JSON leaves them as they are.
       const lines = members.map((row) => `${JSON.stringify(row)}\n`).join('');
       await appendFile(file, lines.replaceAll('\u2028', '\\u2028').replaceAll('\u2029', '\\u2029'));
     }

@@ -31,7 +31,7 @@ interface VerifyOptions {
 
 type Definition = Pick<RunSpec, 'mapping' | 'connections'>;
 
-/** Compares a mapping's source and target in this process. A fault is part of the result, as it is of a run. */
+/** Compares a mapping's source and target in this process. An error is reported in the result, and not thrown. */
 export async function verifyMapping(
   { mapping, connections }: Definition,
   options: VerifyOptions,

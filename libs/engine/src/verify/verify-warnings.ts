@@ -2,7 +2,7 @@ import { incrementalOf } from '#model';
 import type { Comparison } from './comparison.js';
 import type { Findings } from './find-differences.js';
 
-/** What a reader must know to judge the findings. */
+/** Returns the warnings that a user needs to interpret the findings. */
 export function verifyWarnings({ facts, load, pairs, lacking }: Comparison, { rows }: Findings): string[] {
   const { mapping, state, read } = facts;
   const { ifExists, ifNotExists, ifAbsent, ifDeleted } = load.rules;
