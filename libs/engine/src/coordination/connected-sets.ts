@@ -1,4 +1,4 @@
-/** Sorts items into sets, so that two which share a key are in one set, also through others. Their order is kept. */
+/** Groups items so that two which share a key, directly or through others, are in one set. Their order is kept. */
 export function connectedSets<T>(items: T[], keysOf: (item: T) => string[]): T[][] {
   const keys = new Map(items.map((item) => [item, keysOf(item)]));
   const itemsByKey = new Map<string, T[]>();

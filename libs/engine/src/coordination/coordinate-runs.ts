@@ -32,7 +32,7 @@ export function coordinateRuns(
 class Coordinator {
   private readonly handOver: AbortSignal;
   private readonly runs: TableRun[];
-  /** The runs that have not ended, each with what ends it. */
+  /** The runs that have not ended, each with the function that resolves its promise. */
   private readonly open = new Map<TableRun, (outcome: JointOutcome) => void>();
   private readonly swept = new Set<string>();
 
@@ -60,7 +60,7 @@ class Coordinator {
     const resumes = runs.some(({ plan, isActive }) => plan && isActive);
     await this.forEach(runs, (run) => run.begin(resumes ? undefined : { planId, sharesInstant: this.runs.length > 1 }));
     const active = runs.filter(({ isActive }) => isActive);
-    // Plans hold only together, since they were made for one instant.
+    // Stored plans can be resumed only all together, since they were made for one instant.
     if (resumes && !active.every((run) => run.canResume && run.plan?.id === active[0]?.plan?.id)) {
       const cause = new MillraceError('plan_outdated', 'the state has changed since the plan');
       const stored = active.filter(({ plan }) => plan);
@@ -100,8 +100,8 @@ class Coordinator {
   }
 
   /**
-   * Loads groups that share an instant. None commits before all are in their work tables: until then a new plan may be
-   * needed, which has a new instant.
+   * Loads groups that share an instant. None commits before all are in their work tables, since until then a new plan
+   * may be needed, which has a new instant.
    */
   private async load(
     groups: JoinedRuns[],
@@ -134,7 +134,10 @@ class Coordinator {
     await this.acknowledge(toAcknowledge);
   }
 
-  /** Ends the run, or readies it for the next attempt. With `toAcknowledge`, one that has read a log ends later. */
+  /**
+   * Ends the run, or readies it for the next attempt. A run that has read a log is added to `toAcknowledge`, and ends
+   * later.
+   */
   private async conclude(run: TableRun, replans: boolean, toAcknowledge?: TableRun[]): Promise<void> {
     this.handOver.throwIfAborted();
     await run.closePlan(this.isFirstInSchema(run));
@@ -147,7 +150,10 @@ class Coordinator {
     } else await this.end(run);
   }
 
-  /** An idle run has nothing of its own to clean up, but one in each schema sweeps what earlier runs have left. */
+  /**
+   * Whether this is the first run to end in one of its schemas. That one sweeps what earlier runs left, even if it is
+   * idle.
+   */
   private isFirstInSchema({ plan }: TableRun): boolean {
     const { size } = this.swept;
     for (const { connection, loads } of plan?.commits ?? []) {
@@ -156,7 +162,7 @@ class Coordinator {
     return this.swept.size > size;
   }
 
-  /** For all runs at once, since a slot moves only as far as its slowest reader. */
+  /** Acknowledges all runs at once and then ends them, since a slot advances only as far as its slowest reader. */
   private async acknowledge(runs: TableRun[]): Promise<void> {
     const reads = runs.flatMap(({ plan }) => plan?.reads ?? []);
     const stopped = AbortSignal.any([this.handOver, ...runs.slice(0, 1).map(({ control }) => control.cancel)]);
@@ -180,7 +186,7 @@ class Coordinator {
   }
 }
 
-/** The run's dispatcher, apart from the extracts that are part of a joint one. */
+/** Wraps the run's dispatcher, so that an extract that is part of a joint extraction goes to that instead. */
 function withJointExtractions(run: TableRun, extractions: JointExtraction[]): Dispatcher {
   return {
     dispatch<J extends Job>(job: J, control: JobControl): Promise<StepResults[J['step']]> {

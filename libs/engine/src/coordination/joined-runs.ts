@@ -35,10 +35,12 @@ export class JoinedRuns {
     return connectedSets(runs, keysOf).map((joined) => new JoinedRuns(joined));
   }
 
-  /** Decides what the faults so far mean for all of the runs, and gives each run without a fault the reason. */
+  /**
+   * Decides what the errors so far mean for the whole group, and tells each run that has none why it does not commit.
+   */
   async judge(): Promise<Verdict> {
     if (this.verdict !== 'go on') return this.verdict;
-    // Shows a cancel that came while a run was waiting for others.
+    // An empty step picks up a cancel that came while the run was waiting for others.
     for (const run of this.runs) await run.step(() => undefined);
     const faulty = this.runs.filter(({ fault }) => fault);
     if (faulty.length === 0) return this.verdict;
@@ -56,7 +58,7 @@ export class JoinedRuns {
     return (this.verdict = 'replan');
   }
 
-  /** One transaction takes the loads of all the runs into one connection. */
+  /** Applies the loads of all the runs, in one transaction for each target connection. */
   async apply(connections: Connections): Promise<void> {
     const active = this.runs.filter(({ isActive }) => isActive);
     const commits = active.flatMap(openCommitsOf);

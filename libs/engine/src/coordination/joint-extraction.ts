@@ -13,7 +13,7 @@ export class JointExtraction {
 
   constructor(readonly reads: RunRead[]) {}
 
-  /** `place` is an index into `reads`. */
+  /** Waits for one read to be extracted, and starts the job if need be. `place` is an index into `reads`. */
   extract(place: number, control: JobControl): Promise<Volume> {
     const { signal } = control;
     const { run } = itemAt(this.reads, place);
@@ -48,7 +48,10 @@ export class JointExtraction {
     this.waiting.get(from + volumes.length)?.control.onProgress?.({ rows, bytes });
   }
 
-  /** The session and its snapshot are gone with the fault of one run, so the others need a new plan. */
+  /**
+   * Returns the error as one run sees it. If another run failed, the shared snapshot is gone and this one needs a new
+   * plan.
+   */
   private faultOf(run: TableRun, error: MillraceError): MillraceError {
     const culprit =
       error.mapping ?? (error.code === 'cancelled' ? itemAt(this.reads, 0).run.spec.mapping.name : undefined);

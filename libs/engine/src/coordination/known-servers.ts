@@ -11,7 +11,7 @@ export function noteAnswered(config: Connection | undefined): void {
   if (config) answered.add(fingerprintOf(config));
 }
 
-/** If so, a failure to reach it is an outage, and not a mistake in its address. */
+/** Whether the connection has worked before. If so, a failure to reach it is an outage and not a wrong address. */
 export function hasAnswered(config: Connection | undefined): boolean {
   return config !== undefined && answered.has(fingerprintOf(config));
 }

@@ -2,10 +2,12 @@ import { type ErrorCode, itemAt, type MillraceError, type Plan, type TargetInspe
 import type { StagingStore } from '#staging';
 import { stagedPartition } from '../staging-layout.js';
 
-/** Beside the passing faults, those that are mended without touching a row or a table. */
+/** The errors that are not transient, but whose cause can be removed without touching a row or a table. */
 const MENDED_OUTSIDE: ErrorCode[] = ['disk_full', 'out_of_memory', 'permission_denied'];
 
-/** Whether a retry could go on from what the plan has staged. After any other fault, the rows may be to blame. */
+/**
+ * Whether a retry could continue from what the plan has staged. It cannot after an error that the rows may have caused.
+ */
 export async function isWorthResuming(plan: Plan, error: MillraceError, staging: StagingStore): Promise<boolean> {
   if (error.remedy !== 'retry' && error.remedy !== 'wait' && !MENDED_OUTSIDE.includes(error.code)) return false;
   for (const [read, { partitions }] of plan.reads.entries()) {
@@ -16,7 +18,7 @@ export async function isWorthResuming(plan: Plan, error: MillraceError, staging:
   return false;
 }
 
-/** A plan from before another run, or before the state was set, could never be applied. */
+/** Whether the targets still have the states that the plan was made for. Otherwise the plan could never be applied. */
 export function isCurrent(plan: Plan, targets: TargetInspection[]): boolean {
   return plan.commits
     .flatMap(({ loads, landsOnly }) => (landsOnly ? [] : loads))

@@ -2,9 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Mapping, MillraceError } from '#model';
 
 export interface RetryPolicy {
-  /** Most repeats after a passing fault. */
+  /** The most repeats after a transient error. */
   retries: number;
-  /** Whether a server that cannot be reached is expected back. Tries to reach it then count as no repeats, for a while. */
+  /**
+   * Whether an unreachable server is expected back. If so, attempts to reach it do not count as retries for a while.
+   */
   isOutage?(error: MillraceError): boolean;
   /** How long to wait for a lock that another process holds. */
   lockPatienceMs: number;
@@ -15,7 +17,7 @@ export interface RetryPolicy {
 const DEFAULT_RETRIES = 3;
 const FIRST_DELAY_MS = 500;
 const LONGEST_DELAY_MS = 30_000;
-/** Longer than a restart or a failover usually takes. */
+/** This is longer than a restart or a failover usually takes. */
 const LONGEST_OUTAGE_MS = 150_000;
 const LONGEST_OUTAGE_POLL_MS = 10_000;
 const LONGEST_LOCK_POLL_MS = 2_000;
@@ -48,7 +50,7 @@ export async function retrying<T>(action: () => Promise<T>, policy: RetryPolicy)
         if (tries.wait === 0) policy.onRetry(error);
         delay = Math.min(100 * ++tries.wait, LONGEST_LOCK_POLL_MS);
       } else throw error;
-      // Spread out, so that steps that collided once do not collide again.
+      // The delay has jitter, so that steps that collided once do not collide again.
       await sleep(delay * (0.75 + Math.random() / 2), undefined, { signal }).catch(() => signal.throwIfAborted());
     }
   }

@@ -7,7 +7,7 @@ import { retriesOf, retrying, type RetryPolicy } from './retry.js';
 import type { ControlledRun, RunEnvironment } from './run-control.js';
 import { connectionOf, describeWait, Waits } from './waits.js';
 
-/** Dispatches the jobs of one run, repeats them after passing faults, and tells what a slow one waits for. */
+/** Dispatches the jobs of one run, repeats them after transient errors, and reports what a slow one waits for. */
 export class RetryingDispatcher implements Dispatcher {
   private readonly waits = new Waits((what) => this.run.control.onWait?.(what));
 
@@ -19,7 +19,7 @@ export class RetryingDispatcher implements Dispatcher {
   async dispatch<J extends Job>(job: J, control: JobControl): Promise<StepResults[J['step']]> {
     const { spec, plan } = this.run;
     const { signal } = control;
-    // Every partition listens to it.
+    // Every partition listens to this signal, which would exceed Node's limit on listeners.
     setMaxListeners(0, signal);
     const connection = connectionOf(job, plan, destinationsOfRun(spec));
     const attempt = (noteProgress?: () => void): Promise<StepResults[J['step']]> => {
@@ -31,7 +31,7 @@ export class RetryingDispatcher implements Dispatcher {
         this.environment.dispatcher.dispatch(job, { signal, onProgress });
       return this.retrying(dispatch, signal, (error) => this.isOutage(job, connection, error));
     };
-    // An early ingest waits for its extract, which speaks for both.
+    // An early ingest only waits for its extract, whose wait is reported already.
     const result = await (job.step === 'early_ingest'
       ? attempt()
       : this.waits.during(describeWait(job, connection), attempt));
@@ -39,12 +39,12 @@ export class RetryingDispatcher implements Dispatcher {
     return result;
   }
 
-  /** The same for work that the coordinator does itself, on a connection that has answered before. */
+  /** Retries and reports work that the coordinator does itself, on a connection that has answered before. */
   perform<T>(waitingFor: string, action: () => Promise<T>, signal: AbortSignal): Promise<T> {
     return this.waits.during(waitingFor, () => this.retrying(action, signal, () => true));
   }
 
-  /** A server that has never been reached may just have a wrong address, which no waiting mends. */
+  /** Whether to wait for an unreachable server. One that has never been reached may just have a wrong address. */
   private isOutage(job: Job, connection: string, error: MillraceError): boolean {
     if (job.step !== 'inspect' && job.step !== 'plan') return job.step !== 'finish';
     if (hasAnswered(this.run.spec.connections[connection])) return true;
@@ -57,7 +57,7 @@ export class RetryingDispatcher implements Dispatcher {
     const { spec, control } = this.run;
     return retrying(action, {
       retries: retriesOf(spec.mapping),
-      // A number that the user has set is the whole of it.
+      // If the user has set a number of retries, an outage gets no more than that.
       isOutage: spec.mapping.options?.retries === undefined ? isOutage : undefined,
       lockPatienceMs: this.environment.lockPatienceMs,
       signal,

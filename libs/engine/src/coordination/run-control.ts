@@ -13,7 +13,7 @@ export interface RunEnvironment {
 
 /** How the caller steers one run, and hears of it. */
 export interface RunControl {
-  /** The plan that an earlier coordinator of this run stored, to go on with. */
+  /** The plan that an earlier coordinator of this run stored, from which the run resumes. */
   storedPlan: Plan | null;
   /** Once this resolves, workers must be able to look the plan up. */
   savePlan(plan: Plan): Promise<void>;
@@ -21,21 +21,24 @@ export interface RunControl {
   amendPlan?(plan: Plan): Plan;
   /** Ends the run as cancelled, unless it has committed. */
   cancel: AbortSignal;
-  /** Stops the whole set at once and leaves everything in place for another coordinator. Its runs reject with the reason. */
+  /**
+   * Stops the whole set at once and leaves everything in place for another coordinator. The runs reject with its
+   * reason.
+   */
   handOver?: AbortSignal;
   /** How much of `options.timeout` earlier coordinators have used. */
   elapsedMs?: number;
-  /** Ends the run with this fault before any new work, unless it has committed. */
+  /** Ends the run with this error before any new work, unless it has committed. */
   failWith?: MillraceError;
   /** Must make workers in other processes stop the run's jobs, as a cancel does. */
   onTimeOut?(): void;
   /** Whether a run that fails keeps its chunks, where a retry could go on from them. */
   keepsChunks?: boolean;
-  /** Told just before the run ends. */
+  /** Called just before the run ends. */
   onLeftovers?(leftovers: Leftovers): void;
   onProgress(progress: RunProgress): void;
   onRetry(error: MillraceError): void;
-  /** What a step that shows no progress is waiting for, and null once none is. */
+  /** Called with what a step that shows no progress is waiting for, and with null once no step is waiting. */
   onWait?(what: string | null): void;
 }
 
@@ -46,7 +49,7 @@ export interface ControlledRun {
 
 /** What a run that has ended leaves behind. */
 export interface Leftovers {
-  /** Kept on purpose: a retry may be given the plan as `storedPlan`. */
+  /** Whether the chunks were kept, so that a retry may be given the plan as `storedPlan`. */
   chunks: boolean;
   /** The plan's `finish` jobs are still to be done. */
   workTables: boolean;

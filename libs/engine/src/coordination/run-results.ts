@@ -23,7 +23,7 @@ import { idleResult, mayBeIdle } from '../steps/idle-loads.js';
 export type RunOutcome = Pick<Run, 'status' | 'rows' | 'cleared' | 'options' | 'watermark' | 'warnings' | 'error'>;
 
 export interface JointOutcome extends RunOutcome {
-  /** Of the runs that were carried out together with this one. */
+  /** The outcomes of the runs that were carried out together with this one. */
   together?: (RunOutcome & { id: string })[];
 }
 
@@ -63,7 +63,10 @@ export class RunResults {
     );
   }
 
-  /** The first account is kept: only it has the warnings from after the commit. */
+  /**
+   * Records the loads' results. The first result of a load is kept, since only it has the warnings from after the
+   * commit.
+   */
   record(loads: LoadPlan[], results: LoadResult[]): void {
     for (const [index, { destination = 0 }] of loads.entries()) this.results[destination] ??= itemAt(results, index);
   }
@@ -87,7 +90,7 @@ export class RunResults {
     return { ...(own as RunOutcome), ...(together.length > 0 && { together }) };
   }
 
-  /** The watermark is the last target's, which is never ahead of the others. */
+  /** Sums up these destinations. The watermark is the last target's, which is never ahead of the others. */
   private outcomeOf(indexes: number[], fault: MillraceError | null): RunOutcome {
     const results = indexes.flatMap((index) => this.results[index] ?? []);
     const done = {

@@ -21,7 +21,10 @@ export class SourceInstant {
     this.runs = [...this.extracting];
   }
 
-  /** In one order for all runs, so that two which hold snapshots of limited connections cannot wait for each other. */
+  /**
+   * Groups the reads by source. The order is the same for all runs, so that two runs cannot deadlock by each holding a
+   * snapshot on a limited connection that the other needs.
+   */
   static among(runs: TableRun[]): SourceInstant[] {
     const reads = runs.flatMap((run) => {
       const { plan } = run;
@@ -44,7 +47,10 @@ export class SourceInstant {
     return joint.length > 1 ? joint : [];
   }
 
-  /** Writes the instant into the plans, which are not saved yet. A snapshot is held until `noteExtracted` for every run. */
+  /**
+   * Writes the instant into the plans, which are not saved yet. A snapshot stays open until `noteExtracted` has been
+   * called for every run.
+   */
   async fix(connectionsWith: (signal: AbortSignal) => Connections): Promise<void> {
     const reads = this.reads.map(({ read }) => read);
     const shares = reads.flatMap(({ snapshot, partitions }) => (snapshot === 'shared' ? partitions : [])).length > 1;

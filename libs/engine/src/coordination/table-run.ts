@@ -22,12 +22,12 @@ import type { ControlledRun, RunControl, RunEnvironment } from './run-control.js
 import { type JointOutcome, RunResults } from './run-results.js';
 import { transfer } from './transfer.js';
 
-/** The limit for a job that the run can end without. */
+/** The time limit of a job that the run can end without. */
 const BRIEF_JOB_MS = 15_000;
 
 /**
- * One run of a set: a table of a wildcard, a mapping, or the mappings of an atomic workflow that commit together.
- * A step that fails does not throw. It leaves its `fault` here, and the later steps of the attempt then do nothing.
+ * One run of a set: a table of a wildcard, a mapping, or the mappings of an atomic workflow that commit together. A
+ * step that fails does not throw. It sets `failure`, and the later steps of the attempt then do nothing.
  */
 export class TableRun {
   readonly spec: RunSpec;
@@ -40,9 +40,9 @@ export class TableRun {
   /** Whether the targets still have the states that its stored plan was made for. */
   canResume = false;
   fault: MillraceError | null = null;
-  /** By the index of a read, once it is extracted. */
+  /** The number of rows of each read, by its index, once it is extracted. */
   rowsByRead: number[] = [];
-  /** Told of this run's own fault. */
+  /** Called when this run itself fails. */
   onFault?: () => void;
   /** Aborts when the attempt is given up, for whatever reason. */
   signal: AbortSignal;
@@ -52,9 +52,12 @@ export class TableRun {
   private partitions: PartitionProgress[] = [];
   private mayHaveWorkTables: boolean;
   private mayHaveCommitted: boolean;
-  /** Taking a run over loses the earlier coordinator's snapshot, which uses up no retry. */
+  /**
+   * Counts the new plans. A run that is taken over starts at -1, since losing the earlier snapshot should not use up a
+   * retry.
+   */
   private replans: number;
-  /** By destination. */
+  /** The value sizes that earlier plans have measured, by the index of the destination. */
   private readonly sizes: MeasuredSizes[] = [];
 
   constructor(
@@ -115,7 +118,8 @@ export class TableRun {
         targets.push({ ...target, measured: this.sizes[destination] });
       }
       results.learn(targets, this.plan);
-      // The rest of an inspection grows with the size of its schema, which thousands of runs must not each keep.
+      // Only these fields are kept, since the rest of an inspection grows with its schema and a set may have thousands
+      // of runs.
       this.targets = targets.map(({ table, joinedTo }) => ({ table, joinedTo }));
       this.canResume = this.plan !== null && isCurrent(this.plan, targets);
       if (!planning || results.areWhole) return;
@@ -124,7 +128,10 @@ export class TableRun {
     });
   }
 
-  /** A table that could not be planned must still hold back those that it is joined to. */
+  /**
+   * Finds the foreign keys of a table that could not be planned, since it must still stop the tables that it is joined
+   * to.
+   */
   async findJoins(): Promise<void> {
     if (this.plan || !this.fault || this.fault.unreachable) return;
     const signal = AbortSignal.any([this.handOver, AbortSignal.timeout(BRIEF_JOB_MS)]);
@@ -143,7 +150,7 @@ export class TableRun {
     });
   }
 
-  /** `onExtracted` is called once the run no longer needs its sources. */
+  /** Moves the rows into the work tables. `onExtracted` is called once the run no longer needs its sources. */
   transfer(dispatcher: Dispatcher, onExtracted: () => Promise<void>): Promise<void> {
     return this.step(async () => {
       if (!this.plan) return;
@@ -162,12 +169,14 @@ export class TableRun {
     this.mayHaveCommitted = true;
   }
 
-  /** For a new plan that another run has made necessary. */
+  /** Allows one more plan, because another run has made it necessary. */
   grantReplan(): void {
     this.replans--;
   }
 
-  /** Whether its fault calls for a new plan, and one is allowed. A column that must be larger uses up no retry. */
+  /**
+   * Whether the run's error calls for a new plan, and one is allowed. A column that must be larger uses up no retry.
+   */
   async takeReplan(): Promise<boolean> {
     if (this.fault?.remedy !== 'replan') return false;
     const hasLearned =
@@ -176,8 +185,8 @@ export class TableRun {
   }
 
   /**
-   * Closes the plan in the target and cleans up. An apply that failed here may have committed there, or may still be
-   * on its way, so after a failure the target has the last word.
+   * Closes the plan in the target and cleans up. An apply that failed here may have committed there, or may still be on
+   * its way, so after a failure the target is asked whether the run committed.
    */
   async closePlan(mustSweep: boolean): Promise<void> {
     const { fault, handOver } = this;
@@ -195,7 +204,7 @@ export class TableRun {
     if (this.results.areWhole) this.fault = null;
   }
 
-  /** Gives up a plan that has been closed, for the next attempt. */
+  /** Discards a plan that has been closed, and readies the run for the next attempt. */
   async discardPlan(): Promise<void> {
     if (this.plan) await removeStagedPlan(this.environment.staging, this.plan).catch(() => undefined);
     this.plan = this.fault = null;

@@ -14,8 +14,8 @@ export interface TransferControl {
 }
 
 /**
- * Moves every partition through staging into the work tables of these commits, and gives the rows of each read.
- * The first failure stops the others.
+ * Moves every partition through staging into the work tables of these commits, and returns the number of rows of each
+ * read. The first failure stops the other partitions.
  */
 export async function transfer(
   plan: Plan,

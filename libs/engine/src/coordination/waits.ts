@@ -8,7 +8,7 @@ export class Waits {
   private readonly overdue = new Map<object, string>();
   private told: string | null = null;
 
-  /** `tell` gets the oldest wait each time that changes, and null when none is left. */
+  /** `notify` is called with the oldest wait whenever that changes, and with null when none is left. */
   constructor(private readonly tell: (what: string | null) => void) {}
 
   async during<T>(what: string, action: (onProgress: () => void) => Promise<T>): Promise<T> {
@@ -56,7 +56,7 @@ const WORK: Record<Job['step'], string> = {
   finish: 'remove the work tables',
 };
 
-/** Completes "waiting for". */
+/** Returns the words that follow "waiting for" in a progress message. */
 export function describeWait({ step }: Job, connection: string): string {
   return `connection "${connection}" to ${WORK[step]}`;
 }

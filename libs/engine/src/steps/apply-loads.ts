@@ -35,7 +35,7 @@ export async function applyLoads(commits: CommitOfPlan[]): Promise<LoadResult[]>
   const notes = runNotes(staging, plan.runId, itemAt(commit.loads, 0).destination ?? 0);
   const results = await connections
     .withTarget(commit.connection, async (target) => {
-      // First, since an idle table is right as it is, whatever becomes of the others.
+      // Idle loads commit first, since an idle table is already correct whatever becomes of the others.
       await target.commitIdle?.(idle.filter(({ whenIdle }) => whenIdle === 'write state'));
       if (loads.length === 0) return [];
       return target.commit(plan, { ...commit, loads }, rowsByRead, (input) => first.steps.stagedChunks(input), notes);

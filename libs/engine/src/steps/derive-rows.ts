@@ -19,7 +19,8 @@ export function deriveRows(read: ReadPlan, deriving: Deriving): Promise<Volume> 
       connections.withTarget(connection, async (target) => target.checkLanded?.(landing, deriving.rowsByRead, analyze));
     async function* rows(): AsyncGenerator<Uint8Array> {
       yield* connections.streamSource(connection, (source) => source.read(read, itemAt(read.partitions, 0)));
-      // Before the manifest: a table that was emptied or swept meanwhile would have given too few rows, and no error.
+      // This is checked before the manifest is written: a work table that was emptied or swept meanwhile would have
+      // given too few rows without any error.
       if (!own) await check(false);
     }
     for (;;) {
@@ -33,7 +34,8 @@ export function deriveRows(read: ReadPlan, deriving: Deriving): Promise<Volume> 
         await check(true);
         return await deriving.stage(rows());
       } catch (error) {
-        // Its limit has been raised for this file, which a repeat of the job would not have.
+        // DuckDB's memory limit has now been raised for this file. A repeat of the job would start with a new file, so
+        // the query is repeated here.
         if (!own || MillraceError.from(error).code !== 'low_memory') throw error;
       }
     }

@@ -16,7 +16,7 @@ export interface StepEnvironment {
   concurrency: number;
 }
 
-/** In this process. */
+/** The number of early ingests that are running in this process. */
 let earlyIngests = 0;
 
 /** Does one job. Any job may be repeated, late or at the same time as itself, without changing the outcome. */
@@ -64,7 +64,8 @@ export async function executeJob(
     case 'ingest':
       return blaming(steps.ownerOf(job.read), steps.ingest(job.commit, job.read, job.partition));
     case 'early_ingest':
-      // It lasts as long as an extract and may hold a session meanwhile, so it never takes the last of either.
+      // An early ingest lasts as long as an extract, so it must not take the last job slot or a limited connection's
+      // session.
       if (earlyIngests >= concurrency - 1 || connections.isLimited(itemAt(steps.plan.commits, job.commit).connection))
         return null;
       earlyIngests++;
@@ -80,7 +81,7 @@ export async function executeJob(
   }
 }
 
-/** Where a run loads several mappings, a fault must say which of them it belongs to. */
+/** Attributes any error of the work to this mapping, since a run may load several. */
 function blaming<T>(mapping: string, work: Promise<T>): Promise<T> {
   return work.catch((error: unknown) => {
     throw error instanceof MillraceError ? error.of(mapping) : error;

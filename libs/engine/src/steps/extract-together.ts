@@ -40,7 +40,10 @@ export async function extractTogether(
   return { rows: total('rows'), bytes: total('bytes'), finished: { from: 0, volumes: all } };
 }
 
-/** A second attempt has another snapshot, so its chunks must never be mixed with those of the first. */
+/**
+ * Fails unless this is the first attempt. A second one has another snapshot, whose chunks must not be mixed with the
+ * first's.
+ */
 async function requireFirstAttempt({ plan, staging }: PlanSteps, read: number, hasChunks: boolean): Promise<void> {
   const [notes, name, attempt] = [runNotes(staging, plan.runId, 0), `extraction-${plan.id}-${read}`, randomUUID()];
   await notes.writeOnce(name, attempt);

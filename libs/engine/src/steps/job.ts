@@ -10,7 +10,7 @@ interface PlannedJob {
 
 export interface PlanRequest {
   planId: string;
-  /** One for each destination of the run. */
+  /** The inspection of each destination of the run. */
   targets: MeasuredTarget[];
   options?: RunOptions;
   /** Whether other runs are read at the same instant. */
@@ -35,7 +35,10 @@ export type Job =
   | (PlannedJob & { step: 'ingest' | 'early_ingest'; read: number; partition: number; commit: number })
   | (PlannedJob & { step: 'apply' | 'finish'; commit: number; others?: { runId: string; commit: number }[] });
 
-/** Of a job with several reads: some of those that are done, by their place in it. The rows so far are of the next one. */
+/**
+ * The progress or result of an extract. In a job with several reads, `finished` has the volumes of finished reads from
+ * the index `from` on, and the rows and bytes so far are those of the next read.
+ */
 export interface Extracted extends Volume {
   finished?: { from?: number; volumes?: Volume[] };
 }
@@ -55,16 +58,19 @@ export const STEPS: Step[] = [
   'finish',
 ];
 
-/** All JSON. */
+/** The result of each step. All of them are JSON, since they travel on a queue. */
 export interface StepResults {
   inspect: TargetInspection;
   plan: Plan;
-  /** For a run that could not be planned: the tables that foreign keys join its source table to. */
+  /** The tables that foreign keys join to the source table of a run that could not be planned. */
   find_joins: TableName[];
   prepare: null;
   extract: Extracted;
   ingest: Volume;
-  /** An ingest that begins while its partition is being extracted. Null if it is still to be done. */
+  /**
+   * An ingest that begins while its partition is being extracted. It returns null if an ordinary ingest is still
+   * needed.
+   */
   early_ingest: Volume | null;
   /** Stages the result of a query over what has been ingested. */
   transform: Volume;
@@ -81,11 +87,11 @@ export function roleOf(job: Pick<Job, 'step'>): WorkerRole {
 
 export interface JobControl {
   signal: AbortSignal;
-  /** What this attempt has moved so far. */
+  /** Called with what this attempt has moved so far. */
   onProgress?: (volume: Extracted) => void;
 }
 
 export interface Dispatcher {
-  /** Has the job done at least once. Rejects with its MillraceError, or with the signal's reason. */
+  /** Gets the job done at least once. Rejects with the job's MillraceError, or with the signal's reason. */
   dispatch<J extends Job>(job: J, control: JobControl): Promise<StepResults[J['step']]>;
 }

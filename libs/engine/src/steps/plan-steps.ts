@@ -71,7 +71,7 @@ export class PlanSteps {
     return { rows, bytes };
   }
 
-  /** Null unless the partition has been extracted whole. */
+  /** Returns the partition's size, or null unless it has been extracted completely. */
   async stagedVolume(read: number, partition: number): Promise<Volume | null> {
     const manifest = await stagedPartition(this.staging, this.plan, read, partition).findManifest();
     return manifest && { rows: manifest.rows, bytes: manifest.bytes };
@@ -96,7 +96,10 @@ export class PlanSteps {
     return { rows: manifest.rows, bytes: manifest.bytes };
   }
 
-  /** Only a head start, so any fault is left for `ingest` to meet again and explain. */
+  /**
+   * Ingests a partition while it is extracted. This is only a head start, so errors are left for `ingest` to meet and
+   * explain.
+   */
   async ingestEarly(commitIndex: number, read: number, partition: number, signal: AbortSignal): Promise<Volume | null> {
     const commit = itemAt(this.plan.commits, commitIndex);
     const staged = stagedPartition(this.staging, this.plan, read, partition);
@@ -138,7 +141,8 @@ export class PlanSteps {
   async finish(commitIndex: number): Promise<LoadResult[] | null> {
     const { plan } = this;
     const commit = itemAt(plan.commits, commitIndex);
-    // Idle loads are in no ledger. Where the chunks are gone that cannot be told, but the run has then ended.
+    // Idle loads are in no ledger, so they are left out. If the chunks are gone it is unknown which were idle, but the
+    // run has then ended anyway.
     const rows = commit.loads.length > 1 ? await this.rowsByRead(commit.loads).catch(() => []) : [];
     const loads = commit.loads.filter((load) => !isIdle(load, rows));
     const results = await this.connections.withTarget(commit.connection, async (target) => {
@@ -171,7 +175,7 @@ export class PlanSteps {
     return chunks.flat().map((chunk) => withCheckedValues(chunk, input));
   }
 
-  /** Of the reads that these loads take. */
+  /** Returns the number of staged rows of each read, or 0 for a read that these loads do not take. */
   rowsByRead(loads: LoadPlan[]): Promise<number[]> {
     return Promise.all(
       this.plan.reads.map(async (_, read) => (inputsOf({ loads }, read).length > 0 ? this.stagedRows(read) : 0)),
@@ -195,7 +199,7 @@ async function ingestBatch(target: Target, load: LoadPlan, input: LoadInput, chu
       chunks.map((chunk) => withCheckedValues(chunk, input)),
     );
   } catch (error) {
-    // A database tells of the work table's column, or of none.
+    // The database's own error names the work table's column, or none, so the value is looked for in the chunks.
     if (MillraceError.from(error).code === 'bad_value') await findMisfit(chunks, input);
     throw error;
   }

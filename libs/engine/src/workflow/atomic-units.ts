@@ -1,7 +1,7 @@
 import { destinationsOf, findCycle, type GraphStep, itemAt, type Mapping, MillraceError } from '#model';
 import type { ConnectionFacts } from '../connection-facts.js';
 
-/** Mappings that commit together, each after those that it needs. It has the name of the first. */
+/** Mappings that commit together, each ordered after those that it needs. The unit has the name of the first. */
 export interface AtomicUnit extends Required<GraphStep> {
   mappings: Mapping[];
 }
@@ -43,7 +43,7 @@ export function atomicUnits(steps: ListedStep[], connections: ConnectionFacts): 
   return units;
 }
 
-/** As listed, but each after what it needs. */
+/** Keeps the listed order of the steps, except that each comes after those that it needs. */
 function inOrder(steps: ListedStep[]): ListedStep[] {
   const ordered = new Set<ListedStep>();
   const add = (step: ListedStep): void => {

@@ -13,18 +13,18 @@ import type { RunTree } from './run-tree.js';
 import { runTree } from './workflow-runner.js';
 
 export interface LocalEnvironment extends Omit<RunEnvironment, 'dispatcher'> {
-  /** Most extracts, and most ingests, at once. */
+  /** The most extracts, and separately the most ingests, that run at once. */
   concurrency: number;
 }
 
 export type LocalControl = Pick<RunControl, 'amendPlan' | 'cancel' | 'failWith' | 'onProgress' | 'onRetry' | 'onWait'>;
 
 export interface LocalListener {
-  /** Undefined leaves the run undone, with no result. */
+  /** Returns the controls of a run, or undefined to leave the run undone and without a result. */
   controlOf(spec: RunSpec): Promise<LocalControl | undefined>;
   /** Throws if the tables that a wildcard has found must not run. */
   checkTables?(mappings: Mapping[]): void;
-  /** Not told of parents. */
+  /** Called when a run ends. It is not called for the parent run of a wildcard or a workflow. */
   onEnded(run: Run, mapping: Mapping): Promise<void> | void;
 }
 
@@ -35,7 +35,7 @@ export class LocalHost implements RunHost, RunStore {
   private readonly specs = new Map<string, RunSpec>();
   private readonly plans = new Map<string, Plan>();
   private readonly statuses = new Map<string, RunStatus>();
-  /** By run. Each set has its own, and so its own `concurrency`. */
+  /** The dispatchers by run id. Each set has its own, and so its own `concurrency`. */
   private readonly dispatchers = new Map<string, Dispatcher>();
 
   constructor(
@@ -119,7 +119,7 @@ export class LocalHost implements RunHost, RunStore {
   }
 }
 
-/** A run that ends now. */
+/** Builds the record of a run that ends now. */
 export function runOf(id: string, mapping: string, outcome: RunOutcome, startedAt: string | null): Run {
   const { status, rows, watermark, warnings, error, cleared, options } = outcome;
   const finishedAt = new Date().toISOString();

@@ -5,10 +5,13 @@ import type { JointOutcome } from '../coordination/run-results.js';
 import type { RunSpec } from '../run-spec.js';
 import type { RunTree } from './run-tree.js';
 
-/** All in which the command line and a server differ: who does the jobs, and where a run is recorded. */
+/** What differs between the command line and a server: who does the jobs, and where a run is recorded. */
 export interface RunHost {
   environment: RunEnvironment;
-  /** A mapping or a wildcard takes one turn. A wildcard works on as many tables at once as there are turns. */
+  /**
+   * Limits concurrency. A mapping or a wildcard takes one turn, and a wildcard works on as many tables as there are
+   * turns.
+   */
   inTurn: LimitFunction;
   /** Marks the runs as running. It leaves out those that have ended, as by a cancel or under an earlier coordinator. */
   begin(specs: RunSpec[]): Promise<BegunRun[]>;

@@ -9,22 +9,24 @@ export interface WorkflowSpec {
   options: RunOptions;
 }
 
-/** The runs that one request comes to. That of a workflow or a wildcard is a parent, which only sums up its children. */
+/**
+ * The runs that one request leads to. The run of a workflow or a wildcard is a parent, which only sums up its children.
+ */
 export interface RunTree {
   spec: RunSpec | WorkflowSpec;
   /** A wildcard has none until it has listed its tables. */
   children?: RunTree[];
   /** The names of the siblings that must succeed first. */
   needs?: string[];
-  /** Of the span that queues it, and its children too. */
+  /** The trace context of the span that queued the run. Its children share it. */
   traceparent?: string;
 }
 
 /** Finds mappings by name, in a project file or on a server. */
 export interface MappingResolver {
-  /** With a mapping for each table that a wildcard has now. */
+  /** Returns the mapping, or one for each table that a wildcard matches now. */
   resolve(name: string, options: RunOptions): Promise<{ mappings: Mapping[]; connections: Record<string, Connection> }>;
-  /** A wildcard stays as it is. */
+  /** Returns the mapping without listing a wildcard's tables. */
   unlisted(name: string, options: RunOptions): Promise<Pick<RunSpec, 'mapping' | 'connections'>>;
 }
 
@@ -32,7 +34,10 @@ export function nameOfRun({ spec }: RunTree): string {
   return 'workflow' in spec ? spec.workflow.name : spec.mapping.name;
 }
 
-/** A retry of an atomic workflow gives its `earlier` children, whose ids it keeps, and leaves out those that succeeded. */
+/**
+ * Builds a workflow's tree. A retry of an atomic workflow passes its `earlier` children, whose ids are kept, and leaves
+ * out those that succeeded.
+ */
 export async function treeOfWorkflow(
   spec: WorkflowSpec,
   resolver: MappingResolver,
@@ -49,7 +54,10 @@ export async function treeOfWorkflow(
   return { spec, children };
 }
 
-/** The first of the mappings that commit together carries them all out, and ends their runs. */
+/**
+ * Builds the children of an atomic workflow. The first of the mappings that commit together runs them all, and ends
+ * their runs.
+ */
 async function atomicSteps(
   { id: atomicIn, workflow, options }: WorkflowSpec,
   resolver: MappingResolver,

@@ -22,7 +22,7 @@ export async function runTree(tree: RunTree, host: RunHost): Promise<RunStatus> 
   return host.statusOf(spec.id);
 }
 
-/** A step starts once all that it needs have succeeded, or else never. */
+/** Runs each step once all that it needs have succeeded, and skips it otherwise. */
 async function runSteps(steps: RunTree[], host: RunHost): Promise<void> {
   const endings = new Map<string, Promise<RunStatus>>();
   const runStep = async (step: RunTree): Promise<RunStatus> => {
@@ -33,7 +33,7 @@ async function runSteps(steps: RunTree[], host: RunHost): Promise<void> {
     }
     return runTree(step, host);
   };
-  // Each starts a moment later, when the endings of all are there to wait for.
+  // Each step starts asynchronously, so that the promises of all steps exist before any waits for another.
   for (const step of steps) endings.set(nameOfRun(step), Promise.resolve(step).then(runStep));
   await waitForAll([...endings.values()]);
 }
@@ -46,7 +46,7 @@ async function runWildcard(spec: RunSpec, listed: RunTree[] | undefined, host: R
   await host.endParent({ spec, children: tables.map((table) => ({ spec: table })) });
 }
 
-/** Undefined if the wildcard's run has ended instead. */
+/** Lists a wildcard's tables as child runs. If that fails, it ends the wildcard's run and returns undefined. */
 async function listTables(run: BegunRun, { environment }: RunHost): Promise<RunSpec[] | undefined> {
   const { spec, control } = run;
   const signal = AbortSignal.any([control.cancel, ...(control.handOver ? [control.handOver] : [])]);
