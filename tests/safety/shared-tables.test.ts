@@ -2,7 +2,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { connectors } from '#connectors';
-import { Connections, proposeMappings, rivalriesOf, TargetTables } from '#engine';
+import { Connections, proposeMappings, conflictsOf, TargetTables } from '#engine';
 import { tempFolder } from '#testing';
 import { projectFolder } from '../support/project-folder.js';
 import { Route, type Settings } from '../support/route.js';
@@ -35,7 +35,7 @@ test('mappings are rivals if one would remove rows that the other does not bring
   for (const [rivals, first, second] of cases) {
     const pair = [route.mapping(first), route.mapping({ ...second, name: 'second' })];
     for (const mapping of pair) {
-      const found = await rivalriesOf(mapping, new TargetTables(pair, connections));
+      const found = await conflictsOf(mapping, new TargetTables(pair, connections));
       expect(found.length > 0, JSON.stringify([mapping.name, first, second])).toBe(rivals);
     }
   }

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { connectors } from '#connectors';
-import { rivalriesOf, TargetTables, verifyMapping } from '#engine';
+import { conflictsOf, TargetTables, verifyMapping } from '#engine';
 import { itemAt, type RunOptions } from '#model';
 import { REALLY_DELETING } from '../support/cdc.js';
 import type { System } from '../support/databases.js';
@@ -106,7 +106,7 @@ test('plain mappings share a table, and are refused where their rows could not b
     all.map((settings) => route.mapping(settings)),
     route.connections,
   );
-  expect(await rivalriesOf(route.mapping(plain('t1.orders', 'twin')), tables)).toMatchObject([{ rival: 't1.orders' }]);
+  expect(await conflictsOf(route.mapping(plain('t1.orders', 'twin')), tables)).toMatchObject([{ rival: 't1.orders' }]);
 
   const elsewhere = new Route((await withTenants('duckdb')).source, route.target);
   expect((await elsewhere.attempt(plain('t2.orders', 'far'))).error?.message).toContain('cannot tell t2.orders from');

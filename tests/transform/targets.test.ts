@@ -68,7 +68,7 @@ test.each([[{ load: 'incremental_insert', incremental: { column: 'id' } }], [{ l
     expect(failed).toMatchObject({
       status: 'failed',
       rows: { inserted: 1 },
-      warnings: ['loaded before the fault, and kept: sale'],
+      warnings: ['loaded before the failure, and kept: sale'],
     });
     expect(await counts()).toEqual(['4', '3', '3']);
     await estate.databases.dw.sql('ALTER TABLE sale DROP CONSTRAINT small');

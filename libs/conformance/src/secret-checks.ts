@@ -25,8 +25,8 @@ export const SECRET_CHECKS = {
     const { connector, config, fixture } = bench;
     const secrets = [...(fixture.secrets ?? [])];
     // Each wrong secret holds the right one, so that one search finds either.
-    const wrong = mapSettings(connector.settings, config, (text, marks) => {
-      const own = secretsInSetting(text, marks);
+    const wrong = mapSettings(connector.settings, config, (text, annotations) => {
+      const own = secretsInSetting(text, annotations);
       secrets.push(...own);
       return own.reduce((changed, secret) => changed.replace(secret, () => `${secret}x`), text);
     });
@@ -47,16 +47,16 @@ export const SECRET_CHECKS = {
         .connections()
         .withTarget(TESTED, (target) => target.identify(), 'read');
     }
-    const spellings = secrets.filter(({ length }) => length >= SHORTEST_SECRET).flatMap(spellingsOf);
+    const encodings = secrets.filter(({ length }) => length >= SHORTEST_SECRET).flatMap(encodingsOf);
     const leaks = Object.keys(shown).filter((place) =>
-      spellings.some((spelling) => JSON.stringify(shown[place] ?? '').includes(spelling)),
+      encodings.some((encoding) => JSON.stringify(shown[place] ?? '').includes(encoding)),
     );
     if (leaks.length > 0) throw new Error(`a secret shows in ${leaks.join(', and in ')}`);
   },
 };
 
 /** Returns the encodings in which a secret may leak. Inside a longer Base64 text it has one of three, by its offset. */
-function spellingsOf(secret: string): string[] {
+function encodingsOf(secret: string): string[] {
   const bytes = Buffer.from(secret);
   const inBase64 = [0, 1, 2].map((skipped) =>
     bytes.subarray(skipped, bytes.length - ((bytes.length - skipped) % 3)).toString('base64'),

@@ -97,9 +97,9 @@ export class DeclaredTable implements WebTable {
     return highest;
   }
 
-  private refuse(fault: string): never {
+  private refuse(problem: string): never {
     const { system, name } = this.place;
-    throw new MillraceError('invalid_config', `connector "${system}", table "${name}": ${fault}`);
+    throw new MillraceError('invalid_config', `connector "${system}", table "${name}": ${problem}`);
   }
 }
 

@@ -52,8 +52,8 @@ export function defineConnector<const Type extends string, Settings extends z.Zo
   definition: ConnectorDefinition<Type, Settings>,
 ): DefinedConnector<Type, Settings> {
   const { type, label = type, about, kind = 'service', settings: own, test, source, ...roles } = definition;
-  const fault = faultOf(definition);
-  if (fault) throw new MillraceError('invalid_config', `connector "${type}": ${fault}`);
+  const problem = problemOf(definition);
+  if (problem) throw new MillraceError('invalid_config', `connector "${type}": ${problem}`);
   const settings = z
     .strictObject({ type: z.literal(type), ...own.shape, ...commonFields })
     .check(...((own.def.checks ?? []) as z.core.$ZodCheck<unknown>[]))
@@ -69,7 +69,9 @@ export function defineConnector<const Type extends string, Settings extends z.Zo
 }
 
 /** Says what is wrong with a definition. The types catch most mistakes, but a plugin may be plain JavaScript. */
-function faultOf<Settings extends z.ZodObject>(definition: ConnectorDefinition<string, Settings>): string | undefined {
+function problemOf<Settings extends z.ZodObject>(
+  definition: ConnectorDefinition<string, Settings>,
+): string | undefined {
   const { type, settings, source, target, test } = definition;
   if (typeof type !== 'string' || !TYPE_NAME.test(type)) {
     return '"type" must begin with a lower-case letter, and hold only those, digits, _ and -';

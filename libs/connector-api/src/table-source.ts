@@ -1,5 +1,5 @@
 import { MillraceError, parseTableName, problemsOf, requireByName, type SourceRole } from '#model';
-import { sourceFaults } from '#kits/http/refusals';
+import { sourceRules } from '#kits/http/refusals';
 import type { TableSource } from './tables.js';
 
 /** Fills the source role from declared tables, with the cursor logic that the built-in web services use. */
@@ -9,7 +9,7 @@ export function tableSourceRole<Config>(
   source: TableSource<Config>,
 ): SourceRole<Config> {
   return {
-    refusals: (mapping) => problemsOf(sourceFaults(label, mapping, 'filter the rows once they are loaded')),
+    refusals: (mapping) => problemsOf(sourceRules(label, mapping, 'filter the rows once they are loaded')),
     async open(config, signal) {
       const [{ WebSource }, { DeclaredTable }] = await Promise.all([
         import('#kits/http/web-source'),

@@ -22,8 +22,8 @@ export function valueText(value: unknown, { name, type, native, nullable }: Colu
   const text = plainText(value, type);
   const fitted = text === undefined ? undefined : fitValue(text, type, type, {});
   // Instants are compared as text, so each must have exactly one text form.
-  const spelled = fitted !== undefined && type.kind === 'timestamptz' ? instantOf(fitted) : fitted;
-  return spelled ?? refuse(`a value that its type, ${native.name}, cannot hold`);
+  const canonical = fitted !== undefined && type.kind === 'timestamptz' ? instantOf(fitted) : fitted;
+  return canonical ?? refuse(`a value that its type, ${native.name}, cannot hold`);
 }
 
 function mayBeRounded(value: number): boolean {

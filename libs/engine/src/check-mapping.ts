@@ -10,7 +10,7 @@ import {
   type ConnectorRegistry,
   destinationsOf,
   entriesOf,
-  type Fault,
+  type SettingRule,
   incrementalOf,
   isAggregated,
   LOAD_TYPES,
@@ -24,7 +24,7 @@ import {
   type RunOptions,
   type SourceEntry,
   suggestion,
-  takesRowsAgain,
+  toleratesRepeatedRows,
   whyNoConnector,
   type WrittenInput,
 } from '#model';
@@ -105,7 +105,7 @@ function checkFileSource(mapping: MappingInput, connections: ConnectionFacts): C
   const onlyFiles = 'applies only when the source is a file connection';
   const sources = source.from ? entriesOf(mapping) : [{ entry: source, path: ['source'] }];
   return problemsOf([
-    ...sources.flatMap(({ entry: { connection, query, file }, path }): Fault[] => [
+    ...sources.flatMap(({ entry: { connection, query, file }, path }): SettingRule[] => [
       [`${path.join('.')}.query`, isFolder(connection) && query, 'a file connection takes "table", not "query"'],
       [`${path.join('.')}.file`, !isFolder(connection) && file, onlyFiles],
     ]),
@@ -129,7 +129,7 @@ function runOptionProblems(
   const actsTwice =
     matchesKeys(rules) &&
     (rules.ifExists === 'insert' || (rules.ifExists === 'delete' && rules.ifNotExists === 'insert'));
-  const adds = buildsOnTarget(mapping) || (!takesRowsAgain(mapping) && isAggregated(mapping));
+  const adds = buildsOnTarget(mapping) || (!toleratesRepeatedRows(mapping) && isAggregated(mapping));
   return problemsOf([
     ['range', range && !incrementalOf(mapping), 'needs an incremental mapping'],
     ['range', range && mapping.load === 'scd2', 'cannot be loaded again into the history of scd2'],

@@ -4,14 +4,14 @@ import {
   type Connection,
   connectorOf,
   type ConnectorRegistry,
-  type Fault,
+  type SettingRule,
   incrementalOf,
   isAggregated,
   type MappingInput,
   matchesKeys,
   problemsOf,
   rulesOf,
-  takesRowsAgain,
+  toleratesRepeatedRows,
 } from '#model';
 
 /** Finds the settings of one destination that need SQL in a place that runs none. */
@@ -25,7 +25,7 @@ export function checkPlaces(
     connectorOf(registry, connections[name])?.target?.capabilities.sql !== undefined;
   const noSql = !runsSql(target.connection);
   const needsDatabase = 'needs a target that is a database';
-  const adds = incrementalOf(mapping) && isAggregated(mapping) && !takesRowsAgain(mapping);
+  const adds = incrementalOf(mapping) && isAggregated(mapping) && !toleratesRepeatedRows(mapping);
   const { transformOn = target.connection } = source;
   return problemsOf([
     ['source.transformOn', source.transformOn && !runsSql(transformOn), `connection "${transformOn}" runs no SQL`],
@@ -40,8 +40,8 @@ export function checkPlaces(
       !noSql && buildsOnTarget(mapping) && !matchesKeys(rulesOf(mapping)),
       `${mapping.load ?? 'full_refresh'} only inserts, so no row has a present value in the target`,
     ],
-    ...columns.map(({ at }, index): Fault => [`columns.${index}.at`, noSql && at === 'target', needsDatabase]),
-    ...Object.entries(templates).flatMap(([kind, { sql }]): Fault[] => [
+    ...columns.map(({ at }, index): SettingRule => [`columns.${index}.at`, noSql && at === 'target', needsDatabase]),
+    ...Object.entries(templates).flatMap(([kind, { sql }]): SettingRule[] => [
       [`templates.${kind}`, noSql && kind !== 'step', needsDatabase],
       [`templates.${kind}`, sql === undefined, 'needs "sql": only the command line reads a "file"'],
     ]),

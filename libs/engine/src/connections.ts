@@ -56,7 +56,7 @@ export class Connections extends ConnectionFacts {
   }
 
   /** Uses a source session that, if `use` succeeds, stays open until `release` is called. */
-  holdSource<T>(name: string, use: (source: Source) => Promise<T>): Promise<Held<T>> {
+  holdSource<T>(name: string, use: (source: Source) => Promise<T>): Promise<Releasable<T>> {
     return this.watched(name, 'reading from connection', async (signal) => {
       const { value: source, release } = await this.open(name, true, (config) =>
         this.role(name, 'source').open(config, signal),
@@ -84,7 +84,7 @@ export class Connections extends ConnectionFacts {
     }
   }
 
-  async keepSource(name: string): Promise<Held<KeptSource>> {
+  async keepSource(name: string): Promise<Releasable<KeptSource>> {
     const { value: source, release } = await this.holdSource(name, (session) => Promise.resolve(session));
     return { value: (use) => this.explained(name, 'reading from connection', () => use(source)), release };
   }
@@ -144,10 +144,10 @@ export class Connections extends ConnectionFacts {
 
   private async open<Session extends Source | Target>(
     name: string,
-    held: boolean,
+    longLived: boolean,
     open: (config: Connection) => Promise<Session>,
-  ): Promise<Held<Session>> {
-    const free = await takeSession(name, this.config(name), held, this.signal);
+  ): Promise<Releasable<Session>> {
+    const free = await takeSession(name, this.config(name), longLived, this.signal);
     try {
       const session = await open(this.config(name));
       return { value: session, release: () => session.close().finally(free) };
@@ -197,7 +197,7 @@ export class Connections extends ConnectionFacts {
   }
 }
 
-export interface Held<T> {
+export interface Releasable<T> {
   value: T;
   release: () => Promise<void>;
 }

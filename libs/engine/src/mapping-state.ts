@@ -22,7 +22,7 @@ import { selectionFor } from './planning/source-use.js';
 import { currentState } from './planning/starting-state.js';
 
 /** One target of a mapping, and the state that it has. */
-interface Standing {
+interface TargetState {
   mapping: Mapping;
   target: TargetInspection;
   state: State;
@@ -46,10 +46,10 @@ export async function setWatermark(mapping: Mapping, connections: Connections, t
   if (positioned(mapping).length === 0) {
     throw new MillraceError('invalid_config', `mapping "${mapping.name}" is not incremental, so it has no watermark`);
   }
-  const changes: (Standing & { typed: TypedPosition })[] = [];
-  for (const standing of await standingsOf(mapping, connections)) {
-    if (keepsPosition(standing.mapping))
-      changes.push({ ...standing, typed: await readTyped(standing, connections, text) });
+  const changes: (TargetState & { typed: TypedPosition })[] = [];
+  for (const current of await targetStatesOf(mapping, connections)) {
+    if (keepsPosition(current.mapping))
+      changes.push({ ...current, typed: await readTyped(current, connections, text) });
   }
   const isUnmoved = ({ state, typed }: (typeof changes)[number]): boolean =>
     typed.isSameCursor && [text, typed.position.watermark].includes(state.position?.watermark ?? null);
@@ -85,11 +85,11 @@ export async function setWatermark(mapping: Mapping, connections: Connections, t
 }
 
 export async function resetWatermark(mapping: Mapping, connections: Connections): Promise<void> {
-  const standings = await standingsOf(mapping, connections);
+  const targetStates = await targetStatesOf(mapping, connections);
   // The feeds are dropped first, since only the state knows the name of a renamed mapping's slot.
-  for (const { mapping: destination, target } of standings) await dropFeedsOfTable(destination, target, connections);
-  for (const standing of standings) {
-    await writeState(standing, connections, { ...RESET, generation: standing.target.generation });
+  for (const { mapping: destination, target } of targetStates) await dropFeedsOfTable(destination, target, connections);
+  for (const current of targetStates) {
+    await writeState(current, connections, { ...RESET, generation: current.target.generation });
   }
 }
 
@@ -114,7 +114,7 @@ function positioned(mapping: Mapping): Mapping[] {
   return destinationsOf(mapping).filter(keepsPosition);
 }
 
-async function standingsOf(mapping: Mapping, connections: Connections): Promise<Standing[]> {
+async function targetStatesOf(mapping: Mapping, connections: Connections): Promise<TargetState[]> {
   const inspections = await connections.inspectTargets(mapping);
   return destinationsOf(withFeed(mapping, inspections)).map((destination, index) => {
     const target = itemAt(inspections, index);
@@ -123,7 +123,7 @@ async function standingsOf(mapping: Mapping, connections: Connections): Promise<
 }
 
 function readTyped(
-  { mapping, target, state }: Standing,
+  { mapping, target, state }: TargetState,
   connections: Connections,
   text: string,
 ): Promise<TypedPosition> {
@@ -153,7 +153,7 @@ function readTyped(
 }
 
 function writeState(
-  { mapping, target, state }: Standing,
+  { mapping, target, state }: TargetState,
   connections: Connections,
   change: Partial<StateContent>,
 ): Promise<void> {

@@ -112,8 +112,8 @@ export async function resetNamed(
   const found = requireStates(survey, mappings, name);
   // The state's slot may be in a source that did not answer, and after the reset nothing would lead to it.
   for (const { state, slot } of found) {
-    const fault = survey.faults.get(state.feed?.connection ?? '');
-    if (fault && !slot) throw fault;
+    const error = survey.errors.get(state.feed?.connection ?? '');
+    if (error && !slot) throw error;
   }
   for (const one of found) await resetFound(one, connections);
   return 'state';
@@ -168,7 +168,7 @@ export async function abandonedSlotWarnings(
   const slots = await connections.withSource(connection, async (source) => source.slots?.()).catch(() => undefined);
   if (!slots?.length) return [];
   const survey = await StateSurvey.of(mappings, connections, targetNamesOf(mapping), [connection]);
-  if (survey.faults.size > 0) return [];
+  if (survey.errors.size > 0) return [];
   return survey.slots
     .filter(({ status }) => status === 'abandoned')
     .map(({ slot, lagBytes }) => {
@@ -223,19 +223,19 @@ function statesNamed(survey: StateSurvey, mappings: WrittenMapping[], name: stri
 function requireStates(survey: StateSurvey, mappings: WrittenMapping[], name: string): FoundState[] {
   const found = statesNamed(survey, mappings, name);
   if (found.length > 0) return found;
-  const [fault] = survey.faults.values();
+  const [error] = survey.errors.values();
   const known = [...mappings.map((mapping) => mapping.name), ...survey.states.map(({ state }) => state.mapping)];
   const hint = suggestion(
     name,
     known.filter((other) => other !== name),
   );
-  throw fault ?? new MillraceError('not_found', `no target has a state of "${name}"${hint}`);
+  throw error ?? new MillraceError('not_found', `no target has a state of "${name}"${hint}`);
 }
 
 /** Fails if a connection of these mappings did not answer. The project's other connections need not be reachable. */
-function requireReached({ faults }: StateSurvey, mappings: WrittenMapping[]): void {
-  const [fault] = mappings.flatMap(connectionNamesOf).flatMap((name) => faults.get(name) ?? []);
-  if (fault) throw fault;
+function requireReached({ errors }: StateSurvey, mappings: WrittenMapping[]): void {
+  const [error] = mappings.flatMap(connectionNamesOf).flatMap((name) => errors.get(name) ?? []);
+  if (error) throw error;
 }
 
 function targetNamesOf(mapping: Mapping): string[] {

@@ -7,6 +7,7 @@ type Release = () => void;
 export interface PlaceRequest {
   id: string;
   connection: string;
+  /** Whether the session is long-lived, as one that keeps a snapshot open is. The metadata has a column of this name. */
   held: boolean;
   most: number;
 }
@@ -38,7 +39,7 @@ export function shareSessionLimits(takePlace: TakePlace): void {
   sessionLimits.areShared = true;
 }
 
-/** Waits for one of the connection's `maxConnections`. A `longLived` session outlasts other sessions of its run. */
+/** Waits for one of the connection's `maxConnections`. A `held` session is long-lived: it outlasts other sessions of its run. */
 export async function takeSession(
   connection: string,
   config: Connection,

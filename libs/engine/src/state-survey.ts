@@ -33,7 +33,7 @@ export class StateSurvey {
   readonly states: FoundState[] = [];
   readonly slots: ListedSlot[] = [];
   /** The errors of the connections that could not be asked, by name. */
-  readonly faults = new Map<string, MillraceError>();
+  readonly errors = new Map<string, MillraceError>();
   private readonly targetIds = new Map<string, string>();
   private readonly destinations: Mapping[] = [];
   /** The wildcards whose tables could not be listed. */
@@ -72,7 +72,7 @@ export class StateSurvey {
         hasMapping: owner !== undefined,
       }))
       .filter(({ hasMapping, watermark, slot }) => hasMapping || (watermark ?? slot) !== null);
-    return { states, slots: this.slots, warnings: [...this.faults.values()].map(({ message }) => message) };
+    return { states, slots: this.slots, warnings: [...this.errors.values()].map(({ message }) => message) };
   }
 
   /** Whether any of the mappings loads the state's table. */
@@ -128,7 +128,7 @@ export class StateSurvey {
       const current = new Map<string | undefined, string[]>();
       const addReader = (slot: string | undefined, name: string): unknown =>
         current.set(slot, [...(current.get(slot) ?? []), name]);
-      const goingOn = new Set<string>();
+      const continuing = new Set<string>();
       for (const found of this.states) {
         const { owner, state } = found;
         for (const feed of candidateFeedsOf(found, slots)) {
@@ -138,12 +138,12 @@ export class StateSurvey {
           found.slot = { name, connection, feed };
           if (!isReader(owner) || owner.cdc?.slot !== feed.slot) break;
           addReader(name, state.mapping);
-          goingOn.add(state.mapping);
+          continuing.add(state.mapping);
           break;
         }
       }
       // A first run has its slot before it has a state.
-      for (const mapping of this.destinations.filter((one) => isReader(one) && !goingOn.has(one.name))) {
+      for (const mapping of this.destinations.filter((one) => isReader(one) && !continuing.has(one.name))) {
         const id = this.targetIds.get(mapping.target.connection);
         if (id !== undefined) addReader(await source.slotName?.(newFeedOf(mapping, id)), mapping.name);
       }
@@ -153,8 +153,9 @@ export class StateSurvey {
         const mappings = [...new Set([...reading, ...former.map(({ state }) => state.mapping)])];
         if (mappings.length + readers.length === 0 && !name.startsWith('millrace_')) continue;
         const isOurs = mappings.length > 0 || [...this.targetIds.values()].some((id) => isSlotOfTarget(name, id));
-        const isHeldBack = reading.length === 0 || former.some(({ slot }) => readers.includes(slot?.feed.reader ?? ''));
-        const status = isOurs ? (isHeldBack ? 'abandoned' : 'in use') : 'other target';
+        const isAbandoned =
+          reading.length === 0 || former.some(({ slot }) => readers.includes(slot?.feed.reader ?? ''));
+        const status = isOurs ? (isAbandoned ? 'abandoned' : 'in use') : 'other target';
         this.addSlot({ slot: name, connection, lagBytes, mappings: mappings.length > 0 ? mappings : readers, status });
       }
     });
@@ -172,7 +173,7 @@ export class StateSurvey {
   }
 
   private async asking(connection: string, ask: () => Promise<void>): Promise<void> {
-    await ask().catch((error: unknown) => this.faults.set(connection, MillraceError.from(error)));
+    await ask().catch((error: unknown) => this.errors.set(connection, MillraceError.from(error)));
   }
 }
 

@@ -93,7 +93,7 @@ export class TargetTables {
   }
 
   private async isSameTable(a: Mapping, b: Mapping): Promise<boolean> {
-    if (spellingOf(a) === spellingOf(b)) return true;
+    if (writtenKeyOf(a) === writtenKeyOf(b)) return true;
     if (this.offline || !this.connections.mayBeSame(a.target.connection, b.target.connection)) return false;
     const [schema, otherSchema] = [a, b].map((mapping) => targetTableOf(mapping).schema?.toLowerCase());
     if (schema !== undefined && otherSchema !== undefined && schema !== otherSchema) return false;
@@ -119,8 +119,8 @@ export class TargetTables {
         },
         'read',
       );
-    const place = this.places.get(spellingOf(mapping)) ?? find().catch(() => undefined);
-    this.places.set(spellingOf(mapping), place);
+    const place = this.places.get(writtenKeyOf(mapping)) ?? find().catch(() => undefined);
+    this.places.set(writtenKeyOf(mapping), place);
     return place;
   }
 }
@@ -132,6 +132,6 @@ function bareNameOf(mapping: Mapping): string {
 /**
  * Returns a key for the target as it is written. It includes the file settings, since they give a file its extension.
  */
-function spellingOf(mapping: Mapping): string {
+function writtenKeyOf(mapping: Mapping): string {
   return JSON.stringify([mapping.target.connection, targetTableOf(mapping), mapping.target.file]);
 }

@@ -1,5 +1,5 @@
 import { Any, In, LessThan } from 'typeorm';
-import { outcomeOfFault, type RunSpec, type RunStore, type RunTree } from '#engine';
+import { outcomeOfError, type RunSpec, type RunStore, type RunTree } from '#engine';
 import { MillraceError, type Plan, type Run, runCancelled, type RunStatus } from '#model';
 import type { Database } from './database.js';
 import { RunEntity, UNFINISHED } from './entities/run-entity.js';
@@ -98,7 +98,7 @@ export class RunRecords implements RunStore {
   requestCancel(runId: string): Promise<void> {
     return this.database.exclusively('admission', async (manager) => {
       const id = Any(await findFamily(manager, [runId]));
-      await endRuns(manager, { id, status: 'queued' }, outcomeOfFault(runCancelled()));
+      await endRuns(manager, { id, status: 'queued' }, outcomeOfError(runCancelled()));
       await manager.update(RunEntity, { id, status: 'running' }, { cancelRequested: true });
       // A parent may have no coordinator yet. Ids sort by time, so this takes a wildcard before its workflow.
       const parents = await manager.find(RunEntity, { where: { id, isParent: true }, order: { id: 'DESC' } });

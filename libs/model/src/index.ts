@@ -31,7 +31,7 @@ export * from './config/run-options.js';
 export * from './config/schedule.js';
 export { SECRET_NAME } from './config/secret-attributes.js';
 export * from './config/secrets.js';
-export * from './config/setting-marks.js';
+export * from './config/setting-annotations.js';
 export * from './config/tls-defaults.js';
 export * from './config/wildcard.js';
 export * from './config/workflow.js';

@@ -99,7 +99,7 @@ export interface LoadPlan {
   rules: LoadRules;
   key: LoadKey;
   /** The target's columns that Millrace fills. */
-  own: Partial<Record<OwnColumn, Column>>;
+  own: Partial<Record<ManagedColumn, Column>>;
   tableChange: TableChange;
   /** The mapping's `options.disableTargetDdl`. */
   keepsDefinition?: boolean;
@@ -158,7 +158,7 @@ export interface Recognition {
   cursor?: string[];
 }
 
-export type OwnColumn =
+export type ManagedColumn =
   'inserted' | 'updated' | 'deleted' | 'changeType' | 'validFrom' | 'validTo' | 'current' | 'surrogate';
 
 export type Emptying = (

@@ -141,7 +141,7 @@ export interface SourceDescription {
 }
 
 /** A column to read, under the name that it gets. It has one of `sourceColumn` and `expression`. */
-export interface WantedColumn {
+export interface ColumnToRead {
   name: string;
   sourceColumn?: string;
   expression?: string;
@@ -170,7 +170,7 @@ export type CheckRequest = Pick<ReadRequest, 'selection' | 'columns' | 'incremen
 
 export interface ReadRequest {
   selection: SourceSelection;
-  columns: WantedColumn[];
+  columns: ColumnToRead[];
   /** Absent when everything is read. */
   incremental?: Incremental;
   /**
@@ -203,7 +203,7 @@ export interface ReadRequest {
   /** The business key, by the source's column names. It is empty if there is none. */
   key: string[];
   /** Whether the connection has a session to spare for holding a snapshot. */
-  mayHold: boolean;
+  mayHoldSnapshot: boolean;
   /** Whether other mappings are read from this connection at the same instant. */
   sharesInstant?: boolean;
   /** Whether `sourceIsEmpty` is wanted. */

@@ -92,8 +92,8 @@ function parse<T>(source: ProjectSource, schema: z.ZodType<T>): T {
 }
 
 function withAbsolutePaths(connection: Connection, connectors: ConnectorRegistry, folder: string): Connection {
-  return mapSettings(settingsOf(connectors, connection), connection, (text, marks) =>
-    isLocalPath(text, marks) ? resolve(folder, text) : text,
+  return mapSettings(settingsOf(connectors, connection), connection, (text, annotations) =>
+    isLocalPath(text, annotations) ? resolve(folder, text) : text,
   );
 }
 

@@ -1,4 +1,4 @@
-import { expandMapping, previewRun, refuseRivals, TargetTables } from '#engine';
+import { expandMapping, previewRun, refuseConflicts, TargetTables } from '#engine';
 import { type Mapping, MillraceError, type Preview } from '#model';
 import { connectionsOf, type LoadedProject } from './load-project.js';
 import type { RunFlags } from './project-input.js';
@@ -27,7 +27,7 @@ export async function* planProject(
     }
     requireRunOptions(mappings, options);
     for (const mapping of mappings) {
-      yield await refuseRivals(mapping, tables)
+      yield await refuseConflicts(mapping, tables)
         .then(() => previewRun({ mapping, options }, connections))
         .catch((error: unknown) => MillraceError.from(error).at(mapping.name));
     }

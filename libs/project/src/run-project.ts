@@ -9,8 +9,8 @@ import {
   type MappingResolver,
   membersOf,
   newRunId,
-  outcomeOfFault,
-  refuseRivals,
+  outcomeOfError,
+  refuseConflicts,
   runOf,
   type RunSpec,
   runTree,
@@ -112,7 +112,7 @@ class ProjectRuns implements LocalListener, MappingResolver {
     } catch (thrown) {
       const error = MillraceError.from(thrown);
       if (error.mapping === undefined) throw error.at(work.name);
-      const run = runOf(id, error.mapping, outcomeOfFault(error), startedAt);
+      const run = runOf(id, error.mapping, outcomeOfError(error), startedAt);
       if (!this.cancel.aborted) this.watcher.onEnded(run, error.code === 'invalid_config');
       return undefined;
     }
@@ -164,7 +164,7 @@ class ProjectRuns implements LocalListener, MappingResolver {
   private async refusalOf(spec: RunSpec): Promise<MillraceError | undefined> {
     for (const { mapping } of membersOf(spec).filter((member) => !isWildcard(member.mapping))) {
       try {
-        await refuseRivals(mapping, this.tables);
+        await refuseConflicts(mapping, this.tables);
       } catch (error) {
         this.refused.add(mapping.name);
         return MillraceError.from(error).of(mapping.name);

@@ -1,4 +1,4 @@
-import { refuseRivals, TargetTables } from '#engine';
+import { refuseConflicts, TargetTables } from '#engine';
 import { MillraceError, runnable, type WrittenMapping } from '#model';
 import { connectionsOf, type LoadedProject, loadProject } from '#project';
 import { ApiClient, type ServerOptions } from '../api-client.js';
@@ -9,7 +9,7 @@ export async function apply(file: string, options: ServerOptions): Promise<void>
   const project = await loadProject(file);
   const { connections, mappings, workflows } = project;
   const tables = new TargetTables(mappings, connectionsOf(project), true);
-  for (const mapping of mappings) await refuseRivals(runnable(mapping), tables);
+  for (const mapping of mappings) await refuseConflicts(runnable(mapping), tables);
   const client = await ApiClient.create(options);
   await requirePlugins(project, client);
   const put = async (kind: string, name: string, body: object): Promise<void> => {

@@ -1,4 +1,4 @@
-import { checkSource, expandMapping, refuseRivals, TargetTables } from '#engine';
+import { checkSource, expandMapping, refuseConflicts, TargetTables } from '#engine';
 import { connectionNamesOf, entriesOf, type Mapping, MillraceError } from '#model';
 import { connectionsOf, loadProject } from '#project';
 import { EXIT } from '../exit-codes.js';
@@ -28,7 +28,7 @@ export async function validate(file: string): Promise<void> {
       printWarning(`${name}: ${message} (an earlier mapping may make it)`);
     };
     const check = async (concrete: Mapping): Promise<void> => {
-      await passes(refuseRivals(concrete, tables), concrete.name);
+      await passes(refuseConflicts(concrete, tables), concrete.name);
       const inspection = await connections.inspectTarget(concrete);
       await checkSource(concrete, inspection, connections).catch(excuseMissing(concrete.name));
     };

@@ -1,6 +1,6 @@
 import { defineConnector } from '#connector-api';
 import { type ConfigProblem, incrementalOf, type MappingInput, problemsOf, type TargetCapabilities } from '#model';
-import { sourceFaults, sourceTableOf } from '#kits/http/refusals';
+import { sourceRules, sourceTableOf } from '#kits/http/refusals';
 import { type Ga4Config, ga4Settings } from './settings.js';
 
 export default defineConnector({
@@ -33,7 +33,7 @@ function refusals(mapping: MappingInput, { reports }: Ga4Config, target: TargetC
   const incremental = incrementalOf(mapping);
   const replaces = 'an incremental load from Google Analytics replaces its last days';
   return problemsOf([
-    ...sourceFaults('Google Analytics', mapping, 'set the report\'s "dimensionFilter" or "metricFilter"'),
+    ...sourceRules('Google Analytics', mapping, 'set the report\'s "dimensionFilter" or "metricFilter"'),
     ['source.table', table && !report, `the connection has the reports ${Object.keys(reports).join(', ')}`],
     [
       'incremental.column',

@@ -1,6 +1,6 @@
 import { defineConnector } from '#connector-api';
 import { type ConfigProblem, incrementalOf, type MappingInput, problemsOf } from '#model';
-import { sourceFaults, sourceTableOf } from '#kits/http/refusals';
+import { sourceRules, sourceTableOf } from '#kits/http/refusals';
 import { RESOURCES, whyNoCursor } from './resources.js';
 import { mailchimpSettings } from './settings.js';
 
@@ -32,7 +32,7 @@ function refusals(mapping: MappingInput): ConfigProblem[] {
   const cursor = incrementalOf(mapping)?.column;
   const noCursor = resource && cursor && whyNoCursor(resource, cursor.toLowerCase());
   return problemsOf([
-    ...sourceFaults('Mailchimp', mapping, 'filter the rows once they are loaded'),
+    ...sourceRules('Mailchimp', mapping, 'filter the rows once they are loaded'),
     ['source.table', table && !resource, `Mailchimp has the tables ${RESOURCES.map(({ name }) => name).join(', ')}`],
     ['incremental.column', noCursor, noCursor || ''],
   ]);

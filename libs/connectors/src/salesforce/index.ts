@@ -1,8 +1,15 @@
 import { defineConnector } from '#connector-api';
-import { type ConfigProblem, type Fault, incrementalOf, type LoadType, type MappingInput, problemsOf } from '#model';
+import {
+  type ConfigProblem,
+  type SettingRule,
+  incrementalOf,
+  type LoadType,
+  type MappingInput,
+  problemsOf,
+} from '#model';
 import { FILE_CAPABILITIES } from '#kits/files/capabilities';
 import { openDestination } from '#kits/files/stores/open-destination';
-import { sourceFaults } from '#kits/http/refusals';
+import { sourceRules } from '#kits/http/refusals';
 import { type SalesforceConfig, salesforceSettings } from './settings.js';
 
 export default defineConnector({
@@ -19,7 +26,7 @@ export default defineConnector({
     await place.list('').finally(() => place.close());
   },
   source: {
-    refusals: (mapping) => problemsOf(sourceFaults('Salesforce', mapping)),
+    refusals: (mapping) => problemsOf(sourceRules('Salesforce', mapping)),
     async open(config, signal) {
       const [{ WebSource }, { salesforceCatalog }] = await Promise.all([
         import('#kits/http/web-source'),
@@ -79,7 +86,7 @@ function targetRefusals(mapping: MappingInput, { state }: SalesforceConfig): Con
     ['rejects.checks', rejects?.checks, needsDatabase],
     ['rejects.table', rejects?.table, needsDatabase],
     ['options.beforeLoad', (options?.beforeLoad ?? 'keep') !== 'keep', needsDatabase],
-    ...columns.flatMap((column, index): Fault[] => [
+    ...columns.flatMap((column, index): SettingRule[] => [
       [`columns.${index}.type`, column.type, "the field's own type applies"],
       [`columns.${index}.insert`, column.insert === false, needsDatabase],
       [`columns.${index}.update`, column.update === false, needsDatabase],

@@ -64,7 +64,7 @@ class Coordinator {
     if (resumes && !active.every((run) => run.canResume && run.plan?.id === active[0]?.plan?.id)) {
       const cause = new MillraceError('plan_outdated', 'the state has changed since the plan');
       const stored = active.filter(({ plan }) => plan);
-      for (const run of stored) run.fault = cause;
+      for (const run of stored) run.failure = cause;
       return this.forEach(stored, (run) => this.conclude(run, true));
     }
     if (runs.some(({ isActive }) => isActive)) await this.forEach(runs, (run) => run.findJoins());
@@ -109,25 +109,25 @@ class Coordinator {
     extractions: JointExtraction[],
   ): Promise<void> {
     const failed = new Set<JoinedRuns>();
-    const verdicts = await Promise.all(
+    const decisions = await Promise.all(
       groups.map(async (group) => {
         await this.forEach(group.runs, transfer);
-        const verdict = await group.judge();
+        const decision = await group.decide();
         // A joint extraction may still be writing to the staging folders of a run that has failed.
-        if (verdict === 'fail' && extractions.length === 0) {
+        if (decision === 'fail' && extractions.length === 0) {
           failed.add(group);
           await this.forEach(group.runs, (run) => this.conclude(run, false));
         }
-        return verdict;
+        return decision;
       }),
     );
-    const cause = groups[verdicts.indexOf('replan')]?.runs[0]?.fault;
+    const cause = groups[decisions.indexOf('replan')]?.runs[0]?.failure;
     const toAcknowledge: TableRun[] = [];
     await this.forEach(
       groups.filter((group) => !failed.has(group)),
       async (group) => {
-        if ((cause ? group.replan(cause) : await group.judge()) === 'go on') await group.apply(this.connections());
-        const replans = (await group.judge()) === 'replan';
+        if ((cause ? group.replan(cause) : await group.decide()) === 'continue') await group.apply(this.connections());
+        const replans = (await group.decide()) === 'replan';
         for (const run of group.runs) await this.conclude(run, replans, toAcknowledge);
       },
     );
@@ -142,10 +142,10 @@ class Coordinator {
     this.handOver.throwIfAborted();
     await run.closePlan(this.isFirstInSchema(run));
     this.handOver.throwIfAborted();
-    if (replans && run.fault?.remedy === 'replan') {
-      run.control.onRetry(run.fault);
+    if (replans && run.failure?.remedy === 'replan') {
+      run.control.onRetry(run.failure);
       await run.discardPlan();
-    } else if (toAcknowledge && run.results.areWhole && run.plan?.reads.some(({ receipt }) => receipt)) {
+    } else if (toAcknowledge && run.results.areComplete && run.plan?.reads.some(({ receipt }) => receipt)) {
       toAcknowledge.push(run);
     } else await this.end(run);
   }

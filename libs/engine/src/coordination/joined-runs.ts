@@ -12,16 +12,16 @@ interface OpenCommit {
   commit: CommitPlan;
 }
 
-export type Verdict = 'go on' | 'replan' | 'fail';
+export type Decision = 'continue' | 'replan' | 'fail';
 
 /** Runs whose tables foreign keys join, in the source or the target, or that share a table. All commit, or none does. */
 export class JoinedRuns {
-  private verdict: Verdict = 'go on';
+  private decision: Decision = 'continue';
 
   private constructor(readonly runs: TableRun[]) {
     const interrupt = (): void => runs.forEach((run) => run.interrupt());
-    for (const run of runs) run.onFault = interrupt;
-    if (runs.some(({ fault }) => fault)) interrupt();
+    for (const run of runs) run.onFailure = interrupt;
+    if (runs.some(({ failure }) => failure)) interrupt();
   }
 
   static among(runs: TableRun[]): JoinedRuns[] {
@@ -38,24 +38,24 @@ export class JoinedRuns {
   /**
    * Decides what the errors so far mean for the whole group, and tells each run that has none why it does not commit.
    */
-  async judge(): Promise<Verdict> {
-    if (this.verdict !== 'go on') return this.verdict;
+  async decide(): Promise<Decision> {
+    if (this.decision !== 'continue') return this.decision;
     // An empty step picks up a cancel that came while the run was waiting for others.
     for (const run of this.runs) await run.step(() => undefined);
-    const faulty = this.runs.filter(({ fault }) => fault);
-    if (faulty.length === 0) return this.verdict;
+    const failed = this.runs.filter(({ failure }) => failure);
+    if (failed.length === 0) return this.decision;
     const final: TableRun[] = [];
-    for (const run of faulty) if (!(await run.takeReplan())) final.push(run);
+    for (const run of failed) if (!(await run.takeReplan())) final.push(run);
     const [culprit] = final;
-    if (!culprit) return this.replan(itemAt(faulty, 0).fault as MillraceError);
-    for (const run of this.runs) if (!final.includes(run)) run.fault = notCommitted(culprit.spec.mapping.name);
-    return (this.verdict = 'fail');
+    if (!culprit) return this.replan(itemAt(failed, 0).failure as MillraceError);
+    for (const run of this.runs) if (!final.includes(run)) run.failure = notCommitted(culprit.spec.mapping.name);
+    return (this.decision = 'fail');
   }
 
-  replan(cause: MillraceError): Verdict {
-    if (this.verdict !== 'go on') return this.verdict;
-    for (const run of this.runs) run.fault ??= cause;
-    return (this.verdict = 'replan');
+  replan(cause: MillraceError): Decision {
+    if (this.decision !== 'continue') return this.decision;
+    for (const run of this.runs) run.failure ??= cause;
+    return (this.decision = 'replan');
   }
 
   /** Applies the loads of all the runs, in one transaction for each target connection. */

@@ -23,7 +23,7 @@ export class JointExtraction {
       if (known) return finish(known);
       this.waiting.set(place, { finish, control });
       signal.addEventListener('abort', () => reject(signal.reason as Error), { once: true });
-      (this.job ??= this.dispatch()).catch((error: unknown) => reject(this.faultOf(run, MillraceError.from(error))));
+      (this.job ??= this.dispatch()).catch((error: unknown) => reject(this.errorFor(run, MillraceError.from(error))));
     });
   }
 
@@ -52,7 +52,7 @@ export class JointExtraction {
    * Returns the error as one run sees it. If another run failed, the shared snapshot is gone and this one needs a new
    * plan.
    */
-  private faultOf(run: TableRun, error: MillraceError): MillraceError {
+  private errorFor(run: TableRun, error: MillraceError): MillraceError {
     const culprit =
       error.mapping ?? (error.code === 'cancelled' ? itemAt(this.reads, 0).run.spec.mapping.name : undefined);
     if (culprit === undefined || run.results.destinations.some(({ name }) => name === culprit)) return error;

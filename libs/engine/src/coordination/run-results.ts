@@ -27,7 +27,7 @@ export interface JointOutcome extends RunOutcome {
   together?: (RunOutcome & { id: string })[];
 }
 
-export function outcomeOfFault(error: MillraceError): RunOutcome {
+export function outcomeOfError(error: MillraceError): RunOutcome {
   const status = error.code === 'cancelled' ? 'cancelled' : 'failed';
   return { status, rows: NO_ROWS, watermark: null, warnings: [], error: error.toJSON() };
 }
@@ -43,7 +43,7 @@ export class RunResults {
     this.results = this.destinations.map(() => null);
   }
 
-  get areWhole(): boolean {
+  get areComplete(): boolean {
     return !this.results.includes(null);
   }
 
@@ -77,21 +77,21 @@ export class RunResults {
     );
   }
 
-  outcome(fault: MillraceError | null): JointOutcome {
+  outcome(failure: MillraceError | null): JointOutcome {
     const members = membersOf(this.spec);
-    const culprit = members.find(({ mapping }) => mapping.name === fault?.mapping);
+    const culprit = members.find(({ mapping }) => mapping.name === failure?.mapping);
     let next = 0;
     const [own, ...others] = members.map((member) => {
       const indexes = destinationsOf(member.mapping).map(() => next++);
       if (culprit && culprit !== member) return this.outcomeOf(indexes, notCommitted(culprit.mapping.name));
-      return this.outcomeOf(indexes, fault);
+      return this.outcomeOf(indexes, failure);
     });
     const together = others.map((outcome, index) => ({ id: itemAt(members, index + 1).id, ...outcome }));
     return { ...(own as RunOutcome), ...(together.length > 0 && { together }) };
   }
 
   /** Sums up these destinations. The watermark is the last target's, which is never ahead of the others. */
-  private outcomeOf(indexes: number[], fault: MillraceError | null): RunOutcome {
+  private outcomeOf(indexes: number[], failure: MillraceError | null): RunOutcome {
     const results = indexes.flatMap((index) => this.results[index] ?? []);
     const done = {
       rows: totalRows(results),
@@ -101,13 +101,13 @@ export class RunResults {
     const warnings = [...new Set(results.flatMap((result) => result.warnings))];
     const watermarks = indexes.map((index) => (this.results[index] ?? { watermark: this.watermarks[index] }).watermark);
     const watermark = watermarks.findLast(Boolean) ?? watermarks.at(-1) ?? null;
-    if (!fault || results.length === indexes.length)
+    if (!failure || results.length === indexes.length)
       return { status: 'succeeded', ...done, watermark, warnings, error: null };
     const loaded = indexes
       .filter((index) => this.results[index])
       .map((index) => showTableName(targetTableOf(itemAt(this.destinations, index))));
-    if (loaded.length > 0) warnings.push(`loaded before the fault, and kept: ${loaded.join(', ')}`);
-    return { ...outcomeOfFault(fault), ...done, watermark, warnings };
+    if (loaded.length > 0) warnings.push(`loaded before the failure, and kept: ${loaded.join(', ')}`);
+    return { ...outcomeOfError(failure), ...done, watermark, warnings };
   }
 }
 

@@ -60,18 +60,18 @@ export class SourceInstant {
     const connections = connectionsWith(signal);
     const ask = async (): Promise<FixedRead[] | undefined> => {
       if (!shares) return connections.withSource(connection, async (source) => source.fixInstant?.(reads, false));
-      const held = await connections.holdSource(connection, async (source) => source.fixInstant?.(reads, true));
-      this.releaseSnapshot = held.release;
-      return held.value;
+      const snapshot = await connections.holdSource(connection, async (source) => source.fixInstant?.(reads, true));
+      this.releaseSnapshot = snapshot.release;
+      return snapshot.value;
     };
     const fixing = itemAt(this.runs, 0).dispatcher.perform(
       `connection "${connection}" to give a snapshot`,
       ask,
       signal,
     );
-    const settled = fixing.catch(() => undefined);
+    const outcome = fixing.catch(() => undefined);
     await Promise.all(this.runs.map((run) => run.step(async () => void (await fixing))));
-    for (const [index, fixed] of ((await settled) ?? []).entries()) amend(itemAt(this.reads, index), fixed, shares);
+    for (const [index, fixed] of ((await outcome) ?? []).entries()) amend(itemAt(this.reads, index), fixed, shares);
   }
 
   async noteExtracted(run: TableRun): Promise<void> {

@@ -39,11 +39,11 @@ export class TableRun {
   targets: Pick<TargetInspection, 'table' | 'joinedTo'>[] = [];
   /** Whether the targets still have the states that its stored plan was made for. */
   canResume = false;
-  fault: MillraceError | null = null;
+  failure: MillraceError | null = null;
   /** The number of rows of each read, by its index, once it is extracted. */
   rowsByRead: number[] = [];
   /** Called when this run itself fails. */
-  onFault?: () => void;
+  onFailure?: () => void;
   /** Aborts when the attempt is given up, for whatever reason. */
   signal: AbortSignal;
   private readonly stopped = new AbortController();
@@ -81,7 +81,7 @@ export class TableRun {
 
   /** Whether it still has something to load in this attempt. */
   get isActive(): boolean {
-    return this.fault === null && !this.interruption.signal.aborted && !this.results.areWhole;
+    return this.failure === null && !this.interruption.signal.aborted && !this.results.areComplete;
   }
 
   async step(action: () => Promise<void> | void): Promise<void> {
@@ -97,9 +97,9 @@ export class TableRun {
   }
 
   fail(error: unknown): void {
-    if (this.stopped.signal.aborted) this.fault ??= MillraceError.from(this.stopped.signal.reason);
-    this.fault ??= this.control.cancel.aborted ? runCancelled() : MillraceError.from(error);
-    this.onFault?.();
+    if (this.stopped.signal.aborted) this.failure ??= MillraceError.from(this.stopped.signal.reason);
+    this.failure ??= this.control.cancel.aborted ? runCancelled() : MillraceError.from(error);
+    this.onFailure?.();
   }
 
   /** Stops the attempt because of another run. */
@@ -122,7 +122,7 @@ export class TableRun {
       // of runs.
       this.targets = targets.map(({ table, joinedTo }) => ({ table, joinedTo }));
       this.canResume = this.plan !== null && isCurrent(this.plan, targets);
-      if (!planning || results.areWhole) return;
+      if (!planning || results.areComplete) return;
       const request = { ...planning, targets, options: spec.options };
       this.plan = await dispatcher.dispatch({ step: 'plan', runId: spec.id, request }, { signal });
     });
@@ -133,7 +133,7 @@ export class TableRun {
    * to.
    */
   async findJoins(): Promise<void> {
-    if (this.plan || !this.fault || this.fault.unreachable) return;
+    if (this.plan || !this.failure || this.failure.unreachable) return;
     const signal = AbortSignal.any([this.handOver, AbortSignal.timeout(BRIEF_JOB_MS)]);
     const finding = this.environment.dispatcher.dispatch({ step: 'find_joins', runId: this.spec.id }, { signal });
     this.joinedWithoutPlan = await finding.catch(() => []);
@@ -178,7 +178,7 @@ export class TableRun {
    * Whether the run's error calls for a new plan, and one is allowed. A column that must be larger uses up no retry.
    */
   async takeReplan(): Promise<boolean> {
-    if (this.fault?.remedy !== 'replan') return false;
+    if (this.failure?.remedy !== 'replan') return false;
     const hasLearned =
       this.plan !== null && (await learnSizes(this.plan, this.environment.staging, this.sizes).catch(() => false));
     return hasLearned || this.replans++ < retriesOf(this.spec.mapping);
@@ -189,25 +189,30 @@ export class TableRun {
    * its way, so after a failure the target is asked whether the run committed.
    */
   async closePlan(mustSweep: boolean): Promise<void> {
-    const { fault, handOver } = this;
-    if (!this.mayHaveWorkTables && !(mustSweep && !fault)) return;
-    if (!fault || !this.mayHaveCommitted) {
+    const { failure, handOver } = this;
+    if (!this.mayHaveWorkTables && !(mustSweep && !failure)) return;
+    if (!failure || !this.mayHaveCommitted) {
       const briefly = AbortSignal.any([handOver, AbortSignal.timeout(BRIEF_JOB_MS)]);
       return this.finishCommits(this.environment.dispatcher, briefly).catch(() => undefined);
     }
     await this.finishCommits(this.dispatcher, handOver).catch((error: unknown) => {
-      const cause = fault.remedy === 'stop' && fault.code !== 'cancelled' ? fault : MillraceError.from(error);
+      const cause = failure.remedy === 'stop' && failure.code !== 'cancelled' ? failure : MillraceError.from(error);
       const doubt =
         'the target could not confirm that nothing was committed; see whether _millrace_ledger, or the manifest of a file, has the run';
-      this.fault = new MillraceError(cause.code, `${cause.message} (${doubt} ${this.spec.id})`, false, fault.mapping);
+      this.failure = new MillraceError(
+        cause.code,
+        `${cause.message} (${doubt} ${this.spec.id})`,
+        false,
+        failure.mapping,
+      );
     });
-    if (this.results.areWhole) this.fault = null;
+    if (this.results.areComplete) this.failure = null;
   }
 
   /** Discards a plan that has been closed, and readies the run for the next attempt. */
   async discardPlan(): Promise<void> {
     if (this.plan) await removeStagedPlan(this.environment.staging, this.plan).catch(() => undefined);
-    this.plan = this.fault = null;
+    this.plan = this.failure = null;
     this.mayHaveWorkTables = this.mayHaveCommitted = false;
     this.interruption = new AbortController();
     this.signal = this.newSignal();
@@ -215,14 +220,14 @@ export class TableRun {
 
   /** Removes the run's staged rows, unless a retry could use them. */
   async end(): Promise<JointOutcome> {
-    const { plan, fault, control } = this;
+    const { plan, failure, control } = this;
     const { staging } = this.environment;
-    const outcome = this.results.outcome(fault);
+    const outcome = this.results.outcome(failure);
     if (!plan) return outcome;
     const chunks =
       control.keepsChunks === true &&
-      fault !== null &&
-      (await isWorthResuming(plan, fault, staging).catch(() => false));
+      failure !== null &&
+      (await isWorthResuming(plan, failure, staging).catch(() => false));
     if (!chunks) {
       await removeStagedRun(staging, this.spec.id).catch((error: unknown) =>
         outcome.warnings.push(`the run's staged rows could not be removed: ${messageOf(error)}`),
@@ -248,9 +253,9 @@ export class TableRun {
     return AbortSignal.any([this.control.cancel, this.stopped.signal, this.handOver, this.interruption.signal]);
   }
 
-  private stopWith(fault: MillraceError): void {
+  private stopWith(failure: MillraceError): void {
     if (this.stopped.signal.aborted || this.control.cancel.aborted) return;
-    this.stopped.abort(fault);
+    this.stopped.abort(failure);
     this.control.onTimeOut?.();
   }
 }

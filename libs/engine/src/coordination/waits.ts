@@ -6,10 +6,10 @@ const NOTICE_AFTER_MS = 30_000;
 /** Says what a run waits for, once a step has shown no progress for a while. */
 export class Waits {
   private readonly overdue = new Map<object, string>();
-  private told: string | null = null;
+  private reported: string | null = null;
 
   /** `notify` is called with the oldest wait whenever that changes, and with null when none is left. */
-  constructor(private readonly tell: (what: string | null) => void) {}
+  constructor(private readonly notify: (what: string | null) => void) {}
 
   async during<T>(what: string, action: (onProgress: () => void) => Promise<T>): Promise<T> {
     const timer = setTimeout(() => {
@@ -30,7 +30,7 @@ export class Waits {
 
   private report(): void {
     const [oldest = null] = this.overdue.values();
-    if (oldest !== this.told) this.tell((this.told = oldest));
+    if (oldest !== this.reported) this.notify((this.reported = oldest));
   }
 }
 

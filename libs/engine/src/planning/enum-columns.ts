@@ -47,7 +47,7 @@ export class EnumColumns {
   /**
    * Returns the column with the change that its enum needs. A type that a user made gets only the source's new labels.
    */
-  following(existing: Column, { enumeration: source }: Column, previous: Column | undefined): Column {
+  withEnumChange(existing: Column, { enumeration: source }: Column, previous: Column | undefined): Column {
     const present = existing.enumeration;
     if (!source || !present || isDeepStrictEqual(labelsOf(source), labelsOf(present))) return existing;
     const { type, copyOf } = present;

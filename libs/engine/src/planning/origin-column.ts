@@ -74,17 +74,19 @@ export function refuseOrigin(problem: string): never {
  */
 function originValue({ mapping, inspection, sourceAddress }: Destination, source: SourceDescription): string {
   const { schema = '', name = '' } = source.table ?? {};
-  const spellings = [schema, `${schema}.${name}`];
+  const candidates = [schema, `${schema}.${name}`];
   const own = sourceRecordOf(mapping, source, sourceAddress);
-  const holders = inspection.states.filter(({ originValue: held }) => held !== undefined && spellings.includes(held));
+  const holders = inspection.states.filter(
+    ({ originValue: value }) => value !== undefined && candidates.includes(value),
+  );
   const earlier =
     holders.find((state) => state.mapping === mapping.name) ?? holders.find((state) => isSameSource(state.source, own));
   if (earlier?.originValue !== undefined) return earlier.originValue;
   // A table of the same name in another database would get a value that does not tell its rows from these.
   const namesake = holders.find((state) => state.source?.identity.endsWith(` ${schema}.${name}`));
-  const free = spellings
+  const free = candidates
     .slice(mapping.originNamesTable ? 1 : 0)
-    .find((spelling) => holders.every((state) => state.originValue !== spelling));
+    .find((candidate) => holders.every((state) => state.originValue !== candidate));
   if (free !== undefined && !namesake) return free;
   refuseOrigin(
     `cannot tell ${schema}.${name} from the source of mapping "${(namesake ?? holders[0])?.mapping}"; ` +

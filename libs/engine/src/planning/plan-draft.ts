@@ -49,7 +49,7 @@ export interface PendingTable {
   mayChange: boolean;
 }
 
-type Request = Omit<ReadRequest, 'mayHold' | 'sharesInstant'>;
+type Request = Omit<ReadRequest, 'mayHoldSnapshot' | 'sharesInstant'>;
 
 export interface DraftSettings {
   runId: string;
@@ -89,11 +89,11 @@ export class PlanDraft {
 
   prepare(source: Source, request: Request): Promise<PreparedRead> {
     const { connection } = request.selection;
-    const [mayHold, sharesInstant] = [
+    const [mayHoldSnapshot, sharesInstant] = [
       this.connections.hasSpareSession(connection),
       this.settings.sharesInstant(connection),
     ];
-    return prepare(source, { ...request, mayHold, sharesInstant });
+    return prepare(source, { ...request, mayHoldSnapshot, sharesInstant });
   }
 
   /** Opens a source session that stays open until the draft is released. */

@@ -85,9 +85,9 @@ async function planGroup(
  * and a change that comes twice does no harm.
  */
 function fromOldestInFeed(destinations: Destination[]): Destination[] {
-  const following = destinations.filter(({ mapping, stored }) => changeFeedOf(mapping) && stored.position);
-  const [oldest] = following.toSorted((a, b) => (a.stored.round ?? 0) - (b.stored.round ?? 0));
+  const feedReaders = destinations.filter(({ mapping, stored }) => changeFeedOf(mapping) && stored.position);
+  const [oldest] = feedReaders.toSorted((a, b) => (a.stored.round ?? 0) - (b.stored.round ?? 0));
   return destinations.map((one) =>
-    oldest && following.includes(one) ? { ...one, stored: { ...one.stored, position: oldest.stored.position } } : one,
+    oldest && feedReaders.includes(one) ? { ...one, stored: { ...one.stored, position: oldest.stored.position } } : one,
   );
 }

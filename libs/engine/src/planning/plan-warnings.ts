@@ -4,7 +4,7 @@ import type { TargetLayout } from './target-layout.js';
 
 export function planWarnings(facts: PlanFacts, layout: TargetLayout): string[] {
   const always = [...(facts.mapping.notice ? [facts.mapping.notice] : []), ...facts.read.warnings, ...layout.warnings];
-  return facts.target.columns ? [...always, ...drift(facts, layout), ...surprises(facts)] : always;
+  return facts.target.columns ? [...always, ...drift(facts, layout), ...likelyMistakes(facts)] : always;
 }
 
 function drift({ projection, state }: PlanFacts, { added, widened, leftOut }: TargetLayout): string[] {
@@ -19,7 +19,7 @@ function drift({ projection, state }: PlanFacts, { added, widened, leftOut }: Ta
 }
 
 /** Warns of situations that may be mistakes. Each is right in some pipelines, so none stops the run. */
-function surprises({ mapping, options, read, state, target, recognizedBy }: PlanFacts): string[] {
+function likelyMistakes({ mapping, options, read, state, target, recognizedBy }: PlanFacts): string[] {
   const rules = rulesOf(mapping);
   const emptied = options.truncateTarget === true || (mapping.options?.beforeLoad ?? 'keep') !== 'keep';
   if (read.incomplete && rules.ifAbsent !== 'keep') {

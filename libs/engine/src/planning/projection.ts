@@ -11,11 +11,11 @@ import {
   type SourceDescription,
   type TargetExpression,
   type TargetInspection,
-  type WantedColumn,
+  type ColumnToRead,
 } from '#model';
 import { refuseKeyUnknownToFeed } from './computed-key.js';
 
-export interface ProjectedColumn extends WantedColumn {
+export interface ProjectedColumn extends ColumnToRead {
   settings?: ColumnSettings;
   /** Set if the column is loaded into the work table only because an expression at the target uses it. */
   carried?: boolean;

@@ -7,7 +7,7 @@ import {
   keepsPosition,
   type Mapping,
   type ReadRequest,
-  takesRowsAgain,
+  toleratesRepeatedRows,
 } from '#model';
 import { hashSecretId } from '../values/mask-rows.js';
 import type { Destination } from './destination.js';
@@ -23,10 +23,10 @@ export function requestFor(
   group: Destination[],
   positioned: boolean,
   purpose: Purpose,
-): Omit<ReadRequest, 'selection' | 'columns' | 'key' | 'mayHold'> {
+): Omit<ReadRequest, 'selection' | 'columns' | 'key' | 'mayHoldSnapshot'> {
   const { mapping, stored, options } = itemAt(group, 0);
   const feed = feedUseOf(copy);
-  const idempotent = group.every((destination) => takesRowsAgain(destination.mapping));
+  const idempotent = group.every((destination) => toleratesRepeatedRows(destination.mapping));
   return {
     ...(positioned && {
       incremental: incrementalOf(copy),

@@ -8,7 +8,7 @@ import {
   rulesOf,
   type SourceDescription,
   type State,
-  takesRowsAgain,
+  toleratesRepeatedRows,
 } from '#model';
 import type { Destination } from './destination.js';
 import type { PlanFacts } from './plan-facts.js';
@@ -19,7 +19,7 @@ import type { ProjectedColumn, Projection } from './projection.js';
  */
 export function recognizesMergedRows(destination: Destination): boolean {
   const { mapping } = destination;
-  const merges = ['update', 'version'].includes(rulesOf(mapping).ifExists) && takesRowsAgain(mapping);
+  const merges = ['update', 'version'].includes(rulesOf(mapping).ifExists) && toleratesRepeatedRows(mapping);
   return merges && keepsRowsAsLoaded(destination);
 }
 

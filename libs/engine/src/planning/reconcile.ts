@@ -1,4 +1,4 @@
-import { type LoadPlan, MillraceError, rulesOf, showTableName, takesRowsAgain } from '#model';
+import { type LoadPlan, MillraceError, rulesOf, showTableName, toleratesRepeatedRows } from '#model';
 import { ColumnChanges } from './column-changes.js';
 import type { PlanFacts } from './plan-facts.js';
 import { recognitionOf } from './recognition.js';
@@ -27,7 +27,8 @@ export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout
   if (facts.capabilities.writesFiles && !load.emptying) refuseUnmaskedFiles(facts, unmasked);
   const targetIsAhead = startsOverOnRows(facts) || (state.targetIsAhead === true && !options.truncateTarget);
   const recognition = recognitionOf(facts, load, changes.changedInTarget, targetIsAhead);
-  const isReplay = targetIsAhead && !recognition && !takesRowsAgain(mapping) && !options.range && !target.isEmpty;
+  const isReplay =
+    targetIsAhead && !recognition && !toleratesRepeatedRows(mapping) && !options.range && !target.isEmpty;
   if (isReplay) refuseReplay(facts);
   const { generation, isSampled } = target;
   const addsRows = watchesTarget(facts);

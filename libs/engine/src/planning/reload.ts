@@ -5,7 +5,7 @@ import {
   MillraceError,
   rulesOf,
   showTableName,
-  takesRowsAgain,
+  toleratesRepeatedRows,
 } from '#model';
 import { stateCommand } from '../state-command.js';
 import type { ColumnChanges } from './column-changes.js';
@@ -13,10 +13,10 @@ import type { Destination } from './destination.js';
 import type { PlanFacts } from './plan-facts.js';
 import { describeTableChange } from './table-changes.js';
 
-type Stand = Pick<Destination, 'mapping' | 'options' | 'target'>;
+type Situation = Pick<Destination, 'mapping' | 'options' | 'target'>;
 
 /** Whether the mapping expects the target to keep the rows that it has loaded. */
-export function watchesTarget({ mapping }: Pick<Stand, 'mapping'>): boolean {
+export function watchesTarget({ mapping }: Pick<Situation, 'mapping'>): boolean {
   const { beforeLoad = 'keep', detectLostRows = true } = mapping.options ?? {};
   return keepsPosition(mapping) && detectLostRows && beforeLoad === 'keep' && !mapping.oneOff;
 }
@@ -25,26 +25,30 @@ export function watchesTarget({ mapping }: Pick<Stand, 'mapping'>): boolean {
  * Says why the target or its state requires reading the whole source, if it does. Fails if the target has lost rows and
  * the load is not idempotent.
  */
-export function reloadForTarget(stand: Stand & Pick<Destination, 'stored'>): string | undefined {
-  const { mapping, options, target, stored } = stand;
+export function reloadForTarget(situation: Situation & Pick<Destination, 'stored'>): string | undefined {
+  const { mapping, options, target, stored } = situation;
   if (!stored.position || options.truncateTarget) return undefined;
-  const hasLostRows = watchesTarget(stand) && stored.columns && (stored.generation ?? 0) < (target.generation ?? 0);
+  const hasLostRows = watchesTarget(situation) && stored.columns && (stored.generation ?? 0) < (target.generation ?? 0);
   if (!hasLostRows) return stored.reload;
   const problem = `table ${showTableName(target.table)} lacks changes that earlier runs made, as after a restore`;
-  if (takesRowsAgain(mapping)) return problem;
-  const mend =
+  if (toleratesRepeatedRows(mapping)) return problem;
+  const advice =
     rulesOf(mapping).ifExists === 'insert'
       ? 'after "millrace state reset", a run inserts the source\'s rows that the table lacks'
       : 'if the source still has every row that you need, a run with --recreate-target makes it anew';
   throw new MillraceError(
     'source_changed',
-    `${problem}; ${mend}. If its rows are taken away on purpose, set options.detectLostRows to false`,
+    `${problem}; ${advice}. If its rows are taken away on purpose, set options.detectLostRows to false`,
   );
 }
 
 /** Whether the mapping keeps a position, and would bring its rows up to date by reading them again. */
 export function mergesChanges(mapping: Mapping): boolean {
-  return keepsPosition(mapping) && ['update', 'version'].includes(rulesOf(mapping).ifExists) && takesRowsAgain(mapping);
+  return (
+    keepsPosition(mapping) &&
+    ['update', 'version'].includes(rulesOf(mapping).ifExists) &&
+    toleratesRepeatedRows(mapping)
+  );
 }
 
 /** Says why a change in the source or its columns requires reading the whole source, if it does. */
@@ -78,7 +82,7 @@ export function startsOverOnRows(facts: PlanFacts): boolean {
   const { mapping, options, state, target, recognizedBy } = facts;
   const isEmptied = options.truncateTarget === true || (mapping.options?.beforeLoad ?? 'keep') !== 'keep';
   const hasRows = target.columns !== null && !target.isEmpty && !isEmptied;
-  if (!keepsPosition(mapping) || takesRowsAgain(mapping) || state.position || !hasRows) return false;
+  if (!keepsPosition(mapping) || toleratesRepeatedRows(mapping) || state.position || !hasRows) return false;
   // This holds even for a first run, since the state may have been lost or the table been filled by other means.
   if (recognizedBy) return true;
   if (state.columns === null) return false;

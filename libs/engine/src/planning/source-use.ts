@@ -7,7 +7,7 @@ import {
   type SourceSelection,
   type State,
   type StateContent,
-  takesRowsAgain,
+  toleratesRepeatedRows,
 } from '#model';
 import { needsEveryRow } from './hidden-rows.js';
 
@@ -25,7 +25,7 @@ export function selectionFor(
     from: state.position,
     reloadsUpTo: state.reloadsUpTo,
     span: options.range,
-    idempotent: takesRowsAgain(mapping),
+    idempotent: toleratesRepeatedRows(mapping),
     memory: state.memory,
     textColumns: textColumnsOf(mapping, targetColumns ?? [], otherSql),
     audit: fileAudit ? { name: `${auditPrefix}file_name`, record: `${auditPrefix}file_record` } : undefined,

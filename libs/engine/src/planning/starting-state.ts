@@ -9,7 +9,7 @@ import {
   showTableName,
   type SourceDescription,
   type State,
-  takesRowsAgain,
+  toleratesRepeatedRows,
   type TargetInspection,
 } from '#model';
 import { stateCommand } from '../state-command.js';
@@ -56,7 +56,7 @@ export function startingState(destination: Destination, source: SourceDescriptio
 
 function adviceAfter({ parts }: SourceChange, mapping: Mapping, watermark: string | null): string {
   const reset = stateCommand('reset', mapping.name);
-  const startOver = takesRowsAgain(mapping)
+  const startOver = toleratesRepeatedRows(mapping)
     ? `after ${reset}, a run reads every row and merges it`
     : `after ${reset}, a run inserts only the rows that the target lacks, or stops if it cannot tell`;
   // A position in a log belongs to one server, and a watermark to one cursor.
@@ -83,7 +83,7 @@ function formerStateOf({ mapping, inspection, options }: Destination, source: So
     const isSameSource = isSameRead || (other.source?.identity === identity && other.source.filter === filter);
     if (isSameSource && keepsRows && lacksMask(other, mapping)) return true;
     if (!isSameRead) return false;
-    if (!changeFeedOf(mapping)) return !takesRowsAgain(mapping) && (other.position !== null || keepsRows);
+    if (!changeFeedOf(mapping)) return !toleratesRepeatedRows(mapping) && (other.position !== null || keepsRows);
     // By a reset the user declares this a separate mapping, unless the other one has the slot of this name.
     const wasReset = currentState(mapping, inspection).version > 0 && other.feed?.reader !== mapping.name;
     return other.position !== null && !wasReset;

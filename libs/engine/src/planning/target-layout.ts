@@ -26,7 +26,7 @@ import { afterMask } from '../values/mask-rows.js';
 import { sizeKey } from '../values/measured-sizes.js';
 import { ColumnSizing } from './column-sizing.js';
 import { EnumColumns, sortsDifferently } from './enum-columns.js';
-import { ownColumns } from './own-columns.js';
+import { managedColumns } from './managed-columns.js';
 import type { PlanFacts } from './plan-facts.js';
 import type { ProjectedColumn } from './projection.js';
 import { valueCheckOf } from './value-checks.js';
@@ -63,7 +63,7 @@ export class TargetLayout {
         this.transform.push({ input: 0, column: index, target: loaded, ...this.switches(projected, loaded) });
       if (projected) this.addValueCheck(index, column, work);
     }
-    const { own, missing } = ownColumns(facts);
+    const { own, missing } = managedColumns(facts);
     this.own = own;
     this.added.push(...missing);
     if (capabilities.fixedTables && this.added[0]) {
@@ -146,7 +146,7 @@ export class TargetLayout {
       (sizable ? this.resized(existing, asked, changed, mayAlter) : undefined) ??
       (changed && mayAlter ? this.wider(existing, wanted, inKey) : undefined);
     if (wider && wider !== existing) this.widened.push(wider);
-    const placed = wider ?? (mayAlter ? this.enums.following(existing, wanted, previous) : existing);
+    const placed = wider ?? (mayAlter ? this.enums.withEnumChange(existing, wanted, previous) : existing);
     if (sortsDifferently(placed, wanted)) {
       this.warnings.push(`column "${existing.name}" sorts its labels in another order than the source's enum does`);
     }
@@ -219,8 +219,8 @@ export class TargetLayout {
     if (this.keepsTypes && existing.type.kind !== 'text') return undefined;
     if (wider.type.kind === 'text' && existing.type.kind !== 'text') {
       // Old and new rows would have different text forms, and a key would no longer find its row.
-      const respelled = isTemporal(existing.type) || (inKey && existing.type.kind !== 'integer');
-      if (respelled || capabilities.storedAs(wanted).type.kind !== 'text') return undefined;
+      const changesText = isTemporal(existing.type) || (inKey && existing.type.kind !== 'integer');
+      if (changesText || capabilities.storedAs(wanted).type.kind !== 'text') return undefined;
     }
     const fitted = this.withinRoom(wider);
     if (fitted !== wider && (!holds(fitted.type, existing.type) || holds(existing.type, fitted.type))) return undefined;
@@ -296,9 +296,12 @@ export class TargetLayout {
 
 export function checkName(name: string, { capabilities }: PlanFacts): void {
   const { maxNameBytes } = capabilities;
-  const fault = capabilities.whyBadName?.(name);
-  if (fault)
-    throw new MillraceError('invalid_config', `the target refuses the name "${name}", which ${fault}; give it another`);
+  const problem = capabilities.whyBadName?.(name);
+  if (problem)
+    throw new MillraceError(
+      'invalid_config',
+      `the target refuses the name "${name}", which ${problem}; give it another`,
+    );
   if (maxNameBytes !== null && Buffer.byteLength(name) > maxNameBytes) {
     throw new MillraceError('invalid_config', `the name "${name}" is longer than the target's ${maxNameBytes} bytes`);
   }

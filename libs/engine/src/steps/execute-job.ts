@@ -30,7 +30,7 @@ export async function executeJob(
   const connections = new Connections(connectors, spec.connections, control.signal);
   if (job.step === 'inspect') {
     const mapping = itemAt(destinationsOfRun(spec), job.destination ?? 0);
-    return blaming(mapping.name, connections.inspectTarget(mapping, job.runId, spec.together !== undefined));
+    return attributedTo(mapping.name, connections.inspectTarget(mapping, job.runId, spec.together !== undefined));
   }
   if (job.step === 'plan') {
     const { planId, targets, options, sharesInstant } = job.request;
@@ -54,15 +54,15 @@ export async function executeJob(
     case 'prepare':
       return steps.prepare(job.commit, job.loads);
     case 'extract': {
-      if (!job.others) return blaming(steps.ownerOf(job.read), steps.extract(job.read, job.partition));
+      if (!job.others) return attributedTo(steps.ownerOf(job.read), steps.extract(job.read, job.partition));
       const reads: ReadOfPlan[] = [{ steps, read: job.read }];
       for (const { runId, read } of job.others) reads.push({ steps: await stepsOf(await runs.spec(runId)), read });
       return extractTogether(reads, onProgress);
     }
     case 'transform':
-      return blaming(steps.ownerOf(job.read), steps.transform(job.read));
+      return attributedTo(steps.ownerOf(job.read), steps.transform(job.read));
     case 'ingest':
-      return blaming(steps.ownerOf(job.read), steps.ingest(job.commit, job.read, job.partition));
+      return attributedTo(steps.ownerOf(job.read), steps.ingest(job.commit, job.read, job.partition));
     case 'early_ingest':
       // An early ingest lasts as long as an extract, so it must not take the last job slot or a limited connection's
       // session.
@@ -82,7 +82,7 @@ export async function executeJob(
 }
 
 /** Attributes any error of the work to this mapping, since a run may load several. */
-function blaming<T>(mapping: string, work: Promise<T>): Promise<T> {
+function attributedTo<T>(mapping: string, work: Promise<T>): Promise<T> {
   return work.catch((error: unknown) => {
     throw error instanceof MillraceError ? error.of(mapping) : error;
   });

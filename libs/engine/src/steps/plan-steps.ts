@@ -17,7 +17,7 @@ import type { Connections } from '../connections.js';
 import { stagedPartition } from '../staging-layout.js';
 import { maskRows } from '../values/mask-rows.js';
 import { noteOutgrownColumns } from '../values/measured-sizes.js';
-import { findMisfit, withCheckedValues } from '../values/check-chunk.js';
+import { findUnfitValue, withCheckedValues } from '../values/check-chunk.js';
 import { deriveRows } from './derive-rows.js';
 import { idleResult, isIdle } from './idle-loads.js';
 
@@ -200,7 +200,7 @@ async function ingestBatch(target: Target, load: LoadPlan, input: LoadInput, chu
     );
   } catch (error) {
     // The database's own error names the work table's column, or none, so the value is looked for in the chunks.
-    if (MillraceError.from(error).code === 'bad_value') await findMisfit(chunks, input);
+    if (MillraceError.from(error).code === 'bad_value') await findUnfitValue(chunks, input);
     throw error;
   }
 }

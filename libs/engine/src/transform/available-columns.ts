@@ -12,7 +12,7 @@ import {
   type ReadColumn,
   type Rows,
   soleReference,
-  takesRowsAgain,
+  toleratesRepeatedRows,
 } from '#model';
 import { CHANGE_COLUMN } from '#sql';
 import { OWN_DUCKDB } from '../connection-facts.js';
@@ -34,13 +34,13 @@ export type AvailableColumns = { read: PreparedRead } & (
 
 /** Decides which rows of its driving entry a destination needs. */
 export function extentOf({ mapping, stored, options, computesAllGroups }: Destination): Extent {
-  const recomputes = isAggregated(mapping) && incrementalOf(mapping) && takesRowsAgain(mapping);
+  const recomputes = isAggregated(mapping) && incrementalOf(mapping) && toleratesRepeatedRows(mapping);
   if (!recomputes || !(stored.position ?? options.range)) return 'new';
   return computesAllGroups ? 'all groups' : 'touched';
 }
 
 export function addsToTotals({ mapping }: Destination): boolean {
-  return isAggregated(mapping) && incrementalOf(mapping) !== undefined && !takesRowsAgain(mapping);
+  return isAggregated(mapping) && incrementalOf(mapping) !== undefined && !toleratesRepeatedRows(mapping);
 }
 
 /** Plans the reads that a placed query needs, and the query over them. */
@@ -170,7 +170,7 @@ class Transformation {
     const tracking = driver.read.columns.filter(({ role }) => role !== 'data');
     const change = tracking.find(({ role }) => role === 'change');
     if (change && !(picks && query.where.length === 0)) {
-      this.followChanges(driver, change.name);
+      this.applyChangeFeed(driver, change.name);
       return ['change'];
     }
     const { alias } = driver.entry;
@@ -180,7 +180,7 @@ class Transformation {
     return tracking.map(({ role }) => role);
   }
 
-  private followChanges({ entry: { alias }, extraction, rows }: Landed, change: string): void {
+  private applyChangeFeed({ entry: { alias }, extraction, rows }: Landed, change: string): void {
     const { query } = this;
     const key = (extraction.driver ? keyOf(extraction.driver) : []).map((name) => {
       const inFeed = extraction.outputs.find(({ expression }) => soleReference(expression)?.column === name)?.name;

@@ -17,7 +17,7 @@ import type { PlanDraft, PlannedRead } from '../planning/plan-draft.js';
 import { valueCheckOf } from '../planning/value-checks.js';
 import { afterMask } from '../values/mask-rows.js';
 import { sizeKey } from '../values/measured-sizes.js';
-import { describeOrBlame } from './blame.js';
+import { describeOrLocateError } from './locate-error.js';
 
 export function engineOf({ mapping, capabilities }: Pick<Destination, 'mapping' | 'capabilities'>): string {
   return mapping.source.transformOn ?? (capabilities.sql ? mapping.target.connection : OWN_DUCKDB);
@@ -138,7 +138,7 @@ export function describeOn(
   query: Query,
 ): Promise<{ columns: Column[]; statement: string }> {
   return connections.reaching(name, undefined, (reached) =>
-    describeOrBlame(query, (part) =>
+    describeOrLocateError(query, (part) =>
       reached.withTarget(
         name,
         async (target) => (await target.describe?.(part)) ?? { columns: [], statement: '' },

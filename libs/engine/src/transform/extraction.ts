@@ -14,14 +14,14 @@ import {
   type Split,
   textOf,
   unusedName,
-  type WantedColumn,
+  type ColumnToRead,
 } from '#model';
 import type { Destination } from '../planning/destination.js';
 import type { PlanDraft, PlannedRead } from '../planning/plan-draft.js';
 import { requestFor } from '../planning/read-request.js';
-import { describeOrBlame } from './blame.js';
+import { describeOrLocateError } from './locate-error.js';
 import { keyOf, type Leaf, readLeaf } from '../planning/leaves.js';
-import { driverOf, leavesOf, type Node, type Output, queryAtHome, type Relation, storedRows } from './relations.js';
+import { driverOf, leavesOf, type Node, type Output, queryInSource, type Relation, storedRows } from './relations.js';
 import { refuse } from './scope.js';
 
 /**
@@ -50,7 +50,7 @@ export class Extraction {
   }
 
   /** Adds an output unless it is there already, and returns the name under which it is read. */
-  want(output: Output): string {
+  request(output: Output): string {
     const known = this.outputs.find((other) => identityOf(other) === identityOf(output));
     if (known) return known.name;
     const name = unusedName(
@@ -86,7 +86,7 @@ export class Extraction {
 
   private async readAlone(leaf: Leaf, extent: Extent): Promise<PlannedRead> {
     const { draft, group, outputs, relation } = this;
-    const columns = outputs.map(({ name, expression, settings, field }): WantedColumn => {
+    const columns = outputs.map(({ name, expression, settings, field }): ColumnToRead => {
       const [sole, mask] = [soleReference(expression), settings?.mask?.method];
       return sole
         ? { name, sourceColumn: sole.column, mask }
@@ -129,7 +129,7 @@ export class Extraction {
     }
     const fresh = driver && (await this.prepareInPlace(driver, true));
     const withRows = (rows?: Rows): Query =>
-      queryAtHome(relation, outputs, (leaf) => (leaf === driver && rows) || (inPlace.get(leaf) ?? storedRows(leaf)));
+      queryInSource(relation, outputs, (leaf) => (leaf === driver && rows) || (inPlace.get(leaf) ?? storedRows(leaf)));
     const query = withRows(fresh && extent === 'new' ? rowsOf(fresh) : undefined);
     const aggregated = outputs.some(({ aggregate }) => aggregate);
     const tracking = (!aggregated && fresh?.columns.filter(({ role }) => role !== 'data')) || [];
@@ -140,7 +140,7 @@ export class Extraction {
         field: 'incremental',
       })),
     );
-    const { columns } = await describeOrBlame(query, (composed) =>
+    const { columns } = await describeOrLocateError(query, (composed) =>
       draft.connections.withSource(connection, (source) => source.describe({ connection, composed })),
     );
     if (fresh && extent === 'touched') {
@@ -185,7 +185,7 @@ export class Extraction {
     const names = new Set([...of([...conditions, ...outputs]), ...(leaf.description?.primaryKey ?? [])]);
     if (names.size === 0) names.add(itemAt(leaf.description?.columns ?? [], 0).name);
     // The mask is not applied here. It is passed on so that no row hash gives the value away.
-    const maskOf = (name: string): WantedColumn['mask'] =>
+    const maskOf = (name: string): ColumnToRead['mask'] =>
       outputs.find((output) => output.settings?.mask && of([output]).includes(name))?.settings?.mask?.method;
     const columns = [...names].map((name) => ({ name, sourceColumn: name, mask: maskOf(name) }));
     const request = { ...requestFor(leaf.copy, group, positioned, draft.purpose), extractors: 1, split: undefined };
@@ -201,7 +201,8 @@ export class Extraction {
     );
     if (split?.column !== undefined && named) return { split: { ...split, column: named.name }, warnings: [] };
     const whole = plain.find(
-      (output) => findByName(output.name, columns)?.type.kind === 'integer' && isSteady(output, this.relation.nodes),
+      (output) =>
+        findByName(output.name, columns)?.type.kind === 'integer' && isDeterministic(output, this.relation.nodes),
     );
     if (whole) return { split: { column: whole.name }, warnings: [] };
     return {
@@ -234,14 +235,14 @@ export function groupsOf(query: Query, columns: Column[]): Column[] {
  * Whether an output has the same value each time. Only such a one can partition, as each partition runs the query
  * again.
  */
-function isSteady({ aggregate, expression }: Output, nodes: Node[]): boolean {
+function isDeterministic({ aggregate, expression }: Output, nodes: Node[]): boolean {
   const references = referencesIn(expression);
   if (aggregate || references.length === 0 || /\b(over|rand|random|nextval)\b/i.test(textOf(expression))) return false;
   return references.every(({ alias, column }) => {
     const node = nodes.find((one) => one.alias === alias);
     if (!node || 'leaf' in node) return true;
     const { outputs, template, nodes: within } = node.step;
-    return !template && outputs.some((output) => output.name === column && isSteady(output, within));
+    return !template && outputs.some((output) => output.name === column && isDeterministic(output, within));
   });
 }
 

@@ -8,7 +8,7 @@ import {
   soleReference,
   type SqlName,
   type SqlReader,
-  takesRowsAgain,
+  toleratesRepeatedRows,
   type TargetExpression,
   unusedName,
 } from '#model';
@@ -178,7 +178,8 @@ export class TargetOutputs {
   /** Refuses to store an aggregate of only the new rows as it is, since it would overwrite the total. */
   private refusePartialSums(): void {
     const { mapping } = this.destination;
-    if (!incrementalOf(mapping) || takesRowsAgain(mapping) || !this.outputs.some(({ atTarget }) => atTarget)) return;
+    if (!incrementalOf(mapping) || toleratesRepeatedRows(mapping) || !this.outputs.some(({ atTarget }) => atTarget))
+      return;
     const used = this.outputs.flatMap(({ atTarget = [] }) =>
       atTarget.flatMap((part) => (typeof part === 'object' && 'column' in part ? part.column : [])),
     );

@@ -40,11 +40,11 @@ export class Placement {
   afterSource(relation: Relation, outputs: Output[], filter: Condition[], filteredAtSource: boolean): Placed {
     const extraction = this.extraction(relation.nodes[0], relation);
     const entry: QueryEntry = { alias: 'extracted', join: 'inner', rows: NOT_YET };
-    const pushed = (output: Output): Expression => [{ alias: entry.alias, column: extraction.want(output) }];
+    const pushed = (output: Output): Expression => [{ alias: entry.alias, column: extraction.request(output) }];
     const rewritten = ({ expression, field }: Condition): Expression =>
       rewrite(expression, (reference) => ({
         alias: entry.alias,
-        column: extraction.want(rawOutput(reference, field)),
+        column: extraction.request(rawOutput(reference, field)),
       }));
     const onEngine = outputs.filter(({ at, aggregate }) => at !== 'source' || aggregate);
     refuseUnmasking(outputs, onEngine, filteredAtSource ? [] : filter);
@@ -90,11 +90,11 @@ export class Placement {
     const rewritten = ({ expression, field }: Condition): Expression =>
       rewrite(expression, (reference) => ({
         alias: reference.alias,
-        column: extractionOf(reference.alias)?.want(rawOutput(reference, field)) ?? reference.column,
+        column: extractionOf(reference.alias)?.request(rawOutput(reference, field)) ?? reference.column,
       }));
     const columns = masksFirst(outputs, (output) => {
       const alias = pushedTo.get(output)?.alias ?? '';
-      const column = extractionOf(alias)?.want(output);
+      const column = extractionOf(alias)?.request(output);
       return column === undefined ? rewritten(output) : [{ alias, column }];
     });
     const placed = (condition: Condition): Condition => ({ ...condition, expression: rewritten(condition) });

@@ -181,7 +181,7 @@ function entriesSeenBy(nodes: Node[], index: number): ScopeEntry[] {
 /**
  * Builds the query for a relation whose sources are all in one database. `rowsOf` may substitute other rows for a leaf.
  */
-export function queryAtHome(
+export function queryInSource(
   { nodes, where }: Pick<Relation, 'nodes' | 'where'>,
   columns: QueryColumn[],
   rowsOf: (leaf: Leaf) => Rows = storedRows,
@@ -189,7 +189,7 @@ export function queryAtHome(
   const entries = nodes.map((node) => {
     const { alias, join, on } = node;
     if ('leaf' in node) return { alias, join, on, rows: rowsOf(node.leaf) };
-    const query = { ...queryAtHome(node.step, node.step.outputs), template: node.step.template };
+    const query = { ...queryInSource(node.step, node.step.outputs), template: node.step.template };
     return { alias, join, on, rows: { kind: 'step', query } satisfies Rows };
   });
   return { entries, where, columns: columns.map(withoutSettings) };

@@ -30,7 +30,7 @@ export function withCheckedValues<Of extends EarlyChunk>(chunk: Of, input: LoadI
 /**
  * Looks for the value that the target has refused, and throws an error that names it and its column if there is one.
  */
-export async function findMisfit(chunks: Chunk[], input: LoadInput): Promise<void> {
+export async function findUnfitValue(chunks: Chunk[], input: LoadInput): Promise<void> {
   for (const chunk of chunks.filter(({ format }) => format === 'csv')) {
     rewriteRows(await bytesOf(chunk.open()), (fields) => checkRow(fields, input, input.valueChecks));
   }
@@ -39,9 +39,9 @@ export async function findMisfit(chunks: Chunk[], input: LoadInput): Promise<voi
 function checkRow(fields: Fields, { columns, setsAside }: LoadInput, valueChecks: ValueCheck[]): Fields {
   const row = [...fields];
   // The column that describes an unreadable row is always the last.
-  const fault = columns.at(-1)?.role === 'fault' ? fields.at(-1) : null;
-  if (fault) {
-    const { reason, values } = JSON.parse(fault) as Unreadable;
+  const unreadable = columns.at(-1)?.role === 'fault' ? fields.at(-1) : null;
+  if (unreadable) {
+    const { reason, values } = JSON.parse(unreadable) as Unreadable;
     return [...row, 'unreadable', reason, null, JSON.stringify(values)];
   }
   let notes: Fields | undefined;

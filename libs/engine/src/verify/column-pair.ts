@@ -27,7 +27,7 @@ export interface ReadValue {
  */
 export class ColumnPair {
   /** Whether equal values always have equal texts. If not, texts that differ are fetched and compared as values. */
-  private readonly spelledAlike: boolean;
+  private readonly hasSameText: boolean;
   private readonly padded: boolean;
 
   constructor(
@@ -38,13 +38,13 @@ export class ColumnPair {
     capabilities: TargetCapabilities,
   ) {
     const rewrite = capabilities.rewrites(target);
-    const respelled = rewrite === 'reformats' && !sameNativeType(source, target);
+    const reformatted = rewrite === 'reformats' && !sameNativeType(source, target);
     this.padded = rewrite === 'pads';
-    this.spelledAlike = !projected.mask && !respelled && !this.elementTypes && spelledAlike(source.type, target.type);
+    this.hasSameText = !projected.mask && !reformatted && !this.elementTypes && hasSameText(source.type, target.type);
   }
 
   get listed(): boolean {
-    return this.inKey || !this.spelledAlike;
+    return this.inKey || !this.hasSameText;
   }
 
   get masked(): boolean {
@@ -52,7 +52,7 @@ export class ColumnPair {
   }
 
   /** Whether the target's type may change the text of a value in a way that only the target knows. */
-  get mayBeRespelled(): boolean {
+  get mayBeReformatted(): boolean {
     return this.target.type.kind === 'other' && !this.elementTypes && !sameNativeType(this.source, this.target);
   }
 
@@ -67,7 +67,7 @@ export class ColumnPair {
   }
 
   read(text: string, side: Side): ReadValue {
-    if (this.spelledAlike) return { shown: text, canonical: text };
+    if (this.hasSameText) return { shown: text, canonical: text };
     const types = this.elementTypes;
     if (types) {
       const elements =
@@ -106,7 +106,7 @@ function sameNativeType({ native: a }: Column, { native: b }: Column): boolean {
   return a.system === b.system && a.name === b.name;
 }
 
-function spelledAlike(from: ColumnType, to: ColumnType): boolean {
+function hasSameText(from: ColumnType, to: ColumnType): boolean {
   switch (to.kind) {
     case 'text':
     case 'json':

@@ -4,7 +4,7 @@ import type { Comparison } from './comparison.js';
 import type { KeyGroup } from './key-group.js';
 import { listedRows } from './listed-rows.js';
 import { narrowRanges } from './narrow-ranges.js';
-import { RowPiles } from './row-piles.js';
+import { RowBuckets } from './row-buckets.js';
 
 const MOST_LISTED = 100;
 
@@ -36,12 +36,12 @@ export async function findDifferences(
 
   const scratch = await makeScratchFolder();
   try {
-    const piles = new RowPiles(scratch.path, expected);
+    const buckets = new RowBuckets(scratch.path, expected);
     const fetched = await comparison.withBothSides((set, side) =>
-      piles.add(listedRows(set.list(ranges), comparison.pairs, side)),
+      buckets.add(listedRows(set.list(ranges), comparison.pairs, side)),
     );
     rows.fetched = fetched.source + fetched.target;
-    for await (const groups of piles.groups()) {
+    for await (const groups of buckets.groups()) {
       signal.throwIfAborted();
       for (const group of groups) note(group);
     }

@@ -42,10 +42,10 @@ export class KeyGroup {
     const inScope = this.total(({ target }) => target);
     if (this.total(({ source }) => source) === 0) return { ...NO_DIFFERENCE, extra: inScope };
     // A load also matches a row outside its scope, if there is none inside.
-    const held = (copies: Copies): number => (inScope > 0 ? copies.target : copies.outOfScope);
-    if (this.total(held) === 0) return { ...NO_DIFFERENCE, missing: 1 };
+    const matched = (copies: Copies): number => (inScope > 0 ? copies.target : copies.outOfScope);
+    if (this.total(matched) === 0) return { ...NO_DIFFERENCE, missing: 1 };
     const equal =
-      this.total(held) === 1 && this.total((copies) => Math.abs(Number(copies.latest) - held(copies))) === 0;
+      this.total(matched) === 1 && this.total((copies) => Math.abs(Number(copies.latest) - matched(copies))) === 0;
     return equal ? NO_DIFFERENCE : { ...NO_DIFFERENCE, different: 1 };
   }
 

@@ -21,7 +21,7 @@ import type { PlanFacts } from '../planning/plan-facts.js';
 import { planRun } from '../planning/plan-run.js';
 import { newRunId, type RunSpec } from '../run-spec.js';
 import { engineOf } from '../transform/engine.js';
-import { runAside } from './run-aside.js';
+import { runWithOwnStaging } from './run-with-own-staging.js';
 
 /** Names the scratch database. No user's connection can have this name. */
 const RESULT = 'verify/result';
@@ -59,7 +59,7 @@ export async function withResultAsSource<T>(
       wholeResult(mapping, place, Object.hasOwn(configs, engine) ? engine : undefined),
       facts,
     );
-    const { error } = await runAside({ mapping: whole, connections }, options);
+    const { error } = await runWithOwnStaging({ mapping: whole, connections }, options);
     if (error) throw new MillraceError(error.code as ErrorCode, error.message);
     const copy: Mapping = {
       ...facts.mapping,
@@ -155,7 +155,7 @@ function refuseUnrepeatable(mapping: Mapping): void {
       entriesOf(mapping).some(
         ({ entry }) => onlyTests(entry) && entry.connection === target.connection && entry.table === target.table,
       ),
-      'its rows depend on what the target held',
+      'its rows depend on what the target matched',
     ],
   ];
   const [, reason] = reasons.find(([applies]) => applies) ?? [];

@@ -18,7 +18,7 @@ import { Comparison } from './comparison.js';
 import { findDifferences, type Findings } from './find-differences.js';
 import { Repair, type RepairRun } from './repair.js';
 import { withResultAsSource } from './result-as-source.js';
-import { LOCK_PATIENCE_MS, runAside } from './run-aside.js';
+import { LOCK_PATIENCE_MS, runWithOwnStaging } from './run-with-own-staging.js';
 import { verifyWarnings } from './verify-warnings.js';
 
 const RETRIES = 3;
@@ -117,10 +117,10 @@ async function verifyCopy(definition: Definition, options: VerifyOptions): Promi
     const { verification: after } = await compare(definition, options);
     return { ...after, warnings: [...after.warnings, ...left], repair: done };
   } catch (error) {
-    const fault = options.cancel.aborted
+    const failure = options.cancel.aborted
       ? new MillraceError('cancelled', 'the comparison was cancelled')
       : MillraceError.from(error);
-    return { ...result, status: 'failed', error: fault.toJSON() };
+    return { ...result, status: 'failed', error: failure.toJSON() };
   }
 }
 
@@ -145,7 +145,10 @@ async function runRepair(
   definition: Definition,
   options: VerifyOptions,
 ): Promise<Run> {
-  return { ...(await runAside({ ...definition, mapping }, options, amendPlan)), mapping: definition.mapping.name };
+  return {
+    ...(await runWithOwnStaging({ ...definition, mapping }, options, amendPlan)),
+    mapping: definition.mapping.name,
+  };
 }
 
 function verificationOf(comparison: Comparison, findings: Findings): Verification {

@@ -7,7 +7,7 @@ export function verifyWarnings({ facts, load, pairs, lacking }: Comparison, { ro
   const { mapping, state, read } = facts;
   const { ifExists, ifNotExists, ifAbsent, ifDeleted } = load.rules;
   const differing = rows.missing + rows.extra + rows.different > 0;
-  const respelled = pairs.filter(({ mayBeRespelled }) => mayBeRespelled).map(({ target }) => target.name);
+  const reformatted = pairs.filter(({ mayBeReformatted }) => mayBeReformatted).map(({ target }) => target.name);
   const warnings: [applies: unknown, text: string][] = [
     [lacking.length > 0, `the target lacks columns that the next run would add: ${lacking.join(', ')}`],
     [incrementalOf(mapping) && !state.position, 'the mapping has no watermark, so every row was compared'],
@@ -30,8 +30,8 @@ export function verifyWarnings({ facts, load, pairs, lacking }: Comparison, { ro
       'what preSql or postSql changed counts as a difference, and a repair runs neither',
     ],
     [
-      differing && respelled.length > 0,
-      `compared as text, which the target's type may spell in its own way: ${respelled.join(', ')}`,
+      differing && reformatted.length > 0,
+      `compared as text, which the target's type may spell in its own way: ${reformatted.join(', ')}`,
     ],
   ];
   return [...read.warnings, ...warnings.flatMap(([applies, text]) => (applies ? [text] : []))];

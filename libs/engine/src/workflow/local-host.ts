@@ -3,7 +3,7 @@ import { itemAt, type Mapping, type MillraceError, type Plan, type Run, type Run
 import { Connections } from '../connections.js';
 import { DEFAULT_TABLES_AT_ONCE } from '../coordination/coordinate-runs.js';
 import type { RunControl, RunEnvironment } from '../coordination/run-control.js';
-import { type JointOutcome, outcomeOfFault, type RunOutcome } from '../coordination/run-results.js';
+import { type JointOutcome, outcomeOfError, type RunOutcome } from '../coordination/run-results.js';
 import { destinationsOfRun, type Member, membersOf, newRunId, type RunSpec, type RunStore } from '../run-spec.js';
 import { executeJob } from '../steps/execute-job.js';
 import { InProcessDispatcher } from '../steps/in-process-dispatcher.js';
@@ -67,7 +67,7 @@ export class LocalHost implements RunHost, RunStore {
 
   async skip({ spec }: RunTree, error: MillraceError): Promise<void> {
     if ('workflow' in spec || this.statuses.has(spec.id)) return;
-    for (const member of membersOf(spec)) await this.record(member, outcomeOfFault(error), null);
+    for (const member of membersOf(spec)) await this.record(member, outcomeOfError(error), null);
   }
 
   endParent({ spec, children = [] }: RunTree): Promise<void> {

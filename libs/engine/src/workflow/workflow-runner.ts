@@ -2,7 +2,7 @@ import { isWildcard, itemAt, MillraceError, runCancelled, type RunStatus } from 
 import { Connections } from '../connections.js';
 import { coordinateRuns } from '../coordination/coordinate-runs.js';
 import { retriesOf, retrying } from '../coordination/retry.js';
-import { outcomeOfFault } from '../coordination/run-results.js';
+import { outcomeOfError } from '../coordination/run-results.js';
 import { waitForAll } from '../coordination/wait-for-all.js';
 import { expandMapping } from '../expand-mapping.js';
 import { newRunId, type RunSpec } from '../run-spec.js';
@@ -66,7 +66,7 @@ async function listTables(run: BegunRun, { environment }: RunHost): Promise<RunS
     return await retrying(list, { retries, lockPatienceMs, signal, onRetry: (error) => control.onRetry(error) });
   } catch (error) {
     control.handOver?.throwIfAborted();
-    await run.end(outcomeOfFault(control.cancel.aborted ? runCancelled() : MillraceError.from(error)));
+    await run.end(outcomeOfError(control.cancel.aborted ? runCancelled() : MillraceError.from(error)));
     return undefined;
   }
 }

@@ -15,7 +15,7 @@ export interface Partitioning {
 export async function partition(
   session: ReadingSession,
   source: DescribedRelation,
-  { extractors, split, key, columns, mayHold, sharesInstant }: ReadRequest,
+  { extractors, split, key, columns, mayHoldSnapshot, sharesInstant }: ReadRequest,
   from: string,
   keepsEqualRowsTogether = false,
 ): Promise<Partitioning> {
@@ -35,7 +35,7 @@ export async function partition(
   const operand = split && (await describeOperand(session, source, 'split', split));
   if (extractors === 1) return { partitions: [WHOLE] };
   if (source.sliced) return whole('the source has a limit or an offset');
-  if (!mayHold) return whole('maxConnections leaves no session to spare for the snapshot');
+  if (!mayHoldSnapshot) return whole('maxConnections leaves no session to spare for the snapshot');
   if (sharesInstant && session.snapshots && !session.snapshots.share) {
     return whole('the tables of this run share one snapshot, which the source cannot show to several sessions');
   }

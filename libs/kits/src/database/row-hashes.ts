@@ -6,7 +6,7 @@ import {
   mentionsName,
   type ReadRequest,
   TEXT,
-  type WantedColumn,
+  type ColumnToRead,
 } from '#model';
 import type { Cursor, Dialect } from '#sql';
 import { familyOf, type HashedColumn } from './cursor-position.js';
@@ -148,7 +148,7 @@ export class RowHashes {
 }
 
 /** The source's columns that a value may depend on. A name that only looks like a column's does no harm. */
-function readBy({ sourceColumn, expression }: WantedColumn, { columns, table }: DescribedRelation): Column[] {
+function readBy({ sourceColumn, expression }: ColumnToRead, { columns, table }: DescribedRelation): Column[] {
   if (expression === undefined) return columns.filter(({ name }) => name === sourceColumn);
   const wholeRow = mentionsName(expression, table?.name ?? 'source', '["`]?\\.[^*]');
   return wholeRow ? columns : columns.filter(({ name }) => mentionsName(expression, name));

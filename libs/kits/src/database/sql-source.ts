@@ -213,9 +213,9 @@ export class SqlSource implements Source {
 
   protected async snapshotFor(request: ReadRequest, from: string, partitions: number): Promise<ReadPlan['snapshot']> {
     const { snapshots } = this.session;
-    if (request.mayHold && snapshots?.alwaysShares) return 'shared';
+    if (request.mayHoldSnapshot && snapshots?.alwaysShares) return 'shared';
     if (partitions === 1 && !request.sharesInstant) return undefined;
-    if (request.mayHold && (await snapshots?.share?.([from]))) return 'shared';
+    if (request.mayHoldSnapshot && (await snapshots?.share?.([from]))) return 'shared';
     return partitions === 1 && snapshots?.hold ? 'session' : undefined;
   }
 

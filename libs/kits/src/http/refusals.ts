@@ -1,10 +1,10 @@
-import { type Fault, isWildcard, type MappingInput, parseTableName } from '#model';
+import { type SettingRule, isWildcard, type MappingInput, parseTableName } from '#model';
 
 /**
  * Lists the settings that no web service supports as a source. `filters` tells the user how to
  * choose rows if the service does not take `source.filter`.
  */
-export function sourceFaults(service: string, mapping: MappingInput, filters?: string): Fault[] {
+export function sourceRules(service: string, mapping: MappingInput, filters?: string): SettingRule[] {
   const { source, incremental, split, columns = [] } = mapping;
   const noSql = `${service} runs no SQL`;
   const hasSchema = parseTableName(source.table ?? '', source.schema).schema !== undefined;
@@ -19,7 +19,7 @@ export function sourceFaults(service: string, mapping: MappingInput, filters?: s
       'must be a time, such as 2h or 3d',
     ],
     ['split', split, `${service} cannot be split by a column; "extractors" alone shares out what can be`],
-    ...columns.map(({ expression }, index): Fault => [
+    ...columns.map(({ expression }, index): SettingRule => [
       `columns.${index}.expression`,
       expression,
       `${noSql}; use "sourceColumn"`,

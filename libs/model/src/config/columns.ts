@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { annotationFields, textSchema } from './fields.js';
-import { secret } from './setting-marks.js';
+import { secret } from './setting-annotations.js';
 
 const maskSchema = z
   .strictObject({

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { annotationFields, textSchema } from './fields.js';
-import { type SecretSyntax, type SettingMarks, withSecretsIn } from './setting-marks.js';
+import { type SecretSyntax, type SettingAnnotations, withSecretsIn } from './setting-annotations.js';
 
 /** The settings that every connection has, beside its `type` and its connector's own. */
 export const commonFields = {
@@ -36,6 +36,6 @@ export function isUrl(path: string): boolean {
 }
 
 /** Whether a setting names a file or a folder on this machine. */
-export function isLocalPath(text: string, { 'x-path': mark }: SettingMarks): boolean {
-  return mark === 'local' || (mark === 'local-or-url' && !isUrl(text));
+export function isLocalPath(text: string, { 'x-path': kind }: SettingAnnotations): boolean {
+  return kind === 'local' || (kind === 'local-or-url' && !isUrl(text));
 }

@@ -59,7 +59,7 @@ function isEncoding(label: string): boolean {
   }
 }
 
-const markSchema = z.string().regex(/^[!-/:-@[-`{-~]?$/, 'must be one punctuation mark, or empty for none');
+const punctuationSchema = z.string().regex(/^[!-/:-@[-`{-~]?$/, 'must be one punctuation mark, or empty for none');
 
 const xmlNameSchema = z.string().regex(/^[\p{L}_][\p{L}\d_.:-]*$/u, 'must be the name of an XML element');
 
@@ -90,8 +90,8 @@ export const fileSettingsSchema = z.strictObject({
     .refine(isRecordDelimiter, 'must be LF, CRLF, CR, hex such as 0x1E, or up to 8 characters with no letter or digit')
     .optional()
     .describe('By default any line end is read'),
-  quote: markSchema.optional().describe('Default "'),
-  escape: markSchema.optional().describe('Stands before a quote inside quotes; by default the quote is doubled'),
+  quote: punctuationSchema.optional().describe('Default "'),
+  escape: punctuationSchema.optional().describe('Stands before a quote inside quotes; by default the quote is doubled'),
   header: z.boolean().optional().describe('Default true'),
   skipRows: z.int().min(0).optional().describe('Lines above the header; by default worked out from the file'),
   nullText: z

@@ -2,7 +2,7 @@ import { suggestion } from '../names.js';
 import { findCycle } from '../workflow-graph.js';
 import { drivingEntryOf } from './destinations.js';
 import { isAlwaysPresent, type SourceEntry, type TransformStep } from './joins.js';
-import { type ConfigProblem, type Fault, problemsOf } from './problems.js';
+import { type ConfigProblem, type SettingRule, problemsOf } from './problems.js';
 import type { WrittenInput } from './written-mapping.js';
 
 /** Finds the problems in `source.from`, `steps` and `computed` that show without reading their SQL. */
@@ -11,25 +11,25 @@ export function joinProblems(mapping: WrittenInput): ConfigProblem[] {
   const stepNames = steps.map(({ name }) => name);
   const cycle = findCycle(steps.map(({ name, from }) => ({ name, needs: from.flatMap(({ step }) => step ?? []) })));
   return problemsOf([
-    ...entryFaults('source.from', source.from ?? [], stepNames),
-    ...positionFaults(mapping),
+    ...entryRules('source.from', source.from ?? [], stepNames),
+    ...positionRules(mapping),
     ...repeatedNames('computed', computed),
     ...repeatedNames('steps', steps),
-    ...steps.flatMap((step, index) => stepFaults(`steps.${index}`, step, stepNames)),
+    ...steps.flatMap((step, index) => stepRules(`steps.${index}`, step, stepNames)),
     [`steps.${stepNames.indexOf(cycle?.[0] ?? '')}.from`, cycle, `makes a cycle: ${cycle?.join(' reads ')}`],
   ]);
 }
 
-function entryFaults(path: string, entries: SourceEntry[], steps: string[]): Fault[] {
+function entryRules(path: string, entries: SourceEntry[], steps: string[]): SettingRule[] {
   const aliases = entries.map(({ alias }) => alias.toLowerCase());
-  return entries.flatMap((entry, index): Fault[] => {
+  return entries.flatMap((entry, index): SettingRule[] => {
     const { alias, connection, table, query, step, join, condition } = entry;
     const at = `${path}.${index}`;
     const origins = [table, query, step].filter((given) => given !== undefined);
     return [
       [at, origins.length !== 1, 'needs one of "table", "query" and "step"'],
       [at, step === undefined && connection === undefined, 'needs "connection"'],
-      ...(['connection', 'schema', 'file', 'split'] as const).map((field): Fault => [
+      ...(['connection', 'schema', 'file', 'split'] as const).map((field): SettingRule => [
         `${at}.${field}`,
         step !== undefined && entry[field],
         'cannot go with "step"',
@@ -43,15 +43,15 @@ function entryFaults(path: string, entries: SourceEntry[], steps: string[]): Fau
   });
 }
 
-function stepFaults(path: string, { from, computed = [], columns }: TransformStep, steps: string[]): Fault[] {
+function stepRules(path: string, { from, computed = [], columns }: TransformStep, steps: string[]): SettingRule[] {
   const ofTargets = ['type', 'title', 'width', 'insert', 'update', 'checkNull', 'mask'] as const;
   return [
-    ...entryFaults(`${path}.from`, from, steps),
+    ...entryRules(`${path}.from`, from, steps),
     ...repeatedNames(`${path}.computed`, computed),
     ...repeatedNames(`${path}.columns`, columns),
-    ...columns.flatMap((column, index): Fault[] => [
+    ...columns.flatMap((column, index): SettingRule[] => [
       [`${path}.columns.${index}.at`, column.at === 'target', 'a step has no target'],
-      ...ofTargets.map((field): Fault => [
+      ...ofTargets.map((field): SettingRule => [
         `${path}.columns.${index}.${field}`,
         column[field] !== undefined,
         "applies to a mapping's columns, not to a step's",
@@ -64,7 +64,7 @@ function stepFaults(path: string, { from, computed = [], columns }: TransformSte
  * Checks a join that reads one entry incrementally. Every output row must come from a new row of that entry, since
  * otherwise a partly joined row would overwrite a complete one.
  */
-function positionFaults(mapping: WrittenInput): Fault[] {
+function positionRules(mapping: WrittenInput): SettingRule[] {
   const { from = [] } = mapping.source;
   const driver = drivingEntryOf(mapping);
   if (!driver) return [];
@@ -89,7 +89,7 @@ function positionFaults(mapping: WrittenInput): Fault[] {
   ];
 }
 
-function repeatedNames(path: string, items: { name: string }[]): Fault[] {
+function repeatedNames(path: string, items: { name: string }[]): SettingRule[] {
   const names = items.map(({ name }) => name.toLowerCase());
   return items.map(({ name }, index) => [
     `${path}.${index}.name`,

@@ -11,19 +11,19 @@ import {
   type MappingInput,
   targetKeyOf,
 } from './mapping.js';
-import { type ConfigProblem, type Fault, problemsOf } from './problems.js';
+import { type ConfigProblem, type SettingRule, problemsOf } from './problems.js';
 import type { WrittenInput } from './written-mapping.js';
 
 /** Finds the settings of a mapping that are missing or that contradict each other. */
 export function mappingProblems(written: WrittenInput): ConfigProblem[] {
-  const malformed = [...problemsOf(shapeFaults(written)), ...joinProblems(written)];
+  const malformed = [...problemsOf(shapeRules(written)), ...joinProblems(written)];
   // An override may complete the settings, so they are checked for each table, once merged.
   if (malformed.length > 0 || written.overrides?.length) return malformed;
   const destinations = destinationsOf(runnable(written));
   const keys = destinations.map(targetKeyOf);
   const problems = destinations.flatMap((mapping, index) =>
     problemsOf([
-      ...loadFaults(mapping),
+      ...loadSettingRules(mapping),
       ['target', keys.indexOf(targetKeyOf(mapping)) < index, 'is the same table as an earlier target'],
     ]).map(({ path, message }) => ({ path: pathInDestination(written, index, path), message })),
   );
@@ -31,7 +31,7 @@ export function mappingProblems(written: WrittenInput): ConfigProblem[] {
   return [...problems, ...problemsOf([['cdc', written.cdc && !readsLog, 'needs load: cdc, or scd.changes: cdc']])];
 }
 
-function shapeFaults(mapping: WrittenInput): Fault[] {
+function shapeRules(mapping: WrittenInput): SettingRule[] {
   const { source, target, targets, steps, overrides } = mapping;
   const [wildcard, joined] = [isWildcard(mapping), source.from !== undefined];
   const ofOneSource = ['connection', 'schema', 'table', 'query', 'limit', 'offset', 'file'] as const;
@@ -43,7 +43,7 @@ function shapeFaults(mapping: WrittenInput): Fault[] {
       !joined && (source.table === undefined) === (source.query === undefined),
       'needs either "table" or "query", not both',
     ],
-    ...ofOneSource.map((field): Fault => [
+    ...ofOneSource.map((field): SettingRule => [
       `source.${field}`,
       joined && source[field] !== undefined,
       'cannot go with "from"',
@@ -58,7 +58,7 @@ function shapeFaults(mapping: WrittenInput): Fault[] {
   ];
 }
 
-function loadFaults(mapping: MappingInput): Fault[] {
+function loadSettingRules(mapping: MappingInput): SettingRule[] {
   const { source, target, load, incremental, options, columns = [], templates } = mapping;
   const feed = changeFeedOf(mapping);
   const slice = 'the watermark would pass the rows outside the slice; load in parts with --from and --to';
@@ -80,12 +80,12 @@ function loadFaults(mapping: MappingInput): Fault[] {
       options?.onDelete && (!feed || mapping.scd),
       `applies only to load: ${CHANGE_FEEDS.join(' or ')}`,
     ],
-    ...(['limit', 'offset'] as const).map((setting): Fault => [
+    ...(['limit', 'offset'] as const).map((setting): SettingRule => [
       `source.${setting}`,
       keepsPosition(mapping) && source[setting] !== undefined,
       `cannot go with an incremental load: ${slice}`,
     ]),
-    ...Object.entries(LOAD_OF_SETTING).map(([setting, only]): Fault => [
+    ...Object.entries(LOAD_OF_SETTING).map(([setting, only]): SettingRule => [
       setting,
       mapping[setting as keyof typeof LOAD_OF_SETTING] && load !== only,
       `applies only to load: ${only}`,

@@ -86,7 +86,7 @@ const optionsSchema = z.strictObject({
     .min(0)
     .max(100)
     .optional()
-    .describe('Of a step that meets a passing fault; by default 3, and more while a database restarts'),
+    .describe('Of a step that meets a transient error; by default 3, and more while a database restarts'),
   timeout: timeoutSchema.optional().describe('A run that takes longer is stopped and fails'),
   auditColumns: z
     .boolean()

@@ -108,7 +108,7 @@ export function buildsOnTarget({ columns = [] }: MappingInput): boolean {
 }
 
 /** Whether delivering a row twice leaves the target as delivering it once would. */
-export function takesRowsAgain(mapping: MappingInput): boolean {
+export function toleratesRepeatedRows(mapping: MappingInput): boolean {
   return isIdempotent(rulesOf(mapping)) && !buildsOnTarget(mapping);
 }
 

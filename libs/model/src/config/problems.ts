@@ -70,10 +70,10 @@ function keysAt(schema: z.core.$ZodType | undefined, value: unknown, path: Confi
 }
 
 /** A rule about settings, which is broken if `found` is truthy. The path has dots between its parts. */
-export type Fault = [path: string, found: unknown, message: string];
+export type SettingRule = [path: string, found: unknown, message: string];
 
-export function problemsOf(faults: Fault[]): ConfigProblem[] {
-  return faults.flatMap(([path, found, message]) => {
+export function problemsOf(rules: SettingRule[]): ConfigProblem[] {
+  return rules.flatMap(([path, found, message]) => {
     const steps = path.split('.').flatMap<string | number>((step) => (/^\d+$/.test(step) ? Number(step) : step || []));
     return found ? [{ path: steps, message }] : [];
   });

@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import type { SecretSyntax } from './setting-marks.js';
+import type { SecretSyntax } from './setting-annotations.js';
 
 /** The place of a secret in a text. */
 export type Span = [start: number, end: number];

@@ -1,18 +1,20 @@
 import { unescape } from 'node:querystring';
 import type { z } from 'zod';
 import { SECRET_FINDERS, type Span } from './secret-attributes.js';
-import { mapSettings, type SettingMarks } from './setting-marks.js';
+import { mapSettings, type SettingAnnotations } from './setting-annotations.js';
 
 export const HIDDEN = '********';
 
 /** Replaces what the schema marks as secret, and any setting that the schema does not know, which could be one. */
 export function replaceSecrets<T>(schema: z.ZodType, settings: T, replace: (secret: string) => string): T {
-  return mapSettings(schema, settings, (text, marks) =>
-    marks.writeOnly || marks.isUnknown ? replace(text) : replaceSpans(text, spansIn(text, marks), replace),
+  return mapSettings(schema, settings, (text, annotations) =>
+    annotations.writeOnly || annotations.isUnknown
+      ? replace(text)
+      : replaceSpans(text, spansIn(text, annotations), replace),
   );
 }
 
-function spansIn(text: string, { 'x-secrets-in': syntax }: SettingMarks): Span[] {
+function spansIn(text: string, { 'x-secrets-in': syntax }: SettingAnnotations): Span[] {
   return syntax ? SECRET_FINDERS[syntax](text) : [];
 }
 
@@ -36,8 +38,8 @@ export function hideSecrets<T>(schema: z.ZodType, settings: T): T {
 }
 
 /** Returns the secrets in one setting, which are its whole text, its secret parts, or both. */
-export function secretsInSetting(text: string, marks: SettingMarks): string[] {
-  return [...(marks.writeOnly ? [text] : []), ...spansIn(text, marks).map((span) => text.slice(...span))];
+export function secretsInSetting(text: string, annotations: SettingAnnotations): string[] {
+  return [...(annotations.writeOnly ? [text] : []), ...spansIn(text, annotations).map((span) => text.slice(...span))];
 }
 
 /**
@@ -46,16 +48,16 @@ export function secretsInSetting(text: string, marks: SettingMarks): string[] {
  */
 export function secretsOf(schema: z.ZodType, settings: unknown): string[] {
   const secrets: string[] = [];
-  mapSettings(schema, settings, (text, marks) => {
-    secrets.push(...secretsInSetting(text, marks));
+  mapSettings(schema, settings, (text, annotations) => {
+    secrets.push(...secretsInSetting(text, annotations));
     return text;
   });
-  return [...new Set(secrets.flatMap(spellingsOf))]
+  return [...new Set(secrets.flatMap(encodingsOf))]
     .filter((secret) => secret.trim() !== '')
     .sort((a, b) => b.length - a.length);
 }
 
-function spellingsOf(secret: string): string[] {
+function encodingsOf(secret: string): string[] {
   return [secret, unescape(secret), unescape(secret.replaceAll('+', ' '))].flatMap((text) => [
     text,
     // These are the secret as ODBC escapes it, and as a driver reads it if it was given in quotes.

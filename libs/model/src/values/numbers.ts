@@ -25,7 +25,7 @@ function parseExact(text: string): Exact | undefined {
   return { digits: BigInt(`${sign}${significant}`) * 10n ** BigInt(Math.max(-scale, 0)), scale: Math.max(scale, 0) };
 }
 
-function spell({ digits, scale }: Exact): string {
+function toText({ digits, scale }: Exact): string {
   const text = String(digits < 0n ? -digits : digits).padStart(scale + 1, '0');
   return `${digits < 0n ? '-' : ''}${text.slice(0, text.length - scale)}${scale > 0 ? `.${text.slice(-scale)}` : ''}`;
 }
@@ -70,9 +70,9 @@ export function fitNumber(text: string, type: ColumnType, limits: ValueLimits): 
   if (type.kind === 'integer')
     return scale === 0 && BigInt.asIntN(type.bits, digits) === digits ? String(digits) : undefined;
   if (type.kind === 'float') return survivesAsFloat(text, number, type.bits) ? text : undefined;
-  if (type.kind !== 'decimal' || !type.digits) return /e/i.test(text) ? spell(number) : text;
+  if (type.kind !== 'decimal' || !type.digits) return /e/i.test(text) ? toText(number) : text;
   const ceiling = 10n ** BigInt(type.digits.precision - type.digits.scale) * unit;
-  return scale <= type.digits.scale && -ceiling < digits && digits < ceiling ? spell(number) : undefined;
+  return scale <= type.digits.scale && -ceiling < digits && digits < ceiling ? toText(number) : undefined;
 }
 
 /** Whether the shortest text form of the nearest float is the same number. */

@@ -5,7 +5,7 @@ import {
   itemAt,
   type LoadedColumn,
   type LoadPlan,
-  type OwnColumn,
+  type ManagedColumn,
   type RejectKind,
 } from '#model';
 import type { Bookkeeping } from '../bookkeeping.js';
@@ -146,7 +146,7 @@ export class LoadContext {
   }
 
   /** The assignment to one of Millrace's own columns, if the target has it. By default it gets the run's instant. */
-  own(role: OwnColumn, value?: string): Assignment[] {
+  own(role: ManagedColumn, value?: string): Assignment[] {
     const target = this.load.own[role];
     return target ? [{ target, value: value ?? this.dialect.valueLiteral(this.facts.instant, target) }] : [];
   }

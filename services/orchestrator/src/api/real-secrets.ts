@@ -5,8 +5,8 @@ import { Problem } from './problem.js';
 /** A reply that is sent back as it came, or typed into, would make the marker the secret or a part of it. */
 export function requireRealSecrets(schema: z.ZodType, definition: object): void {
   const message = `holds ${HIDDEN} in place of a secret; send the secret itself`;
-  const paths = findSettings(schema, definition, (text, marks) =>
-    secretsInSetting(text, marks).some((secret) => secret.includes(HIDDEN)),
+  const paths = findSettings(schema, definition, (text, annotations) =>
+    secretsInSetting(text, annotations).some((secret) => secret.includes(HIDDEN)),
   );
   if (paths.length > 0) throw Problem.invalid(paths.map((path) => ({ path, message })));
 }

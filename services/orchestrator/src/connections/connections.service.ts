@@ -89,7 +89,11 @@ export class ConnectionsService {
 
   private requireFitForServer(connection: Connection): void {
     const settings = settingsOf(this.opener.connectors, connection);
-    const relative = findSettings(settings, connection, (text, marks) => isLocalPath(text, marks) && !isAbsolute(text));
+    const relative = findSettings(
+      settings,
+      connection,
+      (text, annotations) => isLocalPath(text, annotations) && !isAbsolute(text),
+    );
     if (relative.length > 0) {
       throw Problem.invalid(relative.map((path) => ({ path, message: 'must be absolute on a server' })));
     }

@@ -4,7 +4,7 @@ import {
   type BegunRun,
   type Dispatcher,
   type JointOutcome,
-  outcomeOfFault,
+  outcomeOfError,
   type RunHost,
   type RunSpec,
   runTree,
@@ -63,7 +63,7 @@ export class RunCoordinator {
       for (const run of held.runs.values()) run.span.end({ 'millrace.outcome': 'handed over' });
       // A run that no coordinator could start, such as one whose record is damaged, must not be claimed for ever.
       const isHopeless = !handOver.signal.aborted && error.remedy === 'stop';
-      if (isHopeless) await lease.skip(lease.runId, outcomeOfFault(error)).catch(() => undefined);
+      if (isHopeless) await lease.skip(lease.runId, outcomeOfError(error)).catch(() => undefined);
       const log = this.telemetry.log.child({ runId: lease.runId, mapping: lease.claimed.mapping });
       if (isHopeless) log.error({ cause: error }, 'run failed');
       else log.info({ error }, 'run handed over');
@@ -92,7 +92,7 @@ export class RunCoordinator {
         }
         return begun;
       },
-      skip: async ({ spec }, error) => void (await held.write(lease.skip(spec.id, outcomeOfFault(error)))),
+      skip: async ({ spec }, error) => void (await held.write(lease.skip(spec.id, outcomeOfError(error)))),
       endParent: async ({ spec }) => void (await held.write(lease.endParent(spec.id))),
       statusOf: (id) => held.write(records.status(id)),
     };

@@ -7,8 +7,8 @@ import {
   feedsOf,
   findWritten,
   previewRun,
-  refuseRivals,
-  rivalriesOf,
+  refuseConflicts,
+  conflictsOf,
   type RunSpec,
   TargetTables,
   writtenNamesOf,
@@ -106,7 +106,7 @@ export class MappingsService {
     const previews: Preview[] = [];
     for (const mapping of mappings) {
       const options = withHeldOptions(asked, await this.nextRuns.find(mapping.name));
-      const preview = await refuseRivals(mapping, tables)
+      const preview = await refuseConflicts(mapping, tables)
         .then(() => previewRun({ mapping, options }, this.opener.open(connections)))
         .catch((error: unknown) => {
           throw Problem.ofConnection(MillraceError.from(error).at(mapping.name));
@@ -173,8 +173,8 @@ export class MappingsService {
     const others = mappings.filter((other) => other !== stored);
     if (others.length === 0) return;
     const tables = new TargetTables(others, connections);
-    const found = await rivalriesOf(runnable(mapping), tables);
-    const known = stored && found.length > 0 ? await rivalriesOf(runnable(stored), tables) : [];
+    const found = await conflictsOf(runnable(mapping), tables);
+    const known = stored && found.length > 0 ? await conflictsOf(runnable(stored), tables) : [];
     const added = found.find(({ rival }) => !known.some((old) => old.rival === rival));
     if (added) throw Problem.invalid([{ path: [mapping.targets ? 'targets' : 'target'], message: added.message }]);
   }

@@ -4,7 +4,7 @@ import {
   type Connections,
   findWritten,
   membersOf,
-  refuseRivals,
+  refuseConflicts,
   type RunSpec,
   TargetTables,
   writtenNamesOf,
@@ -81,7 +81,7 @@ export class StoredProject {
   /** A run outlives its mapping and its connections, and then has no other mapping to be compared with. */
   private async rivalryOf(mapping: Mapping, { mappings, tables }: Snapshot): Promise<MillraceError | undefined> {
     if (!findWritten(mapping.name, mappings)) return undefined;
-    return refuseRivals(mapping, tables).then(
+    return refuseConflicts(mapping, tables).then(
       () => undefined,
       (error: unknown) => MillraceError.from(error),
     );

@@ -5,7 +5,7 @@ import type { ConfigPath } from './problems.js';
 export type SecretSyntax = 'url' | 'odbc-url' | 'attributes';
 
 /** What a schema says about one setting. These are JSON Schema keywords, so that editors and forms see them too. */
-export interface SettingMarks {
+export interface SettingAnnotations {
   writeOnly?: boolean;
   'x-secrets-in'?: SecretSyntax;
   'x-path'?: 'local' | 'local-or-url';
@@ -29,7 +29,7 @@ export function localPath<Schema extends z.ZodType>(schema: Schema, { orUrl = fa
 }
 
 /** The parts of JSON Schema that are needed to find the annotations of a value. */
-interface SchemaNode extends SettingMarks {
+interface SchemaNode extends SettingAnnotations {
   $ref?: string;
   $defs?: Record<string, SchemaNode>;
   properties?: Record<string, SchemaNode>;
@@ -52,7 +52,7 @@ function documentOf(schema: z.ZodType): SchemaNode {
   return document;
 }
 
-type Change = (text: string, marks: SettingMarks, path: ConfigPath) => string;
+type Change = (text: string, annotations: SettingAnnotations, path: ConfigPath) => string;
 
 /**
  * Copies `value`, passing each text and number through `change`. An annotation applies to everything below its node.
@@ -64,18 +64,18 @@ export function mapSettings<T>(schema: z.ZodType, value: T, change: Change): T {
     const others = [referred ?? [], node.anyOf ?? [], node.oneOf ?? [], node.allOf ?? []].flat();
     return [node, ...others.flatMap(alternativesOf)];
   };
-  const visit = (current: unknown, declared: SchemaNode[], above: SettingMarks, path: ConfigPath): unknown => {
+  const visit = (current: unknown, declared: SchemaNode[], above: SettingAnnotations, path: ConfigPath): unknown => {
     const nodes = declared.flatMap(alternativesOf);
-    const marks = nodes.reduce(withMarksOf, above);
+    const annotations = nodes.reduce(withAnnotationsOf, above);
     if (typeof current === 'string' || typeof current === 'number') {
-      const changed = change(String(current), marks, path);
+      const changed = change(String(current), annotations, path);
       return changed === String(current) ? current : changed;
     }
     if (typeof current !== 'object' || current === null) return current;
     const isClosed = nodes.some(({ additionalProperties }) => additionalProperties === false);
     const visitPart = (part: unknown, step: string | number): unknown => {
       const below = nodes.flatMap((node) => childrenOf(node, step));
-      return visit(part, below, isClosed && below.length === 0 ? { ...marks, isUnknown: true } : marks, [
+      return visit(part, below, isClosed && below.length === 0 ? { ...annotations, isUnknown: true } : annotations, [
         ...path,
         step,
       ]);
@@ -90,22 +90,22 @@ export function mapSettings<T>(schema: z.ZodType, value: T, change: Change): T {
 export function findSettings(
   schema: z.ZodType,
   value: unknown,
-  test: (text: string, marks: SettingMarks, path: ConfigPath) => boolean,
+  test: (text: string, annotations: SettingAnnotations, path: ConfigPath) => boolean,
 ): ConfigPath[] {
   const found: ConfigPath[] = [];
-  mapSettings(schema, value, (text, marks, path) => {
-    if (test(text, marks, path)) found.push(path);
+  mapSettings(schema, value, (text, annotations, path) => {
+    if (test(text, annotations, path)) found.push(path);
     return text;
   });
   return found;
 }
 
-function withMarksOf(marks: SettingMarks, node: SchemaNode): SettingMarks {
+function withAnnotationsOf(annotations: SettingAnnotations, node: SchemaNode): SettingAnnotations {
   return {
-    ...marks,
-    writeOnly: marks.writeOnly || node.writeOnly,
-    'x-secrets-in': node['x-secrets-in'] ?? marks['x-secrets-in'],
-    'x-path': node['x-path'] ?? marks['x-path'],
+    ...annotations,
+    writeOnly: annotations.writeOnly || node.writeOnly,
+    'x-secrets-in': node['x-secrets-in'] ?? annotations['x-secrets-in'],
+    'x-path': node['x-path'] ?? annotations['x-path'],
   };
 }
 

@@ -1,7 +1,7 @@
 import { type Condition, MillraceError, type Query, type QueryColumn } from '#model';
 
 /** Describes the query. If the database refuses it, the error names the first setting whose SQL it refuses. */
-export async function describeOrBlame<T>(query: Query, describe: (query: Query) => Promise<T>): Promise<T> {
+export async function describeOrLocateError<T>(query: Query, describe: (query: Query) => Promise<T>): Promise<T> {
   try {
     return await describe(query);
   } catch (thrown) {

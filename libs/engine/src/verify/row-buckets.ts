@@ -5,11 +5,11 @@ import { createInterface } from 'node:readline';
 import { KeyGroup } from './key-group.js';
 import type { ListedRow } from './listed-rows.js';
 
-const ROWS_IN_A_PILE = 20_000;
+const ROWS_PER_BUCKET = 20_000;
 const BUFFERED_ROWS = 20_000;
 
 /** Partitions rows into files by key, so that any number of them can be matched with one bucket in memory at a time. */
-export class RowPiles {
+export class RowBuckets {
   private readonly count: number;
   private readonly files = new Map<number, string[]>();
   private calls = 0;
@@ -18,7 +18,7 @@ export class RowPiles {
     private readonly folder: string,
     expectedRows: number,
   ) {
-    this.count = Math.max(1, Math.ceil(expectedRows / ROWS_IN_A_PILE));
+    this.count = Math.max(1, Math.ceil(expectedRows / ROWS_PER_BUCKET));
   }
 
   /** Returns how many rows there were. Calls may overlap, since each has files of its own. */
@@ -52,13 +52,13 @@ export class RowPiles {
   }
 
   private async write(prefix: string, rows: ListedRow[]): Promise<void> {
-    const piles = Array.from({ length: this.count }, (): ListedRow[] => []);
-    for (const row of rows) piles[parseInt(row.id.slice(0, 8), 16) % this.count]?.push(row);
-    for (const [pile, members] of piles.entries()) {
+    const buckets = Array.from({ length: this.count }, (): ListedRow[] => []);
+    for (const row of rows) buckets[parseInt(row.id.slice(0, 8), 16) % this.count]?.push(row);
+    for (const [bucket, members] of buckets.entries()) {
       if (members.length === 0) continue;
-      const file = `${prefix}${pile}`;
-      const files = this.files.get(pile) ?? [];
-      if (!files.includes(file)) this.files.set(pile, [...files, file]);
+      const file = `${prefix}${bucket}`;
+      const files = this.files.get(bucket) ?? [];
+      if (!files.includes(file)) this.files.set(bucket, [...files, file]);
       // U+2028 and U+2029 are escaped, since `readline` ends a line at them and JSON leaves them as they are.
       const lines = members.map((row) => `${JSON.stringify(row)}\n`).join('');
       await appendFile(file, lines.replaceAll('\u2028', '\\u2028').replaceAll('\u2029', '\\u2029'));

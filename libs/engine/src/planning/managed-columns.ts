@@ -7,7 +7,7 @@ import {
   type LoadPlan,
   MillraceError,
   onlyRemoves,
-  type OwnColumn,
+  type ManagedColumn,
   rulesOf,
 } from '#model';
 import type { PlanFacts } from './plan-facts.js';
@@ -15,14 +15,14 @@ import type { PlanFacts } from './plan-facts.js';
 const INSTANT: ColumnType = { kind: 'timestamptz', precision: 6 };
 const FLAG: ColumnType = { kind: 'text', length: 1 };
 
-interface Wanted {
-  role: OwnColumn;
+interface Candidate {
+  role: ManagedColumn;
   name: string | null | undefined;
   type: ColumnType;
 }
 
 /** The columns that Millrace fills, and those of them that the target lacks. */
-export function ownColumns({ mapping, projection, target, capabilities }: PlanFacts): {
+export function managedColumns({ mapping, projection, target, capabilities }: PlanFacts): {
   own: LoadPlan['own'];
   missing: Column[];
 } {
@@ -31,36 +31,36 @@ export function ownColumns({ mapping, projection, target, capabilities }: PlanFa
   const rules = rulesOf(mapping);
   const named = (given: string | null | undefined, suffix: string): string | null =>
     given === undefined ? prefix + suffix : given;
-  const history: Wanted[] = [
+  const history: Candidate[] = [
     { role: 'surrogate', name: surrogateKey, type: { kind: 'integer', bits: 64 } },
     { role: 'validFrom', name: named(names.validFrom, 'valid_from'), type: INSTANT },
     { role: 'validTo', name: named(names.validTo, 'valid_to'), type: INSTANT },
     { role: 'current', name: named(names.current, 'current_flg'), type: FLAG },
   ];
-  const needed: Wanted[] = rules.ifExists === 'version' ? history : [];
+  const needed: Candidate[] = rules.ifExists === 'version' ? history : [];
   if (rules.ifAbsent === 'flag') needed.push({ role: 'deleted', name: `${prefix}del_flg`, type: FLAG });
   if (rules.ifDeleted && rules.ifExists !== 'version')
     needed.push({ role: 'changeType', name: `${prefix}change_type_cd`, type: FLAG });
-  const audit: Wanted[] = [
+  const audit: Candidate[] = [
     { role: 'inserted', name: `${prefix}insert_date`, type: INSTANT },
     { role: 'updated', name: `${prefix}update_date`, type: INSTANT },
   ];
 
   const own: LoadPlan['own'] = {};
   const missing: Column[] = [];
-  for (const wanted of [...needed, ...(auditColumns && !onlyRemoves(rules) ? audit : [])]) {
-    const { role, name, type } = wanted;
+  for (const candidate of [...needed, ...(auditColumns && !onlyRemoves(rules) ? audit : [])]) {
+    const { role, name, type } = candidate;
     if (!name) continue;
     if (findByName(name, projection.columns)) {
       // A source that Millrace itself loaded has audit columns, and their values are data like any other.
-      if (audit.includes(wanted)) continue;
+      if (audit.includes(candidate)) continue;
       throw new MillraceError(
         'invalid_config',
         `the source has a column "${name}", which ${mapping.load} needs for itself; rename it or leave it out`,
       );
     }
     const existing = findByName(name, target.columns ?? []);
-    if (!existing && target.columns && audit.includes(wanted)) continue;
+    if (!existing && target.columns && audit.includes(candidate)) continue;
     own[role] = existing ?? capabilities.storedAs(addedColumn(inTargetCase(mapping, name), type));
     if (!existing) missing.push(own[role]);
   }

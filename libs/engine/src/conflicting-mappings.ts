@@ -8,29 +8,29 @@ import {
   onlyRemoves,
   rulesOf,
   showTableName,
-  takesRowsAgain,
+  toleratesRepeatedRows,
   targetTableOf,
 } from '#model';
 import type { TargetTables } from './target-tables.js';
 
-export interface Rivalry {
+export interface MappingConflict {
   rival: string;
   message: string;
 }
 
 /** The other mappings that would undo this one's work, or whose work it would undo. */
-export async function rivalriesOf(mapping: Mapping, tables: TargetTables): Promise<Rivalry[]> {
-  const found: Rivalry[] = [];
+export async function conflictsOf(mapping: Mapping, tables: TargetTables): Promise<MappingConflict[]> {
+  const found: MappingConflict[] = [];
   for (const own of await tables.expand(mapping)) {
-    for (const other of await tables.sharing(own, (candidate) => whyRivals(candidate, own) !== undefined)) {
-      found.push({ rival: other.name, message: whyRivals(other, own) ?? '' });
+    for (const other of await tables.sharing(own, (candidate) => whyConflicting(candidate, own) !== undefined)) {
+      found.push({ rival: other.name, message: whyConflicting(other, own) ?? '' });
     }
   }
   return found;
 }
 
-export async function refuseRivals(mapping: Mapping, tables: TargetTables): Promise<void> {
-  const [first] = await rivalriesOf(mapping, tables);
+export async function refuseConflicts(mapping: Mapping, tables: TargetTables): Promise<void> {
+  const [first] = await conflictsOf(mapping, tables);
   if (first) throw new MillraceError('invalid_config', first.message);
 }
 
@@ -44,7 +44,7 @@ function readsSameTable({ source: a }: Mapping, { source: b }: Mapping): boolean
 }
 
 /** Says how two destinations with the same target table would undo each other's work, if they would. */
-function whyRivals(a: Mapping, b: Mapping): string | undefined {
+function whyConflicting(a: Mapping, b: Mapping): string | undefined {
   const table = showTableName(targetTableOf(b));
   const bothHaveOrigins = a.target.originColumn !== undefined && a.target.originColumn === b.target.originColumn;
   if (bothHaveOrigins && !readsSameTable(a, b)) return undefined;
@@ -65,7 +65,7 @@ function whyRivals(a: Mapping, b: Mapping): string | undefined {
   if (!keepsPosition(adder) || onlyRemoves(rulesOf(adder)) || adder.templates?.apply) return undefined;
   const filtersOf = ({ source, filter }: Mapping): string => [source.filter, filter].join('');
   const hasAllRows = readsSameTable(remover, adder) && ['', filtersOf(adder)].includes(filtersOf(remover));
-  if (hasAllRows && takesRowsAgain(adder)) return undefined;
+  if (hasAllRows && toleratesRepeatedRows(adder)) return undefined;
   return hasAllRows
     ? `"${remover.name}" replaces the rows of ${table}, and "${adder.name}" would then add its newest rows a second time; ` +
         `give "${adder.name}" a load that merges by key, or a target.table of its own`

@@ -7,7 +7,7 @@ export const LOCK_PATIENCE_MS = 60_000;
 const CONCURRENCY = 4;
 
 /** A run that a verification needs, in this process and with staging of its own. */
-export async function runAside(
+export async function runWithOwnStaging(
   definition: Omit<RunSpec, 'id'>,
   { connectors, cancel }: { connectors: ConnectorRegistry; cancel: AbortSignal },
   amendPlan?: (plan: Plan) => Plan,
