@@ -35,7 +35,7 @@ export interface ComparedRows {
  * How a row takes part in a comparison. No later run reads a `settled` row, the next run reads a `recent` row again,
  * and a row that is `aside` is past the watermark or out of scope.
  */
-export type Standing = 'settled' | 'recent' | 'aside';
+export type RowStatus = 'settled' | 'recent' | 'aside';
 
 /** A row's place is the hash of its key in hex, which sorts alike everywhere. A range is a prefix of places. */
 export type KeyRanges = string[] | 'all';
@@ -55,5 +55,5 @@ export interface RowSet {
   /** Streams CSV in pieces of any size. Each row has its place, status, rank and hash, and then its listed columns. */
   list(within: KeyRanges): AsyncIterable<Uint8Array>;
   /** Returns a `source.filter` or `target.scope` that selects only the rows with these places and statuses. */
-  restriction(places: string[], standings: Standing[]): string;
+  restriction(places: string[], statuses: RowStatus[]): string;
 }

@@ -99,7 +99,7 @@ export interface LoadPlan {
   rules: LoadRules;
   key: LoadKey;
   /** The target's columns that Millrace fills. */
-  own: Partial<Record<ManagedColumn, Column>>;
+  managedColumns: Partial<Record<ManagedColumn, Column>>;
   tableChange: TableChange;
   /** The mapping's `options.disableTargetDdl`. */
   keepsDefinition?: boolean;

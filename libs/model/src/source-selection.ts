@@ -22,7 +22,7 @@ export interface SourceUse {
   audit?: { name: string; record: string };
   skipBadFiles: boolean;
   normalizeDateTime: boolean;
-  /** Whether a row that cannot be read is delivered with a `fault`, instead of failing the run. */
+  /** Whether a row that cannot be read is delivered as `unreadable`, instead of failing the run. */
   setsAside: boolean;
 }
 

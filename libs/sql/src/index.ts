@@ -24,5 +24,5 @@ export * from './read/user-sql.js';
 export * from './transform/compile-query.js';
 export * from './transform/sql-reader.js';
 export * from './verify/row-hashes.js';
-export * from './verify/standing.js';
+export * from './verify/row-status.js';
 export * from './read/volatile-columns.js';

@@ -102,7 +102,7 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
           read.columns[cursor]?.type.kind === 'decimal' && workColumns[cursor]?.type.kind === 'text',
         valueChecks,
         setsAside:
-          rejects !== undefined && (valueChecks.length > 0 || read.columns.some(({ role }) => role === 'fault')),
+          rejects !== undefined && (valueChecks.length > 0 || read.columns.some(({ role }) => role === 'unreadable')),
       },
     ],
     templates: (load ?? apply ?? reject) && { load, apply, reject },
@@ -110,7 +110,7 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
     // A full read of a change feed has no deletes, so the keys that it lacks are treated as deleted.
     rules: { ...rules, ifAbsent: partial ? 'keep' : (rules.ifDeleted ?? rules.ifAbsent) },
     key,
-    own: layout.own,
+    managedColumns: layout.managed,
     tableChange: tableChange(facts, layout, key),
     keepsDefinition: mapping.options?.disableTargetDdl,
     emptying: emptied && { ...emptied, readsPart },

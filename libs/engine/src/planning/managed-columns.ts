@@ -23,7 +23,7 @@ interface Candidate {
 
 /** The columns that Millrace fills, and those of them that the target lacks. */
 export function managedColumns({ mapping, projection, target, capabilities }: PlanFacts): {
-  own: LoadPlan['own'];
+  managed: LoadPlan['managedColumns'];
   missing: Column[];
 } {
   const { auditColumns = !capabilities.writesFiles, auditPrefix: prefix = 'si_' } = mapping.options ?? {};
@@ -46,7 +46,7 @@ export function managedColumns({ mapping, projection, target, capabilities }: Pl
     { role: 'updated', name: `${prefix}update_date`, type: INSTANT },
   ];
 
-  const own: LoadPlan['own'] = {};
+  const managed: LoadPlan['managedColumns'] = {};
   const missing: Column[] = [];
   for (const candidate of [...needed, ...(auditColumns && !onlyRemoves(rules) ? audit : [])]) {
     const { role, name, type } = candidate;
@@ -61,14 +61,14 @@ export function managedColumns({ mapping, projection, target, capabilities }: Pl
     }
     const existing = findByName(name, target.columns ?? []);
     if (!existing && target.columns && audit.includes(candidate)) continue;
-    own[role] = existing ?? capabilities.storedAs(addedColumn(inTargetCase(mapping, name), type));
-    if (!existing) missing.push(own[role]);
+    managed[role] = existing ?? capabilities.storedAs(addedColumn(inTargetCase(mapping, name), type));
+    if (!existing) missing.push(managed[role]);
   }
-  if (rules.ifExists === 'version' && !target.isEmpty && missing.includes(own.current as Column)) {
+  if (rules.ifExists === 'version' && !target.isEmpty && missing.includes(managed.current as Column)) {
     throw new MillraceError(
       'invalid_config',
-      `the target has rows but no column "${own.current?.name}", so none would count as current; add and fill it, or set scd.columns`,
+      `the target has rows but no column "${managed.current?.name}", so none would count as current; add and fill it, or set scd.columns`,
     );
   }
-  return { own, missing };
+  return { managed, missing };
 }

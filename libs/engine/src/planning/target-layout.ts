@@ -36,7 +36,7 @@ export class TargetLayout {
   readonly transform: LoadedColumn[] = [];
   readonly workColumns: ReadColumn[] = [];
   readonly valueChecks: ValueCheck[] = [];
-  readonly own: LoadPlan['own'];
+  readonly managed: LoadPlan['managedColumns'];
   /** All the columns of a new table, or those that an existing one lacks. */
   readonly added: Column[] = [];
   readonly widened: Column[] = [];
@@ -63,8 +63,8 @@ export class TargetLayout {
         this.transform.push({ input: 0, column: index, target: loaded, ...this.switches(projected, loaded) });
       if (projected) this.addValueCheck(index, column, work);
     }
-    const { own, missing } = managedColumns(facts);
-    this.own = own;
+    const { managed, missing } = managedColumns(facts);
+    this.managed = managed;
     this.added.push(...missing);
     if (capabilities.fixedTables && this.added[0]) {
       const { name } = this.added[0];

@@ -120,7 +120,7 @@ export class Engine {
       transform: [],
       rules: { ifExists: 'insert', ifNotExists: 'insert', ifAbsent: 'keep' },
       key: { columns: [], unique: false },
-      own: {},
+      managedColumns: {},
       tableChange: { kind: 'alter', add: [], widen: [] },
       emptying: null,
       rejects: null,

@@ -121,7 +121,7 @@ export class Comparison {
   }
 
   private live(): ComparedRows['live'] {
-    const { deleted, changeType, current, validTo } = this.load.own;
+    const { deleted, changeType, current, validTo } = this.load.managedColumns;
     const column = (deleted ?? changeType ?? current ?? validTo)?.name;
     if (column === undefined || this.lacking.includes(column)) return undefined;
     return { column, is: deleted ? 'not Y' : changeType ? 'not D' : current ? 'Y' : 'null' };

@@ -23,16 +23,16 @@ export class KeyGroup {
 
   constructor(readonly key: Fields) {}
 
-  add({ side, standing, content, latest, place }: ListedRow): void {
+  add({ side, status, content, latest, place }: ListedRow): void {
     if (!this.places.includes(place)) this.places.push(place);
-    if (side === 'source' && standing !== 'settled') this.willBeRead = true;
-    if (side === 'source' && standing === 'aside') {
+    if (side === 'source' && status !== 'settled') this.willBeRead = true;
+    if (side === 'source' && status === 'aside') {
       this.pending = true;
       return;
     }
     const copies = this.contents.get(content) ?? { source: 0, target: 0, outOfScope: 0, latest: false };
     this.contents.set(content, copies);
-    copies[standing === 'aside' ? 'outOfScope' : side]++;
+    copies[status === 'aside' ? 'outOfScope' : side]++;
     if (side === 'source' && latest) copies.latest = true;
   }
 

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { Standing } from '#model';
+import type { RowStatus } from '#model';
 import { cutChunks, type Fields, parseRows } from '#staging';
 import type { ColumnPair, Side } from './column-pair.js';
 
@@ -13,7 +13,7 @@ export interface ListedRow {
   content: string;
   side: Side;
   place: string;
-  standing: Standing;
+  status: RowStatus;
   /** Whether this is the latest row with its key. */
   latest: boolean;
   key: Fields;
@@ -32,7 +32,7 @@ export async function* listedRows(
 }
 
 function listedRow(
-  [place, standing, rank, unlisted = null, ...texts]: Fields,
+  [place, status, rank, unlisted = null, ...texts]: Fields,
   pairs: ColumnPair[],
   side: Side,
 ): ListedRow {
@@ -50,7 +50,7 @@ function listedRow(
     content: content.length > 1 ? hash('md5', JSON.stringify(content)) : String(unlisted),
     side,
     place: String(place),
-    standing: standing as Standing,
+    status: status as RowStatus,
     latest: rank === '1',
     key,
   };

@@ -155,7 +155,7 @@ function refuseUnrepeatable(mapping: Mapping): void {
       entriesOf(mapping).some(
         ({ entry }) => onlyTests(entry) && entry.connection === target.connection && entry.table === target.table,
       ),
-      'its rows depend on what the target matched',
+      'its rows depend on what the target held',
     ],
   ];
   const [, reason] = reasons.find(([applies]) => applies) ?? [];

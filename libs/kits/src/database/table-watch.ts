@@ -126,9 +126,9 @@ export function changesTable(change: TableChange): boolean {
 }
 
 /** The time of the last update tells any two versions of a row apart, and nobody but Millrace has reason to edit it. */
-function comparedColumns({ rules, own, transform }: LoadPlan): RowSample['compared'] {
+function comparedColumns({ rules, managedColumns, transform }: LoadPlan): RowSample['compared'] {
   if (!matchesKeys(rules)) return null;
-  const { updated, deleted, changeType, current, validTo } = own;
+  const { updated, deleted, changeType, current, validTo } = managedColumns;
   const isPrecise = updated !== undefined && 'precision' in updated.type && updated.type.precision >= 3;
   const values = isPrecise
     ? [updated]

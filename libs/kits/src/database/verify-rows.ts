@@ -4,10 +4,10 @@ import {
   type KeyRanges,
   type RangeChecksum,
   type RowSet,
-  type Standing,
+  type RowStatus,
   TEXT,
 } from '#model';
-import { type HashedColumn, isLive, RowHashes, standingByCursor, standingInScope } from '#sql';
+import { type HashedColumn, isLive, RowHashes, statusByCursor, statusInScope } from '#sql';
 import { describeCursor, fromPosition } from './cursor-position.js';
 import { describeOperand } from './describe-source.js';
 import type { DescribedRelation } from './described-relation.js';
@@ -20,7 +20,7 @@ export class SqlRowSet implements RowSet {
     private readonly source: DescribedRelation,
     private readonly request: ComparedRows,
     private readonly hashes: RowHashes,
-    private readonly standing: string,
+    private readonly status: string,
     private readonly rank: string,
   ) {}
 
@@ -31,17 +31,17 @@ export class SqlRowSet implements RowSet {
     }
     const hashes = new RowHashes(session.dialect, columns, request.side);
     const rankBy = request.rankBy && (await describeOperand(session, source, 'compared', request.rankBy));
-    const standing = await standingOf(session, source, request);
-    return new SqlRowSet(session, source, request, hashes, standing, rankBy ? hashes.rank(rankBy.sql) : '1');
+    const status = await statusOf(session, source, request);
+    return new SqlRowSet(session, source, request, hashes, status, rankBy ? hashes.rank(rankBy.sql) : '1');
   }
 
   async checksums(within: KeyRanges, digits: number): Promise<RangeChecksum[]> {
-    const groups = await this.session.query(this.hashes.checksumQuery(this.from(within), this.standing, digits));
+    const groups = await this.session.query(this.hashes.checksumQuery(this.from(within), this.status, digits));
     const ranges = new Map<string, RangeChecksum>();
-    for (const [range, standing, rows, checksum] of groups) {
+    for (const [range, status, rows, checksum] of groups) {
       const sums = ranges.get(String(range)) ?? { range: String(range), rows: 0, checksum: 0n, aside: 0 };
       ranges.set(sums.range, sums);
-      if (standing === 'aside') sums.aside += Number(rows);
+      if (status === 'aside') sums.aside += Number(rows);
       else {
         sums.rows += Number(rows);
         sums.checksum += BigInt(String(checksum));
@@ -52,7 +52,7 @@ export class SqlRowSet implements RowSet {
 
   list(within: KeyRanges): AsyncIterable<Uint8Array> {
     const { session, hashes } = this;
-    const fields = [hashes.place, this.standing, this.rank, hashes.unlisted, ...hashes.listed];
+    const fields = [hashes.place, this.status, this.rank, hashes.unlisted, ...hashes.listed];
     return session.copyOut({
       columns: fields.map((expression) => ({ expression, column: addedColumn('', TEXT) })),
       from: this.from(within),
@@ -61,12 +61,12 @@ export class SqlRowSet implements RowSet {
     });
   }
 
-  restriction(places: string[], standings: Standing[]): string {
+  restriction(places: string[], statuses: RowStatus[]): string {
     const { dialect } = this.session;
     const { filter } = this.request.selection;
     return [
       ...(filter === undefined ? [] : [dialect.userSql.enclose(filter)]),
-      `${this.standing} IN (${standings.map((standing) => dialect.literal(standing)).join(', ')})`,
+      `${this.status} IN (${statuses.map((status) => dialect.literal(status)).join(', ')})`,
       this.hashes.within(places),
     ].join(' AND ');
   }
@@ -77,13 +77,13 @@ export class SqlRowSet implements RowSet {
   }
 }
 
-async function standingOf(
+async function statusOf(
   session: ReadingSession,
   source: DescribedRelation,
   { loaded, scope }: ComparedRows,
 ): Promise<string> {
-  if (!loaded) return standingInScope(session.dialect, scope);
+  if (!loaded) return statusInScope(session.dialect, scope);
   const cursor = await describeCursor(session, source, loaded.incremental);
   const { highest, floor } = fromPosition(loaded.position, cursor);
-  return standingByCursor(cursor, highest, floor, loaded.incremental.nulls !== 'ignore');
+  return statusByCursor(cursor, highest, floor, loaded.incremental.nulls !== 'ignore');
 }

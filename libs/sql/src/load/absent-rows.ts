@@ -70,7 +70,7 @@ export function markAbsentRows(context: LoadContext): Change[] {
     case 'close':
       return statement(context.updateTarget(closingAbsent(context), `${isCurrent(context)} AND ${absent}`));
     case 'flag': {
-      const { changeType } = load.own;
+      const { changeType } = load.managedColumns;
       const flags = [...context.own('deleted', "'Y'"), ...context.own('changeType', "'D'")];
       const live = changeType ? context.dialect.differs(context.present(changeType), "'D'") : flagIsNot(context, 'Y');
       return statement(context.updateTarget(flags, `${live} AND ${absent}`));
@@ -79,7 +79,7 @@ export function markAbsentRows(context: LoadContext): Change[] {
 }
 
 export function flagIsNot(context: LoadContext, value: 'Y' | 'N'): string {
-  const { deleted } = context.load.own;
+  const { deleted } = context.load.managedColumns;
   return deleted ? context.dialect.differs(context.present(deleted), `'${value}'`) : '1 = 0';
 }
 

@@ -32,7 +32,7 @@ function lastWrittenBefore(context: LoadContext, columns: LoadedValue[]): string
   const { dialect, load, target } = context;
   // With such statements no sample is ever kept, and every run would sort the table.
   if (!load.watch?.hasNoSample || userStatements(dialect, load, 'postSql').outside.length > 0) return [];
-  const ordering = [load.own.updated, columns[0]?.target].flatMap((column) =>
+  const ordering = [load.managedColumns.updated, columns[0]?.target].flatMap((column) =>
     column ? [{ sql: context.present(column), column }] : [],
   );
   const inScope = load.scope === undefined ? '1 = 1' : dialect.userSql.enclose(load.scope);

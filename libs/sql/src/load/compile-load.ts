@@ -147,8 +147,9 @@ function rejectByRule(context: LoadContext): Change[] {
 }
 
 function writeRows(context: LoadContext, knownEmpty: boolean, untangles = true): LoadStatement[] {
-  const { rules, own } = context.load;
-  const keepsHistory = rules.ifExists === 'version' || own.deleted !== undefined || rules.ifDeleted === 'flag';
+  const { rules, managedColumns } = context.load;
+  const keepsHistory =
+    rules.ifExists === 'version' || managedColumns.deleted !== undefined || rules.ifDeleted === 'flag';
   const recreate = keepsHistory ? '' : ', or run with --recreate-target if the source has every row that you need';
   const advice = `mend the source's rows or set rejects; if the source's key has changed, alter the target's${recreate}`;
   const explain = (error: MillraceError): MillraceError =>

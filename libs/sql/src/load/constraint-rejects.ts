@@ -143,7 +143,7 @@ function proposedRows(context: LoadContext, columns: string[]): string | undefin
     const [loaded] = context.loaded([name]);
     const present = `t.${dialect.identifier(name)}`;
     if (!loaded) {
-      const isUnknown = facts.structure.defaulted.includes(name) || load.own.surrogate?.name === name;
+      const isUnknown = facts.structure.defaulted.includes(name) || load.managedColumns.surrogate?.name === name;
       return own.find((one) => one.target.name === name)?.value ?? (isUnknown ? undefined : present);
     }
     if (!loaded.insert) return undefined;

@@ -18,17 +18,17 @@ export function noteEffectiveDates(context: LoadContext): Change {
 function sourceDate({ dialect, load, values }: LoadContext, side: 'value' | 'present'): string {
   const dates = values.filter(({ target }) => target.name === load.scd?.effectiveColumn);
   const date = itemAt(dates, 0);
-  return dialect.converted(date[side], date.target, needed(load.own.validFrom));
+  return dialect.converted(date[side], date.target, needed(load.managedColumns.validFrom));
 }
 
 function runInstant({ dialect, load, facts }: LoadContext): string {
-  return dialect.valueLiteral(facts.instant, needed(load.own.validFrom));
+  return dialect.valueLiteral(facts.instant, needed(load.managedColumns.validFrom));
 }
 
 /** Type II history, dated by the source. Each row takes its place in its key's timeline, also when it comes late. */
 export function addDatedVersions(context: LoadContext): LoadStatement[] {
   const { rowId, fromWork } = context;
-  const validFrom = context.present(needed(context.load.own.validFrom));
+  const validFrom = context.present(needed(context.load.managedColumns.validFrom));
   const numbered = (direction: string): string =>
     `SELECT ${rowId} AS row_id, row_number() OVER (PARTITION BY ${context.keyList().join(', ')} ORDER BY ${EFFECTIVE} ${direction}) AS nth ${fromWork} WHERE ${PENDING}`;
   const sameDate = `${validFrom} = ${EFFECTIVE}`;
@@ -61,7 +61,7 @@ export function addDatedVersions(context: LoadContext): LoadStatement[] {
 
 /** A key that was closed for being absent before its last version began gets that version back. */
 function reopenFutureVersions(context: LoadContext): LoadStatement[] {
-  const validFrom = context.present(needed(context.load.own.validFrom));
+  const validFrom = context.present(needed(context.load.managedColumns.validFrom));
   const sameDate = `${validFrom} = ${EFFECTIVE}`;
   const open = context.inTarget(`(${isCurrent(context)} OR ${validFrom} > ${EFFECTIVE})`);
   const returning = `${LATEST} AND ${EFFECTIVE} > ${runInstant(context)} AND ${context.inTarget(sameDate)} AND NOT ${open}`;
@@ -77,8 +77,8 @@ function reopenFutureVersions(context: LoadContext): LoadStatement[] {
  * then begins later than the source says, and a date in between still means the present.
  */
 function redateReturningKeys(context: LoadContext): Change[] {
-  const { validTo } = context.load.own;
-  const validFrom = context.present(needed(context.load.own.validFrom));
+  const { validTo } = context.load.managedColumns;
+  const validFrom = context.present(needed(context.load.managedColumns.validFrom));
   const current = isCurrent(context);
   const endedLater = validTo ? `${context.present(validTo)} > ${EFFECTIVE}` : `${validFrom} >= ${EFFECTIVE}`;
   const returns = `${context.inTarget(endedLater)} AND NOT ${context.inTarget(current)}`;
@@ -95,7 +95,7 @@ function keepNewerValues(context: LoadContext): Change[] {
   const { load, work, target, fromWork, rowId } = context;
   const columns = overwritten(context);
   if (columns.length === 0) return [];
-  const validFrom = context.present(needed(load.own.validFrom));
+  const validFrom = context.present(needed(load.managedColumns.validFrom));
   const newer = `coalesce(${sourceDate(context, 'present')}, ${validFrom}) > ${EFFECTIVE}`;
   if (!load.scd?.overwriteAllVersions) {
     return [{ sql: context.note({ note_latest: '0' }, `${LATEST} AND ${context.inTarget(newer)}`) }];
@@ -110,7 +110,7 @@ function keepNewerValues(context: LoadContext): Change[] {
 /** Gives for each pending row whether the version before it, old or new, has the same values and lasts until it. */
 function timeline(context: LoadContext): string {
   const { dialect, load, key, target, fromWork, rowId } = context;
-  const { validFrom, validTo } = load.own;
+  const { validFrom, validTo } = load.managedColumns;
   const entry = (side: 'value' | 'present'): string => {
     const keys = key.map((column, index) => `${dialect.asKey(column[side], column.target)} AS k${index}`);
     const texts = tracked(context).map((column) => dialect.hashedText(column[side], column.target));
@@ -133,8 +133,8 @@ function timeline(context: LoadContext): string {
 /** Each version of a key that has a new one ends where the next begins. */
 function closeSuperseded(context: LoadContext): string {
   const { dialect, load, key, target } = context;
-  const { validTo } = load.own;
-  const validFrom = context.present(needed(load.own.validFrom));
+  const { validTo } = load.managedColumns;
+  const validFrom = context.present(needed(load.managedColumns.validFrom));
   const groups = key.map((column) => dialect.asKey(column.present, column.target)).join(', ');
   const keys = key.map(({ present }, index) => `${present} AS k${index}`).join(', ');
   const touched = context.inWork(`(${PENDING} OR ${judged('versioned')})`);

@@ -59,7 +59,7 @@ export function markDeletedRows(context: LoadContext): Change[] {
 /** The scope counts, since a row that leaves the source's filter is a delete, and may be another mapping's by now. */
 function deletable(context: LoadContext): string[] {
   const { dialect, load } = context;
-  const { changeType } = load.own;
+  const { changeType } = load.managedColumns;
   return [
     ...(load.scope === undefined ? [] : [dialect.userSql.enclose(load.scope)]),
     ...(load.rules.ifDeleted === 'close' ? [isCurrent(context)] : []),

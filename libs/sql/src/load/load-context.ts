@@ -147,7 +147,7 @@ export class LoadContext {
 
   /** The assignment to one of Millrace's own columns, if the target has it. By default it gets the run's instant. */
   own(role: ManagedColumn, value?: string): Assignment[] {
-    const target = this.load.own[role];
+    const target = this.load.managedColumns[role];
     return target ? [{ target, value: value ?? this.dialect.valueLiteral(this.facts.instant, target) }] : [];
   }
 

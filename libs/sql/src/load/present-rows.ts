@@ -98,7 +98,7 @@ export function isMerged(context: LoadContext): string[] {
 
 /** Conditions on a row of the target: that it is neither flagged as deleted nor an earlier version. */
 export function isLive(context: LoadContext): string[] {
-  const { deleted, changeType } = context.load.own;
+  const { deleted, changeType } = context.load.managedColumns;
   return [
     ...(context.load.rules.ifExists === 'version' ? [isCurrent(context)] : []),
     ...(deleted ? [flagIsNot(context, 'Y')] : []),

@@ -7,7 +7,7 @@ export function advanceSequences(context: LoadContext): Warning[] {
   if (load.rules.ifNotExists !== 'insert') return [];
   return facts.structure.sequences.flatMap((sequence) => {
     const [loaded] = context.loaded([sequence.column]).filter(({ insert }) => insert);
-    const column = loaded?.target ?? load.own.surrogate;
+    const column = loaded?.target ?? load.managedColumns.surrogate;
     if (column?.name !== sequence.column || !['integer', 'decimal'].includes(column.type.kind)) return [];
     const farthest = sequence.descending ? 'min' : 'max';
     // Without an index, a small load must not have to read the whole target.

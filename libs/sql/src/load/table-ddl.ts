@@ -23,7 +23,7 @@ export function pendingChange(dialect: Dialect, load: LoadPlan, actual: Column[]
   const mayAdd = planned.kind === 'create' ? planned.columns : planned.add;
   const mayWiden = planned.kind === 'create' ? [] : planned.widen;
   const change: TableChange = { kind: 'alter', add: [], widen: [] };
-  for (const wanted of [...load.transform.map(({ target }) => target), ...Object.values(load.own)]) {
+  for (const wanted of [...load.transform.map(({ target }) => target), ...Object.values(load.managedColumns)]) {
     const named = ({ name }: Column): boolean => name === wanted.name;
     const found = actual.find(named);
     if (found && sameType(found.type, wanted.type)) continue;

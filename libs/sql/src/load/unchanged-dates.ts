@@ -98,6 +98,6 @@ function partsOf({
     ofTarget: `u.target_table = ${name}`,
     keyHash: dialect.hash(key.map(({ value, target }) => dialect.hashedText(value, target))),
     moment: dialect.storedAs(addedColumn('', MOMENT)),
-    validFrom: needed(load.own.validFrom),
+    validFrom: needed(load.managedColumns.validFrom),
   };
 }

@@ -7,7 +7,7 @@ import { updateColumns, updatedColumns } from './update-columns.js';
 /** A row that would not change is not written. With `untangles`, rows may take each other's unique values. */
 export function updateChanged(context: LoadContext, untangles: boolean): LoadStatement[] {
   const columns = updatedColumns(context);
-  const { deleted, changeType } = context.load.own;
+  const { deleted, changeType } = context.load.managedColumns;
   const flags = context.own('deleted', "'N'");
   const returning = deleted ? [flagIsNot(context, 'N')] : [];
   if (changeType) {

@@ -6,7 +6,7 @@ import { updateColumns, updatedColumns } from './update-columns.js';
 
 /** For a row of the target. */
 export function isCurrent(context: LoadContext): string {
-  const { current, validTo } = context.load.own;
+  const { current, validTo } = context.load.managedColumns;
   return current ? `${context.present(current)} = 'Y'` : `${context.present(needed(validTo))} IS NULL`;
 }
 
@@ -18,7 +18,7 @@ export function closing(context: LoadContext, at?: string): Assignment[] {
 /** Now, unless the version is dated in the future: it cannot end before it begins. */
 export function closingAbsent(context: LoadContext): Assignment[] {
   const { dialect, load, facts } = context;
-  const { validFrom, validTo } = load.own;
+  const { validFrom, validTo } = load.managedColumns;
   if (!validFrom || !validTo || load.scd?.effectiveColumn === undefined) return closing(context);
   const [begin, now] = [context.present(validFrom), dialect.valueLiteral(facts.instant, validTo)];
   return closing(context, `CASE WHEN ${begin} > ${now} THEN ${begin} ELSE ${now} END`);
@@ -65,7 +65,7 @@ export function overwrite(context: LoadContext, latest: string): LoadStatement[]
 
 /** A first version counts as inserted. A later one has already been counted, as updated. */
 export function insertVersions(context: LoadContext, validFrom?: string): LoadStatement[] {
-  const { surrogate } = context.load.own;
+  const { surrogate } = context.load.managedColumns;
   // The table's lock keeps two runs from taking the same numbers.
   const highest = surrogate
     ? `CROSS JOIN (SELECT coalesce(max(${context.present(surrogate)}), 0) AS id FROM ${context.target} t) highest `

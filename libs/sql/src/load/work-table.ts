@@ -44,7 +44,7 @@ export class WorkTable {
     const notes = Object.entries(NOTES).map(([name, type]) =>
       dialect.storedAs(addedColumn(dialect.folded(name), type)),
     );
-    const { validFrom } = load.own;
+    const { validFrom } = load.managedColumns;
     const dated =
       validFrom && load.scd?.effectiveColumn !== undefined
         ? [

@@ -37,11 +37,11 @@ export class RowHashes {
     );
   }
 
-  /** Gives range, standing, count and checksum. A sum, since under XOR two equal rows would cancel out. */
-  checksumQuery(from: string, standing: string, digits: number): string {
+  /** Gives range, status, count and checksum. A sum, since under XOR two equal rows would cancel out. */
+  checksumQuery(from: string, status: string, digits: number): string {
     const number = this.dialect.hexToInteger(this.dialect.firstCharacters(this.hash(this.columns), CHECKSUM_DIGITS));
-    const rows = `SELECT ${this.range(digits)} AS millrace_range, ${standing} AS millrace_standing, ${number} AS millrace_hash ${from}`;
-    return `SELECT millrace_range, millrace_standing, count(*), ${this.dialect.text('sum(millrace_hash)')} FROM (${rows}) hashed GROUP BY millrace_range, millrace_standing`;
+    const rows = `SELECT ${this.range(digits)} AS millrace_range, ${status} AS millrace_status, ${number} AS millrace_hash ${from}`;
+    return `SELECT millrace_range, millrace_status, count(*), ${this.dialect.text('sum(millrace_hash)')} FROM (${rows}) hashed GROUP BY millrace_range, millrace_status`;
   }
 
   rank(by: string): string {

@@ -44,7 +44,7 @@ export async function prepareFiles(table: ExaminedTable, request: ReadRequest): 
     rows.expressions.push(expression);
   };
   if (loaded) addColumn('cursor', naturalOrderSql(view.session.dialect.identifier(loaded.column)));
-  if (table.hasBadLines) addColumn('fault', 'NULL');
+  if (table.hasBadLines) addColumn('unreadable', 'NULL');
 
   const shares = plain
     ? sharePlainFile(itemAt(files, 0), plain, extractors)

@@ -27,7 +27,7 @@ export async function* readFiles(
     return;
   }
 
-  const setsAside = read.columns.at(-1)?.role === 'fault';
+  const setsAside = read.columns.at(-1)?.role === 'unreadable';
   // The layout of a plain file is fixed here, since detection on a part of it might give another
   // result.
   const layout = lineEnd ? { delimiter: ',', skipRows: 0 } : {};
@@ -41,7 +41,7 @@ export async function* readFiles(
       // The text is left out, because the masked columns cannot be located in an unreadable line.
       if (masked) delete values.text;
       const fault = JSON.stringify({ reason, values } satisfies Unreadable);
-      yield Buffer.from(formatRow(read.columns.map(({ role }) => (role === 'fault' ? fault : null))));
+      yield Buffer.from(formatRow(read.columns.map(({ role }) => (role === 'unreadable' ? fault : null))));
     }
   } catch (error) {
     throw view.explain(error);

@@ -8,14 +8,14 @@ export interface FilledColumn extends FileColumn {
 
 /** The columns that the table has after this load, if it had `kept` before. */
 export function columnsAfter(load: LoadPlan, kept: FileColumn[], instant: string): FilledColumn[] {
-  const { tableChange, transform, own } = load;
+  const { tableChange, transform, managedColumns } = load;
   const added = tableChange.kind === 'create' ? tableChange.columns : tableChange.add;
   // The loaded columns are included in case another mapping has replaced the table since planning.
   const all = [...kept, ...added, ...transform.map(({ target }) => target)];
   return [...new Map(all.map((column) => [column.name, column])).values()].map((column): FilledColumn => {
     const loaded = transform.find(({ target }) => target.name === column.name);
     if (!loaded) {
-      const isAudit = [own.inserted, own.updated].some((audit) => audit?.name === column.name);
+      const isAudit = [managedColumns.inserted, managedColumns.updated].some((audit) => audit?.name === column.name);
       return { ...column, from: { value: isAudit ? instant : null } };
     }
     const { title, width, insert } = loaded;

@@ -2,12 +2,12 @@ import type { ComparedRows } from '#model';
 import type { Dialect } from '../dialect.js';
 import type { Cursor, Floor } from '../read/cursor.js';
 
-export function standingInScope(dialect: Dialect, scope: string | undefined): string {
+export function statusInScope(dialect: Dialect, scope: string | undefined): string {
   return `CASE WHEN ${scope === undefined ? '1 = 1' : dialect.userSql.enclose(scope)} THEN 'settled' ELSE 'aside' END`;
 }
 
 /** `rereadsUnordered` says whether every run reads the rows with a NULL or infinite cursor, or only the first. */
-export function standingByCursor(
+export function statusByCursor(
   cursor: Cursor,
   highest: string | null,
   floor: Floor | null,
