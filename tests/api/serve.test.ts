@@ -69,9 +69,12 @@ test('serve takes the database, staging, token and key that are set, and stores 
   const runId = await api.trigger('copy');
   await copy.gate.reached();
 
-  // Its extract waits for the only slot, which must not hold up a cancel.
+  // Its plan waits for the only slot of the extractor, which must not hold up a cancel.
   const second = await api.trigger('second');
-  await waitFor('its extract', async () => (await api.ok('GET', `/runs/${second}`)).phase === 'transferring');
+  await waitFor(
+    'its plan',
+    async () => (await serve.metric('millrace_queue_jobs{queue="extractor",state="waiting"}')) === 1,
+  );
   await api.ok('POST', `/runs/${second}/cancel`);
   expect(await api.ended(second)).toMatchObject({ status: 'cancelled' });
   await copy.gate.open();

@@ -155,7 +155,7 @@ test('the counters have the rows, rejects and retries of the runs', async () => 
 });
 
 test("a run is one trace over the three roles, below the caller's span", async () => {
-  const steps = ['apply', 'apply', 'extract', 'extract', 'finish', 'ingest', 'ingest', 'inspect', 'prepare'];
+  const steps = ['apply', 'apply', 'extract', 'extract', 'finish', 'ingest', 'ingest', 'inspect', 'plan', 'prepare'];
   const run = `${TRIGGER} > run orders`;
   const paths = [TRIGGER, run, ...steps.map((step) => `${run} > ${step}`)];
   await vi.waitFor(() => expect(collector.paths(orders.traceId)).toEqual(paths), PATIENTLY);
@@ -312,8 +312,8 @@ test('serve has the same metrics, and sends its trace as protobuf before it stop
   expect(await serve.exited).toEqual({ code: 0, signal: null });
   const sent = collector.requests.filter(({ type }) => type === 'application/x-protobuf');
   expect(sent).toHaveLength(1);
-  // The request, the run and its six jobs.
-  expect(sent[0].body.toString('hex').split(traceId).length - 1).toBe(8);
+  // The request, the run and its seven jobs.
+  expect(sent[0].body.toString('hex').split(traceId).length - 1).toBe(9);
   expect(sent[0].body.toString()).toContain('millrace-serve');
   expect(await sdk.loaded()).toBe(true);
 });
