@@ -36,7 +36,7 @@ export class ApiClient {
       );
     }
     const token = (options.token ?? (env.MILLRACE_API_TOKEN || (await tokenOfLocalServer(base)))).trim();
-    // Checked here, since the error for a bad header would show it.
+    // The token is checked here, because fetch's error for an invalid header would print it.
     if (!/^[\x20-\x7e]+$/.test(token)) {
       throw new MillraceError('invalid_config', 'give a valid API token with --token or MILLRACE_API_TOKEN');
     }
@@ -52,7 +52,7 @@ export class ApiClient {
         method,
         headers: { authorization: `Bearer ${this.token}`, ...(body && { 'content-type': 'application/json' }) },
         body: body && JSON.stringify(body),
-        // A redirect would take the connections' passwords with it.
+        // Redirects are refused, because they would send the connections' passwords to another address.
         redirect: 'error',
         signal: AbortSignal.timeout(TIMEOUT_MS),
       });
@@ -76,7 +76,7 @@ function errorCodeOf(status: number): ErrorCode {
   return status === 409 ? 'busy' : 'invalid_config';
 }
 
-/** The token that `serve` made in this folder goes to this machine only. */
+/** Reads the token that `serve` generated in the data folder, but only for a server on this machine. */
 async function tokenOfLocalServer({ hostname }: URL): Promise<string> {
   if (!['127.0.0.1', 'localhost', '[::1]'].includes(hostname)) return '';
   return readFile(join(process.env.MILLRACE_DATA_DIR || '.millrace', 'api-token'), 'utf8').catch(() => '');

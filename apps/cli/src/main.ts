@@ -11,7 +11,8 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
-// Node 21 defines this. Without it, `pg` tells the runtime by loading all of fetch, which takes a twentieth of a short run.
+// Node 21 defines `navigator`. Without it, `pg` detects the runtime by loading all of fetch, which takes a twentieth of
+// a short run.
 if (!('navigator' in globalThis)) {
   Object.assign(globalThis, { navigator: { userAgent: `Node.js/${parseInt(process.versions.node)}` } });
 }

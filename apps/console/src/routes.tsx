@@ -13,7 +13,7 @@ import { Shell } from './shell/shell';
 import { SchedulesPage } from './workflows/schedules-page';
 import { WorkflowsPage } from './workflows/workflows-page';
 
-/** The pages with editors are half of the code, and are fetched when one is first opened. */
+/** Loads a page lazily. The pages with editors are half of the code, so they are fetched when one is first opened. */
 function editor(path: string, load: () => Promise<ComponentType>): RouteObject {
   return { path, lazy: { Component: load } };
 }
@@ -32,7 +32,7 @@ const pages: RouteObject[] = [
   {
     Component: ForAdmins,
     children: [
-      // Not below the lists, where "new" could be a name.
+      // These paths are not below those of the lists, where "new" could be the name of a definition.
       editor('new/connection', async () => (await import('./connections/new-connection-page')).NewConnectionPage),
       editor('new/mapping', async () => (await import('./mappings/new-mapping-page')).NewMappingPage),
       editor('new/workflow', async () => (await import('./workflows/workflow-page')).NewWorkflowPage),

@@ -1,5 +1,5 @@
-/** The server's Content-Security-Policy allows only style elements that carry it. */
+/** The server's Content-Security-Policy allows only style elements that carry this nonce. */
 export const STYLE_NONCE = document.querySelector<HTMLElement>('meta[name="style-nonce"]')?.nonce ?? '';
 
-// Where the library that stops the page from scrolling behind a dialog looks for it.
+// The library that locks scrolling behind a dialog reads the nonce from this global.
 Object.assign(globalThis, { __webpack_nonce__: STYLE_NONCE });

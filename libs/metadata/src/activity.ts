@@ -20,11 +20,11 @@ export interface Interval {
   failed: number;
 }
 
-/** Figures over many runs. */
+/** Queries that summarize many runs, for the overview and the list of mappings. */
 export class Activity {
   constructor(private readonly database: Database) {}
 
-  /** Of every stored mapping, or only of one. */
+  /** Summarizes the runs of every stored mapping, or only those of the named one. */
   standings(name?: string): Promise<MappingStanding[]> {
     return this.database.query(
       `SELECT m.name, last.id AS "lastRunId",
@@ -47,7 +47,8 @@ export class Activity {
 
   /** The runs that ended in each of the last intervals, oldest first. A run with children counts as one. */
   intervals(count: number, seconds: number): Promise<Interval[]> {
-    // Matched as text: PostgreSQL's JSON operators fail on an error that quotes a NUL.
+    // The row count is found with a regular expression, because PostgreSQL's JSON operators fail on an outcome whose
+    // error message contains a NUL.
     return this.database.query(
       `SELECT to_timestamp(start) AS "from",
          coalesce(sum(substring(outcome::text FROM '"read":(\\d+)')::float8), 0) AS rows,

@@ -3,7 +3,7 @@ import { HIDDEN } from '#model';
 import type { Database } from './database.js';
 import { type Page, pageOf, type PageRequest } from './page.js';
 
-/** Each may do all that those before it may. */
+/** The roles in order of privilege. Each may do everything that the earlier ones may. */
 export const TOKEN_ROLES = ['viewer', 'operator', 'admin'] as const;
 
 export type TokenRole = (typeof TOKEN_ROLES)[number];
@@ -36,7 +36,7 @@ export function hideTokens(text: string): string {
 export class ApiTokens {
   constructor(private readonly database: Database) {}
 
-  /** Null if the name is taken. */
+  /** Creates a token, or returns null if its name is taken. */
   async create({ name, role }: Caller): Promise<(TokenRecord & { token: string }) | null> {
     const token = PREFIX + randomBytes(RANDOM_BYTES).toString('hex');
     const [record] = await this.database.query<TokenRecord>(
@@ -64,7 +64,7 @@ export class ApiTokens {
     return pageOf(found, limit, ({ name }) => name);
   }
 
-  /** Whether there is such a token. */
+  /** Revokes the token, and returns false if no token has this name. */
   async revoke(name: string): Promise<boolean> {
     const found = await this.database.query(
       'UPDATE _millrace_service_tokens SET revoked_at = coalesce(revoked_at, now()) WHERE name = $1 RETURNING name',

@@ -19,7 +19,7 @@ export interface AuditEntry extends AuditedRequest {
 export class AuditLog {
   constructor(private readonly database: Database) {}
 
-  /** Gives the entry's id. */
+  /** Records a request before it is carried out, and returns the id of the entry. */
   async begin({ actor, address, method, path }: AuditedRequest): Promise<string> {
     const added = await this.database.query<{ id: string }>(
       'INSERT INTO _millrace_service_audit (actor, address, method, path) VALUES ($1, $2, $3, $4) RETURNING id',
@@ -33,7 +33,7 @@ export class AuditLog {
     await this.database.query(sql, [id, status, location]);
   }
 
-  /** Newest first. */
+  /** Lists entries, newest first. */
   async page({ actor, limit, after }: PageRequest & { actor?: string }): Promise<Page<AuditEntry>> {
     const found = await this.database.query<AuditEntry>(
       `SELECT id, at, actor, address, method, path, status, location FROM _millrace_service_audit

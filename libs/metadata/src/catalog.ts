@@ -20,14 +20,14 @@ export class Catalog {
     private readonly box: SecretBox,
   ) {}
 
-  /** Sees the catalog at one moment. */
+  /** Runs the action on a consistent snapshot of the catalog. */
   read<T>(action: (view: CatalogView) => Promise<T>): Promise<T> {
     return this.database.use((pool) =>
       pool.transaction('REPEATABLE READ', (manager) => action(new CatalogView(manager, this.box))),
     );
   }
 
-  /** Edits take turns, so what one has checked still holds when it writes. */
+  /** Runs the action under the catalog's lock, so that what it has checked is still true when it writes. */
   edit<T>(action: (editor: CatalogEditor) => Promise<T>): Promise<T> {
     return this.database.exclusively('catalog', (manager) => action(new CatalogEditor(manager, this.box)));
   }

@@ -25,11 +25,11 @@ import { DropWaiting } from './migrations/drop-waiting.js';
 
 export interface DatabaseLocation {
   url: string;
-  /** The setting that errors name. */
+  /** The environment variable that error messages name as the source of the URL. */
   setting: string;
-  /** For a server that has only one session, which must then be kept open and shared. */
+  /** Set this for a server that supports only one session, which is then kept open and shared. */
   singleSession?: boolean;
-  /** Told of a fault upon which the server ends the session, or stops altogether. */
+  /** Called after an error with which the server ends the session or shuts down. */
   onFatal?: (message: string) => void;
 }
 
@@ -41,10 +41,10 @@ type Lock = keyof typeof LOCKS;
 type Action<T> = (manager: EntityManager) => Promise<T>;
 
 const ANSWER_LIMIT_MS = 30_000;
-/** A process that freezes in a transaction must not keep its locks from the others. */
+/** The server ends a transaction that is idle for this long, so that a frozen process cannot keep its locks. */
 const FROZEN_AFTER = '5s';
 
-// By SQLSTATE; the first match applies. An error without one did not come from the server.
+// Maps SQLSTATEs to error codes, and the first match applies. An error without a SQLSTATE did not come from the server.
 const FAULTS: [RegExp, ErrorCode][] = [
   [/^28/, 'login_refused'],
   [/^3D000/, 'not_found'],
@@ -54,12 +54,15 @@ const FAULTS: [RegExp, ErrorCode][] = [
   [/^(\d|XX)/, 'database_error'],
 ];
 
-/** For the FROM of one statement, which then overlaps others of its kind but no `exclusively` with that lock. */
+/**
+ * Returns a FROM item that takes the lock in shared mode. Statements that use it can run concurrently with each other,
+ * but not with `exclusively` on the same lock.
+ */
 export function sharedLock(lock: Lock): string {
   return `pg_advisory_xact_lock_shared(${LOCK_SPACE}, ${LOCKS[lock]})`;
 }
 
-/** The metadata database. Every fault leaves here as a MillraceError, without the password or a query's values. */
+/** The metadata database. Every error is rethrown as a MillraceError, without the password or a query's values. */
 export class Database {
   private readonly source: DataSource;
   private readonly lines = new Map<Lock, LimitFunction>();
@@ -75,7 +78,7 @@ export class Database {
       connectTimeoutMS: 10_000,
       extra: {
         connectionString: location.url,
-        // What the URL says of TLS takes precedence.
+        // An `sslmode` in the URL takes precedence over this default.
         ...(postgresNeedsTls(hostOf(location.url)) && { ssl: true }),
         keepAlive: true,
         query_timeout: ANSWER_LIMIT_MS,
@@ -106,7 +109,7 @@ export class Database {
     }
   }
 
-  /** The rows that one statement returns. */
+  /** Runs one statement and returns its rows. */
   query<Row>(sql: string, parameters: unknown[] = []): Promise<Row[]> {
     return this.use(async () => {
       const runner = this.source.createQueryRunner();
@@ -115,7 +118,7 @@ export class Database {
     });
   }
 
-  /** For any transaction that writes. */
+  /** Runs a transaction that writes. The server ends it if this process freezes. */
   transaction<T>(action: Action<T>): Promise<T> {
     return this.use((pool) =>
       pool.transaction('READ COMMITTED', async (manager) => {
@@ -127,9 +130,10 @@ export class Database {
     );
   }
 
-  /** A transaction that no other with the same lock overlaps, in any process. */
+  /** Runs a transaction under an advisory lock, which excludes other transactions with that lock in every process. */
   exclusively<T>(lock: Lock, action: Action<T>): Promise<T> {
-    // They line up here, since in the database they would take every session from reads and heartbeats.
+    // Callers queue in this process first. If they all waited in the database, they would use up the pool and block
+    // reads and heartbeats.
     const line = this.lines.get(lock) ?? pLimit(1);
     this.lines.set(lock, line);
     const deadline = Date.now() + ANSWER_LIMIT_MS;
@@ -153,7 +157,7 @@ function hostOf(url: string): string | null {
   try {
     return parse(url).host;
   } catch {
-    // Connecting fails in the same way, and reports it.
+    // The attempt to connect will fail on the same malformed URL, and report it.
     return null;
   }
 }

@@ -8,13 +8,13 @@ export interface MappingFreshness {
   mapping: string;
   /** Whether a run has failed since the last success. */
   failed: boolean;
-  /** In seconds since 1970. */
+  /** The time of the last success, in seconds since 1970. */
   succeededAt: number | null;
-  /** Null unless the watermark is a time. */
+  /** The age of the watermark, or null if the watermark is not a time. */
   lagSeconds: number | null;
 }
 
-/** How up to date each mapping is. It outlives the records of the runs, and goes when the mapping does. */
+/** Records how up to date each mapping is. A record outlives the mapping's runs, and is deleted with the mapping. */
 export class Freshness {
   constructor(private readonly database: Database) {}
 
@@ -26,19 +26,20 @@ export class Freshness {
     );
   }
 
-  /** For a watermark that was changed by hand. */
+  /** Records a watermark that a user has set or reset. */
   async moveWatermark(mapping: string, watermark: string | null): Promise<void> {
     const sql = 'UPDATE _millrace_service_freshness SET watermark_at = $2 WHERE mapping = $1';
     await this.database.query(sql, [mapping, timeOfWatermark(watermark)?.toISOString()]);
   }
 }
 
-/** Belongs in the transaction that ends the run. */
+/** Updates the mapping's freshness. Call it in the transaction that ends the run. */
 export async function noteFreshness(manager: EntityManager, run: RunEntity): Promise<void> {
   const { id, mapping, status, outcome } = run;
   if (run.isWorkflow || status === 'cancelled') return;
   const failed = status === 'failed';
-  // The lock makes a mapping that is being deleted count as gone, where it would break the foreign key.
+  // With the row lock, a mapping that is being deleted yields no row. Without it, the insert would violate the foreign
+  // key.
   await manager.query(
     `INSERT INTO _millrace_service_freshness AS stored
      SELECT $1, name, $3, $4, CASE WHEN NOT $4 THEN now() END, $5 FROM _millrace_service_mappings
@@ -48,11 +49,14 @@ export async function noteFreshness(manager: EntityManager, run: RunEntity): Pro
        watermark_at = CASE WHEN $4 THEN stored.watermark_at ELSE excluded.watermark_at END`,
     [mapping, writtenNamesOf(mapping), id, failed, timeOfWatermark(outcome?.watermark ?? null)?.toISOString()],
   );
-  // A run that could not list its tables says nothing of them.
+  // A wildcard's run that failed before it listed its tables does not show which tables still match.
   if (run.isParent || !failed) await forgetOtherTables(manager, run);
 }
 
-/** Tables that a wildcard no longer matches would look stale for ever. Ids sort by time. */
+/**
+ * Deletes the records of tables that a wildcard no longer matches, which would otherwise look stale for ever. Run ids
+ * sort by time, so the records of later runs are kept.
+ */
 async function forgetOtherTables(manager: EntityManager, { id, mapping }: RunEntity): Promise<void> {
   await manager.query(
     `DELETE FROM _millrace_service_freshness WHERE written = $1 AND run_id < $2

@@ -11,14 +11,14 @@ export interface Reencryption {
 interface SealedColumn {
   table: string;
   column: string;
-  /** Such as `connection`, for `_millrace_service_connections`. */
+  /** The kind of record, such as `connection` for `_millrace_service_connections`. */
   kind: string;
   key: string;
 }
 
 const BATCH_ROWS = 200;
 
-/** Found by name, so that a later table is not forgotten. */
+/** Finds the encrypted columns by their names, so that a table that is added later is covered too. */
 const SEALED_COLUMNS = `
   SELECT attrelid::regclass::text AS table, quote_ident(attname) AS column,
     substring(relname FROM '^_millrace_service_(.*)s$') AS kind,
@@ -26,7 +26,9 @@ const SEALED_COLUMNS = `
   FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid JOIN pg_index ON indrelid = attrelid AND indisprimary
   WHERE relname ~ '^_millrace_service_' AND pg_table_is_visible(attrelid) AND attname ~ '^sealed'`;
 
-/** Moves what earlier keys encrypted to the present one. It can run beside other work, and in several processes. */
+/**
+ * Re-encrypts with the current key what earlier keys encrypted. It can run beside other work, and in several processes.
+ */
 export class KeyRotation {
   constructor(
     private readonly database: Database,
@@ -43,7 +45,7 @@ export class KeyRotation {
           counts.unreadable++;
           continue;
         }
-        // Only if it is unchanged, so that an edit made meanwhile is not undone.
+        // The value is replaced only if it is unchanged, so that a concurrent edit is not undone.
         const changed = await this.database.query(
           `UPDATE ${table} SET ${column} = $1 WHERE ${key} = $2 AND ${column} = $3 RETURNING 1`,
           [renewed, id, envelope],

@@ -11,7 +11,10 @@ export class NextRuns {
     return (await this.database.use((manager) => findHeld(manager, mapping)))?.options ?? null;
   }
 
-  /** They go when the stored mapping `written` is deleted, which is another name for a table of a wildcard. */
+  /**
+   * Holds options for the mapping's next run, until the stored mapping `written` is deleted. For a table of a wildcard,
+   * `written` is the wildcard's name.
+   */
   async hold(mapping: string, written: string, options: NextRunOptions): Promise<void> {
     await this.database.query(
       `INSERT INTO _millrace_service_next_runs SELECT $1, name, $3 FROM _millrace_service_mappings WHERE name = $2

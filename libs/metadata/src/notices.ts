@@ -5,17 +5,17 @@ import type { Database } from './database.js';
 
 export interface Notice {
   id: string;
-  /** As it was when it ended. */
+  /** The run as it was when it ended. */
   run: Run & { children?: Run[] };
-  /** With the one for which it was claimed. */
+  /** The number of delivery attempts, including the current one. */
   attempts: number;
 }
 
-/** The ends of runs that are still to be told. Each is written in the transaction that ends its run. */
+/** The webhook's outbox. Each notice is written in the transaction that ends its run. */
 export class Notices {
   constructor(private readonly database: Database) {}
 
-  /** Keeps those that it gives from other processes for that long. */
+  /** Claims up to `most` notices that are due, and hides them from other processes for `seconds`. */
   claim(most: number, seconds: number): Promise<Notice[]> {
     return this.database.query(
       `UPDATE _millrace_service_notices SET attempts = attempts + 1, due_at = now() + make_interval(secs => $2)
@@ -35,7 +35,10 @@ export class Notices {
     await this.database.query('DELETE FROM _millrace_service_notices WHERE id = $1', [id]);
   }
 
-  /** For a process with nobody to tell. The delay leaves them to one that has, as while a new setting is rolled out. */
+  /**
+   * Discards old notices, for a process that has no webhook. The delay leaves time for a process that has one, as
+   * happens while the setting is rolled out.
+   */
   async removeUnclaimed(): Promise<void> {
     await this.database.query(`DELETE FROM _millrace_service_notices WHERE due_at < now() - interval '10 minutes'`);
   }

@@ -9,7 +9,7 @@ export interface Page<T> {
   next: string | null;
 }
 
-/** `found` is the answer to a query for one more than `limit`, which shows whether another page follows. */
+/** Makes a page from the rows of a query for `limit + 1` items. The extra item shows that there is another page. */
 export function pageOf<T>(found: T[], limit: number, cursorOf: (item: T) => string): Page<T> {
   const items = found.slice(0, limit);
   const last = items.at(-1);

@@ -9,7 +9,7 @@ import type { RunLease } from './run-lease.js';
 import { findRecord, recordOf, runOf, type RunRecord, subjectOfRun } from './run-record.js';
 import type { SecretBox } from './secret-box.js';
 
-/** A mapping or a workflow has one unfinished run at most, which then stands in the way of another. */
+/** The result of a request for a run. A mapping or workflow has at most one unfinished run, which blocks any other. */
 export type Admission = { admitted: RunRecord } | Refusal;
 export type Refusal = { blockedBy: Run };
 
@@ -17,14 +17,14 @@ const RESTART = { cancelRequested: false, resumable: false, progress: null, outc
 const NO_PLAN = { plan: null, planId: null, sweepAt: null };
 const STARTED = { status: 'running' as const, startedAt: () => 'now()' };
 
-/** Puts runs on the queue. Admissions of several runs together take turns, over all processes. */
+/** Queues runs. Requests that queue several runs together are serialized by a lock across all processes. */
 export class RunAdmissions {
   constructor(
     private readonly database: Database,
     private readonly box: SecretBox,
   ) {}
 
-  /** A key that the mapping or workflow has seen before gives the run that it made then. */
+  /** Queues a run with its children. A repeated idempotency key returns the run that its first use created. */
   create(tree: RunTree, idempotencyKey?: string): Promise<Admission> {
     if (!tree.children) return this.createSingle(tree, idempotencyKey);
     const mapping = nameOfRun(tree);
@@ -52,8 +52,8 @@ export class RunAdmissions {
   }
 
   /**
-   * Queues a failed or cancelled run again, or else the given children of it. The parents of a child run again with
-   * it. Null if the run is neither failed nor cancelled.
+   * Queues a failed or cancelled run again, with those of its children that `tree` lists, and reopens its parents.
+   * Returns null if the run is neither failed nor cancelled.
    */
   requeue(tree: RunTree): Promise<Admission | null> {
     return this.database.exclusively('admission', async (manager) => {
@@ -68,14 +68,14 @@ export class RunAdmissions {
     });
   }
 
-  /** The unique indexes decide, so that a crowd of triggers need not take turns. */
+  /** Queues a run without children. Unique indexes detect conflicts, so concurrent triggers need no exclusive lock. */
   private async createSingle(tree: RunTree, idempotencyKey?: string): Promise<Admission> {
     const { id, mapping, sealedSpec, traceparent } = this.queued(tree);
     const inTheWay = [
       { mapping, status: In(UNFINISHED) },
       ...(idempotencyKey === undefined ? [] : [{ mapping, idempotencyKey }]),
     ];
-    // What was in the way may have ended before it is looked up.
+    // The conflicting run may end between the insert and the lookup, in which case the insert is tried again.
     for (;;) {
       const added = await this.database.query(
         `INSERT INTO _millrace_service_runs (id, mapping, status, sealed_spec, traceparent, idempotency_key)
@@ -122,7 +122,7 @@ export class RunAdmissions {
     for (const child of tree.children ?? []) await this.restart(manager, { ...child, traceparent: tree.traceparent });
   }
 
-  /** A plan holds only for the mapping, connections and options that it was made from. */
+  /** A stored plan can be resumed only with the mapping, connections and options that it was made from. */
   private async mayResume(manager: EntityManager, run: RunEntity, { spec }: RunTree): Promise<boolean> {
     if (!run.resumable) return false;
     const { id, mapping, held } = run;

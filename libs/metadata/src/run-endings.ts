@@ -22,7 +22,7 @@ export async function endRuns(
   for (const { id } of ended.raw as { id: string }[]) await announceEnd(manager, id);
 }
 
-/** Ends the parent with the sum of its children, unless one of them is unfinished. Tells whether all have ended. */
+/** Ends the parent with the totals of its children, and returns true. Returns false if a child is unfinished. */
 export async function endParent(manager: EntityManager, id: string): Promise<boolean> {
   const children = await findChildren(manager, id);
   if (!children.every(({ status }) => hasEnded(status))) return false;
@@ -30,7 +30,7 @@ export async function endParent(manager: EntityManager, id: string): Promise<boo
   return true;
 }
 
-/** Tells the metrics and the webhook. The webhook hears of a child's end with that of its parent. */
+/** Updates the mapping's freshness and queues the webhook's notice. A child is reported in its parent's notice. */
 export async function announceEnd(manager: EntityManager, id: string): Promise<void> {
   const entity = await manager.findOneByOrFail(RunEntity, { id });
   await noteFreshness(manager, entity);
@@ -39,7 +39,7 @@ export async function announceEnd(manager: EntityManager, id: string): Promise<v
   await addNotice(manager, { ...run, ...(entity.isParent && { children }) });
 }
 
-/** The ids of the run and of all below it. */
+/** Returns the ids of these runs and of all their descendants. */
 export async function findFamily(manager: EntityManager, ids: string[]): Promise<string[]> {
   const found = await manager.query<{ id: string }[]>(
     `WITH RECURSIVE family AS (

@@ -8,47 +8,50 @@ import { announceEnd, endParent, endRuns, findFamily } from './run-endings.js';
 
 type RunChange = QueryDeepPartialEntity<RunEntity>;
 
-/** What a write learns of its run. */
+/** The state of a run that each write under a lease returns. */
 export interface LeasedRun {
   cancelRequested: boolean;
   secondsSinceStart: number;
 }
 
-/** How a run stood when its coordinator took it up. */
+/** The state of a run at the moment its coordinator claimed it. */
 export interface ClaimedRun extends LeasedRun {
   id: string;
   mapping: string;
   traceparent: string | null;
   held: HeldOptions | null;
   hasPlan: boolean;
-  /** How many coordinators it has lost. */
+  /** How many coordinators died or froze while they had the run. */
   takeovers: number;
 }
 
 export interface RunEnding {
   progress?: RunProgress;
   leftovers?: Leftovers;
-  /** The held options that the run went by. Its success clears them. */
+  /** The held options that the run applied. They are cleared if it succeeds. */
   used?: HeldOptions;
 }
 
 export interface RunNews {
   id: string;
   progress?: RunProgress;
-  /** Makes workers treat the run as one that was cancelled. */
+  /** Makes workers treat the run as cancelled. */
   stopJobs: boolean;
 }
 
 const NO_LEASE = { leaseToken: null, leaseExpiresAt: null };
 
-/** By the database's clock, the only one that all orchestrators share. */
+/** Expiry uses the database's clock, which is the only one that all orchestrators share. */
 export const EXPIRY = 'now() + make_interval(secs => :seconds)';
 export const TAKEOVERS = 'takeovers + (lease_token IS NOT NULL)::int';
 
 const LEASED = `cancel_requested AS "cancelRequested", extract(epoch FROM now() - started_at)::float8 AS "secondsSinceStart"`;
 export const CLAIMED = `id, mapping, traceparent, held, takeovers, plan_id IS NOT NULL AS "hasPlan", ${LEASED}`;
 
-/** What marks a run as running under a lease. One that has begun, or goes on from a plan, keeps the options it began with. */
+/**
+ * Returns the change that marks a run as running under a lease. A run that has already begun, or that resumes a plan,
+ * keeps the held options it began with.
+ */
 export function startedUnder(leaseToken: string): RunChange {
   return {
     status: 'running',
@@ -62,8 +65,8 @@ export function startedUnder(leaseToken: string): RunChange {
 }
 
 /**
- * The right to write to one run that has no parent, and to all runs below it. Every write is fenced: once another
- * coordinator has taken the run up, it changes nothing and gives null.
+ * The right to write to one root run and its descendants. Every write is fenced: once another coordinator has claimed
+ * the run, the write changes nothing and returns null.
  */
 export class RunLease {
   readonly runId: string;
@@ -79,7 +82,7 @@ export class RunLease {
     this.runId = claimed.id;
   }
 
-  /** Takes up those of the runs that have not ended. */
+  /** Marks the unfinished runs among `ids` as running under this lease, and returns them by id. */
   async start(ids: string[]): Promise<Map<string, ClaimedRun> | null> {
     if (ids.includes(this.runId)) return new Map([[this.runId, this.claimed]]);
     return this.fenced(async (manager) => {
@@ -94,7 +97,7 @@ export class RunLease {
     });
   }
 
-  /** Tells whose news it has written, and which of the runs are to be cancelled. */
+  /** Extends the lease and stores the updates. Returns the runs whose update was stored, and the runs to cancel. */
   async renew(news: RunNews[]): Promise<{ written: Set<string>; cancelled: Set<string> } | null> {
     const { runId, database } = this;
     const own = news.find(({ id }) => id === runId);
@@ -110,7 +113,7 @@ export class RunLease {
     const children = news.filter((one) => one !== own);
     if (children.length === 0) return renewal;
     const changed = children.filter(({ progress, stopJobs }) => progress ?? stopJobs);
-    // Rows that a cancel has locked are left for the next time, since waiting for them could deadlock.
+    // Rows that a cancel request has locked are skipped until the next renewal, since waiting for them could deadlock.
     const found = await database.query<{ id: string; isWritten: boolean }>(
       `WITH free AS (SELECT id FROM _millrace_service_runs WHERE id = ANY ($1) AND lease_token = $2 FOR UPDATE SKIP LOCKED),
        written AS (
@@ -147,7 +150,7 @@ export class RunLease {
       finishedAt: () => 'now()',
       resumable: leftovers?.chunks ?? false,
       sweepAt: leftovers?.workTables ? () => 'now()' : null,
-      // A retry begins a new count.
+      // A retry of the run counts its takeovers from zero.
       takeovers: 0,
       ...NO_LEASE,
       ...(progress && { progress }),
@@ -158,7 +161,7 @@ export class RunLease {
       if (used && status === 'succeeded') await clearHeld(manager, used);
       await announceEnd(manager, runId);
       for (const { id, ...ended } of together) {
-        // Also one that a cancel has ended meanwhile: only the target knows whether it committed.
+        // This also overwrites a run that was cancelled meanwhile, because only the target knows whether it committed.
         await manager.update(
           RunEntity,
           { id },
@@ -172,7 +175,7 @@ export class RunLease {
     return finished;
   }
 
-  /** Ends the run and all below it, as far as they have not ended. */
+  /** Ends the run and its descendants with this outcome, except those that have already ended. */
   skip(id: string, outcome: RunOutcome): Promise<boolean | null> {
     return this.fenced(async (manager) => {
       const family = { id: Any(await findFamily(manager, [id])), status: In(UNFINISHED) };
@@ -182,7 +185,7 @@ export class RunLease {
     });
   }
 
-  /** Unless one of its children has been retried, and is unfinished again. */
+  /** Ends a parent run, unless one of its children has been retried and is unfinished again. */
   async endParent(id: string): Promise<true | null> {
     const hasEndedNow = await this.fenced(async (manager) => {
       if (!(await endParent(manager, id))) return false;
@@ -199,7 +202,10 @@ export class RunLease {
     await this.database.exclusively('admission', (manager) => manager.update(RunEntity, held, NO_LEASE));
   }
 
-  /** Takes turns with admissions and cancels, which write to several runs too. */
+  /**
+   * Runs the action if the lease is still valid. It takes the admission lock, because admissions and cancel requests
+   * also write to several runs.
+   */
   private fenced<T>(action: (manager: EntityManager) => Promise<T>): Promise<T | null> {
     return this.database.exclusively('admission', async (manager) =>
       (await this.write(manager, this.runId, { leaseExpiresAt: () => EXPIRY })) ? action(manager) : null,

@@ -7,7 +7,7 @@ import { CLAIMED, type ClaimedRun, EXPIRY, RunLease, startedUnder, TAKEOVERS } f
 export class RunLeases {
   constructor(private readonly database: Database) {}
 
-  /** Takes the oldest run that nobody coordinates, apart from those given and those with more takeovers. */
+  /** Claims the oldest run that has no coordinator, except the runs in `except` and those above `mostTakeovers`. */
   async claim(seconds: number, except: string[], mostTakeovers?: number): Promise<RunLease | null> {
     const leaseToken = randomUUID();
     const { raw } = await this.database.use<{ raw: ClaimedRun[] }>((manager) =>
@@ -29,7 +29,7 @@ export class RunLeases {
     return raw[0] ? new RunLease(this.database, raw[0], leaseToken, seconds) : null;
   }
 
-  /** For a process that knows that it is the only one, and so need not wait for a dead one's leases to expire. */
+  /** Expires all leases at once. Only a process that knows it is the sole orchestrator may call this. */
   async expireAll(): Promise<void> {
     await this.database.use((manager) => manager.update(RunEntity, { status: 'running' }, { leaseExpiresAt: null }));
   }

@@ -9,7 +9,7 @@ export interface RunRecord {
   planId: string | null;
   cancelRequested: boolean;
   resumable: boolean;
-  /** Empty unless it is the run of a wildcard or a workflow. */
+  /** The child runs, which only the run of a wildcard or a workflow has. */
   children: Run[];
 }
 

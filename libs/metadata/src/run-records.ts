@@ -20,12 +20,12 @@ export class RunRecords implements RunStore {
     private readonly box: SecretBox,
   ) {}
 
-  /** Only the run of a workflow has another kind than `RunSpec`. */
+  /** Returns the run's decrypted specification, which is a `RunSpec` except for the run of a workflow. */
   async spec<Spec extends RunTree['spec'] = RunSpec>(id: string): Promise<Spec> {
     return this.box.open(subjectOfRun(id), (await this.column(id, 'sealedSpec')).sealedSpec);
   }
 
-  /** The run with all that is below it. */
+  /** Returns the run with all its descendants. */
   async tree(rootId: string): Promise<RunTree> {
     const runs = await this.database.use(async (manager) =>
       manager.find(RunEntity, {
@@ -59,7 +59,7 @@ export class RunRecords implements RunStore {
     return this.database.use((manager) => findRecord(manager, { id }));
   }
 
-  /** Newest first, since ids sort by time. */
+  /** Lists runs, newest first. Run ids sort by time. */
   async page({ mapping, status, limit, after }: RunFilter & PageRequest): Promise<Page<Run>> {
     const where = { ...(mapping && { mapping }), ...(status && { status }), ...(after && { id: LessThan(after) }) };
     const found = await this.database.use((manager) =>
@@ -77,7 +77,7 @@ export class RunRecords implements RunStore {
     return found?.run ?? null;
   }
 
-  /** Of the mapping, or of any table of a wildcard that has this name. */
+  /** Finds an unfinished run of the named mapping, or of any table of the wildcard with this name. */
   async findUnfinishedWithin(name: string): Promise<Run | null> {
     const sql = `SELECT mapping FROM _millrace_service_runs
       WHERE status = ANY ($2) AND (mapping = $1 OR starts_with(mapping, $1 || '.')) ORDER BY id LIMIT 1`;
@@ -100,7 +100,8 @@ export class RunRecords implements RunStore {
       const id = Any(await findFamily(manager, [runId]));
       await endRuns(manager, { id, status: 'queued' }, outcomeOfError(runCancelled()));
       await manager.update(RunEntity, { id, status: 'running' }, { cancelRequested: true });
-      // A parent may have no coordinator yet. Ids sort by time, so this takes a wildcard before its workflow.
+      // Parents are ended here because they may have no coordinator yet. Ids sort by time, so descending order ends a
+      // wildcard before its workflow.
       const parents = await manager.find(RunEntity, { where: { id, isParent: true }, order: { id: 'DESC' } });
       for (const parent of parents) await endParent(manager, parent.id);
     });

@@ -5,13 +5,13 @@ import { findFamily } from './run-endings.js';
 
 const DELETED_AT_ONCE = 200;
 
-/** What ended runs leave behind: their records, chunks that a retry could use, and work tables. */
+/** Tracks the cleanup of what ended runs leave behind: their records, chunks kept for a retry, and work tables. */
 export class RunRemains {
   constructor(private readonly database: Database) {}
 
-  /** Deletes some of the runs that ended that long ago, with their children. False if there were none. */
+  /** Deletes a batch of runs that ended more than `days` ago, with their children. Returns false if there were none. */
   deleteOlderThan(days: number): Promise<boolean> {
-    // Under the lock, since a retry may be bringing one back.
+    // The admission lock keeps a retry from requeuing a run that is being deleted.
     return this.database.exclusively('admission', async (manager) => {
       const old = await manager.find(RunEntity, {
         select: { id: true },
@@ -28,7 +28,7 @@ export class RunRemains {
     });
   }
 
-  /** From now on, a retry of a run that failed that long ago makes a new plan. */
+  /** Marks the run as not resumable if it failed more than `seconds` ago, so that a retry makes a new plan. */
   async expireResumable(id: string, seconds: number): Promise<void> {
     await this.database.query(
       `UPDATE _millrace_service_runs SET resumable = false
@@ -37,7 +37,10 @@ export class RunRemains {
     );
   }
 
-  /** An ended run that could not remove its work tables. It comes up again after that long, or once twice as old. */
+  /**
+   * Claims an ended run that could not drop its work tables. If the sweep fails, the run is due again after `seconds`,
+   * or once it is twice as old, whichever is later.
+   */
   async claimUnswept(seconds: number): Promise<string | null> {
     const [claimed] = await this.database.query<{ id: string }>(
       `UPDATE _millrace_service_runs SET sweep_at = now() + greatest(now() - finished_at, make_interval(secs => $1))

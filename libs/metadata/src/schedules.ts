@@ -25,7 +25,7 @@ export class Schedules {
     return pageOf(found, limit, ({ name }) => name);
   }
 
-  /** Longest overdue first, and without those that must wait for their own last run. */
+  /** Lists the due schedules, longest overdue first, except those whose previous run is unfinished. */
   due(): Promise<StoredSchedule[]> {
     return this.database.query(
       `${SELECT} WHERE due_at <= now()
@@ -35,7 +35,7 @@ export class Schedules {
     );
   }
 
-  /** Passes over every time up to now, unless another process has done so, or the schedule has been changed. */
+  /** Moves the schedule to its next future time, unless another process has done so or the schedule has changed. */
   advance(schedule: StoredSchedule): Promise<void> {
     const { name, cron, timeZone, dueAt } = schedule;
     return this.database.use(async (manager) => {
@@ -47,7 +47,7 @@ export class Schedules {
   }
 }
 
-/** A schedule that is saved unchanged keeps its time, even one that has been missed. */
+/** Saves or deletes a schedule. An unchanged schedule keeps its due time, even if that has been missed. */
 export async function saveSchedule(
   manager: EntityManager,
   kind: StoredSchedule['kind'],

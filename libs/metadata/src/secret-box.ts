@@ -11,11 +11,11 @@ const TAG = { authTagLength: 16 };
  * of several keys applies. `subject` is authenticated too, so an envelope cannot be moved to another record.
  */
 export class SecretBox {
-  /** How every envelope of the present key begins. */
+  /** The prefix of every envelope that the current key encrypts. */
   readonly prefix: string;
   private readonly keysById: Map<string, Buffer>;
 
-  /** `oldKeys` only open. */
+  /** `oldKeys` are used only to decrypt. */
   constructor(
     private readonly key: Buffer,
     oldKeys: Buffer[] = [],

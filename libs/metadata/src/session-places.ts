@@ -8,7 +8,7 @@ const KEEP = `
   VALUES ($1, $2, $3, $4, now() + make_interval(secs => $5))
   ON CONFLICT (id) DO UPDATE SET granted = excluded.granted, expires_at = excluded.expires_at`;
 
-/** The sessions of all processes on connections with `maxConnections`, and those that wait for one. */
+/** Counts the open and the waiting sessions of all processes, for connections that set `maxConnections`. */
 export class SessionPlaces implements SessionLine {
   constructor(private readonly database: Database) {}
 
@@ -26,12 +26,12 @@ export class SessionPlaces implements SessionLine {
     });
   }
 
-  /** A place that has lapsed is taken again, since its session is still open. */
+  /** Extends a session's lease. An expired lease is granted again, because the session is still open. */
   async renew({ id, connection, held }: PlaceRequest, seconds: number): Promise<void> {
     await this.database.query(KEEP, [id, connection, held, true, seconds]);
   }
 
-  /** For a process that knows that it is the only one, and so need not wait for a dead one's places to lapse. */
+  /** Releases all sessions at once. Only a process that knows it is the sole user of the metadata may call this. */
   async releaseAll(): Promise<void> {
     await this.database.query('DELETE FROM _millrace_service_sessions');
   }

@@ -1,6 +1,6 @@
 const MOMENT = /^([1-9]\d{3}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:Z|([+-]\d\d):?(\d\d)?)?)?$/;
 
-/** Null unless the watermark is an ISO date or time. One without a zone counts as UTC. */
+/** Parses a watermark that is an ISO date or time, and returns null for any other. A time without a zone is UTC. */
 export function timeOfWatermark(watermark: string | null): Date | null {
   const [, date, time = '00:00', hours = '+00', minutes = '00'] = MOMENT.exec(watermark ?? '') ?? [];
   const moment = new Date(date ? `${date}T${time}${hours}:${minutes}` : NaN);

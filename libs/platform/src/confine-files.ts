@@ -3,7 +3,7 @@ import { realPathOf, setFileRoots } from '#kits/files/file-roots';
 import { gatherScratchFolders, stagingFolderOf } from '#staging';
 import type { Startup } from './running-service.js';
 
-/** Keeps this process's connections and DuckDB inside `roots`, and out of the service's `own` folders and staging. */
+/** Confines this process's connections and DuckDB to `roots`, and keeps them out of the service's own folders. */
 export async function confineFiles(roots: string[], own: string[], { onStop }: Startup): Promise<void> {
   const scratch = await gatherScratchFolders();
   onStop(() => scratch.remove());

@@ -18,7 +18,7 @@ export function shareSessions(line: SessionLine, leaseSeconds: number, { telemet
       telemetry.log.warn({ connection: request.connection, error }, 'cannot keep count of a session');
     const renewal = new Ticker((leaseSeconds * 1000) / 4, () => line.renew(request, leaseSeconds), warn);
     const leave = (): void => {
-      // After the last renewal, which would bring the place back.
+      // The session is released after the last renewal has ended, because a later renewal would register it again.
       const left: Promise<void> = renewal
         .stop()
         .then(() => line.leave(request))

@@ -7,7 +7,7 @@ import { readTraceProtocol } from './tracing/trace-settings.js';
 import { NO_TRACER, type Tracer } from './tracing/tracer.js';
 import { VERSION } from './version.js';
 
-/** From a tenth of a second to about seven hours. */
+/** The buckets range from a tenth of a second to about seven hours. */
 export const DURATION_BUCKETS = [0.1, 0.5, 2, 10, 30, 120, 600, 1800, 7200, 25_200];
 
 const MEASURE_LIMIT_MS = 2_000;
@@ -29,7 +29,7 @@ export class Telemetry {
         base: { role, pid: process.pid },
         timestamp: stdTimeFunctions.isoTime,
         formatters: { level: (level) => ({ level }) },
-        // Never the error itself: drivers hang commands, passwords among them, on theirs.
+        // The raw error is never logged, because drivers attach their commands to it, and those can contain passwords.
         serializers: { error: (error: unknown) => MillraceError.from(error).toJSON() },
       },
       destination({ dest: process.stderr.fd, sync: true }),

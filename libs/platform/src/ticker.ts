@@ -1,4 +1,4 @@
-/** Repeats an action, with a pause between turns and never two at once. */
+/** Repeats an action with a pause between calls, and never runs two calls at once. */
 export class Ticker {
   private timer?: NodeJS.Timeout;
   private turn?: Promise<void>;
@@ -11,13 +11,13 @@ export class Ticker {
     private readonly onError: (error: unknown) => void,
   ) {}
 
-  /** The first turn begins at once. */
+  /** Starts the first call immediately. */
   start(): void {
     this.started = true;
     this.wake();
   }
 
-  /** Cuts the pause short. A turn under way may have missed the news, so another follows it. */
+  /** Cuts the pause short. A call that is under way may have missed the change, so another one runs right after it. */
   wake(): void {
     if (!this.started) return;
     this.wanted = this.turn !== undefined;
@@ -31,7 +31,7 @@ export class Ticker {
       });
   }
 
-  /** Resolves once the turn under way has ended. */
+  /** Stops repeating, and resolves once the current call has ended. */
   async stop(): Promise<void> {
     this.started = false;
     clearTimeout(this.timer);

@@ -12,7 +12,7 @@ export async function withTimeLimit<T>(limitMs: number, work: Promise<T>): Promi
   return Promise.race([work, expired]).finally(() => clearTimeout(timer));
 }
 
-/** For shutting down, where the next step must follow however this one goes. */
+/** Waits for the work up to the limit and ignores its failure, so that a shutdown always reaches its next step. */
 export async function waitAtMost(limitMs: number, work: Promise<unknown>): Promise<void> {
   await withTimeLimit(limitMs, work).catch(() => undefined);
 }

@@ -39,7 +39,7 @@ import { WebhookSender } from './webhook/webhook-sender.js';
 import { WorkflowsController } from './workflows/workflows.controller.js';
 import { WorkflowsService } from './workflows/workflows.service.js';
 
-/** In the order in which they start. */
+/** The tasks start in this order. */
 export const BACKGROUND_TASKS = [StagingSweeper, WorkTableSweeper, RecordSweeper, WebhookSender, Reconciler, Scheduler];
 
 export const CONTROLLERS = [

@@ -49,7 +49,7 @@ export async function connectMetadata(
   startup.readiness.dependOn('database', () => metadata.check());
   if (oldKeys.length > 0) {
     const { log } = startup.telemetry;
-    // Not awaited: there may be many runs, and the old keys open them meanwhile.
+    // This is not awaited, because there may be many runs, and the old keys can decrypt them meanwhile.
     metadata.rotation.reencrypt().then(
       (counts) => log.info(counts, 're-encrypted'),
       (error: unknown) => log.warn({ error }, 're-encrypting stopped'),
@@ -86,7 +86,7 @@ export async function serveApi(parts: OrchestratorParts, startup: Startup): Prom
   serveOpenApi(app, connectors);
   await serveConsole(app);
   const url = await listen(app, settings);
-  // Only now, so that a process that cannot listen has touched no run.
+  // Background tasks start last, so that a process that cannot listen has not touched any run.
   for (const type of BACKGROUND_TASKS) {
     const task = app.get<InstanceType<typeof type>>(type);
     task.start();

@@ -14,7 +14,7 @@ export type OrchestratorSettings = Pick<
   | 'MILLRACE_WEBHOOK_SECRET'
 >;
 
-// Injection tokens for what has no class.
+// Injection tokens for the dependencies that are not classes.
 export const SETTINGS = Symbol('OrchestratorSettings');
 export const CONNECTORS = Symbol('ConnectorRegistry');
 export const STAGING = Symbol('StagingStore');

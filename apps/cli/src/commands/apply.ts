@@ -4,7 +4,7 @@ import { connectionsOf, type LoadedProject, loadProject } from '#project';
 import { ApiClient, type ServerOptions } from '../api-client.js';
 import { printSuccess } from '../output/terminal.js';
 
-/** Creates or replaces what the file names. What else the server has stays. */
+/** Creates or replaces the definitions in the file on the server, and leaves the server's other definitions alone. */
 export async function apply(file: string, options: ServerOptions): Promise<void> {
   const project = await loadProject(file);
   const { connections, mappings, workflows } = project;
@@ -21,7 +21,8 @@ export async function apply(file: string, options: ServerOptions): Promise<void>
     printSuccess(`${kind} ${name} ${status === 201 ? 'created' : 'updated'}`);
   };
   for (const [name, connection] of Object.entries(connections)) await put('connection', name, connection);
-  // The server refuses a mapping that shares a table with a stored one, until that one has its new scope or table.
+  // The server refuses a mapping that shares a table with a stored one, until that one has its new scope or table. So
+  // refused mappings are sent again after the others.
   const refused: WrittenMapping[] = [];
   for (const mapping of mappings) {
     await put('mapping', mapping.name, mapping).catch((error: unknown) => {

@@ -7,7 +7,7 @@ import { printWarning } from '../output/terminal.js';
 
 type Flags = Omit<GenerateRequest, 'schemas' | 'tables'> & { schema?: string[]; table?: string[] };
 
-/** Prints a whole project file. The one that it reads is left alone. */
+/** Prints a complete project file, and does not change the one that it reads. */
 export async function generate(file: string, { schema, table, ...flags }: Flags): Promise<void> {
   const project = await loadProject(file);
   const request = { ...flags, schemas: schema, tables: table };
@@ -18,7 +18,7 @@ export async function generate(file: string, { schema, table, ...flags }: Flags)
       problems.map(({ path, message }) => `--${path.join()}: ${message}`).join('\n'),
     );
   }
-  // What is printed takes the place of the file's mappings of this source, and may join the others.
+  // The proposal replaces the file's mappings of this source, but must not conflict with its other mappings.
   const others = project.mappings.filter((mapping) => runnable(mapping).source.connection !== request.source);
   const { mappings, warnings } = await proposeMappings(request, connectionsOf(project), others).catch(
     refuseUnknownName,

@@ -6,7 +6,7 @@ import { showRunOptions } from '../flags.js';
 import type { ReportOptions } from '../output/run-report.js';
 import { plain, printError, styled } from '../output/terminal.js';
 
-/** A mapping that cannot be planned does not hide the rest. */
+/** Prints the plan of each mapping, and continues after one that cannot be planned. */
 export async function plan(file: string, names: string[], flags: ReportOptions & RunFlags): Promise<void> {
   for await (const planned of planProject(await loadProject(file), names, flags)) {
     if (planned instanceof MillraceError) reportFault(file, planned);

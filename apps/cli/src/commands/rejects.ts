@@ -55,7 +55,7 @@ async function writeCsv(read: Read, path: string, limit?: number): Promise<void>
   printSuccess(`${count(written, 'rejected row')} written to ${path}`);
 }
 
-/** Waits for the reader, so that memory stays flat. */
+/** Writes to standard output and waits until the write is done, so that a slow reader does not make memory grow. */
 function print(lines: string[]): Promise<void> {
   return new Promise((resolve) => process.stdout.write(lines.join(''), () => resolve()));
 }

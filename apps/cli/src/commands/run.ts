@@ -32,7 +32,8 @@ function watcherFor(file: string, flags: Flags, progress: LiveProgress): RunWatc
     onWait: (mapping, what) => warn(`${mapping}: waiting for ${what}`),
     onRetry(mapping, { message, remedy }) {
       const text = `${mapping}: ${message}; ${remedy === 'wait' ? 'waiting for it' : 'trying again'}`;
-      // A log gets the cause once, from the run's error. Only someone who is watching wonders about a short delay.
+      // Each notice is printed once. Retries are shown only on a terminal, since a log gets the cause from the run's
+      // error.
       if (told.has(text) || (remedy === 'retry' && !process.stderr.isTTY)) return;
       told.add(text);
       warn(text);

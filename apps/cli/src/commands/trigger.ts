@@ -21,7 +21,7 @@ export async function trigger(
   if (hasEnded(run.status) && run.status !== 'succeeded') process.exitCode = EXIT.failure;
 }
 
-/** A mapping and a workflow never have the same name. */
+/** Tries the name as a mapping and then as a workflow. The two never share a name. */
 async function start(client: ApiClient, name: string, options: RunOptions): Promise<ServedRun> {
   const post = async (kind: string): Promise<ServedRun> =>
     (await client.request<ServedRun>('POST', `${kind}/${encodeURIComponent(name)}/runs`, options)).body;

@@ -4,7 +4,7 @@ import { connectionsOf, loadProject } from '#project';
 import { EXIT } from '../exit-codes.js';
 import { count, printError, printSuccess, printWarning } from '../output/terminal.js';
 
-/** Reports all that it finds, and changes nothing. */
+/** Checks the project's connections and mappings, reports every problem, and changes nothing. */
 export async function validate(file: string): Promise<void> {
   const project = await loadProject(file);
   const connections = connectionsOf(project);

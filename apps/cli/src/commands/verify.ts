@@ -4,7 +4,7 @@ import type { ReportOptions } from '../output/run-report.js';
 import { reportVerification } from '../output/verification-report.js';
 import { stopSignal } from '../stop-signal.js';
 
-/** One mapping after another. One that differs or fails does not stop the rest. */
+/** Verifies the mappings in order, and continues after one that differs or fails. */
 export async function verify(
   file: string,
   names: string[],

@@ -1,7 +1,7 @@
 import type { PartitionProgress, RunProgress } from '#model';
 import { count, plain, styled } from './terminal.js';
 
-/** `rows` is for a run whose children have the partitions. */
+/** `rows` is set for a parent run, which has no partitions of its own. */
 type Shown = RunProgress & { rows?: number };
 
 export interface LiveProgress {

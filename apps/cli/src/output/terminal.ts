@@ -2,7 +2,7 @@ import { styleText } from 'node:util';
 
 type Style = Parameters<typeof styleText>[0];
 
-/** Names and values come from users' data, and must not act on the terminal. */
+/** Replaces control characters, because names and values come from users' data and must not control the terminal. */
 export function plain(text: string): string {
   return text.replace(/[^\P{Cc}\n]/gu, '\uFFFD');
 }
@@ -24,7 +24,7 @@ export function printSuccess(message: string): void {
 }
 
 export function count(amount: number, noun?: string): string {
-  // Not toLocaleString, whose first call costs more than a small run's planning.
+  // This avoids toLocaleString, whose first call takes longer than planning a small run.
   const digits = String(amount).replace(/\B(?=(\d{3})+$)/g, ',');
   return noun === undefined ? digits : `${digits} ${noun}${amount === 1 ? '' : 's'}`;
 }

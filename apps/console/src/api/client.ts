@@ -5,7 +5,7 @@ import type { paths } from './openapi';
 import { storedToken, storeToken } from './token';
 import type { FieldError, Problem } from './types';
 
-/** Every request that fails throws one. With no reply, its status is 0. */
+/** The error that every failed request throws. Its status is 0 if there was no reply. */
 export class ApiError extends Error {
   readonly errors: FieldError[];
   readonly runId?: string;
@@ -23,10 +23,10 @@ export class ApiError extends Error {
 export const queryClient = new QueryClient({
   defaultOptions: {
     queries: {
-      // Many queries open a user's database, which a glance at another window should not repeat.
+      // Many queries open a user's database, so they should not repeat whenever the window regains focus.
       refetchOnWindowFocus: false,
       retry: (failures, error) => failures < 2 && error instanceof ApiError && [0, 503].includes(error.status),
-      // The server may be on this machine.
+      // Requests are sent even when the browser is offline, because the server may be on this machine.
       networkMode: 'always',
     },
     mutations: { networkMode: 'always' },
@@ -55,7 +55,7 @@ api.use({
 
 export const { useQuery: useApi } = createHooks(api);
 
-/** The body of a reply, which is there unless the request has thrown. */
+/** Returns the body of a reply. A failed request throws, so the body is always present. */
 export async function bodyOf<T>(reply: Promise<{ data?: T }>): Promise<T> {
   return (await reply).data as T;
 }
@@ -64,7 +64,7 @@ export function byName(name: string): { params: { path: { name: string } } } {
   return { params: { path: { name } } };
 }
 
-/** For a PUT, which with `isNew` never replaces what has that name. */
+/** Returns the parameters of a PUT. With `isNew`, the server refuses to replace an existing definition. */
 export function toSave(
   name: string,
   isNew: boolean,

@@ -47,7 +47,7 @@ export function useMappingNames(): UseQueryResult<string[]> {
   });
 }
 
-/** As a user would write it. */
+/** Returns the table's name as a user would write it, without the default schema. */
 export function tableLabel({ schema, name, inDefaultSchema }: ListedTable): string {
   return inDefaultSchema ? name : `${schema}.${name}`;
 }

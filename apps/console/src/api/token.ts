@@ -7,7 +7,7 @@ export function storedToken(): string | null {
   return sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
 }
 
-/** One that is not `lasting` goes when the tab closes. */
+/** Stores the token. Unless it is `lasting`, it is forgotten when the tab closes. */
 export function storeToken(token: string | null, lasting = false): void {
   for (const storage of [sessionStorage, localStorage]) storage.removeItem(KEY);
   if (token !== null) (lasting ? localStorage : sessionStorage).setItem(KEY, token);

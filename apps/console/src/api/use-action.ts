@@ -5,20 +5,20 @@ import { sentence } from '../ui/format';
 import { messageOf, queryClient } from './client';
 
 interface ActionOptions<Result> {
-  /** Told when it has worked. */
+  /** The notification to show on success. */
   done?: string;
-  /** For a caller that shows the error itself. */
+  /** Suppresses the error notification, for a caller that shows the error itself. */
   quiet?: boolean;
-  /** Leaves the page, whose own queries are then not worth repeating. */
+  /** Navigates away after success. The queries of the current page are then not refetched. */
   leave?: (result: Result) => void | Promise<void>;
 }
 
-/** Something that changes the server. Afterwards, all that is shown is fetched again. */
+/** Wraps a request that changes the server. After it succeeds, all visible data is fetched again. */
 export function useAction<Input = void, Result = unknown>(
   act: (input: Input) => Promise<Result>,
   { done, quiet, leave }: ActionOptions<Result> = {},
 ): UseMutationResult<Result, Error, Input> {
-  // The second click of two can come before `isPending` has disabled the button.
+  // The second click of a double click can arrive before `isPending` has disabled the button.
   const isUnderWay = useRef(false);
   const action = useMutation({
     mutationFn: act,

@@ -13,7 +13,7 @@ import { sentence } from '../ui/format';
 import { Panel } from '../ui/page';
 
 const GENERAL = ['name', 'type', 'locked', 'usage', 'description', 'tags'];
-/** Of a type with many settings, only these and the required ones are shown at first. */
+/** For a connection type with many settings, only these and the required ones are shown at first. */
 const USUAL = ['url', 'host', 'port', 'database', 'account', 'user', 'password', 'format'];
 const FEW_SETTINGS = 12;
 const REMOTE_FILES = [
@@ -57,7 +57,7 @@ export function ConnectionForm({ isNew }: { isNew: boolean }): ReactNode {
   );
 }
 
-/** Tries what is stored under a name, or a draft. */
+/** Tests a stored connection, given by its name, or a draft. */
 export function TestButton({ subject }: { subject: string | Fields }): ReactNode {
   const test = useMutation({
     async mutationFn() {

@@ -15,7 +15,7 @@ export function schemaOfType(schema: JsonSchema, type: string): JsonSchema | und
   return found && { ...found, properties: { name: { type: 'string' }, ...found.properties } };
 }
 
-/** Gives the words and the picture for a type, which its connector puts into the server's schema. */
+/** Returns a lookup of a connection type's label, description and icon, which come from the server's schema. */
 export function useKinds(): (type: string) => Kind {
   const { data } = useSchemas();
   return (type) => {

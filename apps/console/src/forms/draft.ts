@@ -7,15 +7,15 @@ import { type Fields, isSame, type Path, valueAt, withValue } from './paths';
 export interface Draft {
   value: Fields;
   isChanged: boolean;
-  /** Rises when the value is replaced from outside, so that editors with text of their own start again. */
+  /** Increases when the value is replaced from outside, so that editors that keep their own text reload it. */
   revision: number;
-  /** Why text in an editor could not be read. Until it can, the value lags behind it. */
+  /** The parse errors of editors, by path. While a text cannot be parsed, the draft keeps its last valid value. */
   unreadable: Record<Path, string | undefined>;
   get: (path: Path) => unknown;
-  /** The empty string unless it is text. */
+  /** Returns the value at the path if it is a string, and otherwise the empty string. */
   text: (path: Path) => string;
   set: (path: Path, value: unknown) => void;
-  /** What a switch in the form has taken out, for when it is switched back. Emptied with the draft. */
+  /** Values that a switch in the form has removed, kept for when it is switched back. A reset clears them. */
   setAside: Map<string, unknown>;
   setUnreadable: (change: (before: Draft['unreadable']) => Draft['unreadable']) => void;
   reset: () => void;
@@ -62,7 +62,7 @@ export function useForm(): Form {
   return form;
 }
 
-/** The server's complaint about this value or one inside it. */
+/** Returns the server's error message for the value at this path, or for a value inside it. */
 export function errorAt({ errors }: Form, path: Path): string | undefined {
   return errors.find((error) => `${error.path.replace(/\[(\d+)\]/g, '.$1')}.`.startsWith(`${path}.`))?.message;
 }

@@ -13,7 +13,7 @@ import type { Fields } from './paths';
 
 const ERRORS_SHOWN = 3;
 
-/** The `state` of a navigation that need not ask about unsaved changes. */
+/** Options for a navigation that must not ask about unsaved changes. */
 export const SETTLED = { state: { settled: true } };
 
 interface EditorProps {
@@ -23,14 +23,14 @@ interface EditorProps {
   readOnly?: boolean;
   isNew?: boolean;
   save: (value: Fields) => Promise<{ name?: string }>;
-  /** Found while typing. */
+  /** Errors that were found while the user typed. */
   errors?: FieldError[];
-  /** Beside the button that saves. */
+  /** Controls to show beside the save button. */
   actions?: ReactNode;
   children: ReactNode;
 }
 
-/** Gives fields their draft, saves it, and asks before changes are left behind. */
+/** Provides the draft to its fields, saves it, and asks before the user leaves unsaved changes. */
 export function Editor({
   kind,
   draft,
@@ -51,7 +51,8 @@ export function Editor({
     async (value: Fields) => {
       const { name = '' } = await save(value);
       if (isNew) return name;
-      // Or the form would show the old values for a moment.
+      // The saved definition is fetched before the draft is reset, so that the form does not briefly show the old
+      // values.
       await queryClient.refetchQueries({ queryKey: ['get', `/api/v1/${kind}s/{name}`], type: 'active' });
       // What was typed while the save was under way stays, as a further change.
       if (latest.current === value) draft.reset();
@@ -107,7 +108,7 @@ export function Editor({
   );
 }
 
-/** Without a name there is no address to send a definition to. Browsers resolve the dots in one. */
+/** Refuses a name that cannot be part of a URL: an empty one, or dots that the browser would resolve as a path. */
 export function requireName(name: string): string {
   if (!['', '.', '..'].includes(name)) return name;
   throw new ApiError(400, { errors: [{ path: 'name', message: name ? 'must be more than dots' : 'is required' }] });
@@ -119,7 +120,7 @@ function errorsOf(error: unknown): FieldError[] {
     : [{ path: '', message: messageOf(error) }];
 }
 
-/** The draft goes along to another tab, but text that could not be read into it does not. */
+/** Asks before changes are lost. The draft survives a switch of tabs, but YAML that could not be parsed does not. */
 function LeaveGuard({ isChanged, isUnreadable }: { isChanged: boolean; isUnreadable: boolean }): ReactNode {
   const { pathname } = useLocation();
   const blocker = useBlocker(({ currentLocation, nextLocation, historyAction }) =>

@@ -22,19 +22,19 @@ export interface FieldProps {
   label?: string;
   description?: string;
   placeholder?: string;
-  /** Offered while typing. Any other text is allowed too. */
+  /** Values to offer while the user types. Any other text is allowed too. */
   suggestions?: string[];
   /** The only values to pick from. */
   choices?: string[];
   wide?: boolean;
   required?: boolean;
-  /** For a cell of a table, whose heading says what it is. */
+  /** Hides the label and description, for a table cell whose column heading names the field. */
   bare?: boolean;
-  /** Called on each change, for one that must go with it. */
+  /** Called after each change, so that the caller can make a dependent change. */
   onEdit?: () => void;
 }
 
-/** The control that suits the schema at this path. What no control suits is edited as YAML. */
+/** Renders the control that suits the schema at this path, or a YAML editor if none does. */
 export function Field({ path, suggestions, choices, wide, bare, required, onEdit, ...given }: FieldProps): ReactNode {
   const form = useForm();
   const schema = schemaAt(form.schema, path);
@@ -124,7 +124,8 @@ export function Field({ path, suggestions, choices, wide, bare, required, onEdit
     const typed = {
       value: text,
       onChange: (event: { target: { value: string } }) => onChange(event.target.value),
-      // As text of the field, the marker would become a part of the secret that is typed.
+      // The marker is shown as a placeholder. As the field's text, it would become part of the secret that the user
+      // types.
       ...(isHidden &&
         text === HIDDEN_SECRET && {
           value: '',
@@ -188,22 +189,24 @@ export function Field({ path, suggestions, choices, wide, bare, required, onEdit
 
 interface FieldsOfProps {
   path?: Path;
-  /** Goes before each label. */
+  /** Text to put before each label. */
   prefix?: string;
   keys?: string[];
   except?: string[];
-  /** With this, the fields that are not in use wait behind a button that says it. */
+  /** The label of a button behind which the unused fields are folded. Without it, all fields are shown. */
   more?: string;
 }
 
-/** A field for each key of an object that has no place of its own, so that a new setting needs no work here. */
+/**
+ * Renders a field for each key in an object's schema, so that a new setting appears without a change to the console.
+ */
 export function FieldsOf({ path = '', prefix, keys, except = [], more }: FieldsOfProps): ReactNode {
   const form = useForm();
   const schema = variantFor(schemaAt(form.schema, path) ?? {}, form.get(path));
   const known = Object.keys(schema?.properties ?? {});
   const shown = (keys?.filter((key) => known.includes(key)) ?? known).filter((key) => !except.includes(key));
   const inUse = shown.filter((key) => (form.get(below(path, key)) ?? errorAt(form, below(path, key))) !== undefined);
-  // Fixed until the button is pressed, so that no field moves while it is being filled or emptied.
+  // The pinned fields change only when the button is pressed, so that no field moves while it is being edited.
   const [{ isOpen, pinned }, setFold] = useState({ isOpen: false, pinned: inUse });
   const field = (key: string): ReactNode => (
     <Field
@@ -227,7 +230,7 @@ export function FieldsOf({ path = '', prefix, keys, except = [], more }: FieldsO
   );
 }
 
-/** A description that ends in its default value gives that up, to be shown in the empty field. */
+/** Splits a description into a hint and the default value at its end, which becomes the field's placeholder. */
 function partsOf(description = ''): { hint: string; byDefault?: string } {
   const [, hint = description, value] = /^(?:(.*); d|D)efault (\S+)$/.exec(description) ?? [];
   // The control for a boolean says Yes and No.

@@ -1,7 +1,7 @@
 import { useApi } from '../api/client';
 import { isFields, type Path, stepsOf } from './paths';
 
-/** As much of JSON Schema as the forms read. */
+/** The subset of JSON Schema that the forms use. */
 export interface JsonSchema {
   type?: string | string[];
   title?: string;
@@ -15,7 +15,7 @@ export interface JsonSchema {
   oneOf?: JsonSchema[];
   additionalProperties?: JsonSchema | boolean;
   writeOnly?: boolean;
-  /** Of a type of connection. */
+  /** The kind of system, in the schema of a connection type. */
   'x-kind'?: 'database' | 'files' | 'service';
 }
 
@@ -45,7 +45,7 @@ export function takes(schema: JsonSchema, type: string): boolean {
   return variantsOf(schema).some((variant) => variant.type === type);
 }
 
-/** Undefined for a value of a kind that the schema does not have, as the YAML may give it. */
+/** Returns the schema's variant that fits the value, or undefined if none does, as can happen after an edit in YAML. */
 export function variantFor(schema: JsonSchema, value: unknown): JsonSchema | undefined {
   const variants = variantsOf(schema);
   if (value === undefined) return variants[0];
@@ -59,7 +59,7 @@ export function variantFor(schema: JsonSchema, value: unknown): JsonSchema | und
   return fitting.find(hasKeys) ?? fitting[0];
 }
 
-/** The outline in YAML of a value whose keys are the user's own. */
+/** Returns a YAML outline to use as the placeholder for an object whose keys the user chooses. */
 export function exampleOf({ additionalProperties: entry }: JsonSchema): string {
   if (typeof entry !== 'object') return '';
   const lines = (entry.required ?? []).map((key) => `\n  ${key}: ${entry.properties?.[key]?.items ? '[…]' : '…'}`);

@@ -10,7 +10,7 @@ interface ListFieldProps {
   description?: string;
   /** What one item is called. */
   noun: string;
-  /** The last one cannot be removed. */
+  /** Prevents the removal of the last item. */
   required?: boolean;
   children: (path: Path, index: number, item: Fields) => ReactNode;
 }
@@ -29,7 +29,7 @@ export function ListField({ path, label, description, noun, required, children }
         </div>
       )}
       {items.map((item, index) => (
-        // The length is in the key, so that no editor keeps the text of an item that has gone.
+        // The key includes the length, so that no editor keeps the text of a removed item.
         <div
           key={`${index} of ${items.length}`}
           className="panel item"

@@ -13,7 +13,10 @@ function numberIn(text: string): number | undefined {
   return /\d/.test(text) ? Number(text) : undefined;
 }
 
-/** Shows the text as it was typed: redrawn from its number, "1.0" on the way to "1.07" would end as 17. */
+/**
+ * Shows the text as it was typed. If it were rendered from the number, "1.0" would become "1", and typing "1.07" would
+ * give 17.
+ */
 export function NumberField({ value, isWhole, onChange, ...looks }: NumberFieldProps): ReactNode {
   const [typed, setTyped] = useState('');
   return (
@@ -23,7 +26,7 @@ export function NumberField({ value, isWhole, onChange, ...looks }: NumberFieldP
       autoComplete="off"
       value={numberIn(typed) === value ? typed : String(value ?? '')}
       onChange={(event) => {
-        // A comma groups the digits of a whole number, and is the point of any other.
+        // A comma is a thousands separator in a whole number, and the decimal point in any other.
         const text = event.target.value.trim().replaceAll(',', isWhole ? '' : '.');
         if (!DECIMAL.test(text)) return;
         setTyped(text);

@@ -1,6 +1,6 @@
 export type Fields = Record<string, unknown>;
 
-/** Keys and indexes with dots between them, such as `columns.0.name`. Empty for the whole. */
+/** Keys and indexes joined by dots, such as `columns.0.name`. The empty path is the root. */
 export type Path = string;
 
 export function stepsOf(path: Path): string[] {
@@ -29,7 +29,9 @@ export function listIn(fields: unknown, path: Path): Fields[] {
   return Array.isArray(value) ? value.map((item) => (isFields(item) ? item : {})) : [];
 }
 
-/** A copy with one value changed, and all else as it was. `undefined` removes a key, and any object that this empties. */
+/**
+ * Returns a copy with one value changed. `undefined` removes the key, and any object that becomes empty as a result.
+ */
 export function withValue(root: Fields, path: Path, value: unknown): Fields {
   return (replaced(root, stepsOf(path), value) ?? {}) as Fields;
 }
@@ -46,7 +48,7 @@ function replaced(holder: unknown, [step, ...rest]: string[], value: unknown): u
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-/** Whatever the order of their keys. */
+/** Compares two values deeply, ignoring the order of keys. */
 export function isSame(a: unknown, b: unknown): boolean {
   const sorted = (_: string, value: unknown): unknown =>
     isFields(value) ? Object.fromEntries(Object.entries(value).sort(([x], [y]) => (x < y ? -1 : 1))) : value;

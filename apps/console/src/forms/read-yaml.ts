@@ -1,14 +1,17 @@
 import { isMap, isScalar, isSeq, parseDocument, type Scalar } from 'yaml';
 import { type JsonSchema, schemaAt, takes } from './json-schema';
 
-/** Reads as a project file is read: `table: 0123` is text. Throws for what would not arrive as it was written. */
+/**
+ * Parses YAML by the rules of a project file, so `table: 0123` is text. Throws for a value that would not be kept as
+ * written.
+ */
 export function readYaml(text: string, schema: JsonSchema | undefined): unknown {
   const document = parseDocument(text, { merge: true, logLevel: 'error' });
   const [fault] = [...document.errors, ...document.warnings];
   if (fault?.code === 'TAG_RESOLVE_FAILED') throw new Error('a value that begins with "!" must be in quotes');
   if (fault) throw fault;
   keepSpelling(document.contents, schema);
-  // Through JSON, which refuses an alias that holds itself.
+  // The round trip through JSON refuses an alias that contains itself.
   return JSON.parse(JSON.stringify(document.toJS()));
 }
 

@@ -10,7 +10,7 @@ interface StoredProps<T> {
   children: (saved: T, schemas: Schemas) => ReactNode;
 }
 
-/** Stands in for an editor's page until the definition and the schemas are there. */
+/** Shows a placeholder page until the stored definition and the schemas have loaded. */
 export function Stored<T>({ name, parent, query, children }: StoredProps<T>): ReactNode {
   const schemas = useSchemas();
   if (query.data !== undefined && schemas.data) return children(query.data, schemas.data);

@@ -15,7 +15,10 @@ import { schemaAt } from './json-schema';
 import { isFields, type Path } from './paths';
 import { readYaml } from './read-yaml';
 
-/** Left to itself, Chromium copies the replaced text's colour into a style attribute, which the page's policy forbids. */
+/**
+ * Handles typing over a selection. Chromium would copy the replaced text's colour into a style attribute, which the
+ * page's policy forbids.
+ */
 const typeOverSelection = EditorView.domEventHandlers({
   beforeinput({ inputType, data }, view) {
     const { state } = view;
@@ -62,7 +65,7 @@ export function YamlPanel(): ReactNode {
 function YamlText({ path, label, example = '', height }: YamlProps & { height: number }): ReactNode {
   const { get, set, setUnreadable, readOnly, revision, schema } = useForm();
   const parent = useRef<HTMLDivElement>(null);
-  /** Where the cursor was when a save made the editor start again. */
+  /** The cursor position to restore after a save has recreated the editor. */
   const cursor = useRef<number>(undefined);
   const firstText = useEffectEvent(() => stringify(get(path), { lineWidth: 0, aliasDuplicateObjects: false }) ?? '');
   const report = useEffectEvent((message?: string) => setUnreadable((before) => ({ ...before, [path]: message })));

@@ -23,7 +23,7 @@ export function Proposals({ mappings: proposed, warnings, goBack }: ProposalsPro
   const [prefix, setPrefix] = useInputState('');
   const mappings = proposed.map((mapping) => ({ ...mapping, name: prefix + mapping.name }));
   const existing = new Set(useMappingNames().data);
-  /** By name: null once it is created, or why it could not be. */
+  /** The outcome for each mapping's name: null if it was created, and otherwise the error message. */
   const [outcomes, setOutcomes] = useState(new Map<string, string | null>());
   const pending = mappings.filter(({ name = '' }) => !existing.has(name) && outcomes.get(name) !== null);
   const create = useAction(async () => {
@@ -35,7 +35,7 @@ export function Proposals({ mappings: proposed, warnings, goBack }: ProposalsPro
         name,
         await api.PUT('/api/v1/mappings/{name}', { ...toSave(name, true), body: mapping }).then(() => null, messageOf),
       );
-      // Drawing after each would take longer than saving them.
+      // Rendering after every mapping would take longer than saving them, so it happens twice a second.
       if (Date.now() - shownAt < 500) continue;
       setOutcomes(new Map(found));
       shownAt = Date.now();

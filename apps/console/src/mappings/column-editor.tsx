@@ -97,7 +97,8 @@ function impliedSource({ name, sourceColumn, expression }: Fields, known?: Colum
 function ListedColumns({ listed, known }: { listed: Fields[]; known?: ColumnComparison }): ReactNode {
   const { set, readOnly } = useForm();
   const [opened, setOpened] = useState<number>();
-  // The source that the name being edited stood for, which it must keep under its new name.
+  // The source column that the edited name implied. It is written out when the name changes, so that the column keeps
+  // its source.
   const [implied, setImplied] = useState<string>();
   const namesOf = (columns: { name: string }[] | null = []): string[] => columns?.map(({ name }) => name) ?? [];
   const cell = (key: string, label: string, index: number, more: object = {}): ReactNode => (

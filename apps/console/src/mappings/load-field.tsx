@@ -31,7 +31,7 @@ function inWords({ reads, replaces, usesKey, ifExists, ifNotExists, ifAbsent }: 
 
 interface LoadFieldProps {
   path: string;
-  /** Undefined until both connections are chosen. */
+  /** The load types, which are undefined until both connections are chosen. */
   types: LoadType[] | undefined;
   value: string;
   onChange: (type: LoadType) => void;

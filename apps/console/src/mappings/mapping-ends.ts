@@ -3,13 +3,13 @@ import { type Fields, isFields, listIn, textIn } from '../forms/paths';
 /** A table that a mapping reads or writes. */
 export interface End {
   connection?: string;
-  /** With its schema, if one is given. */
+  /** The table's name, with its schema if one is given. */
   table?: string;
-  /** All that was written for it. */
+  /** All settings of this source or target. */
   fields: Fields;
 }
 
-// These also read drafts, in which anything may stand anywhere.
+// Reads a source or target. It accepts any value, because a draft may be malformed.
 
 export function endOf(written: unknown): End {
   const fields = isFields(written) ? written : {};
@@ -17,7 +17,7 @@ export function endOf(written: unknown): End {
   return { connection: textIn(fields, 'connection'), table: schema && table ? `${schema}.${table}` : table, fields };
 }
 
-/** Without the steps that it makes of them. */
+/** Returns the tables and queries that the mapping reads, without its intermediate steps. */
 export function sourcesOf(mapping: Fields): End[] {
   const entries = [mapping.source, ...listIn(mapping, 'steps')].flatMap((reader) => listIn(reader, 'from'));
   return entries.length > 0 ? entries.filter(({ step }) => step === undefined).map(endOf) : [endOf(mapping.source)];

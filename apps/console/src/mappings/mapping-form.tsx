@@ -12,7 +12,7 @@ import { TargetSection } from './target-section';
 import { useColumns, useLoadTypes } from './use-drafts';
 
 const USUAL_OPTIONS = ['beforeLoad', 'failOnEmptySource', 'detectSourceChanges', 'timeout'];
-/** Those that have a place of their own, here or among the columns. */
+/** The settings that have a dedicated control, in this form or in the column editor. */
 const PLACED = [
   'name',
   'description',
@@ -39,7 +39,7 @@ export function MappingForm({ naming }: { naming?: { automatic?: string } }): Re
   const { value } = useForm();
   const types = useLoadTypes(value);
   const ofLoadTypes = [...new Set(types?.flatMap(({ settings }) => settings))];
-  // Only then, since finding the columns of a file may read all of it.
+  // Columns are fetched only once a field needs them, because finding the columns of a file may read all of it.
   const [mayNameColumn, setMayNameColumn] = useState(false);
   const onFocus = (): void => setMayNameColumn(true);
   const columns = useColumns(mayNameColumn).data?.source.map(({ name }) => name) ?? [];

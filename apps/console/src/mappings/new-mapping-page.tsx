@@ -60,7 +60,7 @@ function NewMapping({ title, first, schema }: { title: string; first: Fields; sc
 }
 
 async function create(body: Fields): Promise<{ name?: string }> {
-  // Asked again, since the name that is shown lags behind the typing.
+  // The server is asked again, because the automatic name on screen lags behind the typing.
   const { name: automatic, errors } = await bodyOf(api.POST('/api/v1/drafts/mapping', { body }));
   if (errors.length > 0) throw new ApiError(400, { errors });
   const name = requireName(textIn(body, 'name') ?? automatic ?? '');

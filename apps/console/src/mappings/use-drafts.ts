@@ -6,7 +6,7 @@ import { useForm } from '../forms/draft';
 import { type Fields, isFields, textIn } from '../forms/paths';
 import { isWildcard, sourcesOf, targetsOf } from './mapping-ends';
 
-// What the server says of a mapping while it is being written.
+// Asks the server for the errors and the automatic name of a mapping that is being edited.
 
 export function useVerdict(mapping: Fields, enabled: boolean): { name?: string; errors: FieldError[] } {
   const [body] = useDebouncedValue(mapping, 300);
@@ -25,7 +25,7 @@ export function useLoadTypes(mapping: Fields, target = targetsOf(mapping)[0]?.co
   ).data?.items;
 }
 
-/** Nothing for a wildcard or a join, which have no one list of columns. */
+/** Fetches the source's and target's columns, except for a wildcard or a join, which have no single list of columns. */
 export function useColumns(isWanted = true): { data?: ColumnComparison; error: unknown } {
   const { value, readOnly } = useForm();
   const [mapping] = useDebouncedValue(value, 600);

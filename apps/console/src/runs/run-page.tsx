@@ -53,7 +53,7 @@ function Actions({ run }: { run: RunDetail }): ReactNode {
   const cancel = useAction(() => api.POST('/api/v1/runs/{id}/cancel', byId), { done: 'The run is being stopped' });
   const retry = useAction(() => api.POST('/api/v1/runs/{id}/retry', byId));
   const mayRun = useIs('operator');
-  // For a table of a wildcard, this is the wildcard.
+  // For a table of a wildcard, the status route returns the wildcard's name.
   const mapping = useApi('get', '/api/v1/mappings/{name}/status', byName(run.mapping), { enabled: !run.workflow }).data
     ?.name;
   return (
@@ -128,7 +128,7 @@ function Report({ run }: { run: RunDetail }): ReactNode {
   );
 }
 
-/** With the needs as they are now: a run does not tell those that it had. */
+/** Draws the workflow's current dependencies, because a run does not report the ones it had. */
 function StepsGraph({ name, runs }: { name: string; runs: NonNullable<RunDetail['children']> }): ReactNode {
   const { data: workflow } = useApi('get', '/api/v1/workflows/{name}', byName(name));
   if (!workflow) return null;

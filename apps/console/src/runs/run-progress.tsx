@@ -15,7 +15,7 @@ const STEPS = {
 } satisfies Record<RunDetail['steps'][number]['step'], string>;
 
 export function Timeline({ run }: { run: RunDetail }): ReactNode {
-  // As for one that was never started, or that another run of an atomic workflow carried out.
+  // A run has no steps if it never started, or if another run of its atomic workflow did its work.
   if (run.steps.length === 0 && !isUnfinished(run)) return null;
   const endOf = (at: string | null): number => (at ? Date.parse(at) : Date.now());
   const start = Math.min(...run.steps.map(({ startedAt }) => Date.parse(startedAt)));
@@ -80,7 +80,7 @@ export function Partitions({ run }: { run: RunDetail }): ReactNode {
             title: 'Progress',
             width: '30%',
             cell: ({ status, rows, loadedRows }) => {
-              // Until a partition is extracted its size is unknown, and the largest stands in.
+              // A partition's size is unknown until it is extracted, so the size of the largest is used until then.
               const whole = status === 'extracted' || status === 'loading' ? Math.max(rows, 1) : most;
               const width = (part: number): string => `${status === 'loaded' ? 100 : (100 * part) / whole}%`;
               return (

@@ -5,7 +5,7 @@ const RANKS: Record<Role, number> = { viewer: 0, operator: 1, admin: 2 };
 
 export const CallerContext = createContext<Caller>({ name: '', role: 'viewer' });
 
-/** Only decides what is offered. The server decides what is allowed. */
+/** Whether the caller has at least this role. It only decides which controls are shown; the server enforces access. */
 export function useIs(role: Role): boolean {
   return RANKS[use(CallerContext).role] >= RANKS[role];
 }

@@ -33,7 +33,9 @@ export function ForAdmins(): ReactNode {
   );
 }
 
-/** Also met after an upgrade, when the scripts that an open tab asks for are gone. */
+/**
+ * The page for a rendering error. It also appears after an upgrade, when an open tab asks for scripts that are gone.
+ */
 export function Crashed(): ReactNode {
   return (
     <Page title="This page could not be shown">

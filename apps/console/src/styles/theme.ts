@@ -48,7 +48,7 @@ export const theme = createTheme({
   },
   components: {
     Button: { defaultProps: { fw: 500 } },
-    // Or every closed list would draw all its options, on every key that is pressed.
+    // Closed lists are unmounted, because they would otherwise render all their options on every key press.
     Combobox: { defaultProps: { keepMounted: false } },
     Anchor: { defaultProps: { inherit: true } },
     Text: { defaultProps: { size: 'sm' } },

@@ -5,17 +5,17 @@ import { useAction } from '../api/use-action';
 import { Failure } from './states';
 
 interface ConfirmProps extends Pick<ButtonProps, 'size' | 'disabled'> {
-  /** On the button, and again in the dialog. */
+  /** The label of the button, and of the confirming button in the dialog. */
   verb: string;
   question: string;
   done?: string;
   act: () => Promise<unknown>;
   leave?: () => void | Promise<void>;
-  /** What will follow from it. */
+  /** The explanation of the consequences. */
   children: ReactNode;
 }
 
-/** A button for what cannot be undone, which asks first. */
+/** A button that asks for confirmation before an action that cannot be undone. */
 export function Confirm({ verb, question, done, act, leave, children, ...looks }: ConfirmProps): ReactNode {
   const [opened, { open, close }] = useDisclosure();
   const action = useAction(act, { done, leave, quiet: true });

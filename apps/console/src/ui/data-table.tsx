@@ -4,7 +4,7 @@ import { PageButtons } from './pager';
 
 export interface TableColumn<Row> {
   title: string;
-  /** In place of the title. With null, the title is only for screen readers. */
+  /** Content to show in place of the title. With null, the title is only for screen readers. */
   head?: ReactNode;
   cell: (row: Row, index: number) => ReactNode;
   right?: boolean;
@@ -17,7 +17,7 @@ interface DataTableProps<Row> {
   columns: (TableColumn<Row> | false)[];
   keyOf?: (row: Row) => string;
   maxHeight?: number;
-  /** For many rows that are slow to draw. A row that is added at the end is turned to. */
+  /** Splits the rows into pages, for rows that are slow to render. Adding one row turns to the last page. */
   pageSize?: number;
   /** Shown in place of a table with no rows. */
   empty?: ReactNode;

@@ -35,12 +35,12 @@ export function fromNow(at: string): string {
   return seconds > 5 ? 'in under a minute' : 'just now';
 }
 
-/** For the server's messages, which begin in lower case. One that begins with a setting's name keeps it as it is. */
+/** Capitalizes a message from the server, unless it begins with the name of a setting. */
 export function sentence(text: string): string {
   return text.replace(/^[a-z](?=[a-z]*( |$))/, (letter) => letter.toUpperCase());
 }
 
-/** `failOnEmptySource` as "Fail on empty source". */
+/** Turns a key into a label, such as `failOnEmptySource` into "Fail on empty source". */
 export function labelOf(key: string): string {
   const words = key.replaceAll('_', ' ').replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
   return sentence(

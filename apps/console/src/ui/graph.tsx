@@ -31,7 +31,7 @@ interface Point {
 }
 
 const BOX = { width: 200, height: 64 };
-/** Below this, words get too small, and the graph scrolls instead. */
+/** Below this zoom the text is too small to read, so the graph scrolls instead. */
 const SMALLEST_ZOOM = 0.7;
 const PADDING = 20;
 
@@ -42,7 +42,7 @@ export function Graph({ label, nodes, edges, keepsOrder = false }: GraphProps): 
   const links = edges
     .map((ends) => ends.flatMap((id) => indexes.get(id) ?? []))
     .filter(([from, to]) => to !== undefined && from !== to);
-  // As text, so that only a change of shape lays it out again.
+  // The links are memoized as text, so that only a change of shape repeats the layout.
   const shape = JSON.stringify(links);
   const { size, centres, routes } = useMemo(
     () => place(nodes.length, JSON.parse(shape), keepsOrder),

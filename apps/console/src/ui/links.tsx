@@ -6,7 +6,10 @@ export function pathOf(kind: 'connection' | 'mapping' | 'workflow' | 'run', name
   return `/${kind}s/${encodeURIComponent(name)}`;
 }
 
-/** The name in the address. The router makes a slash of the text "%2F", and no name has a slash of its own. */
+/**
+ * Returns the name in the URL. The router decodes a literal "%2F" to a slash, which is undone here, since no name
+ * contains a slash.
+ */
 export function useName(): string {
   return (useParams().name ?? '').replaceAll('/', '%2F');
 }

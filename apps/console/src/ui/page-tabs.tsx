@@ -2,7 +2,7 @@ import { Stack, Tabs } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { useParam } from './use-param';
 
-/** Tabs by their titles, with the open one in the address. One with no content is left out. */
+/** Renders tabs by their titles, and keeps the open one in the URL. A tab without content is left out. */
 export function PageTabs({ tabs }: { tabs: Record<string, ReactNode> }): ReactNode {
   const shown = Object.entries(tabs).flatMap(([title, content]) =>
     content ? { id: title.toLowerCase().replaceAll(' ', '-'), title, content } : [],

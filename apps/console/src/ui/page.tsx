@@ -45,7 +45,7 @@ interface PanelProps {
   title?: string;
   about?: ReactNode;
   actions?: ReactNode;
-  /** For content that is not a table. */
+  /** Adds padding, for content that is not a table. */
   padded?: boolean;
   children: ReactNode;
 }

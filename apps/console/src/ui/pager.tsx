@@ -32,7 +32,7 @@ export function Pager({
       page={passed.length}
       pages={total === undefined ? undefined : Math.ceil(total / PAGE_SIZE)}
       hasNext={next !== null}
-      // Until the next page has come, `next` is still that of the one before.
+      // Until the next page has loaded, `next` still belongs to the previous one, and must not be added twice.
       turn={(step) =>
         step < 0 ? go(passed.slice(0, -1)) : next !== null && !passed.includes(next) && go([...passed, next])
       }
@@ -41,7 +41,7 @@ export function Pager({
 }
 
 interface PageButtonsProps {
-  /** From 0. */
+  /** The current page, counted from 0. */
   page: number;
   pages?: number;
   hasNext: boolean;

@@ -78,7 +78,7 @@ interface LoadedProps<T> {
   children: (data: T) => ReactNode;
 }
 
-/** Shows a query's data, its error, or that it is on its way. Data that could not be refreshed stays. */
+/** Shows a query's data, its error or a loading indicator. Old data stays visible if a refresh fails. */
 export function Loaded<T>({ query: { data, error, refetch }, children }: LoadedProps<T>): ReactNode {
   return (
     <>

@@ -2,7 +2,7 @@ import { useForceUpdate } from '@mantine/hooks';
 import { type ReactNode, useEffect } from 'react';
 import { dateTime, fromNow } from './format';
 
-/** Draws again now and then, since the clock moves on while the data stays the same. */
+/** Re-renders periodically, so that elapsed times advance while the data stays the same. */
 export function useTicking(isWanted: boolean, ms = 1000): void {
   const draw = useForceUpdate();
   useEffect(() => {

@@ -12,7 +12,7 @@ export function useParam(name: string): [string | undefined, (value: string | nu
   return [params.get(name) || undefined, set];
 }
 
-/** As `useParam`, but a value that is not one of these counts as none. */
+/** Keeps a choice in the URL, and treats a value that is not among `choices` as unset. */
 export function useChoice<T extends string>(
   name: string,
   choices: readonly T[],

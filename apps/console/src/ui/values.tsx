@@ -37,7 +37,7 @@ export function Facts({ facts }: { facts: Record<string, ReactNode> }): ReactNod
   );
 }
 
-/** A tone shows only on a figure that is not zero. */
+/** Shows a row of figures. A figure's tone applies only if it is not zero. */
 export function Figures({ figures }: { figures: { label: string; value: number; tone?: Tone }[] }): ReactNode {
   return (
     <dl className="figures">

@@ -11,7 +11,7 @@ interface Step {
   needs?: string[];
 }
 
-/** A step leads to its run if it has one, and else to its mapping. */
+/** Draws a workflow. Each step links to its run if it has one, and otherwise to its mapping. */
 export function WorkflowGraph({ steps, runs = [] }: { steps: Step[]; runs?: Run[] }): ReactNode {
   const nodes = steps.map(({ name }): GraphNode => {
     const run = runs.find(({ mapping }) => mapping === name);

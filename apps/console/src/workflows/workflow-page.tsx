@@ -40,7 +40,7 @@ export function NewWorkflowPage(): ReactNode {
   );
 }
 
-/** One without a name is not stored yet. */
+/** Edits a workflow. `name` is undefined for one that is not stored yet. */
 function WorkflowEditor({ name, saved, schema }: { name?: string; saved: Fields; schema: JsonSchema }): ReactNode {
   const isAdmin = useIs('admin');
   const navigate = useNavigate();

@@ -9,7 +9,7 @@ export class MappingEntity {
   @Column('text')
   sealed!: string;
 
-  /** The names of those that the mapping uses. */
+  /** The names of the connections that the mapping uses. */
   @Column('text', { array: true })
   connections!: string[];
 }

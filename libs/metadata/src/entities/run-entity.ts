@@ -23,7 +23,7 @@ export class RunEntity {
   @Column('boolean', { name: 'is_parent', default: false })
   isParent!: boolean;
 
-  /** Then `mapping` is the name of the workflow. */
+  /** Whether this is the run of a workflow, in which case `mapping` holds the workflow's name. */
   @Column('boolean', { name: 'is_workflow', default: false })
   isWorkflow!: boolean;
 
@@ -31,19 +31,19 @@ export class RunEntity {
   @Column('text', { array: true, default: '{}' })
   needs!: string[];
 
-  /** What was held for the mapping's next run when this one started. */
+  /** The options that were held for the mapping's next run when this run started. */
   @Column('json', { nullable: true })
   held!: HeldOptions | null;
 
-  /** It has failed, and its chunks are kept for a retry. */
+  /** Whether the run has failed and its chunks are kept for a retry. */
   @Column('boolean', { default: false })
   resumable!: boolean;
 
-  /** Set while it may have work tables left. */
+  /** When to try next to drop the run's work tables. It is null if none are left. */
   @Column('timestamptz', { name: 'sweep_at', nullable: true })
   sweepAt!: Date | null;
 
-  /** Of the span that queued it. */
+  /** The W3C `traceparent` of the span that queued the run. */
   @Column('text', { nullable: true })
   traceparent!: string | null;
 
@@ -53,7 +53,7 @@ export class RunEntity {
   @Column('text', { name: 'sealed_spec', select: false })
   sealedSpec!: string;
 
-  /** A `Plan`, whose recursive type is too deep for TypeORM's. */
+  /** A `Plan`. It is typed as `object` because the recursive type is too deep for TypeORM. */
   @Column('json', { nullable: true, select: false })
   plan!: object | null;
 
@@ -72,7 +72,7 @@ export class RunEntity {
   @Column('uuid', { name: 'lease_token', nullable: true })
   leaseToken!: string | null;
 
-  /** Only a run with no parent has one. Its children are held under its token. */
+  /** Only a run without a parent has an expiry. Its children are leased under the same token. */
   @Column('timestamptz', { name: 'lease_expires_at', nullable: true })
   leaseExpiresAt!: Date | null;
 
@@ -90,7 +90,9 @@ export class RunEntity {
 export type NextRunOptions = Pick<RunOptions, 'truncateTarget' | 'recreateTarget'>;
 
 export interface HeldOptions {
-  /** So that a run clears only what it has done, and not what was asked for while it ran. */
+  /**
+   * Identifies this request, so that a run clears only the options it used, and not ones that were set while it ran.
+   */
   id: string;
   options: NextRunOptions;
 }

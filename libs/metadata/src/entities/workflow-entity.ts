@@ -6,11 +6,11 @@ export class WorkflowEntity {
   @PrimaryColumn('text')
   name!: string;
 
-  /** In the clear, since it holds no secret. */
+  /** The definition is not encrypted, because a workflow contains no secret. */
   @Column('json')
   definition!: Workflow;
 
-  /** The names of those that the workflow runs. */
+  /** The names of the mappings that the workflow runs. */
   @Column('text', { array: true })
   mappings!: string[];
 }

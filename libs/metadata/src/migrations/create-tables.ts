@@ -1,6 +1,7 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 
-// Documents are json, since jsonb reorders keys and refuses \u0000. Names sort alike in every database with "C".
+// Documents are stored as json, because jsonb reorders keys and refuses \u0000. Names use the "C" collation, so that
+// they sort alike in every database.
 export class CreateTables implements MigrationInterface {
   readonly name = 'CreateTables1700000000000';
 

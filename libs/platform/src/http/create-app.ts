@@ -15,7 +15,7 @@ const CLOSE_LIMIT_MS = 3_000;
 @Module({ controllers: [OperationsController] })
 class PlatformModule {}
 
-/** An application of the role's module and the routes that all roles have. It does not listen yet. */
+/** Creates an application from the role's module and the routes that all roles share. It does not listen yet. */
 export async function createApp(
   roleModule: DynamicModule,
   { telemetry, readiness, onStop }: Startup,

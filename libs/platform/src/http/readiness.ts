@@ -15,7 +15,7 @@ export class Readiness {
 
   constructor(private readonly log: Logger) {}
 
-  /** Aborts when the process begins to stop. */
+  /** A signal that aborts when the process begins to stop. */
   get draining(): AbortSignal {
     return this.drained.signal;
   }

@@ -18,7 +18,7 @@ const COMMAND_LIMIT_MS = 5_000;
 @Module({ providers: [JobQueue], exports: [JobQueue] })
 class QueueModule {}
 
-/** Connects to Redis, and gives the module that provides the `JobQueue`. */
+/** Connects to Redis, and returns the module that provides the `JobQueue`. */
 export async function connectQueue(settings: QueueSettings, startup: Startup): Promise<DynamicModule> {
   const { MILLRACE_REDIS_URL: url, MILLRACE_QUEUE_PREFIX: prefix, MILLRACE_LEASE_SECONDS: leaseSeconds } = settings;
   const connection = new QueueConnection(url, prefix, leaseSeconds * 1000, startup.telemetry.log);
@@ -41,7 +41,7 @@ export async function connectQueue(settings: QueueSettings, startup: Startup): P
 }
 
 async function connect(redis: Redis): Promise<void> {
-  // The promise says only that the connection is closed; the event says why.
+  // The rejected promise says only that the connection is closed, so the cause is taken from the error event.
   let cause: unknown;
   redis.on('error', (error) => (cause ??= error));
   try {

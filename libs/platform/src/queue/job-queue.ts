@@ -9,13 +9,13 @@ import { QueueConnection } from './queue-connection.js';
 import { type JobOutcome, QueueConsumer } from './queue-consumer.js';
 import { measureQueues, type QueueLoad, type QueueWatcher, WORKER_ROLES } from './queue-depth.js';
 
-/** What is known of a job on the queue: its outcome, once it has one. */
+/** The progress of a queued job, or its outcome once it has ended. */
 export interface JobNews {
   progress?: Volume;
   outcome?: JobOutcome;
 }
 
-// A dispatcher removes its own jobs. This is for those of one that died.
+// A dispatcher removes its own jobs. This expiry removes the jobs of a dispatcher that died.
 const KEEP_ORPHANS = { age: 3600 };
 
 /** The queues of both worker roles. Nothing outside this folder knows of BullMQ. */
@@ -38,21 +38,21 @@ export class JobQueue implements QueueWatcher, OnModuleDestroy {
   async loadOf(role: WorkerRole): Promise<QueueLoad> {
     const queue = this.queues[role];
     const { waiting = 0, active = 0 } = await queue.getJobCounts('waiting', 'active');
-    // It takes CLIENT LIST, which some hosted services forbid.
+    // Counting workers needs CLIENT LIST, which some hosted Redis services forbid.
     return { waiting, active, workers: await queue.getWorkersCount().catch(() => null) };
   }
 
   async add(id: string, job: Job): Promise<void> {
     await this.queues[roleOf(job)].add(job.step, job, {
       jobId: id,
-      // A coordinator waits only briefly for its clean-up, so that goes ahead of other runs' work.
+      // A coordinator waits only briefly for its cleanup job, so that job goes to the front of the queue.
       lifo: job.step === 'finish',
       removeOnComplete: KEEP_ORPHANS,
       removeOnFail: KEEP_ORPHANS,
     });
   }
 
-  /** Null if the queue does not hold the job. */
+  /** Returns the job's progress or outcome, or null if the queue does not have the job. */
   async look(role: WorkerRole, id: string): Promise<JobNews | null> {
     const job = await this.queues[role].getJob(id);
     if (!job) return null;
@@ -60,12 +60,12 @@ export class JobQueue implements QueueWatcher, OnModuleDestroy {
     return typeof job.progress === 'object' ? { progress: job.progress as Volume } : {};
   }
 
-  /** False while a worker holds the job. */
+  /** Removes the job from the queue. Returns false while a worker has it locked. */
   async remove(role: WorkerRole, id: string): Promise<boolean> {
     return (await this.queues[role].remove(id)) === 1;
   }
 
-  /** Tells of every job, whoever added it. News can be lost, as in an outage. */
+  /** Reports updates of every job, whichever process added it. Updates can be lost, for example in an outage. */
   async subscribe(onNews: (id: string, news: JobNews) => void): Promise<void> {
     const { patient, prefix, reportFault } = this.connection;
     for (const role of WORKER_ROLES) {
@@ -75,7 +75,7 @@ export class JobQueue implements QueueWatcher, OnModuleDestroy {
       events.on('progress', ({ jobId, data }) => onNews(jobId, { progress: data as Volume }));
       events.on('completed', ({ jobId, returnvalue }) => onNews(jobId, { outcome: returnvalue }));
       events.on('failed', ({ jobId, failedReason }) => onNews(jobId, { outcome: lost(role, failedReason) }));
-      // On the client too, which can outlive BullMQ's listeners.
+      // The Redis client needs its own error listener, because it can outlive BullMQ's listeners.
       (await events.getBackend().client).on('error', reportFault);
     }
   }
@@ -90,7 +90,7 @@ export class JobQueue implements QueueWatcher, OnModuleDestroy {
   }
 }
 
-/** A worker reports its own faults as an outcome, so BullMQ fails a job only when its workers keep disappearing. */
+/** A worker reports its own errors as an outcome, so BullMQ fails a job only when its workers keep disappearing. */
 function lost(role: WorkerRole, reason: string): JobOutcome {
   return { error: new MillraceError('worker_lost', `the ${role} that had the job was lost (${reason})`).toJSON() };
 }

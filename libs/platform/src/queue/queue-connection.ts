@@ -9,7 +9,7 @@ export function reconnectDelay(attempt: number): number {
   return Math.min(attempt * 100, LONGEST_RECONNECT_DELAY_MS);
 }
 
-/** How to reach the queues, and where their connections report faults. */
+/** The settings for connecting to the queues, and the error log that those connections share. */
 export class QueueConnection {
   private readonly loggedAt = new Map<string, number>();
   private closed = false;
@@ -21,18 +21,21 @@ export class QueueConnection {
     private readonly log: Logger,
   ) {}
 
-  /** For a connection that waits for jobs or events, and so waits out an outage too. */
+  /** Options for a connection that blocks on jobs or events, and that keeps reconnecting through an outage. */
   get patient(): RedisOptions {
     const retryStrategy = (attempt: number): number | null => (this.closed ? null : reconnectDelay(attempt));
     return { url: this.url, maxRetriesPerRequest: null, retryStrategy };
   }
 
-  /** BullMQ reopens a blocking connection that is closed during an outage, which would then try for ever. */
+  /**
+   * Ends reconnection. BullMQ reopens a blocking connection that is closed during an outage, and it would retry for
+   * ever.
+   */
   stopReconnecting(): void {
     this.closed = true;
   }
 
-  /** In an outage every connection and every waiting job fails again and again in the same way. */
+  /** Logs each distinct error once in a while, because in an outage every connection and job repeats the same one. */
   readonly reportFault = (error: unknown): void => {
     const reason = messageOf(error);
     const now = Date.now();

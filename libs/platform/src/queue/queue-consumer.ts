@@ -28,7 +28,7 @@ export class QueueConsumer {
       concurrency,
       lockDuration: connection.leaseMs,
       stalledInterval: connection.leaseMs,
-      // In seconds. An idle worker notices that it should stop only between two waits for a job.
+      // This is in seconds. It is short because an idle worker notices a stop only between two waits for a job.
       drainDelay: 1,
       runRetryDelay: 1_000,
       autorun: false,
@@ -44,13 +44,13 @@ export class QueueConsumer {
     await this.worker.pause(true);
     await waitAtMost(graceMs, Promise.allSettled(this.attempts.keys()));
     this.abort('the worker is stopping');
-    // Outcomes must still reach Redis, which may be down.
+    // Give the jobs' outcomes time to reach Redis, but not for ever, since Redis may be down.
     await waitAtMost(WIND_DOWN_MS, this.working);
     await this.worker.close(true);
   }
 
   private async work(): Promise<void> {
-    // On the client too, which can outlive BullMQ's listeners.
+    // The Redis client needs its own error listener, because it can outlive BullMQ's listeners.
     (await this.worker.getBackend().blockingClient)?.on('error', this.connection.reportFault);
     await this.worker.run();
   }
@@ -80,7 +80,7 @@ export class QueueConsumer {
   }
 }
 
-/** Unlike a failure, this uses up none of the run's retries. */
+/** Returns the job to the queue. Unlike a failure, this uses up none of the run's retries. */
 async function giveBack(queued: QueuedJob<Job, JobOutcome>): Promise<never> {
   await queued.moveToWait(queued.token);
   throw new WaitingError();

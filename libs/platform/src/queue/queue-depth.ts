@@ -8,7 +8,7 @@ const STATES = ['waiting', 'active'] as const;
 type JobCounts = Partial<Record<(typeof STATES)[number], number>>;
 
 export interface QueueLoad extends Required<JobCounts> {
-  /** Processes that take its jobs. Null if Redis will not say. */
+  /** The number of processes that take jobs from the queue, or null if Redis refuses to list its clients. */
   workers: number | null;
 }
 

@@ -8,13 +8,16 @@ import type { JobOutcome } from './queue-consumer.js';
 
 interface Delivery {
   role: WorkerRole;
-  /** Settles once Redis has answered the attempt to add the job, in either way. */
+  /** Resolves once the attempt to add the job has ended, whether or not it succeeded. */
   added: Promise<void>;
-  /** Takes null when the job has vanished. Absent once nobody waits for the job, and it is only left to remove it. */
+  /**
+   * Receives the job's updates, or null if the job has vanished. It is unset once nobody waits for the job, which then
+   * only needs to be removed.
+   */
   onNews?: (news: JobNews | null) => void;
 }
 
-/** Has jobs done by workers. Events make that quick, and a look at every job now and then makes it sure. */
+/** Sends jobs to workers through the queue. Events report outcomes quickly, and polling catches any lost event. */
 @Injectable()
 export class QueueDispatcher implements Dispatcher, OnModuleInit, OnModuleDestroy {
   private readonly deliveries = new Map<string, Delivery>();
@@ -45,10 +48,10 @@ export class QueueDispatcher implements Dispatcher, OnModuleInit, OnModuleDestro
     }
   }
 
-  /** Null if the job vanished or the signal aborted. */
+  /** Queues the job and waits for its outcome. Returns null if the job vanished or the signal aborted. */
   private deliver(job: Job, { signal, onProgress }: JobControl): Promise<JobOutcome | null> {
     const { reportFault } = this.queue.connection;
-    // Never the same twice, so that an earlier attempt's outcome cannot pass for this one's.
+    // Each attempt has its own id, so that an earlier attempt's outcome cannot be mistaken for this one's.
     const id = `${job.runId}-${job.step}-${randomUUID()}`;
     return new Promise((resolve) => {
       // A job that could not be added is found missing later, like one that Redis lost.

@@ -12,7 +12,7 @@ import { parseTraceparent, type Span, type SpanStart, traceparentOf, type Tracer
 
 const KINDS = { server: SpanKind.SERVER, consumer: SpanKind.CONSUMER, internal: SpanKind.INTERNAL };
 
-// A send that is under way holds a stopping process up, and the SDK's own limit is ten seconds.
+// An export in progress delays a stopping process, so this is shorter than the SDK's default of ten seconds.
 const SEND_LIMIT_MS = 3_000;
 
 /** Sends spans to a collector. Nothing is instrumented automatically, so no statement or URL can get into one. */
@@ -31,7 +31,7 @@ export class OtlpTracer implements Tracer {
       OTEL_EXPORTER_OTLP_TIMEOUT || OTEL_EXPORTER_OTLP_TRACES_TIMEOUT ? {} : { timeoutMillis: SEND_LIMIT_MS };
     const exporter = protocol === 'http/json' ? new JsonExporter(options) : new ProtobufExporter(options);
     this.provider = new BasicTracerProvider({
-      // Only the environment is asked: the detectors of clouds call their metadata services.
+      // Only the environment detector is used, because the cloud detectors would contact metadata services.
       resource: defaultResource()
         .merge(own)
         .merge(detectResources({ detectors: [envDetector] })),
@@ -55,7 +55,7 @@ export class OtlpTracer implements Tracer {
   }
 
   stop(): Promise<void> {
-    // It fails if spans were lost, which the log has already.
+    // Shutdown fails if spans were lost, which has already been logged.
     return this.provider.shutdown().catch(() => undefined);
   }
 }

@@ -7,7 +7,7 @@ const endpoint = z
 const protocol = z.enum(['http/protobuf', 'http/json']);
 const SAMPLERS = ['always_on', 'always_off', 'traceidratio'].flatMap((name) => [name, `parentbased_${name}`]);
 
-// The SDK reads these itself, but would fall back to a default in silence.
+// The SDK reads these settings itself, but silently replaces a wrong value with its default, so they are checked here.
 const schema = z.object({
   OTEL_TRACES_EXPORTER: z.enum(['otlp', 'none']).optional(),
   OTEL_EXPORTER_OTLP_ENDPOINT: endpoint.optional(),
@@ -27,7 +27,7 @@ export type TraceProtocol = z.infer<typeof protocol>;
 export function readTraceProtocol(env: NodeJS.ProcessEnv): TraceProtocol | null {
   const asked = env.OTEL_TRACES_EXPORTER || env.OTEL_EXPORTER_OTLP_ENDPOINT || env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT;
   if (!asked || env.OTEL_TRACES_EXPORTER === 'none' || env.OTEL_SDK_DISABLED?.toLowerCase() === 'true') return null;
-  // Other programs' metrics may go by gRPC, where traces have a protocol of their own.
+  // The general protocol is ignored if traces have their own, since other programs may set it to gRPC for metrics.
   const overridden = env.OTEL_EXPORTER_OTLP_TRACES_PROTOCOL && { OTEL_EXPORTER_OTLP_PROTOCOL: undefined };
   const settings = checkSettings(schema, { ...env, ...overridden });
   return settings.OTEL_EXPORTER_OTLP_TRACES_PROTOCOL ?? settings.OTEL_EXPORTER_OTLP_PROTOCOL;

@@ -1,4 +1,4 @@
-/** Ids, names, codes and counts. Never a message, which may quote a row. */
+/** Attributes are ids, names, codes and counts. They never include an error message, which may quote a row. */
 export type SpanAttributes = Record<string, string | number>;
 
 export interface SpanStart {
@@ -9,21 +9,21 @@ export interface SpanStart {
 }
 
 export interface Span {
-  /** For the spans below this one, in any process. */
+  /** The value to pass as the parent of child spans, in any process. */
   readonly traceparent: string | undefined;
   note(event: string, attributes?: SpanAttributes): void;
-  /** With the code of a fault, the span has failed. Only a span that is ended is sent. */
+  /** Ends the span, as failed if an error code is given. A span is sent only once it has ended. */
   end(attributes?: SpanAttributes, fault?: string): void;
 }
 
-/** Parents are passed by hand: on Node 20, an ambient context slows every promise. */
+/** Parent spans are passed explicitly, because on Node 20 an ambient context slows every promise. */
 export interface Tracer {
   start(name: string, start: SpanStart): Span;
   /** Sends the spans that are still waiting. */
   stop(): Promise<void>;
 }
 
-// A later version may add fields.
+// The pattern allows trailing fields, which later versions of the W3C format may add.
 const TRACEPARENT = /^(?!ff)([\da-f]{2})-(?!0{32})([\da-f]{32})-(?!0{16})([\da-f]{16})-([\da-f]{2})(-.*)?$/;
 
 interface TraceContext {
@@ -42,7 +42,7 @@ export function traceparentOf({ traceId, spanId, traceFlags }: TraceContext): st
   return `00-${traceId}-${spanId}-${traceFlags.toString(16).padStart(2, '0')}`;
 }
 
-/** The field by which a log line is found from its trace. */
+/** Returns the log field that links a log line to its trace. */
 export function traceField({ traceparent }: Span): { traceId?: string } {
   return { traceId: parseTraceparent(traceparent)?.traceId };
 }

@@ -13,13 +13,13 @@ import { MillraceError } from '#model';
 import { DURATION_BUCKETS, type Telemetry } from '../telemetry.js';
 import { type SpanAttributes, traceField } from '../tracing/tracer.js';
 
-/** The coordinator adds the span of the run, below which the job's goes. */
+/** The coordinator adds the run's `traceparent`, so that the job's span becomes a child of the run's span. */
 type TracedJob = Job & { traceparent?: string };
 
 const OUTCOMES = ['succeeded', 'failed', 'aborted'] as const;
 const MOVING_STEPS: Step[] = ['extract', 'ingest', 'transform'];
 
-/** Does jobs, and accounts for each in the log, the metrics and the trace. */
+/** Runs jobs, and records each in the log, the metrics and the trace. */
 export class JobRunner {
   private readonly active: Gauge;
   private readonly ended: Counter<'step' | 'outcome'>;
@@ -88,7 +88,7 @@ export class JobRunner {
     return { 'millrace.rows': result.rows, 'millrace.bytes': result.bytes };
   }
 
-  /** A series that first appears with a count shows no increase. */
+  /** Starts each series at zero, because Prometheus sees no increase in a series that first appears with a count. */
   private startAtZero(step: Step): void {
     this.duration.zero({ step });
     for (const outcome of OUTCOMES) this.ended.inc({ step, outcome }, 0);

@@ -11,7 +11,7 @@ import { shareSessions } from '../shared-sessions.js';
 import { JobRunner } from './job-runner.js';
 import { type RunStandings, whileWanted } from './while-wanted.js';
 
-/** The part of the metadata that a worker uses. It writes only its places among the sessions. */
+/** The part of the metadata that a worker uses. A worker writes only the records of its own sessions. */
 export interface WorkerMetadata {
   runs: RunStore & RunStandings;
   sessions: SessionLine;

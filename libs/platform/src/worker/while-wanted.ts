@@ -15,7 +15,10 @@ export interface RunStandings {
 
 const LOOK_EVERY_MS = 1_000;
 
-/** Aborts a job that its run no longer wants. The metadata says so even when no orchestrator is left to. */
+/**
+ * Wraps `execute` so that a job is aborted when its run has ended, been cancelled or been planned again. It polls the
+ * metadata, which works even when no orchestrator is left.
+ */
 export function whileWanted(execute: JobExecutor, runs: RunStandings, log: Logger): JobExecutor {
   return async (job, control) => {
     const unwanted = new AbortController();
@@ -38,7 +41,7 @@ export function whileWanted(execute: JobExecutor, runs: RunStandings, log: Logge
 }
 
 function whyUnwanted(job: Job, { run, planId, cancelRequested }: RunStanding): MillraceError | null {
-  // It cleans up after a run that stops, and finds out whether that run committed.
+  // A `finish` job must always run: it cleans up after a stopped run, and finds out whether that run committed.
   if (job.step === 'finish') return null;
   if (hasEnded(run.status)) return new MillraceError('cancelled', 'the run has ended');
   if (cancelRequested) return runCancelled();

@@ -9,10 +9,10 @@ import { type ApiRequest, CHANGES_NOTHING, NEEDED_ROLE } from './access.js';
 import { Problem } from './problem.js';
 import { RateLimit } from './rate-limit.js';
 
-/** The name of a stored token has no capitals, so none can pass for this one. */
+/** The name of a stored token has no capitals, so no stored token can be mistaken for this one. */
 const BUILT_IN: Caller = { name: 'MILLRACE_API_TOKEN', role: 'admin' };
 
-/** Every request to the API passes here: who sent it, how often, whether it is audited, and whether it is allowed. */
+/** Authenticates, rate-limits, audits and authorizes every request to the API. */
 @Injectable()
 export class AccessGuard implements CanActivate {
   constructor(
@@ -31,7 +31,8 @@ export class AccessGuard implements CanActivate {
 
     const token = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
     const caller = token === undefined ? null : await this.holderOf(token);
-    // Apart, so that strangers behind the same proxy cannot use up a token's share.
+    // Tokens and addresses are counted separately, so that strangers behind the same proxy cannot use up a token's
+    // limit.
     await this.rateLimit.count(caller ? `token ${caller.name}` : `address ${request.ip}`, reply);
     if (!caller) {
       const detail =
@@ -51,7 +52,7 @@ export class AccessGuard implements CanActivate {
   }
 
   private async holderOf(token: string): Promise<Caller | null> {
-    // Digests have one length, so comparing them does not give away the token's.
+    // Digests all have the same length, so comparing them does not reveal the length of the token.
     const digest = (text: string): Buffer => Buffer.from(digestOfToken(text));
     const isBuiltIn = timingSafeEqual(digest(token), digest(this.settings.MILLRACE_API_TOKEN));
     return isBuiltIn ? BUILT_IN : this.tokens.holderOf(token);

@@ -5,10 +5,10 @@ import { Problem } from './problem.js';
 
 const BODY_LIMIT_BYTES = 1024 * 1024;
 
-// Room for the longest name, percent-encoded. Its schema sets the real limit.
+// The limit leaves room for the longest name when it is percent-encoded. The name's schema sets the real limit.
 const PARAMETER_LIMIT = 4096;
 
-/** Fastify, set up so that what it refuses by itself is a problem too. */
+/** Sets Fastify up so that the requests it refuses by itself also get an RFC 9457 problem as their reply. */
 export function createHttpAdapter(): FastifyAdapter {
   const adapter = new FastifyAdapter({
     bodyLimit: BODY_LIMIT_BYTES,

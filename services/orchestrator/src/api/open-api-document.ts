@@ -11,9 +11,9 @@ import { describeApi } from './open-api.js';
 @Module({})
 class RoutesOnly {}
 
-/** The document without a server, for the console's types. */
+/** Builds the OpenAPI document without starting a server. The console's types are generated from it. */
 export async function openApiDocument(): Promise<OpenAPIObject> {
-  // A preview builds no controller, but still wants a provider for all that each asks for.
+  // Nest's preview mode instantiates no controller, but still requires a provider for each of their dependencies.
   const providers = [...CONTROLLERS, AccessGuard].flatMap(needsOf).map((provide) => ({ provide, useValue: {} }));
   const routes = { module: RoutesOnly, controllers: CONTROLLERS, providers };
   const app = await NestFactory.create(routes, createHttpAdapter(), { preview: true, logger: ['error'] });

@@ -12,7 +12,7 @@ export function serveOpenApi(app: INestApplication, connectors: ConnectorRegistr
     customSiteTitle: 'Millrace API',
     raw: ['json'],
     jsonDocumentUrl: 'docs/openapi.json',
-    // Or the page would send this server's address to swagger.io.
+    // With a validator URL, the page would send this server's address to swagger.io.
     swaggerOptions: { validatorUrl: null },
   });
 }

@@ -49,7 +49,7 @@ export class Problem extends MillraceError {
     return new Problem(HttpStatus.CONFLICT, detail, extensions);
   }
 
-  /** For a fault met in a user's own database or folder, which is none of this server. */
+  /** Converts an error from a user's own database or folder, which must not be reported as an error of this server. */
   static ofConnection(thrown: unknown): Problem {
     const { code, message } = MillraceError.from(thrown);
     if (code === 'not_found') return new Problem(HttpStatus.NOT_FOUND, message);
@@ -70,7 +70,7 @@ export function errorsOf(problems: ConfigProblem[]): z.infer<typeof errorsSchema
   return problems.slice(0, MOST_ERRORS_SHOWN).map(({ path, message }) => ({ path: showPath(path), message }));
 }
 
-/** For the `catch` of what looks into a user's own database or folder. */
+/** Rethrows an error from a user's own database or folder as a problem. Pass it to `catch`. */
 export function asProblem(error: unknown): never {
   throw Problem.ofConnection(error);
 }

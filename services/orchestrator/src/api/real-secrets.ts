@@ -2,7 +2,10 @@ import type { z } from 'zod';
 import { findSettings, HIDDEN, secretsInSetting } from '#model';
 import { Problem } from './problem.js';
 
-/** A reply that is sent back as it came, or typed into, would make the marker the secret or a part of it. */
+/**
+ * Refuses secrets that contain the marker for hidden values. A client that sends a reply back, unchanged or edited,
+ * would otherwise store the marker as the secret.
+ */
 export function requireRealSecrets(schema: z.ZodType, definition: object): void {
   const message = `holds ${HIDDEN} in place of a secret; send the secret itself`;
   const paths = findSettings(schema, definition, (text, annotations) =>

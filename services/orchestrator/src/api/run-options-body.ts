@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type RunOptions, runOptionsSchema } from '#model';
 import { checked } from './schema.pipe.js';
 
-/** Described by hand, since a body with a schema in its decorator counts as required. */
+/** Describes the optional body explicitly, because Nest marks a body as required if its decorator has a schema. */
 export function RunOptionsBody(): MethodDecorator {
   const schema = z.toJSONSchema(runOptionsSchema, { target: 'openapi-3.0', io: 'input' }) as SchemaObject;
   return ApiBody({ required: false, schema });

@@ -2,7 +2,7 @@ import { HttpStatus } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import type { Tracer } from '#platform';
 
-/** Begins a span below the caller's, which ends with the reply. Gives its `traceparent`. */
+/** Begins a span that is a child of the caller's and ends with the reply. Returns its `traceparent`. */
 export function traceRequest(tracer: Tracer, reply: FastifyReply): string | undefined {
   const { method, headers, routeOptions } = reply.request;
   const route = routeOptions.url ?? '';

@@ -4,7 +4,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { AuditLog, type Caller, hideTokens } from '#metadata';
 import { Telemetry } from '#platform';
 
-/** Records no body, query or header of a request, and so none of their secrets. */
+/** Writes the audit log. It records no body, query or header of a request, since those can contain secrets. */
 @Injectable()
 export class AuditRecorder {
   private readonly entries = new WeakMap<FastifyRequest, string>();
@@ -17,7 +17,7 @@ export class AuditRecorder {
     httpAdapter.getInstance<FastifyInstance>().addHook('onSend', (_request, reply) => this.finish(reply));
   }
 
-  /** Before the change, so that none is made without an entry, even by a process that then dies. */
+  /** Writes the entry before the change is made, so that no change goes unrecorded even if the process then dies. */
   async begin(request: FastifyRequest, { name: actor }: Caller): Promise<void> {
     const { ip: address = '', method, url } = request;
     const path = hideTokens(url.replace(/\?.*/s, ''));

@@ -54,7 +54,7 @@ const groupingSchema = fileGroupingSchema.extend({
 type ListQuery = z.infer<typeof listQuerySchema>;
 type SampleQuery = z.infer<typeof sampleQuerySchema>;
 
-/** Looks into connections from the orchestrator, and changes nothing. */
+/** Routes that browse a connection's tables and files from the orchestrator. They change nothing. */
 @ApiController()
 export class BrowsingController {
   constructor(

@@ -3,7 +3,7 @@ import { Connections } from '#engine';
 import type { Connection, ConnectorRegistry } from '#model';
 import { CONNECTORS } from '../tokens.js';
 
-/** Joins connections to this server's connectors, so that what uses a connection need not know of them. */
+/** Opens connections with this server's connectors, so that callers need not know the connector registry. */
 @Injectable()
 export class ConnectionOpener {
   constructor(@Inject(CONNECTORS) readonly connectors: ConnectorRegistry) {}

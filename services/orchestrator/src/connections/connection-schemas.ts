@@ -5,7 +5,10 @@ import { pageQuerySchema } from '../api/paging.js';
 /** A connection as the project file has it, with its name beside the other keys. */
 export type ConnectionBody = Connection & { name?: string };
 
-/** Stands in a route's decorators, which are read before any plugin is loaded. It becomes `connectionBodySchemaOf`. */
+/**
+ * A placeholder for route decorators, which are evaluated before any plugin is loaded. `SchemaPipe` replaces it with
+ * the result of `connectionBodySchemaOf`.
+ */
 export const connectionBodySchema = z.looseObject({}).meta({ id: 'Connection' });
 
 export function connectionBodySchemaOf(connectors: ConnectorRegistry): z.ZodType<ConnectionBody> {

@@ -72,7 +72,7 @@ export class ConnectionsService {
     return this.tryOut(name, await this.get(name));
   }
 
-  /** It need not be stored. */
+  /** Tests a connection, which need not be stored. */
   tryOut(name: string, connection: Connection): Promise<ConnectionTest> {
     this.requireFitForServer(connection);
     const connections = this.opener.open({ [name]: connection });
@@ -82,7 +82,7 @@ export class ConnectionsService {
     );
   }
 
-  /** The connection as the API may show it. */
+  /** Returns the connection with its secrets hidden. */
   shown({ name, connection }: NamedConnection): ConnectionBody {
     return { name, ...hideSecrets(settingsOf(this.opener.connectors, connection), connection) };
   }
@@ -103,7 +103,7 @@ export class ConnectionsService {
   private async requireMappingsValid(view: CatalogView, name: string): Promise<void> {
     const connections = await view.allConnections();
     for (const mapping of await view.mappingsUsing(name)) {
-      // A mapping that waits for a missing plugin must not stand in the way of edits to its other connections.
+      // A mapping whose plugin is missing cannot be checked, and must not block edits to its other connections.
       if (connectionNamesOf(mapping).some((used) => !connectorOf(this.opener.connectors, connections[used]))) continue;
       const [problem] = checkMapping(mapping, connections, this.opener.connectors);
       if (problem) throw Problem.conflict(`mapping "${mapping.name}" would become invalid: ${problem.message}`);

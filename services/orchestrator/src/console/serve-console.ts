@@ -7,7 +7,7 @@ import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Problem } from '../api/problem.js';
 
-/** `dist/console`, seen from where this file is built. */
+/** The folder `dist/console`, relative to the built copy of this file. */
 const BUILT = new URL('../../../../console/', import.meta.url);
 const NONCE_MARK = '__NONCE__';
 const NOT_THE_CONSOLE = /^\/(api|docs|assets)(\/|\?|$)/;
@@ -20,7 +20,7 @@ export async function serveConsole(app: NestFastifyApplication): Promise<void> {
     prefix: '/assets/',
     decorateReply: false,
     preCompressed: true,
-    // Their names hold a hash of their content.
+    // Assets can be cached for ever, because their names contain a hash of their content.
     immutable: true,
     maxAge: '1y',
   });
@@ -36,7 +36,7 @@ async function sendPage(reply: FastifyReply): Promise<FastifyReply> {
   const page = await readFile(new URL('index.html', BUILT), 'utf8').catch(() => {
     throw new Problem(HttpStatus.NOT_FOUND, 'the console is not built; run "npm run build"');
   });
-  // The component library and the editor write their own style elements.
+  // The component library and the editor create style elements, which the policy allows through this nonce.
   const nonce = randomBytes(16).toString('base64');
   const policy = [
     "default-src 'none'",

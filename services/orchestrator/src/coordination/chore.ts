@@ -8,7 +8,10 @@ export function secondsBetweenSweeps(settings: OrchestratorSettings): number {
   return settings.MILLRACE_LEASE_SECONDS * LEASES_BETWEEN_SWEEPS;
 }
 
-/** Work that every orchestrator does again and again. It must be safe for several to do at once, and to cut short. */
+/**
+ * Background work that every orchestrator repeats. It must be safe to run in several processes at once, and to
+ * interrupt.
+ */
 export abstract class Chore {
   private readonly ticker: Ticker;
   private readonly stopping = new AbortController();

@@ -6,10 +6,13 @@ import type { HeldRun } from './held-run.js';
 
 const SLOWEST_HEARTBEAT_MS = 500;
 
-/** A lease that this process holds. One heartbeat renews it, and stores progress and learns of cancels for all its runs. */
+/**
+ * A lease that this process holds. One heartbeat renews it, stores progress and learns of cancel requests for all its
+ * runs.
+ */
 export class HeldLease {
   readonly handOver = new AbortController();
-  /** Those that have begun and not ended. */
+  /** The runs under this lease that have begun and not yet ended. */
   readonly runs = new Map<string, HeldRun>();
   private readonly heartbeat: Ticker;
   private renewedAt = Date.now();
@@ -34,7 +37,10 @@ export class HeldLease {
     this.handOver.abort(new MillraceError('worker_lost', reason));
   }
 
-  /** A write to the metadata that fails is no fault of the run, which goes on under the next coordinator. */
+  /**
+   * Awaits a fenced write to the metadata. If it fails, the run is handed over to the next coordinator instead of
+   * failing.
+   */
   async write<T>(writing: Promise<T | null>): Promise<T> {
     const result = await writing.catch((error: unknown) => {
       this.handOver.abort(error);

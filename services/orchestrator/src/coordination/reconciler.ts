@@ -36,7 +36,7 @@ export class Reconciler {
     this.ticker.wake();
   }
 
-  /** Leaves every run for another orchestrator, or for this one's next start. */
+  /** Hands every run over to another orchestrator, or to this one's next start. */
   async stop(): Promise<void> {
     this.stopping = true;
     await this.ticker.stop();
@@ -52,10 +52,11 @@ export class Reconciler {
   private async claimRuns(): Promise<void> {
     const { MILLRACE_MAX_RUNS, MILLRACE_LEASE_SECONDS } = this.settings;
     const { inTurn } = this.coordinator;
-    // The steps of a workflow take turns too, so one claimed run can fill them all.
+    // Each step of a workflow counts towards the limit, so one claimed run can reach it alone.
     const load = (): number => Math.max(this.coordinating.size, inTurn.activeCount + inTurn.pendingCount);
     while (!this.stopping && load() < MILLRACE_MAX_RUNS) {
-      // Runs that have lost orchestrators together get their last try apart, so that only the one to blame fails.
+      // A process takes only one run that is on its last takeover. If several runs lost their orchestrators together,
+      // only the one that causes the crashes then fails.
       const hasSuspect = [...this.coordinating.values()].some(
         ({ run }) => run.lease.claimed.takeovers >= MOST_TAKEOVERS,
       );

@@ -21,13 +21,13 @@ import { HeldRun } from './held-run.js';
 import { RunMetrics } from './run-metrics.js';
 import { withStepTimes } from './step-times.js';
 
-// Long enough for another loader's turn at a DuckDB file.
+// The wait is long enough for another loader to finish with a DuckDB file.
 const LOCK_PATIENCE_MS = 10 * 60_000;
 
-/** A search for abandoned slots that takes longer shows its answer in a later run. */
+/** If the search for abandoned slots takes longer than this, a later run reports its result. */
 const SLOT_SEARCH_MS = 3_000;
 
-/** A run may itself be what kills its orchestrators. `options.retries` can allow more. */
+/** Takeovers are limited because a run may itself be what kills its orchestrators. `options.retries` can allow more. */
 export const MOST_TAKEOVERS = 2;
 
 /** Takes a claimed run and its children through the engine, and records in the metadata how each ended. */
@@ -49,7 +49,10 @@ export class RunCoordinator {
     this.inTurn = pLimit(settings.MILLRACE_MAX_RUNS);
   }
 
-  /** Never rejects: a run whose end cannot be recorded is left for the next coordinator, who asks the target. */
+  /**
+   * Never rejects. A run whose end cannot be recorded is left to the next coordinator, which asks the target for the
+   * outcome.
+   */
   async coordinate(held: HeldLease): Promise<void> {
     const { lease, handOver } = held;
     try {
@@ -106,7 +109,7 @@ export class RunCoordinator {
     const isChecked = storedPlan !== null || isWildcard(spec.mapping);
     if (!isWildcard(spec.mapping)) run.log.info(storedPlan ? 'run taken over' : 'run started');
     return {
-      // What is held for one mapping must not empty the targets of the others.
+      // Options that are held for one mapping must not empty the targets of the mappings that run with it.
       spec: spec.together || isWildcard(spec.mapping) ? spec : { ...spec, options: run.withHeld(spec.options) },
       control: {
         storedPlan,
@@ -114,7 +117,7 @@ export class RunCoordinator {
         savePlan: (plan) => this.savePlan(plan, run, held),
         cancel: run.cancel.signal,
         handOver: held.handOver.signal,
-        // A table of a wildcard has mostly waited for the others.
+        // The timeout of a run in a set starts now, because its time so far was mostly spent waiting for other tables.
         elapsedMs: isInSet ? 0 : claimed.secondsSinceStart * 1000,
         onTimeOut: () => {
           run.jobsMustStop = true;
@@ -141,7 +144,7 @@ export class RunCoordinator {
 
   private async savePlan(plan: Plan, run: HeldRun, held: HeldLease): Promise<void> {
     const saved = await held.lease.savePlan(plan).catch((error: unknown) => {
-      // A passing fault of the metadata database is none of the run, which starts again once that is back.
+      // A temporary error of the metadata database must not fail the run, which is handed over and starts again later.
       if (MillraceError.from(error).remedy === 'retry') held.handOver.abort(error);
       throw error;
     });

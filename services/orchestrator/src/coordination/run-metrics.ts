@@ -7,7 +7,10 @@ import { DURATION_BUCKETS, Telemetry } from '#platform';
 
 const STATUSES = runStatusSchema.options;
 
-/** Counters are this process's own. Gauges come from the metadata, so every orchestrator has the same, at any time. */
+/**
+ * The counters cover this process only. The gauges are read from the metadata, so all orchestrators report the same
+ * values.
+ */
 @Injectable()
 export class RunMetrics {
   private readonly runs: Counter<'status'>;
@@ -56,7 +59,7 @@ export class RunMetrics {
     this.retries.inc({ code });
   }
 
-  /** A series that first appears with a count shows no increase. */
+  /** Starts each series at zero, because Prometheus sees no increase in a series that first appears with a count. */
   private startAtZero(): void {
     for (const status of STATUSES.filter(hasEnded)) {
       this.runs.inc({ status }, 0);

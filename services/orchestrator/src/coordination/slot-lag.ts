@@ -6,26 +6,30 @@ import { type Connection, type FeedName, type Mapping, runnable } from '#model';
 import { type Sample, Telemetry, waitAtMost } from '#platform';
 import { ConnectionOpener } from '../connections/connection-opener.js';
 
-/** A scrape needs no token, and must not be a way to keep the sources busy. */
+/**
+ * Measurements are reused for this long, because a scrape needs no token and must not be able to keep the sources busy.
+ */
 const REUSE_MS = 5_000;
-/** Less than a scrape waits. A source that takes longer shows its answer in a later scrape. */
+/** This is shorter than a scrape's time limit. The answer of a slower source appears in a later scrape. */
 const SCRAPE_WAIT_MS = 1_500;
 const ANSWER_LIMIT_MS = 30_000;
-/** Opening a target may wake a warehouse, or keep a loader from its DuckDB file. */
+/** Slot names are read from targets rarely, because opening a target may wake a warehouse or lock a DuckDB file. */
 const RECORDED_REUSE_MS = 10 * 60_000;
 const AT_ONCE = 8;
 const PAGE = 1000;
 
 interface Measurement {
-  /** The last answer. Null if the mapping has no slot, or its source has never answered. */
+  /** The last measured lag, or null if the mapping has no slot or its source has never answered. */
   bytes: number | null;
   failed: boolean;
   underWay?: Promise<void>;
-  /** What its targets last said of its slot, which keeps its old name when the mapping is renamed. */
+  /** The slots that the mapping's targets have recorded. A slot keeps its old name when the mapping is renamed. */
   recorded?: { feeds: FeedName[]; at: number };
 }
 
-/** Asks the sources themselves, since a slot's lag grows most when no run is there to report it. */
+/**
+ * Measures the lag of replication slots at their sources, because the lag grows most when no run is there to report it.
+ */
 @Injectable()
 export class SlotLag implements OnModuleDestroy {
   private readonly measurements = new Map<string, Measurement>();

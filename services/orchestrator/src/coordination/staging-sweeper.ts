@@ -11,7 +11,7 @@ import { Chore, secondsBetweenSweeps } from './chore.js';
 // A run that the metadata does not know may be a `millrace run` that shares the staging location.
 const KEEP_UNKNOWN_MS = 24 * 3600_000;
 
-/** Removes chunks that a run left behind, for a retry that did not come, or by a worker that went on writing. */
+/** Removes chunks that were kept for a retry that never came, or that a worker wrote after its run had ended. */
 @Injectable()
 export class StagingSweeper extends Chore {
   constructor(

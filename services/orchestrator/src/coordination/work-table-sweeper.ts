@@ -30,7 +30,7 @@ export class WorkTableSweeper extends Chore {
     }
   }
 
-  /** A retry that has meanwhile taken the plan up finds its work table closed, and plans again. */
+  /** Drops the run's work tables. If a retry has meanwhile resumed the plan, it finds them closed and plans again. */
   private async sweep(runId: string, signal: AbortSignal): Promise<void> {
     const plan = await this.records.plan(runId);
     if (!plan) return;

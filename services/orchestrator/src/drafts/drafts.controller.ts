@@ -62,7 +62,7 @@ function Considers(path: string, summary: string, standardSchema: z.ZodType): Me
   );
 }
 
-/** Answers about what is still being written. Stores nothing. */
+/** Routes that check a connection or a mapping while it is being edited. They store nothing. */
 @ApiController('drafts')
 export class DraftsController {
   constructor(
@@ -83,7 +83,7 @@ export class DraftsController {
     const checked = checkConfig(mappingSchema, draft);
     const connections = await this.catalog.read((view) => view.allConnections());
     const problems = checked.problems ?? checkMapping(checked.value, connections, this.opener.connectors);
-    // The name should not come and go with mistakes in other settings.
+    // The automatic name is made from the source and targets alone, so that mistakes in other settings do not hide it.
     const ends = checked.problems
       ? mappingSchema.safeParse({ source: draft.source, target: draft.target, targets: draft.targets }).data
       : checked.value;

@@ -39,7 +39,7 @@ const loadTypesSchema = z.object({
   ),
 });
 
-/** What an editor must know, so that it needs no copy of a rule. */
+/** Serves the schemas and load-type rules, so that an editor needs no copy of them. */
 @ApiController()
 export class RulesController {
   private schemas?: z.infer<typeof schemasSchema>;

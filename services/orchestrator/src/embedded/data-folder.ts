@@ -7,7 +7,7 @@ import { join, resolve } from 'node:path';
 import { codeOf, MillraceError } from '#model';
 import type { Startup } from '#platform';
 
-// A socket's path may have 103 bytes on macOS, and the names in this folder have 13.
+// A socket's path may have 103 bytes on macOS, and the sockets' own names take 13 of them and a slash.
 const LONGEST_SOCKET_FOLDER = 89;
 const LOCK_PREFIX = 'lock-';
 
@@ -15,7 +15,7 @@ const LOCK_PREFIX = 'lock-';
 export class DataFolder {
   private constructor(
     readonly path: string,
-    /** Only this user can enter it. */
+    /** The folder of the sockets, which only the current user can enter. */
     readonly socketFolder: string,
   ) {}
 
@@ -29,7 +29,7 @@ export class DataFolder {
     return folder;
   }
 
-  /** The secret in the named file, which is made if it is not there. */
+  /** Reads the secret in the named file, and creates the file first if it is missing. */
   async secret(name: string, make: () => string): Promise<{ value: string; isNew: boolean }> {
     const file = join(this.path, name);
     try {

@@ -7,7 +7,9 @@ import type { Startup } from '#platform';
 import type { DataFolder } from './data-folder.js';
 
 export interface EmbeddedDatabase extends DatabaseLocation {
-  /** PostgreSQL stops for good when it cannot write its log, and inside this process nothing can restart it. */
+  /**
+   * Resolves if PostgreSQL stops, as it does when it cannot write its log. It cannot be restarted inside this process.
+   */
   stopped: Promise<MillraceError>;
 }
 
@@ -19,7 +21,7 @@ export async function startEmbeddedDatabase(folder: DataFolder, { onStop }: Star
   const options = { startParams: [...PGlite.defaultStartParams, '-c', 'shared_buffers=8MB'] };
   const files = join(folder.path, 'metadata');
   if (!existsSync(files)) {
-    // Made aside, so that an interrupted first start leaves no half database.
+    // The database is created under another name and then renamed, so that an interrupted start leaves no partial one.
     const draft = `${files}.new`;
     await rm(draft, { recursive: true, force: true });
     await mkdir(draft, { mode: 0o700 });
@@ -31,7 +33,7 @@ export async function startEmbeddedDatabase(folder: DataFolder, { onStop }: Star
 
   const path = join(folder.socketFolder, '.s.PGSQL.5432');
   await rm(path, { force: true });
-  // The second is for the moment in which a broken connection is replaced.
+  // The second connection is needed only for the moment in which a broken one is replaced.
   const server = new PGLiteSocketServer({ db, path, maxConnections: 2 });
   await server.start();
   onStop(() => server.stop());

@@ -23,7 +23,7 @@ import { DataFolder } from './data-folder.js';
 import { type EmbeddedDatabase, startEmbeddedDatabase } from './embedded-database.js';
 
 export interface EmbeddedService extends RunningService {
-  /** The API token, on the start that made it. */
+  /** The API token, if this start has just generated it. */
   newToken?: string;
 }
 
@@ -37,7 +37,7 @@ interface Resources {
 const TOKEN_FILE = 'api-token';
 const KEY_FILE = 'secret-key';
 
-/** The API and both kinds of worker in one process. */
+/** Starts the API and both kinds of worker in one process. */
 export function startEmbedded(env: NodeJS.ProcessEnv): Promise<EmbeddedService> {
   return startService('serve', async (startup) => {
     const given = readSettings('serve', env);
@@ -64,14 +64,14 @@ export function startEmbedded(env: NodeJS.ProcessEnv): Promise<EmbeddedService> 
       const url = await serveApi({ settings, connectors, metadata, staging, dispatcher, queues }, startup);
       return { url, broken: database.stopped, newToken: token.isNew ? token.value : undefined };
     } catch (error) {
-      // Nobody has seen it, so the next start should make one and show it.
+      // The new token was never shown, so the next start should generate another and show that.
       if (token.isNew) await folder.forget(TOKEN_FILE);
       throw error;
     }
   });
 }
 
-/** The data folder stands in for whatever is not set. */
+/** Takes the database, the key and the token from the settings, or from the data folder where they are not set. */
 async function gatherResources(given: Settings<'serve'>, startup: Startup): Promise<Resources> {
   const { MILLRACE_DATABASE_URL: url, MILLRACE_SECRET_KEY, MILLRACE_API_TOKEN } = given;
   const folder = await DataFolder.claim(given.MILLRACE_DATA_DIR, startup);

@@ -38,9 +38,9 @@ import { StoredProject } from './stored-project.js';
 const RIVAL_SEARCH_MS = 5_000;
 
 export interface ResolvedMapping {
-  /** Set if the name was that of a whole wildcard. */
+  /** The wildcard, if the name referred to a whole wildcard. */
   wildcard?: Mapping;
-  /** One for each table. */
+  /** One mapping for each table. */
   mappings: Mapping[];
   connections: Record<string, Connection>;
 }
@@ -65,7 +65,10 @@ export class MappingsService {
     return this.catalog.read((view) => requireMapping(view, name));
   }
 
-  /** `name` may also be that of one table of a wildcard. Reads a wildcard's source, to list its tables. */
+  /**
+   * Resolves the name of a mapping, a wildcard or one table of a wildcard. It connects to a wildcard's source to list
+   * the tables.
+   */
   async resolve(name: string, options: RunOptions = {}): Promise<ResolvedMapping> {
     const { written, connections } = await this.stored(name);
     const mappings = await expandMapping(written, this.opener.open(connections), name).catch((error: unknown) => {
@@ -76,7 +79,7 @@ export class MappingsService {
     return { wildcard, mappings, connections };
   }
 
-  /** As `resolve`, but a wildcard stays as it is, and nothing is connected to. */
+  /** Resolves a stored mapping without connecting, and so without listing a wildcard's tables. */
   async unlisted(name: string, options: RunOptions): Promise<OneMapping> {
     const { written, connections } = await this.stored(name);
     if (isWildcard(written)) return { mapping: runnable(written), connections };
@@ -85,21 +88,23 @@ export class MappingsService {
     return { mapping, connections };
   }
 
-  /** For a route that is about one table. `written` is the name under which its mapping is stored. */
+  /** Resolves a name that must refer to one table. `written` is the name under which its mapping is stored. */
   async resolveTable(name: string, options?: RunOptions): Promise<OneMapping & { written: string }> {
     const written = await this.requireOneTable(name);
     const { mappings, connections } = await this.resolve(name, options);
     return { mapping: itemAt(mappings, 0), connections, written };
   }
 
-  /** Gives the name under which the mapping is stored, without connecting. */
+  /**
+   * Refuses the name of a whole wildcard, and returns the name under which the mapping is stored. It does not connect.
+   */
   async requireOneTable(name: string): Promise<string> {
     const { written } = await this.stored(name);
     if (!isWildcard(written) || written.name !== name) return written.name;
     throw new Problem(HttpStatus.BAD_REQUEST, `"${name}" is a wildcard; name one of its tables, as "${name}.<table>"`);
   }
 
-  /** With what is held for the next run of each table. */
+  /** Previews a run of each table, with the options that are held for its next run. */
   async plan(name: string, asked: RunOptions): Promise<Preview[]> {
     const { mappings, connections } = await this.resolve(name, asked);
     const { tables } = await this.project.read();
@@ -132,7 +137,9 @@ export class MappingsService {
     return result;
   }
 
-  /** Its slot goes first: with no mapping left to name it, it would keep the source's log for ever. */
+  /**
+   * Drops the mapping's slot before the mapping itself, because an orphaned slot would keep the source's log for ever.
+   */
   async delete(name: string): Promise<void> {
     const { written, configs } = await this.catalog.read(async (view) => {
       const unused = await requireUnused(view, name);
@@ -144,7 +151,7 @@ export class MappingsService {
       await dropFeeds(mapping, connections, (await this.project.read()).mappings).catch((error: unknown) => {
         throw new Problem(HttpStatus.BAD_GATEWAY, `cannot drop its slot: ${MillraceError.from(error).message}`);
       });
-      // A run that has begun since would make the slot again. One that begins later finds its mapping gone.
+      // A run that began during the drop would create the slot again. A run that begins later finds its mapping gone.
       await this.requireIdle(name, isWildcard(mapping));
     }
     await this.catalog.edit(async (editor) => {
@@ -160,8 +167,9 @@ export class MappingsService {
   }
 
   /**
-   * A pair that is stored already may be edited, or neither could get its scope. This may connect, so it is done
-   * outside the catalog's lock, and each run checks again.
+   * Refuses a mapping that newly conflicts with another over a target table. Mappings that already conflict may be
+   * edited, or neither could be given a scope. The check may connect, so it runs outside the catalog's lock, and each
+   * run checks again.
    */
   private async requireNoNewRival(mapping: WrittenMapping): Promise<void> {
     const [mappings, configs] = await this.catalog.read(

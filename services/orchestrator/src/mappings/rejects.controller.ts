@@ -57,7 +57,7 @@ export class RejectsController {
       new Promise((resolve, reject) => csv.write(text, (error) => (error ? reject(error) : resolve())));
     const closed = new Promise<void>((resolve) => csv.once('close', resolve));
     let hasBegun = false;
-    // Put off until there is something to send, so that an early fault is still a problem with a status.
+    // The reply begins only when there is something to send, so that an early error can still set the HTTP status.
     const begin = (): void => {
       if (hasBegun) return;
       hasBegun = true;
@@ -76,7 +76,8 @@ export class RejectsController {
       csv.end();
     } catch (error) {
       if (!hasBegun) throw error;
-      // A broken connection is the one way left to say that the file is not whole.
+      // Once the reply has begun, breaking the connection is the only way to tell the client that the file is
+      // incomplete.
       reply.raw.destroy();
     }
   }

@@ -23,7 +23,7 @@ const renamedSchema = z.object({
   ),
 });
 
-/** Reaches state and slots by name, also where the server has no such mapping. */
+/** Routes that address state and slots by name, even if the server has no such mapping. */
 @ApiController('state')
 export class StatesController {
   constructor(

@@ -13,18 +13,21 @@ import { Catalog } from '#metadata';
 import { connectionNamesOf, destinationsOf, type Mapping, MillraceError, type WrittenMapping } from '#model';
 import { ConnectionOpener } from '../connections/connection-opener.js';
 
-/** Runs must not each read the whole catalog. An edit through another orchestrator shows after this long. */
+/**
+ * The catalog is cached so that each run need not read all of it. Another orchestrator's edit takes effect after this
+ * long.
+ */
 const REUSE_MS = 60_000;
 
 interface Snapshot {
   mappings: WrittenMapping[];
   connections: Connections;
   tables: TargetTables;
-  /** By the connections of a mapping. */
+  /** Warnings about abandoned slots, cached by the names of a mapping's connections. */
   slotWarnings: Map<string, Promise<string[]>>;
 }
 
-/** What a run must know of the server's other mappings. */
+/** A cached view of all stored mappings, against which each run is checked. */
 @Injectable()
 export class StoredProject {
   private latest?: { at: number; snapshot: Snapshot };
@@ -34,7 +37,7 @@ export class StoredProject {
     private readonly opener: ConnectionOpener,
   ) {}
 
-  /** For after an edit of a mapping or of its state. */
+  /** Clears the cache. Call it after an edit of a mapping or of its state. */
   forget(): void {
     this.latest = undefined;
   }
@@ -54,7 +57,7 @@ export class StoredProject {
     return snapshot;
   }
 
-  /** Why the run must not start, if so. */
+  /** Returns the reason why the run must not start, if there is one. */
   async refusalOf(spec: RunSpec): Promise<MillraceError | undefined> {
     const connections = this.opener.open(spec.connections);
     for (const { mapping } of membersOf(spec)) {
@@ -62,7 +65,7 @@ export class StoredProject {
         return new MillraceError('cancelled', 'the mapping has been deleted, and its run would make its slot again');
       }
       const refusal = await this.rivalryOf(mapping, await this.recent(mapping));
-      // The cause may have been mended since the snapshot.
+      // A refusal is confirmed against a fresh snapshot, since its cause may have been fixed meanwhile.
       const confirmed = refusal && (await this.rivalryOf(mapping, await this.read()));
       if (confirmed) return confirmed;
     }
@@ -78,7 +81,10 @@ export class StoredProject {
     return warnings;
   }
 
-  /** A run outlives its mapping and its connections, and then has no other mapping to be compared with. */
+  /**
+   * Returns the mapping's conflict with another over a target table. A run whose mapping has been deleted is not
+   * checked.
+   */
   private async rivalryOf(mapping: Mapping, { mappings, tables }: Snapshot): Promise<MillraceError | undefined> {
     if (!findWritten(mapping.name, mappings)) return undefined;
     return refuseConflicts(mapping, tables).then(

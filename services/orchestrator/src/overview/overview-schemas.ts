@@ -8,7 +8,7 @@ const healthSchema = z
     'The first that holds: a run is unfinished; one failed since the last success; that is over staleHours ago',
   );
 
-// As the alert MillraceMappingStale has it.
+// The default matches the alert MillraceMappingStale.
 const staleHours = z.coerce.number().positive().max(100_000).default(26);
 
 export const statusQuerySchema = pageQuerySchema.extend({

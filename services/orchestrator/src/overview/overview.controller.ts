@@ -81,7 +81,7 @@ export class OverviewController {
         const text = words.length > 0 ? textOf(mapping).toLowerCase() : '';
         return words.every((word) => text.includes(word)) ? { mapping, standing } : [];
       });
-    // By bytes, as the database has sorted them.
+    // Names are compared by bytes, which is how the database sorted them.
     const following = matching.filter(({ mapping }) => Buffer.from(mapping.name).compare(Buffer.from(after)) > 0);
     const { items, next } = pageOf(following, limit, ({ mapping }) => mapping.name);
     return { items: await this.statusesOf(items, staleHours), next, total: matching.length };
@@ -123,7 +123,7 @@ function healthOf({ isUnfinished, failed, succeededAt }: MappingStanding, staleH
   return Date.now() - succeededAt.getTime() > staleHours * HOUR_SECONDS * 1000 ? 'stale' : 'healthy';
 }
 
-/** The values without the keys, which every mapping has. */
+/** Returns the text to search: only the values, because the keys are the same in every mapping. */
 function textOf(value: unknown): string {
   return typeof value === 'object' && value !== null ? Object.values(value).map(textOf).join('\n') : String(value);
 }

@@ -15,7 +15,7 @@ import { MappingsService } from '../mappings/mappings.service.js';
 import { CONNECTORS } from '../tokens.js';
 import { requireWorkflow } from '../workflows/workflows.service.js';
 
-/** Works out which runs a request comes to, with the mappings and connections as they are now. */
+/** Builds the tree of runs for a request, from the current mappings and connections. */
 @Injectable()
 export class RunTrees {
   constructor(
@@ -25,14 +25,17 @@ export class RunTrees {
     @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
   ) {}
 
-  /** Lists a wildcard's tables now. */
+  /** Builds the run of a mapping. A wildcard's tables are listed immediately. */
   async ofMapping(name: string, options: RunOptions): Promise<RunTree> {
     const { wildcard, mappings, connections } = await this.mappings.resolve(name, options);
     const treeOf = (mapping: Mapping): RunTree => ({ spec: { id: newRunId(), mapping, connections, options } });
     return wildcard ? { ...treeOf(wildcard), children: mappings.map(treeOf) } : treeOf(itemAt(mappings, 0));
   }
 
-  /** Leaves a wildcard to list its tables when its run starts, since an earlier step may make them. */
+  /**
+   * Builds the run of a mapping without connecting. A wildcard lists its tables when its run starts, since an earlier
+   * step may create them.
+   */
   async ofStored(name: string, options: RunOptions, id = newRunId()): Promise<RunTree> {
     return { spec: { id, ...(await this.mappings.unlisted(name, options)), options } };
   }
@@ -42,7 +45,10 @@ export class RunTrees {
     return this.ofWorkflowSpec({ id: newRunId(), workflow, options });
   }
 
-  /** The run and those of its children that did not succeed, under their ids. A workflow keeps its graph. */
+  /**
+   * Builds a retry of the run and of its unsuccessful children, under their old ids. A workflow keeps its original
+   * graph.
+   */
   async ofRetry({ run: { id, mapping: name }, children }: RunRecord): Promise<RunTree> {
     const stored = await this.records.spec<RunTree['spec']>(id);
     const undone = children.filter(({ status }) => status !== 'succeeded').map((child) => child.id);

@@ -41,7 +41,7 @@ export class RunsService {
   }
 
   async trigger({ kind, name, options, idempotencyKey, traceparent }: Trigger): Promise<RunDetail> {
-    // First, so that a repeat does not depend on a wildcard's source.
+    // The key is looked up first, so that a repeated request does not need to reach a wildcard's source.
     const original = idempotencyKey === undefined ? null : await this.records.findRepeated(name, idempotencyKey);
     if (original) return detailOf(original);
     const tree = await (kind === 'workflow'
@@ -54,9 +54,9 @@ export class RunsService {
     return detailOf(await this.record(id));
   }
 
-  /** Gives the run again and again, until it has ended, the client stops waiting or this process stops. */
+  /** Yields the run repeatedly until it has ended, the client stops waiting or this process stops. */
   async *watch(first: RunDetail, clientWaits: () => boolean): AsyncGenerator<RunDetail> {
-    // Polled, since another orchestrator may be the one to end it.
+    // The run is polled, since another orchestrator may be the one that ends it.
     for (let run = first, polls = 1; ; run = await this.get(run.id), polls++) {
       yield run;
       if (hasEnded(run.status) || !clientWaits() || this.readiness.draining.aborted) return;
@@ -86,7 +86,7 @@ export class RunsService {
     throw Problem.conflict(`run ${record.run.id} has succeeded; only a failed or cancelled run can be retried`);
   }
 
-  /** Of a wildcard or a workflow, a retry repeats the runs that did not succeed. */
+  /** Previews a retry. For a wildcard or a workflow, that covers only the child runs that did not succeed. */
   async planRetry(runId: string): Promise<Preview[]> {
     const { run, children } = await this.record(runId);
     if (run.status === 'succeeded') return [];

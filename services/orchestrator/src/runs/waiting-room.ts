@@ -11,7 +11,10 @@ interface Waiter {
   reject(error: unknown): void;
 }
 
-/** Polls, since another orchestrator may be the one to end a run, with one query for all who wait. */
+/**
+ * Waits for runs to end. It polls with one query for all waiters, since another orchestrator may be the one that ends a
+ * run.
+ */
 @Injectable()
 export class WaitingRoom {
   private readonly waiters = new Set<Waiter>();

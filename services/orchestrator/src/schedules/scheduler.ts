@@ -7,7 +7,7 @@ import { RunTrees } from '../runs/run-trees.js';
 
 const LOOK_EVERY_SECONDS = 1;
 
-/** Starts the runs that are due. It opens no source, so one that is down holds no other schedule up. */
+/** Starts the runs that are due. It opens no source, so a source that is down cannot delay other schedules. */
 @Injectable()
 export class Scheduler extends Chore {
   constructor(
@@ -33,10 +33,11 @@ export class Scheduler extends Chore {
     const { name, kind, dueAt } = schedule;
     const span = this.telemetry.tracer.start(`schedule ${name}`, { kind: 'internal' });
     const tree = await (kind === 'workflow' ? this.trees.ofWorkflow(name, {}) : this.trees.ofStored(name, {}));
-    // Every orchestrator arrives at the same key, so one run comes of it, even if one dies before it advances.
+    // Every orchestrator computes the same idempotency key, so only one run is created, even if a process dies before
+    // it advances the schedule.
     const key = `schedule ${dueAt.toISOString()}`;
     const admission = await this.admissions.create({ ...tree, traceparent: span.traceparent }, key);
-    // It stays due until the run that is in its way has ended.
+    // The schedule stays due until the blocking run has ended.
     if ('blockedBy' in admission) return;
     const runId = admission.admitted.run.id;
     if (runId === tree.spec.id) {

@@ -13,7 +13,7 @@ const ANSWER_LIMIT_SECONDS = 10;
 const CLAIM_SECONDS = 3 * ANSWER_LIMIT_SECONDS;
 const LONGEST_DELAY_SECONDS = 3600;
 
-// With the delays between them, about a day.
+// With the growing delays between them, the attempts span about a day.
 const MOST_ATTEMPTS = 36;
 
 /** Tells MILLRACE_WEBHOOK_URL of each run that ends, at least once. */
@@ -49,7 +49,10 @@ export class WebhookSender extends Chore {
   }
 }
 
-/** Gives the fault, if any. It quotes neither the URL, which often is a secret itself, nor the answer. */
+/**
+ * Sends the notice, and returns the reason if that fails. The reason quotes neither the reply nor the URL, which is
+ * often a secret.
+ */
 async function post({ id, run }: Notice, url: string, secret: string, stopping: AbortSignal): Promise<string | null> {
   const body = JSON.stringify({ id, event: `run.${run.status}`, run });
   const timestamp = String(Math.floor(Date.now() / 1000));
