@@ -8,7 +8,7 @@ import { MappingsPage } from './mappings/mappings-page';
 import { OverviewPage } from './overview/overview-page';
 import { RunPage } from './runs/run-page';
 import { RunsPage } from './runs/runs-page';
-import { Crashed, ForAdmins, NotFound } from './shell/dead-ends';
+import { Crashed, ForAdmins, NotFound } from './shell/error-pages';
 import { Shell } from './shell/shell';
 import { SchedulesPage } from './workflows/schedules-page';
 import { WorkflowsPage } from './workflows/workflows-page';

@@ -4,7 +4,7 @@ import type { Database } from './database.js';
 import { RunEntity, UNFINISHED } from './entities/run-entity.js';
 import { runOf } from './run-record.js';
 
-export interface MappingStanding {
+export interface MappingSummary {
   name: string;
   lastRunId: string | null;
   isUnfinished: boolean;
@@ -25,7 +25,7 @@ export class Activity {
   constructor(private readonly database: Database) {}
 
   /** Summarizes the runs of every stored mapping, or only those of the named one. */
-  standings(name?: string): Promise<MappingStanding[]> {
+  summaries(name?: string): Promise<MappingSummary[]> {
     return this.database.query(
       `SELECT m.name, last.id AS "lastRunId",
          m.name COLLATE "default" IN (SELECT mapping FROM _millrace_service_runs WHERE status = ANY ($2)) AS "isUnfinished",

@@ -47,7 +47,7 @@ export class ApiTokens {
     return record ? { ...record, token } : null;
   }
 
-  async holderOf(token: string): Promise<Caller | null> {
+  async callerOf(token: string): Promise<Caller | null> {
     if (!token.startsWith(PREFIX)) return null;
     const [caller] = await this.database.query<Caller>(
       'SELECT name, role FROM _millrace_service_tokens WHERE digest = $1 AND revoked_at IS NULL',

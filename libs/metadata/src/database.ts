@@ -45,7 +45,7 @@ const ANSWER_LIMIT_MS = 30_000;
 const FROZEN_AFTER = '5s';
 
 // Maps SQLSTATEs to error codes, and the first match applies. An error without a SQLSTATE did not come from the server.
-const FAULTS: [RegExp, ErrorCode][] = [
+const ERROR_CODES: [RegExp, ErrorCode][] = [
   [/^28/, 'login_refused'],
   [/^3D000/, 'not_found'],
   [/^42501/, 'permission_denied'],
@@ -65,7 +65,7 @@ export function sharedLock(lock: Lock): string {
 /** The metadata database. Every error is rethrown as a MillraceError, without the password or a query's values. */
 export class Database {
   private readonly source: DataSource;
-  private readonly lines = new Map<Lock, LimitFunction>();
+  private readonly queues = new Map<Lock, LimitFunction>();
 
   constructor(private readonly location: DatabaseLocation) {
     this.source = new DataSource({
@@ -101,7 +101,7 @@ export class Database {
     } catch (error) {
       if (error instanceof MillraceError) throw error;
       const { url, setting } = this.location;
-      const code = FAULTS.find(([states]) => states.test(codeOf(error)))?.[1] ?? 'connection_failed';
+      const code = ERROR_CODES.find(([states]) => states.test(codeOf(error)))?.[1] ?? 'connection_failed';
       const message = scrubSecrets(messageOf(error), secretsOf(urlSchema(['postgres://']), url));
       if (/^(FATAL|PANIC)$/.test((error as { severity?: string }).severity ?? '')) this.location.onFatal?.(message);
       const advice = /does not support SSL/.test(message) ? '; to do without TLS, add sslmode=disable to the URL' : '';
@@ -134,10 +134,10 @@ export class Database {
   exclusively<T>(lock: Lock, action: Action<T>): Promise<T> {
     // Callers queue in this process first. If they all waited in the database, they would use up the pool and block
     // reads and heartbeats.
-    const line = this.lines.get(lock) ?? pLimit(1);
-    this.lines.set(lock, line);
+    const queue = this.queues.get(lock) ?? pLimit(1);
+    this.queues.set(lock, queue);
     const deadline = Date.now() + ANSWER_LIMIT_MS;
-    return line(() =>
+    return queue(() =>
       this.use(() => {
         if (Date.now() > deadline) throw new Error(`too busy: no turn came within ${ANSWER_LIMIT_MS / 1000} s`);
         return this.transaction(async (manager) => {

@@ -34,7 +34,7 @@ export class Freshness {
 }
 
 /** Updates the mapping's freshness. Call it in the transaction that ends the run. */
-export async function noteFreshness(manager: EntityManager, run: RunEntity): Promise<void> {
+export async function recordFreshness(manager: EntityManager, run: RunEntity): Promise<void> {
   const { id, mapping, status, outcome } = run;
   if (run.isWorkflow || status === 'cancelled') return;
   const failed = status === 'failed';

@@ -15,5 +15,5 @@ export type { ClaimedRun, RunEnding, RunLease } from './run-lease.js';
 export * from './run-leases.js';
 export type { RunRecord } from './run-record.js';
 export * from './run-records.js';
-export * from './run-remains.js';
+export * from './run-cleanup.js';
 export { Schedules, type StoredSchedule } from './schedules.js';

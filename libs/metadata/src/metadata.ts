@@ -10,7 +10,7 @@ import { Notices } from './notices.js';
 import { RunAdmissions } from './run-admissions.js';
 import { RunLeases } from './run-leases.js';
 import { RunRecords } from './run-records.js';
-import { RunRemains } from './run-remains.js';
+import { RunCleanup } from './run-cleanup.js';
 import { Schedules } from './schedules.js';
 import { SecretBox } from './secret-box.js';
 import { SessionPlaces } from './session-places.js';
@@ -23,7 +23,7 @@ export interface Metadata {
   runs: RunRecords;
   leases: RunLeases;
   admissions: RunAdmissions;
-  remains: RunRemains;
+  cleanup: RunCleanup;
   nextRuns: NextRuns;
   schedules: Schedules;
   notices: Notices;
@@ -59,7 +59,7 @@ export async function openMetadata(
     runs: new RunRecords(database, box),
     leases: new RunLeases(database),
     admissions: new RunAdmissions(database, box),
-    remains: new RunRemains(database),
+    cleanup: new RunCleanup(database),
     nextRuns: new NextRuns(database),
     schedules: new Schedules(database),
     notices: new Notices(database),

@@ -39,13 +39,13 @@ export class RunAdmissions {
   }
 
   /** Makes the claimed run of a wildcard the parent of its tables' runs, unless it was cancelled or taken over. */
-  addChildren(id: string, { token }: RunLease, children: RunTree[]): Promise<Refusal | 'added' | 'unwanted'> {
+  addChildren(id: string, { token }: RunLease, children: RunTree[]): Promise<Refusal | 'added' | 'stopped'> {
     return this.database.exclusively('admission', async (manager) => {
       const refusal = await findUnfinished(manager, children.flatMap(namesIn));
       if (refusal) return refusal;
-      const wanted = { id, leaseToken: token, cancelRequested: false };
-      const { affected } = await manager.update(RunEntity, wanted, { isParent: true });
-      if (!affected) return 'unwanted';
+      const stillLeased = { id, leaseToken: token, cancelRequested: false };
+      const { affected } = await manager.update(RunEntity, stillLeased, { isParent: true });
+      if (!affected) return 'stopped';
       for (const child of children) await this.insert(manager, child, { parentId: id });
       return 'added';
     });
@@ -71,7 +71,7 @@ export class RunAdmissions {
   /** Queues a run without children. Unique indexes detect conflicts, so concurrent triggers need no exclusive lock. */
   private async createSingle(tree: RunTree, idempotencyKey?: string): Promise<Admission> {
     const { id, mapping, sealedSpec, traceparent } = this.queued(tree);
-    const inTheWay = [
+    const conflicting = [
       { mapping, status: In(UNFINISHED) },
       ...(idempotencyKey === undefined ? [] : [{ mapping, idempotencyKey }]),
     ];
@@ -84,7 +84,7 @@ export class RunAdmissions {
       );
       const admission = await this.database.use(async (manager) => {
         if (added.length > 0) return admitted(manager, tree);
-        const found = await manager.findBy(RunEntity, inTheWay);
+        const found = await manager.findBy(RunEntity, conflicting);
         const original = found.find((run) => run.idempotencyKey === idempotencyKey);
         if (original) return { admitted: await recordOf(manager, original) };
         return found[0] && { blockedBy: runOf(found[0]) };
@@ -153,8 +153,8 @@ async function admitted(manager: EntityManager, { spec: { id } }: RunTree): Prom
 
 async function findUnfinished(manager: EntityManager, names: string[]): Promise<Refusal | null> {
   const where = { mapping: Any(names), status: In(UNFINISHED) };
-  const rival = await manager.findOne(RunEntity, { where, order: { id: 'ASC' } });
-  return rival && { blockedBy: runOf(rival) };
+  const blocking = await manager.findOne(RunEntity, { where, order: { id: 'ASC' } });
+  return blocking && { blockedBy: runOf(blocking) };
 }
 
 async function findEndedParents(manager: EntityManager, { parentId }: RunEntity): Promise<RunEntity[]> {

@@ -2,7 +2,7 @@ import { type EntityManager, type FindOptionsWhere, In } from 'typeorm';
 import type { RunOutcome } from '#engine';
 import { hasEnded } from '#model';
 import { RunEntity, UNFINISHED } from './entities/run-entity.js';
-import { noteFreshness } from './freshness.js';
+import { recordFreshness } from './freshness.js';
 import { addNotice } from './notices.js';
 import { findChildren, outcomeOfChildren, recordOf } from './run-record.js';
 
@@ -33,19 +33,19 @@ export async function endParent(manager: EntityManager, id: string): Promise<boo
 /** Updates the mapping's freshness and queues the webhook's notice. A child is reported in its parent's notice. */
 export async function announceEnd(manager: EntityManager, id: string): Promise<void> {
   const entity = await manager.findOneByOrFail(RunEntity, { id });
-  await noteFreshness(manager, entity);
+  await recordFreshness(manager, entity);
   if (entity.parentId !== null) return;
   const { run, children } = await recordOf(manager, entity);
   await addNotice(manager, { ...run, ...(entity.isParent && { children }) });
 }
 
 /** Returns the ids of these runs and of all their descendants. */
-export async function findFamily(manager: EntityManager, ids: string[]): Promise<string[]> {
+export async function findSubtree(manager: EntityManager, ids: string[]): Promise<string[]> {
   const found = await manager.query<{ id: string }[]>(
-    `WITH RECURSIVE family AS (
+    `WITH RECURSIVE subtree AS (
        SELECT id FROM _millrace_service_runs WHERE id = ANY ($1)
-       UNION ALL SELECT child.id FROM _millrace_service_runs child JOIN family ON child.parent_id = family.id
-     ) SELECT id FROM family`,
+       UNION ALL SELECT child.id FROM _millrace_service_runs child JOIN subtree ON child.parent_id = subtree.id
+     ) SELECT id FROM subtree`,
     [ids],
   );
   return found.map(({ id }) => id);

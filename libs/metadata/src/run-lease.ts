@@ -4,7 +4,7 @@ import type { Plan, RunProgress } from '#model';
 import type { Database } from './database.js';
 import { type HeldOptions, RunEntity, UNFINISHED } from './entities/run-entity.js';
 import { clearHeld } from './next-runs.js';
-import { announceEnd, endParent, endRuns, findFamily } from './run-endings.js';
+import { announceEnd, endParent, endRuns, findSubtree } from './run-endings.js';
 
 type RunChange = QueryDeepPartialEntity<RunEntity>;
 
@@ -32,7 +32,7 @@ export interface RunEnding {
   used?: HeldOptions;
 }
 
-export interface RunNews {
+export interface RunUpdate {
   id: string;
   progress?: RunProgress;
   /** Makes workers treat the run as cancelled. */
@@ -98,19 +98,19 @@ export class RunLease {
   }
 
   /** Extends the lease and stores the updates. Returns the runs whose update was stored, and the runs to cancel. */
-  async renew(news: RunNews[]): Promise<{ written: Set<string>; cancelled: Set<string> } | null> {
+  async renew(updates: RunUpdate[]): Promise<{ written: Set<string>; cancelled: Set<string> } | null> {
     const { runId, database } = this;
-    const own = news.find(({ id }) => id === runId);
+    const rootUpdate = updates.find(({ id }) => id === runId);
     const change = {
-      ...(own?.progress && { progress: own.progress }),
-      ...(own?.stopJobs && { cancelRequested: true }),
+      ...(rootUpdate?.progress && { progress: rootUpdate.progress }),
+      ...(rootUpdate?.stopJobs && { cancelRequested: true }),
     };
     const run = await database.use((manager) =>
       this.write(manager, runId, { leaseExpiresAt: () => EXPIRY, ...change }),
     );
     if (!run) return null;
     const renewal = { written: new Set([runId]), cancelled: new Set(run.cancelRequested ? [runId] : []) };
-    const children = news.filter((one) => one !== own);
+    const children = updates.filter((one) => one !== rootUpdate);
     if (children.length === 0) return renewal;
     const changed = children.filter(({ progress, stopJobs }) => progress ?? stopJobs);
     // Rows that a cancel request has locked are skipped until the next renewal, since waiting for them could deadlock.
@@ -178,9 +178,9 @@ export class RunLease {
   /** Ends the run and its descendants with this outcome, except those that have already ended. */
   skip(id: string, outcome: RunOutcome): Promise<boolean | null> {
     return this.fenced(async (manager) => {
-      const family = { id: Any(await findFamily(manager, [id])), status: In(UNFINISHED) };
-      await manager.update(RunEntity, family, NO_LEASE);
-      await endRuns(manager, family, outcome);
+      const subtree = { id: Any(await findSubtree(manager, [id])), status: In(UNFINISHED) };
+      await manager.update(RunEntity, subtree, NO_LEASE);
+      await endRuns(manager, subtree, outcome);
       return true;
     });
   }
@@ -198,8 +198,8 @@ export class RunLease {
 
   async release(): Promise<void> {
     if (this.isOver) return;
-    const held = { leaseToken: this.token, status: In(UNFINISHED) };
-    await this.database.exclusively('admission', (manager) => manager.update(RunEntity, held, NO_LEASE));
+    const leased = { leaseToken: this.token, status: In(UNFINISHED) };
+    await this.database.exclusively('admission', (manager) => manager.update(RunEntity, leased, NO_LEASE));
   }
 
   /**

@@ -4,7 +4,7 @@ import { MillraceError, type Plan, type Run, runCancelled, type RunStatus } from
 import type { Database } from './database.js';
 import { RunEntity, UNFINISHED } from './entities/run-entity.js';
 import { type Page, pageOf, type PageRequest } from './page.js';
-import { endParent, endRuns, findFamily } from './run-endings.js';
+import { endParent, endRuns, findSubtree } from './run-endings.js';
 import { findRecord, runOf, type RunRecord, subjectOfRun } from './run-record.js';
 import type { SecretBox } from './secret-box.js';
 
@@ -29,7 +29,7 @@ export class RunRecords implements RunStore {
   async tree(rootId: string): Promise<RunTree> {
     const runs = await this.database.use(async (manager) =>
       manager.find(RunEntity, {
-        where: { id: Any(await findFamily(manager, [rootId])) },
+        where: { id: Any(await findSubtree(manager, [rootId])) },
         select: { id: true, parentId: true, needs: true, sealedSpec: true },
         order: { id: 'ASC' },
       }),
@@ -97,7 +97,7 @@ export class RunRecords implements RunStore {
   /** A queued run ends here. A running one is only marked: its coordinator must find out whether it committed. */
   requestCancel(runId: string): Promise<void> {
     return this.database.exclusively('admission', async (manager) => {
-      const id = Any(await findFamily(manager, [runId]));
+      const id = Any(await findSubtree(manager, [runId]));
       await endRuns(manager, { id, status: 'queued' }, outcomeOfError(runCancelled()));
       await manager.update(RunEntity, { id, status: 'running' }, { cancelRequested: true });
       // Parents are ended here because they may have no coordinator yet. Ids sort by time, so descending order ends a

@@ -4,10 +4,10 @@ import { gatherScratchFolders, stagingFolderOf } from '#staging';
 import type { Startup } from './running-service.js';
 
 /** Confines this process's connections and DuckDB to `roots`, and keeps them out of the service's own folders. */
-export async function confineFiles(roots: string[], own: string[], { onStop }: Startup): Promise<void> {
+export async function confineFiles(roots: string[], serviceFolders: string[], { onStop }: Startup): Promise<void> {
   const scratch = await gatherScratchFolders();
   onStop(() => scratch.remove());
-  const closed = own.flatMap((location) => stagingFolderOf(location) ?? []);
+  const closed = serviceFolders.flatMap((location) => stagingFolderOf(location) ?? []);
   try {
     setFileRoots({ roots: roots.map(realPathOf), closed: closed.map(realPathOf), scratch: realPathOf(scratch.path) });
   } catch (error) {

@@ -1,8 +1,8 @@
 /** Repeats an action with a pause between calls, and never runs two calls at once. */
 export class Ticker {
   private timer?: NodeJS.Timeout;
-  private turn?: Promise<void>;
-  private wanted = false;
+  private currentCall?: Promise<void>;
+  private repeatsAtOnce = false;
   private started = false;
 
   constructor(
@@ -20,14 +20,14 @@ export class Ticker {
   /** Cuts the pause short. A call that is under way may have missed the change, so another one runs right after it. */
   wake(): void {
     if (!this.started) return;
-    this.wanted = this.turn !== undefined;
-    if (this.wanted) return;
+    this.repeatsAtOnce = this.currentCall !== undefined;
+    if (this.repeatsAtOnce) return;
     clearTimeout(this.timer);
-    this.turn = this.action()
+    this.currentCall = this.action()
       .catch(this.onError)
       .finally(() => {
-        this.turn = undefined;
-        if (this.started) this.timer = setTimeout(() => this.wake(), this.wanted ? 0 : this.pauseMs);
+        this.currentCall = undefined;
+        if (this.started) this.timer = setTimeout(() => this.wake(), this.repeatsAtOnce ? 0 : this.pauseMs);
       });
   }
 
@@ -35,6 +35,6 @@ export class Ticker {
   async stop(): Promise<void> {
     this.started = false;
     clearTimeout(this.timer);
-    await this.turn;
+    await this.currentCall;
   }
 }

@@ -31,7 +31,7 @@ import { OverviewController } from './overview/overview.controller.js';
 import { RunTrees } from './runs/run-trees.js';
 import { RunsController } from './runs/runs.controller.js';
 import { RunsService } from './runs/runs.service.js';
-import { WaitingRoom } from './runs/waiting-room.js';
+import { RunWaiters } from './runs/run-waiters.js';
 import { Scheduler } from './schedules/scheduler.js';
 import { SchedulesController } from './schedules/schedules.controller.js';
 import { TokensController } from './tokens/tokens.controller.js';
@@ -76,7 +76,7 @@ export const CONTROLLERS = [
     StoredProject,
     RunsService,
     RunTrees,
-    WaitingRoom,
+    RunWaiters,
     WorkflowsService,
     RunCoordinator,
     RunMetrics,

@@ -14,7 +14,7 @@ import {
   RunAdmissions,
   RunLeases,
   RunRecords,
-  RunRemains,
+  RunCleanup,
   Schedules,
 } from '#metadata';
 import type { ConnectorRegistry } from '#model';
@@ -72,7 +72,7 @@ export async function serveApi(parts: OrchestratorParts, startup: Startup): Prom
     { provide: RunRecords, useValue: metadata.runs },
     { provide: RunLeases, useValue: metadata.leases },
     { provide: RunAdmissions, useValue: metadata.admissions },
-    { provide: RunRemains, useValue: metadata.remains },
+    { provide: RunCleanup, useValue: metadata.cleanup },
     { provide: NextRuns, useValue: metadata.nextRuns },
     { provide: Schedules, useValue: metadata.schedules },
     { provide: Notices, useValue: metadata.notices },

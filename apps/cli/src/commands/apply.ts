@@ -44,11 +44,11 @@ async function requirePlugins({ connections, plugins }: LoadedProject, client: A
   if (needing.length === 0) return;
   const { body } = await client.request<ServerSchemas>('GET', 'schemas');
   const known = body.connection.oneOf.map(({ properties }) => properties.type.const);
-  const faults = needing.flatMap(([name, { type }]) =>
+  const problems = needing.flatMap(([name, { type }]) =>
     known.includes(type) ? [] : `connection "${name}": the server has no connector of type ${type}`,
   );
-  if (faults.length === 0) return;
+  if (problems.length === 0) return;
   const advice =
     'install the plugin on the server and its workers, name it in their MILLRACE_PLUGINS, and restart them';
-  throw new MillraceError('invalid_config', `${faults.join('; ')}; ${advice}`);
+  throw new MillraceError('invalid_config', `${problems.join('; ')}; ${advice}`);
 }

@@ -9,12 +9,12 @@ import { plain, printError, styled } from '../output/terminal.js';
 /** Prints the plan of each mapping, and continues after one that cannot be planned. */
 export async function plan(file: string, names: string[], flags: ReportOptions & RunFlags): Promise<void> {
   for await (const planned of planProject(await loadProject(file), names, flags)) {
-    if (planned instanceof MillraceError) reportFault(file, planned);
+    if (planned instanceof MillraceError) reportError(file, planned);
     else console.log(flags.json ? JSON.stringify(planned) : describe(planned));
   }
 }
 
-function reportFault(file: string, error: MillraceError): void {
+function reportError(file: string, error: MillraceError): void {
   printError(withProjectFile(error.message, file));
   if (process.exitCode !== EXIT.badUsage) process.exitCode = exitCodeOf(error);
 }

@@ -25,7 +25,7 @@ export async function run(file: string, names: string[], flags: Flags): Promise<
 }
 
 function watcherFor(file: string, flags: Flags, progress: LiveProgress): RunWatcher {
-  const told = new Set<string>();
+  const printed = new Set<string>();
   const warn = (text: string): void => progress.interrupt(() => printWarning(text));
   return {
     onProgress: (mapping, now) => progress.update(mapping, now),
@@ -34,8 +34,8 @@ function watcherFor(file: string, flags: Flags, progress: LiveProgress): RunWatc
       const text = `${mapping}: ${message}; ${remedy === 'wait' ? 'waiting for it' : 'trying again'}`;
       // Each notice is printed once. Retries are shown only on a terminal, since a log gets the cause from the run's
       // error.
-      if (told.has(text) || (remedy === 'retry' && !process.stderr.isTTY)) return;
-      told.add(text);
+      if (printed.has(text) || (remedy === 'retry' && !process.stderr.isTTY)) return;
+      printed.add(text);
       warn(text);
     },
     onEnded(result, isRefused) {

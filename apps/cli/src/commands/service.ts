@@ -37,9 +37,9 @@ export const SERVICES: Record<string, Service> = {
 export async function runService(service: Service): Promise<void> {
   const stopped = once(stopSignal(), 'abort');
   const running = await service.start();
-  const fault = await Promise.race([stopped.then(() => null), ...(running.broken ? [running.broken] : [])]);
-  if (fault) {
-    printError(fault.message);
+  const failure = await Promise.race([stopped.then(() => null), ...(running.broken ? [running.broken] : [])]);
+  if (failure) {
+    printError(failure.message);
     // A clean stop needs the database that has just failed. The next start takes the runs over, as after a crash.
     process.exit(EXIT.failure);
   }

@@ -6,7 +6,7 @@ import { api, bodyOf, byName, toSave, useApi } from '../api/client';
 import type { Connection } from '../api/types';
 import { useAction } from '../api/use-action';
 import { useDraft } from '../forms/draft';
-import { Editor, SETTLED } from '../forms/editor';
+import { Editor, SKIP_LEAVE_GUARD } from '../forms/editor';
 import type { JsonSchema } from '../forms/json-schema';
 import { Stored } from '../forms/stored';
 import { MappingList } from '../mappings/mappings-page';
@@ -50,7 +50,7 @@ function StoredConnection({ name, saved, schema }: { name: string; saved: Connec
         question={`Delete ${name}?`}
         done="Connection deleted"
         act={() => api.DELETE('/api/v1/connections/{name}', byName(name))}
-        leave={() => navigate(PARENT.to, SETTLED)}
+        leave={() => navigate(PARENT.to, SKIP_LEAVE_GUARD)}
       >
         Millrace forgets its settings and secrets. The data behind it stays.
       </Confirm>

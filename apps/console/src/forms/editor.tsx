@@ -14,7 +14,7 @@ import type { Fields } from './paths';
 const ERRORS_SHOWN = 3;
 
 /** Options for a navigation that must not ask about unsaved changes. */
-export const SETTLED = { state: { settled: true } };
+export const SKIP_LEAVE_GUARD = { state: { skipsLeaveGuard: true } };
 
 interface EditorProps {
   kind: 'connection' | 'mapping' | 'workflow';
@@ -61,7 +61,7 @@ export function Editor({
     {
       done: `${sentence(kind)} ${isNew ? 'created' : 'saved'}`,
       quiet: true,
-      leave: isNew ? (name) => navigate(pathOf(kind, name), SETTLED) : undefined,
+      leave: isNew ? (name) => navigate(pathOf(kind, name), SKIP_LEAVE_GUARD) : undefined,
     },
   );
   const refusal = saving.variables === draft.value ? saving.error : null;
@@ -126,7 +126,7 @@ function LeaveGuard({ isChanged, isUnreadable }: { isChanged: boolean; isUnreada
   const blocker = useBlocker(({ currentLocation, nextLocation, historyAction }) =>
     nextLocation.pathname === currentLocation.pathname
       ? isUnreadable && nextLocation.search !== currentLocation.search
-      : isChanged && (historyAction === 'POP' || !nextLocation.state?.settled),
+      : isChanged && (historyAction === 'POP' || !nextLocation.state?.skipsLeaveGuard),
   );
   const lost =
     blocker.location?.pathname === pathname

@@ -104,9 +104,9 @@ export function Field({ path, suggestions, choices, wide, bare, required, onEdit
   if (variant?.type === 'string' || (variant?.type === 'number' && takes(schema, 'string'))) {
     // A tab can be neither seen nor typed in a field.
     if (key === 'delimiter') {
-      const spelled = form.text(path).replaceAll('\t', TAB);
+      const escaped = form.text(path).replaceAll('\t', TAB);
       return (
-        <TextInput {...shared} value={spelled} onChange={(event) => set(event.target.value.replaceAll(TAB, '\t'))} />
+        <TextInput {...shared} value={escaped} onChange={(event) => set(event.target.value.replaceAll(TAB, '\t'))} />
       );
     }
     const text = String(value ?? '');

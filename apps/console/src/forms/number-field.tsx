@@ -17,11 +17,11 @@ function numberIn(text: string): number | undefined {
  * Shows the text as it was typed. If it were rendered from the number, "1.0" would become "1", and typing "1.07" would
  * give 17.
  */
-export function NumberField({ value, isWhole, onChange, ...looks }: NumberFieldProps): ReactNode {
+export function NumberField({ value, isWhole, onChange, ...otherProps }: NumberFieldProps): ReactNode {
   const [typed, setTyped] = useState('');
   return (
     <TextInput
-      {...looks}
+      {...otherProps}
       inputMode="decimal"
       autoComplete="off"
       value={numberIn(typed) === value ? typed : String(value ?? '')}

@@ -7,18 +7,18 @@ import { type JsonSchema, schemaAt, takes } from './json-schema';
  */
 export function readYaml(text: string, schema: JsonSchema | undefined): unknown {
   const document = parseDocument(text, { merge: true, logLevel: 'error' });
-  const [fault] = [...document.errors, ...document.warnings];
-  if (fault?.code === 'TAG_RESOLVE_FAILED') throw new Error('a value that begins with "!" must be in quotes');
-  if (fault) throw fault;
-  keepSpelling(document.contents, schema);
+  const [problem] = [...document.errors, ...document.warnings];
+  if (problem?.code === 'TAG_RESOLVE_FAILED') throw new Error('a value that begins with "!" must be in quotes');
+  if (problem) throw problem;
+  keepSourceText(document.contents, schema);
   // The round trip through JSON refuses an alias that contains itself.
   return JSON.parse(JSON.stringify(document.toJS()));
 }
 
-function keepSpelling(node: unknown, schema: JsonSchema | undefined): void {
+function keepSourceText(node: unknown, schema: JsonSchema | undefined): void {
   const inside = (step: unknown): JsonSchema | undefined => schema && schemaAt(schema, String(step));
-  if (isMap(node)) for (const { key, value } of node.items) keepSpelling(value, inside(key));
-  else if (isSeq(node)) for (const item of node.items) keepSpelling(item, inside(0));
+  if (isMap(node)) for (const { key, value } of node.items) keepSourceText(value, inside(key));
+  else if (isSeq(node)) for (const item of node.items) keepSourceText(item, inside(0));
   else if (isScalar(node)) keepScalar(node, schema);
 }
 

@@ -5,7 +5,7 @@ import { Link, useNavigate } from 'react-router';
 import { api, bodyOf, byName, toSave, useApi } from '../api/client';
 import type { Mapping } from '../api/types';
 import { useDraft } from '../forms/draft';
-import { Editor, SETTLED } from '../forms/editor';
+import { Editor, SKIP_LEAVE_GUARD } from '../forms/editor';
 import type { JsonSchema } from '../forms/json-schema';
 import { Stored } from '../forms/stored';
 import { YamlPanel } from '../forms/yaml-field';
@@ -26,7 +26,7 @@ import { isWildcard } from './mapping-ends';
 import { MappingForm } from './mapping-form';
 import { NextRunPanel, useHeld } from './next-run-panel';
 import { PlanPanel } from './plan-panel';
-import { useVerdict } from './use-drafts';
+import { useDraftCheck } from './use-drafts';
 
 export const MAPPINGS = { label: 'Mappings', to: '/mappings' };
 
@@ -43,7 +43,7 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
   const isAdmin = useIs('admin');
   const navigate = useNavigate();
   const draft = useDraft(saved);
-  const { errors } = useVerdict(draft.value, draft.isChanged);
+  const { errors } = useDraftCheck(draft.value, draft.isChanged);
   const isOneTable = !isWildcard(saved);
   const held = useHeld(name, isOneTable);
   const status = useApi('get', '/api/v1/mappings/{name}/status', byName(name), { refetchInterval: 5000 }).data;
@@ -56,7 +56,7 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
             question={`Delete ${name}?`}
             done="Mapping deleted"
             act={() => api.DELETE('/api/v1/mappings/{name}', byName(name))}
-            leave={() => navigate(MAPPINGS.to, SETTLED)}
+            leave={() => navigate(MAPPINGS.to, SKIP_LEAVE_GUARD)}
           >
             Its runs and its target table stay. A replication slot, if it has one, is dropped.
           </Confirm>

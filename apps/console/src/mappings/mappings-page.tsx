@@ -44,10 +44,10 @@ export function MappingList({ connection }: { connection?: string }): ReactNode 
   const [health, setHealth] = useChoice('health', HEALTHS);
   const [search, setSearch] = useParam('search');
   const [typed, setTyped] = useState(search ?? '');
-  const [settled] = useDebouncedValue(typed, 150);
-  useDidUpdate(() => setSearch(settled), [settled]);
+  const [debounced] = useDebouncedValue(typed, 150);
+  useDidUpdate(() => setSearch(debounced), [debounced]);
   useDidUpdate(() => {
-    if ((search ?? '') !== settled) setTyped(search ?? '');
+    if ((search ?? '') !== debounced) setTyped(search ?? '');
   }, [search]);
   const paging = usePaging(health, search);
   const query = { ...paging.query, connection, health, search };

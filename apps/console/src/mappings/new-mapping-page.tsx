@@ -14,7 +14,7 @@ import { ColumnEditor } from './column-editor';
 import { MappingDiagram } from './mapping-diagram';
 import { MappingForm } from './mapping-form';
 import { MAPPINGS } from './mapping-page';
-import { useVerdict } from './use-drafts';
+import { useDraftCheck } from './use-drafts';
 
 const BLANK: Fields = {};
 
@@ -32,24 +32,17 @@ export function NewMappingPage(): ReactNode {
 
 function NewMapping({ title, first, schema }: { title: string; first: Fields; schema: JsonSchema }): ReactNode {
   const draft = useDraft(first);
-  const verdict = useVerdict(draft.value, true);
+  const check = useDraftCheck(draft.value, true);
   return (
     <Page title={title} parent={MAPPINGS}>
       {/* Until source and target are there, all that the server can say is that they are not. */}
-      <Editor
-        kind="mapping"
-        isNew
-        draft={draft}
-        schema={schema}
-        errors={verdict.name ? verdict.errors : []}
-        save={create}
-      >
+      <Editor kind="mapping" isNew draft={draft} schema={schema} errors={check.name ? check.errors : []} save={create}>
         <Panel>
           <MappingDiagram mapping={draft.value} />
         </Panel>
         <PageTabs
           tabs={{
-            Settings: <MappingForm naming={{ automatic: verdict.name }} />,
+            Settings: <MappingForm naming={{ automatic: check.name }} />,
             Columns: <ColumnEditor />,
             YAML: <YamlPanel />,
           }}

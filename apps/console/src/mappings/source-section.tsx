@@ -16,12 +16,12 @@ const KINDS = [
 
 export function SourceSection(): ReactNode {
   const { get, set, setAside, readOnly } = useForm();
-  const [wanted, setWanted] = useState('table');
-  const kind = KINDS.findLast(({ value }) => get(`source.${value}`) !== undefined)?.value ?? wanted;
+  const [chosen, setChosen] = useState('table');
+  const kind = KINDS.findLast(({ value }) => get(`source.${value}`) !== undefined)?.value ?? chosen;
   const switchTo = (to: string): void => {
     setAside.set(`source as ${kind}`, get('source'));
     set('source', setAside.get(`source as ${to}`) ?? asKind(get('source'), to));
-    setWanted(to);
+    setChosen(to);
   };
   return (
     <Section

@@ -8,7 +8,7 @@ import { isWildcard, sourcesOf, targetsOf } from './mapping-ends';
 
 // Asks the server for the errors and the automatic name of a mapping that is being edited.
 
-export function useVerdict(mapping: Fields, enabled: boolean): { name?: string; errors: FieldError[] } {
+export function useDraftCheck(mapping: Fields, enabled: boolean): { name?: string; errors: FieldError[] } {
   const [body] = useDebouncedValue(mapping, 300);
   const { data } = useApi('post', '/api/v1/drafts/mapping', { body }, { enabled, placeholderData: keepPreviousData });
   return { name: data?.name ?? undefined, errors: data?.errors ?? [] };
@@ -26,7 +26,7 @@ export function useLoadTypes(mapping: Fields, target = targetsOf(mapping)[0]?.co
 }
 
 /** Fetches the source's and target's columns, except for a wildcard or a join, which have no single list of columns. */
-export function useColumns(isWanted = true): { data?: ColumnComparison; error: unknown } {
+export function useColumns(isEnabled = true): { data?: ColumnComparison; error: unknown } {
   const { value, readOnly } = useForm();
   const [mapping] = useDebouncedValue(value, 600);
   const placeOf = (end: string): { connection: string; schema?: string; table?: string } => ({
@@ -38,7 +38,7 @@ export function useColumns(isWanted = true): { data?: ColumnComparison; error: u
   const source = { ...placeOf('source'), query: textIn(mapping, 'source.query'), file };
   const target = placeOf('target');
   const enabled =
-    isWanted && !readOnly && Boolean(source.connection && (source.table ?? source.query)) && !isWildcard(mapping);
+    isEnabled && !readOnly && Boolean(source.connection && (source.table ?? source.query)) && !isWildcard(mapping);
   return useApi(
     'post',
     '/api/v1/drafts/columns',

@@ -16,12 +16,12 @@ interface ConfirmProps extends Pick<ButtonProps, 'size' | 'disabled'> {
 }
 
 /** A button that asks for confirmation before an action that cannot be undone. */
-export function Confirm({ verb, question, done, act, leave, children, ...looks }: ConfirmProps): ReactNode {
+export function Confirm({ verb, question, done, act, leave, children, ...otherProps }: ConfirmProps): ReactNode {
   const [opened, { open, close }] = useDisclosure();
   const action = useAction(act, { done, leave, quiet: true });
   return (
     <>
-      <Button variant="default" onClick={open} {...looks}>
+      <Button variant="default" onClick={open} {...otherProps}>
         {verb}
       </Button>
       <Modal

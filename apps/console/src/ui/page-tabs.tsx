@@ -7,10 +7,10 @@ export function PageTabs({ tabs }: { tabs: Record<string, ReactNode> }): ReactNo
   const shown = Object.entries(tabs).flatMap(([title, content]) =>
     content ? { id: title.toLowerCase().replaceAll(' ', '-'), title, content } : [],
   );
-  const [wanted, open] = useParam('tab');
+  const [chosen, open] = useParam('tab');
   return (
     <Tabs
-      value={(shown.find(({ id }) => id === wanted) ?? shown[0])?.id}
+      value={(shown.find(({ id }) => id === chosen) ?? shown[0])?.id}
       onChange={open}
       activateTabWithKeyboard={false}
     >

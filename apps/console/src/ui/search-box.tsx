@@ -9,7 +9,7 @@ interface SearchBoxProps extends Pick<TextInputProps, 'w' | 'flex' | 'size'> {
   onChange: (text: string) => void;
 }
 
-export function SearchBox({ label, value, onChange, ...looks }: SearchBoxProps): ReactNode {
+export function SearchBox({ label, value, onChange, ...otherProps }: SearchBoxProps): ReactNode {
   const input = useRef<HTMLInputElement>(null);
   useHotkeys([['/', () => input.current?.focus()]]);
   return (
@@ -29,7 +29,7 @@ export function SearchBox({ label, value, onChange, ...looks }: SearchBoxProps):
       }
       value={value}
       onChange={(event) => onChange(event.target.value)}
-      {...looks}
+      {...otherProps}
     />
   );
 }

@@ -3,12 +3,12 @@ import { type ReactNode, useEffect } from 'react';
 import { dateTime, fromNow } from './format';
 
 /** Re-renders periodically, so that elapsed times advance while the data stays the same. */
-export function useTicking(isWanted: boolean, ms = 1000): void {
+export function useTicking(isEnabled: boolean, ms = 1000): void {
   const draw = useForceUpdate();
   useEffect(() => {
-    const timer = isWanted ? setInterval(draw, ms) : undefined;
+    const timer = isEnabled ? setInterval(draw, ms) : undefined;
     return () => clearInterval(timer);
-  }, [draw, isWanted, ms]);
+  }, [draw, isEnabled, ms]);
 }
 
 export function Ago({ at }: { at: string | null | undefined }): ReactNode {

@@ -3,7 +3,7 @@ import { useNavigate } from 'react-router';
 import { api, bodyOf, byName, toSave, useApi } from '../api/client';
 import type { Workflow } from '../api/types';
 import { useDraft } from '../forms/draft';
-import { Editor, requireName, SETTLED } from '../forms/editor';
+import { Editor, requireName, SKIP_LEAVE_GUARD } from '../forms/editor';
 import type { JsonSchema } from '../forms/json-schema';
 import type { Fields } from '../forms/paths';
 import { Stored } from '../forms/stored';
@@ -62,7 +62,7 @@ function WorkflowEditor({ name, saved, schema }: { name?: string; saved: Fields;
           question={`Delete ${name}?`}
           done="Workflow deleted"
           act={() => api.DELETE('/api/v1/workflows/{name}', byName(name))}
-          leave={() => navigate(PARENT.to, SETTLED)}
+          leave={() => navigate(PARENT.to, SKIP_LEAVE_GUARD)}
         >
           Its mappings and runs stay.
         </Confirm>

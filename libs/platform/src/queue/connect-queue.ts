@@ -31,7 +31,7 @@ export async function connectQueue(settings: QueueSettings, startup: Startup): P
   });
   startup.onStop(() => redis.disconnect());
   await connect(redis);
-  redis.on('error', connection.reportFault);
+  redis.on('error', connection.reportError);
   startup.readiness.dependOn('redis', () => redis.ping());
   return {
     module: QueueModule,

@@ -10,7 +10,7 @@ import { type JobOutcome, QueueConsumer } from './queue-consumer.js';
 import { measureQueues, type QueueLoad, type QueueWatcher, WORKER_ROLES } from './queue-depth.js';
 
 /** The progress of a queued job, or its outcome once it has ended. */
-export interface JobNews {
+export interface JobUpdate {
   progress?: Volume;
   outcome?: JobOutcome;
 }
@@ -31,7 +31,7 @@ export class JobQueue implements QueueWatcher, OnModuleDestroy {
     telemetry: Telemetry,
   ) {
     this.queues = { extractor, loader };
-    for (const role of WORKER_ROLES) this.queues[role].on('error', connection.reportFault);
+    for (const role of WORKER_ROLES) this.queues[role].on('error', connection.reportError);
     measureQueues(telemetry, (role) => this.queues[role].getJobCounts('waiting', 'active'));
   }
 
@@ -53,7 +53,7 @@ export class JobQueue implements QueueWatcher, OnModuleDestroy {
   }
 
   /** Returns the job's progress or outcome, or null if the queue does not have the job. */
-  async look(role: WorkerRole, id: string): Promise<JobNews | null> {
+  async getUpdate(role: WorkerRole, id: string): Promise<JobUpdate | null> {
     const job = await this.queues[role].getJob(id);
     if (!job) return null;
     if (job.finishedOn) return { outcome: job.returnvalue ?? lost(role, job.failedReason) };
@@ -66,17 +66,17 @@ export class JobQueue implements QueueWatcher, OnModuleDestroy {
   }
 
   /** Reports updates of every job, whichever process added it. Updates can be lost, for example in an outage. */
-  async subscribe(onNews: (id: string, news: JobNews) => void): Promise<void> {
-    const { patient, prefix, reportFault } = this.connection;
+  async subscribe(onUpdate: (id: string, update: JobUpdate) => void): Promise<void> {
+    const { blockingOptions, prefix, reportError } = this.connection;
     for (const role of WORKER_ROLES) {
-      const events = new QueueEvents<JobOutcome>(role, { connection: patient, prefix });
+      const events = new QueueEvents<JobOutcome>(role, { connection: blockingOptions, prefix });
       this.subscriptions.push(events);
-      events.on('error', reportFault);
-      events.on('progress', ({ jobId, data }) => onNews(jobId, { progress: data as Volume }));
-      events.on('completed', ({ jobId, returnvalue }) => onNews(jobId, { outcome: returnvalue }));
-      events.on('failed', ({ jobId, failedReason }) => onNews(jobId, { outcome: lost(role, failedReason) }));
+      events.on('error', reportError);
+      events.on('progress', ({ jobId, data }) => onUpdate(jobId, { progress: data as Volume }));
+      events.on('completed', ({ jobId, returnvalue }) => onUpdate(jobId, { outcome: returnvalue }));
+      events.on('failed', ({ jobId, failedReason }) => onUpdate(jobId, { outcome: lost(role, failedReason) }));
       // The Redis client needs its own error listener, because it can outlive BullMQ's listeners.
-      (await events.getBackend().client).on('error', reportFault);
+      (await events.getBackend().client).on('error', reportError);
     }
   }
 

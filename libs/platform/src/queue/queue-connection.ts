@@ -22,7 +22,7 @@ export class QueueConnection {
   ) {}
 
   /** Options for a connection that blocks on jobs or events, and that keeps reconnecting through an outage. */
-  get patient(): RedisOptions {
+  get blockingOptions(): RedisOptions {
     const retryStrategy = (attempt: number): number | null => (this.closed ? null : reconnectDelay(attempt));
     return { url: this.url, maxRetriesPerRequest: null, retryStrategy };
   }
@@ -36,10 +36,10 @@ export class QueueConnection {
   }
 
   /** Logs each distinct error once in a while, because in an outage every connection and job repeats the same one. */
-  readonly reportFault = (error: unknown): void => {
+  readonly reportError = (error: unknown): void => {
     const reason = messageOf(error);
     const now = Date.now();
-    for (const [fault, time] of this.loggedAt) if (now - time > REPEAT_LOG_AFTER_MS) this.loggedAt.delete(fault);
+    for (const [message, time] of this.loggedAt) if (now - time > REPEAT_LOG_AFTER_MS) this.loggedAt.delete(message);
     if (this.loggedAt.has(reason)) return;
     this.loggedAt.set(reason, now);
     this.log.warn({ reason }, 'queue fault');

@@ -23,7 +23,7 @@ export class QueueConsumer {
     private readonly execute: JobExecutor,
   ) {
     this.worker = new Worker(role, (queued) => this.process(queued), {
-      connection: connection.patient,
+      connection: connection.blockingOptions,
       prefix: connection.prefix,
       concurrency,
       lockDuration: connection.leaseMs,
@@ -33,9 +33,9 @@ export class QueueConsumer {
       runRetryDelay: 1_000,
       autorun: false,
     });
-    this.worker.on('error', connection.reportFault);
+    this.worker.on('error', connection.reportError);
     this.worker.on('lockRenewalFailed', (ids) => this.abort('the job has gone to another worker', ids));
-    this.working = this.work().catch(connection.reportFault);
+    this.working = this.work().catch(connection.reportError);
   }
 
   /** Lets running jobs end for the grace period, then gives them back to the queue. */
@@ -51,7 +51,7 @@ export class QueueConsumer {
 
   private async work(): Promise<void> {
     // The Redis client needs its own error listener, because it can outlive BullMQ's listeners.
-    (await this.worker.getBackend().blockingClient)?.on('error', this.connection.reportFault);
+    (await this.worker.getBackend().blockingClient)?.on('error', this.connection.reportError);
     await this.worker.run();
   }
 
@@ -59,15 +59,15 @@ export class QueueConsumer {
     // A wait for a job that began before the stop can still bring one.
     if (this.stopping) return giveBack(queued);
     const abort = new AbortController();
-    const onProgress = (volume: Volume): void => void queued.updateProgress(volume).catch(this.connection.reportFault);
+    const onProgress = (volume: Volume): void => void queued.updateProgress(volume).catch(this.connection.reportError);
     const attempt = this.execute(queued.data, { signal: abort.signal, onProgress });
     this.attempts.set(attempt, { id: queued.id, abort });
     try {
       return { result: await attempt };
     } catch (error) {
       if (this.stopping && abort.signal.aborted) return await giveBack(queued);
-      const fault = MillraceError.from(error);
-      return { error: fault.toJSON(), unreachable: fault.unreachable, mapping: fault.mapping };
+      const failure = MillraceError.from(error);
+      return { error: failure.toJSON(), unreachable: failure.unreachable, mapping: failure.mapping };
     } finally {
       this.attempts.delete(attempt);
     }

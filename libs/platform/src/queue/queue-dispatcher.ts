@@ -3,7 +3,7 @@ import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/com
 import { type Dispatcher, type Job, type JobControl, roleOf, type StepResults, type WorkerRole } from '#engine';
 import { MillraceError } from '#model';
 import { Ticker } from '../ticker.js';
-import { type JobNews, JobQueue } from './job-queue.js';
+import { type JobUpdate, JobQueue } from './job-queue.js';
 import type { JobOutcome } from './queue-consumer.js';
 
 interface Delivery {
@@ -14,27 +14,27 @@ interface Delivery {
    * Receives the job's updates, or null if the job has vanished. It is unset once nobody waits for the job, which then
    * only needs to be removed.
    */
-  onNews?: (news: JobNews | null) => void;
+  onUpdate?: (update: JobUpdate | null) => void;
 }
 
 /** Sends jobs to workers through the queue. Events report outcomes quickly, and polling catches any lost event. */
 @Injectable()
 export class QueueDispatcher implements Dispatcher, OnModuleInit, OnModuleDestroy {
   private readonly deliveries = new Map<string, Delivery>();
-  private readonly rounds: Ticker;
+  private readonly poller: Ticker;
 
   constructor(private readonly queue: JobQueue) {
-    const { leaseMs, reportFault } = queue.connection;
-    this.rounds = new Ticker(leaseMs / 3, () => this.followAll(), reportFault);
+    const { leaseMs, reportError } = queue.connection;
+    this.poller = new Ticker(leaseMs / 3, () => this.pollAll(), reportError);
   }
 
   async onModuleInit(): Promise<void> {
-    await this.queue.subscribe((id, news) => this.deliveries.get(id)?.onNews?.(news));
-    this.rounds.start();
+    await this.queue.subscribe((id, update) => this.deliveries.get(id)?.onUpdate?.(update));
+    this.poller.start();
   }
 
   async onModuleDestroy(): Promise<void> {
-    await this.rounds.stop();
+    await this.poller.stop();
   }
 
   async dispatch<J extends Job>(job: J, control: JobControl): Promise<StepResults[J['step']]> {
@@ -50,38 +50,38 @@ export class QueueDispatcher implements Dispatcher, OnModuleInit, OnModuleDestro
 
   /** Queues the job and waits for its outcome. Returns null if the job vanished or the signal aborted. */
   private deliver(job: Job, { signal, onProgress }: JobControl): Promise<JobOutcome | null> {
-    const { reportFault } = this.queue.connection;
+    const { reportError } = this.queue.connection;
     // Each attempt has its own id, so that an earlier attempt's outcome cannot be mistaken for this one's.
     const id = `${job.runId}-${job.step}-${randomUUID()}`;
     return new Promise((resolve) => {
       // A job that could not be added is found missing later, like one that Redis lost.
-      const delivery: Delivery = { role: roleOf(job), added: this.queue.add(id, job).catch(reportFault) };
+      const delivery: Delivery = { role: roleOf(job), added: this.queue.add(id, job).catch(reportError) };
       const end = (outcome: JobOutcome | null): void => {
         signal.removeEventListener('abort', abandon);
-        delivery.onNews = undefined;
-        this.follow(id, delivery).catch(reportFault);
+        delivery.onUpdate = undefined;
+        this.poll(id, delivery).catch(reportError);
         resolve(outcome);
       };
       const abandon = (): void => end(null);
-      delivery.onNews = (news) => {
-        if (news?.progress) onProgress?.(news.progress);
-        if (!news || news.outcome) end(news?.outcome ?? null);
+      delivery.onUpdate = (update) => {
+        if (update?.progress) onProgress?.(update.progress);
+        if (!update || update.outcome) end(update?.outcome ?? null);
       };
       signal.addEventListener('abort', abandon);
       this.deliveries.set(id, delivery);
     });
   }
 
-  private async followAll(): Promise<void> {
-    await Promise.all([...this.deliveries].map(([id, delivery]) => this.follow(id, delivery)));
+  private async pollAll(): Promise<void> {
+    await Promise.all([...this.deliveries].map(([id, delivery]) => this.poll(id, delivery)));
   }
 
-  private async follow(id: string, delivery: Delivery): Promise<void> {
+  private async poll(id: string, delivery: Delivery): Promise<void> {
     await delivery.added;
-    if (delivery.onNews) {
-      const news = await this.queue.look(delivery.role, id);
+    if (delivery.onUpdate) {
+      const update = await this.queue.getUpdate(delivery.role, id);
       // An event may have ended the wait meanwhile.
-      delivery.onNews?.(news);
+      delivery.onUpdate?.(update);
     } else if (await this.queue.remove(delivery.role, id)) this.deliveries.delete(id);
   }
 }

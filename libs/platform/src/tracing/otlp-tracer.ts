@@ -46,9 +46,9 @@ export class OtlpTracer implements Tracer {
     return {
       traceparent: traceparentOf(span.spanContext()),
       note: (event, details) => void span.addEvent(event, details),
-      end(details = {}, fault) {
+      end(details = {}, errorCode) {
         span.setAttributes(details);
-        if (fault) span.setAttribute('error.type', fault).setStatus({ code: SpanStatusCode.ERROR });
+        if (errorCode) span.setAttribute('error.type', errorCode).setStatus({ code: SpanStatusCode.ERROR });
         span.end();
       },
     };

@@ -13,7 +13,7 @@ export interface Span {
   readonly traceparent: string | undefined;
   note(event: string, attributes?: SpanAttributes): void;
   /** Ends the span, as failed if an error code is given. A span is sent only once it has ended. */
-  end(attributes?: SpanAttributes, fault?: string): void;
+  end(attributes?: SpanAttributes, errorCode?: string): void;
 }
 
 /** Parent spans are passed explicitly, because on Node 20 an ambient context slows every promise. */

@@ -9,11 +9,11 @@ import { serverConnectors } from '../server-connectors.js';
 import { readSettings } from '../settings.js';
 import { shareSessions } from '../shared-sessions.js';
 import { JobRunner } from './job-runner.js';
-import { type RunStandings, whileWanted } from './while-wanted.js';
+import { type RunStates, abortObsoleteJobs } from './abort-obsolete-jobs.js';
 
 /** The part of the metadata that a worker uses. A worker writes only the records of its own sessions. */
 export interface WorkerMetadata {
-  runs: RunStore & RunStandings;
+  runs: RunStore & RunStates;
   sessions: SessionLine;
   check(): Promise<void>;
   close(): Promise<void>;
@@ -51,7 +51,11 @@ export function startWorker(
     );
     const url = await listen(app, settings);
 
-    const execute: JobExecutor = whileWanted((job, control) => runner.run(job, control), metadata.runs, telemetry.log);
+    const execute: JobExecutor = abortObsoleteJobs(
+      (job, control) => runner.run(job, control),
+      metadata.runs,
+      telemetry.log,
+    );
     const consumer = app.get(JobQueue).consume(role, settings.MILLRACE_CONCURRENCY, execute);
     onStop(() => consumer.stop(settings.MILLRACE_DRAIN_SECONDS * 1000));
     return { url };

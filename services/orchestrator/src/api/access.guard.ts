@@ -30,7 +30,7 @@ export class AccessGuard implements CanActivate {
       this.reflector.getAllAndOverride(key, [context.getHandler(), context.getClass()]);
 
     const token = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
-    const caller = token === undefined ? null : await this.holderOf(token);
+    const caller = token === undefined ? null : await this.callerOf(token);
     // Tokens and addresses are counted separately, so that strangers behind the same proxy cannot use up a token's
     // limit.
     await this.rateLimit.count(caller ? `token ${caller.name}` : `address ${request.ip}`, reply);
@@ -51,10 +51,10 @@ export class AccessGuard implements CanActivate {
     );
   }
 
-  private async holderOf(token: string): Promise<Caller | null> {
+  private async callerOf(token: string): Promise<Caller | null> {
     // Digests all have the same length, so comparing them does not reveal the length of the token.
     const digest = (text: string): Buffer => Buffer.from(digestOfToken(text));
     const isBuiltIn = timingSafeEqual(digest(token), digest(this.settings.MILLRACE_API_TOKEN));
-    return isBuiltIn ? BUILT_IN : this.tokens.holderOf(token);
+    return isBuiltIn ? BUILT_IN : this.tokens.callerOf(token);
   }
 }

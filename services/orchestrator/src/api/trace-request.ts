@@ -13,8 +13,8 @@ export function traceRequest(tracer: Tracer, reply: FastifyReply): string | unde
   });
   const end = (): void => {
     const status: HttpStatus = reply.statusCode;
-    const fault = status >= HttpStatus.INTERNAL_SERVER_ERROR ? String(status) : undefined;
-    span.end({ 'http.response.status_code': status }, fault);
+    const errorCode = status >= HttpStatus.INTERNAL_SERVER_ERROR ? String(status) : undefined;
+    span.end({ 'http.response.status_code': status }, errorCode);
   };
   if (reply.raw.destroyed) end();
   else reply.raw.once('close', end);

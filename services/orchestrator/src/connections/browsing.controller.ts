@@ -71,9 +71,9 @@ export class BrowsingController {
     @Query({ schema: listQuerySchema }) query: ListQuery,
   ): Promise<Page<ListedTable>> {
     const tables = await listTables(name, await this.open(name), query.schema).catch(asProblem);
-    const following = tables.filter((table) => cursorOf(table) > (query.after ?? ''));
+    const remaining = tables.filter((table) => cursorOf(table) > (query.after ?? ''));
     return pageOf(
-      following.sort((a, b) => (cursorOf(a) < cursorOf(b) ? -1 : 1)),
+      remaining.sort((a, b) => (cursorOf(a) < cursorOf(b) ? -1 : 1)),
       query.limit,
       cursorOf,
     );

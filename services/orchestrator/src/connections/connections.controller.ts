@@ -4,7 +4,7 @@ import type { FastifyReply } from 'fastify';
 import type { Page } from '#metadata';
 import { ChangesNothing } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
-import { MayBeOnlyNew, wantsOnlyNew } from '../api/only-new.js';
+import { AcceptsIfNoneMatch, isCreateOnly } from '../api/create-only.js';
 import { pageSchema } from '../api/paging.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
 import {
@@ -40,7 +40,7 @@ export class ConnectionsController {
 
   @Put(':name')
   @ApiOperation({ summary: 'Create or replace a connection' })
-  @MayBeOnlyNew()
+  @AcceptsIfNoneMatch()
   @ApiOkResponse({ standardSchema: connectionBodySchema })
   @ApiCreatedResponse({ standardSchema: connectionBodySchema })
   async put(
@@ -49,7 +49,7 @@ export class ConnectionsController {
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<ConnectionBody> {
     requireSameName(nameInBody, name);
-    const { created } = await this.connections.put(name, connection, wantsOnlyNew(reply));
+    const { created } = await this.connections.put(name, connection, isCreateOnly(reply));
     reply.status(created ? HttpStatus.CREATED : HttpStatus.OK);
     return this.connections.shown({ name, connection });
   }

@@ -13,7 +13,7 @@ import {
   MillraceError,
   settingsOf,
 } from '#model';
-import { takenProblem } from '../api/only-new.js';
+import { takenProblem } from '../api/create-only.js';
 import { Problem } from '../api/problem.js';
 import { requireRealSecrets } from '../api/real-secrets.js';
 import { ConnectionOpener } from './connection-opener.js';
@@ -38,11 +38,11 @@ export class ConnectionsService {
     return this.catalog.read((view) => requireConnection(view, name));
   }
 
-  put(name: string, connection: Connection, onlyNew: boolean): Promise<{ created: boolean }> {
-    this.requireFitForServer(connection);
+  put(name: string, connection: Connection, createOnly: boolean): Promise<{ created: boolean }> {
+    this.requireValidOnServer(connection);
     return this.catalog.edit(async (editor) => {
       const stored = await editor.connection(name);
-      if (stored && onlyNew) throw takenProblem('connection', name);
+      if (stored && createOnly) throw takenProblem('connection', name);
       if (stored?.locked && !isDeepStrictEqual(stored, { ...connection, locked: true })) throw lockedProblem(name);
       await editor.saveConnection(name, connection);
       await this.requireMappingsValid(editor, name);
@@ -74,7 +74,7 @@ export class ConnectionsService {
 
   /** Tests a connection, which need not be stored. */
   tryOut(name: string, connection: Connection): Promise<ConnectionTest> {
-    this.requireFitForServer(connection);
+    this.requireValidOnServer(connection);
     const connections = this.opener.open({ [name]: connection });
     return connections.test(name).then(
       () => ({ ok: true, error: null }),
@@ -87,7 +87,7 @@ export class ConnectionsService {
     return { name, ...hideSecrets(settingsOf(this.opener.connectors, connection), connection) };
   }
 
-  private requireFitForServer(connection: Connection): void {
+  private requireValidOnServer(connection: Connection): void {
     const settings = settingsOf(this.opener.connectors, connection);
     const relative = findSettings(
       settings,

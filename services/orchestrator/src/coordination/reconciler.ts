@@ -2,16 +2,16 @@ import { Inject, Injectable } from '@nestjs/common';
 import { RunLeases } from '#metadata';
 import { Telemetry, Ticker, waitAtMost } from '#platform';
 import { type OrchestratorSettings, SETTINGS } from '../tokens.js';
-import { HeldLease } from './held-lease.js';
+import { ActiveLease } from './active-lease.js';
 import { MOST_TAKEOVERS, RunCoordinator } from './run-coordinator.js';
 
-const LOOK_EVERY_MS = 1_000;
+const POLL_INTERVAL_MS = 1_000;
 const HAND_OVER_LIMIT_MS = 5_000;
 
 /** Sees to it that every unfinished run has a coordinator: new runs, and those whose orchestrator stopped or died. */
 @Injectable()
 export class Reconciler {
-  private readonly coordinating = new Map<string, { run: HeldLease; done: Promise<void> }>();
+  private readonly coordinating = new Map<string, { run: ActiveLease; done: Promise<void> }>();
   private readonly ticker: Ticker;
   private stopping = false;
 
@@ -22,7 +22,7 @@ export class Reconciler {
     private readonly telemetry: Telemetry,
   ) {
     this.ticker = new Ticker(
-      LOOK_EVERY_MS,
+      POLL_INTERVAL_MS,
       () => this.claimRuns(),
       (error) => telemetry.log.warn({ error }, 'cannot look for runs'),
     );
@@ -63,7 +63,7 @@ export class Reconciler {
       const mostTakeovers = hasSuspect ? MOST_TAKEOVERS - 1 : undefined;
       const lease = await this.leases.claim(MILLRACE_LEASE_SECONDS, [...this.coordinating.keys()], mostTakeovers);
       if (!lease) return;
-      const run = new HeldLease(lease, this.telemetry.log);
+      const run = new ActiveLease(lease, this.telemetry.log);
       const done = this.coordinator.coordinate(run).finally(() => {
         this.coordinating.delete(lease.runId);
         this.wake();

@@ -16,8 +16,8 @@ import type { StagingStore } from '#staging';
 import { StoredProject } from '../mappings/stored-project.js';
 import { whyBlocked } from '../runs/blocked-problem.js';
 import { CONNECTORS, DISPATCHER, type OrchestratorSettings, SETTINGS, STAGING } from '../tokens.js';
-import type { HeldLease } from './held-lease.js';
-import { HeldRun } from './held-run.js';
+import type { ActiveLease } from './active-lease.js';
+import { ActiveRun } from './active-run.js';
 import { RunMetrics } from './run-metrics.js';
 import { withStepTimes } from './step-times.js';
 
@@ -53,17 +53,17 @@ export class RunCoordinator {
    * Never rejects. A run whose end cannot be recorded is left to the next coordinator, which asks the target for the
    * outcome.
    */
-  async coordinate(held: HeldLease): Promise<void> {
-    const { lease, handOver } = held;
+  async coordinate(active: ActiveLease): Promise<void> {
+    const { lease, handOver } = active;
     try {
       // A parent is not over if one of its children was retried meanwhile.
       while (!lease.isOver) {
         handOver.signal.throwIfAborted();
-        await runTree(await this.records.tree(lease.runId), this.hostFor(held));
+        await runTree(await this.records.tree(lease.runId), this.hostFor(active));
       }
     } catch (thrown) {
       const error = MillraceError.from(thrown);
-      for (const run of held.runs.values()) run.span.end({ 'millrace.outcome': 'handed over' });
+      for (const run of active.runs.values()) run.span.end({ 'millrace.outcome': 'handed over' });
       // A run that no coordinator could start, such as one whose record is damaged, must not be claimed for ever.
       const isHopeless = !handOver.signal.aborted && error.remedy === 'stop';
       if (isHopeless) await lease.skip(lease.runId, outcomeOfError(error)).catch(() => undefined);
@@ -71,39 +71,40 @@ export class RunCoordinator {
       if (isHopeless) log.error({ cause: error }, 'run failed');
       else log.info({ error }, 'run handed over');
     }
-    await held.release();
+    await active.release();
   }
 
-  private hostFor(held: HeldLease): RunHost {
+  private hostFor(active: ActiveLease): RunHost {
     const { connectors, staging, inTurn, records } = this;
-    const { lease } = held;
+    const { lease } = active;
     const dispatch: Dispatcher['dispatch'] = (job, control) =>
       this.dispatcher.dispatch<typeof job>(
-        { ...job, traceparent: held.runs.get(job.runId)?.span.traceparent },
+        { ...job, traceparent: active.runs.get(job.runId)?.span.traceparent },
         control,
       );
     return {
       environment: { connectors, staging, dispatcher: { dispatch }, lockPatienceMs: LOCK_PATIENCE_MS },
       inTurn,
       begin: async (specs) => {
-        held.handOver.signal.throwIfAborted();
-        const claimed = await held.write(lease.start(specs.map(({ id }) => id)));
+        active.handOver.signal.throwIfAborted();
+        const claimed = await active.write(lease.start(specs.map(({ id }) => id)));
         const begun: BegunRun[] = [];
         for (const spec of specs) {
-          const own = claimed.get(spec.id);
-          if (own) begun.push(await this.begin(spec, new HeldRun(own, this.telemetry), held, specs.length > 1));
+          const claimedRun = claimed.get(spec.id);
+          if (claimedRun)
+            begun.push(await this.begin(spec, new ActiveRun(claimedRun, this.telemetry), active, specs.length > 1));
         }
         return begun;
       },
-      skip: async ({ spec }, error) => void (await held.write(lease.skip(spec.id, outcomeOfError(error)))),
-      endParent: async ({ spec }) => void (await held.write(lease.endParent(spec.id))),
-      statusOf: (id) => held.write(records.status(id)),
+      skip: async ({ spec }, error) => void (await active.write(lease.skip(spec.id, outcomeOfError(error)))),
+      endParent: async ({ spec }) => void (await active.write(lease.endParent(spec.id))),
+      statusOf: (id) => active.write(records.status(id)),
     };
   }
 
-  private async begin(spec: RunSpec, run: HeldRun, held: HeldLease, isInSet: boolean): Promise<BegunRun> {
+  private async begin(spec: RunSpec, run: ActiveRun, active: ActiveLease, isInSet: boolean): Promise<BegunRun> {
     const { claimed } = run;
-    held.runs.set(run.id, run);
+    active.runs.set(run.id, run);
     if (claimed.cancelRequested) run.cancel.abort();
     const storedPlan = claimed.hasPlan ? await this.records.plan(run.id) : null;
     const isChecked = storedPlan !== null || isWildcard(spec.mapping);
@@ -114,67 +115,67 @@ export class RunCoordinator {
       control: {
         storedPlan,
         failWith: tooManyTakeovers(run, spec) ?? (isChecked ? undefined : await this.project.refusalOf(spec)),
-        savePlan: (plan) => this.savePlan(plan, run, held),
+        savePlan: (plan) => this.savePlan(plan, run, active),
         cancel: run.cancel.signal,
-        handOver: held.handOver.signal,
+        handOver: active.handOver.signal,
         // The timeout of a run in a set starts now, because its time so far was mostly spent waiting for other tables.
         elapsedMs: isInSet ? 0 : claimed.secondsSinceStart * 1000,
         onTimeOut: () => {
           run.jobsMustStop = true;
-          held.beatNow();
+          active.beatNow();
         },
         keepsChunks: this.settings.MILLRACE_RESUME_SECONDS > 0,
         onLeftovers: (leftovers) => (run.leftovers = leftovers),
         onProgress: (progress) => (run.progress = withStepTimes(progress, run.progress, new Date())),
-        onRetry: (error) => this.noteRetry(run, error),
-        onWait: (what) => run.noteWait(what),
+        onRetry: (error) => this.recordRetry(run, error),
+        onWait: (what) => run.recordWait(what),
       },
-      end: (outcome) => this.end(outcome, spec.mapping, run, held),
+      end: (outcome) => this.end(outcome, spec.mapping, run, active),
       addTables: async (tables) => {
         const { traceparent } = run.span;
         const children = tables.map((table) => ({ spec: { ...spec, ...table }, traceparent }));
-        const answer = await this.admissions.addChildren(run.id, held.lease, children);
-        if (answer === 'unwanted') throw runCancelled();
+        const answer = await this.admissions.addChildren(run.id, active.lease, children);
+        if (answer === 'stopped') throw runCancelled();
         if (answer !== 'added') throw new MillraceError('busy', whyBlocked(answer));
-        held.runs.delete(run.id);
+        active.runs.delete(run.id);
         run.span.end({ 'millrace.outcome': 'listed' });
       },
     };
   }
 
-  private async savePlan(plan: Plan, run: HeldRun, held: HeldLease): Promise<void> {
-    const saved = await held.lease.savePlan(plan).catch((error: unknown) => {
+  private async savePlan(plan: Plan, run: ActiveRun, active: ActiveLease): Promise<void> {
+    const saved = await active.lease.savePlan(plan).catch((error: unknown) => {
       // A temporary error of the metadata database must not fail the run, which is handed over and starts again later.
-      if (MillraceError.from(error).remedy === 'retry') held.handOver.abort(error);
+      if (MillraceError.from(error).remedy === 'retry') active.handOver.abort(error);
       throw error;
     });
-    if (!saved) held.giveUp('another orchestrator has taken the run over');
+    if (!saved) active.giveUp('another orchestrator has taken the run over');
     else if (saved.cancelRequested) run.cancel.abort();
-    held.handOver.signal.throwIfAborted();
+    active.handOver.signal.throwIfAborted();
     run.span.note('planned');
   }
 
-  private async end(ended: JointOutcome, mapping: Mapping, run: HeldRun, held: HeldLease): Promise<void> {
+  private async end(ended: JointOutcome, mapping: Mapping, run: ActiveRun, active: ActiveLease): Promise<void> {
     // The rows are committed, so nothing may fail the run now.
     const abandoned =
       ended.status === 'succeeded'
         ? await withTimeLimit(SLOT_SEARCH_MS, this.project.slotWarningsOf(mapping)).catch(() => [])
         : [];
     const outcome = { ...ended, warnings: [...ended.warnings, ...abandoned] };
-    const { secondsSinceStart } = await held.write(held.lease.finish(run.id, outcome, run.ending));
-    held.runs.delete(run.id);
+    const { secondsSinceStart } = await active.write(active.lease.finish(run.id, outcome, run.ending));
+    active.runs.delete(run.id);
     for (const one of [outcome, ...(outcome.together ?? [])]) this.metrics.ended(one, secondsSinceStart);
-    run.noteEnd(outcome);
+    run.recordEnd(outcome);
   }
 
-  private noteRetry(run: HeldRun, error: MillraceError): void {
+  private recordRetry(run: ActiveRun, error: MillraceError): void {
     this.metrics.retried(error);
     run.span.note('trying again', { 'error.type': error.code });
     run.log.warn({ error }, 'trying again');
   }
 }
 
-function tooManyTakeovers({ claimed: { takeovers } }: HeldRun, { mapping }: RunSpec): MillraceError | undefined {
+function tooManyTakeovers({ claimed: { takeovers } }: ActiveRun, { mapping }: RunSpec): MillraceError | undefined {
   if (takeovers <= Math.max(MOST_TAKEOVERS, mapping.options?.retries ?? 0)) return undefined;
   return new MillraceError(
     'worker_lost',

@@ -1,32 +1,32 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { validate as isUuid, version as uuidVersion } from 'uuid';
 import { listStagedRuns, removeStagedRun } from '#engine';
-import { RunRecords, RunRemains } from '#metadata';
+import { RunRecords, RunCleanup } from '#metadata';
 import { hasEnded } from '#model';
 import { Telemetry } from '#platform';
 import type { StagingStore } from '#staging';
 import { type OrchestratorSettings, SETTINGS, STAGING } from '../tokens.js';
-import { Chore, secondsBetweenSweeps } from './chore.js';
+import { PeriodicTask, secondsBetweenSweeps } from './periodic-task.js';
 
 // A run that the metadata does not know may be a `millrace run` that shares the staging location.
 const KEEP_UNKNOWN_MS = 24 * 3600_000;
 
 /** Removes chunks that were kept for a retry that never came, or that a worker wrote after its run had ended. */
 @Injectable()
-export class StagingSweeper extends Chore {
+export class StagingSweeper extends PeriodicTask {
   constructor(
     @Inject(SETTINGS) private readonly settings: OrchestratorSettings,
     @Inject(STAGING) private readonly staging: StagingStore,
     private readonly records: RunRecords,
-    private readonly remains: RunRemains,
+    private readonly cleanup: RunCleanup,
     telemetry: Telemetry,
   ) {
     super('sweep staging', secondsBetweenSweeps(settings), telemetry);
   }
 
-  protected async turn(): Promise<void> {
+  protected async runOnce(): Promise<void> {
     for (const id of (await listStagedRuns(this.staging)).filter(isRunId)) {
-      await this.remains.expireResumable(id, this.settings.MILLRACE_RESUME_SECONDS);
+      await this.cleanup.expireResumable(id, this.settings.MILLRACE_RESUME_SECONDS);
       const record = await this.records.find(id);
       const unused = record
         ? hasEnded(record.run.status) && !record.resumable

@@ -1,28 +1,28 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Dispatcher } from '#engine';
-import { RunRecords, RunRemains } from '#metadata';
+import { RunRecords, RunCleanup } from '#metadata';
 import { Telemetry } from '#platform';
 import { DISPATCHER, type OrchestratorSettings, SETTINGS } from '../tokens.js';
-import { Chore, secondsBetweenSweeps } from './chore.js';
+import { PeriodicTask, secondsBetweenSweeps } from './periodic-task.js';
 
 const SWEEP_LIMIT_MS = 60_000;
 
 /** Cleans up after runs that ended while their target was out of reach, without waiting for another run into it. */
 @Injectable()
-export class WorkTableSweeper extends Chore {
+export class WorkTableSweeper extends PeriodicTask {
   constructor(
     @Inject(SETTINGS) private readonly settings: OrchestratorSettings,
     @Inject(DISPATCHER) private readonly dispatcher: Dispatcher,
     private readonly records: RunRecords,
-    private readonly remains: RunRemains,
+    private readonly cleanup: RunCleanup,
     private readonly telemetry: Telemetry,
   ) {
     super('sweep work tables', secondsBetweenSweeps(settings), telemetry);
   }
 
-  protected async turn(stopping: AbortSignal): Promise<void> {
+  protected async runOnce(stopping: AbortSignal): Promise<void> {
     while (!stopping.aborted) {
-      const runId = await this.remains.claimUnswept(secondsBetweenSweeps(this.settings));
+      const runId = await this.cleanup.claimUnswept(secondsBetweenSweeps(this.settings));
       if (runId === null) return;
       await this.sweep(runId, AbortSignal.any([stopping, AbortSignal.timeout(SWEEP_LIMIT_MS)])).catch(
         (error: unknown) => this.telemetry.log.warn({ runId, error }, 'cannot sweep work tables'),
@@ -37,6 +37,6 @@ export class WorkTableSweeper extends Chore {
     for (const commit of plan.commits.keys()) {
       await this.dispatcher.dispatch({ step: 'finish', runId, planId: plan.id, commit }, { signal });
     }
-    await this.remains.markSwept(runId, plan.id);
+    await this.cleanup.markSwept(runId, plan.id);
   }
 }

@@ -29,7 +29,7 @@ import { ConnectionsService } from '../connections/connections.service.js';
 import { matchColumns } from './match-columns.js';
 
 const draftSchema = z.record(z.string(), z.unknown());
-const verdictSchema = z.object({
+const draftCheckSchema = z.object({
   name: z.string().nullable().describe('The name made from source and target. Null while they are incomplete'),
   errors: errorsSchema,
 });
@@ -52,7 +52,7 @@ const comparisonSchema = z.object({
     .describe('Columns whose names differ only in letter case and punctuation'),
 });
 
-function Considers(path: string, summary: string, standardSchema: z.ZodType): MethodDecorator {
+function DraftRoute(path: string, summary: string, standardSchema: z.ZodType): MethodDecorator {
   return applyDecorators(
     Post(path),
     ChangesNothing(),
@@ -71,15 +71,17 @@ export class DraftsController {
     private readonly opener: ConnectionOpener,
   ) {}
 
-  @Considers('connection', 'Try a connection that is not stored', connectionTestSchema)
+  @DraftRoute('connection', 'Try a connection that is not stored', connectionTestSchema)
   test(
     @Body({ schema: connectionBodySchema }) { name = 'new', ...connection }: ConnectionBody,
   ): Promise<ConnectionTest> {
     return this.connections.tryOut(name, connection);
   }
 
-  @Considers('mapping', 'Check a mapping without connecting, and give its automatic name', verdictSchema)
-  async check(@Body({ schema: draftSchema }) draft: Record<string, unknown>): Promise<z.infer<typeof verdictSchema>> {
+  @DraftRoute('mapping', 'Check a mapping without connecting, and give its automatic name', draftCheckSchema)
+  async check(
+    @Body({ schema: draftSchema }) draft: Record<string, unknown>,
+  ): Promise<z.infer<typeof draftCheckSchema>> {
     const checked = checkConfig(mappingSchema, draft);
     const connections = await this.catalog.read((view) => view.allConnections());
     const problems = checked.problems ?? checkMapping(checked.value, connections, this.opener.connectors);
@@ -93,7 +95,7 @@ export class DraftsController {
     };
   }
 
-  @Considers('columns', "List a source's and a target's columns, and match their names", comparisonSchema)
+  @DraftRoute('columns', "List a source's and a target's columns, and match their names", comparisonSchema)
   async columns(
     @Body({ schema: endsSchema }) { source, target }: z.infer<typeof endsSchema>,
   ): Promise<z.infer<typeof comparisonSchema>> {

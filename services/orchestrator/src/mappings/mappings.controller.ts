@@ -5,7 +5,7 @@ import type { Page, PageRequest } from '#metadata';
 import { hideSecrets, mappingSchema, type Plans, plansSchema, type WrittenInput, type WrittenMapping } from '#model';
 import { ChangesNothing } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
-import { MayBeOnlyNew, wantsOnlyNew } from '../api/only-new.js';
+import { AcceptsIfNoneMatch, isCreateOnly } from '../api/create-only.js';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
 import { RunOptionsBody, runOptionsIn } from '../api/run-options-body.js';
@@ -32,7 +32,7 @@ export class MappingsController {
 
   @Put(':name')
   @ApiOperation({ summary: 'Create or replace a mapping' })
-  @MayBeOnlyNew()
+  @AcceptsIfNoneMatch()
   @ApiOkResponse({ standardSchema: mappingSchema })
   @ApiCreatedResponse({ standardSchema: mappingSchema })
   async put(
@@ -42,7 +42,7 @@ export class MappingsController {
   ): Promise<WrittenMapping> {
     requireSameName(body.name, name);
     const mapping = { name, ...body };
-    const { created } = await this.mappings.put(mapping, wantsOnlyNew(reply));
+    const { created } = await this.mappings.put(mapping, isCreateOnly(reply));
     reply.status(created ? HttpStatus.CREATED : HttpStatus.OK);
     return hideSecrets(mappingSchema, mapping);
   }

@@ -27,7 +27,7 @@ import {
   withHeldOptions,
   type WrittenMapping,
 } from '#model';
-import { takenProblem } from '../api/only-new.js';
+import { takenProblem } from '../api/create-only.js';
 import { Problem } from '../api/problem.js';
 import { requireRealSecrets } from '../api/real-secrets.js';
 import { ConnectionOpener } from '../connections/connection-opener.js';
@@ -121,7 +121,7 @@ export class MappingsService {
     return previews;
   }
 
-  async put(mapping: WrittenMapping, onlyNew: boolean): Promise<{ created: boolean }> {
+  async put(mapping: WrittenMapping, createOnly: boolean): Promise<{ created: boolean }> {
     requireRealSecrets(mappingSchema, mapping);
     await this.requireNoNewRival(mapping);
     const result = await this.catalog.edit(async (editor) => {
@@ -129,7 +129,7 @@ export class MappingsService {
       if (problems.length > 0) throw Problem.invalid(problems);
       if (await editor.workflow(mapping.name)) throw Problem.conflict(`a workflow is also named "${mapping.name}"`);
       const stored = await editor.mapping(mapping.name);
-      if (stored && onlyNew) throw takenProblem('mapping', mapping.name);
+      if (stored && createOnly) throw takenProblem('mapping', mapping.name);
       await editor.saveMapping(mapping);
       return { created: !stored };
     });

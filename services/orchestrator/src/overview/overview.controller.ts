@@ -1,7 +1,7 @@
 import { Get, Inject, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { findWritten, writtenNamesOf } from '#engine';
-import { Activity, Catalog, type MappingStanding, type Page, pageOf, RunRecords } from '#metadata';
+import { Activity, Catalog, type MappingSummary, type Page, pageOf, RunRecords } from '#metadata';
 import {
   destinationsOf,
   hideSecrets,
@@ -47,7 +47,7 @@ export class OverviewController {
   @ApiOkResponse({ standardSchema: overviewSchema })
   async overview(@Query({ schema: overviewQuerySchema }) { period, staleHours }: OverviewQuery): Promise<Overview> {
     const mappings = { running: 0, failed: 0, stale: 0, healthy: 0, new: 0 };
-    for (const standing of await this.activity.standings()) mappings[healthOf(standing, staleHours)]++;
+    for (const summary of await this.activity.summaries()) mappings[healthOf(summary, staleHours)]++;
     const intervals = await this.activity.intervals(PERIODS[period].count, PERIODS[period].hours * HOUR_SECONDS);
     const loads = WORKER_ROLES.map(async (role) => ({ role, ...(await this.queues.loadOf(role)) }));
     const queues = await Promise.all(loads).catch(() => null);
@@ -67,7 +67,7 @@ export class OverviewController {
     @Query({ schema: statusQuerySchema }) query: StatusQuery,
   ): Promise<Page<MappingStatus> & { total: number }> {
     const { search = '', connection, health, staleHours, limit, after = '' } = query;
-    const standings = new Map((await this.activity.standings()).map((standing) => [standing.name, standing]));
+    const summaries = new Map((await this.activity.summaries()).map((summary) => [summary.name, summary]));
     // Mappings are stored encrypted, so the database cannot search them.
     const stored = await this.catalog.read((view) =>
       connection === undefined ? view.allMappings() : view.mappingsUsing(connection),
@@ -76,14 +76,14 @@ export class OverviewController {
     const matching = stored
       .map((mapping) => hideSecrets(mappingSchema, mapping))
       .flatMap((mapping) => {
-        const standing = standings.get(mapping.name);
-        if (!standing || (health && healthOf(standing, staleHours) !== health)) return [];
+        const summary = summaries.get(mapping.name);
+        if (!summary || (health && healthOf(summary, staleHours) !== health)) return [];
         const text = words.length > 0 ? textOf(mapping).toLowerCase() : '';
-        return words.every((word) => text.includes(word)) ? { mapping, standing } : [];
+        return words.every((word) => text.includes(word)) ? { mapping, summary } : [];
       });
     // Names are compared by bytes, which is how the database sorted them.
-    const following = matching.filter(({ mapping }) => Buffer.from(mapping.name).compare(Buffer.from(after)) > 0);
-    const { items, next } = pageOf(following, limit, ({ mapping }) => mapping.name);
+    const remaining = matching.filter(({ mapping }) => Buffer.from(mapping.name).compare(Buffer.from(after)) > 0);
+    const { items, next } = pageOf(remaining, limit, ({ mapping }) => mapping.name);
     return { items: await this.statusesOf(items, staleHours), next, total: matching.length };
   }
 
@@ -95,28 +95,28 @@ export class OverviewController {
     @Query({ schema: oneStatusQuerySchema }) { staleHours }: { staleHours: number },
   ): Promise<MappingStatus> {
     const mapping = findWritten(name, await this.catalog.read((view) => view.mappingsNamed(writtenNamesOf(name))));
-    const [standing] = mapping ? await this.activity.standings(mapping.name) : [];
-    if (!mapping || !standing) throw Problem.notFound('mapping', name);
-    return itemAt(await this.statusesOf([{ mapping: hideSecrets(mappingSchema, mapping), standing }], staleHours), 0);
+    const [summary] = mapping ? await this.activity.summaries(mapping.name) : [];
+    if (!mapping || !summary) throw Problem.notFound('mapping', name);
+    return itemAt(await this.statusesOf([{ mapping: hideSecrets(mappingSchema, mapping), summary }], staleHours), 0);
   }
 
   private async statusesOf(
-    found: { mapping: WrittenMapping; standing: MappingStanding }[],
+    found: { mapping: WrittenMapping; summary: MappingSummary }[],
     staleHours: number,
   ): Promise<MappingStatus[]> {
-    const runs = await this.activity.runs(found.flatMap(({ standing }) => standing.lastRunId ?? []));
-    return found.map(({ mapping, standing }) => ({
+    const runs = await this.activity.runs(found.flatMap(({ summary }) => summary.lastRunId ?? []));
+    return found.map(({ mapping, summary }) => ({
       name: mapping.name,
-      health: healthOf(standing, staleHours),
-      succeededAt: standing.succeededAt?.toISOString() ?? null,
-      lastRun: runs.find(({ id }) => id === standing.lastRunId) ?? null,
+      health: healthOf(summary, staleHours),
+      succeededAt: summary.succeededAt?.toISOString() ?? null,
+      lastRun: runs.find(({ id }) => id === summary.lastRunId) ?? null,
       keepsPosition: destinationsOf(runnable(mapping)).some(keepsPosition),
       mapping,
     }));
   }
 }
 
-function healthOf({ isUnfinished, failed, succeededAt }: MappingStanding, staleHours: number): Health {
+function healthOf({ isUnfinished, failed, succeededAt }: MappingSummary, staleHours: number): Health {
   if (isUnfinished) return 'running';
   if (failed) return 'failed';
   if (!succeededAt) return 'new';

@@ -5,9 +5,9 @@ import type { RunDetail } from './run-schemas.js';
 const KEEP_ALIVE_MS = 15_000;
 
 /** Server-sent events: `progress` for each change, then `end`. Each holds the whole run, so none can be missed. */
-export async function* eventsOf(looks: AsyncIterable<RunDetail>): AsyncGenerator<string> {
+export async function* eventsOf(snapshots: AsyncIterable<RunDetail>): AsyncGenerator<string> {
   let last = { data: '', at: 0 };
-  for await (const run of looks) {
+  for await (const run of snapshots) {
     const data = JSON.stringify(run);
     if (data !== last.data) yield `event: ${hasEnded(run.status) ? 'end' : 'progress'}\ndata: ${data}\n\n`;
     else if (Date.now() - last.at > KEEP_ALIVE_MS) yield ': no change\n\n';

@@ -88,9 +88,9 @@ export class RunsController {
   @ApiProduces(EVENT_STREAM)
   @ApiOkResponse({ description: 'The data of each event is the run', schema: { type: 'string' } })
   async events(@Param('id') id: string, @Res() reply: FastifyReply): Promise<void> {
-    const looks = this.runs.watch(await this.runs.get(id), () => !reply.raw.destroyed);
+    const snapshots = this.runs.watch(await this.runs.get(id), () => !reply.raw.destroyed);
     reply.type(EVENT_STREAM).headers({ 'Cache-Control': 'no-cache', 'X-Accel-Buffering': 'no' });
-    reply.send(Readable.from(eventsOf(looks), { objectMode: false }));
+    reply.send(Readable.from(eventsOf(snapshots), { objectMode: false }));
   }
 
   @Post('runs/:id/cancel')

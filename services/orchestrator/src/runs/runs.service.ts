@@ -11,7 +11,7 @@ import { MappingsService } from '../mappings/mappings.service.js';
 import { blockedProblem } from './blocked-problem.js';
 import type { RunDetail, RunListQuery } from './run-schemas.js';
 import { partOfAtomic, RunTrees } from './run-trees.js';
-import { WaitingRoom } from './waiting-room.js';
+import { RunWaiters } from './run-waiters.js';
 
 const POLL_STEP_MS = 25;
 const LONGEST_POLL_MS = 500;
@@ -33,7 +33,7 @@ export class RunsService {
     private readonly mappings: MappingsService,
     private readonly reconciler: Reconciler,
     private readonly readiness: Readiness,
-    private readonly waitingRoom: WaitingRoom,
+    private readonly waiters: RunWaiters,
   ) {}
 
   page(query: RunListQuery): Promise<Page<Run>> {
@@ -66,7 +66,7 @@ export class RunsService {
 
   async waitForEnd(first: RunDetail, clientWaits: () => boolean): Promise<RunDetail> {
     if (hasEnded(first.status) || !clientWaits()) return first;
-    await this.waitingRoom.wait(first.id, clientWaits);
+    await this.waiters.wait(first.id, clientWaits);
     return this.get(first.id);
   }
 

@@ -1,15 +1,15 @@
 import { Injectable } from '@nestjs/common';
 import { RunAdmissions, Schedules, type StoredSchedule } from '#metadata';
 import { Telemetry, traceField } from '#platform';
-import { Chore } from '../coordination/chore.js';
+import { PeriodicTask } from '../coordination/periodic-task.js';
 import { Reconciler } from '../coordination/reconciler.js';
 import { RunTrees } from '../runs/run-trees.js';
 
-const LOOK_EVERY_SECONDS = 1;
+const POLL_INTERVAL_SECONDS = 1;
 
 /** Starts the runs that are due. It opens no source, so a source that is down cannot delay other schedules. */
 @Injectable()
-export class Scheduler extends Chore {
+export class Scheduler extends PeriodicTask {
   constructor(
     private readonly schedules: Schedules,
     private readonly trees: RunTrees,
@@ -17,10 +17,10 @@ export class Scheduler extends Chore {
     private readonly reconciler: Reconciler,
     private readonly telemetry: Telemetry,
   ) {
-    super('look at the schedules', LOOK_EVERY_SECONDS, telemetry);
+    super('look at the schedules', POLL_INTERVAL_SECONDS, telemetry);
   }
 
-  protected async turn(stopping: AbortSignal): Promise<void> {
+  protected async runOnce(stopping: AbortSignal): Promise<void> {
     for (const schedule of await this.schedules.due()) {
       if (stopping.aborted) return;
       await this.fire(schedule).catch((error: unknown) =>

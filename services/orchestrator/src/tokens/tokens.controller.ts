@@ -41,11 +41,11 @@ export class TokensController {
   @ApiOperation({ summary: 'Make a token, which only this reply shows' })
   @ApiCreatedResponse({ standardSchema: recordSchema.extend({ token: z.string() }) })
   async create(
-    @Body({ schema: requestSchema }) wanted: Caller,
+    @Body({ schema: requestSchema }) requested: Caller,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<TokenRecord> {
-    const created = await this.tokens.create(wanted);
-    if (!created) throw Problem.conflict(`there is already a token "${wanted.name}"; a revoked one keeps its name`);
+    const created = await this.tokens.create(requested);
+    if (!created) throw Problem.conflict(`there is already a token "${requested.name}"; a revoked one keeps its name`);
     reply.headers({ Location: `/api/v1/tokens/${created.name}`, 'Cache-Control': 'no-store' });
     return created;
   }

@@ -3,11 +3,11 @@ import { Inject, Injectable } from '@nestjs/common';
 import { type Notice, Notices } from '#metadata';
 import { codeOf } from '#model';
 import { Telemetry } from '#platform';
-import { Chore } from '../coordination/chore.js';
+import { PeriodicTask } from '../coordination/periodic-task.js';
 import { type OrchestratorSettings, SETTINGS } from '../tokens.js';
 
-const LOOK_EVERY_SECONDS = 1;
-const IDLE_LOOK_EVERY_SECONDS = 60;
+const POLL_INTERVAL_SECONDS = 1;
+const IDLE_POLL_INTERVAL_SECONDS = 60;
 const AT_ONCE = 10;
 const ANSWER_LIMIT_SECONDS = 10;
 const CLAIM_SECONDS = 3 * ANSWER_LIMIT_SECONDS;
@@ -18,16 +18,20 @@ const MOST_ATTEMPTS = 36;
 
 /** Tells MILLRACE_WEBHOOK_URL of each run that ends, at least once. */
 @Injectable()
-export class WebhookSender extends Chore {
+export class WebhookSender extends PeriodicTask {
   constructor(
     @Inject(SETTINGS) private readonly settings: OrchestratorSettings,
     private readonly notices: Notices,
     private readonly telemetry: Telemetry,
   ) {
-    super('send webhooks', settings.MILLRACE_WEBHOOK_URL ? LOOK_EVERY_SECONDS : IDLE_LOOK_EVERY_SECONDS, telemetry);
+    super(
+      'send webhooks',
+      settings.MILLRACE_WEBHOOK_URL ? POLL_INTERVAL_SECONDS : IDLE_POLL_INTERVAL_SECONDS,
+      telemetry,
+    );
   }
 
-  protected async turn(stopping: AbortSignal): Promise<void> {
+  protected async runOnce(stopping: AbortSignal): Promise<void> {
     const { MILLRACE_WEBHOOK_URL: url, MILLRACE_WEBHOOK_SECRET: secret } = this.settings;
     if (!url || !secret) return this.notices.removeUnclaimed();
     while (!stopping.aborted) {

@@ -5,7 +5,7 @@ import type { z } from 'zod';
 import type { Page, PageRequest } from '#metadata';
 import { type Workflow, workflowSchema } from '#model';
 import { ApiController } from '../api/api-controller.js';
-import { MayBeOnlyNew, wantsOnlyNew } from '../api/only-new.js';
+import { AcceptsIfNoneMatch, isCreateOnly } from '../api/create-only.js';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
 import { WorkflowsService } from './workflows.service.js';
@@ -34,7 +34,7 @@ export class WorkflowsController {
 
   @Put(':name')
   @ApiOperation({ summary: 'Create or replace a workflow' })
-  @MayBeOnlyNew()
+  @AcceptsIfNoneMatch()
   @ApiOkResponse({ standardSchema: workflowSchema })
   @ApiCreatedResponse({ standardSchema: workflowSchema })
   async put(
@@ -44,7 +44,7 @@ export class WorkflowsController {
   ): Promise<Workflow> {
     requireSameName(body.name, name);
     const workflow = { name, ...body };
-    const { created } = await this.workflows.put(workflow, wantsOnlyNew(reply));
+    const { created } = await this.workflows.put(workflow, isCreateOnly(reply));
     reply.status(created ? HttpStatus.CREATED : HttpStatus.OK);
     return workflow;
   }

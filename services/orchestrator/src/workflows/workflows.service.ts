@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Catalog, type CatalogView, type Page, type PageRequest } from '#metadata';
 import { checkWorkflow, type Workflow } from '#model';
-import { takenProblem } from '../api/only-new.js';
+import { takenProblem } from '../api/create-only.js';
 import { Problem } from '../api/problem.js';
 
 @Injectable()
@@ -16,12 +16,12 @@ export class WorkflowsService {
     return this.catalog.read((view) => requireWorkflow(view, name));
   }
 
-  put(workflow: Workflow, onlyNew: boolean): Promise<{ created: boolean }> {
+  put(workflow: Workflow, createOnly: boolean): Promise<{ created: boolean }> {
     return this.catalog.edit(async (editor) => {
       const problems = checkWorkflow(workflow, await editor.mappingNames());
       if (problems.length > 0) throw Problem.invalid(problems);
       const stored = await editor.workflow(workflow.name);
-      if (stored && onlyNew) throw takenProblem('workflow', workflow.name);
+      if (stored && createOnly) throw takenProblem('workflow', workflow.name);
       await editor.saveWorkflow(workflow);
       return { created: !stored };
     });

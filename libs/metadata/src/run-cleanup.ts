@@ -1,12 +1,12 @@
 import { Any, IsNull, Raw } from 'typeorm';
 import type { Database } from './database.js';
 import { RunEntity } from './entities/run-entity.js';
-import { findFamily } from './run-endings.js';
+import { findSubtree } from './run-endings.js';
 
 const DELETED_AT_ONCE = 200;
 
 /** Tracks the cleanup of what ended runs leave behind: their records, chunks kept for a retry, and work tables. */
-export class RunRemains {
+export class RunCleanup {
   constructor(private readonly database: Database) {}
 
   /** Deletes a batch of runs that ended more than `days` ago, with their children. Returns false if there were none. */
@@ -23,7 +23,7 @@ export class RunRemains {
       });
       if (old.length === 0) return false;
       const ids = old.map(({ id }) => id);
-      await manager.delete(RunEntity, { id: Any(await findFamily(manager, ids)) });
+      await manager.delete(RunEntity, { id: Any(await findSubtree(manager, ids)) });
       return true;
     });
   }

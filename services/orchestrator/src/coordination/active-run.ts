@@ -5,7 +5,7 @@ import { type RunOptions, type RunProgress, withHeldOptions } from '#model';
 import { type Span, type SpanAttributes, type Telemetry, traceField } from '#platform';
 
 /** What this process knows of a run that it coordinates, between two heartbeats. */
-export class HeldRun {
+export class ActiveRun {
   readonly id: string;
   readonly log: Logger;
   readonly span: Span;
@@ -38,12 +38,12 @@ export class HeldRun {
     return withHeldOptions(asked, held?.options);
   }
 
-  noteWait(waitingFor: string | null): void {
+  recordWait(waitingFor: string | null): void {
     if (waitingFor !== null) this.log.warn({ waitingFor }, 'run waiting');
     this.progress &&= { ...this.progress, waitingFor: waitingFor ?? undefined };
   }
 
-  noteEnd({ status, rows, error }: JointOutcome): void {
+  recordEnd({ status, rows, error }: JointOutcome): void {
     const counts = Object.entries(rows).map(([outcome, count]) => [`millrace.rows.${outcome}`, count] as const);
     const attributes: SpanAttributes = { 'millrace.outcome': status, ...Object.fromEntries(counts) };
     this.span.end(attributes, status === 'failed' ? error?.code : undefined);

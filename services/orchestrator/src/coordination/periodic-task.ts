@@ -12,14 +12,14 @@ export function secondsBetweenSweeps(settings: OrchestratorSettings): number {
  * Background work that every orchestrator repeats. It must be safe to run in several processes at once, and to
  * interrupt.
  */
-export abstract class Chore {
+export abstract class PeriodicTask {
   private readonly ticker: Ticker;
   private readonly stopping = new AbortController();
 
   constructor(what: string, pauseSeconds: number, { log }: Telemetry) {
     this.ticker = new Ticker(
       pauseSeconds * 1000,
-      () => this.turn(this.stopping.signal),
+      () => this.runOnce(this.stopping.signal),
       (error) => log.warn({ error }, `cannot ${what}`),
     );
   }
@@ -33,5 +33,5 @@ export abstract class Chore {
     return waitAtMost(STOP_LIMIT_MS, this.ticker.stop());
   }
 
-  protected abstract turn(stopping: AbortSignal): Promise<void>;
+  protected abstract runOnce(stopping: AbortSignal): Promise<void>;
 }

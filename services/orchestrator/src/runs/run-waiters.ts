@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { RunRecords } from '#metadata';
 import { Readiness, Ticker } from '#platform';
 
-const LOOK_EVERY_MS = 50;
+const POLL_INTERVAL_MS = 50;
 
 interface Waiter {
   runId: string;
@@ -16,12 +16,12 @@ interface Waiter {
  * run.
  */
 @Injectable()
-export class WaitingRoom {
+export class RunWaiters {
   private readonly waiters = new Set<Waiter>();
   private readonly ticker = new Ticker(
-    LOOK_EVERY_MS,
-    () => this.look(),
-    (error) => this.dismiss([...this.waiters], (waiter) => waiter.reject(error)),
+    POLL_INTERVAL_MS,
+    () => this.poll(),
+    (error) => this.release([...this.waiters], (waiter) => waiter.reject(error)),
   );
 
   constructor(
@@ -37,21 +37,21 @@ export class WaitingRoom {
     });
   }
 
-  private async look(): Promise<void> {
+  private async poll(): Promise<void> {
     const waiters = [...this.waiters];
     const unfinished = new Set(await this.records.unfinishedAmong(waiters.map(({ runId }) => runId)));
     const stays = ({ runId, clientWaits }: Waiter): boolean =>
       unfinished.has(runId) && clientWaits() && !this.readiness.draining.aborted;
-    this.dismiss(
+    this.release(
       waiters.filter((waiter) => !stays(waiter)),
       (waiter) => waiter.resolve(),
     );
   }
 
-  private dismiss(leaving: Waiter[], tell: (waiter: Waiter) => void): void {
+  private release(leaving: Waiter[], notify: (waiter: Waiter) => void): void {
     for (const waiter of leaving) {
       this.waiters.delete(waiter);
-      tell(waiter);
+      notify(waiter);
     }
     if (this.waiters.size === 0) void this.ticker.stop();
   }

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { RunLease } from '#metadata';
 import { MillraceError } from '#model';
 import { Ticker } from '#platform';
-import type { HeldRun } from './held-run.js';
+import type { ActiveRun } from './active-run.js';
 
 const SLOWEST_HEARTBEAT_MS = 500;
 
@@ -10,10 +10,10 @@ const SLOWEST_HEARTBEAT_MS = 500;
  * A lease that this process holds. One heartbeat renews it, stores progress and learns of cancel requests for all its
  * runs.
  */
-export class HeldLease {
+export class ActiveLease {
   readonly handOver = new AbortController();
   /** The runs under this lease that have begun and not yet ended. */
-  readonly runs = new Map<string, HeldRun>();
+  readonly runs = new Map<string, ActiveRun>();
   private readonly heartbeat: Ticker;
   private renewedAt = Date.now();
 
@@ -63,15 +63,15 @@ export class HeldLease {
 
   private async renew(): Promise<void> {
     const runs = [...this.runs.values()];
-    const news = runs.map(({ id, progress, storedProgress, jobsMustStop }) => ({
+    const updates = runs.map(({ id, progress, storedProgress, jobsMustStop }) => ({
       id,
       progress: progress === storedProgress ? undefined : progress,
       stopJobs: jobsMustStop,
     }));
-    const renewal = await this.lease.renew(news);
+    const renewal = await this.lease.renew(updates);
     if (!renewal) return this.giveUp('another orchestrator has taken the run over');
     this.renewedAt = Date.now();
-    for (const { id, progress } of news) {
+    for (const { id, progress } of updates) {
       const run = this.runs.get(id);
       if (run && progress && renewal.written.has(id)) run.storedProgress = progress;
       if (renewal.cancelled.has(id)) run?.cancel.abort();

@@ -4,11 +4,11 @@ import type { FastifyReply } from 'fastify';
 import { Problem } from './problem.js';
 
 /** Describes the header with which a PUT creates, and never replaces. */
-export function MayBeOnlyNew(): MethodDecorator {
+export function AcceptsIfNoneMatch(): MethodDecorator {
   return ApiHeader({ name: 'If-None-Match', required: false, description: 'With *, a name that is taken gets 412' });
 }
 
-export function wantsOnlyNew({ request }: FastifyReply): boolean {
+export function isCreateOnly({ request }: FastifyReply): boolean {
   return request.headers['if-none-match'] === '*';
 }
 
