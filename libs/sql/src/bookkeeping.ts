@@ -60,7 +60,10 @@ export class Bookkeeping {
     return dialect.createKeyedTable(this.table(table), columns, Object.keys(key));
   }
 
-  /** What stands in for the table's key, where keys are not enforced. */
+  /**
+   * Returns the statement that locks out other writers, which replaces the table's key in a database that does not
+   * enforce keys.
+   */
   holdWriters(table: BookkeepingTable): string | undefined {
     return this.dialect.holdWriters?.(this.table(table));
   }
@@ -73,7 +76,10 @@ export class Bookkeeping {
     return `${this.tableIs(table)} AND mapping = ${this.values(mapping)}`;
   }
 
-  /** If `forMapping` has an origin, leaves out the other origins, or a run of a thousand would read a million states. */
+  /**
+   * Selects the states of a table. If `forMapping` has an origin, the states of other origins are left out, or a run of
+   * a thousand sources would read a million states.
+   */
   selectStates(table: TableName, forMapping?: string): string {
     const all = `SELECT mapping, version, content FROM ${this.state} WHERE ${this.tableIs(table)} AND mapping <> ${this.values(this.tableLock)}`;
     if (forMapping === undefined) return all;
@@ -86,12 +92,12 @@ export class Bookkeeping {
     return this.insertOnce(this.state, 'target_table, mapping, version', `${this.keyValues(key)}, 0`, this.keyIs(key));
   }
 
-  /** An update rather than SELECT FOR UPDATE, which not every database has. */
+  /** Locks the target table's state row. It uses an update because not every database has SELECT FOR UPDATE. */
   lockTable(table: TableName): string {
     return `UPDATE ${this.state} SET version = version + 1 WHERE ${this.keyIs({ table, mapping: this.tableLock })}`;
   }
 
-  /** The row that is a table's lock also holds what is known of the table as a whole. */
+  /** Selects the record of the table as a whole, which is stored in the row that also serves as its lock. */
   selectTableRecord(table: TableName): string {
     return `SELECT content FROM ${this.state} WHERE ${this.keyIs({ table, mapping: this.tableLock })}`;
   }
@@ -100,7 +106,7 @@ export class Bookkeeping {
     return `UPDATE ${this.state} SET content = ${this.values(json)} WHERE ${this.keyIs({ table, mapping: this.tableLock })}`;
   }
 
-  /** With `expectedVersion` it is a compare-and-swap. */
+  /** Writes a mapping's state. With `expectedVersion`, the write is a compare-and-swap. */
   writeState(key: StateKey, content: StateContent, expectedVersion?: number): string {
     const watermark = this.values(content.position?.watermark ?? null);
     const changes = `version = version + 1, watermark = ${watermark}, content = ${this.values(JSON.stringify(content))}`;
@@ -108,7 +114,10 @@ export class Bookkeeping {
     return `UPDATE ${this.state} SET ${changes} WHERE ${this.keyIs(key)}${guard}`;
   }
 
-  /** For a table that is about to be made: the run that makes it keeps its version, and so may still commit. */
+  /**
+   * Clears the state for a table that is about to be created. The version stays, so that the run which creates the
+   * table can still commit.
+   */
   forgetState(key: StateKey): string {
     return `UPDATE ${this.state} SET watermark = NULL, content = NULL WHERE ${this.keyIs(key)}`;
   }
@@ -127,7 +136,10 @@ export class Bookkeeping {
     return `SELECT ${this.result}, run_id, target_table, mapping FROM ${this.ledger} WHERE ${this.dialect.isAmong('run_id', ids)}`;
   }
 
-  /** Those up to `version` that are as old as abandoned work. Run ids begin with their time, so the key finds them. */
+  /**
+   * Deletes ledger rows up to `version` that are older than abandoned work. Run ids begin with their time, so the
+   * primary key finds those rows.
+   */
   removeOldResults(key: StateKey, version: number): string {
     const time = (Date.now() - ABANDONED_AFTER_SECONDS * 1000).toString(16).padStart(12, '0');
     const isOld = `run_id < ${this.values(`${time.slice(0, 8)}-${time.slice(8)}`)} AND committed_at < ${this.abandonedBefore}`;
@@ -150,7 +162,10 @@ export class Bookkeeping {
     );
   }
 
-  /** Both the apply and whoever gives the plan up do this, so that exactly one of them changes a row. */
+  /**
+   * Closes a work table. Both the apply and whoever abandons the plan run this, and only the first of them changes a
+   * row.
+   */
   closeWork(workTable: string): string {
     return `UPDATE ${this.work} SET ${this.isOpen(false)} WHERE ${this.workIs(workTable)} AND ${this.isOpen(true)}`;
   }
@@ -164,7 +179,10 @@ export class Bookkeeping {
     return `SELECT work_table FROM ${this.work} ${this.dialect.window({ limit })}`;
   }
 
-  /** Work that is closed, whose state has moved on so that it can never be applied, or that was abandoned. */
+  /**
+   * Selects the work tables that can no longer be applied: they are closed or abandoned, or their mapping's state has
+   * moved on.
+   */
   selectSpentWork(): string {
     const outdated = `SELECT 1 FROM ${this.state} s WHERE s.target_table = w.target_table AND s.mapping = w.mapping AND s.version > w.version`;
     const abandoned = `created_at < ${this.abandonedBefore}`;
@@ -195,7 +213,7 @@ export class Bookkeeping {
     return this.table('_millrace_ledger');
   }
 
-  /** The standard reserves this word. */
+  /** The column is quoted because standard SQL reserves the word RESULT. */
   private get result(): string {
     return this.dialect.identifier(this.dialect.folded('result'));
   }

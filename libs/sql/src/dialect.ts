@@ -13,7 +13,7 @@ import { UserSql } from './read/user-sql.js';
 export type { Update } from './dialect/row-statements.js';
 
 /**
- * How a database stores, spells and changes values. Everything here returns text and does no I/O.
+ * How a database stores, formats and changes values. Everything here returns text and does no I/O.
  *
  * A new database must supply the abstract members below. It inherits PostgreSQL's SQL for the rest, and overrides that
  * only where its own differs. The groups are in `dialect/`: `Phrases`, `Quoting`, `Comparisons`, `RowStatements` and
@@ -30,23 +30,23 @@ export abstract class Dialect extends TableStatements {
   /** The native type for a type of the closed set, or undefined if none holds all its values. */
   protected abstract nativeType(type: ColumnType): string | undefined;
 
-  /** The inverse. */
+  /** Returns the type of the closed set for a native type. This is the inverse of `nativeType`. */
   abstract columnType(nativeName: string): ColumnType;
 
   abstract limitsOf(column: Column): ValueLimits;
 
-  /** The value as the one text spelling of its type. */
+  /** Converts the value to the standard text form of its type, which `docs/types.md` lists. */
   abstract override toText(value: string, column: Column): string;
 
   /** Text that compares byte by byte, whatever the collation. */
   protected abstract override exactText(value: string): string;
 
-  /** From at most 15 hex digits. */
+  /** Converts at most 15 hex digits to an integer. */
   abstract override hexToInteger(digits: string): string;
 
   abstract rewrites(column: Column): ReturnType<TargetCapabilities['rewrites']>;
 
-  /** JSON text, from names and SQL texts. */
+  /** Builds a JSON object as text, from field names and SQL expressions of type text. */
   abstract jsonObject(fields: [name: string, text: string][]): string;
 
   /** The column that a table made by Millrace has for `column`: the same type, a wider one, or text. */
@@ -61,7 +61,7 @@ export abstract class Dialect extends TableStatements {
     return type ? this.storedAs(addedColumn(name, type)) : this.nativeColumn(name, this.foldTypeName(typeName));
   }
 
-  /** In the letter case that the catalogue has. */
+  /** Converts a type's name to the letter case that the catalogue uses. */
   protected foldTypeName(typeName: string): string {
     return typeName.toLowerCase();
   }

@@ -3,7 +3,7 @@ import { Dialect, type Update } from './dialect.js';
 
 const JSON_ESCAPES = ['\\', '"', '\n', '\r', '\t'];
 
-/** For databases in which DDL commits, and which have little more than `||` to build texts with. */
+/** A base for databases in which DDL commits, and which have little more than `||` to build texts with. */
 export abstract class PlainDialect extends Dialect {
   /** A column that `createWorkTable` adds. */
   readonly rowId: string = 'note_row';
@@ -41,7 +41,7 @@ export abstract class PlainDialect extends Dialect {
     return `mod(mod(${value}, ${divisor}) + ${divisor}, ${divisor})`;
   }
 
-  /** As text, a float may lose digits here. */
+  /** Floats are compared as they are, because these databases may drop digits when they convert one to text. */
   override exact(value: string, column: Column): string {
     return column.type.kind === 'float' ? value : super.exact(value, column);
   }
@@ -62,14 +62,17 @@ export abstract class PlainDialect extends Dialect {
     return [];
   }
 
-  /** `where` is part of the join, since without it a row may have two partners, which MERGE refuses. */
+  /**
+   * Writes an update with a join as MERGE. `where` is part of the join, because without it a row could match twice,
+   * which MERGE refuses.
+   */
   protected merge({ table, alias, set, where }: Update, { from, on }: NonNullable<Update['join']>): string {
     const changes = set.map(([column, value]) => `${column} = ${value}`).join(', ');
     return `MERGE INTO ${table} AS ${alias} USING ${from} ON ${on} AND ${where} WHEN MATCHED THEN UPDATE SET ${changes}`;
   }
 }
 
-/** In halves, since a parser's stack may not take a chain of thousands. */
+/** Concatenates the texts as a balanced tree, because a chain of thousands may overflow a parser's stack. */
 function concatenated(texts: string[]): string {
   if (texts.length <= 16) return `(${texts.join(' || ') || "''"})`;
   const half = Math.ceil(texts.length / 2);

@@ -4,7 +4,9 @@ import type { Catalog, ReadingSession, SchemaRelation } from './session.js';
 
 const SYSTEM_SCHEMA = /^(information_schema|pg_catalog|pg_toast.*|pg_temp_\d+)$/;
 
-/** `wanted` is a schema, or a pattern for those that are not the system's own. */
+/**
+ * Lists tables and views. `schemaPattern` is a schema's name, or a pattern that matches any but the system's schemas.
+ */
 export async function listTables(session: ReadingSession, wanted?: string): Promise<ListedTable[]> {
   const { catalog } = session;
   const schemas = await schemasFor(catalog, wanted);

@@ -3,9 +3,15 @@ import type { DescribedRelation, SelectedColumn } from './described-relation.js'
 
 /** A change feed that SQL can read: the keys that have changed since a position, each once, with its present row. */
 export interface ChangeTable {
-  /** Where the feed stands now. Fails if the source has none. It is asked before any row is read, so there is no gap. */
+  /**
+   * Returns the feed's current position, and fails if the source has no feed. It is called before any row is read, so
+   * no change is missed.
+   */
   position(source: DescribedRelation): Promise<Position>;
-  /** Fails if the source does not hold the position. A row outside `filter` counts as deleted. */
+  /**
+   * Returns the changes since the position, and fails if the source no longer keeps it. A row outside `filter` counts
+   * as deleted.
+   */
   since(source: DescribedRelation, position: Position, filter?: string): Promise<Changes>;
 }
 
@@ -14,7 +20,7 @@ export interface Changes {
   from: string;
   /** The expression for each row's `change`. */
   change: string;
-  /** A query that gives a row if the source has meanwhile let go of the position. */
+  /** A query that returns a row if the source has meanwhile discarded changes after the position. */
   lost: string;
 }
 
@@ -28,7 +34,7 @@ export function requireFeed(feed: ChangeTable | undefined): ChangeTable {
   return feed;
 }
 
-/** The changes since the last run, or everything if there was none. */
+/** Prepares a read of the changes since the last run, or of all rows for a first run. */
 export async function prepareFeed(
   feed: ChangeTable,
   source: DescribedRelation,

@@ -35,7 +35,7 @@ function runsOfOneWildcard<Item extends { load: LoadPlan }>(items: Item[]): Item
   return runs;
 }
 
-/** Loads with different origins share a table, but no rows. */
+/** Identifies the rows that a load owns. Loads with different origins share a table, but no rows. */
 function rowsId({ stateKey, origin }: LoadPlan): string {
   return tableId(stateKey.table) + (origin ?? '');
 }

@@ -1,7 +1,10 @@
 import { MillraceError, type TableName } from '#model';
 import { queryTexts, type Session } from './session.js';
 
-/** Undefined if the table is not there or the login may not read it. So it must be called outside a transaction. */
+/**
+ * Counts a table's rows, or returns undefined if it is missing or the login may not read it. Call it outside a
+ * transaction, which such an error would abort.
+ */
 export async function countRows(
   session: Session,
   table: Required<TableName>,

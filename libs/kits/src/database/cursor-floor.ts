@@ -9,7 +9,7 @@ import { localClock, presentValues, type SourceClock } from './source-clock.js';
 
 const DEFAULT_LOOKBACK = '15m';
 const DEFAULT_LOOKBACK_MS = lookbackSeconds(DEFAULT_LOOKBACK) * 1000;
-/** So many rows may lie far above all others, and still hide none of the rows that come after them. */
+/** Up to this many rows may lie far above all others without hiding the rows that arrive after them. */
 const STRAY_ROWS = 100;
 
 export type Progress = Pick<CursorState, 'watermark' | 'anchor' | 'floor' | 'settled' | 'pending' | 'trail'>;
@@ -43,8 +43,9 @@ export class CursorFloor {
   }
 
   /**
-   * A floor in the future has hidden every row since it was stored, and nothing tells when that was. So the next run
-   * reads from the very start, and leaves it to the target to recognize the rows that it has. Null if all is well.
+   * Returns a repaired state if the stored floor lies in the future, and otherwise null. Such a floor has hidden every
+   * row since an unknown time, so the next run reads from the very start, and the target recognizes the rows that it
+   * has.
    */
   async withoutFutureFloor(state: CursorState): Promise<CursorState | null> {
     if (!state.floor || !(await this.isAhead(state.floor.value, 'latest'))) return null;
@@ -64,8 +65,9 @@ export class CursorFloor {
   }
 
   /**
-   * Where a run starts to read. A load that merges obeys a longer `lookback` at once, where others grow into it. So
-   * it does with the default, if its floor was stored without one and the target can tell the rows that it has.
+   * Returns the floor from which this run reads. A load that merges applies a longer `lookback` at once, while other
+   * loads reach it gradually. It also applies the default at once if its floor was stored without one and the target
+   * can recognize its rows.
    */
   async start(before: CursorState, merges: boolean, targetRecognizesRows: boolean): Promise<Floor | null> {
     const { session, cursor, lookback } = this;
@@ -76,7 +78,9 @@ export class CursorFloor {
     return (await inOrder(session, cursor, floor, await lookBack(session, cursor, anchor, lookback)))[0];
   }
 
-  /** `highest` is the source's highest value. Must be called before the rows are read. */
+  /**
+   * Computes the next watermark and floor from `highest`, the source's highest value. Call it before the rows are read.
+   */
   async advance(before: CursorState, highest: string | null, start: Floor | null): Promise<Progress> {
     const { session, source, cursor } = this;
     const anchor = await this.highestUpTo('earliest', before.anchor, highest);
@@ -107,7 +111,7 @@ export class CursorFloor {
     return { ...progress, floor: (await inOrder(session, cursor, lowest, start))[1] };
   }
 
-  /** Ways to miss a row that the mapping's own settings have opened. */
+  /** Describes the ways in which the mapping's own settings allow a row to be missed. */
   async risks(): Promise<string[]> {
     const { operator, lookback, nulls } = this.incremental;
     const { name, type, nullable } = this.cursor.column;
@@ -152,7 +156,7 @@ export class CursorFloor {
   }
 
   private floorAt(value: string, start: Floor | null): Floor {
-    // The rows at a floor that left them out have no row hashes, so it goes on leaving them out.
+    // A floor that excluded its own value must go on excluding it, because the rows with that value have no row hashes.
     return value === start?.value && !start.inclusive ? start : { value, inclusive: this.includesTies };
   }
 
@@ -162,7 +166,7 @@ export class CursorFloor {
     return (await session.assignsInOrder?.(source, cursor)) ?? false;
   }
 
-  /** Whether the default must do for an id or a text, from which nothing can be subtracted to go back 15 minutes. */
+  /** Whether the default lookback applies to an id or a text, from which 15 minutes cannot be subtracted. */
   private get hasNoDistance(): boolean {
     const { cursor, source, incremental } = this;
     const isRowVersion = cursor.isRowVersion || source.relation.hasRowVersionPlaceholder;
@@ -171,15 +175,16 @@ export class CursorFloor {
   }
 
   /**
-   * The floor follows the settled value with the delay of the default lookback, unless the database assigns the cursor
-   * in order. It also stays some rows below that value, which may be one that was typed in far above all others.
+   * Returns a floor that trails the settled value by the time of the default lookback, unless the database assigns the
+   * cursor in order. It also stays some rows below that value, which may have been entered by hand far above all
+   * others.
    */
   private async trailingFloor(before: CursorState, settled: string): Promise<Pick<Progress, 'floor' | 'trail'>> {
     const { session, source, cursor } = this;
     const { nowMs } = this.clock;
     const trail = settled === before.settled ? before.trail : [...before.trail, { value: settled, at: nowMs }];
     if (trail.length === 0) return { floor: before.floor, trail };
-    // However orderly its ids are, a row's partner in a join may come after it.
+    // Even if ids are assigned in order, a row's partner in a join may arrive after it.
     const delayMs = !this.isJoined && (await this.isAssignedInOrder()) ? -Infinity : DEFAULT_LOOKBACK_MS;
     const due = trail.findLastIndex(({ at }) => nowMs - at >= delayMs);
     const below = async (value: string, rows: number): Promise<Floor | null> => {
@@ -189,7 +194,7 @@ export class CursorFloor {
     };
     const rest = thinned(trail.slice(due + 1));
     if (due >= 0) return { floor: await below(itemAt(trail, due).value, STRAY_ROWS), trail: rest };
-    // A first run cannot know how old its rows are, and takes the newest ones for recent.
+    // A first run cannot know how old its rows are, so it treats the newest ones as recent.
     return { floor: before.anchor === null ? await below(settled, RECORDED_TAIL) : before.floor, trail: rest };
   }
 

@@ -16,7 +16,8 @@ import { describeOperand } from './describe-source.js';
 import type { DescribedRelation } from './described-relation.js';
 import { queryTexts, type ReadingSession } from './session.js';
 
-// Type aliases, since interfaces would not count as JSON.
+// A column that is part of a row hash. The stored types here are aliases because an interface is not assignable to
+// `Json`.
 export type HashedColumn = { name: string; family: string | null; secretId?: string };
 
 /** The keys are stored in targets, so they keep their names. In them, "mark" means a row hash. */
@@ -27,30 +28,32 @@ export type CursorState = {
   highest: string | null;
   /** The highest delivered value that is in the past in every time zone that it may have. The floor stays below it. */
   anchor: string | null;
-  /** How the watermark compares. Null while no value has been seen. */
+  /**
+   * The family of the cursor's type, which decides how the watermark compares. It is null until a value has been seen.
+   */
   family: string | null;
   /** Whether there has been a run, or a watermark was set. */
   started: boolean;
-  /** Runs read from here. Null is the very start. */
+  /** The lower bound from which runs read. Null means the very start. */
   floor: Floor | null;
   settled: string | null;
   pending: Json;
   /** Settled values that are to become the floor, each with the time in milliseconds at which it was first seen. */
   trail: { value: string; at: number }[];
-  /** The columns from which the target's row hashes were made. Null if it has none. */
+  /** The columns from which the target's row hashes were made, or null if it has none. */
   marked: HashedColumn[] | null;
-  /** Those from which its `identity` row hashes were made. */
+  /** The columns from which the target's `identity` row hashes were made. */
   identifiedBy?: HashedColumn[];
-  /** At most how many row hashes the target has. */
+  /** An upper bound on the number of row hashes in the target. */
   marksKept: number;
   /** Whether rows above the watermark may have been delivered, by a span or an open-ended read. */
   markedAhead: boolean;
   /** The rows that may have been delivered but have no row hashes: those up to a value, and those with a NULL cursor. */
   unrecorded: { upTo: string | null; unordered: boolean };
   summary?: WindowSummary;
-  /** Where the cursor's sequence stood. */
+  /** The last value that the cursor's sequence had given out. */
   lastAssigned?: string;
-  /** The floor is from state format 1, which had no default lookback and let ties go. */
+  /** Set if the floor was stored in state format 1, which had no default lookback and did not read ties again. */
   lacksDefaults?: boolean;
 };
 
@@ -97,7 +100,7 @@ export function floorOf(position: Position | null | undefined): string | undefin
   return (position?.detail as Partial<CursorState> | undefined)?.floor?.value;
 }
 
-/** Fails if the cursor no longer compares as it did. */
+/** Reads the cursor's state from a position. Fails if the cursor's type has changed so that it compares differently. */
 export function fromPosition(position: Position | null, { column }: Cursor): CursorState {
   if (!position) return NOT_STARTED;
   const detail = position.detail as Partial<CursorState>;
@@ -145,7 +148,10 @@ export async function describeCursor(
   return new Cursor(session.dialect, sql, column);
 }
 
-/** For a load that inserts each run's rows. A range that is read again would count its rows in two results. */
+/**
+ * Refuses overlapping ranges for a query that combines rows, in a load that inserts each result. Rows that are read
+ * twice would count in two results.
+ */
 export function refuseCombinedOverlap({ relation }: DescribedRelation, { operator, lookback }: Incremental): void {
   const overlaps = operator === '>=' || parseFloat(String(lookback)) > 0;
   if (!relation.rangeUse.combines || !overlaps) return;
@@ -156,7 +162,7 @@ export function refuseCombinedOverlap({ relation }: DescribedRelation, { operato
   );
 }
 
-/** A value that a user typed, as the source spells it, so that a word such as "now" becomes one that stays put. */
+/** Has the source parse a cursor value that a user typed, so that a word such as "now" becomes a fixed value. */
 export async function readCursorValue(
   session: ReadingSession,
   { column }: Cursor,
@@ -176,7 +182,10 @@ export async function readCursorValue(
   );
 }
 
-/** A row of the value as a bound and in the one spelling of its type; none if it is not finite. */
+/**
+ * Selects the value both as a bound and in the standard text form of its type. There is no row if the value is not
+ * finite.
+ */
 async function spellings(session: ReadingSession, column: Column, text: string): Promise<Row[]> {
   const { dialect } = session;
   const typed = dialect.valueLiteral(text, column);
@@ -198,7 +207,7 @@ export async function cursorPositionAt(
   return toPosition({ ...stateAt(watermark), family: familyOf(cursor.column.type), floor });
 }
 
-/** `lookback` below `value`, or null where the type has no room for that. */
+/** Returns the floor that lies `lookback` below `value`, or null if the cursor's type cannot hold it. */
 export async function lookBack(
   session: ReadingSession,
   cursor: Cursor,
@@ -219,7 +228,9 @@ export async function lookBack(
   return floor === undefined ? null : { value: floor, inclusive: true };
 }
 
-/** The two floors in order, lower first. Only for numbers and times, which compare the same anywhere. */
+/**
+ * Returns the two floors with the lower first. It is only for numbers and times, which compare alike in every database.
+ */
 export async function inOrder(
   session: ReadingSession,
   cursor: Cursor,
@@ -228,7 +239,7 @@ export async function inOrder(
 ): Promise<[Floor | null, Floor | null]> {
   if (!a || !b) return [null, a ?? b];
   const { dialect } = session;
-  // As timestamps, since the floor of a date may have a time.
+  // Dates are compared as timestamps, because the floor of a date cursor may include a time.
   const kind = cursor.column.type.kind === 'date' ? 'timestamp' : undefined;
   const column = kind ? dialect.declaredAs('', kind) : cursor.column;
   const [x, y] = [a, b].map(({ value }) =>
@@ -246,9 +257,9 @@ export type WindowSummary = {
   rows: number;
   /** How many of the rows have a NULL or infinite cursor. */
   unorderedRows: number;
-  /** What the checksum was made of, beside the cursor. */
+  /** The columns that the checksum covers, besides the cursor. */
   columns: HashedColumn[];
-  /** Null if the source has no hash function. */
+  /** The checksum of the rows, or null if the source has no hash function. */
   checksum: string | null;
   /** The table's `TableActivity.version` before the checksum was made. Only a very large window has one. */
   version?: string;

@@ -20,7 +20,7 @@ export async function describeRelation(
   const ownRowsOnly = access?.isInherited && selection.ownRowsOnly;
   const origin = table ? { table: dialect.rowsOf(table, ownRowsOnly) } : { query };
   if (selection.needsEveryRow) await session.refuseHiddenRows?.();
-  // First, so that the types read below stay true while the read is planned.
+  // The table is locked first, so that the types read below cannot change while the read is planned.
   await session.pin?.(new Relation(dialect.userSql, origin, { filter, alias }).from());
   const keys: TableKeys = table
     ? await catalog.keys(table, ownRowsOnly)

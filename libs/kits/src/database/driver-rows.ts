@@ -7,7 +7,7 @@ export type DriverValue = string | number | Buffer | null;
 
 const PIECE_CHARACTERS = 256 * 1024;
 
-/** For a driver that gives rows rather than bytes. All values but floats and bytes are spelled by the server. */
+/** Converts a driver's rows to CSV. The server has already formatted all values as text, except floats and bytes. */
 export async function* asCsv(rows: AsyncIterable<DriverValue[]>, columns: Column[]): AsyncGenerator<Uint8Array> {
   let piece = '';
   for await (const row of rows) {

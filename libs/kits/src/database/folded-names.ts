@@ -3,8 +3,8 @@ import { inTransaction, queryTexts, type Session } from './session.js';
 import type { StateStore } from './state-store.js';
 
 /**
- * A server that folds table names to lower case may hold state under the name as a mapping spelled it. This moves
- * such state to the table's real name. State that is already under the real name is newer, and wins.
+ * Moves state that is stored under another letter case to the table's real name, on a server that folds table names to
+ * lower case. State that is already under the real name is newer, and wins.
  */
 export async function adoptOtherLetterCases(session: Session, { sql }: StateStore, table: TableName): Promise<void> {
   const { dialect } = session;

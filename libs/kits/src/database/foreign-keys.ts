@@ -1,8 +1,8 @@
 import type { ForeignKey, Row } from '#sql';
 
 /**
- * From rows that each describe one column of a foreign key, in order: the key's name, the child's schema, table and
- * column, the parent's schema, table and column, and the rules for an update and a delete in the standard's words.
+ * Builds foreign keys from rows that each describe one of their columns. A row has the key's name; the child's schema,
+ * table and column; the parent's schema, table and column; and the standard names of the update and delete rules.
  */
 export function groupForeignKeys(rows: Row[]): ForeignKey[] {
   const keys = new Map<string, ForeignKey>();

@@ -2,9 +2,9 @@ import type { ObservedColumn } from '#model';
 import type { DescribedRelation, SelectedColumn } from './described-relation.js';
 import type { ReadingSession } from './session.js';
 
-/** What PostgreSQL, MySQL, DuckDB and Redshift keep of a second. */
+/** The fraction digits of a second that PostgreSQL, MySQL, DuckDB and Redshift keep. */
 const MICROSECONDS = 6;
-/** The length of a value's text with that many digits. No spelling has trailing zeros. */
+/** The length of a value's text with that many digits. The standard text forms have no trailing zeros. */
 const LONGEST_TEXT = { time: 15, timestamp: 26, timestamptz: 29 };
 
 /**

@@ -19,8 +19,8 @@ import { type IncrementalPart, WindowRead } from './window-read.js';
 import { WindowSummaries } from './window-summary.js';
 
 /**
- * Fixes the rows that an incremental run reads: from the floor, below which nothing can still arrive, up to the
- * source's maximum, and those with a NULL cursor.
+ * Decides which rows an incremental run reads: from the floor, below which nothing can still arrive, up to the source's
+ * maximum, and those with a NULL cursor.
  */
 export class IncrementalRead {
   private readonly hashes: RowHashes;
@@ -74,7 +74,7 @@ export class IncrementalRead {
     return this.hashes.numbersRows;
   }
 
-  /** Totals over a part of the rows would overwrite those over all of them. */
+  /** Whether every run must read all rows, because totals over some of them would overwrite the totals over all. */
   private get readsWhole(): boolean {
     return this.source.relation.rangeUse.combines && this.request.idempotent;
   }
@@ -84,7 +84,7 @@ export class IncrementalRead {
     if (await floors.hasRestarted(stored)) return this.startOver(stored);
     const mended = await floors.withoutFutureFloor(stored);
     const before = mended ?? stored;
-    // First, so that it differs next time if a row is written while this run looks at the table.
+    // The version is read first, so that it differs next time if a row is written while this run examines the table.
     const version = (source.table && (await session.activity?.version(source.table))) ?? undefined;
     const above = cursor.rowsAbove(source.relation, exclusive(before.highest));
     const [highest = before.highest] = await queryTexts(session, cursor.highestQuery(above));
@@ -127,8 +127,8 @@ export class IncrementalRead {
   }
 
   /**
-   * For a query that combines its range, in a load that inserts each run's result. No range can be read twice, since
-   * its rows would count in both results. So a row that arrives late can be noticed, but not loaded.
+   * Reads the next range of a query that combines its rows, in a load that inserts each run's result. No range can be
+   * read twice, since its rows would count in both results. So a late row can be detected, but not loaded.
    */
   private async nextBatch(before: CursorState, next: CursorState): Promise<IncrementalPart> {
     const { cursor, summaries } = this;
@@ -151,7 +151,10 @@ export class IncrementalRead {
     };
   }
 
-  /** The watermark stays. What lies above the floor gets row hashes, so that the next run does not insert it again. */
+  /**
+   * Reads a span again, and leaves the watermark alone. Rows above the floor get row hashes, so that the next run does
+   * not insert them again.
+   */
   private async spanAgain(before: CursorState, { from, to }: CursorSpan): Promise<IncrementalPart> {
     const { session, cursor, hashes, request } = this;
     const [start, end] = [

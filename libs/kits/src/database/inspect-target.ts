@@ -6,7 +6,10 @@ import { locationOf, resolveTargetTable } from './table-names.js';
 import { TableWatch } from './table-watch.js';
 import type { StateStore } from './state-store.js';
 
-/** What planning must know of a target table and its states. With a `runId`, also whether that run has committed. */
+/**
+ * Reads what planning must know of a target table and its states. With a `runId`, it also tells whether that run has
+ * committed.
+ */
 export async function inspectTarget(
   session: WritingSession,
   name: TableName,
@@ -25,7 +28,8 @@ export async function inspectTarget(
     await adoptOtherLetterCases(session, store, table);
     await new OldTable(session, store, table).dropOrRestore();
   }
-  // In this order, a commit in between makes the state look older than it is, and the compare-and-swap refuses.
+  // The states are read first. A commit between these reads then leaves an outdated version, which the compare-and-swap
+  // refuses.
   const states = exist ? await store.states(table, mapping) : [];
   const committed = exist && runId !== undefined ? await store.result(runId, table, mapping) : null;
   const columns = await catalog.tableColumns(table);
@@ -48,7 +52,7 @@ export async function inspectTarget(
   };
 }
 
-/** Undefined for a user who may only insert, and so cannot tell. */
+/** Whether the table has a row. Returns undefined if the login may only insert, and so cannot tell. */
 async function hasAnyRow(session: WritingSession, table: TableName): Promise<boolean | undefined> {
   const { dialect } = session;
   try {

@@ -25,7 +25,7 @@ export async function checkLanded(
   }
 }
 
-/** A crash of the database empties a work table that is not logged. */
+/** Fails unless the work table has all staged rows. A crash of the database empties a work table that is not logged. */
 export function requireAllRows(rows: number | undefined, staged: number): void {
   if (rows !== staged) {
     throw new MillraceError('plan_outdated', `the work table holds ${rows} rows, but ${staged} were staged`);

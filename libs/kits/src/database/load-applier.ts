@@ -49,17 +49,19 @@ export class LoadApplier {
   private readonly oldTable: OldTable;
   private readonly watch: TableWatch;
   readonly contexts: LoadContexts;
-  /** Once it has been made. */
+  /** The change to the table, if it was made before the transaction. */
   private change?: TableChange;
-  /** Of a table that is truncated or dropped, since neither statement tells how many rows it removes. */
+  /**
+   * The row count of a table that is truncated or dropped, since neither statement reports how many rows it removes.
+   */
   private rowsBefore?: number;
-  /** As last read from the target. */
+  /** The table's columns, as last read from the target. */
   private columns?: Column[] | null;
   private staged = 0;
   private outcomes = NO_OUTCOMES;
-  /** Those that are applied, which differ from the load's if a refresh is merged. */
+  /** The rules that are applied, which differ from the load's if a refresh is turned into a merge. */
   private rules: LoadRules;
-  /** Found out by trying, for a database of which the dialect does not know it. */
+  /** Whether a probe showed that DDL can be rolled back, for a database whose dialect does not know that. */
   private rollsBackDdl = false;
 
   constructor(
@@ -89,14 +91,14 @@ export class LoadApplier {
     return !this.ddlIsInside || userStatements(this.session.dialect, this.load, 'preSql').outside.length > 0;
   }
 
-  /** In a commit of several loads, a fault names the mapping that it belongs to. */
+  /** Adds the mapping's name to an error, in a commit of several loads. */
   blaming<T>(work: Promise<T>): Promise<T> {
     return work.catch((error: unknown) => {
       throw this.isOneOfSeveral ? MillraceError.from(error).of(this.load.stateKey.mapping) : error;
     });
   }
 
-  /** What cannot be rolled back. It is done only while the load can still commit. */
+  /** Does the work that cannot be rolled back, after checking that the load can still commit. */
   async beforeTransaction(): Promise<void> {
     const { session, store, load } = this;
     if (this.recreates || (load.emptying?.by === 'truncate' && load.tableChange.kind === 'alter')) {
@@ -124,8 +126,8 @@ export class LoadApplier {
   }
 
   /**
-   * Moves the state and readies the table. Gives the load whose rows are still to be applied, unless the table is new:
-   * that has no foreign keys, and is filled at once.
+   * Advances the state and prepares the table. Returns the load whose rows are still to be applied. A new table has no
+   * foreign keys, so it is filled at once and nothing is returned.
    */
   async begin(rowsByRead: number[], surroundings: Surroundings): Promise<JoinedLoad | undefined> {
     const { session, store, load, contexts } = this;
@@ -140,7 +142,7 @@ export class LoadApplier {
       throw new MillraceError('empty_source', 'the source holds no rows, and options.failOnEmptySource is set');
     }
     if (this.keepsOldTable) await this.forgetOldTable();
-    // An earlier load of the table may have altered it since its sample was taken, and has checked that sample.
+    // Only the table's first load checks the sample, because it may alter the table before a later load begins.
     const [first] = this.committing;
     if (load.watch) await this.watch.begin(load, first === load.stateKey.mapping ? await this.tableColumns() : null);
 
@@ -166,7 +168,7 @@ export class LoadApplier {
     };
   }
 
-  /** Once the rows are applied: records the table's sample and the result. */
+  /** Records the table's sample and the result, after the rows have been applied. */
   async finish(): Promise<LoadResult> {
     const { session, store, plan, load, outcomes, rules } = this;
     const isShared = this.committing.size > 1;
@@ -185,7 +187,10 @@ export class LoadApplier {
     return result;
   }
 
-  /** The rows are committed by now, so a fault is only a warning. */
+  /**
+   * Runs the `postSql` that must stay outside the transaction. The rows are committed by now, so an error is only a
+   * warning.
+   */
   async afterTransaction(): Promise<string[]> {
     try {
       await runStatements(this.session, userStatements(this.session.dialect, this.load, 'postSql').outside);
@@ -223,7 +228,10 @@ export class LoadApplier {
     ];
   }
 
-  /** A table that can be neither renamed nor dropped in the transaction would be lost if the load failed. */
+  /**
+   * Refuses to recreate a table that can be neither renamed nor dropped inside the transaction, because a failed load
+   * would lose it.
+   */
   private async protectOldTable(): Promise<void> {
     const { session, table } = this;
     if (!(await session.catalog.tableColumns(table))) return;
@@ -256,7 +264,7 @@ export class LoadApplier {
   private async promote(context: LoadContext, change: TableChange): Promise<void> {
     await this.run(judgeRows(context, change));
     const isWhole = Object.values(this.outcomes).every((count) => typeof count !== 'number' || count === 0);
-    // A frozen loader may hold the work table for ever. Its rows can be copied all the same.
+    // A frozen loader may keep its lock on the work table for ever. The rows can still be copied in that case.
     if (!isWhole || (await this.session.tryLock?.(this.work.name)) === false) {
       return this.run(applyRows(context, await this.changeTable(change)));
     }
@@ -291,8 +299,8 @@ export class LoadApplier {
   }
 
   /**
-   * Watermarks that belong to a table that was dropped would otherwise pass for the new one's. Those of the
-   * committing mappings are replaced by the commit, and so need forgetting only if the new table `outlivesFailure`.
+   * Clears the states of a dropped table, whose watermarks would otherwise apply to the new one. The commit replaces
+   * those of the committing mappings, so they are cleared only if the new table `outlivesFailure`.
    */
   private async forgetOldTable(outlivesFailure = false): Promise<void> {
     const { session, store } = this;
@@ -305,7 +313,10 @@ export class LoadApplier {
   }
 }
 
-/** Subscribers would get the rows of a promoted work table under that table's name, which they do not have. */
+/**
+ * Whether the work table may become the target. In a published schema it may not, since subscribers would get its rows
+ * under a name they do not have.
+ */
 export async function mayPromote(work: WorkTable, store: StateStore): Promise<boolean> {
   return work.mayBecomeTarget && !(await store.publishNewTables());
 }

@@ -17,7 +17,7 @@ import type { StateStore } from './state-store.js';
 
 /** What a load needs to know of the commit around it. */
 export interface Surroundings extends Pick<ApplyFacts, 'awaitsParents'> {
-  /** Those from and to its table, if they have been read already. */
+  /** The foreign keys from and to the load's table, if they have been read already. */
   foreignKeys?: ForeignKey[];
   /** The loads of a table that begin only once this one is complete. */
   laterLoadsOf(table: TableName): { contexts: LoadContexts }[];
@@ -38,7 +38,7 @@ export class LoadContexts {
     return (await this.session.structureOf?.(qualified(stateKey.table), rejects !== null, foreignKeys)) ?? PLAIN_TABLE;
   }
 
-  /** Without a look at the work table, which need not exist. */
+  /** Builds the context from the plan alone, without reading the work table, which need not exist. */
   async asPlanned(): Promise<LoadContext> {
     const { tableChange } = this.load;
     const context = this.contextFor(tableChange.kind === 'create' ? PLAIN_TABLE : await this.structure(), tableChange);
@@ -46,7 +46,7 @@ export class LoadContexts {
     return context.with({ keysWithNulls: key.filter((index) => itemAt(input.columns, index).nullable) });
   }
 
-  /** Fails unless the work table holds the `staged` rows. */
+  /** Builds the context for applying the load. Fails unless the work table has the `staged` number of rows. */
   async toApply(
     structure: TargetStructure,
     change: TableChange,

@@ -29,7 +29,10 @@ export class OldTable {
     return this.session.dialect.renameTable !== undefined && (await this.names()).length > 0;
   }
 
-  /** Drops what a run that committed has left, and puts back what any other has. `ownRunId` may still try again. */
+  /**
+   * Drops the old table if its run committed, and restores it otherwise. Other runs are fenced first, but `ownRunId`
+   * may still try again.
+   */
   async dropOrRestore(ownRunId?: string): Promise<void> {
     const { session, store, table } = this;
     if (!(await this.exists())) return;
@@ -45,7 +48,10 @@ export class OldTable {
     await (session.exclusively?.(table, resolve) ?? resolve());
   }
 
-  /** The new table is dropped last: without a lock, another process may have put the old one back meanwhile. */
+  /**
+   * Renames the old table back. The new table is dropped last, because without a lock another process may have restored
+   * the old one meanwhile.
+   */
   private async restore(name: string): Promise<void> {
     const { name: realName, schema } = this.table;
     const unused = name.replace(OLD_TABLE_PREFIX, '_millrace_x_');
@@ -58,7 +64,7 @@ export class OldTable {
     await this.drop(unused);
   }
 
-  /** A table that is still being read stays until a later run, and harms nothing. */
+  /** Drops the table if possible. One that is still being read does no harm, and is left for a later run. */
   private async drop(name: string): Promise<void> {
     const { dialect } = this.session;
     await this.session.execute(dialect.dropTable(dialect.table({ ...this.table, name }))).catch(() => undefined);
@@ -75,7 +81,7 @@ export class OldTable {
   }
 }
 
-/** Tries whether a table that is made in a transaction goes with its rollback. */
+/** Probes whether a table that is created in a transaction disappears when that is rolled back. */
 export async function rollsBackDdl(session: WritingSession, schema: string): Promise<boolean> {
   const { dialect } = session;
   const probe = { schema, name: `_millrace_p_${randomBytes(8).toString('hex')}` };

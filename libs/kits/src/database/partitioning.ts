@@ -11,7 +11,7 @@ export interface Partitioning {
   warning?: string;
 }
 
-/** `from` gives the rows that the run reads. */
+/** Splits a read into partitions. `from` is the `FROM … WHERE …` of the rows that the run reads. */
 export async function partition(
   session: ReadingSession,
   source: DescribedRelation,
@@ -52,7 +52,7 @@ export async function partition(
   if (byStorage) return { partitions: byStorage };
   const column = [...key, ...source.primaryKey, ...source.indexed]
     .filter((name) => !source.unreadable.includes(name))
-    // The cuts between ranges are stored and shown.
+    // Masked columns are not used, because the boundaries between ranges are stored and shown.
     .filter((name) => !columns.some(({ sourceColumn, mask }) => mask && sourceColumn === name))
     .flatMap((name) => source.columns.filter((candidate) => candidate.name === name))
     .find(isNumeric);

@@ -5,8 +5,8 @@ import { bytesOf, type Fields, parseRows, rewriteRows } from '#staging';
 import type { WritingSession } from './session.js';
 
 /**
- * With `rejects`: the chunk with a verdict on each row that holds a value which only the target can find wrong, such
- * as a label that its enum lacks or a malformed array. The chunk's rows end in their four notes.
+ * Marks as rejected each row of the chunk with a value that only the target can find invalid, such as an unknown enum
+ * label or a malformed array. This needs `rejects`, with which each row ends in the four `note_` fields.
  */
 export async function withoutRefusedValues<Of extends EarlyChunk>(
   session: WritingSession,

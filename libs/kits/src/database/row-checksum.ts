@@ -4,7 +4,10 @@ import type { DescribedRelation } from './described-relation.js';
 import { queryTexts, type ReadingSession } from './session.js';
 import { VERSIONED_ROWS } from './table-activity.js';
 
-/** Has the database sum a hash of every row, so that no row travels. Undefined if it has no hash function. */
+/**
+ * Has the database sum a hash of every row, so that no row is transferred. Returns undefined if it has no hash
+ * function.
+ */
 export async function checksumRows(
   session: ReadingSession,
   source: DescribedRelation,
@@ -18,7 +21,7 @@ export async function checksumRows(
 
   // The rows of a filter that reads the clock or another table can change while this table does not.
   const isVersioned = !/\b(select|now|current_\w+|local\w+|utc_\w+|curdate|sysdate)\b/i.test(selection.filter ?? '');
-  // First, so that it differs next time if a row is written while the checksum is made.
+  // The version is read first, so that it differs next time if a row is written while the checksum is computed.
   const version = (isVersioned && source.table && (await session.activity?.version(source.table))) || undefined;
   if (version !== undefined && version === previous?.version) return { ...previous, value: null };
 

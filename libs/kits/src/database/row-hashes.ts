@@ -14,13 +14,13 @@ import type { DescribedRelation, SelectedColumn } from './described-relation.js'
 
 /** Makes the hashes by which a row is recognised when it is read again. */
 export class RowHashes {
-  /** What row hashes made from now on are made of, beside the cursor. */
+  /** The columns from which new row hashes are made, besides the cursor. */
   readonly columns: HashedColumn[];
   /** Whether no two rows can have one row hash. */
   private readonly isUnique: boolean;
   /**
-   * In a source with no primary key: the columns that say which row it is, beside the cursor. It is empty if there are
-   * none, so that only the cursor does, and undefined if rows need no such row hash.
+   * The columns that identify a row, besides the cursor, in a source with no primary key. The list is empty if only the
+   * cursor does, and undefined if rows need no identity hash.
    */
   readonly identity?: HashedColumn[];
   private readonly available: SelectedColumn[];
@@ -40,7 +40,8 @@ export class RowHashes {
       expression: dialect.identifier(column.name),
       column: { ...column, name: `_millrace_source.${column.name}`, role: 'data' },
     });
-    // A value that is blanked out must not be guessable from a row hash. The extractor keys the row hashes that hold an hmac's.
+    // A value that is blanked out must not be guessable from a row hash. If a row hash covers an hmac column, the
+    // extractor applies the secret to it too.
     const visible = selected.filter(({ column }) => column.mask === undefined || column.mask === 'hmac');
     this.available = [...visible, ...unmasked.map(asRead)];
     const holding = (name: string): SelectedColumn[] =>
@@ -56,7 +57,8 @@ export class RowHashes {
     const { volatile = [] } = source;
     const steady = values.filter(({ expression }) => !volatile.some((name) => expression === dialect.identifier(name)));
     const key = primaryKey.flatMap(holding);
-    // A load that merges wants any change of a row. One that only inserts must not get a changed row twice.
+    // A load that merges must see every change of a row. A load that only inserts must not get a changed row twice, so
+    // it hashes only the key.
     const byKey = !request.idempotent && key.length > 0 && key.length >= primaryKey.length;
     this.isUnique = byKey && dialect.holdWriters === undefined;
     const names = identityOf(request.key, source.columns);
@@ -88,14 +90,14 @@ export class RowHashes {
     };
   }
 
-  /** Whether `companions` numbers identical rows, which must then be in one partition. */
+  /** Whether `companionColumns` numbers identical rows, which must then be in one partition. */
   get numbersRows(): boolean {
     return this.numbersCopies && !this.isUnique;
   }
 
   /**
-   * What goes with the row hashes of the rows for which `condition` holds. An `identity` tells a row that was edited from a
-   * new one. A `copy` numbers the rows that have one row hash, since a join may repeat each of them.
+   * Returns the columns that accompany the row hashes of the rows that meet `condition`. An `identity` tells an edited
+   * row from a new one. A `copy` numbers the rows that share a row hash, since a join may repeat each of them.
    */
   companions(condition: string): SelectedColumn[] {
     const { dialect } = this;
@@ -109,13 +111,14 @@ export class RowHashes {
     ];
   }
 
-  /** What a row hash is the hash of. */
+  /** Returns the texts from which a row hash is computed. */
   textsOf(columns: HashedColumn[]): string[] {
     const { dialect, cursor } = this;
     return [{ expression: cursor.sql, column: cursor.column }, ...this.partsOf(columns)].map(
       ({ expression, column }) => {
         const text = dialect.hashedText(expression, column);
-        // So that the row hash survives a wider type: 2.50 and 2.500, or a date that has become a timestamp.
+        // Values are normalized so that the row hash survives a wider type, as with 2.50 and 2.500, or a date that has
+        // become a timestamp.
         if (column.type.kind === 'date')
           return `CASE WHEN ${expression} IS NOT NULL THEN ${dialect.concat(text, "' 00:00:00'")} END`;
         return column.type.kind === 'decimal' ? dialect.trimFraction(text) : text;

@@ -1,16 +1,16 @@
 import { type Column, itemAt, type TableName } from '#model';
 import type { Session } from './session.js';
 
-// Type aliases, since interfaces would not count as JSON.
+// These stored types are aliases because an interface is not assignable to `Json`.
 /** What the table held for one key when the last load committed. A count of 0 stands for a key that was deleted. */
 export type SampledRow = { key: Record<string, string | null>; count: number; checksum: string | null };
 
 /** A few rows that recent loads changed, newest first. A table that goes back to an earlier state loses them first. */
 export type RowSample = {
   rows: SampledRow[];
-  /** The columns of the checksums. Null for a table that is only added to, where a row must merely still be there. */
+  /** The columns that the checksums cover. It is null for an append-only table, where a row only has to still exist. */
   compared: string[] | null;
-  /** Of a large table that is only added to, and may have no index to find the rows by. */
+  /** A `TableActivity` checkpoint, for a large append-only table that may have no index to find the rows by. */
   checkpoint?: string;
 };
 
@@ -38,7 +38,7 @@ export class SampleReader {
     });
   }
 
-  /** Leaves out the keys of whose columns the table has none. */
+  /** Reads the current count and checksum of each key. A key is left out if the table has none of its columns. */
   async read(keys: SampledRow['key'][], compared: RowSample['compared']): Promise<SampledRow[]> {
     const { dialect } = this.session;
     const findable = keys.filter((key) => this.canFind(key));
@@ -61,7 +61,7 @@ export class SampleReader {
       }));
   }
 
-  /** A table from an older dump may lack some of the columns. */
+  /** Whether the table has any column of the key. A table that was restored from an older dump may lack some. */
   private canFind(key: SampledRow['key']): boolean {
     return Object.keys(key).some((name) => this.columns.some((column) => column.name === name));
   }

@@ -106,7 +106,10 @@ class StatementRunner {
   }
 }
 
-/** read = inserted + updated + unchanged + skipped + rejected + the rows that deleted something. */
+/**
+ * Computes the reported counts, so that read = inserted + updated + unchanged + skipped + rejected + the rows that
+ * deleted something.
+ */
 export function rowCounts(staged: number, { ifExists }: LoadRules, outcomes: Outcomes): RowCounts {
   const { inserted, deleted, skipped, rejected, repeated, deleting } = outcomes;
   const read = staged - repeated;

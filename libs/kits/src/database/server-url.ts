@@ -9,11 +9,12 @@ export interface ServerUrl {
   parameters: URLSearchParams;
 }
 
-/** No error of it shows any part of the URL. */
+/** Parses a database URL. Its errors show no part of the URL, which may contain a password. */
 export function parseServerUrl(text = 'none://'): ServerUrl {
   try {
     const url = new URL(text);
-    // Such a URL parses with part of the password as its host or database, which an error would then show.
+    // An "@" after the host means that part of the password was parsed as the host or database, which an error would
+    // then show.
     if (!`${url.pathname}${url.search}${url.hash}`.includes('@')) {
       return {
         host: decodeURIComponent(url.hostname).replace(/^\[(.*)\]$/, '$1'),
@@ -25,7 +26,7 @@ export function parseServerUrl(text = 'none://'): ServerUrl {
       };
     }
   } catch {
-    // The parser's error holds the whole URL.
+    // The parser's error is dropped, because it contains the whole URL.
   }
   throw new MillraceError(
     'invalid_config',

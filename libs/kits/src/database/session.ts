@@ -12,13 +12,16 @@ export interface Session {
   readonly dialect: Dialect;
   readonly catalog: Catalog;
   readonly activity?: TableActivity;
-  /** Values come as text, so none is ever rounded by a JavaScript number or Date. */
+  /** Runs a query. Values are returned as text, so none is ever rounded by a JavaScript number or Date. */
   query(sql: string): Promise<Row[]>;
-  /** Returns how many rows it changed. */
+  /** Runs a statement, and returns how many rows it changed. */
   execute(sql: string): Promise<number>;
-  /** Where the driver, and no statement, begins and ends a transaction. Outside one, each statement commits. */
+  /**
+   * Begins or ends a transaction, for a driver that does this through its API instead of with statements. Outside a
+   * transaction, each statement commits.
+   */
   transact?(step: TransactionStep): Promise<void>;
-  /** Rolls back what is open. May be called twice. */
+  /** Closes the session, and rolls back an open transaction. It may be called twice. */
   close(): Promise<void>;
 }
 
@@ -27,17 +30,20 @@ export type TransactionStep = 'BEGIN' | 'COMMIT' | 'ROLLBACK';
 export interface ReadingSession extends Session {
   readonly formats: ChunkFormat[];
   readonly changeTable?: ChangeTable;
-  /** Keeps what `from` reads from being altered, until the session closes. */
+  /** Keeps the tables that `from` reads from being altered, until the session closes. */
   pin?(from: string): Promise<void>;
   /** Makes later reads fail if the database would hide rows from them. */
   refuseHiddenRows?(): Promise<void>;
-  /** Absent if every statement sees a moment of its own. */
+  /** Absent if the database cannot give several statements the same snapshot. */
   readonly snapshots?: Snapshots;
-  /** Changes when the types that the query gives do. */
+  /** Returns a text that changes whenever the types of the query's columns do. */
   shapeOf?(query: string): Promise<string>;
-  /** Gives `rows` while the query's tables are locked. Fails if they no longer give the planned `shape`. */
+  /** Yields `rows` while the query's tables are locked. Fails if the query no longer has the planned `shape`. */
   guardRead?(query: string, shape: string | undefined, rows: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array>;
-  /** Partitions by physical place, which need no scan to make and none to find. Null if there are none. */
+  /**
+   * Partitions a table by physical location, which takes no scan to plan or to read. Returns null if that is not
+   * possible.
+   */
   storagePartitions?(table: Required<TableName>, count: number): Promise<{ label: string; slice: string }[] | null>;
   copyOut(query: CopyQuery): AsyncIterable<Uint8Array>;
   /** Finds out how far nothing can still commit. Without it, that is taken to be the bound. Called before the snapshot. */
@@ -48,16 +54,19 @@ export interface ReadingSession extends Session {
   lastAssigned?(source: DescribedRelation, cursor: Cursor): Promise<string | undefined>;
   /** Without it, the worker's own clock and time zone stand in. */
   clock?(): Promise<SourceClock>;
-  /** Of values that `copyOut` cannot deliver as they are. */
+  /** Returns warnings about values that `copyOut` cannot deliver unchanged. */
   readWarnings?(query: Pick<CopyQuery, 'columns' | 'from'>): Promise<string[]>;
 }
 
 export interface Snapshots {
-  /** A name by which other sessions see what these `FROM` clauses give now, or null if there is none. */
+  /**
+   * Exports a snapshot of what these `FROM` clauses return now. Returns its name for other sessions, or null if there
+   * is none.
+   */
   share?(froms: string[]): Promise<string | null>;
-  /** Whether `share` always gives a name, so that planning need not try. */
+  /** Set if `share` always succeeds, so that planning need not try it. */
   readonly alwaysShares?: true;
-  /** Makes all later reads of this session see the named snapshot, or else this moment. */
+  /** Makes all later reads of this session see the named snapshot, or the present moment if it is null. */
   hold?(snapshot: string | null): Promise<void>;
 }
 
@@ -66,51 +75,66 @@ export interface CopyQuery {
   from: string;
   format: ChunkFormat;
   snapshot: string | null;
-  /** For messages. A query has none. */
+  /** The table's name, for error messages. It is absent for a query. */
   table?: string;
 }
 
 export interface WritingSession extends Session, TargetFeatures {
-  /** Returns how many rows it loaded. */
+  /** Loads a chunk into the work table, and returns the number of rows. */
   copyIn(table: WorkTable, chunk: EarlyChunk): Promise<number>;
-  /** Where one large statement is faster than a `copyIn` of each. */
+  /** Loads several chunks, for a database in which one large statement is faster than a `copyIn` of each. */
   copyAll?(table: WorkTable, chunks: EarlyChunk[]): Promise<number>;
-  /** Where others can use a table meanwhile: locks it for the rest of the transaction, unless one of them does. */
+  /** Locks the table for the rest of the transaction, or returns false if another session is using it. */
   tryLock?(table: string): Promise<boolean>;
-  /** Where the server has no limit for idling in a transaction alone: whether it ends this session once idle. */
+  /**
+   * Sets whether the server ends this session when it is idle, for a server with no separate limit for idling in a
+   * transaction.
+   */
   limitIdleTime?(limited: boolean): Promise<void>;
-  /** Where DDL commits: keeps other loaders from this table, across transactions, while `action` runs. */
+  /**
+   * Keeps other loaders away from the table while `action` runs, even across transactions. A database in which DDL
+   * commits needs this.
+   */
   exclusively?<T>(table: Required<TableName>, action: () => Promise<T>): Promise<T>;
 }
 
 export interface Catalog {
   /** Tells this database from any other, whatever address it is reached by. */
   identity(): Promise<string>;
-  /** Where `identity` is the same on two servers: what tells them apart, and outlasts a restart. */
+  /**
+   * Returns an id of the server that survives a restart, for a database whose `identity` can be the same on two
+   * servers.
+   */
   serverId?(): Promise<string>;
-  /** The same for two connections only if they reach the very same database now, and not a copy of it. */
+  /**
+   * Returns a text that is equal for two connections only if they reach the very same database now, and not a copy of
+   * it.
+   */
   location(): Promise<string>;
-  /** Where a name without a schema is looked for. New tables go to the first. */
+  /** Returns the schemas in which an unqualified name is looked up. New tables go to the first. */
   searchPath(): Promise<string[]>;
   schemas(): Promise<string[]>;
-  /** Views too. With `prefixes`, it may leave out those whose names begin with none of them. */
+  /** Lists the schema's tables and views. With `prefixes`, it may leave out the names that begin with none of them. */
   tables(schema: string, prefixes?: string[]): Promise<string[]>;
-  /** Where the standard `information_schema` does not tell tables from views as a user would. */
+  /**
+   * Lists the schema's tables and views with their kinds, for a database whose `information_schema` does not tell them
+   * apart as a user would.
+   */
   relations?(schema: string): Promise<Pick<ListedTable, 'name' | 'kind'>[]>;
-  /** The same for many schemas at once. */
+  /** Lists the tables and views of many schemas in one query. */
   relationsIn?(schemas: string[]): Promise<SchemaRelation[]>;
-  /** Those that a pattern may match, where that is more than `ownSchemas`. */
+  /** Lists the schemas that a pattern may match, if those are more than `ownSchemas`. */
   userSchemas?(): Promise<string[]>;
-  /** Where `schemas` also has those of other databases. */
+  /** Lists this database's schemas, if `schemas` also includes those of other databases. */
   ownSchemas?(): Promise<string[]>;
-  /** Null if there is no such table. */
+  /** Returns the table's columns, or null if there is no such table. */
   tableColumns(table: Required<TableName>): Promise<Column[] | null>;
   queryColumns(sql: string): Promise<Column[]>;
-  /** With `ownRowsOnly`, of the table without those that inherit from it. */
+  /** Returns the table's keys and indexes. With `ownRowsOnly`, tables that inherit from it are disregarded. */
   keys(table: Required<TableName>, ownRowsOnly?: boolean): Promise<TableKeys>;
-  /** As much of it as the catalogue tells. */
+  /** Returns the parts of the table's version that the catalogue has. */
   tableVersion?(table: Required<TableName>): Promise<Partial<TableVersion>>;
-  /** Where a table's rows and columns are not simply all its own and all readable. */
+  /** Describes inheritance and access restrictions, for a database that has them. */
   access?(table: Required<TableName>): Promise<TableAccess>;
 }
 
@@ -131,13 +155,13 @@ export interface TableKeys {
   indexed: string[];
   /** The columns of each primary key or unique constraint, by its name. */
   constraints: Record<string, string[]>;
-  /** Where the size of an index is limited. */
+  /** The parts of each index, for a database that limits the size of an index. */
   indexes?: IndexPart[][];
-  /** The tables that it refers to by a foreign key. */
+  /** The tables that this table refers to by a foreign key. */
   joinedTo?: TableName[];
 }
 
-/** From rows of a constraint's name and one of its columns, in order. */
+/** Builds constraints from rows that each have a constraint's name and one of its columns, in column order. */
 export function groupConstraints(rows: Row[]): TableKeys['constraints'] {
   const constraints = new Map<string, string[]>();
   for (const [name, column] of rows)
@@ -145,13 +169,13 @@ export function groupConstraints(rows: Row[]): TableKeys['constraints'] {
   return Object.fromEntries(constraints);
 }
 
-/** For `Catalog.tables`: a condition on the column that has the tables' names. */
+/** Returns a condition that the column begins with one of the prefixes, for implementations of `Catalog.tables`. */
 export function beginsWithAny(dialect: Dialect, column: string, prefixes?: string[]): string {
   const patterns = prefixes?.map((prefix) => dialect.literal(`${prefix.replace(/[\\%_]/g, '\\$&')}%`));
   return patterns ? `(${patterns.map((pattern) => `${column} LIKE ${pattern}`).join(' OR ')})` : '1 = 1';
 }
 
-/** The first value of every row. */
+/** Runs a query, and returns the first value of every row in which it is not NULL. */
 export async function queryTexts(session: Pick<Session, 'query'>, sql: string): Promise<string[]> {
   return (await session.query(sql)).flatMap(([value]) => value ?? []);
 }

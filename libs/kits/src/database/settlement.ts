@@ -13,18 +13,27 @@ export interface SettleRequest extends Settlement {
 }
 
 export interface Settlement {
-  /** No row with a cursor at or below it can still commit. It never falls. Null while no such value is known. */
+  /**
+   * No row with a cursor at or below this value can still commit. It never falls, and is null until such a value is
+   * known.
+   */
   settled: string | null;
-  /** What the next run needs to raise it. Null at first. */
+  /** What the next run needs in order to raise `settled`. It is null at first. */
   pending: Json;
 }
 
-/** How many of its newest rows a first load takes for recent, and the most that a window records where it has a choice. */
+/**
+ * How many of its newest rows a first load treats as recent. It is also the most row hashes that a window records, if
+ * it can do without them.
+ */
 export const RECORDED_TAIL = 10_000;
 
 const KEPT_AT_EACH_END = 10;
 
-/** Keeps the state small while bounds wait to settle. The oldest settle first, and the newest raise the floor most. */
+/**
+ * Drops the middle of a long list of pending bounds, to keep the state small. The oldest settle first, and the newest
+ * raise the floor most.
+ */
 export function thinned<T>(pending: T[]): T[] {
   return pending.toSpliced(KEPT_AT_EACH_END, Math.max(pending.length - 2 * KEPT_AT_EACH_END, 0));
 }

@@ -16,21 +16,21 @@ export interface SourceClock {
   offsetsMs: number[];
 }
 
-/** Stands in for a source that has no clock of its own, or does not tell it. */
+/** Returns the worker's own clock, for a source that has none or does not report it. */
 export function localClock(): SourceClock {
   const nowMs = Date.now();
   const offsetAt = (instant: number): number => -new Date(instant).getTimezoneOffset() * MINUTE_MS;
   return { nowMs, offsetsMs: [nowMs, nowMs + OFFSET_HORIZON_HOURS * HOUR_MS].map(offsetAt) };
 }
 
-/** From a row of seconds: the time since 1970, then the offsets. */
+/** Builds a clock from a row of seconds: the time since 1970, and then the offsets. */
 export function clockFromSeconds([now, ...offsets]: (string | null)[]): SourceClock {
   return { nowMs: Number(now) * 1000, offsetsMs: offsets.map((seconds) => Number(seconds) * 1000) };
 }
 
 /**
- * What a column that is stamped with the present time can hold. A column without a time zone does not say whose time
- * it has, so `earliest` allows for UTC and for the server's zone, and `latest` for any zone.
+ * Returns the range of values that a column stamped with the present time can have. A column without a time zone does
+ * not say which zone it uses, so `earliest` allows for UTC and the server's zone, and `latest` for any zone.
  */
 export function presentValues(
   { nowMs, offsetsMs }: SourceClock,

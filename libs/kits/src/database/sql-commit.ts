@@ -18,7 +18,7 @@ import type { StateStore } from './state-store.js';
 /** The loads that one transaction applies to a database. */
 export class SqlCommit {
   readonly appliers: LoadApplier[];
-  /** The first load of each table, by name, so that two commits cannot deadlock over their tables. */
+  /** The first load of each table, sorted by name so that two commits cannot deadlock over their tables. */
   private readonly inLockOrder: LoadApplier[];
 
   constructor(
@@ -63,13 +63,16 @@ export class SqlCommit {
     return lockFrom(0);
   }
 
-  /** If this fails, `fence` or the next run does it. */
+  /**
+   * Drops or restores the old copies of recreated tables. Errors are ignored, because `fence` or the next run tries
+   * again.
+   */
   async settleRecreatedTables(): Promise<void> {
     for (const applier of this.appliers.filter(({ recreates }) => recreates))
       await applier.dropOrRestoreOldTable().catch(() => undefined);
   }
 
-  /** Null unless the run has committed every load. */
+  /** Returns the results from the ledger, or null unless the run has committed every load. */
   async results(): Promise<LoadResult[] | null> {
     const results = new Map<LoadApplier, LoadResult | undefined>();
     for (const [store, appliers] of listsBy(this.appliers, ({ store }) => store)) {
@@ -87,7 +90,7 @@ export class SqlCommit {
 
   private async applyOnce(rowsByRead: number[]): Promise<LoadResult[]> {
     const { appliers } = this;
-    // The transaction asks the ledger too, but too late for what cannot be rolled back.
+    // The transaction checks the ledger too, but that is too late for work that cannot be rolled back.
     const earlier = appliers.some(({ actsBeforeTransaction }) => actsBeforeTransaction) && (await this.results());
     if (earlier) return earlier;
     for (const applier of appliers) await applier.blaming(applier.beforeTransaction());

@@ -35,7 +35,7 @@ import type { ReadingSession } from './session.js';
 import { findSourceTable } from './table-names.js';
 import { SqlRowSet } from './verify-rows.js';
 
-// A type alias, since an interface would not count as JSON.
+// What a plan stores of a read. It is a type alias because an interface is not assignable to `Json`.
 export type ReadContext = {
   expressions: string[];
   from: string;
@@ -54,10 +54,10 @@ export function selectOf({ expressions, from }: RowQuery): string {
   return `SELECT ${expressions.join(', ')} ${from}`;
 }
 
-/** The one source for every database. */
+/** The `Source` for all SQL databases. What differs between them is in the session and its dialect. */
 export class SqlSource implements Source {
   private readonly described = new Map<SourceSelection, DescribedRelation>();
-  /** Whether this session already sees one moment. */
+  /** Whether this session already reads from a snapshot. */
   private isInSnapshot = false;
 
   constructor(protected readonly session: ReadingSession) {}
@@ -192,7 +192,7 @@ export class SqlSource implements Source {
     return this.session.close();
   }
 
-  /** The rows of these queries, which give the columns of the read. */
+  /** Streams the rows of these queries, each of which selects the columns of the read. */
   protected copyOut(read: ReadPlan, queries: Iterable<RowQuery> | AsyncIterable<RowQuery>): AsyncIterable<Uint8Array> {
     const { session } = this;
     const { snapshot, shape, ...planned } = read.context as ReadContext;

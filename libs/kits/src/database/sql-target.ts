@@ -42,12 +42,12 @@ import { qualified } from './table-names.js';
 import { createTable, ensureSchema, ensureTable, StateStore } from './state-store.js';
 import { viewsByDefinition } from './views-over.js';
 
-/** The one target for every database. */
+/** The `Target` for all SQL databases. What differs between them is in the session and its dialect. */
 export class SqlTarget implements Target {
   constructor(
     private readonly session: WritingSession,
     private readonly workSchema?: string,
-    /** Of a database that is a file, which need not exist yet. */
+    /** The path of a database that is a file, which need not exist yet. */
     private readonly path?: string,
   ) {}
 
@@ -71,7 +71,7 @@ export class SqlTarget implements Target {
     const schemas = new Set<string>();
     for (const load of loads) {
       const store = storeOf(load.stateKey.table);
-      // A state that has a version has its rows.
+      // A state with a version above 0 already has its rows in the state table.
       await (load.expectedVersion > 0 ? store.create() : store.open(load.stateKey));
       const needSchema = async (schema: string): Promise<void> => {
         if (schema !== store.sql.schema && !schemas.has(schema)) await ensureSchema(session, schema);
@@ -89,7 +89,7 @@ export class SqlTarget implements Target {
         await ensureTable(session, table, createUnchangedDates(session.dialect, store.sql));
       }
       for (const input of load.inputs) {
-        // Listed before it is made, so that no crash leaves a table that a sweep does not know of.
+        // The table is registered before it is created, so that a crash cannot leave one that no sweep knows of.
         await store.insertOnce('_millrace_work', store.sql.openWork(input.workTable, load));
         const work = new WorkTable(session.dialect, store.sql, load, input);
         const create = work.create(await mayPromote(work, store));
@@ -102,7 +102,7 @@ export class SqlTarget implements Target {
     const { session } = this;
     const store = this.storeOf(load.stateKey.table);
     const work = new WorkTable(session.dialect, store.sql, load, input);
-    // Every attempt forms the same batches, so the first chunk speaks for all.
+    // Every attempt forms the same batches, so recording the first chunk records the whole batch.
     const { id } = itemAt(chunks, 0);
     const isRecorded = async (): Promise<boolean> =>
       (await session.query(store.sql.selectChunk(input.workTable, id))).length > 0;
@@ -134,7 +134,7 @@ export class SqlTarget implements Target {
         await session.copyIn(work, await withoutRefusedValues(session, work, chunk));
         records.push(sql.addChunk(input.workTable, chunk.id));
       }
-      // If another loader has any of them, this fails, and `ingest` does what is left.
+      // If another loader has recorded any of these chunks, this fails, and `ingest` loads the rest.
       return session.dialect.atOnce(records);
     });
   }
@@ -166,7 +166,7 @@ export class SqlTarget implements Target {
     for (const [store, appliers] of listsBy(loads.appliers, ({ store }) => store)) {
       const exist = await store.exist();
       hasStore &&= exist;
-      // Waits for an apply that is under way, and makes any later one refuse.
+      // Closing the work table waits for an apply that is under way, and makes any later one fail.
       for (const { workTable } of exist ? appliers.flatMap(({ load }) => load.inputs) : [])
         await this.session.execute(store.sql.closeWork(workTable));
     }
@@ -215,7 +215,10 @@ export class SqlTarget implements Target {
     return rows;
   }
 
-  /** The statements that `load` gives come last: their locks are the only ones that a successor waits for. */
+  /**
+   * Runs `load` and then the statements it returns, in one transaction. They come last because theirs are the only
+   * locks that a successor waits for.
+   */
   private async loadAndRecord(load: () => Promise<string[]>): Promise<void> {
     const { session } = this;
     await inTransaction(session, async () => {
@@ -229,7 +232,10 @@ export class SqlTarget implements Target {
     return new SqlCommit(this.session, plan, commit, this.sharedStores());
   }
 
-  /** For one step, in which the tables of a schema share what is found out about its bookkeeping. */
+  /**
+   * Returns a lookup with one store for each schema, so that within a step its tables share what was learned about the
+   * bookkeeping tables.
+   */
   private sharedStores(): (table: TableName) => StateStore {
     const bySchema = new Map<string, StateStore>();
     return (table) => {

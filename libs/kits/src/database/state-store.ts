@@ -34,7 +34,7 @@ export class StateStore {
     return (this.areFound = BOOKKEEPING_TABLES.every((name) => tables.includes(name)));
   }
 
-  /** Unless they exist. */
+  /** Creates the bookkeeping tables, unless they exist. */
   async create(): Promise<void> {
     if (await this.exist()) return;
     await ensureSchema(this.session, this.schema);
@@ -55,11 +55,15 @@ export class StateStore {
     return (this.isPublished ??= (await this.session.publishesNewTables?.(this.schema)) ?? false);
   }
 
-  /** Until the transaction ends. Says whether that was needed, which it is only where keys are not enforced. */
+  /**
+   * Makes other writers of the table wait until the transaction ends. Returns whether that was needed, which it is only
+   * if the database does not enforce keys.
+   */
   async holdWriters(table: BookkeepingTable): Promise<boolean> {
     const { session, sql } = this;
     if (!session.dialect.holdWriters) return false;
-    // With no statement for it, all writers update one row of the state table. If two add it at once, both rows serve.
+    // If the dialect has no statement for this, all writers update one row of the state table. If two insert that row
+    // at once, the update locks both copies.
     const shared = { schema: this.schema, name: '_millrace_state' };
     const hold = sql.holdWriters(table) ?? [
       sql.addState({ table: shared, mapping: sql.tableLock }),
@@ -127,7 +131,7 @@ export function ensureTable(session: Session, table: Required<TableName>, create
   return ensure(session, create, () => tableExists(session, table));
 }
 
-/** The same for a table that is hardly ever there already. */
+/** Creates a table that is unlikely to exist, without checking first. It is no error if the table does exist. */
 export function createTable(session: Session, table: Required<TableName>, create: string): Promise<void> {
   return createOnce(session, create, () => tableExists(session, table));
 }
@@ -137,7 +141,10 @@ async function tableExists(session: Session, { schema, name }: Required<TableNam
   return (await session.catalog.tables(schema, [stored])).includes(stored);
 }
 
-/** IF NOT EXISTS would need the right to create even when there is nothing to do, and still fails in a race. */
+/**
+ * Creates an object if it is missing. IF NOT EXISTS would need the right to create even when there is nothing to do,
+ * and still fails in a race.
+ */
 async function ensure(session: Session, create: string, exists: () => Promise<boolean>): Promise<void> {
   if (!(await exists())) await createOnce(session, create, exists);
 }

@@ -33,7 +33,7 @@ async function statesIn(session: Session, schema: string, isWorkSchema: boolean)
   if (!(await store.exist())) return [];
   const select = `SELECT DISTINCT target_table FROM ${store.sql.table('_millrace_state')}`;
   const names = await queryTexts(session, select).catch((error: unknown) => {
-    // Another login may load this schema.
+    // The schema may be loaded by another login, whose state this one may not read.
     if (isWorkSchema || MillraceError.from(error).code !== 'permission_denied') throw error;
     return [];
   });
@@ -48,7 +48,10 @@ async function statesIn(session: Session, schema: string, isWorkSchema: boolean)
   return found;
 }
 
-/** The old name keeps an empty state with a higher version, so that no run planned under it can commit. */
+/**
+ * Moves a state to a new mapping name. The old name keeps an empty state with a higher version, so that no run planned
+ * under it can commit.
+ */
 export async function moveState(
   session: Session,
   store: StateStore,
@@ -79,7 +82,7 @@ export async function moveState(
     await session.execute(sql.writeState(oldKey, EMPTY_STATE));
     await session.execute(`DELETE FROM ${seen} WHERE ${sql.keyIs(newKey)}`);
     await session.execute(`UPDATE ${seen} SET mapping = ${dialect.literal(to)} WHERE ${sql.keyIs(oldKey)}`);
-    // A later mask looks for its raw values among the mapping's rejected rows.
+    // Rejected rows move too, because a mask that is added later checks the mapping's rejected rows for raw values.
     if (hasRejects) {
       await session.execute(
         `UPDATE ${dialect.table(rejectsTable)} SET mapping = ${dialect.literal(to)} WHERE mapping = ${dialect.literal(state.mapping)}`,
@@ -88,7 +91,10 @@ export async function moveState(
   });
 }
 
-/** Compares and swaps as a commit does. There is no ledger row, so a repeat knows its own work by the state itself. */
+/**
+ * Advances the state of a load with no rows, by the same compare-and-swap as a commit. It writes no ledger row, so a
+ * repeat recognizes its own work by the state itself.
+ */
 export async function moveIdleState(session: Session, store: StateStore, load: LoadPlan): Promise<void> {
   const { stateKey, nextState, expectedVersion } = load;
   if ((await session.execute(store.sql.writeState(stateKey, nextState, expectedVersion))) > 0) return;

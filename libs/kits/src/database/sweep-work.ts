@@ -5,7 +5,10 @@ import { qualified } from './table-names.js';
 import type { StateStore } from './state-store.js';
 
 const WORK_TABLE = /^_millrace_w_[\da-f]{32}_/;
-/** With more work tables than this, a large run is under way, and its last commits look for the unlisted ones. */
+/**
+ * With more work tables than this a large run is under way, and the search for unregistered ones is left to its last
+ * commits.
+ */
 const MOST_COMPARED = 100;
 /** The ledger keeps this many rows of each mapping however old they are, and is pruned after as many commits. */
 const KEPT_RESULTS = 10;
@@ -14,7 +17,8 @@ const KEPT_RESULTS = 10;
 export async function sweepWork(session: WritingSession, { sql }: StateStore): Promise<void> {
   const remove = async (workTables: string[]): Promise<void> => {
     for (const workTable of workTables) {
-      // One that a frozen loader still holds, or that another user owns, must not keep the rest.
+      // A table that a frozen loader has locked, or that another user owns, must not keep the others from being
+      // dropped.
       await inTransaction(session, async () => {
         for (const statement of session.dialect.atOnce(sql.removeWork(workTable))) await session.execute(statement);
       }).catch(() => undefined);
@@ -24,10 +28,10 @@ export async function sweepWork(session: WritingSession, { sql }: StateStore): P
   const selectListed = async (): Promise<string[]> => queryTexts(session, sql.selectWork(MOST_COMPARED + 1));
   const listedBefore = await selectListed();
   if (listedBefore.length > MOST_COMPARED) return;
-  // A loader that froze between listing a table and making it can make one that is no longer listed.
+  // A loader that froze between registering a table and creating it can create one that is no longer registered.
   const made = await session.catalog.tables(sql.schema, ['_millrace_w_']);
   const suspects = made.filter((name) => WORK_TABLE.test(name) && !listedBefore.includes(name));
-  // Another run may have listed and made one in between.
+  // The list is read again, because another run may have registered and created a table in between.
   const listed = suspects.length > 0 ? await selectListed() : [];
   if (listed.length <= MOST_COMPARED) await remove(suspects.filter((name) => !listed.includes(name)));
 }
@@ -36,7 +40,7 @@ export async function sweepWork(session: WritingSession, { sql }: StateStore): P
 export async function pruneLedger(session: WritingSession, store: StateStore, load: LoadPlan): Promise<void> {
   const { stateKey, expectedVersion } = load;
   if (expectedVersion === 0 || expectedVersion % KEPT_RESULTS !== 0) return;
-  // The ledger tells whether such a table is to be dropped or put back.
+  // While an old copy of the table exists, the ledger is needed to decide whether to drop or restore it.
   if (await new OldTable(session, store, qualified(stateKey.table)).exists()) return;
   await session.execute(store.sql.removeOldResults(stateKey, expectedVersion - KEPT_RESULTS));
 }

@@ -4,7 +4,7 @@ import type { Catalog } from './session.js';
 
 export interface Synonym {
   name: string;
-  /** Null if it is in another database. */
+  /** The table that the synonym stands for, or null if that is in another database. */
   base: Required<TableName> | null;
 }
 
@@ -12,14 +12,17 @@ export interface Synonym {
 export interface SynonymCatalog extends Catalog {
   /** The schema's synonyms of this name, in any letter case. */
   synonyms?(schema: string, name: string): Promise<Synonym[]>;
-  /** Those whose synonyms answer to a name that has no schema and is not on the search path. */
+  /** The schemas whose synonyms are used for an unqualified name that is not on the search path. */
   readonly publicSchemas?: string[];
 }
 
-/** Oracle lets synonyms name each other, also in a circle. */
+/** Chains are limited because Oracle lets synonyms refer to each other, even in a circle. */
 const LONGEST_CHAIN = 10;
 
-/** From a row of a synonym's name, its table's schema and name, and anything if that is in another database. */
+/**
+ * Builds a synonym from a row of its name, its table's schema and name, and a value that is set if the table is in
+ * another database.
+ */
 export function synonymOf([name, schema, table, elsewhere]: Row): Synonym {
   return { name: String(name), base: elsewhere ? null : { schema: String(schema), name: String(table) } };
 }
@@ -52,7 +55,10 @@ export async function resolveSynonym(
   return undefined;
 }
 
-/** A new table would hide the synonym from its owner's programs, and the table behind it may be anybody's. */
+/**
+ * Refuses a target whose name is a public synonym. A new table would hide the synonym from its owner's programs, and
+ * the table behind it may be anybody's.
+ */
 export async function refusePublicSynonym(
   catalog: SynonymCatalog,
   { schema, name }: Required<TableName>,

@@ -5,9 +5,9 @@ import type { TableName } from '#model';
  * so they are trusted only for tables that are too large to look at in every run.
  */
 export interface TableActivity {
-  /** A text that differs after any write. Null if the server cannot tell. */
+  /** Returns a text that changes after any write, or null if the server cannot tell. */
   version(table: Required<TableName>): Promise<string | null>;
-  /** Notes the present moment, for `onlyGrewSince`. Null if the table is small, or the server cannot tell. */
+  /** Records the present moment for `onlyGrewSince`. Returns null if the table is small, or the server cannot tell. */
   checkpoint(table: Required<TableName>): Promise<string | null>;
   /** Whether no row has been removed or changed since the checkpoint. False if that is not known. */
   onlyGrewSince(table: Required<TableName>, checkpoint: string): Promise<boolean>;
@@ -16,5 +16,5 @@ export interface TableActivity {
 /** A table of this size is searched in a few hundredths of a second. */
 export const SMALL_TABLE_BYTES = 16 * 1024 * 1024;
 
-/** For more rows even a checksum is too slow, so a run first asks whether their table was written to at all. */
+/** Above this many rows even a checksum is too slow, so a run first asks whether the table was written to at all. */
 export const VERSIONED_ROWS = 50_000;

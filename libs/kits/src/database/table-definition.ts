@@ -31,11 +31,12 @@ export class TableDefinition {
     const { session, load } = this;
     await this.clearTheWay(change);
     await runStatements(session, compileDdl(session.dialect, load, change));
-    // A view may need the new table's primary key, and so waits for it unless the user's SQL may need the view.
+    // Views are normally restored last, since one may need the new table's primary key. They are restored now if the
+    // table was only altered, or if `preSql` may need them.
     if (change.kind === 'alter' || load.preSql.length > 0) await runStatements(session, this.afterCreate.splice(0));
   }
 
-  /** Drops the views that would refuse the change, and notes in `afterCreate` how to make them again. */
+  /** Drops the views that would block the change, and adds the statements that restore them to `afterCreate`. */
   async clearTheWay(change: TableChange): Promise<void> {
     const widened = change.kind === 'alter' ? change.widen.map(({ name }) => name) : undefined;
     if (change.kind === 'create' ? !change.dropFirst : change.widen.length === 0) return;
@@ -51,7 +52,10 @@ export class TableDefinition {
     this.afterCreate.push({ statements: unchecked(restore), explain });
   }
 
-  /** A table cannot be dropped under its children, and would take their foreign keys along if it were renamed. */
+  /**
+   * Refuses to recreate a table that others refer to. It cannot be dropped, and renaming it would take their foreign
+   * keys along.
+   */
   async refuseToDropParent(): Promise<void> {
     const { referrers = [] } = (await this.session.structureOf?.(this.table, false)) ?? {};
     const key = referrers.find((one) => !refersToItself(one) && !one.child.name.startsWith(OLD_TABLE_PREFIX));
@@ -63,7 +67,10 @@ export class TableDefinition {
     );
   }
 
-  /** PostgreSQL refuses every UPDATE and DELETE of a published table unless subscribers can tell its rows apart. */
+  /**
+   * Gives a published table a replica identity if it has none, since PostgreSQL would otherwise refuse every UPDATE and
+   * DELETE.
+   */
   async identifyRows({ unidentified = [] }: TargetStructure, load: LoadPlan, change: TableChange): Promise<void> {
     const { rules, emptying } = load;
     const mayHaveRows = change.kind !== 'create' || load.preSql.length > 0;

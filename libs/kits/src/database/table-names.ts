@@ -30,7 +30,7 @@ export async function locationOf(catalog: Catalog, table: TableName): Promise<st
   return `${await catalog.location()} ${showTableName(table)}`;
 }
 
-/** In the letter case that the target has, for the parts that exist. */
+/** Resolves a target's name. The parts that already exist get the letter case that they have in the target. */
 export async function resolveTargetTable(catalog: Catalog, table: TableName): Promise<Required<TableName>> {
   const schema =
     table.schema === undefined
@@ -47,7 +47,7 @@ export async function resolveTargetTable(catalog: Catalog, table: TableName): Pr
   return base ?? { schema, name: table.name };
 }
 
-/** Every name after `inspect` has its schema. */
+/** Asserts that a name has its schema, as every name does after `inspect`. */
 export function qualified(table: TableName): Required<TableName> {
   return table as Required<TableName>;
 }

@@ -14,9 +14,9 @@ import type { Outcomes } from './run-statements.js';
 import { queryTexts, type Session } from './session.js';
 import type { StateStore } from './state-store.js';
 
-/** Rows that are kept in reserve, in case a later load deletes the newest. */
+/** How many rows the sample keeps. The older ones are a reserve, in case a later load deletes the newest. */
 const MOST_PRESENT_ROWS = 6;
-/** A longer value is no key, and does not belong in the state. */
+/** A longer value is unlikely to be a key, and is too large to store in the state. */
 const LONGEST_VALUE = 400;
 
 /** What the state table knows of a target table as a whole, in the row that also serves as its lock. */
@@ -40,20 +40,23 @@ export class TableWatch {
     private readonly table: Required<TableName>,
   ) {}
 
-  /** The generation that the table is in now, which is a new one if it has lost a sampled row. Changes nothing. */
+  /** Returns the table's current generation, which is a new one if it has lost a sampled row. It changes nothing. */
   async inspect(columns: Column[] | null): Promise<{ generation: number; isSampled: boolean }> {
     for (;;) {
       const { generation, sample } = await this.readRecord();
       if (!sample || !columns) return { generation, isSampled: false };
       if (await new SampleReader(this.session, this.table, columns).isIntact(sample))
         return { generation, isSampled: true };
-      // Otherwise a load has committed in between, and has changed both the rows and the sample.
+      // If the sample has changed meanwhile, a load committed in between and the check is repeated.
       if (isDeepStrictEqual(sample, (await this.readRecord()).sample))
         return { generation: generation + 1, isSampled: true };
     }
   }
 
-  /** At the start of the load's transaction, with the table's lock. Fails if rows were lost since the run was planned. */
+  /**
+   * Fails if rows were lost since the run was planned. Call it at the start of the load's transaction, with the table's
+   * lock.
+   */
   async begin({ watch, tableChange }: LoadPlan, columns: Column[] | null): Promise<void> {
     if (!watch) return;
     // Where DDL commits, the table may have been altered already, and its checksums with it.
@@ -76,7 +79,7 @@ export class TableWatch {
     this.record = this.stored === stored ? record : { generation: Math.max(generation, record.generation), sample };
   }
 
-  /** At the end of the transaction. `columns` gives those that the table has by then. */
+  /** Stores the new sample at the end of the transaction. `columns` returns the table's columns at that point. */
   async finish(load: LoadPlan, outcomes: Outcomes, columns: () => Promise<Column[] | null>): Promise<void> {
     if (!load.watch) return;
     const record = JSON.stringify({ ...this.record, sample: await this.nextSample(load, outcomes, columns) });
@@ -92,7 +95,7 @@ export class TableWatch {
     const changedKeys = outcomes.changedKeys
       .map((key) => Object.entries(key).filter(([, text]) => (text?.length ?? 0) <= LONGEST_VALUE))
       .flatMap((values) => (values.length > 0 ? [Object.fromEntries(values)] : []));
-    // What these statements do after the commit would look like a loss.
+    // No sample is kept if `postSql` runs after the commit, because its changes would look like lost rows.
     if (userStatements(session.dialect, load, 'postSql').outside.length > 0) return undefined;
     // The old keys may be values that a mask now hides.
     const old = load.unmasked?.length ? undefined : this.record.sample;
@@ -125,7 +128,10 @@ export function changesTable(change: TableChange): boolean {
   return change.kind === 'create' || change.add.length + change.widen.length > 0;
 }
 
-/** The time of the last update tells any two versions of a row apart, and nobody but Millrace has reason to edit it. */
+/**
+ * Chooses the columns for the sample's checksums. A precise update time is enough, since it tells any two versions of a
+ * row apart and only Millrace writes it.
+ */
 function comparedColumns({ rules, managedColumns, transform }: LoadPlan): RowSample['compared'] {
   if (!matchesKeys(rules)) return null;
   const { updated, deleted, changeType, current, validTo } = managedColumns;

@@ -3,20 +3,26 @@ import type { ForeignKey, TargetStructure } from '#sql';
 
 /** What a target's session can tell of the objects around a table. A database leaves out what it does not have. */
 export interface TargetFeatures {
-  /** `forRejects` asks also for what is needed only to tell which rows the table would refuse. */
+  /**
+   * Reads the table's constraints and dependents. `forRejects` adds what is needed only to tell which rows the table
+   * would refuse.
+   */
   structureOf?(table: Required<TableName>, forRejects: boolean, keys?: ForeignKey[]): Promise<TargetStructure>;
-  /** Where finding a table's children reads all foreign keys: those from and to many tables at once, for `structureOf`. */
+  /**
+   * Reads the foreign keys from and to many tables at once, to pass to `structureOf`. It is for a database that must
+   * read all foreign keys to find one table's children.
+   */
   foreignKeysAround?(tables: Required<TableName>[]): Promise<ForeignKey[]>;
-  /** Where views keep a table from being dropped, or the named columns from changing their types. */
+  /** Finds the views that keep the table from being dropped, or the named columns from changing their types. */
   dependentsOf?(table: Required<TableName>, columns?: string[]): Promise<Dependents>;
   /** The views whose rows come from the table, directly or through other views. */
   viewsOver?(table: Required<TableName>): Promise<TableName[]>;
   /** Whether a new table of the schema would be replicated to subscribers, under whatever name it has. */
   publishesNewTables?(schema: string): Promise<boolean>;
-  /** Where enums are types with names of their own. */
+  /** Lists the schema's named types, for a database in which enums have names of their own. */
   typesIn?(schema: string): Promise<NamedType[]>;
   changeEnum?(change: EnumChange): Promise<void>;
-  /** Those of the texts that are no value of the column's type. */
+  /** Returns those of the texts that are not valid values of the column's type. */
   refusedValues?(column: Column, texts: string[]): Promise<string[]>;
 }
 
@@ -24,7 +30,7 @@ export interface Dependents {
   /** The views, for messages. */
   names: string[];
   drop: string[];
-  /** Statements that make them again as they were. */
+  /** Statements that recreate the views as they were. */
   restore: string[];
 }
 

@@ -2,7 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { type Column, type EarlyChunk, itemAt } from '#model';
 import { bytesOf, type Fields, parseRows } from '#staging';
 
-/** A value that a server has spelled almost as Millrace does, in the one spelling of its type. */
+/**
+ * Converts a server's text for a value, which is already close to the standard text form of its type, to exactly that
+ * form.
+ */
 export function normalizeText(text: string | null, { type }: Column): string | null {
   if (text === null) return null;
   if (type.kind === 'float') return shortestFloat(Number(text), type.bits);
@@ -24,8 +27,8 @@ export async function rowsOf(chunk: EarlyChunk): Promise<Iterable<Fields>> {
 }
 
 /**
- * CSV for a warehouse's COPY, which takes binary as bare hex, and may take a quoted value for its NULL marker. So the
- * marker is new each time, and no text can be it.
+ * Writes CSV for a warehouse's COPY, which takes binary as bare hex and may take even a quoted value for its NULL
+ * marker. So the marker is random, and no text can equal it.
  */
 export class CopyFiles {
   readonly nullText: string = `N${randomBytes(8).toString('hex')}`;

@@ -1,4 +1,7 @@
-/** For a login that a driver cannot give up: fails as soon as `signal` aborts, and closes what still arrives. */
+/**
+ * Makes a login abortable when its driver cannot cancel it. Fails as soon as `signal` aborts, and closes a connection
+ * that still opens.
+ */
 export async function untilAborted<T>(
   opening: Promise<T>,
   signal: AbortSignal | undefined,

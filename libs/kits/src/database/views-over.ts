@@ -2,9 +2,13 @@ import { MillraceError, type TableName } from '#model';
 import type { Row } from '#sql';
 import type { Session } from './session.js';
 
-/** For a database that records no dependencies. One that lacks the standard's list of views gives none. */
+/**
+ * Finds the views over a table by searching their definitions, for a database that records no dependencies. It finds
+ * none without `INFORMATION_SCHEMA.VIEWS`.
+ */
 export async function viewsByDefinition(session: Session, table: Required<TableName>): Promise<TableName[]> {
-  // A view whose definition is hidden counts only if it is beside the table, or every system view would.
+  // A view with a hidden definition counts only if it is in the table's schema, since otherwise every system view would
+  // count.
   const listed = `table_schema = ${session.dialect.literal(table.schema)} OR view_definition LIKE '_%'`;
   const views = await session
     .query(`SELECT table_schema, table_name, view_definition FROM INFORMATION_SCHEMA.VIEWS WHERE ${listed}`)

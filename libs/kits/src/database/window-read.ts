@@ -8,15 +8,21 @@ import { RECORDED_TAIL } from './settlement.js';
 import { VERSIONED_ROWS } from './table-activity.js';
 import { isOpen, type WindowSummaries } from './window-summary.js';
 
-/** A join's smaller windows are read in every run, since one of their rows may have found its partner by now. */
+/**
+ * A join's window of up to this many rows is read in every run, since one of its rows may have found its partner by
+ * now.
+ */
 const RETRIED_JOIN_ROWS = 1000;
-/** Row hashes do not say when their rows leave the window, so those that are kept for rows that may return all go at once. */
+/**
+ * Row hashes do not say when their rows leave the window, so those kept for rows that may return are all dropped once
+ * there are more than this.
+ */
 const MOST_KEPT_HASHES = 100_000;
 
 export interface IncrementalPart extends Pick<PreparedRead, 'position' | 'span' | 'oldHashes' | 'warnings'> {
   /** Undefined if every row is read. */
   range?: CursorFilter;
-  /** What a row of the range must also meet. */
+  /** A further condition that the rows of the range must meet. */
   condition?: string;
   addedColumns: SelectedColumn[];
 }
@@ -42,7 +48,7 @@ export class WindowRead {
 
   get mayOmitHashes(): boolean {
     const { targetRecognizesRows, keepsRejects } = this.request;
-    // A rejected row is not in the target, and would be rejected again.
+    // With rejects, row hashes are needed: a rejected row is not in the target, and would be rejected again.
     return targetRecognizesRows && !keepsRejects && !this.reachesOutside;
   }
 
@@ -55,11 +61,14 @@ export class WindowRead {
     return coversUnordered && !retriesJoin && isDeepStrictEqual(marked, this.hashes.columns) ? summary : undefined;
   }
 
-  /** `next` has the new floor and the highest value. `version` is the table's, from before anything was looked at. */
+  /**
+   * Plans the read. `next` has the new floor and the highest value. `version` is the table's version from before the
+   * run examined it.
+   */
   async plan(before: CursorState, next: CursorState, start: Floor | null, version?: string): Promise<IncrementalPart> {
     const { hashes, summaries } = this;
     const window = await this.windowOf(next);
-    // The new summary comes first. A row that arrives in between then shows as a change of the old one.
+    // The new summary is computed first. A row that arrives in between then shows as a change of the old one.
     const summary = await summaries.summarize(window);
     const isTooLarge = this.mayOmitHashes && summary.checksum !== null && summary.rows > RECORDED_TAIL;
     const skips = await this.maySkip(before, start, window, isTooLarge);
@@ -91,7 +100,10 @@ export class WindowRead {
     };
   }
 
-  /** For an open-ended read of a table that was not written to: only rows that come before the snapshot are read. */
+  /**
+   * Plans an open-ended read of a table that has not been written to. It reads only rows that arrive between now and
+   * the snapshot.
+   */
   async planUntouched(before: CursorState, start: Floor | null): Promise<IncrementalPart> {
     const { cursor, hashes } = this;
     const record = before.marked ? [hashes.select('record', before.marked, '1 = 1')] : [];
@@ -121,7 +133,7 @@ export class WindowRead {
     }
     const range = cursor.openRange(start, !before.started || window.unordered);
     if (!skips || !before.summary) return { range };
-    // The window may still change before the snapshot, so the snapshot has the last word on whether it is read.
+    // The window may still change before the snapshot, so the query itself checks whether it must be read.
     const isNew = `${cursor.above(newRows)} AND NOT (${cursor.unordered()})`;
     return { range, condition: `(${isNew} OR ${this.summaries.changedCondition(before.summary)})` };
   }
@@ -130,14 +142,14 @@ export class WindowRead {
     return this.incremental.nulls !== 'ignore';
   }
 
-  /** Rows whose own cursor is outside the range are read too, so every row that is read needs a row hash. */
+  /** Whether the query returns rows whose own cursor is outside the range, in which case every row needs a row hash. */
   private get reachesOutside(): boolean {
     return this.source.relation.rangeUse.reachesOutside;
   }
 
   private async windowOf({ floor, highest }: CursorState): Promise<Window> {
     const mayBeUnordered = this.loadsUnordered && this.cursor.mayBeUnordered;
-    // Where a placeholder stands for another column, its NULLs are other rows, which are read only if need be.
+    // If a placeholder stands for another column, its NULLs select other rows, which are read only if there are any.
     const unordered = mayBeUnordered && (!this.reachesOutside || (await this.summaries.countUnordered(floor)) > 0);
     return { floor, upTo: highest, unordered };
   }
@@ -151,13 +163,13 @@ export class WindowRead {
     const old = this.usableSummary(before, start);
     if (this.isOpenEnded && this.reachesOutside) return false;
     if (!old || old.window.unordered !== window.unordered || !isOpen(old.window)) return false;
-    // The row hashes of rows that are not read again must be kept, and would pile up if the window moved meanwhile.
+    // The row hashes of rows that are not read again must be kept, and would accumulate if the window moved meanwhile.
     const needsNoHashes = before.marked === null || isTooLarge;
     if (!needsNoHashes && !isDeepStrictEqual(old.window, window)) return false;
     return (await this.summaries.hasChanged(old)) === false;
   }
 
-  /** The columns by which the target tells the rows that it has had from new ones. */
+  /** Returns the columns by which the target tells rows that were already delivered from new ones. */
   private async recognize(
     before: CursorState,
     start: Floor | null,
@@ -199,8 +211,9 @@ export class WindowRead {
   }
 
   /**
-   * For delivered rows that have no usable row hashes, in a target that cannot be compared with them. Their number shows
-   * whether a late row is among them, and their identity row hashes may still show which. Undefined if it was not counted.
+   * Looks for late rows among delivered rows that have no usable row hashes, in a target that cannot be compared with
+   * them. Their number shows whether there is one, and identity hashes may still show which. Returns undefined if they
+   * were never counted.
    */
   private async findLateRows(before: CursorState): Promise<'none' | 'by identity' | undefined> {
     const { summary, identifiedBy, marked, watermark } = before;
@@ -217,7 +230,10 @@ export class WindowRead {
     );
   }
 
-  /** A row that is missing from the window now may be found again, and a load that inserts must not take it for new. */
+  /**
+   * Whether old row hashes must be kept. A row that is missing from the window now may reappear, and a load that
+   * inserts must not take it for new.
+   */
   private rowsMayReturn(before: CursorState, floor: Floor | null): boolean {
     const { idempotent, rowsMayReturn = false } = this.request;
     if (idempotent) return false;

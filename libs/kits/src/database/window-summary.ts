@@ -11,7 +11,7 @@ export function isOpen({ floor, upTo, unordered }: Window): boolean {
   return unordered || !isDeepStrictEqual(floor, exclusive(upTo));
 }
 
-/** Tells whether a window has changed, by a checksum that the source computes, so that no row has to travel. */
+/** Tells whether a window has changed, by a checksum that the source computes, so that no row is transferred. */
 export class WindowSummaries {
   private readonly made: WindowSummary[] = [];
 
@@ -22,7 +22,7 @@ export class WindowSummaries {
     private readonly hashes: RowHashes,
   ) {}
 
-  /** Must be called before the rows are read. */
+  /** Counts and checksums the window's rows. Call it before the rows are read. */
   async summarize(window: Window, columns = this.hashes.columns): Promise<WindowSummary> {
     const known = this.made.find((one) => isDeepStrictEqual([one.window, one.columns], [window, columns]));
     if (known) return known;
@@ -36,14 +36,14 @@ export class WindowSummaries {
     return summary;
   }
 
-  /** Undefined if that cannot be told. */
+  /** Whether the window differs from its summary. Returns undefined if the checksum cannot be computed again. */
   async hasChanged({ window, rows, columns, checksum }: WindowSummary): Promise<boolean | undefined> {
     if (checksum === null || !this.hashes.canMake(columns)) return undefined;
     const now = await this.summarize(window, columns);
     return now.rows !== rows || now.checksum !== checksum;
   }
 
-  /** The same as a SQL condition, for a summary that has a checksum. */
+  /** Returns a SQL condition that the window differs from its summary, which must have a checksum. */
   changedCondition({ window, rows, columns, checksum }: WindowSummary): string {
     const isSame = `window_rows = ${rows} AND window_checksum = ${this.session.dialect.literal(String(checksum))}`;
     return `NOT EXISTS (SELECT 1 FROM (${this.totalsQuery(window, columns)}) millrace_window WHERE ${isSame})`;

@@ -5,46 +5,63 @@ import { Quoting } from './quoting.js';
 export abstract class Comparisons extends Quoting {
   /** Whether an index gives the values of its first column in order. */
   readonly sortsByIndex: boolean = true;
-  /** Where the database numbers every change of a row: such a column, and the lowest number that may still commit. */
+  /**
+   * Set for a database that numbers every change of a row. It has the type of such a column, and SQL for the lowest
+   * number that may still commit.
+   */
   readonly rowVersion?: { column: Column; lowestActive: string };
 
   abstract toText(value: string, column: Column): string;
   protected abstract exactText(value: string): string;
   abstract hexToInteger(digits: string): string;
 
-  /** A form of the value that is equal only to the very same value: `=` also joins 1.0 and 1.00, or 0 and -0. */
+  /**
+   * Returns a form of the value that equals only the very same value. Plain `=` also takes 1.0 for 1.00, and 0 for -0.
+   */
   exact(value: string, { type }: Column): string {
     const byText = ['text', 'float', 'json', 'other'].includes(type.kind) || (type.kind === 'decimal' && !type.digits);
     return byText ? this.exactText(value) : value;
   }
 
-  /** The value itself, in a form that can be sorted and counted, which a large object cannot everywhere. */
+  /**
+   * Returns the value in a form that can be sorted and counted, since some databases can do neither with a large
+   * object.
+   */
   comparable(value: string, _column: Column): string {
     return value;
   }
 
-  /** A form of the value that `=` and GROUP BY take. */
+  /** Returns a form of the value that `=` and GROUP BY accept. */
   asKey(value: string, column: Column): string {
     return column.type.kind === 'json' || column.type.kind === 'other' ? this.exact(value, column) : value;
   }
 
-  /** Whether the two are one key, if neither is NULL. */
+  /** Returns a condition that two values are the same key. It does not hold for NULLs. */
   sameKey(a: string, b: string, column: Column): string {
     return `${this.asKey(a, column)} = ${this.asKey(b, column)}`;
   }
 
-  /** Of two `asKey` values. It must stay a hash, merge or index join: IS NOT DISTINCT FROM is a nested loop. */
+  /**
+   * Compares two `asKey` values, with NULL equal to NULL. The condition must allow a hash, merge or index join, whereas
+   * IS NOT DISTINCT FROM forces a nested loop.
+   */
   nullSafeEquals(a: string, b: string, column: Column): string {
     const standIn = this.standIn(column);
     return `coalesce(${a}, ${standIn}) = coalesce(${b}, ${standIn}) AND ${this.asValue(`${a} IS NULL`)} = ${this.asValue(`${b} IS NULL`)}`;
   }
 
-  /** Any `asKey` value of the column will do: it only stands in for NULL, which is compared apart. */
+  /**
+   * Returns a value to substitute for NULL in a comparison. Any `asKey` value will do, because NULLs are also compared
+   * separately.
+   */
   protected standIn({ type }: Column): string {
     return this.literal(STAND_INS[type.kind] ?? '');
   }
 
-  /** Whether a value of the column would change. */
+  /**
+   * Returns a condition that `from` and `to` differ in any way, so that writing one over the other would change the
+   * column.
+   */
   changes(from: string, to: string, column: Column): string {
     return this.differs(this.exact(from, column), this.exact(to, column));
   }
@@ -54,18 +71,23 @@ export abstract class Comparisons extends Quoting {
     return this.exact(text, column);
   }
 
-  /** Whether its values compare with the literals of their own `text` as they sort, which cursors and ranges need. */
+  /**
+   * Whether the column's values compare with literals of their own `text` in the order in which they sort. Cursors and
+   * range partitions need this.
+   */
   canRange(_column: Column): boolean {
     return true;
   }
 
-  /** Spellings of the values of this type that lie beyond all others, and so can be no watermark. */
+  /** Returns the text forms of the values of this type that lie beyond all others, and so cannot be a watermark. */
   nonFiniteValues(type: ColumnType): string[] {
     if (type.kind === 'float') return ['NaN', 'Infinity', '-Infinity'];
     return isTemporal(type) ? ['infinity', '-infinity'] : [];
   }
 
-  /** A condition for values that sort among the others, but are read as NULL. Undefined if the type has none. */
+  /**
+   * Returns a condition for values that sort among the others but are read as NULL, or undefined if the type has none.
+   */
   isInvalid?(value: string, column: Column): string | undefined;
 
   /** A form of a cursor that keeps its order in another database, where its own type would become text. */
@@ -73,32 +95,38 @@ export abstract class Comparisons extends Quoting {
     return { sql, column };
   }
 
-  /** A value as a message shows it: text that `min` takes. */
+  /** Returns the value as text for an error message, in a type that `min` accepts. */
   shownText(value: string, column: Column): string {
     return this.text(this.toText(value, column));
   }
 
-  /** What `hash` takes for a value. */
+  /** Returns the value as the text to pass to `hash`. */
   hashedText(value: string, column: Column): string {
     return this.text(this.toText(value, column));
   }
 
-  /** 32 hex digits, which differ for any two lists of texts and NULLs. */
+  /** Hashes the texts to 32 hex digits. Different lists of texts and NULLs give different hashes. */
   hash(texts: string[]): string {
     return `md5(${this.text(`ROW(${texts.join(', ')})`)})`;
   }
 
-  /** An integer that differs with the texts, to be summed over many rows. Undefined where there is no hash function. */
+  /**
+   * Hashes the texts to an integer that can be summed over many rows. Returns undefined if the database has no hash
+   * function.
+   */
   rowChecksum(texts: string[]): string | undefined {
     return this.hexToInteger(this.firstCharacters(this.hash(texts), 15));
   }
 
-  /** Of the text in UTF-8, and so the same in every database. `column` is given if the text is its value. */
+  /**
+   * Returns the MD5 of the text in UTF-8, which is the same in every database. `column` is given if the text is a value
+   * of that column.
+   */
   md5(text: string, _column?: Column): string {
     return `md5(${text})`;
   }
 
-  /** The very text that a read of the value delivers. */
+  /** Returns exactly the text that a read of the value delivers. */
   deliveredText(value: string, column: Column): string {
     return this.text(this.toText(value, column));
   }

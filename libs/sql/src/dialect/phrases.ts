@@ -16,21 +16,21 @@ export abstract class Phrases {
   readonly hasFullJoin: boolean = true;
 
   readonly emptyTextIsNull: boolean = false;
-  /** What follows FROM in a query that reads no table. */
+  /** The FROM item for a query that reads no table. */
   readonly oneRow: string = '(SELECT 1 AS one) once';
-  /** What follows ORDER BY when any order will do, if `row_number` demands one. */
+  /** An ORDER BY expression that imposes no order, for a database whose `row_number` requires one. */
   readonly anyOrder: string | undefined = undefined;
-  /** A timestamptz. */
+  /** The current time, as a timestamptz. */
   readonly now: string = 'CURRENT_TIMESTAMP';
-  /** What an update sets a column to, to give it its default. */
+  /** The expression with which an update sets a column to its default. */
   readonly defaultValue: string = 'DEFAULT';
 
-  /** The name that the catalogue has for a lower-case one that is written without quotes. */
+  /** Returns the name that the catalogue stores for a lower-case name that is written without quotes. */
   folded(name: string): string {
     return name;
   }
 
-  /** What ends a query that has an order, a limit or an offset. */
+  /** Returns the clauses that end a query with an order, a limit or an offset. */
   window({ orderBy, limit, offset }: RowWindow): string {
     return [
       ...(orderBy === undefined ? [] : [`ORDER BY ${orderBy}`]),
@@ -39,25 +39,25 @@ export abstract class Phrases {
     ].join(' ');
   }
 
-  /** Gives one of the query's rows, if it has any. */
+  /** Limits the query to any one of its rows. */
   anyRowOf(query: string): string {
     return `${query} ${this.window({ limit: 1 })}`;
   }
 
-  /** `select` lacks only its WHERE. Gives the rows for which either holds; `exists` is a correlated subquery. */
+  /** Adds a WHERE to `select` for the rows that meet either condition. `exists` is a correlated subquery. */
   whereEither(select: string, condition: string, exists: string): string {
     return `${select} WHERE ${condition} OR ${exists}`;
   }
 
-  /** Gives a row that begins with `values` for each group that has several of `rows`, which is `FROM … WHERE …`. */
+  /** Selects a row that begins with `values` for each group that has more than one row. `rows` is `FROM … WHERE …`. */
   repeatedGroups(values: string[], rows: string, groups: string[]): string {
     return `SELECT ${values.join(', ')} ${rows} GROUP BY ${groups.join(', ')} HAVING count(*) > 1`;
   }
 
-  /** Where a cast cannot give every type: a query with these columns and no rows. */
+  /** Returns a query with these columns and no rows, for a database in which a cast cannot produce every type. */
   noRows?(columns: Column[]): string;
 
-  /** NULL as a column of a query. */
+  /** Returns a NULL that can stand for this column in a select list. */
   nullOf(_column: Column): string {
     return 'NULL';
   }
@@ -67,33 +67,39 @@ export abstract class Phrases {
     return `row_number() OVER (${clauses.filter(Boolean).join(' ')})`;
   }
 
-  /** A value of a boolean column. */
+  /** Returns the literal for a boolean column. */
   truth(value: boolean): string {
     return this.hasBooleans ? String(value).toUpperCase() : String(Number(value));
   }
 
-  /** Of a condition that is never NULL. */
+  /** Turns a condition, which must never be NULL, into a value. */
   protected asValue(condition: string): string {
     return this.hasBooleans ? `(${condition})` : `CASE WHEN ${condition} THEN 1 ELSE 0 END`;
   }
 
-  /** True if they differ or just one is NULL. Otherwise it is false or NULL, so it must not be negated. */
+  /**
+   * Returns a condition that the values differ or that just one is NULL. In other cases it may be false or NULL, so it
+   * must not be negated.
+   */
   differs(a: string, b: string): string {
     if (this.hasBooleans) return `${a} IS DISTINCT FROM ${b}`;
     return `(${a} <> ${b} OR ${this.asValue(`${a} IS NULL`)} <> ${this.asValue(`${b} IS NULL`)})`;
   }
 
-  /** There may be thousands of items. */
+  /** Returns a condition that the value is one of the items, of which there may be thousands. */
   isAmong(value: string, items: string[]): string {
     return `${value} IN (${items.join(', ')})`;
   }
 
-  /** Never negative. */
+  /** Returns the remainder, which is never negative. */
   modulo(value: string, divisor: number): string {
     return `(${value} % ${divisor} + ${divisor}) % ${divisor}`;
   }
 
-  /** `value` is of the column's type. `text` must spell the result so that `boundLiteral` reads it. */
+  /**
+   * Subtracts seconds from a value of the column's type. `text` must format the result so that `boundLiteral` can read
+   * it.
+   */
   minusSeconds(value: string, seconds: number, _column: Column): string {
     return `${value} - INTERVAL '${seconds}' SECOND`;
   }
@@ -102,32 +108,32 @@ export abstract class Phrases {
     return `substr(${text}, 1, ${count})`;
   }
 
-  /** `character` is a space, a point or a digit. */
+  /** Removes a trailing character, which is a space, a point or a digit. */
   trimEnd(text: string, character: string): string {
     return `trim(TRAILING '${character}' FROM ${text})`;
   }
 
-  /** A number's text, less the zeros that end its fraction, and then its point. */
+  /** Removes the trailing zeros of the fraction from a number's text, and the point if nothing follows it. */
   trimFraction(text: string): string {
     return `CASE WHEN ${text} LIKE '%.%' THEN ${this.trimEnd(this.trimEnd(text, '0'), '.')} ELSE ${text} END`;
   }
 
-  /** Of two texts, neither of them NULL. */
+  /** Concatenates two texts, neither of which is NULL. */
   concat(a: string, b: string): string {
     return `concat(${a}, ${b})`;
   }
 
-  /** Of any number of texts, none of them NULL, with a `|` after each. */
+  /** Concatenates any number of texts, with a `|` after each. None of them may be NULL. */
   joinTexts(texts: string[]): string {
     const rest = texts.length > MOST_ARGUMENTS ? this.joinTexts(texts.slice(MOST_ARGUMENTS)) : "''";
     return `concat_ws('|', ${[...texts.slice(0, MOST_ARGUMENTS), rest].join(', ')})`;
   }
 }
 
-/** A function of PostgreSQL takes 100. */
+/** A function in PostgreSQL takes at most 100 arguments. */
 const MOST_ARGUMENTS = 90;
 
-/** `window` as the standard has it. */
+/** Implements `window` with the standard's OFFSET and FETCH FIRST. */
 export function standardWindow({ orderBy, limit, offset }: RowWindow): string {
   return [
     ...(orderBy === undefined ? [] : [`ORDER BY ${orderBy}`]),

@@ -19,7 +19,10 @@ export abstract class Quoting extends Phrases {
     return schema === undefined ? this.identifier(name) : `${this.identifier(schema)}.${this.identifier(name)}`;
   }
 
-  /** The table as a statement reads or changes its rows, on request without those of tables that inherit from it. */
+  /**
+   * Names the table for a statement that reads or changes its rows. With `ownRowsOnly`, tables that inherit from it are
+   * excluded.
+   */
   rowsOf(table: TableName, ownRowsOnly = false): string {
     return `${ownRowsOnly ? 'ONLY ' : ''}${this.table(table)}`;
   }
@@ -33,7 +36,7 @@ export abstract class Quoting extends Phrases {
     return text === null ? 'NULL' : `'${withoutNul(text).replaceAll("'", "''")}'`;
   }
 
-  /** A value of the column, from the one spelling of its type. */
+  /** Returns a literal of the column's type, from the standard text form of that type. */
   valueLiteral(text: string, column: Column): string {
     return this.cast(this.literal(text), column);
   }
@@ -42,22 +45,25 @@ export abstract class Quoting extends Phrases {
     return `CAST(${value} AS ${native.name})`;
   }
 
-  /** A value of the column `from`, in the type of `to`. */
+  /** Converts a value of the column `from` to the type of `to`. */
   converted(value: string, _from: Column, to: Column): string {
     return this.cast(value, to);
   }
 
-  /** As this database spells it, and reads it back from a literal. */
+  /** Casts the value to text in this database's own format, which it can read back from a literal. */
   text(value: string): string {
     return `CAST(${value} AS ${this.textType})`;
   }
 
-  /** A cursor's value as a watermark keeps it. */
+  /** Converts a cursor's value to the text that a watermark stores. */
   boundText(value: string, _column: Column): string {
     return this.text(value);
   }
 
-  /** The inverse. A bare string takes the cursor's type, which in today's file may be narrower, and round 2.5 up to 3. */
+  /**
+   * Turns the result of `boundText` back into a literal. Numbers are not quoted, because a string would take the
+   * cursor's type, which in a later file may be narrower and round 2.5 to 3.
+   */
   boundLiteral(text: string, { type: { kind } }: Column): string {
     if ((kind === 'integer' || kind === 'decimal') && /^-?\d+(\.\d+)?$/.test(text)) return text;
     return `${kind === 'date' && text.includes(':') ? 'TIMESTAMP ' : ''}${this.literal(text)}`;

@@ -1,14 +1,14 @@
 import type { Column } from '#model';
 import { Comparisons } from './comparisons.js';
 
-/** Names and values in these are already SQL. */
+/** The parts of an UPDATE statement. Its names and values are already SQL. */
 export interface Update {
   table: string;
   alias: string;
   set: [column: string, value: string][];
   /** Another table or a subquery, with its alias. `on` names no column that is set, as Oracle's MERGE demands. */
   join?: { from: string; on: string };
-  /** With it, no row of `table` has two partners. */
+  /** The condition. Together with `join.on`, it must match each row of `table` with at most one joined row. */
   where: string;
 }
 
@@ -18,7 +18,10 @@ export abstract class RowStatements extends Comparisons {
   readonly hasSavepoints: boolean = false;
   /** Whether a foreign key is checked as each row is written, so that a parent must come before its child. */
   readonly checksForeignKeysByRow: boolean = false;
-  /** Statements to put around joins on computed values, whose rows the optimiser would guess to be very few. */
+  /**
+   * Statements to put around joins on computed values, for which the optimiser would expect very few rows and choose a
+   * nested loop.
+   */
   readonly withoutNestedLoops?: { before: string; after: string };
 
   begin(): string {
@@ -36,7 +39,7 @@ export abstract class RowStatements extends Comparisons {
     return `INSERT INTO ${table} (${this.identifiers(columns)})`;
   }
 
-  /** `query` gives a value for each of the columns. */
+  /** Inserts the rows of `query`, which selects a value for each of the columns. */
   insertRows(table: string, columns: Column[], query: string): string {
     const names = columns.map(({ name }) => name);
     return `${this.insertInto(table, names)} ${query}`;
@@ -51,19 +54,22 @@ export abstract class RowStatements extends Comparisons {
     return `DELETE FROM ${table} AS ${alias} WHERE ${where}`;
   }
 
-  /** The same UPDATE or DELETE, during which foreign keys are neither checked nor cascaded. */
+  /** Rewrites an UPDATE or DELETE so that foreign keys are neither checked nor cascaded while it runs. */
   ignoringForeignKeys?(statement: string): string;
 
-  /** Statements that get what TRUNCATE and ALTER need, or give up soon: while they wait, every reader does. */
+  /**
+   * Returns statements that take the lock for TRUNCATE or ALTER, or fail soon. While they wait, they block every
+   * reader.
+   */
   lockBriefly?(table: string): string[];
 
   /**
-   * Only where keys are not enforced: a statement after which other writers of the table wait for this transaction.
-   * It gives undefined where nothing but changing a row is sure to take a lock.
+   * Returns a statement that makes other writers of the table wait for this transaction. Only databases that do not
+   * enforce keys define it. It returns undefined if only changing a row is sure to take a lock.
    */
   holdWriters?(table: string): string | undefined;
 
-  /** The same statements in as few round trips as the driver allows. Their row counts are lost. */
+  /** Combines the statements into as few round trips as the driver allows. Their row counts are lost. */
   atOnce(statements: string[]): string[] {
     return statements;
   }

@@ -13,46 +13,53 @@ export abstract class TableStatements extends RowStatements {
   /** Makes a temporary table from a query, without ending the transaction. `name` is how SQL refers to it. */
   temporaryTable?(table: TableName, query: string): { name: string; create: string[] };
 
-  /** Undefined where it would commit. */
+  /** Returns the statement that truncates the table, or undefined if that would commit the transaction. */
   truncate(table: string): string | undefined {
     return this.transactionalDdl ? `TRUNCATE TABLE ${table}` : undefined;
   }
 
-  /** `index` is for a database that must make it now, since it cannot in `indexFilledTable`. */
+  /**
+   * Creates a table. `index` is for a database that must create it now, because it cannot do so in `indexFilledTable`.
+   */
   createTable(table: string, columns: Column[], _index: TableIndex | null): string {
     return `CREATE TABLE ${table} (${this.definitions(columns)})`;
   }
 
-  /** For bookkeeping. The names in `key` need no quotes. */
+  /** Creates a bookkeeping table with a primary key. The names in `key` need no quotes. */
   createKeyedTable(table: string, columns: Column[], key: string[]): string {
     return `CREATE TABLE ${table} (${this.definitions(columns)}, PRIMARY KEY (${key.join(', ')}))`;
   }
 
-  /** Undefined where a schema is a user. */
+  /** Creates a schema. Returns undefined for a database in which every schema is a user. */
   createSchema(name: string): string | undefined {
     return `CREATE SCHEMA ${this.table({ name })}`;
   }
 
-  /** If it exists. */
+  /** Drops the table if it exists. */
   dropTable(table: string): string {
     return `DROP TABLE IF EXISTS ${table}`;
   }
 
-  /** Where DDL commits: gives a table another name in its schema. */
+  /** Renames a table within its schema. Only a database in which DDL commits needs this. */
   renameTable?(table: TableName, name: string): string;
 
-  /** An index is built faster at once than row by row. */
+  /** Indexes a table after it has been filled, which is faster than maintaining the index row by row. */
   indexFilledTable(table: string, { kind, columns }: TableIndex): string[] {
     const list = this.identifiers(columns);
     return [kind === 'index' ? `CREATE INDEX ON ${table} (${list})` : `ALTER TABLE ${table} ADD PRIMARY KEY (${list})`];
   }
 
-  /** It must have `rowId`. It is joined by the columns named in `key`. A `lasting` one may become the target. */
+  /**
+   * Creates a work table, which must have a `rowId`. It is joined by the columns in `key`, and may become the target if
+   * it is `lasting`.
+   */
   createWorkTable(table: string, columns: Column[], _key: string[], _lasting: boolean): string {
     return this.createTable(table, columns, null);
   }
 
-  /** For a work table that becomes the target: statements that undo what `createWorkTable` set. */
+  /**
+   * Returns statements that undo the special settings of `createWorkTable`, for a work table that becomes the target.
+   */
   keepWorkTable(_table: string): string[] {
     return [];
   }
@@ -65,7 +72,10 @@ export abstract class TableStatements extends RowStatements {
     return [this.dropTable(table)];
   }
 
-  /** Statements, for inside a transaction, that let the optimiser know a freshly filled table. */
+  /**
+   * Returns statements that update the optimiser's statistics of a freshly filled table. They must work inside a
+   * transaction.
+   */
   analyze(table: string, _columns?: string[]): string[] {
     return [`ANALYZE ${table}`];
   }

@@ -5,7 +5,7 @@ import { blame, type Change, type Check } from './statement.js';
 import { lockBriefly } from './table-ddl.js';
 import { closingAbsent, isCurrent } from './versions.js';
 
-/** In place, never by swapping tables, so that views, grants, indexes and triggers stay. */
+/** Empties the target in place. Tables are never swapped, so that views, grants, indexes and triggers stay. */
 export function emptyTarget(context: LoadContext): Change[] {
   const { dialect, load, target } = context;
   const { emptying } = load;
@@ -21,7 +21,7 @@ export function emptyTarget(context: LoadContext): Change[] {
   ];
 }
 
-/** For a row of the target. */
+/** Returns a condition on a row of the target: it lies in the part of the table that the load empties. */
 export function isEmptied(context: LoadContext, emptying: Emptying): string {
   const { scope, span } = emptying.by === 'delete' ? emptying : {};
   const conditions = [
@@ -31,7 +31,7 @@ export function isEmptied(context: LoadContext, emptying: Emptying): string {
   return conditions.join(' AND ') || '1 = 1';
 }
 
-/** For a row of the target: whether it is in scope, and the source did not give its key. */
+/** Returns a condition on a row of the target: it is in scope, and the source did not give its key. */
 export function isAbsent(context: LoadContext): string {
   const { dialect, load } = context;
   const inScope = load.scope === undefined ? [] : [dialect.userSql.enclose(load.scope)];
@@ -44,7 +44,7 @@ function replacedBy(context: LoadContext, { column, ...span }: CursorSpan & { co
   if (column.type.kind === 'text') return inTextSpan(dialect, cursor, column, span);
   return [
     ...inSpan(cursor, span, (text) => dialect.valueLiteral(text, column)),
-    // A span with an open end does not read these again.
+    // Rows with a non-finite cursor stay, because even an open-ended span does not read them again.
     ...dialect.nonFiniteValues(column.type).map((value) => `${cursor} <> ${dialect.literal(value)}`),
   ];
 }
@@ -58,7 +58,9 @@ export function refuseAbsentRows(context: LoadContext): Check[] {
   return [{ sql, fault: () => new MillraceError('source_changed', refusesAbsent) }];
 }
 
-/** Flags or closes the target's rows whose keys the source did not give. `deletions` has those that are deleted. */
+/**
+ * Flags or closes the target's rows whose keys the source did not give. Deleting such rows is done in `deletions.ts`.
+ */
 export function markAbsentRows(context: LoadContext): Change[] {
   const { load } = context;
   const absent = isAbsent(context);

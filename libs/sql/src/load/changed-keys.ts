@@ -27,10 +27,12 @@ export function sampleChangedKeys(context: LoadContext, targetIsEmpty: boolean):
   ];
 }
 
-/** A table that has no sample yet gets one from its own newest rows, so that a run with nothing new protects it too. */
+/**
+ * Samples the target's own newest row if it has no sample yet, so that a run with nothing new protects the table too.
+ */
 function lastWrittenBefore(context: LoadContext, columns: LoadedValue[]): string[] {
   const { dialect, load, target } = context;
-  // With such statements no sample is ever kept, and every run would sort the table.
+  // No sample is kept if `postSql` runs after the commit, so every run would sort the table in vain.
   if (!load.watch?.hasNoSample || userStatements(dialect, load, 'postSql').outside.length > 0) return [];
   const ordering = [load.managedColumns.updated, columns[0]?.target].flatMap((column) =>
     column ? [{ sql: context.present(column), column }] : [],
@@ -47,7 +49,9 @@ function highestFirst({ dialect }: LoadContext, values: { sql: string; column: C
     .join(', ');
 }
 
-/** The columns by which a row is found again: the key, or without one some of short types. */
+/**
+ * Returns the columns by which a sampled row is found again: the key, or without a key a few columns of short types.
+ */
 function locatingColumns({ load, values }: LoadContext): LoadedValue[] {
   const ofKinds = (among: LoadedValue[], kinds: string[]): LoadedValue[] =>
     among.filter(({ target, insert }) => insert && kinds.includes(target.type.kind)).slice(0, MOST_COLUMNS);
@@ -60,7 +64,7 @@ function locatingColumns({ load, values }: LoadContext): LoadedValue[] {
   return choices.find((columns) => columns.length > 0) ?? [];
 }
 
-/** Each is `FROM … WHERE …` with an order and a limit. */
+/** Returns `FROM … WHERE …` clauses, each with an order and a limit, for the newest rows that the load writes. */
 function written(context: LoadContext, columns: LoadedValue[], targetIsEmpty: boolean): string[] {
   const { dialect, load, work, fromWork } = context;
   const cursor = work.columnFor('cursor');

@@ -27,8 +27,8 @@ import { userStatements } from './user-statements.js';
 import { addVersions } from './versions.js';
 
 /**
- * The statements that apply a load's rules, in order, for one transaction. Every load type comes through here.
- * `change` has been made to the target by then.
+ * Returns the statements that apply a load's rules, in order, for one transaction. Every load type comes through here.
+ * `change` has been made to the target before they run.
  */
 export function compileLoad(context: LoadContext, change: TableChange): LoadStatement[] {
   return [
@@ -45,7 +45,7 @@ export function rejectAndWrite(context: LoadContext, change: TableChange): LoadS
   if (violations.length === 0) return [...settleRejects(context), ...writeAll(context, change)];
   const { uniques, foreignKeys } = context.facts.structure;
   const careful = [...violations, ...settleRejects(context), ...writeRows(context, false)];
-  // The target has the last word where it can: a trigger may mend a row that seems to break a constraint.
+  // The target itself decides where possible, because a trigger may correct a row that seems to break a constraint.
   const mayTry =
     context.dialect.hasSavepoints &&
     !context.facts.postponed?.length &&
@@ -54,7 +54,10 @@ export function rejectAndWrite(context: LoadContext, change: TableChange): LoadS
   return mayTry ? [{ attempt: direct, on: REFUSED_ROW, otherwise: careful }] : careful;
 }
 
-/** The first half. Where the work table may become a new target, that need not exist yet. */
+/**
+ * Returns the first half of a load, which classifies and rejects rows. If the work table may become a new target, the
+ * target need not exist yet.
+ */
 export function judgeRows(context: LoadContext, change: TableChange): LoadStatement[] {
   return [...giveVerdicts(context, change), ...settleRejects(context)];
 }
@@ -83,7 +86,7 @@ export function giveVerdicts(context: LoadContext, change: TableChange): LoadSta
   ];
 }
 
-/** The second half, after `judgeRows`. */
+/** Returns the second half of a load, which writes the rows after `prepareRows`. */
 export function applyRows(context: LoadContext, change: TableChange): LoadStatement[] {
   return [
     ...removeRows(context, change),
@@ -93,7 +96,7 @@ export function applyRows(context: LoadContext, change: TableChange): LoadStatem
   ];
 }
 
-/** Before the rows are written, so that a new row may take a unique value from one that goes. */
+/** Removes rows before the others are written, so that a new row may take a unique value from a removed one. */
 export function removeRows(context: LoadContext, change: TableChange): LoadStatement[] {
   if (context.load.templates?.apply || isKnownEmpty(context, change)) return [];
   return [
@@ -110,7 +113,10 @@ function writeAll(context: LoadContext, change: TableChange): LoadStatement[] {
   return templates?.load ? writeByTemplate(context, 'load') : writeRows(context, isKnownEmpty(context, change));
 }
 
-/** In place of creating the target and `applyRows`, if every row of the work table is still to be loaded. */
+/**
+ * Turns the work table into the target. This replaces creating the target and `applyRows`, if every row of the work
+ * table is still pending.
+ */
 export function promoteRows(context: LoadContext, change: TableChange): LoadStatement[] {
   const { dialect, load } = context;
   return [
@@ -159,7 +165,10 @@ function writeRows(context: LoadContext, knownEmpty: boolean, untangles = true):
   return [{ statements: writesInAnyOrder(context, knownEmpty, untangles), explain }];
 }
 
-/** Where the table refers to itself and no order of its rows will do, they are written without their references first. */
+/**
+ * Writes the rows. If the table refers to itself and no order of its rows satisfies that, they are first written
+ * without their references.
+ */
 function writesInAnyOrder(context: LoadContext, knownEmpty: boolean, untangles: boolean): LoadStatement[] {
   const { dialect, facts } = context;
   const inOrder = [...passOverExistingRows(context), ...writesByRule(context, knownEmpty, untangles)];
@@ -177,7 +186,9 @@ function writesInAnyOrder(context: LoadContext, knownEmpty: boolean, untangles: 
   return [{ attempt: inOrder, on: REFUSED_ROW, otherwise }];
 }
 
-/** Spares a join with the target where the counts show that it would find no row. */
+/**
+ * Runs the update and then the insert, but skips either one if the counts so far show that its join would find no row.
+ */
 function whileRowsRemain(context: LoadContext, update: LoadStatement[], insert: LoadStatement[]): LoadStatement[] {
   const { dialect, facts, key, looseKey } = context;
   const { standsAlone, uniques } = facts.structure;

@@ -26,9 +26,9 @@ export function rejectConstraintViolations(context: LoadContext): LoadStatement[
 }
 
 /**
- * With `rejects`, for a foreign key whose parent table has loads of its own: sets aside the rows whose parents those
- * will delete, and, if the parents are `toCome`, the rows whose parents they will not bring. The target would notice
- * neither while this load writes.
+ * Rejects rows that would lose or lack their parent, for a load with `rejects` whose parent table is loaded too. Those
+ * are the rows whose parents the `parents` loads will delete and, if those loads are still `toCome`, the rows whose
+ * parents they will not insert. The target would notice neither while this load writes.
  */
 export function rejectOrphans(
   context: LoadContext,
@@ -70,7 +70,10 @@ function failingCheck(context: LoadContext, { name, columns, condition }: CheckC
   ];
 }
 
-/** `coming` are the loads of the parent table that have not written their rows yet. */
+/**
+ * Rejects the rows that have no parent. `coming` are the loads of the parent table that have not written their rows
+ * yet.
+ */
 function withoutParent(context: LoadContext, key: ForeignKey, coming: LoadContext[] = []): Change[] {
   const { dialect } = context;
   const { columns, parent, parentColumns } = key;
@@ -92,7 +95,10 @@ function withoutParent(context: LoadContext, key: ForeignKey, coming: LoadContex
   return [reject(context, missingParent(key), '1 = 1', picked)];
 }
 
-/** A row of the target keeps its value. Among new claims to one value, the lowest key wins. */
+/**
+ * Rejects rows that would violate a unique index. A row of the target keeps its value, and among new rows with one
+ * value the lowest key wins.
+ */
 function duplicates(context: LoadContext, { name, columns, parts, where, nullsCollide }: UniqueIndex): Change[] {
   const { load, key, target } = context;
   const rows = proposedRows(context, columns);
@@ -128,8 +134,8 @@ function duplicates(context: LoadContext, { name, columns, parts, where, nullsCo
 }
 
 /**
- * The rows that are about to be written, with these columns as they will be, under the alias `proposed`. Undefined if a
- * value is known only to the target, or if the load writes none of the columns.
+ * Returns a subquery `proposed` of the rows that are about to be written, with these columns as they will be. Returns
+ * undefined if only the target knows one of the values, or if the load writes none of the columns.
  */
 function proposedRows(context: LoadContext, columns: string[]): string | undefined {
   const { dialect, load, facts, target, fromWork, key } = context;

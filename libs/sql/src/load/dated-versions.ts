@@ -8,13 +8,16 @@ import { closing, insertVersions, isCurrent, needed, overwrite, overwritten, tra
 export const EFFECTIVE = 'w.note_effective';
 const LATEST = 'w.note_latest = 1';
 
-/** A row with no date of its own is dated by the run. */
+/** Stores each row's effective date in the work table. A row with no date of its own gets the run's instant. */
 export function noteEffectiveDates(context: LoadContext): Change {
   const date = `coalesce(${sourceDate(context, 'value')}, ${runInstant(context)})`;
   return { sql: context.note({ note_effective: date }, PENDING) };
 }
 
-/** What the source said, of a row of the work table or of the target. A version may begin later. */
+/**
+ * Returns the date that the source gave for a row of the work table or of the target. The row's version may begin
+ * later.
+ */
 function sourceDate({ dialect, load, values }: LoadContext, side: 'value' | 'present'): string {
   const dates = values.filter(({ target }) => target.name === load.scd?.effectiveColumn);
   const date = itemAt(dates, 0);
@@ -25,7 +28,10 @@ function runInstant({ dialect, load, facts }: LoadContext): string {
   return dialect.valueLiteral(facts.instant, needed(load.managedColumns.validFrom));
 }
 
-/** Type II history, dated by the source. Each row takes its place in its key's timeline, also when it comes late. */
+/**
+ * Writes type II history that is dated by the source. Each row takes its place in its key's timeline, even if it
+ * arrives late.
+ */
 export function addDatedVersions(context: LoadContext): LoadStatement[] {
   const { rowId, fromWork } = context;
   const validFrom = context.present(needed(context.load.managedColumns.validFrom));
@@ -48,7 +54,7 @@ export function addDatedVersions(context: LoadContext): LoadStatement[] {
     ...(tracked(context).length > 0 ? corrections : []),
     { sql: context.judge('same', `${PENDING} AND ${context.inTarget(sameDate)}`) },
     { sql: context.judge('same', 'picked.unchanged = 1', timeline(context)) },
-    // Apart from the others, since these were not read and must not be counted.
+    // Recalled rows are marked separately, because they were not read from the source and must not be counted.
     ...(keepsUnchangedDates(context.load) ? [{ sql: context.judge('versioned', IS_RECALLED) }] : []),
     { sql: context.judge('versioned', 'picked.nth > 1', numbered('ASC')), counts: 'updated' },
     { sql: context.judge('versioned', `${PENDING} AND ${context.inTarget(isCurrent(context))}`), counts: 'updated' },
@@ -84,13 +90,16 @@ function redateReturningKeys(context: LoadContext): Change[] {
   const returns = `${context.inTarget(endedLater)} AND NOT ${context.inTarget(current)}`;
   const notOlder = nullOr(sourceDate(context, 'present'), `<= ${EFFECTIVE}`);
   const returned = context.inTarget(current, notOlder, `${EFFECTIVE} < ${validFrom}`);
-  // Apart, since an OR of subqueries is no longer a join.
+  // These are two statements, because a database cannot turn an OR of subqueries into a join.
   return [returns, returned].map((where) => ({
     sql: context.note({ note_effective: runInstant(context) }, `${LATEST} AND ${where}`),
   }));
 }
 
-/** A late row must not overwrite type I columns. Where all versions share them, it takes those of the newest. */
+/**
+ * Keeps a late row from overwriting type I columns. If all versions share those columns, the late row takes the newest
+ * version's values.
+ */
 function keepNewerValues(context: LoadContext): Change[] {
   const { load, work, target, fromWork, rowId } = context;
   const columns = overwritten(context);
@@ -107,7 +116,10 @@ function keepNewerValues(context: LoadContext): Change[] {
   return [{ sql: context.note(Object.fromEntries(notes), 'picked.nth = 1', versions) }];
 }
 
-/** Gives for each pending row whether the version before it, old or new, has the same values and lasts until it. */
+/**
+ * Returns a query that tells for each pending row whether the previous version, stored or new, has the same values and
+ * lasts until this row's date.
+ */
 function timeline(context: LoadContext): string {
   const { dialect, load, key, target, fromWork, rowId } = context;
   const { validFrom, validTo } = load.managedColumns;
@@ -130,7 +142,7 @@ function timeline(context: LoadContext): string {
   return `SELECT row_id, CASE WHEN ${unchanged} THEN 1 END AS unchanged FROM (${fromSource} UNION ALL ${fromTarget}) timeline`;
 }
 
-/** Each version of a key that has a new one ends where the next begins. */
+/** Ends each version where the next one begins, for the keys that got a new version. */
 function closeSuperseded(context: LoadContext): string {
   const { dialect, load, key, target } = context;
   const { validTo } = load.managedColumns;

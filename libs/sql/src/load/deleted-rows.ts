@@ -2,13 +2,18 @@ import { judged, type LoadContext, PENDING } from './load-context.js';
 import type { Change } from './statement.js';
 import { closing, isCurrent } from './versions.js';
 
-/** The row which says that the read has every row of the source is itself none, and does not count as read. */
+/**
+ * Skips the marker row which says that the read has every row of the source. It is not data, and does not count as
+ * read.
+ */
 export function passOverWholeReadMarker(context: LoadContext): Change[] {
   const change = context.work.columnFor('change')?.sql;
   return change ? [{ sql: context.judge('repeated', `${change} = 'T'`), counts: 'repeated' }] : [];
 }
 
-/** Of a change feed's deletes, those that find a row are `deleting`, and the others are skipped. */
+/**
+ * Classifies a change feed's deletes: those that match a row of the target are `deleting`, and the others are skipped.
+ */
 export function judgeDeletes(context: LoadContext, knownEmpty: boolean): Change[] {
   const change = context.work.columnFor('change')?.sql;
   if (!change) return [];
@@ -44,7 +49,7 @@ export function deletedByFeed(context: LoadContext): Removal[] {
   ];
 }
 
-/** Flags or closes those rows, unless the load deletes them. */
+/** Flags or closes the rows that a change feed has deleted, unless the load really deletes them. */
 export function markDeletedRows(context: LoadContext): Change[] {
   const { ifDeleted } = context.load.rules;
   if (ifDeleted === 'delete') return [];
@@ -56,7 +61,10 @@ export function markDeletedRows(context: LoadContext): Change[] {
   }));
 }
 
-/** The scope counts, since a row that leaves the source's filter is a delete, and may be another mapping's by now. */
+/**
+ * Returns the conditions for a row that the feed may delete. The scope applies, because a row that leaves the source's
+ * filter arrives as a delete and may belong to another mapping by now.
+ */
 function deletable(context: LoadContext): string[] {
   const { dialect, load } = context;
   const { changeType } = load.managedColumns;

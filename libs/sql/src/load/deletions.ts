@@ -10,7 +10,10 @@ import { mirrorsDeletes, removals } from './removals.js';
 import type { Change, LoadStatement } from './statement.js';
 import { type ForeignKey, refersToItself } from './target-structure.js';
 
-/** Deletes the rows that go. Those whose children may yet get another parent stay, and only free their unique values. */
+/**
+ * Deletes the rows that the load removes. Those whose children may still get another parent are kept for now, and only
+ * free their unique values.
+ */
 export function deleteBeforeWrites(context: LoadContext): LoadStatement[] {
   const { dialect, facts } = context;
   const clearable = context.values.filter(({ target }) => mayBeCleared(context, target.name));
@@ -39,7 +42,10 @@ export function deleteBeforeWrites(context: LoadContext): LoadStatement[] {
   ];
 }
 
-/** Deletes the rows that had to stay. The tables that refer to this one have been written, and their rows deleted. */
+/**
+ * Deletes the rows that `deleteBeforeWrites` had to keep. By now the child tables have been written, and their own
+ * deletes are done.
+ */
 export function deleteAfterWrites(context: LoadContext): LoadStatement[] {
   if (ownReferences(context).length > 0 || context.facts.children?.size) {
     return [...prepareLateDeletes(context), ...forRemainingRows(context, (rows) => [deletion(context, rows)])];
@@ -50,7 +56,7 @@ export function deleteAfterWrites(context: LoadContext): LoadStatement[] {
 
 /**
  * Moves the children of changed keys, and fails if a cascade would reach a row that the source still has. `cycle` has
- * the foreign keys whose children have not lost their own rows yet.
+ * the foreign keys whose child tables have not run their own deletes yet.
  */
 export function prepareLateDeletes(context: LoadContext, cycle = new Set<ForeignKey>()): LoadStatement[] {
   const { dialect, facts } = context;
@@ -75,13 +81,16 @@ export function prepareLateDeletes(context: LoadContext, cycle = new Set<Foreign
     ...(watchesKeyChanges(context) ? [ifKeysChanged(context, moveChildren(context))] : []),
     ...forRemainingRows(context, ({ where }) => [
       ...refuseCascades(where),
-      // Where rows are checked one by one, a parent could otherwise be reached before a child that goes with it.
+      // A database that checks row by row could reach a parent before a child that is deleted with it, so the
+      // references are cleared first.
       ...(dialect.checksForeignKeysByRow ? references.flatMap((key) => detachRows(context, key, where)) : []),
     ]),
   ];
 }
 
-/** In a cycle a cascade may delete the rows before their own statement does, so they are counted first. */
+/**
+ * Counts the rows to delete in advance, because in a cycle a cascade may delete them before their own statement does.
+ */
 export function countLateDeletes(context: LoadContext): LoadStatement[] {
   const earlier: string[] = [];
   return removals(context).map(({ where, onlyIf, explain }) => {
@@ -95,7 +104,7 @@ export function deleteCountedRows(context: LoadContext): LoadStatement[] {
   return forRemainingRows(context, (rows) => [{ ...deletion(context, rows), counts: undefined }]);
 }
 
-/** Runs the statements for each kind of row that goes, if the target still has such a row. */
+/** Runs the statements for each kind of row that the load removes, if the target still has such a row. */
 export function forRemainingRows(
   context: LoadContext,
   statementsFor: (rows: Removal) => LoadStatement[],
@@ -109,7 +118,7 @@ export function forRemainingRows(
   });
 }
 
-/** Conditions on a row of a child table, once that is loaded: that its source is known to have it. */
+/** Returns conditions that hold for a row of a loaded child table if its source is known to still have that row. */
 function isInSource(child: LoadContext, { columns }: ForeignKey): string[] {
   const { dialect, load, fromWork } = child;
   const inScope = load.scope === undefined ? '1 = 1' : dialect.userSql.enclose(load.scope);
@@ -125,7 +134,10 @@ function isNot(condition: string): string {
   return `CASE WHEN ${condition} THEN 1 ELSE 0 END = 0`;
 }
 
-/** The foreign keys by which the table refers to itself. A template writes by itself, and so gets no new order. */
+/**
+ * Returns the foreign keys by which the table refers to itself, if they affect the order of deletes. They do not for a
+ * template, which does its own writing.
+ */
 function ownReferences({ facts, load }: LoadContext): ForeignKey[] {
   return load.templates?.load || load.rules.ifExists !== 'update'
     ? []

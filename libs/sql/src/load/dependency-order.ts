@@ -57,7 +57,7 @@ export function parentsFirst<Node, Edge extends Dependency<Node>>(
   const byChild = listsBy(dependencies, ({ child }) => child);
   const waiting = new Map(nodes.map((node) => [node, byChild.get(node)?.length ?? 0]));
   const ready = nodes.filter((node) => waiting.get(node) === 0);
-  // The first unplaced node of this order waits for no required parent.
+  // The first node of this order that is not placed yet has no required parent left to wait for.
   const fallback = cycles.flat().reverse();
   const order = new Set<Node>();
   for (let node = ready.pop() ?? fallback.pop(); node !== undefined; node = ready.pop() ?? fallback.pop()) {

@@ -49,7 +49,10 @@ function keepAny(context: LoadContext, groups: string[]): Change {
   return { sql: context.judge('skipped', 'picked.nth > 1', numbered), counts: 'skipped' };
 }
 
-/** A log repeats many keys, and the numbers of its batches settle nearly all. That spares `keepLatest` a hash of every row. */
+/**
+ * Skips all but the latest change of each key, by the numbers of the log's batches. That removes nearly all repeats, so
+ * `keepLatest` need not hash every row.
+ */
 function keepLatestChange(context: LoadContext, groups: string[]): Change[] {
   const { dialect, work, rowId } = context;
   const cursor = work.columnFor('cursor');

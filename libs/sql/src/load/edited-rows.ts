@@ -10,21 +10,22 @@ export function hashOf({ dialect }: LoadContext, work: WorkTable, role: HashRole
   return hash && dialect.comparable(hash.sql, hash.column);
 }
 
-/** How many source rows a group of rows with one row hash stands for. A join may repeat each of them. */
+/** Returns how many source rows a group with one row hash stands for. A join may repeat each of those rows. */
 export function copiesIn(work: WorkTable): string {
   const copy = work.columnFor('copy')?.sql;
   return copy === undefined ? 'count(*)' : `max(${copy})`;
 }
 
-/** A query for each `hash_value` that groups rows, with the `copies` of each `content` in it. */
+/** Returns a query that counts, for each `hash_value`, the `copies` of each distinct `content`. */
 export function contentsOf(work: WorkTable, hash: string, content: string): string {
   const hashed = `${content} IS NOT NULL AND ${hash} IS NOT NULL`;
   return `SELECT ${hash} AS hash_value, ${content} AS content, ${copiesIn(work)} AS copies FROM ${work.name} w WHERE ${hashed} GROUP BY ${hash}, ${content}`;
 }
 
 /**
- * In a source with no primary key, an edited row has a new row hash. Among the rows that share an identity, or failing that
- * a cursor value, counting shows whether the unknown ones are edits or new rows. If they may be either, the load stops.
+ * Skips rows that are edits of delivered ones. In a source with no primary key, an edited row has a new row hash. Among
+ * the rows that share an identity, or failing that a cursor value, the counts show whether the unknown ones are edits
+ * or new rows. If they could be either, the load fails.
  */
 export function passOverEditedRows(context: LoadContext, work: WorkTable): LoadStatement[] {
   const { dialect, bookkeeping, load } = context;

@@ -4,7 +4,10 @@ import { compileQuery } from '../transform/compile-query.js';
 import type { Check, LoadStatement } from './statement.js';
 import type { WorkTable } from './work-table.js';
 
-/** The rows of a transformation go straight into the work table, where the target is what transforms them. */
+/**
+ * Inserts the result of a transformation straight into the work table, when the target database runs the
+ * transformation.
+ */
 export function fillWorkTable(dialect: Dialect, work: WorkTable, { fill, transform }: LoadPlan): LoadStatement[] {
   if (!fill) return [];
   const rows = `FROM (${compileQuery(dialect, fill.query)}) made`;

@@ -23,14 +23,17 @@ export function insertNewRows(context: LoadContext): LoadStatement[] {
   return [{ repeat: [{ sql, counts: 'inserted' }] }, ...rest];
 }
 
-/** The table's references to itself that only the order of its rows can satisfy, since they cannot be set afterwards. */
+/**
+ * Returns the table's references to itself that cannot be set afterwards, and so dictate the order in which rows are
+ * written.
+ */
 export function orderedReferences(context: LoadContext): ForeignKey[] {
   return context.facts.structure.referrers.filter(
     (key) => refersToItself(key) && !(context.dialect.hasSavepoints && postponableColumns(context, key).length > 0),
   );
 }
 
-/** For a row of the work table: whether it needs no parent, is its own, or has one in the target. */
+/** Returns a condition on a row of the work table: it needs no parent, is its own parent, or has one in the target. */
 function hasParent(context: LoadContext, { columns, parentColumns }: ForeignKey): string {
   const values = context.loaded(columns).map(({ value }) => value);
   const equal = (others: string[]): string => values.map((value, at) => `${others[at]} = ${value}`).join(' AND ');

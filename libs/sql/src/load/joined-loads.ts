@@ -63,7 +63,10 @@ async function defer({ key, child }: Reference): Promise<void> {
   }
 }
 
-/** The columns beside the parent's key that the foreign key refers to, if it would refuse a change of them. */
+/**
+ * Returns the referenced columns outside the parent's key that the load updates, if the foreign key would refuse that
+ * change.
+ */
 function changedReferencedColumns({ key, parent }: Reference): string[] {
   const { context } = itemAt(parent.loads, 0);
   if (key.cascadesUpdates || context.load.rules.ifExists !== 'update') return [];
@@ -72,7 +75,10 @@ function changedReferencedColumns({ key, parent }: Reference): string[] {
     .map(({ target }) => target.name);
 }
 
-/** A parent cannot change a value while children hold it, and they cannot take the new one before it has. */
+/**
+ * Clears the children's references to values that their parent is about to change. The parent cannot change a value
+ * that children refer to, and they cannot take the new one first.
+ */
 async function releaseChangingValues(reference: Reference): Promise<void> {
   const { key, parent, child } = reference;
   for (const { context } of parent.loads) {
@@ -89,7 +95,7 @@ async function releaseChangingValues(reference: Reference): Promise<void> {
   }
 }
 
-/** `cycle` has the references among the tables, and is empty for a single one. */
+/** Writes the rows of a group of tables. `cycle` has the references among them, and is empty for a single table. */
 async function writeRows(tables: JoinedTable[], cycle: Reference[]): Promise<void> {
   const needed: Reference[] = [];
   for (const reference of cycle) if (await needsNewParents(reference)) needed.push(reference);
@@ -148,7 +154,7 @@ async function deleteRows(tables: JoinedTable[], cycle: Reference[]): Promise<vo
   await runAll(deleteCountedRows);
 }
 
-/** Children first, as far as their rows cannot be detached from their parents. */
+/** Orders the tables for deleting. Children go first wherever their rows cannot be detached from their parents. */
 function deleteOrder(tables: JoinedTable[], cycle: Reference[]): JoinedTable[] {
   const attached = cycle.filter(
     ({ key, child }) => detachableColumns(itemAt(child.loads, 0).context, key).length === 0,
@@ -156,7 +162,8 @@ function deleteOrder(tables: JoinedTable[], cycle: Reference[]): JoinedTable[] {
   // A cascade is never deferred, and may reach a row that another table still refers to.
   const { order, unbreakable } = parentsFirst(tables, attached, (one) => isDeferred(one) && !one.key.actsOnDelete);
   if (unbreakable.length === 0) return order.toReversed();
-  // Some cascade must go round the cycle, so the tables whose keys are checked at once lose their rows before it does.
+  // A cascade must go round the cycle, so the tables whose keys are checked immediately delete their rows before it
+  // does.
   const checked = attached.filter((one) => !isDeferred(one));
   const urgent = new Set(checked.map(({ child }) => child));
   const childrenFirst = cyclesInOrder(tables, checked).flat().reverse();

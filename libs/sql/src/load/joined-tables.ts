@@ -22,7 +22,7 @@ export function tableId({ schema, name }: TableName): string {
   return JSON.stringify([schema, name]);
 }
 
-/** Finds the foreign keys among the tables of the loads, and tells each load's context of its children. */
+/** Finds the foreign keys among the loads' tables, and adds each load's children to its context. */
 export function joinTables(loads: JoinedLoad[]): { tables: JoinedTable[]; references: Reference[] } {
   const byTable = listsBy(loads, ({ context }) => tableId(context.load.stateKey.table));
   const tables = new Map([...byTable].map(([id, own]): [string, JoinedTable] => [id, { loads: own, parents: [] }]));
@@ -46,7 +46,10 @@ export function joinTables(loads: JoinedLoad[]): { tables: JoinedTable[]; refere
   return { tables: [...tables.values()], references };
 }
 
-/** Where both tables have an origin column, a row refers only to rows of its own origin. */
+/**
+ * Returns a lookup of the loads that another load's rows can be related to. If both tables have an origin column, those
+ * are the loads of the same origin.
+ */
 function partnersAmong(loads: JoinedLoad[]): (load: JoinedLoad) => LoadContext[] {
   const contexts = loads.map(({ context }) => context);
   const byOrigin = listsBy(contexts, ({ load }) => load.origin);

@@ -5,8 +5,8 @@ import { type Change, type LoadStatement, unchecked } from './statement.js';
 import { type ForeignKey, refersToItself } from './target-structure.js';
 import { updatedColumns } from './update-columns.js';
 
-// A changed key arrives as a row that goes and a row that comes, and deleting the first would cascade to its children.
-// So the row that comes is paired with the one that goes, by noting a hash of the old key in its `note_column`.
+// A changed key arrives as a removed row and a new row, and deleting the first would cascade to its children. So the
+// new row is paired with the removed one, by storing a hash of the old key in its `note_column`.
 
 const IS_PAIRED = `${PENDING} AND w.note_column IS NOT NULL`;
 const HASH_CHARACTERS = 32;
@@ -23,7 +23,10 @@ export function watchesKeyChanges(context: LoadContext): boolean {
   );
 }
 
-/** The foreign keys whose children must follow a changed key. A child whose own load mirrors its source needs no help. */
+/**
+ * Returns the foreign keys whose children must be moved to a changed key. A child table whose own load mirrors its
+ * source is left out.
+ */
 function followers(context: LoadContext): ForeignKey[] {
   const { structure, children } = context.facts;
   return structure.referrers.filter((key) => !(children?.get(key)?.every(mirrorsDeletes) && refersToKey(context, key)));
@@ -33,7 +36,7 @@ function refersToKey({ load }: LoadContext, { parentColumns }: ForeignKey): bool
   return parentColumns.every((name) => load.key.columns.includes(name));
 }
 
-/** Finds the changed keys, and updates them in place where the children follow by themselves. */
+/** Finds the changed keys, and updates them in place if the foreign keys cascade that update. */
 export function applyKeyChanges(context: LoadContext): LoadStatement[] {
   if (!watchesKeyChanges(context)) return [];
   const { target, work, fromWork } = context;
@@ -61,14 +64,14 @@ export function unlessKeysChanged({ dialect, fromWork }: LoadContext, statements
   };
 }
 
-/** For a row of the target: whether it still has a key that has changed. */
+/** Returns a condition on a row of the target: it still has the old value of a changed key. */
 export function keepsOldKey(context: LoadContext): string {
   // DISTINCT makes MySQL store and index the list, instead of reading the work table for each row.
   const paired = `SELECT DISTINCT ${notedHash(context)} AS noted ${context.fromWork} WHERE ${IS_PAIRED}`;
   return `EXISTS (SELECT 1 FROM (${paired}) paired WHERE paired.noted = ${keyHash(context)})`;
 }
 
-/** Runs statements that join by hashes, if the query gives a row. */
+/** Runs statements that join on hash values, with nested loops switched off, if the query returns a row. */
 function inBulk({ dialect }: LoadContext, query: string, statements: LoadStatement[]): LoadStatement {
   const { before = [], after = [] } = dialect.withoutNestedLoops ?? {};
   return {
@@ -77,7 +80,7 @@ function inBulk({ dialect }: LoadContext, query: string, statements: LoadStateme
   };
 }
 
-/** Once the rows with the new keys are written: points the children of the old rows at them. */
+/** Points the children of the old rows at the rows with the new keys, which must have been written already. */
 export function moveChildren(context: LoadContext): Change[] {
   const { dialect, target, fromWork } = context;
   return followers(context).map(({ name, child, columns, parentColumns }) => {
@@ -97,7 +100,7 @@ export function moveChildren(context: LoadContext): Change[] {
   });
 }
 
-/** The log numbers each change of a key, as `FIRST_KEY_CHANGE` describes. */
+/** Pairs old and new keys by the number that the log gives each key change, as `FIRST_KEY_CHANGE` describes. */
 function pairByLog(context: LoadContext, goes: string): Change {
   const { work, target, fromWork } = context;
   const number = work.columnFor('cursor')?.sql;
@@ -109,9 +112,9 @@ function pairByLog(context: LoadContext, goes: string): Change {
 }
 
 /**
- * Two rows are taken for one if they have the same value in the columns that children refer to. Without a log, they
- * also are if they share all values beside the key, and no other row has those. A unique value alone proves nothing:
- * a new account may take the address of a deleted one, and must not get its orders.
+ * Pairs a removed row with a new one if they have the same value in the columns that children refer to. Without a log,
+ * it also pairs them if all their non-key values are equal and no other row has those. A unique value alone proves
+ * nothing: a new account may take the address of a deleted one, and must not get its orders.
  */
 function pairByValues(context: LoadContext, goes: string, isLogged: boolean): Change[] {
   const { dialect, facts, target, fromWork, work } = context;
@@ -148,7 +151,10 @@ function pair(context: LoadContext, olds: string, news: string): Change {
   return { sql: context.note({ note_column: 'picked.old_key' }, PENDING, pairs) };
 }
 
-/** The row keeps the columns that are not loaded. The update that follows brings its other values up to date. */
+/**
+ * Changes the key in place, so that the row keeps its columns that are not loaded. The load's later update sets its
+ * other values.
+ */
 function updateInPlace(context: LoadContext): LoadStatement[] {
   const { dialect, facts, key, target, work } = context;
   const { referrers, restrictedColumns } = facts.structure;
@@ -159,7 +165,7 @@ function updateInPlace(context: LoadContext): LoadStatement[] {
       (referrer) =>
         referrer.parentColumns.some(inKey) &&
         (!referrer.cascadesUpdates ||
-          // A cascade would change rows that their own load has judged already.
+          // A cascade would change rows that their own load has already classified.
           facts.children?.has(referrer) ||
           // MySQL does not cascade an update within one table.
           (dialect.checksForeignKeysByRow && refersToItself(referrer))),
@@ -175,7 +181,7 @@ function updateInPlace(context: LoadContext): LoadStatement[] {
     ...context.own('changeType', "'U'"),
   ];
   const others = updatedColumns(context).filter((column) => !key.includes(column));
-  // The update that follows counts the rows in which more than the key changes.
+  // The load's later update counts the rows in which more than the key changes.
   const isMoved = `w.note_reason IS NOT NULL AND ${IS_PAIRED}`;
   return [
     { sql: context.note({ note_reason: "'moved'" }, isFree) },
@@ -196,7 +202,10 @@ function hashOf({ dialect }: LoadContext, columns: LoadedValue[], side: 'value' 
   return dialect.hash(columns.map((column) => dialect.hashedText(column[side], column.target)));
 }
 
-/** With a length, since not every database can join by an unbounded text. */
+/**
+ * Returns the stored hash of the old key. It is cut to a fixed length, because not every database can join on unbounded
+ * text.
+ */
 function notedHash({ dialect }: LoadContext): string {
   return dialect.firstCharacters('w.note_column', HASH_CHARACTERS);
 }

@@ -31,33 +31,36 @@ export type Verdict = RejectKind | 'repeated' | 'skipped' | 'deleting' | 'same' 
 /** What is known only once the work table is full. */
 export interface ApplyFacts {
   runId: string;
-  /** In the spelling of a timestamptz. */
+  /** The run's instant, in the text form of a timestamptz. */
   instant: string;
   /** The key columns in which the work table holds a NULL, as indexes into the input's columns. */
   keysWithNulls: number[];
   /** How many rows the work table has. */
   staged: number;
   structure: TargetStructure;
-  /** Set if the rows that the load would empty are merged with the source's, since other rows refer to them. */
+  /** The emptying that was replaced by a merge, because other rows refer to the rows it would remove. */
   merged?: Emptying;
   /** Statements that need a new table to be full and indexed, such as those that bring back its views. */
   afterCreate: LoadStatement[];
-  /** Whether the same transaction will only later write the parent table of one of this table's foreign keys. */
+  /** Whether the parent table of this foreign key is written only later in the same transaction. */
   awaitsParents: (key: ForeignKey) => boolean;
-  /** Those of the structure's referrers whose child tables are loaded together with this one, and their loads. */
+  /** The foreign keys whose child tables are loaded together with this table, each with those loads. */
   children?: Map<ForeignKey, LoadContext[]>;
-  /** Those of the referrers whose child tables have children of their own, and are loaded only after this one is complete. */
+  /**
+   * The foreign keys whose child tables have children of their own and are loaded only after this table, each with
+   * those loads.
+   */
   laterChildren?: Map<ForeignKey, LoadContext[]>;
   /** Columns that new and changed rows get as NULL at first, since their parents are not there yet. */
   postponed?: string[];
 }
 
-/** True for a row of the work table that is still to be loaded. */
+/** A condition on a row of the work table: it has no status yet, and so is still to be loaded. */
 export const PENDING = 'w.note_verdict IS NULL';
 
 /** The pieces that the statements of one load are made from. */
 export class LoadContext {
-  /** For FROM, UPDATE, DELETE and TRUNCATE. */
+  /** The target table, as FROM, UPDATE, DELETE and TRUNCATE must name it. */
   readonly target: string;
   readonly targetName: string;
   readonly fromWork: string;
@@ -91,7 +94,10 @@ export class LoadContext {
     return `t.${this.dialect.identifier(name)}`;
   }
 
-  /** Null-safe. Where one side holds no NULL, plain equality says the same and can use an index. */
+  /**
+   * Returns a null-safe condition that the keys match. If one side has no NULL, it uses plain equality, which can use
+   * an index.
+   */
   keysMatch(other: (key: LoadedValue, index: number) => string = ({ value }) => value): string {
     const { dialect, facts } = this;
     const conditions = this.key.map((key, index) => {
@@ -104,7 +110,7 @@ export class LoadContext {
     return conditions.join(' AND ');
   }
 
-  /** The columns of the key in which two spellings can be one key, such as `bob` and `BOB`, or 1.0 and 1.00. */
+  /** The key columns in which different texts can be the same key, such as `bob` and `BOB`, or 1.0 and 1.00. */
   get looseKey(): LoadedValue[] {
     return this.key.filter(({ target, value }) => {
       const { name, type, native, collation } = target;
@@ -115,22 +121,22 @@ export class LoadContext {
     });
   }
 
-  /** Those of the named columns of the target that are loaded, in the order of the names. */
+  /** Returns the loaded columns among the target columns with these names, in the order of the names. */
   loaded(names: string[]): LoadedValue[] {
     return names.flatMap((name) => this.values.filter(({ target }) => target.name === name));
   }
 
-  /** The work table's key, to group or partition by. */
+  /** Returns the work table's key as expressions to group or partition by. */
   keyList(): string[] {
     return this.key.map(({ value, target }) => this.dialect.asKey(value, target));
   }
 
-  /** For a row of the work table: whether the target has one with its key. */
+  /** Returns a condition on a row of the work table: the target has a row with its key that meets the conditions. */
   inTarget(...conditions: string[]): string {
     return `EXISTS (SELECT 1 FROM ${this.target} t WHERE ${[this.keysMatch(), ...conditions].join(' AND ')})`;
   }
 
-  /** For a row of the target: whether the work table has one with its key. */
+  /** Returns a condition on a row of the target: the work table has a row with its key that meets the conditions. */
   inWork(...conditions: string[]): string {
     return `EXISTS (SELECT 1 ${this.fromWork} WHERE ${[this.keysMatch(), ...conditions].join(' AND ')})`;
   }
@@ -174,7 +180,7 @@ export class LoadContext {
     });
   }
 
-  /** `rest` follows `FROM work w`. */
+  /** Inserts rows of the work table into the target. `rest` is the SQL after `FROM work w`. */
   insertFromWork(own: Assignment[], rest: string): string {
     const all = [
       ...this.values.filter(({ insert }) => insert),
@@ -191,7 +197,10 @@ export class LoadContext {
     );
   }
 
-  /** With `picked`, a query that gives a `row_id` for each row, `where` may use its columns as `picked.…`. */
+  /**
+   * Updates columns of the work table. `picked` is an optional query that selects rows by `row_id`, and `where` may use
+   * its columns as `picked.…`.
+   */
   note(notes: Record<string, string>, where: string, picked?: string): string {
     return this.dialect.update({
       table: this.work.name,

@@ -9,7 +9,10 @@ const COUNTED: [RegExp, Outcome][] = [
   [/^delete\s+from\s+/i, 'deleted'],
 ];
 
-/** The user's statements in place of those that write. The work table keeps only the rows that are to be loaded. */
+/**
+ * Runs the user's template instead of the built-in writes, after deleting the work table's rows that are not to be
+ * loaded.
+ */
 export function writeByTemplate(context: LoadContext, kind: 'load' | 'apply'): Change[] {
   const { dialect, work, targetName: target } = context;
   const values = {

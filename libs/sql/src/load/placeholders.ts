@@ -4,7 +4,7 @@ import { type LoadStatement, REFUSED_ROW } from './statement.js';
 import type { UniqueIndex } from './target-structure.js';
 
 const HASH_CHARACTERS = 32;
-/** A shorter part of a hash would too often be taken. */
+/** A shorter prefix of a hash would collide too often. */
 const LEAST_HASH_CHARACTERS = 8;
 
 /**
@@ -44,7 +44,7 @@ export function freeUniqueValues(
 function placeholdersFor(context: LoadContext, index: UniqueIndex, column: LoadedValue): string[] {
   const { dialect, facts, fromWork } = context;
   const { target, present, value } = column;
-  // A cascade would cut the children off for good.
+  // A referenced column is not set to NULL, because a cascade would detach its children permanently.
   const isReferenced = facts.structure.referrers.some(({ parentColumns }) => parentColumns.includes(target.name));
   const nulls = target.nullable && !index.nullsCollide && !isReferenced ? [dialect.cast('NULL', target)] : [];
   const number = dialect.rowNumber();

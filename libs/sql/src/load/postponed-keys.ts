@@ -8,7 +8,10 @@ import { writesByTemplate } from './work-table.js';
 // A foreign key does not check a row that has a NULL in one of its columns. Where rows refer to each other in a cycle,
 // some are therefore written with a NULL, and get their values once the rows that they refer to are there.
 
-/** The columns of the foreign key that the load can write as NULL, and set afterwards. None if it cannot do that. */
+/**
+ * Returns the foreign key's columns that the load can write as NULL and set afterwards. The list is empty if it cannot
+ * do that.
+ */
 export function postponableColumns(context: LoadContext, { columns }: ForeignKey): LoadedValue[] {
   const { load, facts } = context;
   const findsRows =
@@ -26,13 +29,17 @@ export function postponableColumns(context: LoadContext, { columns }: ForeignKey
     .filter(({ target: { name } }) => mayBeCleared(context, name) && !isReferenced(name));
 }
 
-/** Before the writes of a load that leaves existing rows alone, so that `setPostponedColumns` does too. */
+/**
+ * Marks the existing rows before a load that skips them writes anything, so that `setPostponedColumns` skips them too.
+ */
 export function passOverExistingRows(context: LoadContext): Change[] {
   if (context.load.rules.ifExists !== 'skip' || !context.facts.postponed?.length) return [];
   return [{ sql: context.judge('same', `${PENDING} AND ${context.inTarget()}`) }];
 }
 
-/** The writes that left the columns empty have counted these rows already. */
+/**
+ * Sets the columns that were written as NULL at first. It counts no rows, because the earlier writes have counted them.
+ */
 export function setPostponedColumns(context: LoadContext): Change[] {
   const { dialect, load, facts, work } = context;
   const columns = context.loaded(facts.postponed ?? []);
@@ -50,7 +57,10 @@ export function setPostponedColumns(context: LoadContext): Change[] {
   ];
 }
 
-/** A query that gives a row if the load writes one whose parent the target lacks. Undefined if only the target can tell. */
+/**
+ * Returns a query that finds a row to be written whose parent the target lacks, or undefined if only the target can
+ * tell.
+ */
 export function findMissingParent(context: LoadContext, key: ForeignKey): string | undefined {
   const { dialect, fromWork } = context;
   const values = context.loaded(key.columns).map(({ value }) => value);
@@ -66,7 +76,9 @@ export function detachableColumns(context: LoadContext, { columns }: ForeignKey)
   return columns.filter((name) => context.loaded([name])[0]?.target.nullable !== false && mayBeCleared(context, name));
 }
 
-/** Lets the rows for which `where` holds, and which will be deleted, refer to nothing, if the target allows that. */
+/**
+ * Sets the foreign key to NULL in the rows that match `where` and are about to be deleted, if the target allows that.
+ */
 export function detachRows(context: LoadContext, key: ForeignKey, where: string): LoadStatement[] {
   const { dialect, target } = context;
   const set = detachableColumns(context, key).map((name): [string, string] => [dialect.identifier(name), 'NULL']);
@@ -77,8 +89,8 @@ export function detachRows(context: LoadContext, key: ForeignKey, where: string)
 }
 
 /**
- * Lets the rows whose reference will change refer to nothing until then, so that their parent can change the value
- * first. None if the load cannot do that: a row that is rejected afterwards would keep its NULL.
+ * Sets the foreign key to NULL in the rows whose reference will change, so that their parent can change its value
+ * first. It does nothing for a load with `rejects`, because a row that is rejected afterwards would keep its NULL.
  */
 export function detachChangingRows(context: LoadContext, key: ForeignKey): Change[] {
   const { rules, rejects } = context.load;
@@ -98,7 +110,10 @@ export function detachChangingRows(context: LoadContext, key: ForeignKey): Chang
   ];
 }
 
-/** A row is found again by its key, and only while it is in the part of the table that the load replaces. */
+/**
+ * Whether the column may be set to NULL for a while. It may not if it is needed to find the row again, as the key, the
+ * scope and the span's cursor are.
+ */
 export function mayBeCleared({ load, facts }: LoadContext, name: string): boolean {
   const span = facts.merged?.by === 'delete' ? facts.merged.span : undefined;
   return !load.key.columns.includes(name) && !mentionsName(load.scope ?? '', name) && span?.column.name !== name;

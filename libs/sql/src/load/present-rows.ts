@@ -12,7 +12,9 @@ import { type LoadContext, PENDING } from './load-context.js';
 import type { Change, Check, LoadStatement } from './statement.js';
 import { isCurrent } from './versions.js';
 
-/** Passes over the rows that an earlier run may have delivered without a row hash, if the target shows that it did. */
+/**
+ * Skips the rows that an earlier run may have delivered without recording a row hash, if the target shows that it did.
+ */
 export function passOverPresentRows(context: LoadContext): LoadStatement[] {
   const { dialect, load, work, fromWork } = context;
   const unrecorded = work.columnFor('unrecorded')?.sql;
@@ -50,7 +52,7 @@ export function passOverPresentRows(context: LoadContext): LoadStatement[] {
   const buildsOnTarget = load.transform.some(({ expression = [] }) =>
     expression.some((part) => typeof part === 'object' && 'present' in part),
   );
-  // Where nothing can tell, a row that may be a repeat must not be loaded twice.
+  // The target cannot show whether such a row is a repeat, so it is skipped rather than risk loading it twice.
   if (!isIdempotent(load.rules) || buildsOnTarget || load.emptying) return passOver(doubtful);
   if (!['update', 'version'].includes(load.rules.ifExists) || isNewTable) return [];
   const isPresent = `${doubtful} AND ${context.inTarget(...isMerged(context))}`;
@@ -61,8 +63,8 @@ export function passOverPresentRows(context: LoadContext): LoadStatement[] {
 }
 
 /**
- * Whether no later statement writes or counts a row that the target has as it is. Such rows then need no verdict, which
- * would rewrite each of them in the work table.
+ * Whether no later statement writes or counts a row that the target already has unchanged. Such rows then need no
+ * status, and setting one would rewrite each of them in the work table.
  */
 function leavesPresentRowsAlone({ load, facts }: LoadContext): boolean {
   const { rules, key, rejects, templates, transform } = load;
@@ -70,7 +72,10 @@ function leavesPresentRowsAlone({ load, facts }: LoadContext): boolean {
   return rules.ifExists === 'update' && key.unique && isPlain && facts.structure.foreignKeys.length === 0;
 }
 
-/** `counted` numbers the rows of each cursor value. A new one among them must be one more than the target has. */
+/**
+ * Fails if a pending row may be one that the target has with other values. `counted` numbers the rows of each cursor
+ * value, and a row is certainly new only if its number exceeds the target's count.
+ */
 function refuseAmbiguousRows({ dialect, load }: LoadContext, counted: string): Check {
   return {
     sql: dialect.anyRowOf(`SELECT 1 FROM (${counted}) by_cursor WHERE is_pending = 1 AND nth <= present`),
@@ -83,7 +88,10 @@ function refuseAmbiguousRows({ dialect, load }: LoadContext, counted: string): C
   };
 }
 
-/** Conditions on a row of the target that has the key of a row of the work table: that the row would not change it. */
+/**
+ * Returns conditions on the target row with the same key as a row of the work table. They hold if loading that row
+ * would change nothing.
+ */
 export function isMerged(context: LoadContext): string[] {
   const { load, work } = context;
   const compared = context.values.filter(({ onChange, expression }) => onChange !== 'ignore' && !expression);
@@ -96,7 +104,7 @@ export function isMerged(context: LoadContext): string[] {
   ];
 }
 
-/** Conditions on a row of the target: that it is neither flagged as deleted nor an earlier version. */
+/** Returns conditions on a row of the target: it is neither flagged as deleted nor an earlier version. */
 export function isLive(context: LoadContext): string[] {
   const { deleted, changeType } = context.load.managedColumns;
   return [

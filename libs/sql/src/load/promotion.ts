@@ -1,13 +1,16 @@
 import type { LoadContext } from './load-context.js';
 
-/** Makes the work table into the target, so that a first load writes each row once. None of these touches a row. */
+/**
+ * Turns the work table into the target, so that a first load writes each row once. None of these statements touches a
+ * row.
+ */
 export function promoteWorkTable(context: LoadContext): string[] {
   const { dialect, load, work, values } = context;
   const named = (name: string): string => dialect.identifier(name);
   const spare = work.columns.filter((_, index) => !values.some(({ column }) => column === index));
   const constants = [...context.newRowFlags(), ...context.own('inserted'), ...context.own('updated')];
   const taken = new Set(work.columns.map(({ name }) => name.toLowerCase()));
-  // A column may be wanted under the name that another has in the work table.
+  // A column's final name may be in use by another column of the work table, in which case it is renamed in two steps.
   const clash = values.some(({ target }) => taken.has(target.name.toLowerCase()));
   const interim = (column: number): string =>
     clash ? named(`${work.input.workTable}_${column}`) : work.column(column);

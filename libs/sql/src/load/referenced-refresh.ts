@@ -71,7 +71,10 @@ export function refuseIfReferenced(
   });
 }
 
-/** A table's references to itself do not matter if all its rows can go and come in one statement. */
+/**
+ * Returns the foreign keys that emptying the table could violate. References to itself do not count if all its rows can
+ * be deleted and inserted in single statements.
+ */
 function endangered(dialect: Dialect, load: LoadPlan, { referrers }: TargetStructure): ForeignKey[] {
   if (!isWhole(load)) return referrers;
   const others = referrers.filter((key) => !refersToItself(key));
@@ -82,7 +85,10 @@ function isWhole({ emptying }: LoadPlan): boolean {
   return emptying?.by !== 'delete' || (emptying.scope === undefined && emptying.span === undefined);
 }
 
-/** The load's own key if it is known to identify a row, or else the columns that children refer to or that are unique. */
+/**
+ * Chooses the key for the merge: the load's own if it is known to identify a row, and otherwise columns that children
+ * refer to or that are unique.
+ */
 function keyToMergeBy(
   { key, rules, transform }: LoadPlan,
   { referrers, uniques }: Pick<TargetStructure, 'referrers' | 'uniques'>,
@@ -93,7 +99,7 @@ function keyToMergeBy(
     columns.every((name) => transform.some(({ target, insert }) => insert && target.name === name));
   if (key.unique && areLoaded(key.columns)) return key;
   const whole = uniques.filter(({ where }) => where === undefined).map(({ columns }) => columns);
-  // Rows with a NULL in a unique column may be many, and would be taken for one.
+  // NOT NULL columns are preferred, because many rows can have NULL in a unique column, and would be merged into one.
   const areRequired = (columns: string[]): boolean =>
     transform.every(({ target }) => !columns.includes(target.name) || !target.nullable);
   const candidates = [...referrers.map(({ parentColumns }) => parentColumns), ...whole];

@@ -38,7 +38,7 @@ export function createRejectsTable(dialect: Dialect, table: TableName): string {
   return dialect.createTable(dialect.table(table), columns, null);
 }
 
-/** Rejected rows stay in the work table, so that their keys never count as absent. */
+/** Marks rows as rejected. They stay in the work table, so that their keys never count as absent. */
 export function reject(context: LoadContext, { kind, reason, column }: Why, where: string, picked?: string): Change {
   const { dialect } = context;
   const notes = {
@@ -49,7 +49,10 @@ export function reject(context: LoadContext, { kind, reason, column }: Why, wher
   return { sql: context.note(notes, `${PENDING} AND ${where}`, picked) };
 }
 
-/** NULLs in required columns, and the user's checks. */
+/**
+ * Rejects rows that have NULL in a required column or that fail one of the user's checks. Without `rejects`, such a
+ * NULL fails the run.
+ */
 export function rejectInvalidRows(context: LoadContext): LoadStatement[] {
   const { dialect, load, values, fromWork } = context;
   const required = values.filter((column) => column.required && column.mayBeNull);
@@ -137,7 +140,7 @@ function refuseTooMany(context: LoadContext): LoadStatement[] {
   ];
   const count = `(SELECT count(*) ${fromWork} WHERE ${REJECTED})`;
   const details = `w.note_reason AS reason, w.note_column AS column_name, ${rowValues(context)} AS row_values`;
-  // A check gives one row, so the first rejects stand side by side in it.
+  // A check returns only one row, so the first few rejected rows are joined side by side.
   const aliases = Array.from({ length: SHOWN_REJECTS }, (_, offset) => `r${offset}`);
   const first = aliases.map((alias, offset) => {
     const nth = `(SELECT ${details} ${fromWork} WHERE ${REJECTED} ${dialect.window({ orderBy: rowId, limit: 1, offset })}) ${alias}`;

@@ -21,7 +21,7 @@ export function mirrorsDeletes(context: LoadContext): boolean {
   return replaced ? replaced.by === 'truncate' || !replaced.span : [rules.ifAbsent, rules.ifDeleted].includes('delete');
 }
 
-/** Of the rows that a merge replaces, those that the source does not give again. A rejected row is never absent. */
+/** Returns the rows that a merge replaces and that the source did not give again. A rejected row counts as given. */
 export function unmerged(context: LoadContext): Removal[] {
   const { merged } = context.facts;
   if (!merged) return [];

@@ -33,7 +33,10 @@ function passOverRecordedRows(context: LoadContext): Change[] {
   return [{ sql: context.judge('repeated', `${PENDING} AND ${delivered}`, counted), counts: 'repeated' }];
 }
 
-/** The count of a `tie` must fall when a row goes, or the next new row with that cursor would pass for an edit. */
+/**
+ * Deletes outdated row hashes. The count of a `tie` must fall when a row is deleted, or the next new row with that
+ * cursor would be taken for an edit.
+ */
 function forgetHashes(context: LoadContext, work: WorkTable): Change[] {
   const { bookkeeping, load } = context;
   const all = `DELETE FROM ${bookkeeping.table('_millrace_seen')} WHERE ${bookkeeping.keyIs(load.stateKey)}`;

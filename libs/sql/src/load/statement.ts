@@ -9,9 +9,9 @@ export type Outcome = 'inserted' | 'updated' | 'deleted' | 'skipped' | 'rejected
 
 export interface Change {
   sql: string;
-  /** What its row count is. */
+  /** The outcome that the statement's row count is added to. */
   counts?: Outcome;
-  /** A cheap query; when it gives no row, the statement would change nothing. */
+  /** A cheap query that is run first. If it returns no row, the statement would change nothing and is skipped. */
   onlyIf?: string;
   /** Puts an error of the statement in the user's terms. */
   explain?(error: MillraceError): MillraceError;
@@ -30,7 +30,10 @@ export interface Tally {
   tallies: Outcome;
 }
 
-/** Queries for the keys of changed rows, with a value for each of `names`. The first that gives any row is enough. */
+/**
+ * Queries for the keys of changed rows, with a value for each of `names`. They are run in order until one returns a
+ * row.
+ */
 export interface Sample {
   firstOf: string[];
   names: string[];
@@ -44,9 +47,9 @@ export interface Warning {
 
 export interface Group {
   statements: LoadStatement[];
-  /** A query. If it gives no row, the statements are left out. */
+  /** A query that is run first. If it returns no row, the statements are skipped. */
   when?: string;
-  /** They are also left out if this holds for the counts so far. */
+  /** The statements are also skipped if this returns true for the counts so far. */
   unless?(counts: Record<Outcome, number>): boolean;
   explain?: Change['explain'];
 }
@@ -80,7 +83,7 @@ export function unchecked(statements: string[]): Change[] {
   return statements.map((sql) => ({ sql }));
 }
 
-/** For a statement that holds SQL from this setting. */
+/** Returns an `explain` that names this setting in the error, for a statement that contains the setting's SQL. */
 export function blame(setting: string): Change['explain'] {
   return (error) => error.at(setting);
 }

@@ -42,8 +42,8 @@ function isWiderOfKind(wide: Column, narrow: Column): boolean {
 }
 
 /**
- * Sources that share a table may each plan a column of their own type. A new plan would not settle that, since the
- * first one's column is rolled back with the commit.
+ * Widens a column to hold both types, since sources that share a table may each plan their own. A new plan would not
+ * help, because the first source's column is rolled back with the commit.
  */
 function widenedForBoth(dialect: Dialect, { stateKey }: LoadPlan, found: Column, wanted: Column): Column[] {
   if (isWiderOfKind(found, wanted)) return [];
@@ -79,7 +79,7 @@ export function compileDdl(dialect: Dialect, load: LoadPlan, change: TableChange
   return alterations.length > 0 ? [...lockBriefly(dialect, load, 'altered'), ...unchecked(alterations)] : [];
 }
 
-/** `purpose` ends the sentence "… so it cannot be". */
+/** Locks the table for DDL, or fails as busy. `purpose` completes the message "… so it cannot be". */
 export function lockBriefly(dialect: Dialect, { stateKey: { table } }: LoadPlan, purpose: string): Change[] {
   const explain = (error: MillraceError): MillraceError =>
     error.code === 'conflict'

@@ -34,7 +34,7 @@ function sqlOf(context: LoadContext, expression: TargetExpression, present: bool
     if ('column' in part) {
       const { work } = context;
       const isNumber = ['integer', 'decimal', 'float'].includes(itemAt(work.columns, part.column).type.kind);
-      // The sum of new rows that are all NULL would otherwise wipe out the total.
+      // NULL counts as 0 here, because the sum of new rows that are all NULL would otherwise wipe out the total.
       return part.inSum && isNumber ? `coalesce(w.${work.column(part.column)}, 0)` : `w.${work.column(part.column)}`;
     }
     if (present) return context.present(part.present);

@@ -2,13 +2,13 @@ import type { TableName } from '#model';
 
 /** What the owner of a target table has attached to it, as far as a load must take it into account. */
 export interface TargetStructure {
-  /** The primary key is among them. */
+  /** The unique indexes, including the primary key. */
   uniques: UniqueIndex[];
-  /** The foreign keys that refer to the table, its own included. */
+  /** The foreign keys that refer to the table, including those of the table itself. */
   referrers: ForeignKey[];
   /** The table's own foreign keys. */
   foreignKeys: ForeignKey[];
-  /** Read only for a load that has `rejects`. */
+  /** The check constraints, which are read only for a load that has `rejects`. */
   checks: CheckConstraint[];
   /** The columns that get a default or a computed value. Read only for a load that has `rejects`. */
   defaulted: string[];
@@ -16,9 +16,12 @@ export interface TargetStructure {
   sequences: ColumnSequence[];
   /** Whether a trigger or a rule may put a new row into a child table, in which case an insert reports no row. */
   routesInserts: boolean;
-  /** Set if it is known to have no trigger, rule, foreign key or child table, so that an update counts just its own rows. */
+  /**
+   * Set if the table is known to have no trigger, rule, foreign key or child table, so that an update counts only its
+   * own rows.
+   */
   standsAlone?: boolean;
-  /** For each table or partition that is published and has no replica identity: how to give it one, and take it away. */
+  /** Statements that set and reset a replica identity, for each published table or partition that has none. */
   unidentified?: { before: string; after: string }[];
   /** The columns to copy, if a row can be deleted and inserted again without firing a trigger. */
   copyableColumns?: string[];
@@ -47,7 +50,7 @@ export interface CheckConstraint {
 export interface ForeignKey {
   name: string;
   child: TableName;
-  /** If the child is a partition: the table at the top of its partitions. */
+  /** The root partitioned table, if the child is a partition. */
   partitionedChild?: TableName;
   columns: string[];
   parent: TableName;
@@ -56,7 +59,10 @@ export interface ForeignKey {
   /** Whether deleting a parent deletes or changes its children, instead of failing. */
   actsOnDelete: boolean;
   deferred?: boolean;
-  /** Of one that is not deferred but may be: statements that put off its checks, and that make up for them. */
+  /**
+   * Statements that defer the key's checks and that run them afterwards. Only a deferrable key that is not yet deferred
+   * has them.
+   */
   deferral?: { before: string; after: string };
   /** Whether the login may be unable to see all rows of the other table. */
   hidden?: boolean;
@@ -73,7 +79,10 @@ export interface ColumnSequence {
   name: string;
   column: string;
   descending: boolean;
-  /** A query that moves the sequence past `loaded`, a subquery. It gives a row only if the login cannot do that. */
+  /**
+   * Returns a query that moves the sequence past the subquery `loaded`. It returns a row only if the login cannot do
+   * that.
+   */
   advance(loaded: string): string;
 }
 

@@ -65,7 +65,7 @@ export function recallUnchangedDates(context: LoadContext, effective: string): C
   ];
 }
 
-/** Keeps the dates of the rows that have made no version, for as long as a row can still come in before them. */
+/** Stores the dates of the rows that created no version, for as long as an earlier row can still arrive. */
 export function keepUnchangedDates(context: LoadContext, effective: string): Change[] {
   const { dialect, load, fromWork } = context;
   if (!keepsUnchangedDates(load)) return [];
@@ -74,7 +74,7 @@ export function keepUnchangedDates(context: LoadContext, effective: string): Cha
   const dates = `SELECT DISTINCT ${keyHash} AS key_hash, ${dialect.converted(effective, validFrom, moment)} AS effective_at ${fromWork} WHERE ${judged('same')} AND NOT ${isVersion}`;
   const isKept = `SELECT 1 FROM ${table} u WHERE ${ofTarget} AND u.key_hash = dates.key_hash AND u.effective_at = dates.effective_at`;
   const settled = load.scd?.settledBefore;
-  // Only for this run's keys, since other mappings into the table may not have come as far.
+  // Only the dates of this run's keys are deleted, because other mappings into the table may be further behind.
   const isSettled = (before: string): string =>
     `${ofTarget} AND u.effective_at < ${dialect.valueLiteral(before, moment)} AND u.key_hash IN (SELECT ${keyHash} ${fromWork})`;
   return [

@@ -5,9 +5,10 @@ import { lockBriefly } from './table-ddl.js';
 import type { UniqueIndex } from './target-structure.js';
 
 /**
- * PostgreSQL and MySQL check a unique index row by row, so `update` fails if a row takes a value that another gives up
- * in the same statement. It is then repeated, after the changing rows have let go of their values. DuckDB checks one
- * batch of rows at a time and cannot go on after an error, so there the changing rows always let go first.
+ * Lets rows exchange unique values. PostgreSQL and MySQL check a unique index row by row, so `update` fails if a row
+ * takes a value that another gives up in the same statement. It is then repeated after the changing rows have freed
+ * their values. DuckDB checks one batch of rows at a time and cannot continue after an error, so there the values are
+ * always freed first.
  */
 export function allowingSwaps(
   context: LoadContext,

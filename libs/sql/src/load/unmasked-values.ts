@@ -2,7 +2,7 @@ import { MillraceError, showTableName } from '#model';
 import { type LoadContext, PENDING } from './load-context.js';
 import type { Check } from './statement.js';
 
-/** Before the rows are written: fails if a value from before a column's present mask would stay in the target. */
+/** Fails, before any row is written, if a value from before a column's current mask would stay in the target. */
 export function refuseUnmaskedValues(context: LoadContext): Check[] {
   const { dialect, load, target } = context;
   const { unmasked = [], rules, rejects, stateKey } = load;

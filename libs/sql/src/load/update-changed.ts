@@ -4,7 +4,10 @@ import type { LoadStatement } from './statement.js';
 import { allowingSwaps } from './unique-swaps.js';
 import { updateColumns, updatedColumns } from './update-columns.js';
 
-/** A row that would not change is not written. With `untangles`, rows may take each other's unique values. */
+/**
+ * Updates the rows that differ, and does not write the others. With `allowsSwaps`, rows may take each other's unique
+ * values.
+ */
 export function updateChanged(context: LoadContext, untangles: boolean): LoadStatement[] {
   const columns = updatedColumns(context);
   const { deleted, changeType } = context.load.managedColumns;
@@ -26,8 +29,8 @@ export function updateChanged(context: LoadContext, untangles: boolean): LoadSta
 }
 
 /**
- * MySQL takes a change from `bob` to `BOB` for a new key, and refuses it or sets the children's column to NULL. The
- * children still find their parent under the collation, so the key is respelled with foreign keys switched off.
+ * Rewrites a referenced key with foreign keys switched off. MySQL treats a change from `bob` to `BOB` as a new key, and
+ * refuses it or sets the children's column to NULL, although they still find their parent under the collation.
  */
 function respellReferencedKey(
   context: LoadContext,
@@ -44,7 +47,7 @@ function respellReferencedKey(
     dialect.ignoringForeignKeys?.(
       context.updateFromWork(respelled, PENDING, context.anyDiffers(respelled), ...conditions),
     ) ?? '';
-  // The update that follows counts the rows in which more than the key changes.
+  // The load's later update counts the rows in which more than the key changes.
   return [
     { sql: respell(`CASE WHEN ${changesOtherwise} THEN 1 ELSE 0 END = 0`), counts: 'updated' },
     { sql: respell() },

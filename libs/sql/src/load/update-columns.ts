@@ -2,7 +2,10 @@ import type { Assignment, LoadContext, LoadedValue } from './load-context.js';
 import { type LoadStatement, type Outcome, unchecked } from './statement.js';
 import { lockBriefly } from './table-ddl.js';
 
-/** The columns that a changed row gets from the source. A key is among them if its spelling can change. */
+/**
+ * Returns the columns that a changed row gets from the source. They include a key column whose text can change while
+ * the key stays equal.
+ */
 export function updatedColumns({ values, key, looseKey }: LoadContext): LoadedValue[] {
   return values.filter(
     (column) => column.onChange === 'update' && (!key.includes(column) || looseKey.includes(column)),

@@ -7,7 +7,10 @@ export interface UserStatements {
   outside: Change[];
 }
 
-/** They run in the apply transaction, and so exactly once. If one of them cannot, all stay outside, in their order. */
+/**
+ * Splits `preSql` or `postSql` into statements. They run inside the apply transaction, and so exactly once. If one of
+ * them cannot, all run outside it to keep their order.
+ */
 export function userStatements(dialect: Dialect, load: LoadPlan, setting: 'preSql' | 'postSql'): UserStatements {
   const statements = load[setting].flatMap((sql) => dialect.userSql.splitStatements(sql));
   const changes = statements.map((sql) => ({ sql, explain: blame(setting) }));

@@ -4,18 +4,21 @@ import { type Assignment, judged, type LoadContext, type LoadedValue, PENDING } 
 import type { LoadStatement } from './statement.js';
 import { updateColumns, updatedColumns } from './update-columns.js';
 
-/** For a row of the target. */
+/** Returns a condition on a row of the target: it is the current version of its key. */
 export function isCurrent(context: LoadContext): string {
   const { current, validTo } = context.load.managedColumns;
   return current ? `${context.present(current)} = 'Y'` : `${context.present(needed(validTo))} IS NULL`;
 }
 
-/** By default at the run's instant. */
+/** Returns the assignments that end a version, by default at the run's instant. */
 export function closing(context: LoadContext, at?: string): Assignment[] {
   return [...context.own('validTo', at), ...context.own('current', "'N'")];
 }
 
-/** Now, unless the version is dated in the future: it cannot end before it begins. */
+/**
+ * Returns the assignments that end the version of an absent key. It ends now, or at its own start if that is in the
+ * future.
+ */
 export function closingAbsent(context: LoadContext): Assignment[] {
   const { dialect, load, facts } = context;
   const { validFrom, validTo } = load.managedColumns;
@@ -24,12 +27,15 @@ export function closingAbsent(context: LoadContext): Assignment[] {
   return closing(context, `CASE WHEN ${begin} > ${now} THEN ${begin} ELSE ${now} END`);
 }
 
-/** The columns of which a change makes a new version. One that is never inserted would differ for ever. */
+/**
+ * Returns the columns whose change creates a new version. A column that is never inserted is left out, since it would
+ * always differ.
+ */
 export function tracked(context: LoadContext): LoadedValue[] {
   return updatedColumns(context).filter(({ insert }) => insert);
 }
 
-/** Type II history, dated by the run. There is one row for each key. */
+/** Writes type II history that is dated by the run. The work table has one row for each key. */
 export function addVersions(context: LoadContext): LoadStatement[] {
   const current = isCurrent(context);
   const changed = context.anyDiffers(tracked(context));
@@ -46,7 +52,7 @@ export function overwritten({ values }: LoadContext): LoadedValue[] {
   return values.filter(({ onChange }) => onChange === 'overwrite');
 }
 
-/** Type I columns, from the rows of the work table for which `latest` holds. */
+/** Overwrites the type I columns with the values of the work table's rows that match `latest`. */
 export function overwrite(context: LoadContext, latest: string): LoadStatement[] {
   const columns = overwritten(context);
   if (columns.length === 0) return [];
@@ -63,7 +69,10 @@ export function overwrite(context: LoadContext, latest: string): LoadStatement[]
   ];
 }
 
-/** A first version counts as inserted. A later one has already been counted, as updated. */
+/**
+ * Inserts the new versions. A key's first version counts as inserted, and a later one has already been counted as
+ * updated.
+ */
 export function insertVersions(context: LoadContext, validFrom?: string): LoadStatement[] {
   const { surrogate } = context.load.managedColumns;
   // The table's lock keeps two runs from taking the same numbers.
@@ -81,7 +90,7 @@ export function insertVersions(context: LoadContext, validFrom?: string): LoadSt
   ];
 }
 
-/** For what the mapping's schema guarantees. */
+/** Asserts that the plan has a history column, which the mapping's schema guarantees. */
 export function needed(column: Column | undefined): Column {
   if (!column) throw new MillraceError('internal', 'a column of the history is missing from the plan');
   return column;

@@ -12,7 +12,10 @@ import {
 import type { Bookkeeping } from '../bookkeeping.js';
 import type { Dialect } from '../dialect.js';
 
-/** What is noted of a row beside its values. It is still to be loaded while it has no verdict. A value check appends these. */
+/**
+ * The columns that a work table has beside a row's values. `note_verdict` holds the row's status, and is NULL while the
+ * row is still to be loaded. Value checks append these fields to a chunk's rows.
+ */
 const NOTES: Record<string, ColumnType> = {
   note_verdict: { kind: 'text', length: 20 },
   note_reason: TEXT,
@@ -20,13 +23,13 @@ const NOTES: Record<string, ColumnType> = {
   note_values: TEXT,
 };
 
-/** Where one input's chunks are loaded, before the target is touched. */
+/** The table into which one input's chunks are loaded before the target is touched. */
 export class WorkTable {
   readonly name: string;
   /** The fields of a chunk's rows, in order, under the names that they have in this table. */
   readonly chunkColumns: Column[];
   readonly columns: Column[];
-  /** Whether the load creates a target that is this very table, with other names and a few constants. */
+  /** Whether this table can become the load's new target, just by renaming columns and adding a few constant ones. */
   readonly mayBecomeTarget: boolean;
 
   constructor(
@@ -72,7 +75,7 @@ export class WorkTable {
     return index < 0 ? undefined : { sql: `w.${this.column(index)}`, column: itemAt(this.columns, index) };
   }
 
-  /** Indexes into the input's columns. None unless rows are matched. */
+  /** The key's columns, as indexes into the input's columns. The list is empty unless the load matches rows. */
   get key(): number[] {
     const { rules, key, transform } = this.load;
     if (this.input.landed || !(matchesKeys(rules) || writesByTemplate(this.load))) return [];
@@ -81,7 +84,7 @@ export class WorkTable {
     );
   }
 
-  /** Those that statements join or filter by. */
+  /** The columns that statements join or filter by. */
   get steeringColumns(): string[] {
     const { key, input } = this;
     return this.columns
@@ -94,7 +97,7 @@ export class WorkTable {
     return this.dialect.createWorkTable(this.name, this.columns, key, lasting);
   }
 
-  /** Gives the number of rows, then the number of values that are not NULL in each column of the key. */
+  /** Returns a query for the number of rows, and then the number of non-NULL values in each key column. */
   countQuery(): string {
     const counted = [
       '*',
@@ -104,7 +107,10 @@ export class WorkTable {
   }
 }
 
-/** Numbered, so as to clash with nothing, and still recognisable in a database's error. MySQL takes no emoji. */
+/**
+ * Names a work table's column. The number keeps it unique, and the rest keeps it recognisable in an error. MySQL allows
+ * no emoji in a name.
+ */
 export function numberedName({ name }: Column, index: number): string {
   return `${index + 1}_${name
     .replace(/[\u{10000}-\u{10ffff}]/gu, '_')
@@ -112,7 +118,7 @@ export function numberedName({ name }: Column, index: number): string {
     .trimEnd()}`;
 }
 
-/** The user's SQL then knows the work table's columns by the target's names. */
+/** Whether a template does the writing, in which case the work table's columns have the target's names. */
 export function writesByTemplate({ templates }: LoadPlan): boolean {
   return (templates?.load ?? templates?.apply) !== undefined;
 }

@@ -2,12 +2,12 @@ import { type Column, type CursorSpan, MillraceError } from '#model';
 import type { Dialect } from '../dialect.js';
 import type { CursorFilter, Relation } from './relation.js';
 
-// A type alias, since an interface would not count as JSON.
+// A cursor's lower bound. It is a type alias because an interface is not assignable to `Json`.
 export type Floor = { value: string; inclusive: boolean };
 
 const EARLIEST_ORDINARY_DATE = '1970-01-02';
 
-/** Conditions and queries on a cursor. Its values are text, as `Dialect.boundText` spells them. */
+/** Conditions and queries on a cursor. Its values are text, as `Dialect.boundText` formats them. */
 export class Cursor {
   private readonly nonFinite: string;
 
@@ -22,7 +22,7 @@ export class Cursor {
       .join(', ');
   }
 
-  /** No value of it ties, and none below the bound can still commit. */
+  /** Whether the cursor is a row version. Its values never tie, and none below the bound can still commit. */
   get isRowVersion(): boolean {
     return this.column.native.name === this.dialect.rowVersion?.column.native.name;
   }
@@ -32,19 +32,21 @@ export class Cursor {
     return this.column.nullable || this.nonFinite !== '';
   }
 
-  /** The rows above `floor`, up to `bound`, and if asked those that no range holds. */
+  /**
+   * Selects the rows above `floor` and up to `bound`. `withUnordered` adds those that are in no range, such as NULLs.
+   */
   range(floor: Floor | null, bound: string | null, withUnordered = false): CursorFilter {
     return this.filter((cursor) => {
-      // A database would scan for a range that is plainly empty.
+      // An empty range is written as a false condition, because a database would scan the table for it.
       const isEmpty = bound === null || (floor?.value === bound && !floor.inclusive);
       const range = isEmpty ? '1 = 0' : `${cursor.above(floor)} AND ${cursor.sql} <= ${cursor.value(bound)}`;
       if (withUnordered) return `${range} OR ${cursor.unordered(floor)}`;
-      // Only invalid values can lie between a floor and a bound.
+      // NULL and infinity cannot lie between a floor and a bound, so only invalid values need to be excluded there.
       return floor && !cursor.invalid() ? range : `${range} AND NOT (${cursor.unordered()})`;
     });
   }
 
-  /** As `range`, with no upper bound. */
+  /** Selects the rows above `floor`, with no upper bound. `withUnordered` adds those that are in no range. */
   openRange(floor: Floor | null, withUnordered = false): CursorFilter {
     return this.filter((cursor) =>
       withUnordered
@@ -53,7 +55,10 @@ export class Cursor {
     );
   }
 
-  /** Where the span is `replaced` in the target, both must agree on it, which their collations may not. */
+  /**
+   * Selects the rows of a span. If the span is `replaced` in the target, text is compared by bytes, because the two
+   * databases' collations may disagree.
+   */
   span(span: CursorSpan, replaced: boolean): CursorFilter {
     return this.filter((cursor) => {
       const { dialect, sql, column } = cursor;
@@ -69,24 +74,27 @@ export class Cursor {
     return floor ? `${this.sql} ${floor.inclusive ? '>=' : '>'} ${this.value(floor.value)}` : '1 = 1';
   }
 
-  /** `FROM … WHERE …` for the rows above `floor` that may be a bound. */
+  /** Returns `FROM … WHERE …` for the rows above `floor` whose cursor can serve as a bound. */
   rowsAbove(relation: Relation, floor: Floor | null): string {
     const committed = (cursor: Cursor): string =>
       cursor.isRowVersion ? ` AND ${cursor.sql} < ${this.dialect.rowVersion?.lowestActive}` : '';
-    // The floor stands outside as well, so that no placeholder can make a watermark go back.
+    // The floor is also applied outside the query, so that no placeholder can make a watermark go back.
     const rows = relation.from(this.filter((cursor) => cursor.above(floor) + committed(cursor)));
     return `${rows} AND ${this.above(floor)} AND NOT (${this.unordered()})`;
   }
 
-  /** Gives the highest value of `rows`, or the one `skip` rows below it. No row if there is none. */
+  /**
+   * Returns a query for the highest value of `rows`, or for the one `skip` rows below it. It has no row if there is no
+   * such value.
+   */
   highestQuery(rows: string, skip = 0): string {
     const highest = `SELECT ${this.sql} AS bound ${rows} ${this.dialect.window({ orderBy: '1 DESC', limit: 1, offset: skip })}`;
     return `SELECT ${this.dialect.boundText('bound', this.column)} FROM (${highest}) highest`;
   }
 
   /**
-   * The rows that no range holds. No index finds invalid values, so below `floor` only those count that sort before
-   * all ordinary ones, as a zero date does.
+   * Returns a condition for the rows that are in no range. No index finds invalid values, so below `floor` it includes
+   * only those that sort before all ordinary values, as a zero date does.
    */
   unordered(floor: Floor | null = null): string {
     const invalid = this.invalid();
@@ -103,7 +111,7 @@ export class Cursor {
     return this.dialect.boundLiteral(text, this.column);
   }
 
-  /** `condition` gets a cursor like this one for each expression that is filtered. */
+  /** Builds a filter that calls `condition` with a cursor on each expression to be filtered. */
   private filter(condition: (cursor: Cursor) => string): CursorFilter {
     const on = (expression: string, isRowVersion = false): string => {
       const column = isRowVersion ? this.dialect.rowVersion?.column : this.column;
@@ -127,7 +135,7 @@ export function inSpan(value: string, { from, to }: CursorSpan, literal: (text: 
   ];
 }
 
-/** By the bytes of UTF-8, and so the same in every database. */
+/** Returns the conditions of a span of text. They compare UTF-8 bytes, and so mean the same in every database. */
 export function inTextSpan(dialect: Dialect, value: string, column: Column, span: CursorSpan): string[] {
   const bytes = (text: string): string => dialect.inByteOrder(text, column);
   return inSpan(bytes(dialect.deliveredText(value, column)), span, (text) => bytes(dialect.literal(text)));

@@ -1,7 +1,7 @@
 import type { Column } from '#model';
 import type { Dialect } from '../dialect.js';
 
-/** Of the conditions made together, exactly one is true for any row, whatever its value. */
+/** One partition of a read. Every row, whatever its value, meets the `slice` of exactly one partition of that read. */
 export interface SqlPartition {
   label: string;
   slice: string;
@@ -13,7 +13,7 @@ export function moduloPartitions(dialect: Dialect, value: string, name: string, 
   const remainder = dialect.modulo(value, count);
   return Array.from({ length: count }, (_, k) => ({
     label: `${name} mod ${count} = ${k}`,
-    // The first takes all that the others do not, which is NULL and NaN too.
+    // The first partition takes every row that the others do not, including NULL and NaN.
     slice: k === 0 ? `CASE WHEN ${remainder} BETWEEN 1 AND ${count - 1} THEN 1 ELSE 0 END = 0` : `${remainder} = ${k}`,
   }));
 }
@@ -33,15 +33,15 @@ export function rangePartitions(dialect: Dialect, value: string, column: Column,
   });
 }
 
-/** Gives, as text and in order, the cuts between `count` bins of equal row count. */
+/** Returns a query for the boundaries between `count` bins of equal row count, as text and in order. */
 export function rangeCutsQuery(dialect: Dialect, value: string, column: Column, from: string, count: number): string {
   const binned = `SELECT ${value} AS cut, ntile(${count}) OVER (ORDER BY ${value}) AS bin ${from} AND ${value} IS NOT NULL`;
-  // Not min(), which some orderable types lack.
+  // This uses lag() because some orderable types have no min().
   const marked = `SELECT cut, bin, lag(bin) OVER (ORDER BY cut, bin) AS previous FROM (${binned}) binned`;
   return `SELECT ${dialect.boundText('cut', column)} AS bound_text FROM (${marked}) marked WHERE bin > previous ORDER BY bin`;
 }
 
-/** Gives, as text, the value that comes `step` rows after the last cut. */
+/** Returns a query for the value, as text, that comes `step` rows after the last cut. */
 export function nextCutQuery(
   dialect: Dialect,
   value: string,

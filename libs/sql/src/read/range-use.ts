@@ -2,11 +2,16 @@ import type { Token, UserSql } from './user-sql.js';
 
 /** How the rows of a query depend on the range that its `$incremental(…)$` placeholders are given. */
 export interface RangeUse {
-  /** It groups, ranks or deduplicates the rows of the range, and so gives other rows when the range is wider. */
+  /**
+   * Whether the query groups, ranks or deduplicates the rows of the range, so that a wider range gives different rows.
+   */
   combines: boolean;
-  /** It keeps only some rows of the range, as LIMIT does. */
+  /** Whether the query keeps only some rows of the range, as LIMIT does. */
   slices: boolean;
-  /** It may give rows whose own cursor is outside the range: it has several placeholders, or one in a subquery of IN. */
+  /**
+   * Whether the query may return rows whose own cursor is outside the range. That is so if it has several placeholders,
+   * or one in a subquery of IN.
+   */
   reachesOutside: boolean;
 }
 
@@ -15,7 +20,7 @@ interface Select {
   words: string[];
   /** The name that WITH gives it. */
   name?: string;
-  /** It only decides which rows of the enclosing query are kept, as in `id IN (SELECT …)`. */
+  /** Whether this SELECT only decides which rows of the enclosing query are kept, as in `id IN (SELECT …)`. */
   isTest: boolean;
   children: Select[];
 }
@@ -59,14 +64,17 @@ function readsTable(words: string[], name: string): boolean {
   );
 }
 
-/** As in `WITH a AS (…), name AS (…)`. Of a subquery, only the parentheses are among the words. */
+/**
+ * Whether the name at this position is being defined, as in `WITH a AS (…), name AS (…)`. A subquery appears in `words`
+ * only as its parentheses.
+ */
 function isDefined(words: string[], at: number): boolean {
   return /^(\( [^()]* \) )?as (not )?(materialized )?\( \)/.test(words.slice(at + 1).join(' '));
 }
 
 function parse(tokens: Token[]): Select {
   const root: Select = { words: [], isTest: false, children: [] };
-  // For each open parenthesis, the SELECT that goes on after it.
+  // For each open parenthesis, this has the SELECT that continues after it closes.
   const enclosing: Select[] = [];
   let current = root;
   for (const [at, token] of tokens.entries()) {
@@ -86,7 +94,7 @@ function parse(tokens: Token[]): Select {
   return root;
 }
 
-/** A quoted name keeps no space, so that it cannot pass for keywords such as GROUP BY. */
+/** Normalizes a token. A quoted name loses its spaces, so that it cannot be mistaken for keywords such as GROUP BY. */
 function wordOf({ kind, text }: Token): string {
   if (kind === 'value') return '?';
   return kind === 'name' ? text.toLowerCase().replace(/\W/g, '_') : text.toLowerCase();

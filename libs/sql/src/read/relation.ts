@@ -9,7 +9,7 @@ export interface CursorFilter {
 
 export interface RelationOptions {
   filter?: string;
-  /** As the user's SQL spells it. */
+  /** The alias, exactly as the user's SQL writes it. */
   alias?: string;
   /** A `Dialect.window`, applied after the filter. */
   slice?: string;
@@ -35,7 +35,7 @@ export class Relation {
     return 'query' in this.origin && /\$incremental_ss_binary/i.test(this.userSql.codeOnly(this.origin.query));
   }
 
-  /** `FROM … WHERE …`, to which more conditions can be added with AND. */
+  /** Returns `FROM … WHERE …`, to which more conditions can be added with AND. */
   from(range?: CursorFilter): string {
     const { origin, userSql } = this;
     const { filter, slice, alias } = this.options;

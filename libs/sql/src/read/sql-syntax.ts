@@ -1,8 +1,8 @@
-/** Where a database's SQL has text in which nothing is special. */
+/** Describes a database's strings, quoted names and comments, inside which no character is special. */
 export interface SqlSyntax {
   /** Sticky patterns for strings, quoted names and comments. */
   opaque: RegExp[];
-  /** Whether a block comment may hold others, and so is beyond a pattern. */
+  /** Whether block comments can be nested, which a regular expression cannot match. */
   nestedComments: boolean;
   /** Finds what may begin a line comment. */
   lineComment: RegExp;

@@ -17,7 +17,10 @@ export interface Token {
 export class UserSql {
   constructor(private readonly syntax: SqlSyntax) {}
 
-  /** Replaces each `$incremental(expression)$` that is not in a string or a comment, and its form for a row version. */
+  /**
+   * Replaces each `$incremental(expression)$` or `$incremental_ss_binary(expression)$` that is not in a string or a
+   * comment.
+   */
   replacePlaceholders(sql: string, filterOn: (expression: string, isRowVersion: boolean) => string): string {
     for (const at of this.codeOffsets(sql)) {
       PLACEHOLDER.lastIndex = at;
@@ -42,7 +45,7 @@ export class UserSql {
     return this.replacePlaceholders(sql, () => '') !== sql;
   }
 
-  /** A query or an expression in parentheses, less the semicolon that people end a query with. */
+  /** Puts a query or an expression in parentheses, and removes a trailing semicolon. */
   enclose(sql: string): string {
     const semicolon = [...this.codeOffsets(sql)].find((at) => sql[at] === ';');
     if (semicolon !== undefined && [...this.codeOffsets(sql, semicolon)].some((at) => !/[\s;]/.test(sql.charAt(at)))) {
@@ -53,7 +56,7 @@ export class UserSql {
     return this.syntax.lineComment.test(body) ? `(${body}\n)` : `(${body})`;
   }
 
-  /** Each begins with its first word: comments before it are left out. */
+  /** Splits SQL into statements. Comments before a statement's first word are dropped. */
   splitStatements(sql: string): string[] {
     const statements: string[] = [];
     let start: number | undefined;
@@ -67,14 +70,14 @@ export class UserSql {
     return statements;
   }
 
-  /** With spaces in place of its strings, quoted names and comments. */
+  /** Returns the SQL with its strings, quoted names and comments replaced by spaces. */
   codeOnly(sql: string): string {
     const code = Array<string>(sql.length).fill(' ');
     for (const at of this.codeOffsets(sql)) code[at] = sql.charAt(at);
     return code.join('');
   }
 
-  /** Without its comments. */
+  /** Splits the SQL into tokens, and leaves out comments. */
   tokens(sql: string): Token[] {
     const tokens: Token[] = [];
     for (let start = 0, end; start < sql.length; start = end) {

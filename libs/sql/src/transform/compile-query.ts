@@ -10,7 +10,7 @@ import { JoinedRows } from './joined-rows.js';
 /** The name of the column that `changedKeys` adds. */
 export const CHANGE_COLUMN = '_millrace_change';
 
-/** To `describe` it, empty stand-ins take the place of the tables that may not be there yet. */
+/** Compiles a transformation to SQL. To `describe` it, empty queries replace the tables that may not exist yet. */
 export function compileQuery(dialect: Dialect, query: Query, purpose: 'run' | 'describe' = 'run'): string {
   return new QueryCompiler(dialect, purpose === 'describe').compile(query);
 }
@@ -47,7 +47,10 @@ class QueryCompiler {
     return `SELECT totals.* FROM (${select}) totals WHERE EXISTS (SELECT 1 FROM (${fresh}) touched WHERE ${same.join(' AND ') || '1 = 1'})`;
   }
 
-  /** A key that has no row in the join, because it was deleted or lost its partner, is a delete. */
+  /**
+   * Selects the changed keys with their current rows. A key with no row in the join, because it was deleted or lost its
+   * partner, becomes a delete.
+   */
   private changes(
     select: string,
     { columns }: Query,
@@ -65,7 +68,7 @@ class QueryCompiler {
     return `SELECT ${values.join(', ')}, ${kind} AS ${named(CHANGE_COLUMN)} FROM (${touched}) touched LEFT JOIN (${select}) found ON ${on.join(' AND ')}`;
   }
 
-  /** What can stand in FROM, before an alias. */
+  /** Returns the rows as a FROM item, without an alias. */
   private tableOf(rows: Rows): string {
     const { dialect } = this;
     switch (rows.kind) {
@@ -110,7 +113,7 @@ class QueryCompiler {
     };
     const [repeat, identity, tie, unrecorded] = ['repeat', 'identity', 'tie', 'unrecorded'].map(hashOf);
     if (!unseenBy) return `(${select} FROM ${table} w)`;
-    // Totals do not show which rows are in them, so one that may be is not added again.
+    // A total does not show which rows it contains, so a row that may already be in it is not added again.
     const isNew = [unrecorded === undefined ? '1 = 1' : `${unrecorded} IS NULL`];
     if (repeat === undefined) return `(${select} FROM ${table} w WHERE ${isNew.join(' AND ')})`;
     const counts = [`${repeat} AS hash_value`, `${dialect.rowNumber(repeat)} AS nth`];
@@ -140,9 +143,9 @@ class QueryCompiler {
 
 function groupingOf({ columns, entries }: Query, rows: JoinedRows): string {
   if (!columns.some(({ aggregate }) => aggregate)) return '';
-  // A constant makes no group, and a number here would mean a column.
+  // Constants are left out of GROUP BY: they form no group, and a number there would mean a column's position.
   const groups = columns.filter(({ aggregate, expression }) => !aggregate && referencesIn(expression).length > 0);
   if (groups.length > 0) return ` GROUP BY ${groups.map(({ expression }) => rows.sql(expression)).join(', ')}`;
-  // A total of the new rows alone is no row when there are none.
+  // A total over only the new rows must return no row when there are none.
   return entries.some((entry) => entry.rows.kind === 'landed' && entry.rows.unseenBy) ? ' HAVING count(*) > 0' : '';
 }

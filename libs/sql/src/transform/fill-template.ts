@@ -24,7 +24,7 @@ function fill(dialect: Dialect, kind: keyof Templates, template: Template, value
   const refuse = (message: string): never => {
     throw new MillraceError('invalid_config', message);
   };
-  // The watermark would move past rows that nothing has loaded.
+  // An empty template would let the watermark move past rows that nothing has loaded.
   if (dialect.userSql.splitStatements(template.sql ?? '').length === 0) refuse('it holds no statement');
   const parts = templateParts(dialect.userSql, kind, template).map((part) => {
     if (typeof part === 'string') return part;
@@ -43,7 +43,7 @@ function quoted(dialect: Dialect, parameter: Parameter): string {
   if (Array.isArray(parameter)) return parameter.map((item) => quoted(dialect, item)).join(', ');
   if (parameter === null || typeof parameter === 'string') return dialect.literal(parameter);
   if (typeof parameter === 'boolean') return dialect.truth(parameter);
-  // After a minus sign, its own would begin a comment.
+  // A negative number is put in parentheses, because its sign would begin a comment after another minus sign.
   if (typeof parameter === 'number') return parameter < 0 ? `(${parameter})` : String(parameter);
   return dialect.identifier(parameter.name);
 }

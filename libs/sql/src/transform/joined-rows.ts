@@ -17,7 +17,7 @@ export class JoinedRows {
   private from: string;
   private tests: string[] = [];
   private readonly aliases: string[];
-  /** Where the columns of entries are, once a subquery has taken those in. */
+  /** The new SQL for the entries' columns, after `enclose` has moved those entries into a subquery. */
   private readonly moved = new Map<string, string>();
 
   constructor(
@@ -31,7 +31,7 @@ export class JoinedRows {
     for (const entry of query.entries.slice(1)) this.join(entry);
   }
 
-  /** `FROM … WHERE …` */
+  /** Returns `FROM … WHERE …` for the joined rows that meet the conditions. */
   where(conditions: string[] = []): string {
     return `FROM ${this.from} WHERE ${[...this.tests, ...conditions].join(' AND ') || '1 = 1'}`;
   }
@@ -66,7 +66,7 @@ export class JoinedRows {
       this.tests.push(`${join === 'exists' ? '' : 'NOT '}EXISTS (SELECT 1 FROM ${this.item(entry)} WHERE ${on()})`);
       return;
     }
-    // A test that came first must not remove the rows that this join adds.
+    // An earlier EXISTS test must not remove the rows that this outer join adds.
     if ((join === 'right' || join === 'full') && this.tests.length > 0) this.enclose();
     const [before, emulated] = [this.where([on()]), join === 'full' && !this.dialect.hasFullJoin];
     this.from += ` ${emulated ? 'LEFT' : join.toUpperCase()} JOIN ${this.item(entry)} ON ${on()}`;
@@ -79,7 +79,7 @@ export class JoinedRows {
     const { dialect } = this;
     const references = conditionsOf(this.query).flatMap(({ expression }) => referencesIn(expression));
     const joined = references.filter(({ alias }) => this.aliases.includes(alias));
-    // Those that are written bare keep their names.
+    // Columns that the user wrote without an alias go first, so that they keep their names.
     const bareFirst = joined.toSorted((a, b) => Number(b.bare ?? false) - Number(a.bare ?? false));
     const used = [...new Map(bareFirst.map((reference) => [keyOf(reference), reference])).values()];
     const names: string[] = [];

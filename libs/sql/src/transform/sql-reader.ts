@@ -4,7 +4,9 @@ import type { Token } from '../read/user-sql.js';
 
 const words = (list: string): Set<string> => new Set(list.split(' '));
 
-/** An operand may follow these. After any other word or a value comes a keyword, as in INTERVAL '1' DAY. */
+/**
+ * The words that an operand may follow. A word after any other word or a value is a keyword, as in INTERVAL '1' DAY.
+ */
 const BEFORE_OPERAND = words(
   'all and any between both by case distinct div else escape for from having ilike in interval leading like mod not ' +
     'on or regexp rlike select then to trailing when where xor zone',
@@ -12,7 +14,7 @@ const BEFORE_OPERAND = words(
 const NEVER_COLUMNS = words(
   'all and between case distinct else end exists false from in is like not null or order partition select then true when where',
 );
-/** Their first argument is a unit, such as DAY. */
+/** The functions whose first argument is a unit, such as DAY. */
 const TAKE_A_UNIT = words('dateadd datediff datename datepart datetrunc extract timestampadd timestampdiff');
 
 export function sqlReader(dialect: Dialect): SqlReader {
@@ -77,7 +79,7 @@ function closing(tokens: Token[], opening: number): number {
   return at;
 }
 
-/** For each token. */
+/** Tells for each token whether it is inside a subquery. */
 function inSubquery(tokens: Token[]): boolean[] {
   const open: boolean[] = [];
   return tokens.map((token, at) => {

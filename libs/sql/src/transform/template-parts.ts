@@ -14,10 +14,10 @@ const PLACEHOLDERS = {
 export type PlaceholderName = (typeof PLACEHOLDERS)[keyof Templates][number];
 export type Parameter = NonNullable<Template['params']>[string];
 
-/** A list of columns may have an alias for each, and be only those with a tag. */
+/** A placeholder for a list of columns may have an alias to prefix each with, and a tag that selects among them. */
 export type Placeholder = { name: PlaceholderName; alias?: string; tag?: string } | { parameter: Parameter };
 
-/** Its SQL, cut at the placeholders. Those in comments are left alone. */
+/** Splits a template's SQL at its placeholders. Placeholders in comments are left alone. */
 export function templateParts(
   userSql: UserSql,
   kind: keyof Templates,

@@ -7,13 +7,13 @@ export interface HashedColumn extends Omit<ComparedColumn, 'column' | 'expressio
 }
 
 const PLACE_DIGITS = 16;
-/** The most that fit a signed 64-bit integer. */
+/** The most hex digits that fit a signed 64-bit integer. */
 const CHECKSUM_DIGITS = 15;
 
 /** Hashes that are the same in every database for the same texts. */
 export class RowHashes {
   readonly place: string;
-  /** Of the columns that are not listed. */
+  /** The hash of the columns that are not listed. */
   readonly unlisted: string;
   readonly listed: string[];
 
@@ -27,7 +27,7 @@ export class RowHashes {
     this.listed = columns.filter(({ listed }) => listed).map((column) => this.textOf(column));
   }
 
-  /** The ranges are all of one length. */
+  /** Returns a condition for the rows in these key ranges, which all have the same length. */
   within(ranges: KeyRanges): string {
     if (ranges === 'all') return '1 = 1';
     if (ranges[0] === undefined) return '1 = 0';
@@ -37,7 +37,10 @@ export class RowHashes {
     );
   }
 
-  /** Gives range, status, count and checksum. A sum, since under XOR two equal rows would cancel out. */
+  /**
+   * Returns a query for the count and checksum of each range and status. The checksum is a sum, because under XOR two
+   * equal rows would cancel out.
+   */
   checksumQuery(from: string, status: string, digits: number): string {
     const number = this.dialect.hexToInteger(this.dialect.firstCharacters(this.hash(this.columns), CHECKSUM_DIGITS));
     const rows = `SELECT ${this.range(digits)} AS millrace_range, ${status} AS millrace_status, ${number} AS millrace_hash ${from}`;
@@ -61,7 +64,8 @@ export class RowHashes {
     });
     const joined = dialect.joinTexts(parts);
     const hasFloat = columns.some(({ column }) => column.type.kind === 'float');
-    // Evens out 1.0 and 1, and 1e+20 and 1e20. Rarer spellings only cost a fetch, after which floats compare as numbers.
+    // This makes 1.0 equal to 1, and 1e+20 to 1e20. Rarer differences of format only cost a fetch, after which floats
+    // are compared as numbers.
     return dialect.md5(hasFloat ? `replace(replace(${joined}, '.0|', '|'), 'e+', 'e')` : joined);
   }
 
