@@ -1,17 +1,14 @@
 import { type ChunkFormat, isTemporal, itemAt } from '#model';
-import type { Cursor } from '#sql';
-import type { DescribedRelation } from '#kits/database/described-relation';
 import type { Catalog, CopyQuery, ReadingSession, Snapshots } from '#kits/database/session';
-import type { Settlement, SettleRequest } from '#kits/database/settlement';
-import type { SourceClock } from '#kits/database/source-clock';
 import { MysqlSourceCatalog } from './catalog.js';
-import { assignsInOrder, lastAssigned, readClock, settle } from './late-commits.js';
+import { MysqlLateCommits } from './late-commits.js';
 import { streamLines } from './line-stream.js';
 import { MysqlSession } from './session.js';
 import { isNoDate, toText } from './text-form.js';
 
 export class MysqlReader extends MysqlSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['csv'];
+  readonly lateCommits: MysqlLateCommits = new MysqlLateCommits(this);
   override readonly catalog: Catalog = new MysqlSourceCatalog(this);
   /** A snapshot can be kept but not shared, since MySQL cannot export one to another session. */
   readonly snapshots: Snapshots = {
@@ -28,22 +25,6 @@ export class MysqlReader extends MysqlSession implements ReadingSession {
   /** Takes no lock, and only fails early if the table cannot be read. */
   async pin(from: string): Promise<void> {
     await this.query(`SELECT 1 ${from} LIMIT 0`);
-  }
-
-  settle(request: SettleRequest): Promise<Settlement> {
-    return settle(this, request);
-  }
-
-  assignsInOrder(source: DescribedRelation, cursor: Cursor): Promise<boolean> {
-    return assignsInOrder(this, source, cursor);
-  }
-
-  lastAssigned(source: DescribedRelation, cursor: Cursor): Promise<string | undefined> {
-    return lastAssigned(this, source, cursor);
-  }
-
-  clock(): Promise<SourceClock> {
-    return readClock(this);
   }
 
   async readWarnings({ columns, from }: Pick<CopyQuery, 'columns' | 'from'>): Promise<string[]> {

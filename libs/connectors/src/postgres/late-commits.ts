@@ -3,7 +3,13 @@ import { isNumber, itemAt } from '#model';
 import type { Cursor } from '#sql';
 import type { DescribedRelation } from '#kits/database/described-relation';
 import { queryTexts, type Session } from '#kits/database/session';
-import { RECORDED_TAIL, type Settlement, type SettleRequest, thinned } from '#kits/database/settlement';
+import {
+  type LateCommits,
+  RECORDED_TAIL,
+  type Settlement,
+  type SettleRequest,
+  thinned,
+} from '#kits/database/late-commits';
 import { clockFromSeconds, OFFSET_HORIZON_HOURS, type SourceClock } from '#kits/database/source-clock';
 import { oidOf } from './catalog.js';
 
@@ -22,30 +28,72 @@ const OTHER_SESSIONS = `pg_stat_activity WHERE datname = current_database() AND 
   AND usesysid IS NOT NULL AND application_name <> '${READER_NAME}'`;
 const PREPARED_HERE = 'pg_prepared_xacts WHERE database = current_database()';
 
-/**
- * Finds the settled cursor value. A bound is settled once all transactions that were open when it
- * was fixed have ended. If sessions cache the sequence's values, they may use a lower one at any
- * time, so the sessions themselves must have ended.
- */
-export async function settle(session: Session, request: SettleRequest): Promise<Settlement> {
-  const earlier = (request.pending ?? []) as PendingBound[];
-  const sequence = await sequenceOf(session, request.source, request.cursor);
-  const cached = sequence !== undefined && sequence.cache > 1 && !request.hasLookback;
-  let open = await (cached ? openSessions(session) : openTransactions(session));
-  let pending = earlier.at(-1)?.bound === request.bound ? earlier : [...earlier, { bound: request.bound, open }];
-  pending = stillOpen(pending, open);
-  // A transaction that has outlasted a run is not likely to end in the next two seconds.
-  const longLived = cached || earlier.some((entry) => entry.open.some((id) => open.includes(id)));
-  for (const end = Date.now() + LONGEST_WAIT_MS; !longLived && pending.at(-1)?.open.length && Date.now() < end;) {
-    await sleep(POLL_MS);
-    open = await openTransactions(session);
+export class PostgresLateCommits implements LateCommits {
+  constructor(private readonly session: Session) {}
+
+  /**
+   * Finds the settled cursor value. A bound is settled once all transactions that were open when it
+   * was fixed have ended. If sessions cache the sequence's values, they may use a lower one at any
+   * time, so the sessions themselves must have ended.
+   */
+  async settle(request: SettleRequest): Promise<Settlement> {
+    const { session } = this;
+    const earlier = (request.pending ?? []) as PendingBound[];
+    const sequence = await sequenceOf(session, request.source, request.cursor);
+    const cached = sequence !== undefined && sequence.cache > 1 && !request.hasLookback;
+    let open = await (cached ? openSessions(session) : openTransactions(session));
+    let pending = earlier.at(-1)?.bound === request.bound ? earlier : [...earlier, { bound: request.bound, open }];
     pending = stillOpen(pending, open);
+    // A transaction that has outlasted a run is not likely to end in the next two seconds.
+    const longLived = cached || earlier.some((entry) => entry.open.some((id) => open.includes(id)));
+    for (const end = Date.now() + LONGEST_WAIT_MS; !longLived && pending.at(-1)?.open.length && Date.now() < end;) {
+      await sleep(POLL_MS);
+      open = await openTransactions(session);
+      pending = stillOpen(pending, open);
+    }
+    const newest = pending.findLastIndex((entry) => entry.open.length === 0);
+    const settled =
+      pending[newest]?.bound ??
+      (request.firstRun && !cached ? await settledTail(session, request, sequence?.oid) : request.settled);
+    return { settled, pending: thinned(pending.slice(newest + 1)) };
   }
-  const newest = pending.findLastIndex((entry) => entry.open.length === 0);
-  const settled =
-    pending[newest]?.bound ??
-    (request.firstRun && !cached ? await settledTail(session, request, sequence?.oid) : request.settled);
-  return { settled, pending: thinned(pending.slice(newest + 1)) };
+
+  /**
+   * Whether a sequence fills the cursor and this server is the primary. A replica cannot see its
+   * primary's transactions.
+   */
+  async assignsInOrder(source: DescribedRelation, cursor: Cursor): Promise<boolean> {
+    const { session } = this;
+    const [replica] = await queryTexts(session, 'SELECT pg_is_in_recovery()');
+    return replica === 'f' && (await sequenceOf(session, source, cursor)) !== undefined;
+  }
+
+  /**
+   * The last value of the cursor's sequence. A restarted sequence has none until it is used, so the
+   * value before its start is returned.
+   */
+  async lastAssigned(source: DescribedRelation, cursor: Cursor): Promise<string | undefined> {
+    const { session } = this;
+    const sequence = await sequenceOf(session, source, cursor);
+    if (!sequence) return undefined;
+    const [last] = await queryTexts(
+      session,
+      `SELECT coalesce(pg_sequence_last_value(seqrelid), seqstart - 1) FROM pg_sequence
+     WHERE seqrelid = ${sequence.oid} AND has_sequence_privilege(seqrelid, 'SELECT, USAGE') AND NOT pg_is_in_recovery()`,
+    );
+    return last;
+  }
+
+  async clock(): Promise<SourceClock> {
+    const { session } = this;
+    const offsetAt = (instant: string): string =>
+      `extract(epoch FROM (${instant}) AT TIME ZONE reset_val) - extract(epoch FROM ${instant})`;
+    const rows = await session.query(
+      `SELECT extract(epoch FROM present), ${offsetAt('present')}, ${offsetAt(`present + interval '${OFFSET_HORIZON_HOURS} hours'`)}
+     FROM pg_settings, clock_timestamp() AS present WHERE name = 'TimeZone'`,
+    );
+    return clockFromSeconds(itemAt(rows, 0));
+  }
 }
 
 /**
@@ -125,34 +173,6 @@ async function hasRowVersions(session: Session, { table }: DescribedRelation): P
   return (await session.query(`SELECT 1 FROM pg_class WHERE oid = ${oidOf(table)} AND ${readable}`)).length > 0;
 }
 
-/**
- * Whether a sequence fills the cursor and this server is the primary. A replica cannot see its
- * primary's transactions.
- */
-export async function assignsInOrder(session: Session, source: DescribedRelation, cursor: Cursor): Promise<boolean> {
-  const [replica] = await queryTexts(session, 'SELECT pg_is_in_recovery()');
-  return replica === 'f' && (await sequenceOf(session, source, cursor)) !== undefined;
-}
-
-/**
- * The last value of the cursor's sequence. A restarted sequence has none until it is used, so the
- * value before its start is returned.
- */
-export async function lastAssigned(
-  session: Session,
-  source: DescribedRelation,
-  cursor: Cursor,
-): Promise<string | undefined> {
-  const sequence = await sequenceOf(session, source, cursor);
-  if (!sequence) return undefined;
-  const [last] = await queryTexts(
-    session,
-    `SELECT coalesce(pg_sequence_last_value(seqrelid), seqstart - 1) FROM pg_sequence
-     WHERE seqrelid = ${sequence.oid} AND has_sequence_privilege(seqrelid, 'SELECT, USAGE') AND NOT pg_is_in_recovery()`,
-  );
-  return last;
-}
-
 /** The rising sequence that fills the cursor, and how many of its values each session takes at once. */
 async function sequenceOf(
   session: Session,
@@ -168,14 +188,4 @@ async function sequenceOf(
      WHERE attrelid = ${oidOf(table)} AND attname = ${session.dialect.literal(column.name)}`,
   );
   return oid ? { oid, cache: Number(cache) } : undefined;
-}
-
-export async function readClock(session: Session): Promise<SourceClock> {
-  const offsetAt = (instant: string): string =>
-    `extract(epoch FROM (${instant}) AT TIME ZONE reset_val) - extract(epoch FROM ${instant})`;
-  const rows = await session.query(
-    `SELECT extract(epoch FROM present), ${offsetAt('present')}, ${offsetAt(`present + interval '${OFFSET_HORIZON_HOURS} hours'`)}
-     FROM pg_settings, clock_timestamp() AS present WHERE name = 'TimeZone'`,
-  );
-  return clockFromSeconds(itemAt(rows, 0));
 }

@@ -1,19 +1,17 @@
 import { to as copyTo } from 'pg-copy-streams';
 import type { ChunkFormat, TableName } from '#model';
-import { type Cursor, rangePartitions, type SqlPartition } from '#sql';
-import type { DescribedRelation } from '#kits/database/described-relation';
+import { rangePartitions, type SqlPartition } from '#sql';
 import type { CopyQuery, ReadingSession } from '#kits/database/session';
-import type { Settlement, SettleRequest } from '#kits/database/settlement';
-import type { SourceClock } from '#kits/database/source-clock';
 import { unframed } from './binary-framing.js';
 import { oidOf } from './catalog.js';
 import { isInvalidText, locateInvalidText } from './invalid-text.js';
-import { assignsInOrder, lastAssigned, readClock, READER_NAME, settle } from './late-commits.js';
+import { PostgresLateCommits, READER_NAME } from './late-commits.js';
 import { PostgresSession } from './session.js';
 import { PostgresSnapshots } from './snapshots.js';
 
 export class PostgresReader extends PostgresSession implements ReadingSession {
   readonly formats: ChunkFormat[] = ['pg-binary', 'csv'];
+  readonly lateCommits: PostgresLateCommits = new PostgresLateCommits(this);
   readonly snapshots: PostgresSnapshots = new PostgresSnapshots(this);
 
   override open(): Promise<this> {
@@ -50,22 +48,6 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
 
   guardRead(query: string, shape: string | undefined, rows: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
     return this.snapshots.guard(query, shape, rows);
-  }
-
-  settle(request: SettleRequest): Promise<Settlement> {
-    return settle(this, request);
-  }
-
-  assignsInOrder(source: DescribedRelation, cursor: Cursor): Promise<boolean> {
-    return assignsInOrder(this, source, cursor);
-  }
-
-  lastAssigned(source: DescribedRelation, cursor: Cursor): Promise<string | undefined> {
-    return lastAssigned(this, source, cursor);
-  }
-
-  clock(): Promise<SourceClock> {
-    return readClock(this);
   }
 
   async storagePartitions(table: Required<TableName>, count: number): Promise<SqlPartition[] | null> {

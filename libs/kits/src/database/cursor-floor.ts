@@ -4,7 +4,7 @@ import type { Cursor, Floor } from '#sql';
 import { type CursorState, exclusive, inOrder, lookBack, NOT_STARTED } from './cursor-position.js';
 import type { DescribedRelation } from './described-relation.js';
 import { queryTexts, type ReadingSession } from './session.js';
-import { RECORDED_TAIL, thinned } from './settlement.js';
+import { RECORDED_TAIL, thinned } from './late-commits.js';
 import { localClock, presentValues, type SourceClock } from './source-clock.js';
 
 const DEFAULT_LOOKBACK = '15m';
@@ -37,8 +37,9 @@ export class CursorFloor {
     incremental: Incremental,
     isJoined: boolean,
   ): Promise<CursorFloor> {
-    const clock = (isTemporal(cursor.column.type) && (await session.clock?.())) || localClock();
-    const last = cursor.column.type.kind === 'integer' ? await session.lastAssigned?.(source, cursor) : undefined;
+    const clock = (isTemporal(cursor.column.type) && (await session.lateCommits?.clock())) || localClock();
+    const last =
+      cursor.column.type.kind === 'integer' ? await session.lateCommits?.lastAssigned(source, cursor) : undefined;
     return new CursorFloor(session, source, cursor, incremental, isJoined, clock, last);
   }
 
@@ -87,8 +88,8 @@ export class CursorFloor {
     const watermark = anchor === highest ? highest : await this.highestUpTo('latest', before.watermark, highest);
     if (anchor === null) return { watermark, anchor, floor: start, settled: null, pending: null, trail: [] };
     const { settled, pending } =
-      anchor !== before.settled && session.settle
-        ? await session.settle({
+      anchor !== before.settled && session.lateCommits
+        ? await session.lateCommits.settle({
             source,
             cursor,
             settled: before.settled,
@@ -163,7 +164,7 @@ export class CursorFloor {
   private async isAssignedInOrder(): Promise<boolean> {
     const { session, source, cursor } = this;
     if (cursor.isRowVersion || source.relation.hasRowVersionPlaceholder) return true;
-    return (await session.assignsInOrder?.(source, cursor)) ?? false;
+    return (await session.lateCommits?.assignsInOrder(source, cursor)) ?? false;
   }
 
   /** Whether the default lookback applies to an id or a text, from which 15 minutes cannot be subtracted. */

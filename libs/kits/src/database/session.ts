@@ -1,9 +1,7 @@
 import type { ChunkFormat, Column, EarlyChunk, IndexPart, ListedTable, TableName, TableVersion } from '#model';
-import type { Cursor, Dialect, Row, WorkTable } from '#sql';
+import type { Dialect, Row, WorkTable } from '#sql';
 import type { ChangeTable } from './change-table.js';
-import type { DescribedRelation } from './described-relation.js';
-import type { Settlement, SettleRequest } from './settlement.js';
-import type { SourceClock } from './source-clock.js';
+import type { LateCommits } from './late-commits.js';
 import type { TableActivity } from './table-activity.js';
 import type { TargetFeatures } from './target-features.js';
 
@@ -46,14 +44,8 @@ export interface ReadingSession extends Session {
    */
   storagePartitions?(table: Required<TableName>, count: number): Promise<{ label: string; slice: string }[] | null>;
   copyOut(query: CopyQuery): AsyncIterable<Uint8Array>;
-  /** Finds out how far nothing can still commit. Without it, that is taken to be the bound. Called before the snapshot. */
-  settle?(request: SettleRequest): Promise<Settlement>;
-  /** Whether the database numbers the cursor in the transaction that writes it, so that `settle` alone is enough. */
-  assignsInOrder?(source: DescribedRelation, cursor: Cursor): Promise<boolean>;
-  /** The last number that the database has given out for the cursor, if it numbers it and the user may see that. */
-  lastAssigned?(source: DescribedRelation, cursor: Cursor): Promise<string | undefined>;
-  /** Without it, the worker's own clock and time zone stand in. */
-  clock?(): Promise<SourceClock>;
+  /** If this is absent, a run's upper bound counts as settled, and the worker's own clock and time zone are used. */
+  readonly lateCommits?: LateCommits;
   /** Returns warnings about values that `copyOut` cannot deliver unchanged. */
   readWarnings?(query: Pick<CopyQuery, 'columns' | 'from'>): Promise<string[]>;
 }

@@ -4,7 +4,7 @@ import type { Cursor, CursorFilter, Floor } from '#sql';
 import { type CursorState, exclusive, toPosition, type Window, type WindowSummary } from './cursor-position.js';
 import type { DescribedRelation, SelectedColumn } from './described-relation.js';
 import type { RowHashes } from './row-hashes.js';
-import { RECORDED_TAIL } from './settlement.js';
+import { RECORDED_TAIL } from './late-commits.js';
 import { VERSIONED_ROWS } from './table-activity.js';
 import { isOpen, type WindowSummaries } from './window-summary.js';
 

@@ -1,6 +1,22 @@
 import type { Json } from '#model';
 import type { Cursor } from '#sql';
 import type { DescribedRelation } from './described-relation.js';
+import type { SourceClock } from './source-clock.js';
+
+/**
+ * What a source can tell about rows that commit late, with a cursor below values that are already visible.
+ * `CursorFloor` uses it to decide how far the floor may rise.
+ */
+export interface LateCommits {
+  /** Finds the cursor value up to which no transaction can still commit a row. It is called before the snapshot. */
+  settle(request: SettleRequest): Promise<Settlement>;
+  /** Whether the database numbers the cursor in the transaction that writes it, so that `settle` alone is enough. */
+  assignsInOrder(source: DescribedRelation, cursor: Cursor): Promise<boolean>;
+  /** Returns the last number that the database gave out for the cursor, if it numbers it and the login may see that. */
+  lastAssigned(source: DescribedRelation, cursor: Cursor): Promise<string | undefined>;
+  /** Reads the server's clock and time zone. */
+  clock(): Promise<SourceClock>;
+}
 
 export interface SettleRequest extends Settlement {
   source: DescribedRelation;
