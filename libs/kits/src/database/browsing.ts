@@ -7,9 +7,9 @@ const SYSTEM_SCHEMA = /^(information_schema|pg_catalog|pg_toast.*|pg_temp_\d+)$/
 /**
  * Lists tables and views. `schemaPattern` is a schema's name, or a pattern that matches any but the system's schemas.
  */
-export async function listTables(session: ReadingSession, wanted?: string): Promise<ListedTable[]> {
+export async function listTables(session: ReadingSession, schemaPattern?: string): Promise<ListedTable[]> {
   const { catalog } = session;
-  const schemas = await schemasFor(catalog, wanted);
+  const schemas = await schemasFor(catalog, schemaPattern);
   const [defaultSchema] = await catalog.searchPath();
   const relations = schemas.length > 0 ? await relationsIn(session, schemas) : [];
   return relations
@@ -17,14 +17,14 @@ export async function listTables(session: ReadingSession, wanted?: string): Prom
     .map((relation) => ({ ...relation, inDefaultSchema: relation.schema === defaultSchema }));
 }
 
-async function schemasFor(catalog: Catalog, wanted?: string): Promise<string[]> {
-  if (wanted !== undefined && !wanted.includes('*')) {
+async function schemasFor(catalog: Catalog, schemaPattern?: string): Promise<string[]> {
+  if (schemaPattern !== undefined && !schemaPattern.includes('*')) {
     const all = (await catalog.schemas()).map((name) => ({ name }));
-    return [requireByName('schema', wanted, all).name];
+    return [requireByName('schema', schemaPattern, all).name];
   }
-  const reachable = wanted === undefined ? undefined : await catalog.userSchemas?.();
+  const reachable = schemaPattern === undefined ? undefined : await catalog.userSchemas?.();
   const schemas = reachable ?? (await catalog.ownSchemas?.()) ?? (await catalog.schemas());
-  return schemas.filter((schema) => !SYSTEM_SCHEMA.test(schema) && fitsPattern(schema, wanted ?? '*'));
+  return schemas.filter((schema) => !SYSTEM_SCHEMA.test(schema) && fitsPattern(schema, schemaPattern ?? '*'));
 }
 
 async function relationsIn(session: ReadingSession, schemas: string[]): Promise<SchemaRelation[]> {

@@ -167,15 +167,15 @@ export async function readCursorValue(
   session: ReadingSession,
   { column }: Cursor,
   text: string,
-): Promise<{ native: string; spelled: string }> {
-  if (familyOf(column.type) === null) return { native: text, spelled: text };
-  const [[native, spelled] = []] = await spellings(session, column, text).catch((error: unknown) => {
+): Promise<{ native: string; standard: string }> {
+  if (familyOf(column.type) === null) return { native: text, standard: text };
+  const [[native, standard] = []] = await selectTextForms(session, column, text).catch((error: unknown) => {
     if (MillraceError.from(error).code !== 'bad_value') throw error;
     return [];
   });
   // A cast would round 2.5 to an integer.
   const rounded = isNumber(column.type) && column.type.kind !== 'float' && Number(native) !== Number(text);
-  if (typeof native === 'string' && typeof spelled === 'string' && !rounded) return { native, spelled };
+  if (typeof native === 'string' && typeof standard === 'string' && !rounded) return { native, standard };
   throw new MillraceError(
     'invalid_config',
     `"${text}" is not a finite value of ${column.name} (${column.native.name})`,
@@ -186,7 +186,7 @@ export async function readCursorValue(
  * Selects the value both as a bound and in the standard text form of its type. There is no row if the value is not
  * finite.
  */
-async function spellings(session: ReadingSession, column: Column, text: string): Promise<Row[]> {
+async function selectTextForms(session: ReadingSession, column: Column, text: string): Promise<Row[]> {
   const { dialect } = session;
   const typed = dialect.valueLiteral(text, column);
   const finite = dialect.nonFiniteValues(column.type).map((value) => ` AND ${typed} <> ${dialect.literal(value)}`);

@@ -11,7 +11,7 @@ const PIECE_CHARACTERS = 256 * 1024;
 export async function* asCsv(rows: AsyncIterable<DriverValue[]>, columns: Column[]): AsyncGenerator<Uint8Array> {
   let piece = '';
   for await (const row of rows) {
-    piece += formatRow(row.map((value, index) => spelled(value, itemAt(columns, index))));
+    piece += formatRow(row.map((value, index) => toText(value, itemAt(columns, index))));
     if (piece.length < PIECE_CHARACTERS) continue;
     yield Buffer.from(piece);
     piece = '';
@@ -19,7 +19,7 @@ export async function* asCsv(rows: AsyncIterable<DriverValue[]>, columns: Column
   if (piece) yield Buffer.from(piece);
 }
 
-function spelled(value: DriverValue, { type }: Column): string | null {
+function toText(value: DriverValue, { type }: Column): string | null {
   if (value === null || typeof value === 'string') return value;
   if (typeof value !== 'number') return `\\x${value.toString('hex')}`;
   return type.kind === 'float' ? shortestFloat(value, type.bits) : String(value);

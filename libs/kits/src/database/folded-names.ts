@@ -11,22 +11,22 @@ export async function adoptOtherLetterCases(session: Session, { sql }: StateStor
   if (!dialect.foldsTableNames) return;
   const name = dialect.literal(showTableName(table));
   const [state, seen] = [sql.table('_millrace_state'), sql.table('_millrace_seen')];
-  const isMisspelled = `lower(target_table) = lower(${name}) AND target_table <> ${name}`;
-  const misspelled = await session.query(`SELECT target_table, mapping FROM ${state} WHERE ${isMisspelled}`);
-  if (misspelled.length === 0) return;
+  const hasOtherCase = `lower(target_table) = lower(${name}) AND target_table <> ${name}`;
+  const inOtherCase = await session.query(`SELECT target_table, mapping FROM ${state} WHERE ${hasOtherCase}`);
+  if (inOtherCase.length === 0) return;
   const adopt = async (): Promise<void> => {
-    for (const [spelling = null, mapping = null] of misspelled) {
+    for (const [storedName = null, mapping = null] of inOtherCase) {
       const under = (table: string): string => `target_table = ${table} AND mapping = ${dialect.literal(mapping)}`;
-      const old = under(dialect.literal(spelling));
+      const old = under(dialect.literal(storedName));
       await session.execute(`DELETE FROM ${state} WHERE ${under(name)} AND version = 0`);
       const hasNewer = (await queryTexts(session, `SELECT 1 FROM ${state} WHERE ${under(name)}`)).length > 0;
-      for (const store of [state, seen]) {
+      for (const bookkeepingTable of [state, seen]) {
         await session.execute(
-          hasNewer ? `DELETE FROM ${store} WHERE ${old}` : `UPDATE ${store} SET target_table = ${name} WHERE ${old}`,
+          hasNewer ? `DELETE FROM ${bookkeepingTable} WHERE ${old}` : `UPDATE ${bookkeepingTable} SET target_table = ${name} WHERE ${old}`,
         );
       }
-      for (const store of ['_millrace_ledger', '_millrace_work']) {
-        await session.execute(`UPDATE ${sql.table(store)} SET target_table = ${name} WHERE ${old}`);
+      for (const bookkeepingTable of ['_millrace_ledger', '_millrace_work']) {
+        await session.execute(`UPDATE ${sql.table(bookkeepingTable)} SET target_table = ${name} WHERE ${old}`);
       }
     }
   };

@@ -60,7 +60,7 @@ export class IncrementalRead {
     const { request, cursor } = this;
     const { sql, column } = this.session.dialect.sortable(cursor.sql, cursor.column);
     const before = fromPosition(request.from, cursor);
-    const part = request.span ? await this.spanAgain(before, request.span) : await this.newRange(before);
+    const part = request.span ? await this.rereadSpan(before, request.span) : await this.newRange(before);
     const value: SelectedColumn = { expression: sql, column: { ...column, name: '_millrace_cursor', role: 'cursor' } };
     return { ...part, addedColumns: [value, ...part.addedColumns] };
   }
@@ -82,8 +82,8 @@ export class IncrementalRead {
   private async newRange(stored: CursorState): Promise<IncrementalPart> {
     const { session, source, cursor, floors, request } = this;
     if (await floors.hasRestarted(stored)) return this.startOver(stored);
-    const mended = await floors.withoutFutureFloor(stored);
-    const before = mended ?? stored;
+    const repaired = await floors.withoutFutureFloor(stored);
+    const before = repaired ?? stored;
     // The version is read first, so that it differs next time if a row is written while this run examines the table.
     const version = (source.table && (await session.activity?.version(source.table))) ?? undefined;
     const above = cursor.rowsAbove(source.relation, exclusive(before.highest));
@@ -111,7 +111,7 @@ export class IncrementalRead {
     if (this.readsWhole) return { addedColumns: [], position: toPosition(next), oldHashes: 'drop', warnings: [] };
     if (source.relation.rangeUse.combines) return this.nextBatch(stored, next);
     const part = await this.window.plan(before, next, start, version);
-    return mended ? { ...part, warnings: [this.explainMending(stored), ...part.warnings] } : part;
+    return repaired ? { ...part, warnings: [this.explainFutureWatermark(stored), ...part.warnings] } : part;
   }
 
   private async startOver({ watermark }: CursorState): Promise<IncrementalPart> {
@@ -155,7 +155,7 @@ export class IncrementalRead {
    * Reads a span again, and leaves the watermark alone. Rows above the floor get row hashes, so that the next run does
    * not insert them again.
    */
-  private async spanAgain(before: CursorState, { from, to }: CursorSpan): Promise<IncrementalPart> {
+  private async rereadSpan(before: CursorState, { from, to }: CursorSpan): Promise<IncrementalPart> {
     const { session, cursor, hashes, request } = this;
     const [start, end] = [
       from === undefined ? undefined : await readCursorValue(session, cursor, from),
@@ -163,7 +163,7 @@ export class IncrementalRead {
     ];
     const part: IncrementalPart = {
       range: this.readsWhole ? undefined : cursor.span({ from: start?.native, to: end?.native }, !request.idempotent),
-      span: { from: start?.spelled, to: end?.spelled },
+      span: { from: start?.standard, to: end?.standard },
       addedColumns: [],
       position: request.from,
       oldHashes: 'keep',
@@ -176,13 +176,13 @@ export class IncrementalRead {
     const recorded = cursor.above(before.floor);
     return {
       ...part,
-      addedColumns: [hashes.select('record', marked, recorded), ...hashes.companions(recorded)],
+      addedColumns: [hashes.select('record', marked, recorded), ...hashes.companionColumns(recorded)],
       position: toPosition({ ...before, marked, markedAhead: true, unrecorded, summary: undefined }),
       oldHashes: before.marked && !lost ? 'keep' : 'drop',
     };
   }
 
-  private explainMending({ watermark }: CursorState): string {
+  private explainFutureWatermark({ watermark }: CursorState): string {
     const problem = `the watermark ${watermark} is in the future, and has hidden newer rows`;
     if (this.request.idempotent || this.request.targetRecognizesRows) return `${problem}, so all rows are read again`;
     throw new MillraceError(

@@ -23,20 +23,20 @@ export async function inspectTarget(
   const found = await resolveTargetTable(catalog, name);
   const table = { schema: dialect.storedName(found.schema), name: dialect.storedName(found.name) };
   const store = storeOf(table);
-  const exist = await store.exist();
-  if (exist) {
+  const storeExists = await store.exists();
+  if (storeExists) {
     await adoptOtherLetterCases(session, store, table);
     await new OldTable(session, store, table).dropOrRestore();
   }
   // The states are read first. A commit between these reads then leaves an outdated version, which the compare-and-swap
   // refuses.
-  const states = exist ? await store.states(table, mapping) : [];
-  const committed = exist && runId !== undefined ? await store.result(runId, table, mapping) : null;
+  const states = storeExists ? await store.states(table, mapping) : [];
+  const committed = storeExists && runId !== undefined ? await store.result(runId, table, mapping) : null;
   const columns = await catalog.tableColumns(table);
   const types = await session.typesIn?.(table.schema);
   const hasRows = columns ? await hasAnyRow(session, table) : false;
   const watch = new TableWatch(session, store, table);
-  const watched = hasRows === undefined ? {} : exist ? await watch.inspect(columns) : { generation: 0 };
+  const watched = hasRows === undefined ? {} : storeExists ? await watch.inspect(columns) : { generation: 0 };
   const known = { table, states, committed, columns, types, isEmpty: hasRows === false, ...watched };
   if (!columns) return { ...known, constraints: {} };
   const { constraints, indexes, joinedTo } = await catalog.keys(table);

@@ -18,7 +18,7 @@ import {
   createRejectsTable,
   fillWorkTable,
   type JoinedLoad,
-  judgeRows,
+  prepareRows,
   type LoadContext,
   type LoadStatement,
   pendingChange,
@@ -31,7 +31,7 @@ import {
 import { superseded } from '../state/superseded.js';
 import { countRows } from './count-rows.js';
 import { checkLanded } from './landed-tables.js';
-import { LoadContexts, type Surroundings } from './load-contexts.js';
+import { LoadContexts, type CommitContext } from './load-contexts.js';
 import { OldTable, rollsBackDdl } from './old-table.js';
 import { NO_OUTCOMES, rowCounts, runStatements } from './run-statements.js';
 import type { WritingSession } from './session.js';
@@ -92,7 +92,7 @@ export class LoadApplier {
   }
 
   /** Adds the mapping's name to an error, in a commit of several loads. */
-  blaming<T>(work: Promise<T>): Promise<T> {
+  attributeErrors<T>(work: Promise<T>): Promise<T> {
     return work.catch((error: unknown) => {
       throw this.isOneOfSeveral ? MillraceError.from(error).of(this.load.stateKey.mapping) : error;
     });
@@ -129,7 +129,7 @@ export class LoadApplier {
    * Advances the state and prepares the table. Returns the load whose rows are still to be applied. A new table has no
    * foreign keys, so it is filled at once and nothing is returned.
    */
-  async begin(rowsByRead: number[], surroundings: Surroundings): Promise<JoinedLoad | undefined> {
+  async begin(rowsByRead: number[], commit: CommitContext): Promise<JoinedLoad | undefined> {
     const { session, store, load, contexts } = this;
     if ((await session.execute(this.swapState())) === 0) throw superseded(load);
     if ((await session.execute(store.sql.closeWork(this.work.input.workTable))) === 0) {
@@ -148,14 +148,14 @@ export class LoadApplier {
 
     const change = this.change ?? (await this.pendingChange());
     if (change.kind === 'create' && (await mayPromote(this.work, store))) {
-      return void (await this.promote(await contexts.toApply(PLAIN_TABLE, change, this.staged, surroundings), change));
+      return void (await this.promote(await contexts.toApply(PLAIN_TABLE, change, this.staged, commit), change));
     }
     if (!this.change) await this.changeTable(change);
     const context = await contexts.toApply(
-      await contexts.structure(surroundings.foreignKeys),
+      await contexts.structure(commit.foreignKeys),
       change,
       this.staged,
-      surroundings,
+      commit,
     );
     this.rules = context.load.rules;
     await this.definition.identifyRows(context.facts.structure, context.load, change);
@@ -163,8 +163,8 @@ export class LoadApplier {
     return {
       context,
       change,
-      run: (statements) => this.blaming(this.run(statements)),
-      finds: async (query) => (await this.blaming(session.query(query))).length > 0,
+      run: (statements) => this.attributeErrors(this.run(statements)),
+      finds: async (query) => (await this.attributeErrors(session.query(query))).length > 0,
     };
   }
 
@@ -219,7 +219,7 @@ export class LoadApplier {
       work.countQuery(),
       ...statementTexts(
         promotes
-          ? [...judgeRows(context, load.tableChange), ...promoteRows(context, load.tableChange)]
+          ? [...prepareRows(context, load.tableChange), ...promoteRows(context, load.tableChange)]
           : [...(this.ddlIsInside ? ddl : []), ...compileLoad(context, load.tableChange)],
       ),
       'COMMIT',
@@ -262,13 +262,13 @@ export class LoadApplier {
   }
 
   private async promote(context: LoadContext, change: TableChange): Promise<void> {
-    await this.run(judgeRows(context, change));
+    await this.run(prepareRows(context, change));
     const isWhole = Object.values(this.outcomes).every((count) => typeof count !== 'number' || count === 0);
     // A frozen loader may keep its lock on the work table for ever. The rows can still be copied in that case.
     if (!isWhole || (await this.session.tryLock?.(this.work.name)) === false) {
       return this.run(applyRows(context, await this.changeTable(change)));
     }
-    await this.definition.clearTheWay(change);
+    await this.definition.dropDependentViews(change);
     this.outcomes = { ...this.outcomes, inserted: this.staged };
     this.columns = undefined;
     await this.run(promoteRows(context, change));
@@ -318,5 +318,5 @@ export class LoadApplier {
  * under a name they do not have.
  */
 export async function mayPromote(work: WorkTable, store: StateStore): Promise<boolean> {
-  return work.mayBecomeTarget && !(await store.publishNewTables());
+  return work.mayBecomeTarget && !(await store.publishesNewTables());
 }

@@ -16,7 +16,7 @@ import { qualified } from './table-names.js';
 import type { StateStore } from './state-store.js';
 
 /** What a load needs to know of the commit around it. */
-export interface Surroundings extends Pick<ApplyFacts, 'awaitsParents'> {
+export interface CommitContext extends Pick<ApplyFacts, 'awaitsParents'> {
   /** The foreign keys from and to the load's table, if they have been read already. */
   foreignKeys?: ForeignKey[];
   /** The loads of a table that begin only once this one is complete. */
@@ -51,7 +51,7 @@ export class LoadContexts {
     structure: TargetStructure,
     change: TableChange,
     staged: number,
-    surroundings: Surroundings,
+    commit: CommitContext,
   ): Promise<LoadContext> {
     const context = this.contextFor(structure, change);
     const { work } = context;
@@ -60,8 +60,8 @@ export class LoadContexts {
     return context.with({
       staged,
       keysWithNulls: work.key.filter((_, index) => values[index] !== rows),
-      awaitsParents: surroundings.awaitsParents,
-      laterChildren: await laterChildren(structure, surroundings),
+      awaitsParents: commit.awaitsParents,
+      laterChildren: await laterChildren(structure, commit),
     });
   }
 
@@ -87,12 +87,12 @@ export class LoadContexts {
 
 async function laterChildren(
   { referrers }: TargetStructure,
-  surroundings: Surroundings,
+  commit: CommitContext,
 ): Promise<ApplyFacts['laterChildren']> {
   const children = new Map<ForeignKey, LoadContext[]>();
   for (const referrer of referrers.filter((key) => key.actsOnDelete && !refersToItself(key))) {
     const loads: LoadContext[] = [];
-    for (const { contexts } of surroundings.laterLoadsOf(referrer.child)) loads.push(await contexts.asPlanned());
+    for (const { contexts } of commit.laterLoadsOf(referrer.child)) loads.push(await contexts.asPlanned());
     children.set(
       referrer,
       loads.filter(({ key, facts }) => key.length > 0 && facts.structure.referrers.length > 0),

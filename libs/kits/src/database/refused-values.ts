@@ -25,7 +25,7 @@ export async function withoutRefusedValues<Of extends EarlyChunk>(
     const texts = [...new Set(rows.flatMap((fields) => fields[index] ?? []))];
     refused.set(index, new Set(texts.length > 0 ? await session.refusedValues(itemAt(columns, index), texts) : []));
   }
-  const judge = (fields: Fields): Fields => {
+  const markIfRefused = (fields: Fields): Fields => {
     const isRefused = (value: string | null, index: number): boolean =>
       value !== null && !!refused.get(index)?.has(value);
     const first = fields.findIndex(isRefused);
@@ -37,5 +37,5 @@ export async function withoutRefusedValues<Of extends EarlyChunk>(
     const reason = `the value ${showValue(fields[first])} does not fit ${native.name}`;
     return [...row.slice(0, columns.length), 'bad_value', reason, name, JSON.stringify(Object.fromEntries(data))];
   };
-  return { ...chunk, open: () => Readable.from([rewriteRows(bytes, judge)]) };
+  return { ...chunk, open: () => Readable.from([rewriteRows(bytes, markIfRefused)]) };
 }

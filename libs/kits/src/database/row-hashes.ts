@@ -99,7 +99,7 @@ export class RowHashes {
    * Returns the columns that accompany the row hashes of the rows that meet `condition`. An `identity` tells an edited
    * row from a new one. A `copy` numbers the rows that share a row hash, since a join may repeat each of them.
    */
-  companions(condition: string): SelectedColumn[] {
+  companionColumns(condition: string): SelectedColumn[] {
     const { dialect } = this;
     const identity = this.identity ? [this.selectIdentity(this.identity, condition)] : [];
     if (!this.numbersCopies) return identity;

@@ -53,9 +53,9 @@ class StatementRunner {
       const { warnings } = this.outcomes;
       if (await this.holds(statement.sql))
         this.outcomes = { ...this.outcomes, warnings: [...warnings, statement.warning] };
-    } else if ('fault' in statement) {
+    } else if ('toError' in statement) {
       const [row] = await this.session.query(statement.sql);
-      if (row) throw statement.fault(row);
+      if (row) throw statement.toError(row);
     } else await this.change(statement);
   }
 

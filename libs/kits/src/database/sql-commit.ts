@@ -67,7 +67,7 @@ export class SqlCommit {
    * Drops or restores the old copies of recreated tables. Errors are ignored, because `fence` or the next run tries
    * again.
    */
-  async settleRecreatedTables(): Promise<void> {
+  async dropOrRestoreOldTables(): Promise<void> {
     for (const applier of this.appliers.filter(({ recreates }) => recreates))
       await applier.dropOrRestoreOldTable().catch(() => undefined);
   }
@@ -85,7 +85,7 @@ export class SqlCommit {
 
   private async applyOrRestore(rowsByRead: number[]): Promise<LoadResult[]> {
     for (const applier of this.inLockOrder) await applier.dropOrRestoreOldTable();
-    return this.applyOnce(rowsByRead).finally(() => this.settleRecreatedTables());
+    return this.applyOnce(rowsByRead).finally(() => this.dropOrRestoreOldTables());
   }
 
   private async applyOnce(rowsByRead: number[]): Promise<LoadResult[]> {
@@ -93,7 +93,7 @@ export class SqlCommit {
     // The transaction checks the ledger too, but that is too late for work that cannot be rolled back.
     const earlier = appliers.some(({ actsBeforeTransaction }) => actsBeforeTransaction) && (await this.results());
     if (earlier) return earlier;
-    for (const applier of appliers) await applier.blaming(applier.beforeTransaction());
+    for (const applier of appliers) await applier.attributeErrors(applier.beforeTransaction());
     const { results, isRepeat } = await inTransaction(this.session, async () => {
       for (const applier of this.inLockOrder) await applier.lockTable();
       const meanwhile = await this.results();
@@ -128,14 +128,14 @@ export class SqlCommit {
     const awaitsParents = (key: ForeignKey): boolean =>
       key.deferred === true && !refersToItself(key) && laterLoadsOf(key.parent).length > 0;
     const finish = async (applier: LoadApplier): Promise<void> => {
-      results.set(applier, await applier.blaming(applier.finish()));
+      results.set(applier, await applier.attributeErrors(applier.finish()));
     };
     for (const stage of stagesOf(appliers)) {
       for (const { table } of stage) unwritten.get(tableId(table))?.shift();
       const open = new Map<LoadApplier, JoinedLoad>();
       for (const applier of stage) {
         const foreignKeys = keysOf && (keysOf.get(tableId(applier.table)) ?? []);
-        const load = await applier.blaming(applier.begin(rowsByRead, { foreignKeys, awaitsParents, laterLoadsOf }));
+        const load = await applier.attributeErrors(applier.begin(rowsByRead, { foreignKeys, awaitsParents, laterLoadsOf }));
         if (load) open.set(applier, load);
         else await finish(applier);
       }

@@ -164,14 +164,14 @@ export class SqlTarget implements Target {
     const loads = this.commitOf(plan, commit);
     let hasStore = true;
     for (const [store, appliers] of listsBy(loads.appliers, ({ store }) => store)) {
-      const exist = await store.exist();
-      hasStore &&= exist;
+      const storeExists = await store.exists();
+      hasStore &&= storeExists;
       // Closing the work table waits for an apply that is under way, and makes any later one fail.
-      for (const { workTable } of exist ? appliers.flatMap(({ load }) => load.inputs) : [])
+      for (const { workTable } of storeExists ? appliers.flatMap(({ load }) => load.inputs) : [])
         await this.session.execute(store.sql.closeWork(workTable));
     }
     if (!hasStore) return null;
-    await loads.settleRecreatedTables();
+    await loads.dropOrRestoreOldTables();
     return loads.results();
   }
 

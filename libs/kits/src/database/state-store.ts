@@ -28,7 +28,7 @@ export class StateStore {
     this.sql = new Bookkeeping(session.dialect, schema);
   }
 
-  async exist(): Promise<boolean> {
+  async exists(): Promise<boolean> {
     if (this.areFound) return true;
     const tables = await this.session.catalog.tables(this.schema, BOOKKEEPING_TABLES);
     return (this.areFound = BOOKKEEPING_TABLES.every((name) => tables.includes(name)));
@@ -36,7 +36,7 @@ export class StateStore {
 
   /** Creates the bookkeeping tables, unless they exist. */
   async create(): Promise<void> {
-    if (await this.exist()) return;
+    if (await this.exists()) return;
     await ensureSchema(this.session, this.schema);
     for (const name of BOOKKEEPING_TABLES)
       await ensureTable(this.session, { schema: this.schema, name }, this.sql.create(name));
@@ -51,7 +51,7 @@ export class StateStore {
   }
 
   /** Whether a new table of this schema is replicated to subscribers. */
-  async publishNewTables(): Promise<boolean> {
+  async publishesNewTables(): Promise<boolean> {
     return (this.isPublished ??= (await this.session.publishesNewTables?.(this.schema)) ?? false);
   }
 
@@ -124,7 +124,7 @@ export async function ensureSchema(session: Session, schema: string): Promise<vo
     (await session.catalog.schemas()).includes(session.dialect.storedName(schema));
   if (create !== undefined) return ensure(session, create, exists);
   if (!(await exists()))
-    throw new MillraceError('not_found', `schema "${schema}" does not exist, and only an administrator can create one`);
+    throw new MillraceError('not_found', `schema "${schema}" does not storeExists, and only an administrator can create one`);
 }
 
 export function ensureTable(session: Session, table: Required<TableName>, create: string): Promise<void> {

@@ -30,7 +30,7 @@ export async function listStates(session: Session, named: string[], workSchema?:
 
 async function statesIn(session: Session, schema: string, isWorkSchema: boolean): Promise<TableState[]> {
   const store = new StateStore(session, schema);
-  if (!(await store.exist())) return [];
+  if (!(await store.exists())) return [];
   const select = `SELECT DISTINCT target_table FROM ${store.sql.table('_millrace_state')}`;
   const names = await queryTexts(session, select).catch((error: unknown) => {
     // The schema may be loaded by another login, whose state this one may not read.

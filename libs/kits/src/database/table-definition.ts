@@ -5,7 +5,7 @@ import {
   lockBriefly,
   refersToItself,
   type TargetStructure,
-  unchecked,
+  asChanges,
   writesByTemplate,
 } from '#sql';
 import { OLD_TABLE_PREFIX } from './old-table.js';
@@ -29,7 +29,7 @@ export class TableDefinition {
 
   async change(change: TableChange): Promise<void> {
     const { session, load } = this;
-    await this.clearTheWay(change);
+    await this.dropDependentViews(change);
     await runStatements(session, compileDdl(session.dialect, load, change));
     // Views are normally restored last, since one may need the new table's primary key. They are restored now if the
     // table was only altered, or if `preSql` may need them.
@@ -37,7 +37,7 @@ export class TableDefinition {
   }
 
   /** Drops the views that would block the change, and adds the statements that restore them to `afterCreate`. */
-  async clearTheWay(change: TableChange): Promise<void> {
+  async dropDependentViews(change: TableChange): Promise<void> {
     const widened = change.kind === 'alter' ? change.widen.map(({ name }) => name) : undefined;
     if (change.kind === 'create' ? !change.dropFirst : change.widen.length === 0) return;
     const { names, drop, restore } = (await this.session.dependentsOf?.(this.table, widened)) ?? NO_DEPENDENTS;
@@ -48,8 +48,8 @@ export class TableDefinition {
       if (error.remedy !== 'stop') return error;
       return error.at(`${cause}; have their owner drop them, run again, and then create them`);
     };
-    await runStatements(this.session, [{ statements: unchecked(drop), explain }]);
-    this.afterCreate.push({ statements: unchecked(restore), explain });
+    await runStatements(this.session, [{ statements: asChanges(drop), explain }]);
+    this.afterCreate.push({ statements: asChanges(restore), explain });
   }
 
   /**
@@ -84,10 +84,10 @@ export class TableDefinition {
       error.at(`${showTableName(this.table)} is published and has no primary key, so it needs REPLICA IDENTITY FULL`);
     await runStatements(this.session, [
       ...lockBriefly(dialect, load, 'given a replica identity').map((lock) => ({ statements: [lock], explain })),
-      { statements: unchecked(unidentified.map(({ before }) => before)), explain },
+      { statements: asChanges(unidentified.map(({ before }) => before)), explain },
     ]);
     if (change.kind === 'create' && change.index?.kind === 'primary key') {
-      this.afterCreate.push(...unchecked(unidentified.map(({ after }) => after)));
+      this.afterCreate.push(...asChanges(unidentified.map(({ after }) => after)));
     }
   }
 }

@@ -79,7 +79,7 @@ export class WindowRead {
     const old = mayRepeat
       ? await this.recognize(before, start, summary.unorderedRows > 0)
       : { columns: [], warnings: [] };
-    const columns = [...old.columns, ...(marked ? [hashes.select('record', marked, this.holds(next.floor))] : [])];
+    const columns = [...old.columns, ...(marked ? [hashes.select('record', marked, this.isReadFrom(next.floor))] : [])];
     const keepsHashes =
       marked !== null && isDeepStrictEqual(marked, before.marked) && (skips || this.rowsMayReturn(before, next.floor));
     const state: CursorState = {
@@ -93,7 +93,7 @@ export class WindowRead {
     };
     return {
       ...this.rowsToRead(before, next, start, window, skips),
-      addedColumns: columns.length === 0 ? [] : [...columns, ...hashes.companions(this.holds(start))],
+      addedColumns: columns.length === 0 ? [] : [...columns, ...hashes.companionColumns(this.isReadFrom(start))],
       position: toPosition(state),
       oldHashes: keepsHashes ? (skips ? 'keep' : 'recount') : 'drop',
       warnings: [...(skips ? [] : old.warnings), ...(await this.ignoredRowsWarning(before))],
@@ -110,7 +110,7 @@ export class WindowRead {
     const columns = [...(await this.recognize(before, start, false)).columns, ...record];
     return {
       range: cursor.openRange(exclusive(before.highest)),
-      addedColumns: columns.length === 0 ? [] : [...columns, ...hashes.companions('1 = 1')],
+      addedColumns: columns.length === 0 ? [] : [...columns, ...hashes.companionColumns('1 = 1')],
       position: toPosition({ ...before, markedAhead: true }),
       oldHashes: 'keep',
       warnings: [],
@@ -241,7 +241,7 @@ export class WindowRead {
   }
 
   /** The condition for the rows that a run from this floor reads. */
-  private holds(floor: Floor | null): string {
+  private isReadFrom(floor: Floor | null): string {
     const { cursor } = this;
     if (this.reachesOutside) return '1 = 1';
     return this.loadsUnordered ? `${cursor.above(floor)} OR ${cursor.unordered()}` : cursor.above(floor);

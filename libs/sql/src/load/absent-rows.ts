@@ -1,7 +1,7 @@
 import { type Column, type CursorSpan, type Emptying, MillraceError } from '#model';
 import { inSpan, inTextSpan } from '../read/cursor.js';
 import type { LoadContext } from './load-context.js';
-import { blame, type Change, type Check } from './statement.js';
+import { attributeTo, type Change, type Check } from './statement.js';
 import { lockBriefly } from './table-ddl.js';
 import { closingAbsent, isCurrent } from './versions.js';
 
@@ -17,7 +17,7 @@ export function emptyTarget(context: LoadContext): Change[] {
   }
   const scope = emptying.by === 'delete' ? emptying.scope : undefined;
   return [
-    { sql: dialect.delete(target, 't', isEmptied(context, emptying)), counts: 'cleared', explain: blameScope(scope) },
+    { sql: dialect.delete(target, 't', isEmptied(context, emptying)), counts: 'cleared', explain: attributeToScope(scope) },
   ];
 }
 
@@ -55,7 +55,7 @@ export function refuseAbsentRows(context: LoadContext): Check[] {
   if (refusesAbsent === undefined) return [];
   const absent = [isAbsent(context), ...(rules.ifAbsent === 'close' ? [isCurrent(context)] : [])].join(' AND ');
   const sql = dialect.anyRowOf(`SELECT 1 FROM ${target} t WHERE ${absent}`);
-  return [{ sql, fault: () => new MillraceError('source_changed', refusesAbsent) }];
+  return [{ sql, toError: () => new MillraceError('source_changed', refusesAbsent) }];
 }
 
 /**
@@ -64,7 +64,7 @@ export function refuseAbsentRows(context: LoadContext): Check[] {
 export function markAbsentRows(context: LoadContext): Change[] {
   const { load } = context;
   const absent = isAbsent(context);
-  const statement = (sql: string): Change[] => [{ sql, counts: 'deleted', explain: blameScope(load.scope) }];
+  const statement = (sql: string): Change[] => [{ sql, counts: 'deleted', explain: attributeToScope(load.scope) }];
   switch (load.rules.ifAbsent) {
     case 'keep':
     case 'delete':
@@ -85,6 +85,6 @@ export function flagIsNot(context: LoadContext, value: 'Y' | 'N'): string {
   return deleted ? context.dialect.differs(context.present(deleted), `'${value}'`) : '1 = 0';
 }
 
-export function blameScope(scope: string | undefined): Change['explain'] {
-  return scope === undefined ? undefined : blame('with target.scope');
+export function attributeToScope(scope: string | undefined): Change['explain'] {
+  return scope === undefined ? undefined : attributeTo('with target.scope');
 }

@@ -1,6 +1,6 @@
 import { type Column, matchesKeys } from '#model';
 import { isAbsent } from './absent-rows.js';
-import { judged, type LoadContext, type LoadedValue, PENDING } from './load-context.js';
+import { hasStatus, type LoadContext, type LoadedValue, PENDING } from './load-context.js';
 import { isLive, isMerged } from './present-rows.js';
 import type { Sample } from './statement.js';
 import { userStatements } from './user-statements.js';
@@ -87,7 +87,7 @@ function removed(context: LoadContext, select: (side: 'value' | 'present') => st
   const { dialect, load, work, fromWork, target } = context;
   if (!matchesKeys(load.rules)) return [];
   const change = work.columnFor('change')?.sql;
-  const deleting = load.rules.ifExists === 'delete' ? `${PENDING} AND ${context.inTarget()}` : judged('deleting');
+  const deleting = load.rules.ifExists === 'delete' ? `${PENDING} AND ${context.inTarget()}` : hasStatus('deleting');
   const isWhole = change === undefined ? [] : [`EXISTS (SELECT 1 ${fromWork} WHERE ${change} = 'T')`];
   const absent = [...isWhole, ...isLive(context), isAbsent(context)].join(' AND ');
   return [

@@ -2,22 +2,22 @@ import { matchesKeys, MillraceError, type TableChange } from '#model';
 import { emptyTarget, markAbsentRows, refuseAbsentRows } from './absent-rows.js';
 import { sampleChangedKeys } from './changed-keys.js';
 import { rejectConstraintViolations } from './constraint-rejects.js';
-import { addDatedVersions, EFFECTIVE, noteEffectiveDates } from './dated-versions.js';
-import { judgeDeletes, markDeletedRows, passOverWholeReadMarker } from './deleted-rows.js';
+import { addDatedVersions, EFFECTIVE, setEffectiveDates } from './dated-versions.js';
+import { classifyDeletes, markDeletedRows, skipWholeReadMarker } from './deleted-rows.js';
 import { deleteAfterWrites, deleteBeforeWrites } from './deletions.js';
 import { oneRowPerKey } from './duplicates.js';
 import { insertNewRows, insertRows, orderedReferences } from './insert-rows.js';
 import { applyKeyChanges } from './key-changes.js';
 import { protectLaterChildren } from './later-children.js';
-import { judged, type LoadContext, PENDING } from './load-context.js';
+import { hasStatus, type LoadContext, PENDING } from './load-context.js';
 import { writeByTemplate } from './load-templates.js';
-import { passOverRepeats } from './row-hashes.js';
-import { passOverExistingRows, postponableColumns, setPostponedColumns } from './postponed-keys.js';
+import { skipRepeats } from './row-hashes.js';
+import { skipExistingRows, postponableColumns, setPostponedColumns } from './postponed-keys.js';
 import { promoteWorkTable } from './promotion.js';
 import { protectChildren } from './referenced-refresh.js';
-import { reject, rejectInvalidRows, settleRejects } from './rejects.js';
+import { reject, rejectInvalidRows, recordRejects } from './rejects.js';
 import { advanceSequences } from './sequences.js';
-import { type Change, type LoadStatement, REFUSED_ROW, unchecked } from './statement.js';
+import { type Change, type LoadStatement, REFUSED_ROW, asChanges } from './statement.js';
 import { dropOldTable } from './table-ddl.js';
 import { computeAtTarget } from './target-expressions.js';
 import { refersToItself } from './target-structure.js';
@@ -32,7 +32,7 @@ import { addVersions } from './versions.js';
  */
 export function compileLoad(context: LoadContext, change: TableChange): LoadStatement[] {
   return [
-    ...giveVerdicts(context, change),
+    ...classifyRows(context, change),
     ...removeRows(context, change),
     ...rejectAndWrite(context, change),
     ...deleteAfterWrites(context),
@@ -42,15 +42,15 @@ export function compileLoad(context: LoadContext, change: TableChange): LoadStat
 
 export function rejectAndWrite(context: LoadContext, change: TableChange): LoadStatement[] {
   const violations = rejectConstraintViolations(context);
-  if (violations.length === 0) return [...settleRejects(context), ...writeAll(context, change)];
+  if (violations.length === 0) return [...recordRejects(context), ...writeAll(context, change)];
   const { uniques, foreignKeys } = context.facts.structure;
-  const careful = [...violations, ...settleRejects(context), ...writeRows(context, false)];
+  const careful = [...violations, ...recordRejects(context), ...writeRows(context, false)];
   // The target itself decides where possible, because a trigger may correct a row that seems to break a constraint.
   const mayTry =
     context.dialect.hasSavepoints &&
     !context.facts.postponed?.length &&
     ![...uniques, ...foreignKeys].some(({ deferred }) => deferred);
-  const direct = [...settleRejects(context), ...writeRows(context, false, false)];
+  const direct = [...recordRejects(context), ...writeRows(context, false, false)];
   return mayTry ? [{ attempt: direct, on: REFUSED_ROW, otherwise: careful }] : careful;
 }
 
@@ -58,29 +58,29 @@ export function rejectAndWrite(context: LoadContext, change: TableChange): LoadS
  * Returns the first half of a load, which classifies and rejects rows. If the work table may become a new target, the
  * target need not exist yet.
  */
-export function judgeRows(context: LoadContext, change: TableChange): LoadStatement[] {
-  return [...giveVerdicts(context, change), ...settleRejects(context)];
+export function prepareRows(context: LoadContext, change: TableChange): LoadStatement[] {
+  return [...classifyRows(context, change), ...recordRejects(context)];
 }
 
-export function giveVerdicts(context: LoadContext, change: TableChange): LoadStatement[] {
+export function classifyRows(context: LoadContext, change: TableChange): LoadStatement[] {
   const { dialect, load, work } = context;
   const keyed = matchesKeys(load.rules);
   const dated = load.scd?.effectiveColumn !== undefined;
   const knownEmpty = isKnownEmpty(context, change);
   const joins = (keyed && !(work.mayBecomeTarget && knownEmpty && load.key.unique)) || work.columnFor('repeat');
   return [
-    ...unchecked(joins ? dialect.analyze(work.name, work.steeringColumns) : []),
+    ...asChanges(joins ? dialect.analyze(work.name, work.joinAndFilterColumns) : []),
     ...userStatements(dialect, load, 'preSql').inside,
-    ...passOverRepeats(context),
-    ...passOverWholeReadMarker(context),
+    ...skipRepeats(context),
+    ...skipWholeReadMarker(context),
     ...computeAtTarget(context, knownEmpty),
     ...rejectInvalidRows(context),
-    ...(dated ? [noteEffectiveDates(context)] : []),
+    ...(dated ? [setEffectiveDates(context)] : []),
     ...(keyed ? oneRowPerKey(context, dated ? EFFECTIVE : undefined) : []),
     ...(knownEmpty ? [] : [...protectChildren(context), ...emptyTarget(context), ...refuseAbsentRows(context)]),
     ...(load.templates?.apply
       ? []
-      : [...applyKeyChanges(context), ...judgeDeletes(context, knownEmpty), ...rejectByRule(context)]),
+      : [...applyKeyChanges(context), ...classifyDeletes(context, knownEmpty), ...rejectByRule(context)]),
     ...(knownEmpty ? [] : refuseUnmaskedValues(context)),
     ...sampleChangedKeys(context, knownEmpty),
   ];
@@ -121,7 +121,7 @@ export function promoteRows(context: LoadContext, change: TableChange): LoadStat
   const { dialect, load } = context;
   return [
     ...dropOldTable(dialect, load, change),
-    ...unchecked(dialect.atOnce(promoteWorkTable(context))),
+    ...asChanges(dialect.atOnce(promoteWorkTable(context))),
     ...finishTable(context, change),
   ];
 }
@@ -129,7 +129,7 @@ export function promoteRows(context: LoadContext, change: TableChange): LoadStat
 export function finishTable(context: LoadContext, change: TableChange): LoadStatement[] {
   const { dialect, load, target, facts } = context;
   return [
-    ...unchecked(change.kind === 'create' && change.index ? dialect.indexFilledTable(target, change.index) : []),
+    ...asChanges(change.kind === 'create' && change.index ? dialect.indexFilledTable(target, change.index) : []),
     ...facts.afterCreate,
     ...advanceSequences(context),
     ...userStatements(dialect, load, 'postSql').inside,
@@ -152,7 +152,7 @@ function rejectByRule(context: LoadContext): Change[] {
   ];
 }
 
-function writeRows(context: LoadContext, knownEmpty: boolean, untangles = true): LoadStatement[] {
+function writeRows(context: LoadContext, knownEmpty: boolean, allowsSwaps = true): LoadStatement[] {
   const { rules, managedColumns } = context.load;
   const keepsHistory =
     rules.ifExists === 'version' || managedColumns.deleted !== undefined || rules.ifDeleted === 'flag';
@@ -162,16 +162,16 @@ function writeRows(context: LoadContext, knownEmpty: boolean, untangles = true):
     error.code === 'duplicate_key'
       ? new MillraceError('duplicate_key', `a unique key of the target refuses a row (${advice}): ${error.message}`)
       : error;
-  return [{ statements: writesInAnyOrder(context, knownEmpty, untangles), explain }];
+  return [{ statements: writesInAnyOrder(context, knownEmpty, allowsSwaps), explain }];
 }
 
 /**
  * Writes the rows. If the table refers to itself and no order of its rows satisfies that, they are first written
  * without their references.
  */
-function writesInAnyOrder(context: LoadContext, knownEmpty: boolean, untangles: boolean): LoadStatement[] {
+function writesInAnyOrder(context: LoadContext, knownEmpty: boolean, allowsSwaps: boolean): LoadStatement[] {
   const { dialect, facts } = context;
-  const inOrder = [...passOverExistingRows(context), ...writesByRule(context, knownEmpty, untangles)];
+  const inOrder = [...skipExistingRows(context), ...writesByRule(context, knownEmpty, allowsSwaps)];
   const references = facts.structure.referrers
     .filter(refersToItself)
     .flatMap((key) => postponableColumns(context, key));
@@ -179,8 +179,8 @@ function writesInAnyOrder(context: LoadContext, knownEmpty: boolean, untangles: 
   const names = [...new Set(references.map(({ target }) => target.name))];
   const postponing = context.with({ postponed: [...names, ...(facts.postponed ?? [])] });
   const otherwise = [
-    ...passOverExistingRows(postponing),
-    ...writesByRule(postponing, knownEmpty, untangles),
+    ...skipExistingRows(postponing),
+    ...writesByRule(postponing, knownEmpty, allowsSwaps),
     ...setPostponedColumns(context.with({ postponed: names })),
   ];
   return [{ attempt: inOrder, on: REFUSED_ROW, otherwise }];
@@ -207,7 +207,7 @@ function whileRowsRemain(context: LoadContext, update: LoadStatement[], insert: 
   ];
 }
 
-function writesByRule(context: LoadContext, knownEmpty: boolean, untangles: boolean): LoadStatement[] {
+function writesByRule(context: LoadContext, knownEmpty: boolean, allowsSwaps: boolean): LoadStatement[] {
   const { dialect, load, target } = context;
   const { ifExists, ifNotExists } = load.rules;
   const insertAll = insertRows(context, context.newRowFlags(), PENDING);
@@ -222,7 +222,7 @@ function writesByRule(context: LoadContext, knownEmpty: boolean, untangles: bool
       return insertNew;
     case 'update': {
       if (knownEmpty) return insertNew;
-      const update = updateChanged(context, untangles);
+      const update = updateChanged(context, allowsSwaps);
       if (orderedReferences(context).length === 0) return whileRowsRemain(context, update, insertNew);
       // A new row may need a unique value that an update frees, and an updated row may refer to a new one.
       const insertFirst = [...insertNew, ...update];
@@ -231,8 +231,8 @@ function writesByRule(context: LoadContext, knownEmpty: boolean, untangles: bool
     }
     case 'delete':
       return [
-        { sql: context.judge('deleting', `${PENDING} AND ${context.inTarget()}`), counts: 'deleting' },
-        { sql: dialect.delete(target, 't', context.inWork(judged('deleting'))), counts: 'deleted' },
+        { sql: context.setStatus('deleting', `${PENDING} AND ${context.inTarget()}`), counts: 'deleting' },
+        { sql: dialect.delete(target, 't', context.inWork(hasStatus('deleting'))), counts: 'deleted' },
         ...insertRest,
       ];
     case 'version':

@@ -1,7 +1,7 @@
 import { showTableName } from '#model';
 import { type LoadContext, PENDING } from './load-context.js';
-import { holdsKey } from './placeholders.js';
-import { reject, type Why } from './rejects.js';
+import { includesKey } from './placeholders.js';
+import { reject, type RejectCause } from './rejects.js';
 import { removals } from './removals.js';
 import type { Change, LoadStatement } from './statement.js';
 import { type CheckConstraint, type ForeignKey, refersToItself, type UniqueIndex } from './target-structure.js';
@@ -16,7 +16,7 @@ export function rejectConstraintViolations(context: LoadContext): LoadStatement[
   // A row that is rejected keeps its old unique values and is missing as a parent, which can affect further rows.
   const repeat = [
     ...keys.filter(refersToItself).flatMap((key) => withoutParent(context, key, [context])),
-    ...uniques.filter((index) => !holdsKey(context, index)).flatMap((index) => duplicates(context, index)),
+    ...uniques.filter((index) => !includesKey(context, index)).flatMap((index) => duplicates(context, index)),
   ];
   return [
     ...checks.flatMap((check) => failingCheck(context, check)),
@@ -56,7 +56,7 @@ function rejectsViolations({ load }: LoadContext): boolean {
   return load.rejects !== null && writes && !writesByTemplate(load);
 }
 
-function missingParent({ name, parent, columns }: ForeignKey): Why {
+function missingParent({ name, parent, columns }: ForeignKey): RejectCause {
   const reason = `the target's foreign key "${name}" finds no row in ${showTableName(parent)}`;
   return { kind: 'check', reason, column: columns.join(', ') };
 }
@@ -64,9 +64,9 @@ function missingParent({ name, parent, columns }: ForeignKey): Why {
 function failingCheck(context: LoadContext, { name, columns, condition }: CheckConstraint): Change[] {
   const rows = proposedRows(context, columns);
   if (!rows) return [];
-  const why = { kind: 'check', reason: `the target's check "${name}" failed`, column: columns.join(', ') } as const;
+  const cause = { kind: 'check', reason: `the target's check "${name}" failed`, column: columns.join(', ') } as const;
   return [
-    reject(context, why, '1 = 1', `SELECT DISTINCT millrace_row AS row_id FROM ${rows} WHERE NOT (${condition})`),
+    reject(context, cause, '1 = 1', `SELECT DISTINCT millrace_row AS row_id FROM ${rows} WHERE NOT (${condition})`),
   ];
 }
 
@@ -113,7 +113,7 @@ function duplicates(context: LoadContext, { name, columns, parts, where, nullsCo
   const { ifExists } = load.rules;
   const replaces = ifExists === 'update' || ifExists === 'delete' || (ifExists === 'version' && where !== undefined);
   const changing = context.loaded(columns).filter(({ onChange }) => onChange !== 'ignore');
-  const held = [
+  const occupied = [
     ...parts.map((part, at) =>
       nullsCollide ? `(${part}) IS NOT DISTINCT FROM claim.${claimed[at]}` : `(${part}) = claim.${claimed[at]}`,
     ),
@@ -123,13 +123,13 @@ function duplicates(context: LoadContext, { name, columns, parts, where, nullsCo
       ? [`NOT ${context.inWork(PENDING, ifExists === 'delete' ? '1 = 1' : context.anyDiffers(changing))}`]
       : []),
   ];
-  const taken = `SELECT DISTINCT millrace_row AS row_id FROM ${claims} WHERE EXISTS (SELECT 1 FROM ${target} t WHERE ${held.join(' AND ')})`;
+  const taken = `SELECT DISTINCT millrace_row AS row_id FROM ${claims} WHERE EXISTS (SELECT 1 FROM ${target} t WHERE ${occupied.join(' AND ')})`;
   const place = `dense_rank() OVER (PARTITION BY ${claimed.join(', ')} ORDER BY ${keys.join(', ') || 'millrace_row'})`;
   const reason = `another row has the same value in the target's unique index "${name}"`;
-  const why = { kind: 'duplicate_key', reason, column: columns.join(', ') } as const;
+  const cause = { kind: 'duplicate_key', reason, column: columns.join(', ') } as const;
   return [
-    reject(context, why, '1 = 1', taken),
-    reject(context, why, 'picked.place > 1', `SELECT millrace_row AS row_id, ${place} AS place FROM ${claims}`),
+    reject(context, cause, '1 = 1', taken),
+    reject(context, cause, 'picked.place > 1', `SELECT millrace_row AS row_id, ${place} AS place FROM ${claims}`),
   ];
 }
 

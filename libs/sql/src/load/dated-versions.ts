@@ -1,5 +1,5 @@
 import { addedColumn, itemAt } from '#model';
-import { judged, type LoadContext, PENDING } from './load-context.js';
+import { hasStatus, type LoadContext, PENDING } from './load-context.js';
 import type { Change, LoadStatement } from './statement.js';
 import { IS_RECALLED, keepsUnchangedDates, keepUnchangedDates, recallUnchangedDates } from './unchanged-dates.js';
 import { updateColumns } from './update-columns.js';
@@ -9,9 +9,9 @@ export const EFFECTIVE = 'w.note_effective';
 const LATEST = 'w.note_latest = 1';
 
 /** Stores each row's effective date in the work table. A row with no date of its own gets the run's instant. */
-export function noteEffectiveDates(context: LoadContext): Change {
+export function setEffectiveDates(context: LoadContext): Change {
   const date = `coalesce(${sourceDate(context, 'value')}, ${runInstant(context)})`;
-  return { sql: context.note({ note_effective: date }, PENDING) };
+  return { sql: context.updateWork({ note_effective: date }, PENDING) };
 }
 
 /**
@@ -21,11 +21,11 @@ export function noteEffectiveDates(context: LoadContext): Change {
 function sourceDate({ dialect, load, values }: LoadContext, side: 'value' | 'present'): string {
   const dates = values.filter(({ target }) => target.name === load.scd?.effectiveColumn);
   const date = itemAt(dates, 0);
-  return dialect.converted(date[side], date.target, needed(load.managedColumns.validFrom));
+  return dialect.converted(date[side], date.target, requireColumn(load.managedColumns.validFrom));
 }
 
 function runInstant({ dialect, load, facts }: LoadContext): string {
-  return dialect.valueLiteral(facts.instant, needed(load.managedColumns.validFrom));
+  return dialect.valueLiteral(facts.instant, requireColumn(load.managedColumns.validFrom));
 }
 
 /**
@@ -34,30 +34,30 @@ function runInstant({ dialect, load, facts }: LoadContext): string {
  */
 export function addDatedVersions(context: LoadContext): LoadStatement[] {
   const { rowId, fromWork } = context;
-  const validFrom = context.present(needed(context.load.managedColumns.validFrom));
+  const validFrom = context.present(requireColumn(context.load.managedColumns.validFrom));
   const numbered = (direction: string): string =>
     `SELECT ${rowId} AS row_id, row_number() OVER (PARTITION BY ${context.keyList().join(', ')} ORDER BY ${EFFECTIVE} ${direction}) AS nth ${fromWork} WHERE ${PENDING}`;
   const sameDate = `${validFrom} = ${EFFECTIVE}`;
   const changed = context.anyDiffers(tracked(context));
   const corrections: LoadStatement[] = [
-    { sql: context.judge('changed', `${PENDING} AND ${context.inTarget(sameDate, changed)}`), counts: 'updated' },
-    ...updateColumns(context, tracked(context), [sameDate, judged('changed')]),
+    { sql: context.setStatus('changed', `${PENDING} AND ${context.inTarget(sameDate, changed)}`), counts: 'updated' },
+    ...updateColumns(context, tracked(context), [sameDate, hasStatus('changed')]),
   ];
   return [
     ...recallUnchangedDates(context, EFFECTIVE),
-    { sql: context.note({ note_latest: '1' }, 'picked.nth = 1', numbered('DESC')) },
+    { sql: context.updateWork({ note_latest: '1' }, 'picked.nth = 1', numbered('DESC')) },
     ...(context.load.rules.ifAbsent === 'close'
       ? [...reopenFutureVersions(context), ...redateReturningKeys(context)]
       : []),
     ...keepNewerValues(context),
     // Two versions cannot begin at one moment, so other values with the same date correct that version.
     ...(tracked(context).length > 0 ? corrections : []),
-    { sql: context.judge('same', `${PENDING} AND ${context.inTarget(sameDate)}`) },
-    { sql: context.judge('same', 'picked.unchanged = 1', timeline(context)) },
+    { sql: context.setStatus('same', `${PENDING} AND ${context.inTarget(sameDate)}`) },
+    { sql: context.setStatus('same', 'picked.unchanged = 1', timeline(context)) },
     // Recalled rows are marked separately, because they were not read from the source and must not be counted.
-    ...(keepsUnchangedDates(context.load) ? [{ sql: context.judge('versioned', IS_RECALLED) }] : []),
-    { sql: context.judge('versioned', 'picked.nth > 1', numbered('ASC')), counts: 'updated' },
-    { sql: context.judge('versioned', `${PENDING} AND ${context.inTarget(isCurrent(context))}`), counts: 'updated' },
+    ...(keepsUnchangedDates(context.load) ? [{ sql: context.setStatus('versioned', IS_RECALLED) }] : []),
+    { sql: context.setStatus('versioned', 'picked.nth > 1', numbered('ASC')), counts: 'updated' },
+    { sql: context.setStatus('versioned', `${PENDING} AND ${context.inTarget(isCurrent(context))}`), counts: 'updated' },
     ...insertVersions(context, EFFECTIVE),
     { sql: closeSuperseded(context) },
     ...keepUnchangedDates(context, EFFECTIVE),
@@ -67,14 +67,14 @@ export function addDatedVersions(context: LoadContext): LoadStatement[] {
 
 /** A key that was closed for being absent before its last version began gets that version back. */
 function reopenFutureVersions(context: LoadContext): LoadStatement[] {
-  const validFrom = context.present(needed(context.load.managedColumns.validFrom));
+  const validFrom = context.present(requireColumn(context.load.managedColumns.validFrom));
   const sameDate = `${validFrom} = ${EFFECTIVE}`;
   const open = context.inTarget(`(${isCurrent(context)} OR ${validFrom} > ${EFFECTIVE})`);
   const returning = `${LATEST} AND ${EFFECTIVE} > ${runInstant(context)} AND ${context.inTarget(sameDate)} AND NOT ${open}`;
   const reopened = [...context.own('validTo', context.dialect.defaultValue), ...context.own('current', "'Y'")];
   return [
-    { sql: context.judge('changed', returning), counts: 'inserted' },
-    ...updateColumns(context, tracked(context), [sameDate, judged('changed')], { flags: reopened }),
+    { sql: context.setStatus('changed', returning), counts: 'inserted' },
+    ...updateColumns(context, tracked(context), [sameDate, hasStatus('changed')], { flags: reopened }),
   ];
 }
 
@@ -84,7 +84,7 @@ function reopenFutureVersions(context: LoadContext): LoadStatement[] {
  */
 function redateReturningKeys(context: LoadContext): Change[] {
   const { validTo } = context.load.managedColumns;
-  const validFrom = context.present(needed(context.load.managedColumns.validFrom));
+  const validFrom = context.present(requireColumn(context.load.managedColumns.validFrom));
   const current = isCurrent(context);
   const endedLater = validTo ? `${context.present(validTo)} > ${EFFECTIVE}` : `${validFrom} >= ${EFFECTIVE}`;
   const returns = `${context.inTarget(endedLater)} AND NOT ${context.inTarget(current)}`;
@@ -92,7 +92,7 @@ function redateReturningKeys(context: LoadContext): Change[] {
   const returned = context.inTarget(current, notOlder, `${EFFECTIVE} < ${validFrom}`);
   // These are two statements, because a database cannot turn an OR of subqueries into a join.
   return [returns, returned].map((where) => ({
-    sql: context.note({ note_effective: runInstant(context) }, `${LATEST} AND ${where}`),
+    sql: context.updateWork({ note_effective: runInstant(context) }, `${LATEST} AND ${where}`),
   }));
 }
 
@@ -104,16 +104,16 @@ function keepNewerValues(context: LoadContext): Change[] {
   const { load, work, target, fromWork, rowId } = context;
   const columns = overwritten(context);
   if (columns.length === 0) return [];
-  const validFrom = context.present(needed(load.managedColumns.validFrom));
+  const validFrom = context.present(requireColumn(load.managedColumns.validFrom));
   const newer = `coalesce(${sourceDate(context, 'present')}, ${validFrom}) > ${EFFECTIVE}`;
   if (!load.scd?.overwriteAllVersions) {
-    return [{ sql: context.note({ note_latest: '0' }, `${LATEST} AND ${context.inTarget(newer)}`) }];
+    return [{ sql: context.updateWork({ note_latest: '0' }, `${LATEST} AND ${context.inTarget(newer)}`) }];
   }
   const kept = columns.map(({ present }, index) => `${present} AS v${index}`).join(', ');
   const nth = `row_number() OVER (PARTITION BY ${rowId} ORDER BY ${validFrom} DESC)`;
   const versions = `SELECT ${rowId} AS row_id, ${kept}, ${nth} AS nth ${fromWork} JOIN ${target} t ON ${context.keysMatch()} WHERE ${LATEST} AND ${newer}`;
   const notes = columns.map(({ column }, index): [string, string] => [work.column(column), `picked.v${index}`]);
-  return [{ sql: context.note(Object.fromEntries(notes), 'picked.nth = 1', versions) }];
+  return [{ sql: context.updateWork(Object.fromEntries(notes), 'picked.nth = 1', versions) }];
 }
 
 /**
@@ -128,14 +128,14 @@ function timeline(context: LoadContext): string {
     const texts = tracked(context).map((column) => dialect.hashedText(column[side], column.target));
     return `${keys.join(', ')}, ${texts.length > 0 ? dialect.hash(texts) : "'none'"} AS content`;
   };
-  const noEnd = dialect.nullOf(validTo ?? needed(validFrom));
+  const noEnd = dialect.nullOf(validTo ?? requireColumn(validFrom));
   const noRow = dialect.nullOf(dialect.storedAs(addedColumn('', { kind: 'integer', bits: 64 })));
   const fromSource = `SELECT ${rowId} AS row_id, ${entry('value')}, ${EFFECTIVE} AS since, ${noEnd} AS ended ${fromWork} WHERE ${PENDING}`;
   // Without validTo, all that is known of a closed version is that it has ended.
   const ended = validTo
     ? context.present(validTo)
-    : `CASE WHEN NOT ${isCurrent(context)} THEN ${context.present(needed(validFrom))} END`;
-  const fromTarget = `SELECT ${noRow}, ${entry('present')}, ${context.present(needed(validFrom))}, ${ended} FROM ${target} t WHERE ${context.inWork(PENDING)}`;
+    : `CASE WHEN NOT ${isCurrent(context)} THEN ${context.present(requireColumn(validFrom))} END`;
+  const fromTarget = `SELECT ${noRow}, ${entry('present')}, ${context.present(requireColumn(validFrom))}, ${ended} FROM ${target} t WHERE ${context.inWork(PENDING)}`;
   const before = (column: string): string =>
     `lag(${column}) OVER (PARTITION BY ${key.map((_, index) => `k${index}`).join(', ')} ORDER BY since)`;
   const unchanged = `${before('content')} = content AND ${nullOr(before('ended'), '> since')}`;
@@ -146,10 +146,10 @@ function timeline(context: LoadContext): string {
 function closeSuperseded(context: LoadContext): string {
   const { dialect, load, key, target } = context;
   const { validTo } = load.managedColumns;
-  const validFrom = context.present(needed(load.managedColumns.validFrom));
+  const validFrom = context.present(requireColumn(load.managedColumns.validFrom));
   const groups = key.map((column) => dialect.asKey(column.present, column.target)).join(', ');
   const keys = key.map(({ present }, index) => `${present} AS k${index}`).join(', ');
-  const touched = context.inWork(`(${PENDING} OR ${judged('versioned')})`);
+  const touched = context.inWork(`(${PENDING} OR ${hasStatus('versioned')})`);
   const successors = `SELECT ${keys}, ${validFrom} AS since, lead(${validFrom}) OVER (PARTITION BY ${groups} ORDER BY ${validFrom}) AS ended FROM ${target} t WHERE ${touched}`;
   const overlaps = validTo ? nullOr(context.present(validTo), '> later.ended') : isCurrent(context);
   const on = `${context.keysMatch((_, index) => `later.k${index}`)} AND ${validFrom} = later.since`;

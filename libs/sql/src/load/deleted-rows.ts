@@ -1,4 +1,4 @@
-import { judged, type LoadContext, PENDING } from './load-context.js';
+import { hasStatus, type LoadContext, PENDING } from './load-context.js';
 import type { Change } from './statement.js';
 import { closing, isCurrent } from './versions.js';
 
@@ -6,22 +6,22 @@ import { closing, isCurrent } from './versions.js';
  * Skips the marker row which says that the read has every row of the source. It is not data, and does not count as
  * read.
  */
-export function passOverWholeReadMarker(context: LoadContext): Change[] {
+export function skipWholeReadMarker(context: LoadContext): Change[] {
   const change = context.work.columnFor('change')?.sql;
-  return change ? [{ sql: context.judge('repeated', `${change} = 'T'`), counts: 'repeated' }] : [];
+  return change ? [{ sql: context.setStatus('repeated', `${change} = 'T'`), counts: 'repeated' }] : [];
 }
 
 /**
  * Classifies a change feed's deletes: those that match a row of the target are `deleting`, and the others are skipped.
  */
-export function judgeDeletes(context: LoadContext, knownEmpty: boolean): Change[] {
+export function classifyDeletes(context: LoadContext, knownEmpty: boolean): Change[] {
   const change = context.work.columnFor('change')?.sql;
   if (!change) return [];
   const deletes = `${PENDING} AND ${change} = 'D'`;
-  const skip: Change = { sql: context.judge('skipped', deletes), counts: 'skipped' };
+  const skip: Change = { sql: context.setStatus('skipped', deletes), counts: 'skipped' };
   if (knownEmpty) return [skip];
   return [
-    { sql: context.judge('deleting', `${deletes} AND ${context.inTarget(...deletable(context))}`), counts: 'deleting' },
+    { sql: context.setStatus('deleting', `${deletes} AND ${context.inTarget(...deletable(context))}`), counts: 'deleting' },
     skip,
   ];
 }
@@ -41,7 +41,7 @@ export function deletedByFeed(context: LoadContext): Removal[] {
   const where = (condition: string): string => [...deletable(context), condition].join(' AND ');
   const wholeReadMarker = `SELECT 1 ${fromWork} WHERE ${change} = 'T'`;
   return [
-    { where: where(context.inWork(`${change} = 'D' AND (${PENDING} OR ${judged('deleting')})`)), named: true },
+    { where: where(context.inWork(`${change} = 'D' AND (${PENDING} OR ${hasStatus('deleting')})`)), named: true },
     {
       where: where(`EXISTS (${wholeReadMarker}) AND NOT ${context.inWork(`${change} = 'U'`)}`),
       onlyIf: dialect.anyRowOf(wholeReadMarker),

@@ -1,7 +1,7 @@
 import { itemAt, showTableName } from '#model';
 import type { Removal } from './deleted-rows.js';
 import { ifKeysChanged, keepsOldKey, moveChildren, unlessKeysChanged, watchesKeyChanges } from './key-changes.js';
-import { judged, type LoadContext, PENDING } from './load-context.js';
+import { hasStatus, type LoadContext, PENDING } from './load-context.js';
 import { contestedIndexes, freeUniqueValues } from './placeholders.js';
 import { detachRows, mayBeCleared } from './postponed-keys.js';
 import { isLive } from './present-rows.js';
@@ -126,7 +126,7 @@ function isInSource(child: LoadContext, { columns }: ForeignKey): string[] {
     return [inScope, ...isLive(child)];
   const same = child.loaded(columns).map(({ present, value }) => `${present} = ${value}`);
   if (same.length < columns.length || load.rules.ifExists === 'delete') return ['1 = 0'];
-  const isGiven = `(${PENDING} OR ${judged('same', 'changed', 'versioned', 'repeated')})`;
+  const isGiven = `(${PENDING} OR ${hasStatus('same', 'changed', 'versioned', 'repeated')})`;
   return [inScope, `EXISTS (SELECT 1 ${fromWork} WHERE ${[isGiven, ...same].join(' AND ')})`];
 }
 

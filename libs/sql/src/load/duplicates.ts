@@ -1,5 +1,5 @@
 import { addedColumn, addsToPresentValues, MillraceError, onlyRemoves, showValue } from '#model';
-import { judged, type LoadContext, PENDING } from './load-context.js';
+import { hasStatus, type LoadContext, PENDING } from './load-context.js';
 import { reject } from './rejects.js';
 import type { Change, LoadStatement, Row } from './statement.js';
 
@@ -21,12 +21,12 @@ export function oneRowPerKey(context: LoadContext, also?: string): LoadStatement
   const keyIn = (row: Row): string =>
     key.map(({ target }, index) => `${target.name} = ${showValue(row[index])}`).join(', ');
   if (addsToPresentValues(load) && !context.work.columnFor('change')) {
-    const fault = (row: Row): MillraceError =>
+    const toError = (row: Row): MillraceError =>
       new MillraceError(
         'duplicate_key',
         `several new rows have the key (${keyIn(row)}), and only one could be added to the target's value; sum them with "aggregate: true"`,
       );
-    return [{ sql: anyRepeat(shown), fault }];
+    return [{ sql: anyRepeat(shown), toError }];
   }
 
   const tie = cursor ? ' and the same incremental value' : '';
@@ -39,14 +39,14 @@ export function oneRowPerKey(context: LoadContext, also?: string): LoadStatement
     } as const;
     return [...collapse, { ...reject(context, why, 'picked.copies > 1', counted), onlyIf: anyRepeat(['1']) }];
   }
-  const fault = (row: Row): MillraceError =>
+  const toError = (row: Row): MillraceError =>
     new MillraceError('duplicate_key', `the source has different rows with the key (${keyIn(row)})${tie}`);
-  return [...collapse, { sql: anyRepeat(shown), fault }];
+  return [...collapse, { sql: anyRepeat(shown), toError }];
 }
 
 function keepAny(context: LoadContext, groups: string[]): Change {
   const numbered = `SELECT ${context.rowId} AS row_id, ${context.dialect.rowNumber(groups.join(', '))} AS nth ${context.fromWork} WHERE ${PENDING}`;
-  return { sql: context.judge('skipped', 'picked.nth > 1', numbered), counts: 'skipped' };
+  return { sql: context.setStatus('skipped', 'picked.nth > 1', numbered), counts: 'skipped' };
 }
 
 /**
@@ -61,14 +61,14 @@ function keepLatestChange(context: LoadContext, groups: string[]): Change[] {
   const latest = `max(${cursor.sql}) OVER (PARTITION BY ${groups.join(', ')})`;
   const earlier = `SELECT row_id FROM (SELECT ${rowId} AS row_id, ${latest} - ${cursor.sql} AS behind ${pending}) ranked WHERE behind > 0`;
   const onlyIf = dialect.anyRowOf(dialect.repeatedGroups(['1'], pending, groups));
-  return [{ sql: context.judge('skipped', PENDING, earlier), counts: 'skipped', onlyIf }];
+  return [{ sql: context.setStatus('skipped', PENDING, earlier), counts: 'skipped', onlyIf }];
 }
 
 function keepLatest(context: LoadContext, groups: string[]): Change {
   const { dialect, work, values, rowId, fromWork } = context;
   const cursor = work.columnFor('cursor');
   // A row that commits late must not overwrite a newer one that an earlier run delivered.
-  const rivals = `${fromWork} WHERE ${PENDING} OR ${judged('repeated')}`;
+  const rivals = `${fromWork} WHERE ${PENDING} OR ${hasStatus('repeated')}`;
   const place = cursor
     ? `rank() OVER (PARTITION BY ${groups.join(', ')} ORDER BY ${latestFirst(context, dialect.comparable(cursor.sql, cursor.column))})`
     : '1';
@@ -77,7 +77,7 @@ function keepLatest(context: LoadContext, groups: string[]): Change {
   const copy = dialect.rowNumber([...groups, 'w.note_verdict', content].join(', '));
   const ranked = `SELECT ${rowId} AS row_id, ${copy} AS nth, ${place} AS place ${rivals}`;
   return {
-    sql: context.judge('skipped', `${PENDING} AND (picked.place > 1 OR picked.nth > 1)`, ranked),
+    sql: context.setStatus('skipped', `${PENDING} AND (picked.place > 1 OR picked.nth > 1)`, ranked),
     counts: 'skipped',
     onlyIf: dialect.anyRowOf(dialect.repeatedGroups(['1'], rivals, groups)),
   };

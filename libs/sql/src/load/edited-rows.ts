@@ -27,7 +27,7 @@ export function contentsOf(work: WorkTable, hash: string, content: string): stri
  * the rows that share an identity, or failing that a cursor value, the counts show whether the unknown ones are edits
  * or new rows. If they could be either, the load fails.
  */
-export function passOverEditedRows(context: LoadContext, work: WorkTable): LoadStatement[] {
+export function skipEditedRows(context: LoadContext, work: WorkTable): LoadStatement[] {
   const { dialect, bookkeeping, load } = context;
   const [repeat, tie] = [hashOf(context, work, 'repeat'), hashOf(context, work, 'tie')];
   const group = tie ?? hashOf(context, work, 'identity');
@@ -38,9 +38,9 @@ export function passOverEditedRows(context: LoadContext, work: WorkTable): LoadS
   const changed = `FROM (${totals}) g JOIN ${seen} s ON s.row_hash = g.hash_value WHERE g.known_copies < g.copies AND g.known_copies < s.delivered`;
   const sameCount = `g.copies = s.delivered${hasPreciseCursor(work.input) ? '' : ' AND g.copies = 1'}`;
   const isEdited = tie ? sameCount : 'g.copies <= s.delivered';
-  const refusal = { sql: dialect.anyRowOf(`SELECT 1 ${changed} AND NOT (${isEdited})`), fault: ambiguousEdit };
+  const refusal = { sql: dialect.anyRowOf(`SELECT 1 ${changed} AND NOT (${isEdited})`), toError: ambiguousEdit };
   // The query over a landed table leaves its edited rows out by itself.
   if (work.input.landed) return [refusal];
   const picked = `SELECT DISTINCT ${context.rowId} AS row_id FROM ${work.name} w JOIN (SELECT g.hash_value ${changed}) edited ON edited.hash_value = ${group}`;
-  return [refusal, { sql: context.judge('repeated', PENDING, picked), counts: 'repeated' }];
+  return [refusal, { sql: context.setStatus('repeated', PENDING, picked), counts: 'repeated' }];
 }

@@ -20,7 +20,7 @@ export function fillWorkTable(dialect: Dialect, work: WorkTable, { fill, transfo
     const { from, to, value } = itemAt(columns, index);
     return {
       sql: dialect.anyRowOf(`SELECT ${dialect.text(value)} ${rows} WHERE ${dialect.cast(value, to)} <> ${value}`),
-      fault: ([text]) =>
+      toError: ([text]) =>
         new MillraceError(
           'bad_value',
           `column "${from.name}": the value ${showValue(text)} does not fit ${to.native.name}`,

@@ -1,5 +1,5 @@
 import { itemAt, listsBy, MillraceError, onlyRemoves, showTableName, type TableChange } from '#model';
-import { finishTable, giveVerdicts, rejectAndWrite, removeRows } from './compile-load.js';
+import { finishTable, classifyRows, rejectAndWrite, removeRows } from './compile-load.js';
 import { rejectOrphans } from './constraint-rejects.js';
 import {
   countLateDeletes,
@@ -19,7 +19,7 @@ import {
   postponableColumns,
   setPostponedColumns,
 } from './postponed-keys.js';
-import { type LoadStatement, unchecked } from './statement.js';
+import { type LoadStatement, asChanges } from './statement.js';
 import { updatedColumns } from './update-columns.js';
 
 /**
@@ -43,19 +43,19 @@ export async function applyJoinedLoads(loads: JoinedLoad[]): Promise<void> {
   for (const reference of deferred) await defer(reference);
 
   for (const load of childrenFirst.flat().flatMap((table) => table.loads)) {
-    await load.run([...giveVerdicts(load.context, load.change), ...removeRows(load.context, load.change)]);
+    await load.run([...classifyRows(load.context, load.change), ...removeRows(load.context, load.change)]);
   }
   for (const reference of changing) await releaseChangingValues(reference);
   for (const group of groups) await writeRows(group, cycles.get(group) ?? []);
   for (const group of childrenFirst) await deleteRows(group, cycles.get(group) ?? []);
 
   for (const { key, child } of deferred)
-    await itemAt(child.loads, 0).run(unchecked([key.deferral?.after ?? []].flat()));
+    await itemAt(child.loads, 0).run(asChanges([key.deferral?.after ?? []].flat()));
   for (const load of loads) await load.run(finishTable(load.context, load.change));
 }
 
 async function defer({ key, child }: Reference): Promise<void> {
-  await itemAt(child.loads, 0).run(unchecked([key.deferral?.before ?? []].flat()));
+  await itemAt(child.loads, 0).run(asChanges([key.deferral?.before ?? []].flat()));
   for (const load of child.loads) {
     const { structure } = load.context.facts;
     const foreignKeys = structure.foreignKeys.map((own) => (own.name === key.name ? { ...own, deferred: true } : own));

@@ -1,7 +1,7 @@
 import { FIRST_KEY_CHANGE } from '#model';
 import { type LoadContext, type LoadedValue, PENDING } from './load-context.js';
 import { mirrorsDeletes, removals } from './removals.js';
-import { type Change, type LoadStatement, unchecked } from './statement.js';
+import { type Change, type LoadStatement, asChanges } from './statement.js';
 import { type ForeignKey, refersToItself } from './target-structure.js';
 import { updatedColumns } from './update-columns.js';
 
@@ -16,7 +16,7 @@ export function watchesKeyChanges(context: LoadContext): boolean {
   return (
     load.rules.ifExists === 'update' &&
     !load.templates?.load &&
-    followers(context).some(
+    keysToMove(context).some(
       (key) => key.actsOnDelete || key.cascadesUpdates || facts.children?.has(key) || !refersToKey(context, key),
     ) &&
     removals(context).length > 0
@@ -27,7 +27,7 @@ export function watchesKeyChanges(context: LoadContext): boolean {
  * Returns the foreign keys whose children must be moved to a changed key. A child table whose own load mirrors its
  * source is left out.
  */
-function followers(context: LoadContext): ForeignKey[] {
+function keysToMove(context: LoadContext): ForeignKey[] {
   const { structure, children } = context.facts;
   return structure.referrers.filter((key) => !(children?.get(key)?.every(mirrorsDeletes) && refersToKey(context, key)));
 }
@@ -44,9 +44,9 @@ export function applyKeyChanges(context: LoadContext): LoadStatement[] {
   const pairings = removals(context).map(({ where, named, onlyIf, explain }): LoadStatement => {
     const isLogged = named === true && hasLog;
     const numbered = `SELECT 1 ${fromWork} WHERE ${work.columnFor('cursor')?.sql} >= ${FIRST_KEY_CHANGE}`;
-    const byLog = isLogged ? [inBulk(context, numbered, [pairByLog(context, where)])] : [];
+    const byLog = isLogged ? [withHashJoins(context, numbered, [pairByLog(context, where)])] : [];
     const pairs = pairByValues(context, where, isLogged);
-    const byValues = pairs.length > 0 ? [inBulk(context, `SELECT 1 FROM ${target} t WHERE ${where}`, pairs)] : [];
+    const byValues = pairs.length > 0 ? [withHashJoins(context, `SELECT 1 FROM ${target} t WHERE ${where}`, pairs)] : [];
     return { when: onlyIf, statements: [...byLog, ...byValues], explain };
   });
   return [...pairings, ifKeysChanged(context, updateInPlace(context))];
@@ -54,7 +54,7 @@ export function applyKeyChanges(context: LoadContext): LoadStatement[] {
 
 /** Runs the statements only if a row of the target still has a key that has changed. */
 export function ifKeysChanged(context: LoadContext, statements: LoadStatement[]): LoadStatement {
-  return inBulk(context, `SELECT 1 ${context.fromWork} WHERE ${IS_PAIRED}`, statements);
+  return withHashJoins(context, `SELECT 1 ${context.fromWork} WHERE ${IS_PAIRED}`, statements);
 }
 
 export function unlessKeysChanged({ dialect, fromWork }: LoadContext, statements: LoadStatement[]): LoadStatement {
@@ -67,27 +67,27 @@ export function unlessKeysChanged({ dialect, fromWork }: LoadContext, statements
 /** Returns a condition on a row of the target: it still has the old value of a changed key. */
 export function keepsOldKey(context: LoadContext): string {
   // DISTINCT makes MySQL store and index the list, instead of reading the work table for each row.
-  const paired = `SELECT DISTINCT ${notedHash(context)} AS noted ${context.fromWork} WHERE ${IS_PAIRED}`;
+  const paired = `SELECT DISTINCT ${storedOldKeyHash(context)} AS noted ${context.fromWork} WHERE ${IS_PAIRED}`;
   return `EXISTS (SELECT 1 FROM (${paired}) paired WHERE paired.noted = ${keyHash(context)})`;
 }
 
 /** Runs statements that join on hash values, with nested loops switched off, if the query returns a row. */
-function inBulk({ dialect }: LoadContext, query: string, statements: LoadStatement[]): LoadStatement {
+function withHashJoins({ dialect }: LoadContext, query: string, statements: LoadStatement[]): LoadStatement {
   const { before = [], after = [] } = dialect.withoutNestedLoops ?? {};
   return {
     when: dialect.anyRowOf(query),
-    statements: [...unchecked([before].flat()), ...statements, ...unchecked([after].flat())],
+    statements: [...asChanges([before].flat()), ...statements, ...asChanges([after].flat())],
   };
 }
 
 /** Points the children of the old rows at the rows with the new keys, which must have been written already. */
 export function moveChildren(context: LoadContext): Change[] {
   const { dialect, target, fromWork } = context;
-  return followers(context).map(({ name, child, columns, parentColumns }) => {
+  return keysToMove(context).map(({ name, child, columns, parentColumns }) => {
     const referenced = (prefix: string): string =>
       parentColumns.map((column, at) => `t.${dialect.identifier(column)} AS ${prefix}${at}`).join(', ');
     const olds = `SELECT ${keyHash(context)} AS old_key, ${referenced('old')} FROM ${target} t WHERE ${keepsOldKey(context)}`;
-    const news = `SELECT ${notedHash(context)} AS noted, ${referenced('new')} ${fromWork} JOIN ${target} t ON ${context.keysMatch()} WHERE ${IS_PAIRED}`;
+    const news = `SELECT ${storedOldKeyHash(context)} AS noted, ${referenced('new')} ${fromWork} JOIN ${target} t ON ${context.keysMatch()} WHERE ${IS_PAIRED}`;
     const join = {
       from: `(SELECT DISTINCT * FROM (${olds}) olds JOIN (${news}) news ON old_key = noted) moved`,
       on: columns.map((column, at) => `c.${dialect.identifier(column)} = moved.old${at}`).join(' AND '),
@@ -148,7 +148,7 @@ function pair(context: LoadContext, olds: string, news: string): Change {
   const counted = (column: string, query: string): string =>
     `(SELECT ${column}, likeness, count(*) OVER (PARTITION BY likeness) AS copies FROM (${query}) listed)`;
   const pairs = `SELECT DISTINCT n.row_id, o.old_key FROM ${counted('old_key', olds)} o JOIN ${counted('row_id', news)} n ON o.likeness = n.likeness WHERE o.copies = 1 AND n.copies = 1`;
-  return { sql: context.note({ note_column: 'picked.old_key' }, PENDING, pairs) };
+  return { sql: context.updateWork({ note_column: 'picked.old_key' }, PENDING, pairs) };
 }
 
 /**
@@ -173,7 +173,7 @@ function updateInPlace(context: LoadContext): LoadStatement[] {
   if (blocked) return [];
   const isFree = `${IS_PAIRED} AND NOT ${context.inTarget()}`;
   const newKeys = key.map(({ value }, at) => `${value} AS new${at}`).join(', ');
-  const news = `SELECT ${notedHash(context)} AS noted, ${newKeys} FROM ${work.name} w WHERE ${isFree}`;
+  const news = `SELECT ${storedOldKeyHash(context)} AS noted, ${newKeys} FROM ${work.name} w WHERE ${isFree}`;
   const olds = `SELECT ${keyHash(context)} AS old_key, ${key.map(({ present }, at) => `${present} AS k${at}`).join(', ')} FROM ${target} t WHERE ${keepsOldKey(context)}`;
   const from = `(SELECT DISTINCT * FROM (${olds}) olds JOIN (${news}) news ON old_key = noted) moved`;
   const assignments = [
@@ -184,13 +184,13 @@ function updateInPlace(context: LoadContext): LoadStatement[] {
   // The load's later update counts the rows in which more than the key changes.
   const isMoved = `w.note_reason IS NOT NULL AND ${IS_PAIRED}`;
   return [
-    { sql: context.note({ note_reason: "'moved'" }, isFree) },
+    { sql: context.updateWork({ note_reason: "'moved'" }, isFree) },
     { sql: context.updateTarget(assignments, '1 = 1', { from, on: context.keysMatch((_, at) => `moved.k${at}`) }) },
     {
       sql: `SELECT count(*) ${context.fromWork} WHERE ${isMoved} AND NOT ${context.inTarget(context.anyDiffers(others))}`,
       tallies: 'updated',
     },
-    { sql: context.note({ note_column: 'NULL', note_reason: 'NULL' }, isMoved) },
+    { sql: context.updateWork({ note_column: 'NULL', note_reason: 'NULL' }, isMoved) },
   ];
 }
 
@@ -206,6 +206,6 @@ function hashOf({ dialect }: LoadContext, columns: LoadedValue[], side: 'value' 
  * Returns the stored hash of the old key. It is cut to a fixed length, because not every database can join on unbounded
  * text.
  */
-function notedHash({ dialect }: LoadContext): string {
+function storedOldKeyHash({ dialect }: LoadContext): string {
   return dialect.firstCharacters('w.note_column', HASH_CHARACTERS);
 }

@@ -26,7 +26,7 @@ export interface LoadedValue extends Assignment, LoadedColumn {
   mayBeNull: boolean;
 }
 
-export type Verdict = RejectKind | 'repeated' | 'skipped' | 'deleting' | 'same' | 'changed' | 'versioned';
+export type WorkRowStatus = RejectKind | 'repeated' | 'skipped' | 'deleting' | 'same' | 'changed' | 'versioned';
 
 /** What is known only once the work table is full. */
 export interface ApplyFacts {
@@ -201,7 +201,7 @@ export class LoadContext {
    * Updates columns of the work table. `picked` is an optional query that selects rows by `row_id`, and `where` may use
    * its columns as `picked.…`.
    */
-  note(notes: Record<string, string>, where: string, picked?: string): string {
+  updateWork(notes: Record<string, string>, where: string, picked?: string): string {
     return this.dialect.update({
       table: this.work.name,
       alias: 'w',
@@ -211,8 +211,8 @@ export class LoadContext {
     });
   }
 
-  judge(verdict: Verdict, where: string, picked?: string): string {
-    return this.note({ note_verdict: `'${verdict}'` }, where, picked);
+  setStatus(status: WorkRowStatus, where: string, picked?: string): string {
+    return this.updateWork({ note_verdict: `'${status}'` }, where, picked);
   }
 
   get rowId(): string {
@@ -224,6 +224,6 @@ export class LoadContext {
   }
 }
 
-export function judged(...verdicts: Verdict[]): string {
-  return `w.note_verdict IN (${verdicts.map((verdict) => `'${verdict}'`).join(', ')})`;
+export function hasStatus(...statuses: WorkRowStatus[]): string {
+  return `w.note_verdict IN (${statuses.map((status) => `'${status}'`).join(', ')})`;
 }

@@ -1,7 +1,7 @@
 import { MillraceError, type Templates } from '#model';
 import { fillTemplate, type TemplateValues } from '../transform/fill-template.js';
 import { type LoadContext, PENDING } from './load-context.js';
-import { blame, type Change, type Outcome } from './statement.js';
+import { attributeTo, type Change, type Outcome } from './statement.js';
 
 const COUNTED: [RegExp, Outcome][] = [
   [/^(insert|replace)\s+(ignore\s+)?into\s+/i, 'inserted'],
@@ -46,7 +46,7 @@ export function templateStatements(
     ...values,
   });
   return dialect.userSql.splitStatements(filled).map((sql) => {
-    if (!dialect.endsTransaction(sql)) return { sql, explain: blame(`templates.${kind}`) };
+    if (!dialect.endsTransaction(sql)) return { sql, explain: attributeTo(`templates.${kind}`) };
     const cause = `"${sql.slice(0, 30)}" would end the transaction, in which the rows and the watermark must commit together`;
     throw new MillraceError('invalid_config', `templates.${kind}: ${cause}; put it in preSql or postSql`);
   });

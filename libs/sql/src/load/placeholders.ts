@@ -32,7 +32,7 @@ export function freeUniqueValues(
   );
   const failure: LoadStatement = {
     sql: dialect.anyRowOf(`SELECT 1 FROM ${target} t WHERE ${where}`),
-    fault: () => new MillraceError('bad_value', `no placeholder fits the unique index "${index.name}"`),
+    toError: () => new MillraceError('bad_value', `no placeholder fits the unique index "${index.name}"`),
   };
   return updates.reduceRight<LoadStatement[]>(
     (otherwise, sql) => [{ attempt: [{ sql }], on: REFUSED_ROW, otherwise }],
@@ -75,11 +75,11 @@ export function contestedIndexes(
 ): { index: UniqueIndex; columns: LoadedValue[] }[] {
   return context.facts.structure.uniques.flatMap((index) => {
     const read = context.loaded(index.columns).filter((one) => columns.includes(one) && !context.key.includes(one));
-    return read.length === 0 || holdsKey(context, index) ? [] : [{ index, columns: read }];
+    return read.length === 0 || includesKey(context, index) ? [] : [{ index, columns: read }];
   });
 }
 
 /** Whether every column of the load's key is a part of the index. */
-export function holdsKey({ dialect, key }: LoadContext, { parts }: UniqueIndex): boolean {
+export function includesKey({ dialect, key }: LoadContext, { parts }: UniqueIndex): boolean {
   return key.length > 0 && key.every(({ target }) => parts.includes(dialect.identifier(target.name)));
 }

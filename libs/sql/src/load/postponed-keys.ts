@@ -32,9 +32,9 @@ export function postponableColumns(context: LoadContext, { columns }: ForeignKey
 /**
  * Marks the existing rows before a load that skips them writes anything, so that `setPostponedColumns` skips them too.
  */
-export function passOverExistingRows(context: LoadContext): Change[] {
+export function skipExistingRows(context: LoadContext): Change[] {
   if (context.load.rules.ifExists !== 'skip' || !context.facts.postponed?.length) return [];
-  return [{ sql: context.judge('same', `${PENDING} AND ${context.inTarget()}`) }];
+  return [{ sql: context.setStatus('same', `${PENDING} AND ${context.inTarget()}`) }];
 }
 
 /**

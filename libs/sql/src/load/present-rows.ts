@@ -15,15 +15,15 @@ import { isCurrent } from './versions.js';
 /**
  * Skips the rows that an earlier run may have delivered without recording a row hash, if the target shows that it did.
  */
-export function passOverPresentRows(context: LoadContext): LoadStatement[] {
+export function skipPresentRows(context: LoadContext): LoadStatement[] {
   const { dialect, load, work, fromWork } = context;
   const unrecorded = work.columnFor('unrecorded')?.sql;
   const isAll = load.recognition?.rows === 'all';
   const doubtful = isAll ? '1 = 1' : unrecorded && `${unrecorded} IS NOT NULL`;
   if (doubtful === undefined) return [];
-  const passOver = (where: string, picked?: string): Change[] => [
+  const skip = (where: string, picked?: string): Change[] => [
     {
-      sql: context.judge('repeated', `${PENDING} AND ${where}`, picked),
+      sql: context.setStatus('repeated', `${PENDING} AND ${where}`, picked),
       counts: 'repeated',
       onlyIf: dialect.anyRowOf(`SELECT 1 ${fromWork} WHERE ${PENDING} AND ${doubtful}`),
     },
@@ -39,13 +39,13 @@ export function passOverPresentRows(context: LoadContext): LoadStatement[] {
       const counted = withPresentCopies(context, ordered, names);
       const isEdited = `picked.copies = picked.present${hasPreciseCursor(work.input) ? '' : ' AND picked.copies = 1'}`;
       const when = dialect.anyRowOf(`SELECT 1 ${fromWork} WHERE ${PENDING} AND ${ordered}`);
-      const refusal = { ...refuseAmbiguousRows(context, counted), fault: ambiguousEdit };
-      return [{ when, statements: [...passOver(isEdited, counted), refusal] }];
+      const refusal = { ...refuseAmbiguousRows(context, counted), toError: ambiguousEdit };
+      return [{ when, statements: [...skip(isEdited, counted), refusal] }];
     };
     return [
-      ...passOver('picked.nth <= picked.present', withPresentCopies(context, doubtful, columns)),
+      ...skip('picked.nth <= picked.present', withPresentCopies(context, doubtful, columns)),
       // While no more rows share an identity than the target has, one that differs was edited, and is not new.
-      ...(identity ? passOver('picked.copies <= picked.present', withPresentCopies(context, doubtful, identity)) : []),
+      ...(identity ? skip('picked.copies <= picked.present', withPresentCopies(context, doubtful, identity)) : []),
       ...(cursor ? byCursor(cursor) : []),
     ];
   }
@@ -53,10 +53,10 @@ export function passOverPresentRows(context: LoadContext): LoadStatement[] {
     expression.some((part) => typeof part === 'object' && 'present' in part),
   );
   // The target cannot show whether such a row is a repeat, so it is skipped rather than risk loading it twice.
-  if (!isIdempotent(load.rules) || buildsOnTarget || load.emptying) return passOver(doubtful);
+  if (!isIdempotent(load.rules) || buildsOnTarget || load.emptying) return skip(doubtful);
   if (!['update', 'version'].includes(load.rules.ifExists) || isNewTable) return [];
   const isPresent = `${doubtful} AND ${context.inTarget(...isMerged(context))}`;
-  if (!leavesPresentRowsAlone(context)) return passOver(isPresent);
+  if (!leavesPresentRowsAlone(context)) return skip(isPresent);
   const when = dialect.anyRowOf(`SELECT 1 ${fromWork} WHERE ${PENDING} AND ${doubtful}`);
   const sql = `SELECT count(*) ${fromWork} WHERE ${PENDING} AND ${isPresent}`;
   return [{ when, statements: [{ sql, tallies: 'repeated' }] }];
@@ -79,7 +79,7 @@ function leavesPresentRowsAlone({ load, facts }: LoadContext): boolean {
 function refuseAmbiguousRows({ dialect, load }: LoadContext, counted: string): Check {
   return {
     sql: dialect.anyRowOf(`SELECT 1 FROM (${counted}) by_cursor WHERE is_pending = 1 AND nth <= present`),
-    fault: () =>
+    toError: () =>
       new MillraceError(
         'source_changed',
         `${showTableName(load.stateKey.table)} has rows with the cursor values of source rows but with other values, and nothing tells whether they are the same rows; ` +

@@ -14,7 +14,7 @@ import { writesByTemplate } from './work-table.js';
  */
 export function mergeInsteadOfEmptying(dialect: Dialect, load: LoadPlan, structure: TargetStructure): LoadPlan {
   const { emptying, rules } = load;
-  if (!emptying || endangered(dialect, load, structure).length === 0) return load;
+  if (!emptying || keysAtRisk(dialect, load, structure).length === 0) return load;
   const key = keyToMergeBy(load, structure);
   // Rows outside the emptied part must keep to the load's own rule.
   const overwrites = ['insert', 'update'].includes(rules.ifExists) || (isWhole(load) && rules.ifExists !== 'version');
@@ -39,7 +39,7 @@ export function protectChildren(context: LoadContext): Check[] {
       load.rules.ifExists === 'version' || matchesKeys(load.rules) || writesByTemplate(load)
         ? 'run this load without emptying the table, or delete those rows first'
         : 'set "key" to the columns that identify a row, so that the rows which stay are updated in place';
-    const keys = endangered(dialect, load, facts.structure);
+    const keys = keysAtRisk(dialect, load, facts.structure);
     return refuseIfReferenced(context, keys, isEmptied(context, load.emptying), advice);
   }
   if (!facts.merged?.readsPart) return [];
@@ -66,7 +66,7 @@ export function refuseIfReferenced(
     const cause = `the load would delete rows of ${showTableName(load.stateKey.table)} that ${showTableName(child)} ${hidden ? 'may refer' : 'refers'} to by foreign key "${name}"`;
     return {
       sql: dialect.anyRowOf(hidden ? parents : `SELECT 1 FROM (${parents}) p JOIN (${children}) c ON ${on}`),
-      fault: () => new MillraceError('invalid_config', `${cause}; ${advice}`),
+      toError: () => new MillraceError('invalid_config', `${cause}; ${advice}`),
     };
   });
 }
@@ -75,7 +75,7 @@ export function refuseIfReferenced(
  * Returns the foreign keys that emptying the table could violate. References to itself do not count if all its rows can
  * be deleted and inserted in single statements.
  */
-function endangered(dialect: Dialect, load: LoadPlan, { referrers }: TargetStructure): ForeignKey[] {
+function keysAtRisk(dialect: Dialect, load: LoadPlan, { referrers }: TargetStructure): ForeignKey[] {
   if (!isWhole(load)) return referrers;
   const others = referrers.filter((key) => !refersToItself(key));
   return dialect.checksForeignKeysByRow && keyToMergeBy(load, { referrers, uniques: [] }) ? referrers : others;

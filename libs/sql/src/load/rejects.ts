@@ -11,9 +11,9 @@ import {
   TEXT,
 } from '#model';
 import type { Dialect } from '../dialect.js';
-import { judged, type LoadContext, PENDING } from './load-context.js';
+import { hasStatus, type LoadContext, PENDING } from './load-context.js';
 import { templateStatements } from './load-templates.js';
-import { blame, type Change, type LoadStatement } from './statement.js';
+import { attributeTo, type Change, type LoadStatement } from './statement.js';
 
 export const REJECT_COLUMNS = {
   run_id: { kind: 'text', length: 36 },
@@ -25,13 +25,13 @@ export const REJECT_COLUMNS = {
   row_values: TEXT,
 } satisfies Record<string, ColumnType>;
 
-export interface Why {
+export interface RejectCause {
   kind: RejectKind;
   reason: string;
   column?: string;
 }
 
-const REJECTED = judged(...REJECT_KINDS);
+const REJECTED = hasStatus(...REJECT_KINDS);
 
 export function createRejectsTable(dialect: Dialect, table: TableName): string {
   const columns = Object.entries(REJECT_COLUMNS).map(([name, type]) => dialect.storedAs(addedColumn(name, type)));
@@ -39,14 +39,14 @@ export function createRejectsTable(dialect: Dialect, table: TableName): string {
 }
 
 /** Marks rows as rejected. They stay in the work table, so that their keys never count as absent. */
-export function reject(context: LoadContext, { kind, reason, column }: Why, where: string, picked?: string): Change {
+export function reject(context: LoadContext, { kind, reason, column }: RejectCause, where: string, picked?: string): Change {
   const { dialect } = context;
   const notes = {
     note_verdict: `'${kind}'`,
     note_reason: dialect.literal(reason),
     note_column: dialect.literal(column ?? null),
   };
-  return { sql: context.note(notes, `${PENDING} AND ${where}`, picked) };
+  return { sql: context.updateWork(notes, `${PENDING} AND ${where}`, picked) };
 }
 
 /**
@@ -68,7 +68,7 @@ export function rejectInvalidRows(context: LoadContext): LoadStatement[] {
         sql: dialect.anyRowOf(
           `SELECT CASE ${first.join(' ')} END ${fromWork} WHERE ${PENDING}${hasValues} AND (${nulls.join(' OR ')})`,
         ),
-        fault: ([name]) => {
+        toError: ([name]) => {
           const notNull = required.some(({ target }) => target.name === name && !target.nullable);
           const reason = notNull ? ', since the target has it NOT NULL or in its primary key' : '';
           return new MillraceError(
@@ -92,13 +92,13 @@ export function rejectInvalidRows(context: LoadContext): LoadStatement[] {
     ...(load.rejects.checks ?? []).map(({ name, condition }) => {
       const failing = `SELECT DISTINCT millrace_row AS row_id FROM ${rows} WHERE NOT ${dialect.userSql.enclose(condition)}`;
       const statement = reject(context, { kind: 'check', reason: `check "${name}" failed` }, '1 = 1', failing);
-      return { ...statement, explain: blame(`check "${name}"`) };
+      return { ...statement, explain: attributeTo(`check "${name}"`) };
     }),
   ];
 }
 
 /** Counts the rejected rows, fails the run if they are too many, and stores them. */
-export function settleRejects(context: LoadContext): LoadStatement[] {
+export function recordRejects(context: LoadContext): LoadStatement[] {
   const { dialect, load, facts, fromWork } = context;
   const tally: LoadStatement = { sql: `SELECT count(*) ${fromWork} WHERE ${REJECTED}`, tallies: 'rejected' };
   if (!load.rejects) return load.rules.ifExists === 'reject' || load.rules.ifNotExists === 'reject' ? [tally] : [];
@@ -106,10 +106,10 @@ export function settleRejects(context: LoadContext): LoadStatement[] {
   const rejectedAt = dialect.valueLiteral(facts.instant, dialect.storedAs(addedColumn('', REJECT_COLUMNS.rejected_at)));
   const run = `${dialect.literal(facts.runId)}, ${dialect.literal(load.stateKey.mapping)}, ${rejectedAt}`;
   const insert = dialect.insertInto(dialect.table(table), Object.keys(REJECT_COLUMNS));
-  const store = `${insert} SELECT ${run}, w.note_verdict, w.note_reason, w.note_column, ${rowValues(context)} ${fromWork} WHERE ${judged(...log)}`;
+  const store = `${insert} SELECT ${run}, w.note_verdict, w.note_reason, w.note_column, ${rowValues(context)} ${fromWork} WHERE ${hasStatus(...log)}`;
   const stores = load.templates?.reject
-    ? storeByTemplate(context, table, judged(...log))
-    : [{ sql: store, explain: blame('the rejects table') }];
+    ? storeByTemplate(context, table, hasStatus(...log))
+    : [{ sql: store, explain: attributeTo('the rejects table') }];
   return [tally, ...refuseTooMany(context), ...(log.length > 0 ? stores : [])];
 }
 
@@ -131,7 +131,7 @@ function storeByTemplate(context: LoadContext, table: TableName, logged: string)
 function refuseTooMany(context: LoadContext): LoadStatement[] {
   const { dialect, load, fromWork, rowId } = context;
   const { max, maxPercent } = load.rejects ?? {};
-  const read = `(SELECT count(*) ${fromWork} WHERE ${PENDING} OR NOT ${judged('repeated')})`;
+  const read = `(SELECT count(*) ${fromWork} WHERE ${PENDING} OR NOT ${hasStatus('repeated')})`;
   const limits = [
     ...(max === undefined ? [] : [{ setting: `max (${max})`, exceeded: `> ${max}` }]),
     ...(maxPercent === undefined
@@ -149,7 +149,7 @@ function refuseTooMany(context: LoadContext): LoadStatement[] {
   const shown = aliases.map((alias) => `${alias}.reason, ${alias}.column_name, ${alias}.row_values`);
   return limits.map(({ setting, exceeded }) => ({
     sql: `SELECT ${count}, ${shown.join(', ')} FROM ${first.join(' ')} WHERE ${count} ${exceeded}`,
-    fault: ([total, ...fields]) => {
+    toError: ([total, ...fields]) => {
       const rejects = aliases.flatMap((_, index) => {
         const [reason, column = null, values = null] = fields.slice(3 * index);
         return reason ? [{ reason, column, values }] : [];

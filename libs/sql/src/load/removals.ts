@@ -1,7 +1,7 @@
 import { REJECT_KINDS } from '#model';
-import { blameScope, isAbsent, isEmptied } from './absent-rows.js';
+import { attributeToScope, isAbsent, isEmptied } from './absent-rows.js';
 import { deletedByFeed, type Removal } from './deleted-rows.js';
-import { judged, type LoadContext, PENDING } from './load-context.js';
+import { hasStatus, type LoadContext, PENDING } from './load-context.js';
 
 /** The rows that a load deletes from the target, apart from emptying it and from a `delete` rule. */
 export function removals(context: LoadContext): Removal[] {
@@ -9,7 +9,7 @@ export function removals(context: LoadContext): Removal[] {
   if (templates?.apply) return [];
   return [
     ...unmerged(context),
-    ...(rules.ifAbsent === 'delete' ? [{ where: isAbsent(context), explain: blameScope(scope) }] : []),
+    ...(rules.ifAbsent === 'delete' ? [{ where: isAbsent(context), explain: attributeToScope(scope) }] : []),
     ...(rules.ifDeleted === 'delete' ? deletedByFeed(context) : []),
   ];
 }
@@ -26,7 +26,7 @@ export function unmerged(context: LoadContext): Removal[] {
   const { merged } = context.facts;
   if (!merged) return [];
   const change = context.work.columnFor('change')?.sql;
-  const given = [`(${PENDING} OR ${judged(...REJECT_KINDS)})`, ...(change ? [`${change} = 'U'`] : [])];
+  const given = [`(${PENDING} OR ${hasStatus(...REJECT_KINDS)})`, ...(change ? [`${change} = 'U'`] : [])];
   const where = `${isEmptied(context, merged)} AND NOT ${context.inWork(...given)}`;
-  return [{ where, explain: blameScope(merged.by === 'delete' ? merged.scope : undefined) }];
+  return [{ where, explain: attributeToScope(merged.by === 'delete' ? merged.scope : undefined) }];
 }

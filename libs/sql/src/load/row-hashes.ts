@@ -1,8 +1,8 @@
 import type { StateKey } from '#model';
 import type { Bookkeeping } from '../bookkeeping.js';
-import { contentsOf, copiesIn, hashOf, passOverEditedRows } from './edited-rows.js';
+import { contentsOf, copiesIn, hashOf, skipEditedRows } from './edited-rows.js';
 import { type LoadContext, PENDING } from './load-context.js';
-import { passOverPresentRows } from './present-rows.js';
+import { skipPresentRows } from './present-rows.js';
 import type { Change, LoadStatement } from './statement.js';
 import { WorkTable } from './work-table.js';
 
@@ -10,27 +10,27 @@ import { WorkTable } from './work-table.js';
  * Rows above the floor are read again by later runs. Each run records their row hashes, and passes over the rows whose
  * row hashes an earlier one recorded. Identical rows are counted: of three found after two were delivered, one is loaded.
  */
-export function passOverRepeats(context: LoadContext): LoadStatement[] {
+export function skipRepeats(context: LoadContext): LoadStatement[] {
   const { dialect, bookkeeping, load, work } = context;
   const landed = load.inputs.find((input) => input.landed?.recordsHashes);
   const hashed = landed ? new WorkTable(dialect, bookkeeping, load, landed) : work;
   return [
-    ...passOverRecordedRows(context),
-    ...passOverEditedRows(context, hashed),
+    ...skipRecordedRows(context),
+    ...skipEditedRows(context, hashed),
     ...forgetHashes(context, hashed),
     ...recordHashes(context, hashed),
-    ...passOverPresentRows(context),
+    ...skipPresentRows(context),
   ];
 }
 
-function passOverRecordedRows(context: LoadContext): Change[] {
+function skipRecordedRows(context: LoadContext): Change[] {
   const { dialect, bookkeeping, load, work, fromWork } = context;
   const repeat = hashOf(context, work, 'repeat');
   if (!repeat) return [];
   const nth = work.columnFor('copy')?.sql ?? dialect.rowNumber(repeat);
   const counted = `SELECT ${context.rowId} AS row_id, ${repeat} AS hash_value, ${nth} AS nth ${fromWork} WHERE ${repeat} IS NOT NULL`;
   const delivered = wasDelivered(bookkeeping, load.stateKey, 'picked.hash_value', 'picked.nth');
-  return [{ sql: context.judge('repeated', `${PENDING} AND ${delivered}`, counted), counts: 'repeated' }];
+  return [{ sql: context.setStatus('repeated', `${PENDING} AND ${delivered}`, counted), counts: 'repeated' }];
 }
 
 /**

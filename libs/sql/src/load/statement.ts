@@ -20,7 +20,7 @@ export interface Change {
 /** A query that fails the run if it gives a row. */
 export interface Check {
   sql: string;
-  fault(row: Row): MillraceError;
+  toError(row: Row): MillraceError;
   explain?: Change['explain'];
 }
 
@@ -79,11 +79,11 @@ export function statementTexts(statements: LoadStatement[]): string[] {
   });
 }
 
-export function unchecked(statements: string[]): Change[] {
+export function asChanges(statements: string[]): Change[] {
   return statements.map((sql) => ({ sql }));
 }
 
 /** Returns an `explain` that names this setting in the error, for a statement that contains the setting's SQL. */
-export function blame(setting: string): Change['explain'] {
+export function attributeTo(setting: string): Change['explain'] {
   return (error) => error.at(setting);
 }

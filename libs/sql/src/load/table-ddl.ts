@@ -10,7 +10,7 @@ import {
   widen,
 } from '#model';
 import type { Dialect } from '../dialect.js';
-import { type Change, unchecked } from './statement.js';
+import { type Change, asChanges } from './statement.js';
 
 /**
  * What is left to do of the planned change, given the table as it is now. Another mapping may have created or changed
@@ -23,16 +23,16 @@ export function pendingChange(dialect: Dialect, load: LoadPlan, actual: Column[]
   const mayAdd = planned.kind === 'create' ? planned.columns : planned.add;
   const mayWiden = planned.kind === 'create' ? [] : planned.widen;
   const change: TableChange = { kind: 'alter', add: [], widen: [] };
-  for (const wanted of [...load.transform.map(({ target }) => target), ...Object.values(load.managedColumns)]) {
-    const named = ({ name }: Column): boolean => name === wanted.name;
+  for (const needed of [...load.transform.map(({ target }) => target), ...Object.values(load.managedColumns)]) {
+    const named = ({ name }: Column): boolean => name === needed.name;
     const found = actual.find(named);
-    if (found && sameType(found.type, wanted.type)) continue;
-    if (!found && mayAdd.some(named)) change.add.push(wanted);
-    else if (found && mayWiden.some(named) && holds(wanted.type, found.type))
-      change.widen.push({ ...wanted, attributes: found.attributes });
+    if (found && sameType(found.type, needed.type)) continue;
+    if (!found && mayAdd.some(named)) change.add.push(needed);
+    else if (found && mayWiden.some(named) && holds(needed.type, found.type))
+      change.widen.push({ ...needed, attributes: found.attributes });
     else if (found && load.origin !== undefined && [...mayAdd, ...mayWiden].some(named))
-      change.widen.push(...widenedForBoth(dialect, load, found, wanted));
-    else if (!found || load.origin === undefined || !isWiderOfKind(found, wanted)) outdated(load);
+      change.widen.push(...widenedForBoth(dialect, load, found, needed));
+    else if (!found || load.origin === undefined || !isWiderOfKind(found, needed)) outdated(load);
   }
   return change;
 }
@@ -45,15 +45,15 @@ function isWiderOfKind(wide: Column, narrow: Column): boolean {
  * Widens a column to hold both types, since sources that share a table may each plan their own. A new plan would not
  * help, because the first source's column is rolled back with the commit.
  */
-function widenedForBoth(dialect: Dialect, { stateKey }: LoadPlan, found: Column, wanted: Column): Column[] {
-  if (isWiderOfKind(found, wanted)) return [];
-  const both = dialect.storedAs(addedColumn(found.name, widen(found.type, wanted.type)));
-  if (isWiderOfKind(both, found) && isWiderOfKind(both, wanted)) {
+function widenedForBoth(dialect: Dialect, { stateKey }: LoadPlan, found: Column, needed: Column): Column[] {
+  if (isWiderOfKind(found, needed)) return [];
+  const both = dialect.storedAs(addedColumn(found.name, widen(found.type, needed.type)));
+  if (isWiderOfKind(both, found) && isWiderOfKind(both, needed)) {
     return [{ ...both, nullable: found.nullable, attributes: found.attributes }];
   }
   throw new MillraceError(
     'invalid_config',
-    `column "${found.name}" is ${wanted.native.name} here and ${found.native.name} in another source of ${showTableName(stateKey.table)}; ` +
+    `column "${found.name}" is ${needed.native.name} here and ${found.native.name} in another source of ${showTableName(stateKey.table)}; ` +
       'give it one type under "columns"',
   );
 }
@@ -76,7 +76,7 @@ export function compileDdl(dialect: Dialect, load: LoadPlan, change: TableChange
     ...change.add.map((column) => dialect.addColumn(table, column)),
     ...change.widen.map((column) => dialect.changeType(table, column)),
   ];
-  return alterations.length > 0 ? [...lockBriefly(dialect, load, 'altered'), ...unchecked(alterations)] : [];
+  return alterations.length > 0 ? [...lockBriefly(dialect, load, 'altered'), ...asChanges(alterations)] : [];
 }
 
 /** Locks the table for DDL, or fails as busy. `purpose` completes the message "… so it cannot be". */

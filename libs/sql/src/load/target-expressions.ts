@@ -1,6 +1,6 @@
 import { itemAt, matchesKeys, type TargetExpression } from '#model';
 import { type LoadContext, PENDING } from './load-context.js';
-import { blame, type Change } from './statement.js';
+import { attributeTo, type Change } from './statement.js';
 import { isCurrent } from './versions.js';
 
 /** Computes the columns that have `at: target` in the work table, so that every other rule takes them as they come. */
@@ -23,7 +23,7 @@ export function computeAtTarget(context: LoadContext, knownEmpty: boolean): Chan
         join: present ? join() : undefined,
         where: PENDING,
       });
-      return { sql, explain: blame(`column "${name}"`) };
+      return { sql, explain: attributeTo(`column "${name}"`) };
     });
   return [...compute(false), ...(mayBePresent ? compute(true) : [])];
 }

@@ -1,7 +1,7 @@
 import { addedColumn, type Column, type ColumnType, itemAt, type LoadPlan, showTableName } from '#model';
 import type { Bookkeeping } from '../bookkeeping.js';
 import type { Dialect } from '../dialect.js';
-import { judged, type LoadContext, PENDING } from './load-context.js';
+import { hasStatus, type LoadContext, PENDING } from './load-context.js';
 import type { Change } from './statement.js';
 import { needed } from './versions.js';
 
@@ -71,7 +71,7 @@ export function keepUnchangedDates(context: LoadContext, effective: string): Cha
   if (!keepsUnchangedDates(load)) return [];
   const { table, name, ofTarget, keyHash, moment, validFrom } = partsOf(context);
   const isVersion = context.inTarget(`${context.present(validFrom)} = ${effective}`);
-  const dates = `SELECT DISTINCT ${keyHash} AS key_hash, ${dialect.converted(effective, validFrom, moment)} AS effective_at ${fromWork} WHERE ${judged('same')} AND NOT ${isVersion}`;
+  const dates = `SELECT DISTINCT ${keyHash} AS key_hash, ${dialect.converted(effective, validFrom, moment)} AS effective_at ${fromWork} WHERE ${hasStatus('same')} AND NOT ${isVersion}`;
   const isKept = `SELECT 1 FROM ${table} u WHERE ${ofTarget} AND u.key_hash = dates.key_hash AND u.effective_at = dates.effective_at`;
   const settled = load.scd?.settledBefore;
   // Only the dates of this run's keys are deleted, because other mappings into the table may be further behind.
@@ -98,6 +98,6 @@ function partsOf({
     ofTarget: `u.target_table = ${name}`,
     keyHash: dialect.hash(key.map(({ value, target }) => dialect.hashedText(value, target))),
     moment: dialect.storedAs(addedColumn('', MOMENT)),
-    validFrom: needed(load.managedColumns.validFrom),
+    validFrom: requireColumn(load.managedColumns.validFrom),
   };
 }

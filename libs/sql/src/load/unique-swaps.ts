@@ -1,6 +1,6 @@
 import { type Assignment, type LoadContext, type LoadedValue, PENDING } from './load-context.js';
 import { contestedIndexes, freeUniqueValues } from './placeholders.js';
-import { type LoadStatement, REFUSED_ROW, unchecked } from './statement.js';
+import { type LoadStatement, REFUSED_ROW, asChanges } from './statement.js';
 import { lockBriefly } from './table-ddl.js';
 import type { UniqueIndex } from './target-structure.js';
 
@@ -36,12 +36,12 @@ export function allowingSwaps(
     columns.every((name) => where === undefined && parts.includes(context.dialect.identifier(name))),
   );
   const otherwise: LoadStatement = { attempt: lastResort, on: ['permission_denied'], otherwise: byPlaceholders(false) };
-  const untangle: LoadStatement = {
+  const withPlaceholders: LoadStatement = {
     attempt: byPlaceholders(true),
     on: arePlain ? ['bad_value'] : REFUSED_ROW,
     otherwise: [otherwise],
   };
-  return [{ attempt: update, on: ['duplicate_key'], otherwise: [untangle] }];
+  return [{ attempt: update, on: ['duplicate_key'], otherwise: [withPlaceholders] }];
 }
 
 function withoutIndexes(
@@ -53,9 +53,9 @@ function withoutIndexes(
   if (rebuilds.length === 0 || load.keepsDefinition) return undefined;
   return [
     ...lockBriefly(dialect, load, 'altered'),
-    ...unchecked(rebuilds.map(({ drop }) => drop)),
+    ...asChanges(rebuilds.map(({ drop }) => drop)),
     ...update,
-    ...unchecked(rebuilds.map(({ create }) => create)),
+    ...asChanges(rebuilds.map(({ create }) => create)),
   ];
 }
 
@@ -84,7 +84,7 @@ function byReinserting(
   );
   const remove = dialect.delete(target, 't', where);
   const statements: LoadStatement[] = [
-    ...unchecked(create),
+    ...asChanges(create),
     { sql: dialect.ignoringForeignKeys?.(remove) ?? remove },
     { sql: dialect.update({ table: copy, alias: 't', set, join, where: PENDING }) },
     {

@@ -24,7 +24,7 @@ export function refuseUnmaskedValues(context: LoadContext): Check[] {
       : `remove those rows with DELETE FROM ${target}${inScope} and use "millrace state reset"`;
     return {
       sql: dialect.anyRowOf(`SELECT 1 FROM ${target} t WHERE ${stays.join(' AND ')}`),
-      fault: () =>
+      toError: () =>
         new MillraceError(
           'source_changed',
           `column "${name}" has a new mask or secret, but rows that this run cannot load again still hold its earlier values; ` +
@@ -34,12 +34,12 @@ export function refuseUnmaskedValues(context: LoadContext): Check[] {
   });
   if (unmasked.length === 0 || !rejects) return checks;
   const kept = `FROM ${dialect.table(rejects.table)} WHERE mapping = ${dialect.literal(stateKey.mapping)}`;
-  const fault = (): MillraceError =>
+  const toError = (): MillraceError =>
     new MillraceError(
       'source_changed',
       `column "${unmasked.join('", "')}" has a new mask or secret, but ${showTableName(rejects.table)} still holds rows with earlier values; ` +
         `erase those with DELETE ${kept} and run again`,
     );
   const earlier = `SELECT 1 ${kept} AND run_id <> ${dialect.literal(context.facts.runId)}`;
-  return [...checks, { sql: dialect.anyRowOf(earlier), fault }];
+  return [...checks, { sql: dialect.anyRowOf(earlier), toError }];
 }

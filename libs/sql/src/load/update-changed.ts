@@ -8,7 +8,7 @@ import { updateColumns, updatedColumns } from './update-columns.js';
  * Updates the rows that differ, and does not write the others. With `allowsSwaps`, rows may take each other's unique
  * values.
  */
-export function updateChanged(context: LoadContext, untangles: boolean): LoadStatement[] {
+export function updateChanged(context: LoadContext, allowsSwaps: boolean): LoadStatement[] {
   const columns = updatedColumns(context);
   const { deleted, changeType } = context.load.managedColumns;
   const flags = context.own('deleted', "'N'");
@@ -21,10 +21,10 @@ export function updateChanged(context: LoadContext, untangles: boolean): LoadSta
   }
   const changed = (some: LoadedValue[]): string => `(${[context.anyDiffers(some), ...returning].join(' OR ')})`;
   const update = updateColumns(context, columns, [PENDING, changed(columns)], { flags, counts: 'updated' });
-  const respelled = columns.filter((column) => context.key.includes(column));
+  const rewritten = columns.filter((column) => context.key.includes(column));
   return [
-    ...respellReferencedKey(context, respelled, changed(columns.filter((column) => !respelled.includes(column)))),
-    ...(untangles ? allowingSwaps(context, update, columns, flags) : update),
+    ...rewriteReferencedKey(context, rewritten, changed(columns.filter((column) => !rewritten.includes(column)))),
+    ...(allowsSwaps ? allowingSwaps(context, update, columns, flags) : update),
   ];
 }
 
@@ -32,24 +32,24 @@ export function updateChanged(context: LoadContext, untangles: boolean): LoadSta
  * Rewrites a referenced key with foreign keys switched off. MySQL treats a change from `bob` to `BOB` as a new key, and
  * refuses it or sets the children's column to NULL, although they still find their parent under the collation.
  */
-function respellReferencedKey(
+function rewriteReferencedKey(
   context: LoadContext,
-  respelled: LoadedValue[],
+  rewritten: LoadedValue[],
   changesOtherwise: string,
 ): LoadStatement[] {
   const { dialect, facts } = context;
   const isInTheWay = facts.structure.referrers.some(
     ({ cascadesUpdates, parentColumns }) =>
-      !cascadesUpdates && context.loaded(parentColumns).some((column) => respelled.includes(column)),
+      !cascadesUpdates && context.loaded(parentColumns).some((column) => rewritten.includes(column)),
   );
   if (!isInTheWay || !dialect.ignoringForeignKeys) return [];
-  const respell = (...conditions: string[]): string =>
+  const rewrite = (...conditions: string[]): string =>
     dialect.ignoringForeignKeys?.(
-      context.updateFromWork(respelled, PENDING, context.anyDiffers(respelled), ...conditions),
+      context.updateFromWork(rewritten, PENDING, context.anyDiffers(rewritten), ...conditions),
     ) ?? '';
   // The load's later update counts the rows in which more than the key changes.
   return [
-    { sql: respell(`CASE WHEN ${changesOtherwise} THEN 1 ELSE 0 END = 0`), counts: 'updated' },
-    { sql: respell() },
+    { sql: rewrite(`CASE WHEN ${changesOtherwise} THEN 1 ELSE 0 END = 0`), counts: 'updated' },
+    { sql: rewrite() },
   ];
 }

@@ -1,5 +1,5 @@
 import type { Assignment, LoadContext, LoadedValue } from './load-context.js';
-import { type LoadStatement, type Outcome, unchecked } from './statement.js';
+import { type LoadStatement, type Outcome, asChanges } from './statement.js';
 import { lockBriefly } from './table-ddl.js';
 
 /**
@@ -39,9 +39,9 @@ export function updateColumns(
       when: dialect.anyRowOf(`SELECT 1 ${fromWork} JOIN ${target} t ON ${context.keysMatch()} WHERE ${where}`),
       statements: [
         ...(lifts.length > 0 ? lockBriefly(dialect, load, 'altered') : []),
-        ...unchecked(lifts.map(({ before }) => before)),
+        ...asChanges(lifts.map(({ before }) => before)),
         ...update(columns, differs),
-        ...unchecked(lifts.map(({ after }) => after)),
+        ...asChanges(lifts.map(({ after }) => after)),
       ],
       explain: (error) => error.at(`changing ${names} (a column with "update: false" keeps the target's value)`),
     },

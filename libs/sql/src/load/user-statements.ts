@@ -1,6 +1,6 @@
 import type { LoadPlan } from '#model';
 import type { Dialect } from '../dialect.js';
-import { blame, type Change } from './statement.js';
+import { attributeTo, type Change } from './statement.js';
 
 export interface UserStatements {
   inside: Change[];
@@ -13,7 +13,7 @@ export interface UserStatements {
  */
 export function userStatements(dialect: Dialect, load: LoadPlan, setting: 'preSql' | 'postSql'): UserStatements {
   const statements = load[setting].flatMap((sql) => dialect.userSql.splitStatements(sql));
-  const changes = statements.map((sql) => ({ sql, explain: blame(setting) }));
+  const changes = statements.map((sql) => ({ sql, explain: attributeTo(setting) }));
   return statements.some((sql) => dialect.endsTransaction(sql))
     ? { inside: [], outside: changes }
     : { inside: changes, outside: [] };

@@ -1,13 +1,13 @@
 import { type Column, MillraceError } from '#model';
 import { insertRows } from './insert-rows.js';
-import { type Assignment, judged, type LoadContext, type LoadedValue, PENDING } from './load-context.js';
+import { type Assignment, hasStatus, type LoadContext, type LoadedValue, PENDING } from './load-context.js';
 import type { LoadStatement } from './statement.js';
 import { updateColumns, updatedColumns } from './update-columns.js';
 
 /** Returns a condition on a row of the target: it is the current version of its key. */
 export function isCurrent(context: LoadContext): string {
   const { current, validTo } = context.load.managedColumns;
-  return current ? `${context.present(current)} = 'Y'` : `${context.present(needed(validTo))} IS NULL`;
+  return current ? `${context.present(current)} = 'Y'` : `${context.present(requireColumn(validTo))} IS NULL`;
 }
 
 /** Returns the assignments that end a version, by default at the run's instant. */
@@ -40,10 +40,10 @@ export function addVersions(context: LoadContext): LoadStatement[] {
   const current = isCurrent(context);
   const changed = context.anyDiffers(tracked(context));
   return [
-    { sql: context.judge('versioned', `${PENDING} AND ${context.inTarget(current, changed)}`), counts: 'updated' },
-    { sql: context.judge('same', `${PENDING} AND ${context.inTarget(current)}`) },
-    { sql: context.updateFromWork(closing(context), current, judged('versioned')) },
-    ...overwrite(context, `(${PENDING} OR ${judged('same', 'changed', 'versioned')})`),
+    { sql: context.setStatus('versioned', `${PENDING} AND ${context.inTarget(current, changed)}`), counts: 'updated' },
+    { sql: context.setStatus('same', `${PENDING} AND ${context.inTarget(current)}`) },
+    { sql: context.updateFromWork(closing(context), current, hasStatus('versioned')) },
+    ...overwrite(context, `(${PENDING} OR ${hasStatus('same', 'changed', 'versioned')})`),
     ...insertVersions(context),
   ];
 }
@@ -62,7 +62,7 @@ export function overwrite(context: LoadContext, latest: string): LoadStatement[]
   ];
   return [
     {
-      sql: context.judge('changed', `${judged('same')} AND ${latest} AND ${context.inTarget(...outdated)}`),
+      sql: context.setStatus('changed', `${hasStatus('same')} AND ${latest} AND ${context.inTarget(...outdated)}`),
       counts: 'updated',
     },
     ...updateColumns(context, columns, [latest, ...outdated]),
@@ -86,12 +86,12 @@ export function insertVersions(context: LoadContext, validFrom?: string): LoadSt
   ];
   return [
     ...insertRows(context, own, PENDING, highest),
-    { sql: context.insertFromWork(own, `${highest}WHERE ${judged('versioned')}`) },
+    { sql: context.insertFromWork(own, `${highest}WHERE ${hasStatus('versioned')}`) },
   ];
 }
 
 /** Asserts that the plan has a history column, which the mapping's schema guarantees. */
-export function needed(column: Column | undefined): Column {
+export function requireColumn(column: Column | undefined): Column {
   if (!column) throw new MillraceError('internal', 'a column of the history is missing from the plan');
   return column;
 }

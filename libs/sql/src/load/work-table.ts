@@ -85,7 +85,7 @@ export class WorkTable {
   }
 
   /** The columns that statements join or filter by. */
-  get steeringColumns(): string[] {
+  get joinAndFilterColumns(): string[] {
     const { key, input } = this;
     return this.columns
       .filter((_, index) => input.columns[index]?.role !== 'data' || key.includes(index))

@@ -18,7 +18,7 @@ export function compileQuery(dialect: Dialect, query: Query, purpose: 'run' | 'd
 class QueryCompiler {
   constructor(
     private readonly dialect: Dialect,
-    private readonly standsIn: boolean,
+    private readonly usesEmptyTables: boolean,
   ) {}
 
   compile(query: Query): string {
@@ -74,7 +74,7 @@ class QueryCompiler {
     switch (rows.kind) {
       case 'stored': {
         const { origin, filter, alias, expected } = rows;
-        const standIn = this.standsIn && expected && this.noRows(expected);
+        const standIn = this.usesEmptyTables && expected && this.noRows(expected);
         const named =
           'table' in origin ? { table: standIn || dialect.rowsOf(origin.table, origin.ownRowsOnly) } : origin;
         if ('table' in named && filter === undefined) return named.table;
@@ -95,7 +95,7 @@ class QueryCompiler {
 
   private landed({ schema, input, names, unseenBy, latestOf }: Extract<Rows, { kind: 'landed' }>): string {
     const { dialect } = this;
-    if (this.standsIn)
+    if (this.usesEmptyTables)
       return this.noRows(input.columns.map((column, index) => ({ ...column, name: itemAt(names, index) })));
     const bookkeeping = new Bookkeeping(dialect, schema);
     const values = input.columns.map((column, index) => `w.${dialect.identifier(numberedName(column, index))}`);
@@ -107,8 +107,8 @@ class QueryCompiler {
         .map((at) => dialect.asKey(itemAt(values, at), itemAt(input.columns, at)));
       return `(${select} FROM (SELECT w.*, ${dialect.rowNumber(key.join(', '), `${cursor} DESC`)} AS nth FROM ${table} w) w WHERE w.nth = 1)`;
     }
-    const hashOf = (wanted: string): string | undefined => {
-      const at = input.columns.findIndex(({ role }) => role === wanted);
+    const hashOf = (hashRole: string): string | undefined => {
+      const at = input.columns.findIndex(({ role }) => role === hashRole);
       return at < 0 ? undefined : dialect.comparable(itemAt(values, at), itemAt(input.columns, at));
     };
     const [repeat, identity, tie, unrecorded] = ['repeat', 'identity', 'tie', 'unrecorded'].map(hashOf);
