@@ -40,7 +40,7 @@ export function RunError({ error: { code, message, retryable } }: { error: NonNu
     );
   const [what, remedy] = EXPLANATIONS[code] ?? [
     'It failed',
-    retryable ? 'Such a fault often passes, so a retry may work.' : "The server's log may say more.",
+    retryable ? 'Such an error is often temporary, so a retry may work.' : "The server's log may say more.",
   ];
   return (
     <Notice tone="bad" title={what}>

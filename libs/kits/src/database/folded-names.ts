@@ -22,7 +22,9 @@ export async function adoptOtherLetterCases(session: Session, { sql }: StateStor
       const hasNewer = (await queryTexts(session, `SELECT 1 FROM ${state} WHERE ${under(name)}`)).length > 0;
       for (const bookkeepingTable of [state, seen]) {
         await session.execute(
-          hasNewer ? `DELETE FROM ${bookkeepingTable} WHERE ${old}` : `UPDATE ${bookkeepingTable} SET target_table = ${name} WHERE ${old}`,
+          hasNewer
+            ? `DELETE FROM ${bookkeepingTable} WHERE ${old}`
+            : `UPDATE ${bookkeepingTable} SET target_table = ${name} WHERE ${old}`,
         );
       }
       for (const bookkeepingTable of ['_millrace_ledger', '_millrace_work']) {

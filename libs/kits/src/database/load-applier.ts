@@ -151,12 +151,7 @@ export class LoadApplier {
       return void (await this.promote(await contexts.toApply(PLAIN_TABLE, change, this.staged, commit), change));
     }
     if (!this.change) await this.changeTable(change);
-    const context = await contexts.toApply(
-      await contexts.structure(commit.foreignKeys),
-      change,
-      this.staged,
-      commit,
-    );
+    const context = await contexts.toApply(await contexts.structure(commit.foreignKeys), change, this.staged, commit);
     this.rules = context.load.rules;
     await this.definition.identifyRows(context.facts.structure, context.load, change);
     if (change.kind === 'create') return void (await this.run(compileLoad(context, change)));

@@ -135,7 +135,9 @@ export class SqlCommit {
       const open = new Map<LoadApplier, JoinedLoad>();
       for (const applier of stage) {
         const foreignKeys = keysOf && (keysOf.get(tableId(applier.table)) ?? []);
-        const load = await applier.attributeErrors(applier.begin(rowsByRead, { foreignKeys, awaitsParents, laterLoadsOf }));
+        const load = await applier.attributeErrors(
+          applier.begin(rowsByRead, { foreignKeys, awaitsParents, laterLoadsOf }),
+        );
         if (load) open.set(applier, load);
         else await finish(applier);
       }

@@ -1,7 +1,7 @@
 import { type Column, itemAt, type Query, referencesIn, type Rows } from '#model';
 import { Bookkeeping } from '../bookkeeping.js';
 import type { Dialect } from '../dialect.js';
-import { wasDelivered } from '../load/row-hashes.js';
+import { wasDelivered } from '../load/repeats/row-hashes.js';
 import { numberedName } from '../load/work-table.js';
 import { Relation } from '../read/relation.js';
 import { fillTemplate } from './fill-template.js';

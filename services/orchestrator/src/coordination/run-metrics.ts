@@ -40,7 +40,7 @@ export class RunMetrics {
     });
     this.retries = new Counter({
       name: 'millrace_retries_total',
-      help: 'Steps repeated and runs planned again, by the fault',
+      help: 'Steps repeated and runs planned again, by error code',
       labelNames: ['code'],
       registers,
     });

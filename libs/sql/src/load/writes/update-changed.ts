@@ -1,0 +1,55 @@
+import { flagIsNot } from '../deletes/absent-rows.js';
+import { type LoadContext, type LoadedValue, PENDING } from '../load-context.js';
+import type { LoadStatement } from '../statement.js';
+import { allowingSwaps } from './unique-swaps.js';
+import { updateColumns, updatedColumns } from './update-columns.js';
+
+/**
+ * Updates the rows that differ, and does not write the others. With `allowsSwaps`, rows may take each other's unique
+ * values.
+ */
+export function updateChanged(context: LoadContext, allowsSwaps: boolean): LoadStatement[] {
+  const columns = updatedColumns(context);
+  const { deleted, changeType } = context.load.managedColumns;
+  const flags = context.own('deleted', "'N'");
+  const returning = deleted ? [flagIsNot(context, 'N')] : [];
+  if (changeType) {
+    // A key that returns is inserted again, whatever its values.
+    const wasDeleted = `${context.present(changeType)} = 'D'`;
+    flags.push(...context.own('changeType', `CASE WHEN ${wasDeleted} THEN 'I' ELSE 'U' END`));
+    returning.push(wasDeleted);
+  }
+  const changed = (some: LoadedValue[]): string => `(${[context.anyDiffers(some), ...returning].join(' OR ')})`;
+  const update = updateColumns(context, columns, [PENDING, changed(columns)], { flags, counts: 'updated' });
+  const rewritten = columns.filter((column) => context.key.includes(column));
+  return [
+    ...rewriteReferencedKey(context, rewritten, changed(columns.filter((column) => !rewritten.includes(column)))),
+    ...(allowsSwaps ? allowingSwaps(context, update, columns, flags) : update),
+  ];
+}
+
+/**
+ * Rewrites a referenced key with foreign keys switched off. MySQL treats a change from `bob` to `BOB` as a new key, and
+ * refuses it or sets the children's column to NULL, although they still find their parent under the collation.
+ */
+function rewriteReferencedKey(
+  context: LoadContext,
+  rewritten: LoadedValue[],
+  changesOtherwise: string,
+): LoadStatement[] {
+  const { dialect, facts } = context;
+  const isInTheWay = facts.structure.referrers.some(
+    ({ cascadesUpdates, parentColumns }) =>
+      !cascadesUpdates && context.loaded(parentColumns).some((column) => rewritten.includes(column)),
+  );
+  if (!isInTheWay || !dialect.ignoringForeignKeys) return [];
+  const rewrite = (...conditions: string[]): string =>
+    dialect.ignoringForeignKeys?.(
+      context.updateFromWork(rewritten, PENDING, context.anyDiffers(rewritten), ...conditions),
+    ) ?? '';
+  // The load's later update counts the rows in which more than the key changes.
+  return [
+    { sql: rewrite(`CASE WHEN ${changesOtherwise} THEN 1 ELSE 0 END = 0`), counts: 'updated' },
+    { sql: rewrite() },
+  ];
+}
