@@ -35,3 +35,17 @@ test('a frozen process loses its lock, and those who wait for it leave sessions 
   await expect(frozen).rejects.toMatchObject({ code: 'connection_failed' });
   expect(await first.exclusively('admission', async () => 'again')).toBe('again');
 });
+
+test('an upgrade discards the plans that an earlier release stored, and keeps their runs', async () => {
+  await server.query(`
+    DELETE FROM _millrace_service_migrations WHERE name LIKE 'ClearPlans%';
+    INSERT INTO _millrace_service_runs (id, mapping, status, sealed_spec, plan, plan_id, resumable, sweep_at)
+    VALUES (gen_random_uuid(), 'orders', 'failed', '', '{}', 'old', true, now())`);
+
+  const upgraded = new Database({ url: server.url, setting: 'URL' });
+  await upgraded.open().finally(() => upgraded.close());
+
+  expect(await first.query('SELECT status, plan, plan_id, resumable, sweep_at FROM _millrace_service_runs')).toEqual([
+    { status: 'failed', plan: null, plan_id: null, resumable: false, sweep_at: null },
+  ]);
+});
