@@ -18,6 +18,10 @@ test('run, plan and verify take a project as an object', async () => {
     message: expect.stringMatching(/^missing: /),
   });
 
+  await expect(run(project, { name: names })).rejects.toMatchObject({
+    code: 'invalid_config',
+    message: expect.stringContaining('options.name'),
+  });
   expect(await run(project)).toMatchObject([
     { mapping: 'm', status: 'succeeded', rows: { inserted: 2 } },
     { mapping: 'missing', status: 'failed', error: { code: 'not_found' } },
@@ -39,4 +43,18 @@ test('a connector may stand in the plugins of an object, whose mistakes are name
   const fault = await plan({ ...project, connections: { to: { type: 'duckdb' } } }).catch((error) => error);
   expect(fault).toBeInstanceOf(MillraceError);
   expect(fault.message).toBe('connections.to.path: is required');
+});
+
+test('a timeout ends a run whose connector does not listen to its signal', async () => {
+  async function* rows() {
+    yield await new Promise(() => undefined);
+  }
+  const source = { identify: () => 'acme', tables: () => ({ t: { columns: { id: 'integer' }, rows } }) };
+  const ends = { source: { connection: 'from', table: 't' }, target: { connection: 'to' } };
+  const project = {
+    plugins: [defineConnector({ type: 'acme', settings: z.object({}), source })],
+    connections: { from: { type: 'acme' }, to: { type: 'duckdb', path: join(await tempFolder(), 'to.duckdb') } },
+    mappings: [{ name: 'm', ...ends, options: { timeout: '2s' } }],
+  };
+  expect(await run(project)).toMatchObject([{ error: { code: 'timed_out' } }]);
 });

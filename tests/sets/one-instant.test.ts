@@ -221,3 +221,41 @@ test('a coordinator that takes over after the commit reads no idle table at a la
   ]);
   expect(await violationsIn(route.target.sql)).toBe(0);
 });
+
+/** The connectors, of which this one runs `action` after the snapshot is taken and before table `z` is first read. */
+function beforeReadingZ(type: string, action: () => Promise<unknown>) {
+  let acting: Promise<unknown> | undefined;
+  return withSessions(type, (session) => {
+    const read = session.read.bind(session);
+    return {
+      async *read(plan, partition) {
+        if (plan.selection.table === 'z') await (acting ??= action());
+        yield* read(plan, partition);
+      },
+    };
+  });
+}
+
+test.each([
+  'ALTER TABLE s.z ATTACH PARTITION other.z FOR VALUES IN (2)',
+  'ALTER SCHEMA s RENAME TO old; ALTER SCHEMA other RENAME TO s',
+])('a run plans again after %s', async (ddl) => {
+  const route = await Route.between('postgres', 'postgres');
+  await route.source
+    .sql(`CREATE SCHEMA s; CREATE TABLE s.a AS SELECT 1 AS v; CREATE TABLE s.z (v int) PARTITION BY LIST (v);
+    CREATE TABLE s.z1 PARTITION OF s.z FOR VALUES IN (1); INSERT INTO s.z VALUES (1);
+    CREATE SCHEMA other; CREATE TABLE other.a AS SELECT 0 AS v; CREATE TABLE other.z AS SELECT 2 AS v`);
+  const change = () => route.source.sql(`${ddl}; UPDATE s.a SET v = (SELECT sum(v) FROM s.z)`);
+  await runAll(route, { source: { table: 's.*' } }, beforeReadingZ('postgres', change));
+  expect(await route.target.sql('SELECT v > 1, v = (SELECT sum(v) FROM z) FROM a')).toEqual([['t', 't']]);
+});
+
+test('no MySQL table can be swapped for another while the snapshot is in use', async () => {
+  const route = await Route.between('mysql', 'postgres');
+  await route.source.sql('CREATE TABLE a (v int); CREATE TABLE z (v int)');
+  let refusal;
+  const swap = () =>
+    route.source.sql('SET lock_wait_timeout = 1; RENAME TABLE z TO old_z').catch((error) => (refusal = error));
+  await runAll(route, {}, beforeReadingZ('mysql', swap));
+  expect(refusal.code).toBe('ER_LOCK_WAIT_TIMEOUT');
+});

@@ -1,5 +1,6 @@
 import { type Column, commonType, MillraceError, requireByName, type SourceDescription } from '#model';
 import type { Fields } from '#staging';
+import { untilAborted } from '#kits/database/until-aborted';
 import { wholeSecond } from '#kits/http/instants';
 import { later, TimeCursor } from '#kits/http/time-cursor';
 import type { Division, Wanted, WebCursor, WebTable } from '#kits/http/web-table';
@@ -74,7 +75,21 @@ export class DeclaredTable implements WebTable {
     return Promise.resolve({ parts: [{ label: this.place.name, slice: null, statement }] });
   }
 
+  /** Ends when the signal aborts, also if the author's code does not listen to it. */
   async *rows(wanted: Wanted): AsyncGenerator<Fields[]> {
+    const batches = this.batches(wanted);
+    try {
+      for (;;) {
+        const next = await untilAborted(batches.next(), this.signal, () => Promise.resolve());
+        if (next.done) return;
+        yield next.value;
+      }
+    } finally {
+      batches.return(undefined).catch(() => undefined);
+    }
+  }
+
+  private async *batches(wanted: Wanted): AsyncGenerator<Fields[]> {
     const columns = wanted.columns.map((name) => requireByName('column', name, this.description.columns));
     let batch: Fields[] = [];
     for await (const row of this.table.rows({ since: sinceOf(wanted) })) {

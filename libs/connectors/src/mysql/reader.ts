@@ -12,9 +12,12 @@ export class MysqlReader extends MysqlSession implements ReadingSession {
   override readonly catalog: Catalog = new MysqlSourceCatalog(this);
   /** A snapshot can be kept but not shared, since MySQL cannot export one to another session. */
   readonly snapshots: Snapshots = {
-    hold: async () => {
+    hold: async (_snapshot, froms) => {
       await this.execute('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
       await this.execute('START TRANSACTION WITH CONSISTENT SNAPSHOT');
+      // A snapshot does not cover names, so this locks every table against a RENAME that would put another in its place.
+      // A table that has gone fails its own read later.
+      for (const from of froms.length > 1 ? froms : []) await this.pin(from).catch(() => undefined);
     },
   };
 

@@ -8,13 +8,17 @@ const HAS_LOCKS_TO_SPARE = `SELECT 1 FROM pg_locks WHERE pid = pg_backend_pid()
   HAVING count(*) * 4 < current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int`;
 
 /**
- * Finds tables that were truncated or rewritten after the snapshot, which would silently read as
- * empty.
+ * Finds the tables of a read that are not what its snapshot knows, since `pg_class` is read in the snapshot and the
+ * functions see the present. A table that was rewritten would silently read as empty. One that was renamed, moved or
+ * attached as a partition would give rows that were not there under that name.
  */
-const REWRITTEN_TABLES = `SELECT 1 FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
-  WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation'
-    AND (c.relkind IN ('r', 'm') AND c.relfilenode NOT IN (0, pg_relation_filenode(c.oid))
-      OR c.oid IS NULL AND (pg_identify_object('pg_class'::regclass, l.relation, 0)).type IN ('table', 'materialized view'))`;
+const CHANGED_TABLES = `WITH l AS MATERIALIZED (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation')
+  SELECT 1 FROM l LEFT JOIN pg_class c ON c.oid = l.relation LEFT JOIN pg_namespace n ON n.oid = c.relnamespace,
+    pg_identify_object('pg_class'::regclass, l.relation, 0) present
+  WHERE present.type IN ('table', 'materialized view', 'view')
+    AND (c.oid IS NULL OR present.identity <> format('%I.%I', n.nspname, c.relname)
+      OR c.relfilenode NOT IN (0, pg_relation_filenode(c.oid))
+      OR NOT c.relispartition AND pg_partition_root(c.oid) <> c.oid)`;
 
 interface Reader extends Session {
   shapeOf(query: string): Promise<string>;
@@ -70,8 +74,8 @@ export class PostgresSnapshots implements Snapshots {
     }
     if (limitWait) await session.execute('SET LOCAL lock_timeout = 0');
     yield* rows;
-    if (snapshotKind && (await session.query(REWRITTEN_TABLES)).length > 0) {
-      throw new MillraceError('plan_outdated', 'the source was rewritten during the run');
+    if (snapshotKind && (await session.query(CHANGED_TABLES)).length > 0) {
+      throw new MillraceError('plan_outdated', 'the source was rewritten, renamed or given a partition during the run');
     }
     await session.execute(snapshotKind ? 'ROLLBACK TO reading; RELEASE reading' : 'COMMIT');
   }

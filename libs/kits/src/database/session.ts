@@ -59,7 +59,7 @@ export interface Snapshots {
   /** Set if `share` always succeeds, so that planning need not try it. */
   readonly alwaysShares?: true;
   /** Makes all later reads of this session see the named snapshot, or the present moment if it is null. */
-  hold?(snapshot: string | null): Promise<void>;
+  hold?(snapshot: string | null, froms: string[]): Promise<void>;
 }
 
 export interface CopyQuery {

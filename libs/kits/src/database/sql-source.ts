@@ -154,7 +154,11 @@ export class SqlSource implements Source {
   async readTogether(reads: ReadPlan[]): Promise<void> {
     if (this.isInSnapshot) return;
     this.isInSnapshot = true;
-    await this.session.snapshots?.hold?.((itemAt(reads, 0).context as ReadContext).snapshot);
+    const contexts = reads.map(({ context }) => context as ReadContext);
+    await this.session.snapshots?.hold?.(
+      itemAt(contexts, 0).snapshot,
+      contexts.map(({ from }) => from),
+    );
   }
 
   async *read(read: ReadPlan, { slice }: Partition): AsyncGenerator<Uint8Array> {

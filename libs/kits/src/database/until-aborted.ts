@@ -1,6 +1,6 @@
 /**
- * Makes a login abortable when its driver cannot cancel it. Fails as soon as `signal` aborts, and closes a connection
- * that still opens.
+ * Makes work abortable that cannot itself be cancelled, such as a driver's login. Fails as soon as `signal` aborts, and
+ * closes what the work still gives.
  */
 export async function untilAborted<T>(
   opening: Promise<T>,
@@ -11,7 +11,7 @@ export async function untilAborted<T>(
   const aborted = new Promise<never>((_, reject) => {
     giveUp = () => {
       opening.then(close).catch(() => undefined);
-      reject(new Error('the login was given up'));
+      reject(new Error('the wait was given up'));
     };
   });
   if (signal?.aborted) giveUp();

@@ -111,7 +111,13 @@ export function withoutExcluded<T extends TableName>({ source: { exclude = [] } 
 }
 
 function filledIn(template: string, { schema, name }: TableName): string {
-  return template.replace(/\{(schema|table)\}/g, (_, part) => {
+  return template.replace(/\{(\w+)\}/g, (placeholder, part) => {
+    if (part !== 'table' && part !== 'schema') {
+      throw new MillraceError(
+        'invalid_config',
+        `the target has ${placeholder}, but only {schema} and {table} are filled in`,
+      );
+    }
     const value = part === 'table' ? name : schema;
     if (value === undefined) throw new MillraceError('invalid_config', 'this source has no schemas to put in {schema}');
     return value;

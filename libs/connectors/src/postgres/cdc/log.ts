@@ -91,12 +91,15 @@ export class PostgresLog implements ChangeLog {
 
   async whyLost(captured: CapturedTable, position: string): Promise<string | undefined> {
     const { slot, publication } = await this.objects(captured);
-    const lost = await new Slot(this.session, slot).whyLost(position);
-    if (lost) return lost;
-    if (parseLsn(position) > parseLsn(await this.end())) return 'the log has not come that far, as after a restore';
     const published =
       this.published.has(captured) || (await publicationFacts(this.session, publication, captured))?.hasTable;
-    return published ? undefined : `${showTableName(captured.table)} is not in publication "${publication}"`;
+    const lost = await new Slot(this.session, slot).whyLost(position);
+    // A shared slot moves on without a table that was dropped and made again, which is then the cause.
+    const hasSlot = lost === undefined || (await new Slot(this.session, slot).facts()) !== undefined;
+    if (!published && hasSlot) return `${showTableName(captured.table)} is not in publication "${publication}"`;
+    if (lost) return lost;
+    const isAhead = parseLsn(position) > parseLsn(await this.end());
+    return isAhead ? 'the log has not come that far, as after a restore' : undefined;
   }
 
   async layout(captured: CapturedTable): Promise<string[][]> {
