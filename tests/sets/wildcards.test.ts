@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { connectors } from '#connectors';
+import { checkMapping } from '#engine';
 import { showTableName, targetTableOf } from '#model';
 import { Route, type Settings } from '../support/route.js';
 import { loadTogether, tablesOf } from '../support/table-sets.js';
@@ -49,4 +51,14 @@ test("a wildcard spans the databases of MySQL, apart from the server's own", asy
   const target = { schema: '{schema}' };
   expect(await pairs(route, { source: { table: `*.${table}` }, target })).toHaveLength(2);
   await expect(pairs(route, { source: { table: '*.time_zone' }, target })).rejects.toThrow('no table matches');
+});
+
+test('a placeholder that would not be filled in is refused', async () => {
+  const route = await Route.between('postgres', 'postgres');
+  await route.source.sql('CREATE TABLE t (id int)');
+  const [{ error }] = Object.values(await route.attemptAll({ target: { schema: 'r_{shema}' } }));
+  expect(error?.message).toContain('{shema}');
+  expect(checkMapping(route.mapping({ target: { schema: 'r_{schema}' } }), route.configs, connectors)).toEqual([
+    { path: ['target', 'schema'], message: '{schema} needs a * in source.table' },
+  ]);
 });

@@ -13,6 +13,7 @@ import {
   type SettingRule,
   incrementalOf,
   isAggregated,
+  isWildcard,
   LOAD_TYPES,
   type MappingInput,
   matchesKeys,
@@ -48,11 +49,20 @@ export function checkMapping(
       ...checkChangeFeed(mapping, connections, registry),
       ...checkFileSource(mapping, new ConnectionFacts(registry, connections)),
       ...checkPlaces(mapping, connections, registry),
+      ...checkPlaceholders(mapping),
       // What overrides may change is checked for each table, once merged.
       ...(written.overrides?.length ? [] : checkPair(mapping, connections, registry)),
     ].map(({ path, message }) => ({ path: pathInDestination(written, index, path), message })),
   );
   return [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()];
+}
+
+function checkPlaceholders(mapping: MappingInput): ConfigProblem[] {
+  if (isWildcard(mapping)) return [];
+  return (['schema', 'table'] as const).flatMap((field) => {
+    const [placeholder] = /\{(schema|table)\}/.exec(mapping.target[field] ?? '') ?? [];
+    return placeholder ? { path: ['target', field], message: `${placeholder} needs a * in source.table` } : [];
+  });
 }
 
 interface ConnectionUse {
