@@ -71,6 +71,8 @@ export interface Partition {
 export interface CommitPlan {
   connection: string;
   loads: LoadPlan[];
+  /** The run's loads that have no rows to apply. The other loads must not change their tables through a cascade. */
+  idle?: LoadPlan[];
   /** Set if the commit is never applied, because its work tables only feed a query. */
   landsOnly?: true;
   /** The most ingests that may run at once. */

@@ -73,9 +73,11 @@ async function applyTogether(commits: OpenCommit[], runs: TableRun[]): Promise<v
   const writesNothing = ({ run, commit }: OpenCommit): boolean =>
     commit.loads.every((load) => load.whenIdle === 'skip' && isIdle(load, run.rowsByRead));
   const writing = commits.filter((commit) => !writesNothing(commit));
+  const idle = commits.filter(writesNothing);
   const [first, ...rest] = writing;
   await first?.run.step(async () => {
-    const others = rest.map(({ plan, index }) => ({ runId: plan.runId, commit: index }));
+    // The target is told of the idle tables too, so that it can protect their rows from cascades.
+    const others = [...rest, ...idle].map(({ plan, index }) => ({ runId: plan.runId, commit: index }));
     const { runId, id: planId } = first.plan;
     const signal = AbortSignal.any(runs.map((run) => run.signal));
     try {
@@ -90,7 +92,7 @@ async function applyTogether(commits: OpenCommit[], runs: TableRun[]): Promise<v
       for (const run of blamed) run.fail(error);
     }
   });
-  for (const { run, plan, commit } of commits.filter(writesNothing)) {
+  for (const { run, plan, commit } of idle) {
     const results = commit.loads.map((load) => idleResult(plan, load));
     if (run.isActive) run.results.record(commit.loads, results);
   }

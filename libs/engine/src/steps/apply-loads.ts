@@ -38,7 +38,8 @@ export async function applyLoads(commits: CommitOfPlan[]): Promise<LoadResult[]>
       // Idle loads commit first, since an idle table is already correct whatever becomes of the others.
       await target.commitIdle?.(idle.filter(({ whenIdle }) => whenIdle === 'write state'));
       if (loads.length === 0) return [];
-      return target.commit(plan, { ...commit, loads }, rowsByRead, (input) => first.steps.stagedChunks(input), notes);
+      const applied = { ...commit, loads, idle };
+      return target.commit(plan, applied, rowsByRead, (input) => first.steps.stagedChunks(input), notes);
     })
     .catch(async (thrown: unknown) => {
       const error = MillraceError.from(thrown);

@@ -46,6 +46,11 @@ export class LoadContexts {
     return context.with({ keysWithNulls: key.filter((index) => itemAt(input.columns, index).nullable) });
   }
 
+  /** Builds the context of a load that is idle or already applied, without asking the target. */
+  asComplete(): LoadContext {
+    return this.contextFor(PLAIN_TABLE, this.load.tableChange).with({ isComplete: true });
+  }
+
   /** Builds the context for applying the load. Fails unless the work table has the `staged` number of rows. */
   async toApply(
     structure: TargetStructure,

@@ -8,9 +8,19 @@ import {
   showTableName,
   type TableName,
 } from '#model';
-import { applyJoinedLoads, compileLoad, type ForeignKey, type JoinedLoad, refersToItself, tableId } from '#sql';
+import {
+  applyJoinedLoads,
+  compileLoad,
+  type ForeignKey,
+  type JoinedLoad,
+  type LoadContext,
+  refersToItself,
+  tableId,
+  tracksDeletes,
+} from '#sql';
 import { stagesOf } from './commit-stages.js';
 import { LoadApplier } from './load-applier.js';
+import { LoadContexts } from './load-contexts.js';
 import { inTransaction, type WritingSession } from './session.js';
 import { refuseSharedOrigins } from './shared-table.js';
 import type { StateStore } from './state-store.js';
@@ -20,11 +30,12 @@ export class SqlCommit {
   readonly appliers: LoadApplier[];
   /** The first load of each table, sorted by name so that two commits cannot deadlock over their tables. */
   private readonly inLockOrder: LoadApplier[];
+  private readonly idle: LoadContexts[];
 
   constructor(
     private readonly session: WritingSession,
     plan: Plan,
-    { loads }: CommitPlan,
+    { loads, idle = [] }: CommitPlan,
     storeOf: (table: TableName) => StateStore,
   ) {
     const sharing = listsBy(loads, ({ stateKey }) => tableId(stateKey.table));
@@ -50,6 +61,7 @@ export class SqlCommit {
       if (isFirst) firsts.push(applier);
       return applier;
     });
+    this.idle = idle.map((load) => new LoadContexts(session, storeOf(load.stateKey.table), plan, load, []));
     this.inLockOrder = firsts.sort((a, b) => (showTableName(a.table) < showTableName(b.table) ? -1 : 1));
   }
 
@@ -127,6 +139,10 @@ export class SqlCommit {
     const laterLoadsOf = (table: TableName): LoadApplier[] => unwritten.get(tableId(table)) ?? [];
     const awaitsParents = (key: ForeignKey): boolean =>
       key.deferred === true && !refersToItself(key) && laterLoadsOf(key.parent).length > 0;
+    const complete: LoadContext[] = [];
+    const addComplete = (loads: LoadContexts[]): void =>
+      void complete.push(...loads.map((contexts) => contexts.asComplete()).filter(tracksDeletes));
+    addComplete(this.idle);
     const finish = async (applier: LoadApplier): Promise<void> => {
       results.set(applier, await applier.attributeErrors(applier.finish()));
     };
@@ -141,13 +157,17 @@ export class SqlCommit {
         if (load) open.set(applier, load);
         else await finish(applier);
       }
-      const joined = joinedTables([...open.values()]);
+      const joined = joinedTables([...open.values()], complete);
       const isJoined = ({ table }: LoadApplier): boolean => joined.has(tableId(table));
-      await applyJoinedLoads([...open].flatMap(([applier, load]) => (isJoined(applier) ? load : [])));
+      await applyJoinedLoads(
+        [...open].flatMap(([applier, load]) => (isJoined(applier) ? load : [])),
+        complete,
+      );
       for (const [applier, load] of open) {
         if (!isJoined(applier)) await load.run(compileLoad(load.context, load.change));
         await finish(applier);
       }
+      addComplete(stage.map(({ contexts }) => contexts));
     }
     return appliers.map((applier) => {
       const result = results.get(applier);
@@ -157,13 +177,14 @@ export class SqlCommit {
   }
 }
 
-/** The ids of the tables that refer to another of these, or that another refers to. */
-function joinedTables(loads: JoinedLoad[]): Set<string> {
+/** The ids of the tables that refer to another of these, or that another or a complete table refers to. */
+function joinedTables(loads: JoinedLoad[], complete: LoadContext[]): Set<string> {
   const tables = new Map(loads.map(({ context }) => [tableId(context.load.stateKey.table), context.facts.structure]));
+  const children = new Set([...tables.keys(), ...complete.map(({ load }) => tableId(load.stateKey.table))]);
   return new Set(
     [...tables].flatMap(([id, { referrers }]) =>
       referrers.flatMap(({ child, partitionedChild = child }) => {
-        const loaded = [child, partitionedChild].map(tableId).find((childId) => tables.has(childId));
+        const loaded = [child, partitionedChild].map(tableId).find((childId) => children.has(childId));
         return loaded === undefined || loaded === id ? [] : [id, loaded];
       }),
     ),

@@ -44,6 +44,8 @@ export interface ApplyFacts {
   afterCreate: LoadStatement[];
   /** Whether the parent table of this foreign key is written only later in the same transaction. */
   awaitsParents: (key: ForeignKey) => boolean;
+  /** Set if the load is idle or has already been applied. It has no rows to write, and may have no work table. */
+  isComplete?: boolean;
   /** The foreign keys whose child tables are loaded together with this table, each with those loads. */
   children?: Map<ForeignKey, LoadContext[]>;
   /**

@@ -12,7 +12,7 @@ import { contestedIndexes, freeUniqueValues } from '../writes/placeholders.js';
 import { detachRows, mayBeCleared } from '../foreign-keys/postponed-keys.js';
 import { isLive } from '../repeats/present-rows.js';
 import { refuseIfReferenced } from '../foreign-keys/referenced-refresh.js';
-import { mirrorsDeletes, removals } from './removals.js';
+import { removals, tracksDeletes } from './removals.js';
 import type { Change, LoadStatement } from '../statement.js';
 import { type ForeignKey, refersToItself } from '../target-structure.js';
 
@@ -128,8 +128,7 @@ export function forRemainingRows(
 function isInSource(child: LoadContext, { columns }: ForeignKey): string[] {
   const { dialect, load, fromWork } = child;
   const inScope = load.scope === undefined ? '1 = 1' : dialect.userSql.enclose(load.scope);
-  if (mirrorsDeletes(child) || load.rules.ifAbsent !== 'keep' || load.rules.ifDeleted)
-    return [inScope, ...isLive(child)];
+  if (tracksDeletes(child)) return [inScope, ...isLive(child)];
   const same = child.loaded(columns).map(({ present, value }) => `${present} = ${value}`);
   if (same.length < columns.length || load.rules.ifExists === 'delete') return ['1 = 0'];
   const isGiven = `(${PENDING} OR ${hasStatus('same', 'changed', 'versioned', 'repeated')})`;

@@ -28,9 +28,11 @@ import { updatedColumns } from '../writes/update-columns.js';
  * 1. From children to parents, the rows that go and that nothing refers to are deleted, which frees their unique values.
  * 2. From parents to children, rows are updated and inserted.
  * 3. From children to parents, the other rows that go are deleted. Their children have been moved or deleted by then.
+ *
+ * `complete` has the run's loads that are idle or already applied, whose rows no cascade may reach either.
  */
-export async function applyJoinedLoads(loads: JoinedLoad[]): Promise<void> {
-  const { tables, references } = joinTables(loads);
+export async function applyJoinedLoads(loads: JoinedLoad[], complete: LoadContext[]): Promise<void> {
+  const { tables, references } = joinTables(loads, complete);
   const groups = cyclesInOrder(tables, references);
   const groupOf = new Map(groups.flatMap((group) => group.map((table) => [table, group] as const)));
   const cycles = listsBy(

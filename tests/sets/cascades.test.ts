@@ -1,0 +1,52 @@
+import { describe, expect, test } from 'vitest';
+import type { Run } from '#model';
+import { REALLY_DELETING } from '../support/cdc.js';
+import type { System } from '../support/databases.js';
+import { Route } from '../support/route.js';
+import { attemptAtomically } from '../support/table-sets.js';
+
+/** Loads a parent and a child by `cdc`. Only the target has the foreign key. */
+async function loadedFamily(to: System, reference: string): Promise<Route> {
+  const route = await Route.between('postgres', to);
+  const tables = (key: string): string =>
+    `CREATE TABLE parent (id int PRIMARY KEY, code int UNIQUE); CREATE TABLE child (id int PRIMARY KEY, p int${key})`;
+  await route.source.sql(
+    `${tables('')}; INSERT INTO parent VALUES (1, 1), (2, 2); INSERT INTO child VALUES (10, 1), (20, 2)`,
+  );
+  await route.target.sql(tables(`, CONSTRAINT to_parent FOREIGN KEY (p) REFERENCES parent ${reference}`));
+  return route;
+}
+
+const errorsOf = (runs: Run[]): string => runs.map(({ error }) => error?.message ?? '').join('');
+
+const asWildcard = async (route: Route): Promise<string> =>
+  errorsOf(Object.values(await route.attemptAll(REALLY_DELETING)));
+
+const asWorkflow = async (route: Route, tables = ['parent', 'child'], postSql?: string): Promise<string> => {
+  const mappings = tables.map((table) =>
+    route.mapping({ ...REALLY_DELETING, name: table, source: { table }, target: { table }, postSql }),
+  );
+  return errorsOf(await attemptAtomically(route, mappings));
+};
+
+const children = async ({ target }: Route): Promise<string> =>
+  (await target.sql('SELECT id, p FROM child ORDER BY id')).join(' ');
+
+describe.each(['postgres', 'mysql'] as const)('a cascade in %s', (to) => {
+  test.for([
+    ['a wildcard', 'ON DELETE CASCADE', 'DELETE FROM parent WHERE id = 1', asWildcard],
+    ['a workflow', 'ON DELETE SET NULL ON UPDATE CASCADE', 'UPDATE parent SET id = 3 WHERE id = 1', asWorkflow],
+  ] as const)('does not reach an idle child of %s', async ([, actions, change, run]) => {
+    const route = await loadedFamily(to, `(id) ${actions}`);
+    expect(await run(route)).toBe('');
+    await route.source.sql(change);
+    expect(await run(route)).toContain('foreign key "to_parent"');
+    expect(await children(route)).toBe('10,1 20,2');
+
+    await route.source.sql('UPDATE child SET p = 2');
+    expect(await run(route)).toBe('');
+    await route.source.sql('DELETE FROM parent WHERE id = 3; INSERT INTO parent VALUES (4, 4)');
+    expect(await run(route)).toBe('');
+    expect(await children(route)).toBe('10,2 20,2');
+  });
+});
