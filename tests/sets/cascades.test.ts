@@ -1,9 +1,10 @@
 import { describe, expect, test } from 'vitest';
+import { resetNamed } from '#engine';
 import type { Run } from '#model';
 import { REALLY_DELETING } from '../support/cdc.js';
 import type { System } from '../support/databases.js';
 import { Route } from '../support/route.js';
-import { attemptAtomically } from '../support/table-sets.js';
+import { attemptAtomically, tablesOf } from '../support/table-sets.js';
 
 /** Loads a parent and a child by `cdc`. Only the target has the foreign key. */
 async function loadedFamily(to: System, reference: string): Promise<Route> {
@@ -16,6 +17,8 @@ async function loadedFamily(to: System, reference: string): Promise<Route> {
   await route.target.sql(tables(`, CONSTRAINT to_parent FOREIGN KEY (p) REFERENCES parent ${reference}`));
   return route;
 }
+
+const SWAP = 'UPDATE parent SET code = -code; UPDATE parent SET code = 3 + code';
 
 const errorsOf = (runs: Run[]): string => runs.map(({ error }) => error?.message ?? '').join('');
 
@@ -49,4 +52,37 @@ describe.each(['postgres', 'mysql'] as const)('a cascade in %s', (to) => {
     expect(await run(route)).toBe('');
     expect(await children(route)).toBe('10,2 20,2');
   });
+
+  test('does not reach a child that a workflow loads before or after the SQL of its parent', async () => {
+    const route = await loadedFamily(to, '(id) ON DELETE CASCADE');
+    expect(await asWorkflow(route)).toBe('');
+    await route.source.sql('DELETE FROM parent WHERE id = 1');
+    expect(await asWorkflow(route, ['parent', 'child'], 'SELECT 1')).toContain('foreign key "to_parent"');
+    expect(await asWorkflow(route, ['child', 'parent'], 'SELECT 1')).toContain('foreign key "to_parent"');
+    expect(await children(route)).toBe('10,1 20,2');
+  });
+
+  test.for([
+    ['CASCADE', SWAP],
+    ['SET NULL', SWAP],
+    [
+      'CASCADE',
+      'UPDATE parent SET id = 3, code = 3 WHERE id = 1; UPDATE parent SET code = 1 WHERE id = 2; INSERT INTO parent VALUES (4, 2); UPDATE child SET id = 21 WHERE id = 20',
+    ],
+  ] as const)(
+    'ON UPDATE %s does not change the children of a unique value that moves (%#)',
+    async ([action, change]) => {
+      const route = await loadedFamily(to, `(code) ON UPDATE ${action}`);
+      expect(await asWildcard(route)).toBe('');
+      await route.source.sql(change);
+      expect(await asWildcard(route)).toMatch(/foreign key "to_parent".*state reset" on mapping "m.child"/);
+      await route.source.sql('INSERT INTO child VALUES (30, 1)');
+      expect(await asWildcard(route)).toContain('foreign key "to_parent"');
+      expect(await children(route)).toBe('10,1 20,2');
+
+      await resetNamed(await tablesOf(route, REALLY_DELETING), route.connections, 'm.child');
+      expect(await asWildcard(route)).toBe('');
+      expect(await children(route)).toMatch(/^10,1 2[01],2 30,1$/);
+    },
+  );
 });

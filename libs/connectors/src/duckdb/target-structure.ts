@@ -49,7 +49,9 @@ export async function structureOf(session: Queries, table: Required<TableName>):
     if (parent === null) return [];
     const parentName = parent.toLowerCase() === table.name.toLowerCase() ? table.name : parent;
     const tables = { child: { schema, name: child }, parent: { schema, name: parentName } };
-    return [{ name, columns, parentColumns, ...tables, cascadesUpdates: false, actsOnDelete: false }];
+    return [
+      { name, columns, parentColumns, ...tables, cascadesUpdates: false, actsOnUpdate: false, actsOnDelete: false },
+    ];
   });
   const referrers = keys.filter(({ parent }) => parent.name === table.name);
   // DuckDB updates an indexed column by deleting and inserting the row, even if the value is

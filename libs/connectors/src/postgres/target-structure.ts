@@ -122,7 +122,8 @@ function foreignKeys(session: Queries, oid: string): Promise<(ForeignKey & { isR
          'before', format('SET CONSTRAINTS %s.%I DEFERRED', connamespace::regnamespace, conname),
          'after', format('SET CONSTRAINTS %s.%I IMMEDIATE', connamespace::regnamespace, conname)) END AS deferral,
        ${tableName('confrelid')} AS parent, ${columnNames('confrelid', 'confkey')} AS "parentColumns",
-       confupdtype = 'c' AS "cascadesUpdates", confdeltype IN ('c', 'n', 'd') AS "actsOnDelete",
+       confupdtype = 'c' AS "cascadesUpdates", confupdtype IN ('c', 'n', 'd') AS "actsOnUpdate",
+       confdeltype IN ('c', 'n', 'd') AS "actsOnDelete",
        NOT has_table_privilege(other, 'SELECT') OR row_security_active(other) AS hidden
      FROM found, LATERAL (SELECT CASE conrelid WHEN ${oid} THEN confrelid ELSE conrelid END AS other) sides
      WHERE conparentid NOT IN (SELECT oid FROM found) ORDER BY found.oid`,

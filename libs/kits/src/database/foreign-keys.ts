@@ -1,5 +1,7 @@
 import type { ForeignKey, Row } from '#sql';
 
+const CHANGES_CHILDREN = /^(CASCADE|SET)/;
+
 /**
  * Builds foreign keys from rows that each describe one of their columns. A row has the key's name; the child's schema,
  * table and column; the parent's schema, table and column; and the standard names of the update and delete rules.
@@ -15,7 +17,7 @@ export function groupForeignKeys(rows: Row[]): ForeignKey[] {
       parentSchema,
       parent = '',
       parentColumn = '',
-      onUpdate,
+      onUpdate = '',
       onDelete = '',
     ] = row.map(String);
     const id = JSON.stringify([schema, table, name]);
@@ -26,7 +28,8 @@ export function groupForeignKeys(rows: Row[]): ForeignKey[] {
       parent: { schema: parentSchema, name: parent },
       parentColumns: [],
       cascadesUpdates: onUpdate === 'CASCADE',
-      actsOnDelete: /^(CASCADE|SET)/.test(onDelete),
+      actsOnUpdate: CHANGES_CHILDREN.test(onUpdate),
+      actsOnDelete: CHANGES_CHILDREN.test(onDelete),
     };
     key.columns.push(column);
     key.parentColumns.push(parentColumn);

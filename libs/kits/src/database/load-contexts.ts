@@ -95,12 +95,12 @@ async function laterChildren(
   commit: CommitContext,
 ): Promise<ApplyFacts['laterChildren']> {
   const children = new Map<ForeignKey, LoadContext[]>();
-  for (const referrer of referrers.filter((key) => key.actsOnDelete && !refersToItself(key))) {
+  for (const referrer of referrers.filter((key) => !refersToItself(key))) {
     const loads: LoadContext[] = [];
     for (const { contexts } of commit.laterLoadsOf(referrer.child)) loads.push(await contexts.asPlanned());
     children.set(
       referrer,
-      loads.filter(({ key, facts }) => key.length > 0 && facts.structure.referrers.length > 0),
+      loads.filter(({ key }) => key.length > 0),
     );
   }
   return children;

@@ -9,6 +9,7 @@ import { oneRowPerKey } from './repeats/duplicates.js';
 import { insertNewRows, insertRows, orderedReferences } from './writes/insert-rows.js';
 import { applyKeyChanges } from './foreign-keys/key-changes.js';
 import { protectLaterChildren } from './foreign-keys/later-children.js';
+import { protectUnreadChildrenOfKeys, protectUnreadChildrenOfValues } from './foreign-keys/unread-children.js';
 import { hasStatus, type LoadContext, PENDING } from './load-context.js';
 import { writeByTemplate } from './user-sql/load-templates.js';
 import { skipRepeats } from './repeats/row-hashes.js';
@@ -80,7 +81,12 @@ export function classifyRows(context: LoadContext, change: TableChange): LoadSta
     ...(knownEmpty ? [] : [...protectChildren(context), ...emptyTarget(context), ...refuseAbsentRows(context)]),
     ...(load.templates?.apply
       ? []
-      : [...applyKeyChanges(context), ...classifyDeletes(context, knownEmpty), ...rejectByRule(context)]),
+      : [
+          ...protectUnreadChildrenOfKeys(context),
+          ...applyKeyChanges(context),
+          ...classifyDeletes(context, knownEmpty),
+          ...rejectByRule(context),
+        ]),
     ...(knownEmpty ? [] : refuseUnmaskedValues(context)),
     ...sampleChangedKeys(context, knownEmpty),
   ];
@@ -101,6 +107,7 @@ export function removeRows(context: LoadContext, change: TableChange): LoadState
   if (context.load.templates?.apply || isKnownEmpty(context, change)) return [];
   return [
     ...protectLaterChildren(context),
+    ...protectUnreadChildrenOfValues(context),
     ...markAbsentRows(context),
     ...markDeletedRows(context),
     ...deleteBeforeWrites(context),

@@ -48,10 +48,7 @@ export interface ApplyFacts {
   isComplete?: boolean;
   /** The foreign keys whose child tables are loaded together with this table, each with those loads. */
   children?: Map<ForeignKey, LoadContext[]>;
-  /**
-   * The foreign keys whose child tables have children of their own and are loaded only after this table, each with
-   * those loads.
-   */
+  /** The foreign keys whose child tables are loaded only after this table, each with those loads. */
   laterChildren?: Map<ForeignKey, LoadContext[]>;
   /** Columns that new and changed rows get as NULL at first, since their parents are not there yet. */
   postponed?: string[];

@@ -56,6 +56,8 @@ export interface ForeignKey {
   parent: TableName;
   parentColumns: string[];
   cascadesUpdates: boolean;
+  /** Whether changing a referenced value changes the children, by a cascade or by setting a NULL or a default. */
+  actsOnUpdate: boolean;
   /** Whether deleting a parent deletes or changes its children, instead of failing. */
   actsOnDelete: boolean;
   deferred?: boolean;

@@ -1,4 +1,4 @@
-import { itemAt, showTableName } from '#model';
+import { itemAt } from '#model';
 import type { Removal } from './deleted-rows.js';
 import {
   ifKeysChanged,
@@ -12,6 +12,7 @@ import { contestedIndexes, freeUniqueValues } from '../writes/placeholders.js';
 import { detachRows, mayBeCleared } from '../foreign-keys/postponed-keys.js';
 import { isLive } from '../repeats/present-rows.js';
 import { refuseIfReferenced } from '../foreign-keys/referenced-refresh.js';
+import { orphanAdvice } from '../foreign-keys/unread-children.js';
 import { removals, tracksDeletes } from './removals.js';
 import type { Change, LoadStatement } from '../statement.js';
 import { type ForeignKey, refersToItself } from '../target-structure.js';
@@ -77,7 +78,7 @@ export function prepareLateDeletes(context: LoadContext, cycle = new Set<Foreign
     ),
     ...[...(facts.children ?? [])].flatMap(([key, loads]) =>
       (key.actsOnDelete ? loads : []).flatMap((child) => {
-        const advice = `the source of ${showTableName(key.child)} still has those rows, which the foreign key would delete or change; mend them there, or load their parents too`;
+        const advice = orphanAdvice(key);
         const stays = cycle.has(key) ? removals(child).map((rows) => isNot(rows.where)) : [];
         return refuseIfReferenced(context, [key], where, advice, [...isInSource(child, key), ...stays].join(' AND '));
       }),

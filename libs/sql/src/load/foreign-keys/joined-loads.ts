@@ -20,7 +20,7 @@ import {
   setPostponedColumns,
 } from './postponed-keys.js';
 import { type LoadStatement, asChanges } from '../statement.js';
-import { updatedColumns } from '../writes/update-columns.js';
+import { changedReferencedColumns } from './unread-children.js';
 
 /**
  * Applies loads whose tables refer to each other, so that every foreign key holds after each statement:
@@ -40,7 +40,10 @@ export async function applyJoinedLoads(loads: JoinedLoad[], complete: LoadContex
     ({ child }) => groupOf.get(child),
   );
   const childrenFirst = groups.toReversed();
-  const changing = references.filter((reference) => changedReferencedColumns(reference).length > 0);
+  const changing = references.filter(
+    ({ key, parent }) =>
+      !key.cascadesUpdates && changedReferencedColumns(itemAt(parent.loads, 0).context, key).length > 0,
+  );
   const deferred = new Set([...[...cycles.values()].flat(), ...changing].filter(({ key }) => key.deferral));
   for (const reference of deferred) await defer(reference);
 
@@ -65,16 +68,16 @@ async function defer({ key, child }: Reference): Promise<void> {
   }
 }
 
-/**
- * Returns the referenced columns outside the parent's key that the load updates, if the foreign key would refuse that
- * change.
- */
-function changedReferencedColumns({ key, parent }: Reference): string[] {
-  const { context } = itemAt(parent.loads, 0);
-  if (key.cascadesUpdates || context.load.rules.ifExists !== 'update') return [];
-  return updatedColumns(context)
-    .filter((column) => !context.key.includes(column) && key.parentColumns.includes(column.target.name))
-    .map(({ target }) => target.name);
+/** Whether the parent table is about to change a value outside its key that the foreign key refers to. */
+async function changesReferencedValues({ key, parent }: Reference): Promise<boolean> {
+  for (const load of parent.loads) {
+    const { dialect, fromWork } = load.context;
+    const columns = changedReferencedColumns(load.context, key);
+    if (columns.length === 0) continue;
+    const differs = load.context.inTarget(load.context.anyDiffers(columns));
+    if (await load.finds(dialect.anyRowOf(`SELECT 1 ${fromWork} WHERE ${PENDING} AND ${differs}`))) return true;
+  }
+  return false;
 }
 
 /**
@@ -82,28 +85,28 @@ function changedReferencedColumns({ key, parent }: Reference): string[] {
  * that children refer to, and they cannot take the new one first.
  */
 async function releaseChangingValues(reference: Reference): Promise<void> {
-  const { key, parent, child } = reference;
-  for (const { context } of parent.loads) {
-    const differs = context.anyDiffers(context.loaded(changedReferencedColumns(reference)));
-    const changes = context.dialect.anyRowOf(
-      `SELECT 1 ${context.fromWork} WHERE ${PENDING} AND ${context.inTarget(differs)}`,
-    );
-    if (!(await itemAt(parent.loads, 0).finds(changes))) continue;
-    for (const load of child.loads) {
-      const going = forRemainingRows(load.context, ({ where }) => detachRows(load.context, key, where));
-      await load.run([...detachChangingRows(load.context, key), ...going]);
-    }
-    return;
+  if (!(await changesReferencedValues(reference))) return;
+  const { key, child } = reference;
+  for (const load of child.loads) {
+    const going = forRemainingRows(load.context, ({ where }) => detachRows(load.context, key, where));
+    await load.run([...detachChangingRows(load.context, key), ...going]);
   }
 }
 
 /** Writes the rows of a group of tables. `cycle` has the references among them, and is empty for a single table. */
 async function writeRows(tables: JoinedTable[], cycle: Reference[]): Promise<void> {
   const needed: Reference[] = [];
-  for (const reference of cycle) if (await needsNewParents(reference)) needed.push(reference);
+  // A child that is written before its parent's values change would be changed again by the foreign key's action.
+  const overwritten = new Set<Reference>();
+  for (const reference of cycle) {
+    if (reference.key.actsOnUpdate && (await changesReferencedValues(reference))) overwritten.add(reference);
+    if (overwritten.has(reference) || (await needsNewParents(reference))) needed.push(reference);
+  }
+  // Deferring a foreign key puts off its check, but not its action.
+  const mayWait = (reference: Reference): boolean => isDeferred(reference) && !overwritten.has(reference);
   const { order, unbreakable } = parentsFirst(
     tables,
-    needed.filter((reference) => !isDeferred(reference)),
+    needed.filter((reference) => !mayWait(reference)),
     ({ key, child }) => child.loads.every(({ context }) => postponableColumns(context, key).length > 0),
   );
   if (unbreakable.length > 0) throw noOrder(unbreakable);
@@ -114,7 +117,7 @@ async function writeRows(tables: JoinedTable[], cycle: Reference[]): Promise<voi
     const early = (waitingFor.get(table) ?? []).filter(({ parent }) => !written.has(parent));
     for (const load of table.loads.filter(({ context }) => !onlyRemoves(context.load.rules))) {
       const { context: plain } = load;
-      const postponed = early.flatMap((one) => (isDeferred(one) ? [] : postponableColumns(plain, one.key)));
+      const postponed = early.flatMap((one) => (mayWait(one) ? [] : postponableColumns(plain, one.key)));
       const context = (load.context = plain.with({
         postponed: [...new Set(postponed.map(({ target }) => target.name))],
         awaitsParents: (key) => early.some((one) => one.key.name === key.name) || plain.facts.awaitsParents(key),

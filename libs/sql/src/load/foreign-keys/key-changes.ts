@@ -32,7 +32,7 @@ function keysToMove(context: LoadContext): ForeignKey[] {
   return structure.referrers.filter((key) => !(children?.get(key)?.every(mirrorsDeletes) && refersToKey(context, key)));
 }
 
-function refersToKey({ load }: LoadContext, { parentColumns }: ForeignKey): boolean {
+export function refersToKey({ load }: LoadContext, { parentColumns }: ForeignKey): boolean {
   return parentColumns.every((name) => load.key.columns.includes(name));
 }
 
@@ -70,6 +70,13 @@ export function keepsOldKey(context: LoadContext): string {
   // DISTINCT makes MySQL store and index the list, instead of reading the work table for each row.
   const paired = `SELECT DISTINCT ${storedOldKeyHash(context)} AS noted ${context.fromWork} WHERE ${IS_PAIRED}`;
   return `EXISTS (SELECT 1 FROM (${paired}) paired WHERE paired.noted = ${keyHash(context)})`;
+}
+
+/** Returns a condition on a row of the target: its key has changed, and so has one of these columns. */
+export function movesToOtherValues(context: LoadContext, columns: LoadedValue[]): string {
+  if (columns.length === 0) return '1 = 0';
+  const paired = `SELECT DISTINCT ${storedOldKeyHash(context)} AS noted, ${hashOf(context, columns, 'value')} AS new_values ${context.fromWork} WHERE ${IS_PAIRED}`;
+  return `EXISTS (SELECT 1 FROM (${paired}) paired WHERE paired.noted = ${keyHash(context)} AND paired.new_values <> ${hashOf(context, columns, 'present')})`;
 }
 
 /** Runs statements that join on hash values, with nested loops switched off, if the query returns a row. */

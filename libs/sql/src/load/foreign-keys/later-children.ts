@@ -12,6 +12,7 @@ import type { LoadStatement } from '../statement.js';
 export function protectLaterChildren(context: LoadContext): LoadStatement[] {
   return [...(context.facts.laterChildren ?? [])].flatMap(([key, loads]) =>
     loads.flatMap((child) => {
+      if (!key.actsOnDelete || child.facts.structure.referrers.length === 0) return [];
       const change = child.work.columnFor('change')?.sql;
       const isKept = child.inWork(change ? `${change} = 'U'` : '1 = 1');
       const advice =

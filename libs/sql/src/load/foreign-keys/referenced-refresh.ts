@@ -56,6 +56,7 @@ export function refuseIfReferenced(
   where: string,
   advice: string,
   ofChild = '1 = 1',
+  action = 'delete',
 ): Check[] {
   return keys.map(({ name, child, columns, parentColumns, hidden }) => {
     const listed = (names: string[]): string =>
@@ -63,7 +64,7 @@ export function refuseIfReferenced(
     const parents = `SELECT ${listed(parentColumns)} FROM ${target} t WHERE ${where}`;
     const children = `SELECT ${listed(columns)} FROM ${dialect.table(child)} t WHERE ${ofChild}`;
     const on = columns.map((_, at) => `p.millrace_${at} = c.millrace_${at}`).join(' AND ');
-    const cause = `the load would delete rows of ${showTableName(load.stateKey.table)} that ${showTableName(child)} ${hidden ? 'may refer' : 'refers'} to by foreign key "${name}"`;
+    const cause = `the load would ${action} rows of ${showTableName(load.stateKey.table)} that ${showTableName(child)} ${hidden ? 'may refer' : 'refers'} to by foreign key "${name}"`;
     return {
       sql: dialect.anyRowOf(hidden ? parents : `SELECT 1 FROM (${parents}) p JOIN (${children}) c ON ${on}`),
       toError: () => new MillraceError('invalid_config', `${cause}; ${advice}`),
