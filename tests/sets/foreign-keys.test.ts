@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { resetNamed } from '#engine';
 import { REALLY_DELETING } from '../support/cdc.js';
 import type { System } from '../support/databases.js';
 import { attemptAtomically, attemptTogether, loadTogether, tablesOf } from '../support/table-sets.js';
@@ -54,6 +55,18 @@ describe.each(['postgres', 'mysql'] as const)('joined tables of %s', (to) => {
       INSERT INTO child VALUES (30, 2), (40, 4), (50, 3)`;
     expect(await load(route, { ...MIRROR, rejects: {} }, changes)).toMatchObject({ child: { rejected: 2 } });
     expect(await shown(route, 'parent', 'child')).toEqual(['1,a 3,c', '10,1 20,3 50,3']);
+  });
+
+  test('are not recreated, which would drop their foreign keys, but can be loaded again', async () => {
+    const route = await withTables(to, family(), ROWS);
+    const mappings = await tablesOf(route, MIRROR);
+    await loadTogether(route, mappings);
+    const runs = await attemptTogether(route, mappings, { recreateTarget: true });
+    expect(runs.map(({ error }) => error?.message).join()).toMatch(/parent cannot be recreated.*--truncate-target/);
+    for (const { name } of mappings) await resetNamed(mappings, route.connections, name);
+    await loadTogether(route, mappings, { truncateTarget: true });
+    expect(await shown(route, 'parent', 'child')).toEqual(['1,a 2,b', '10,1 20,2']);
+    await expect(route.target.sql('INSERT INTO child VALUES (30, 3)')).rejects.toThrow('foreign key');
   });
 
   test('let a child that keeps its rows follow a changed key, though the foreign key takes no action', async () => {

@@ -98,6 +98,11 @@ export class LoadApplier {
     });
   }
 
+  /** Refuses to recreate the table if one of these tables, given by their ids, refers to it. */
+  async refuseToDropParentOf(tables: Set<string>): Promise<void> {
+    if (await this.session.catalog.tableColumns(this.table)) await this.definition.refuseToDropParent(tables);
+  }
+
   /** Does the work that cannot be rolled back, after checking that the load can still commit. */
   async beforeTransaction(): Promise<void> {
     const { session, store, load } = this;

@@ -105,6 +105,7 @@ export class SqlCommit {
     // The transaction checks the ledger too, but that is too late for work that cannot be rolled back.
     const earlier = appliers.some(({ actsBeforeTransaction }) => actsBeforeTransaction) && (await this.results());
     if (earlier) return earlier;
+    await this.checkRecreatedTables();
     for (const applier of appliers) await applier.attributeErrors(applier.beforeTransaction());
     const { results, isRepeat } = await inTransaction(this.session, async () => {
       for (const applier of this.inLockOrder) await applier.lockTable();
@@ -115,6 +116,14 @@ export class SqlCommit {
       itemAt(results, index).warnings.push(...(await applier.afterTransaction()));
     }
     return results;
+  }
+
+  /** Looks for foreign keys among the tables before any is recreated, since a child's keys are dropped with it. */
+  private async checkRecreatedTables(): Promise<void> {
+    const recreated = this.inLockOrder.filter(({ recreates }) => recreates);
+    if (recreated.length < 2) return;
+    const tables = new Set(recreated.map(({ table }) => tableId(table)));
+    for (const applier of recreated) await applier.attributeErrors(applier.refuseToDropParentOf(tables));
   }
 
   private async checkOrigins(): Promise<void> {

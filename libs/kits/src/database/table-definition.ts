@@ -4,6 +4,7 @@ import {
   type LoadStatement,
   lockBriefly,
   refersToItself,
+  tableId,
   type TargetStructure,
   asChanges,
   writesByTemplate,
@@ -54,16 +55,19 @@ export class TableDefinition {
 
   /**
    * Refuses to recreate a table that others refer to. It cannot be dropped, and renaming it would take their foreign
-   * keys along.
+   * keys along. `among` limits the check to the foreign keys of those tables, given by their ids.
    */
-  async refuseToDropParent(): Promise<void> {
+  async refuseToDropParent(among?: Set<string>): Promise<void> {
     const { referrers = [] } = (await this.session.structureOf?.(this.table, false)) ?? {};
-    const key = referrers.find((one) => !refersToItself(one) && !one.child.name.startsWith(OLD_TABLE_PREFIX));
+    const checked = referrers.filter(
+      ({ child, partitionedChild = child }) => among?.has(tableId(partitionedChild)) ?? true,
+    );
+    const key = checked.find((one) => !refersToItself(one) && !one.child.name.startsWith(OLD_TABLE_PREFIX));
     if (!key) return;
     throw new MillraceError(
       'invalid_config',
       `${showTableName(this.table)} cannot be recreated, since ${showTableName(key.child)} refers to it by foreign key "${key.name}"; ` +
-        'to load all rows again, use "millrace state reset" and then run with --truncate-target',
+        'to load all rows again, use "millrace state reset" and then run with --truncate-target, or else drop that foreign key first',
     );
   }
 
