@@ -86,3 +86,13 @@ describe.each(['postgres', 'mysql'] as const)('a cascade in %s', (to) => {
     },
   );
 });
+
+test.for(['postgres', 'mysql'] as const)('a flagged row that holds a unique value in %s names onDelete', async (to) => {
+  const route = await loadedFamily(to, '(id)');
+  await route.attemptAll({ load: 'cdc' });
+  await route.source.sql('UPDATE parent SET id = 3 WHERE id = 1; UPDATE child SET p = 3 WHERE p = 1');
+  expect(errorsOf(Object.values(await route.attemptAll({ load: 'cdc' })))).toContain('options.onDelete: delete');
+  expect(await asWildcard(route)).toBe('');
+  expect((await route.target.sql('SELECT id, code FROM parent ORDER BY id')).join(' ')).toBe('2,2 3,1');
+  expect(await children(route)).toBe('10,3 20,2');
+});

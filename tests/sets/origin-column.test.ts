@@ -64,6 +64,16 @@ describe.each(['postgres', 'mysql'] as const)('a shared table of %s', (to) => {
     await route.target.sql('DELETE FROM orders WHERE id > 1');
     await load(route, settings);
     expect(await rows(route)).toBe(all);
+
+    await route.source.sql('ALTER SCHEMA t2 RENAME TO t3');
+    const runs = await attemptTogether(route, await tablesOf(route, { ...SHARED, ...settings }), {
+      recreateTarget: true,
+    });
+    expect(runs.map(({ error }) => error?.message).join()).toContain('drop the target table yourself');
+    await route.target.sql('DROP TABLE orders');
+    await load(route, settings);
+    await load(route, settings, { recreateTarget: true });
+    expect(await rows(route)).toBe(all.replaceAll('t2', 't3'));
   });
 });
 

@@ -24,6 +24,7 @@ export function refuseDroppingOtherOrigins({ stateKey }: LoadPlan, states: State
   throw new MillraceError(
     'invalid_config',
     `${showTableName(stateKey.table)} also holds the rows of mapping "${other.mapping}", which this run would not load again; ` +
-      "use --truncate-target, which replaces only a mapping's own rows, or recreate it with the whole wildcard, or drop it yourself",
+      "use --truncate-target, which replaces only a mapping's own rows, or include that mapping in the run; " +
+      'if its source table is gone or renamed and you no longer need its rows, drop the target table yourself and run all its mappings again',
   );
 }

@@ -164,7 +164,11 @@ function writeRows(context: LoadContext, knownEmpty: boolean, allowsSwaps = true
   const keepsHistory =
     rules.ifExists === 'version' || managedColumns.deleted !== undefined || rules.ifDeleted === 'flag';
   const recreate = keepsHistory ? '' : ', or run with --recreate-target if the source has every row that you need';
-  const advice = `mend the source's rows or set rejects; if the source's key has changed, alter the target's${recreate}`;
+  const flagged =
+    rules.ifDeleted === 'flag'
+      ? 'a deleted row, or the old row of a changed key, is only flagged and keeps its unique values, so set options.onDelete: delete or drop that unique key; otherwise '
+      : '';
+  const advice = `${flagged}mend the source's rows or set rejects; if the source's key has changed, alter the target's${recreate}`;
   const explain = (error: MillraceError): MillraceError =>
     error.code === 'duplicate_key'
       ? new MillraceError('duplicate_key', `a unique key of the target refuses a row (${advice}): ${error.message}`)
