@@ -96,3 +96,26 @@ test.for(['postgres', 'mysql'] as const)('a flagged row that holds a unique valu
   expect((await route.target.sql('SELECT id, code FROM parent ORDER BY id')).join(' ')).toBe('2,2 3,1');
   expect(await children(route)).toBe('10,3 20,2');
 });
+
+test('a cascade within one table or round a cycle leaves the values of the source', async () => {
+  const route = await Route.between('postgres', 'postgres');
+  const references = { a: 'b', b: 'a', own: 'own' };
+  for (const table of Object.keys(references)) {
+    const create = `CREATE TABLE ${table} (id int PRIMARY KEY, code int UNIQUE, p int)`;
+    await route.source.sql(`${create}; INSERT INTO ${table} VALUES (1, 1, NULL), (2, 2, 1), (3, 3, 2)`);
+    await route.target.sql(create);
+  }
+  for (const [child, parent] of Object.entries(references))
+    await route.target.sql(`ALTER TABLE ${child} ADD FOREIGN KEY (p) REFERENCES ${parent} (code) ON UPDATE CASCADE`);
+  expect(await asWildcard(route)).toBe('');
+  for (const table of Object.keys(references))
+    await route.source.sql(
+      `UPDATE ${table} SET code = -code WHERE id < 3; UPDATE ${table} SET code = 3 + code WHERE id < 3`,
+    );
+  expect(await asWildcard(route)).toMatch(/(?=.*"[ab]_p_fkey").*"own_p_fkey"/);
+
+  await resetNamed([route.mapping({ source: { table: '*' }, target: { table: '{table}' } })], route.connections, 'm');
+  expect(await asWildcard(route)).toBe('');
+  for (const table of Object.keys(references))
+    expect((await route.target.sql(`SELECT id, code, p FROM ${table} ORDER BY id`)).join(' ')).toBe('1,2, 2,1,1 3,3,2');
+});

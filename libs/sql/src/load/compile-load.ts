@@ -9,7 +9,11 @@ import { oneRowPerKey } from './repeats/duplicates.js';
 import { insertNewRows, insertRows, orderedReferences } from './writes/insert-rows.js';
 import { applyKeyChanges } from './foreign-keys/key-changes.js';
 import { protectLaterChildren } from './foreign-keys/later-children.js';
-import { protectUnreadChildrenOfKeys, protectUnreadChildrenOfValues } from './foreign-keys/unread-children.js';
+import {
+  protectUnreadChildrenOfKeys,
+  protectUnreadChildrenOfValues,
+  restoreOwnReferences,
+} from './foreign-keys/unread-children.js';
 import { hasStatus, type LoadContext, PENDING } from './load-context.js';
 import { writeByTemplate } from './user-sql/load-templates.js';
 import { skipRepeats } from './repeats/row-hashes.js';
@@ -173,7 +177,10 @@ function writeRows(context: LoadContext, knownEmpty: boolean, allowsSwaps = true
     error.code === 'duplicate_key'
       ? new MillraceError('duplicate_key', `a unique key of the target refuses a row (${advice}): ${error.message}`)
       : error;
-  return [{ statements: writesInAnyOrder(context, knownEmpty, allowsSwaps), explain }];
+  return [
+    { statements: writesInAnyOrder(context, knownEmpty, allowsSwaps), explain },
+    ...restoreOwnReferences(context),
+  ];
 }
 
 /**

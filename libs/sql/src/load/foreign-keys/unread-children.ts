@@ -3,9 +3,10 @@ import { removals } from '../deletes/removals.js';
 import { type LoadContext, type LoadedValue, PENDING } from '../load-context.js';
 import { isLive } from '../repeats/present-rows.js';
 import type { LoadStatement } from '../statement.js';
-import type { ForeignKey } from '../target-structure.js';
+import { type ForeignKey, refersToItself } from '../target-structure.js';
 import { updatedColumns } from '../writes/update-columns.js';
 import { keepsOldKey, movesToOtherValues, refersToKey, watchesKeyChanges } from './key-changes.js';
+import { setPostponedColumns } from './postponed-keys.js';
 import { refuseIfReferenced } from './referenced-refresh.js';
 
 // A change feed gives only the rows that have changed. The source still has the others as the target has them, and no
@@ -26,7 +27,8 @@ export function protectUnreadChildrenOfKeys(context: LoadContext): LoadStatement
 /** Fails if the load changes or removes a value outside its key that an unread row of a loaded table refers to. */
 export function protectUnreadChildrenOfValues(context: LoadContext): LoadStatement[] {
   const { children = [], laterChildren = [] } = context.facts;
-  return [...children, ...laterChildren].flatMap(([key, loads]) =>
+  const own = actingOwnReferences(context).map((key): [ForeignKey, LoadContext[]] => [key, [context]]);
+  return [...children, ...laterChildren, ...own].flatMap(([key, loads]) =>
     (refersToKey(context, key) ? [] : loads).flatMap((child) => {
       const advice =
         `the source of ${showTableName(key.child)} has not changed those rows, but the foreign key would; if they now belong to other parents, ` +
@@ -42,6 +44,21 @@ export function protectUnreadChildrenOfValues(context: LoadContext): LoadStateme
         })),
       ];
     }),
+  );
+}
+
+/** Writes the table's references to itself again, since an ON UPDATE action changes them after the load's update. */
+export function restoreOwnReferences(context: LoadContext): LoadStatement[] {
+  const columns = actingOwnReferences(context).flatMap((key) => context.loaded(key.columns));
+  const names = updatedColumns(context)
+    .filter((column) => columns.includes(column))
+    .map(({ target }) => target.name);
+  return setPostponedColumns(context.with({ postponed: names }));
+}
+
+function actingOwnReferences(context: LoadContext): ForeignKey[] {
+  return context.facts.structure.referrers.filter(
+    (key) => refersToItself(key) && key.actsOnUpdate && changedReferencedColumns(context, key).length > 0,
   );
 }
 
