@@ -13,6 +13,7 @@ import { referencePage } from './reference-page.js';
 const pages = [
   'README.md',
   'CHANGELOG.md',
+  'CONTRIBUTING.md',
   ...readdirSync(checkoutPath('docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
 ];
 const textOf = (page) => readFileSync(checkoutPath(page), 'utf8');

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { itemAt, MillraceError } from '#model';
 import { Connections } from '../connections.js';
 import { acknowledgeReads } from '../feeds.js';
@@ -12,7 +13,6 @@ import type { JointOutcome } from './run-results.js';
 import { SourceInstant } from './source-instant.js';
 import { TableRun } from './table-run.js';
 import { waitForAll } from './wait-for-all.js';
-import pLimit, { type LimitFunction } from 'p-limit';
 
 export const DEFAULT_TABLES_AT_ONCE = 4;
 

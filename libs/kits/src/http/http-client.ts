@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { z } from 'zod';
 import { codeOf, HIDDEN, messageOf, MillraceError, scrubSecrets } from '#model';
+import { bytesOf } from '#staging';
 import { errorOfRefusal, readReply, type Refusal, type RefusalReader, retryAfterMs } from './replies.js';
 
 /** The base URL of requests, and their Authorization header. */
@@ -92,7 +93,7 @@ export class HttpClient {
   }
 
   bytes(request: WebRequest): Promise<{ headers: Headers; bytes: Buffer }> {
-    return this.exchange(request, async ({ headers, body }) => ({ headers, bytes: await gather(body) }));
+    return this.exchange(request, async ({ headers, body }) => ({ headers, bytes: await bytesOf(body) }));
   }
 
   /**
@@ -222,14 +223,8 @@ function urlOf(base: string, { path, query = {} }: WebRequest): URL {
   return url;
 }
 
-async function gather(body: AsyncIterable<Uint8Array>): Promise<Buffer> {
-  const pieces: Uint8Array[] = [];
-  for await (const piece of body) pieces.push(piece);
-  return Buffer.concat(pieces);
-}
-
 async function textOf(body: AsyncIterable<Uint8Array>): Promise<string> {
-  return (await gather(body)).toString();
+  return (await bytesOf(body)).toString();
 }
 
 function jsonOrNothing(text: string): unknown {

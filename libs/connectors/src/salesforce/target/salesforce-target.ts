@@ -18,6 +18,7 @@ import {
 } from '#model';
 import { makeScratchFolder } from '#staging';
 import { type Manifest, NO_MANIFEST, resultIn, stateIn } from '#kits/files/manifests/manifest';
+import { onlyLoadOf } from '#kits/files/manifests/manifest-store';
 import { SalesforceApi } from '../api.js';
 import { columnToLoad, isCompound } from '../fields.js';
 import type { SalesforceConfig } from '../settings.js';
@@ -193,9 +194,4 @@ export class SalesforceTarget implements Target {
     if (store) return store;
     throw new MillraceError('invalid_config', `it has no "state.path", and so keeps no ${what}`);
   }
-}
-
-function onlyLoadOf({ loads }: CommitPlan): LoadPlan {
-  if (loads.length > 1) throw new MillraceError('invalid_config', 'Salesforce cannot commit several loads as one');
-  return itemAt(loads, 0);
 }

@@ -108,6 +108,7 @@ export class ManifestStore implements StateKeeper {
 }
 
 export function onlyLoadOf({ loads }: CommitPlan): LoadPlan {
-  if (loads.length > 1) throw new MillraceError('invalid_config', 'several files cannot be published as one');
+  if (loads.length > 1)
+    throw new MillraceError('invalid_config', 'a target with no transactions cannot commit several loads as one');
   return itemAt(loads, 0);
 }
