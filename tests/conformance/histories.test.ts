@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { THOROUGH } from '#testing';
 import { SYSTEMS } from '../support/databases.js';
 import { counts, Route } from '../support/route.js';
 
@@ -75,7 +76,8 @@ describe.each(SYSTEMS)('into %s, a random history ends as the model says', (to) 
       apply,
       flagColumn,
       seed: index * 10 + SYSTEMS.indexOf(to),
-    })),
+      // By default the databases take turns, since the rules of a load are the same for all.
+    })).filter((_, index) => THOROUGH || SYSTEMS[index % SYSTEMS.length] === to),
   )('$settings', async ({ settings, apply, flagColumn, seed }) => {
     const route = await Route.between('postgres', to);
     const model = flagColumn ? [] : KEYS.filter((k) => k % 3 !== 1).map((k) => ({ k, v: 'old', at: 0 }));

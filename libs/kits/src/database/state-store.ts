@@ -124,10 +124,7 @@ export async function ensureSchema(session: Session, schema: string): Promise<vo
     (await session.catalog.schemas()).includes(session.dialect.storedName(schema));
   if (create !== undefined) return ensure(session, create, exists);
   if (!(await exists()))
-    throw new MillraceError(
-      'not_found',
-      `schema "${schema}" does not storeExists, and only an administrator can create one`,
-    );
+    throw new MillraceError('not_found', `schema "${schema}" does not exist, and only an administrator can create one`);
 }
 
 export function ensureTable(session: Session, table: Required<TableName>, create: string): Promise<void> {

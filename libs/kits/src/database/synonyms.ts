@@ -49,10 +49,7 @@ export async function resolveSynonym(
     if (table) return { schema: base.schema, name: table.name };
     synonym = await findSynonym(catalog, [base.schema], base.name);
     if (!synonym) {
-      throw new MillraceError(
-        'not_found',
-        `"${name}" is a synonym for ${showTableName(base)}, which does not storeExists`,
-      );
+      throw new MillraceError('not_found', `"${name}" is a synonym for ${showTableName(base)}, which does not exist`);
     }
   }
   return undefined;

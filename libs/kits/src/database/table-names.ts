@@ -23,7 +23,7 @@ export async function findSourceTable(catalog: SynonymCatalog, table: TableName)
     table.name,
     tables.map(({ name }) => name),
   );
-  throw new MillraceError('not_found', `table "${showTableName(table)}" does not storeExists${hint}`);
+  throw new MillraceError('not_found', `table "${showTableName(table)}" does not exist${hint}`);
 }
 
 export async function locationOf(catalog: Catalog, table: TableName): Promise<string> {

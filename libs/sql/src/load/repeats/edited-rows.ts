@@ -32,12 +32,13 @@ export function skipEditedRows(context: LoadContext, work: WorkTable): LoadState
   const [repeat, tie] = [hashOf(context, work, 'repeat'), hashOf(context, work, 'tie')];
   const group = tie ?? hashOf(context, work, 'identity');
   if (!repeat || !group) return [];
-  const seen = `(SELECT row_hash, max(abs(row_count)) AS delivered FROM ${bookkeeping.table('_millrace_seen')} WHERE ${bookkeeping.keyIs(load.stateKey)} GROUP BY row_hash)`;
-  const known = 'CASE WHEN s.delivered IS NULL THEN 0 WHEN s.delivered < c.copies THEN s.delivered ELSE c.copies END';
-  const totals = `SELECT c.hash_value, sum(c.copies) AS copies, sum(${known}) AS known_copies FROM (${contentsOf(work, group, repeat)}) c LEFT JOIN ${seen} s ON s.row_hash = c.content GROUP BY c.hash_value`;
-  const changed = `FROM (${totals}) g JOIN ${seen} s ON s.row_hash = g.hash_value WHERE g.known_copies < g.copies AND g.known_copies < s.delivered`;
-  const sameCount = `g.copies = s.delivered${hasPreciseCursor(work.input) ? '' : ' AND g.copies = 1'}`;
-  const isEdited = tie ? sameCount : 'g.copies <= s.delivered';
+  // The two sides are sorted together, because stale statistics on the recorded hashes would make a join quadratic.
+  const both = `SELECT hash_value, content, copies, 0 AS recorded FROM (${contentsOf(work, group, repeat)}) c UNION ALL SELECT row_hash, row_hash, 0, abs(row_count) FROM ${bookkeeping.table('_millrace_seen')} WHERE ${bookkeeping.keyIs(load.stateKey)}`;
+  const matched = `SELECT hash_value, copies, recorded, max(recorded) OVER (PARTITION BY content) AS known FROM (${both}) both_sides`;
+  const totals = `SELECT hash_value, sum(copies) AS copies, sum(CASE WHEN known < copies THEN known ELSE copies END) AS known_copies, max(recorded) AS delivered FROM (${matched}) m GROUP BY hash_value`;
+  const changed = `FROM (${totals}) g WHERE g.known_copies < g.copies AND g.known_copies < g.delivered`;
+  const sameCount = `g.copies = g.delivered${hasPreciseCursor(work.input) ? '' : ' AND g.copies = 1'}`;
+  const isEdited = tie ? sameCount : 'g.copies <= g.delivered';
   const refusal = { sql: dialect.anyRowOf(`SELECT 1 ${changed} AND NOT (${isEdited})`), toError: ambiguousEdit };
   // The query over a landed table leaves its edited rows out by itself.
   if (work.input.landed) return [refusal];
