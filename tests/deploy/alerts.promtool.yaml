@@ -1,5 +1,5 @@
 # Run by alerts.test.ts. A sample comes every minute, unless a test says otherwise.
-rule_files: [../deploy/helm/millrace/files/alerts.yaml]
+rule_files: [../../deploy/helm/millrace/files/alerts.yaml]
 tests:
   - name: a failing mapping alerts once for two orchestrators, until it succeeds
     interval: 1m
