@@ -134,3 +134,14 @@ test('views survive a widened column and a recreated table, with all that is att
   expect((await route.attempt({ ...UPSERT, once: { recreateTarget: true } })).error?.message).toContain('public.codes');
   expect(await shown(route, 'TABLE "Top %"')).toBe('very long');
 });
+
+test('a target that was analysed when empty is not scanned once for each new row', async () => {
+  const route = await Route.between('postgres', 'postgres');
+  await route.source.sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 3000)');
+  await route.target.sql('CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE scans (n bigint); ANALYZE t');
+  const postSql = "INSERT INTO scans SELECT seq_scan FROM pg_stat_xact_user_tables WHERE relname = 't'";
+  const mapping = { load: 'incremental_upsert', incremental: { column: 'id' }, postSql };
+  expect((await route.run(mapping)).rows.inserted).toBe(3000);
+  expect(await route.target.sql('SELECT count(*) FROM t')).toEqual([['3000']]);
+  expect(Number((await route.target.sql('SELECT n FROM scans'))[0][0])).toBeLessThan(300);
+});

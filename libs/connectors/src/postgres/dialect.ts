@@ -34,6 +34,7 @@ class PostgresDialect extends Dialect {
   readonly textType = 'text';
   override readonly promotesWorkTables = true;
   override readonly hasSavepoints = true;
+  override readonly rescansEmptyTables = true;
   override readonly withoutNestedLoops = {
     before: 'SET LOCAL enable_nestloop = off',
     after: 'SET LOCAL enable_nestloop TO DEFAULT',

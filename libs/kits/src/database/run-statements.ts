@@ -45,8 +45,8 @@ class StatementRunner {
     if ('repeat' in statement) return this.repeat(statement.repeat);
     if ('firstOf' in statement) return this.sample(statement);
     if ('statements' in statement) {
-      if (!statement.unless?.(this.outcomes) && (await this.holds(statement.when)))
-        await this.run(statement.statements);
+      if (statement.unless?.(this.outcomes)) return;
+      await this.run((await this.holds(statement.when)) ? statement.statements : (statement.orElse ?? []));
     } else if ('tallies' in statement) {
       this.count(statement.tallies, Number((await queryTexts(this.session, statement.sql))[0]));
     } else if ('warning' in statement) {

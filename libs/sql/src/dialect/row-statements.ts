@@ -23,6 +23,11 @@ export abstract class RowStatements extends Comparisons {
    * nested loop.
    */
   readonly withoutNestedLoops?: { before: string; after: string };
+  /**
+   * Whether an insert that looks for each key in a table that was analysed when empty scans that table for every row.
+   * The table grows meanwhile, so the time would grow with the square of the rows.
+   */
+  readonly rescansEmptyTables: boolean = false;
 
   begin(): string {
     return 'BEGIN';

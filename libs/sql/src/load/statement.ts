@@ -49,6 +49,8 @@ export interface Group {
   statements: LoadStatement[];
   /** A query that is run first. If it returns no row, the statements are skipped. */
   when?: string;
+  /** The statements that run instead if `when` returns no row. */
+  orElse?: LoadStatement[];
   /** The statements are also skipped if this returns true for the counts so far. */
   unless?(counts: Record<Outcome, number>): boolean;
   explain?: Change['explain'];

@@ -3,6 +3,9 @@ import { postponableColumns } from '../foreign-keys/postponed-keys.js';
 import type { LoadStatement } from '../statement.js';
 import { type ForeignKey, refersToItself } from '../target-structure.js';
 
+/** Up to this many rows, scanning the target for each is quicker than a round trip to see whether it is empty. */
+const FEW_ROWS = 200;
+
 /** Inserts the rows of the work table for which `where` holds, and counts them. `joins` follow `FROM work w`. */
 export function insertRows(context: LoadContext, own: Assignment[], where: string, joins = ''): LoadStatement[] {
   const sql = context.insertFromWork(own, `${joins}WHERE ${where}`);
@@ -15,6 +18,10 @@ export function insertNewRows(context: LoadContext): LoadStatement[] {
   const { dialect } = context;
   const isNew = `${PENDING} AND NOT ${context.inTarget()}`;
   const rest = insertRows(context, context.newRowFlags(), isNew);
+  if (dialect.rescansEmptyTables && context.facts.staged > FEW_ROWS) {
+    const when = dialect.anyRowOf(`SELECT 1 FROM ${context.target}`);
+    return [{ when, statements: rest, orElse: insertRows(context, context.newRowFlags(), PENDING) }];
+  }
   const ready = orderedReferences(context)
     .filter((key) => context.loaded(key.columns).length === key.columns.length)
     .map((key) => hasParent(context, key));
