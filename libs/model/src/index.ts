@@ -41,6 +41,8 @@ export * from './edited-rows.js';
 export * from './enumeration.js';
 export * from './error.js';
 export * from './feed.js';
+export * from './config/follow.js';
+export * from './follow-status.js';
 export * from './formula.js';
 export * from './item-at.js';
 export * from './lists-by.js';

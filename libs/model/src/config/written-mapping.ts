@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { resourceNameSchema } from './fields.js';
+import { followSchema } from './follow.js';
 import { computedSchema, stepsSchema, writtenSourceSchema } from './joins.js';
 import { loadSettings, overrideSchema, targetSchema } from './mapping-settings.js';
 import { scheduleSchema } from './schedule.js';
@@ -15,6 +16,7 @@ export const fieldsSchema = z.strictObject({
   transformOn: resourceNameSchema.optional().describe('Another place for source.transformOn'),
   ...loadSettings,
   schedule: scheduleSchema.optional().describe('When a server runs it'),
+  follow: followSchema.optional().describe('Makes a server keep the target current, as "run --follow" does'),
   overrides: z.array(overrideSchema).optional().describe('For the tables of a wildcard; merged in order'),
 });
 
