@@ -41,28 +41,31 @@ async function connect(uri: string): Promise<MysqlTestSession> {
   return { rows: (sql) => lastRows(connection, sql), close: () => connection.end().catch(() => undefined) };
 }
 
-async function execute(url: string, sql: string): Promise<TextRow[]> {
+export async function mysqlRows(url: string, sql: string): Promise<TextRow[]> {
   const session = await connect(url);
   return session.rows(sql).finally(() => session.close());
 }
 
 export async function createMysql(server = serverUrl('mysql')): Promise<MysqlTestDatabase> {
   const name = `millrace_test_${randomBytes(6).toString('hex')}`;
-  await execute(server, `CREATE DATABASE ${name} CHARACTER SET utf8mb4`);
+  await mysqlRows(server, `CREATE DATABASE ${name} CHARACTER SET utf8mb4`);
   const url = Object.assign(new URL(server), { pathname: name }).href;
 
   return {
     name,
     url,
-    rows: (sql) => execute(url, sql),
+    rows: (sql) => mysqlRows(url, sql),
     connect: () => connect(url),
     async drop() {
       // An open transaction would keep the database from being dropped.
-      for (const [id] of await execute(server, `SELECT id FROM information_schema.processlist WHERE db = '${name}'`)) {
-        await execute(server, `KILL ${id}`).catch(() => undefined);
+      for (const [id] of await mysqlRows(
+        server,
+        `SELECT id FROM information_schema.processlist WHERE db = '${name}'`,
+      )) {
+        await mysqlRows(server, `KILL ${id}`).catch(() => undefined);
       }
-      for (const [database] of await execute(server, `SHOW DATABASES LIKE '${name}%'`)) {
-        await execute(server, `DROP DATABASE IF EXISTS ${database}`);
+      for (const [database] of await mysqlRows(server, `SHOW DATABASES LIKE '${name}%'`)) {
+        await mysqlRows(server, `DROP DATABASE IF EXISTS ${database}`);
       }
     },
   };

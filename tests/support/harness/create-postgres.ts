@@ -29,21 +29,25 @@ async function execute<Row>(url: string, query: pg.QueryConfig | pg.QueryArrayCo
   }
 }
 
+export function postgresRows(url: string, text: string): Promise<TextRow[]> {
+  return execute(url, { text, rowMode: 'array', types: serverText });
+}
+
 export async function createPostgres({
   server = serverUrl('postgres'),
   encoding = 'UTF8',
 } = {}): Promise<TestDatabase> {
   const name = `millrace_test_${randomBytes(6).toString('hex')}`;
-  // By default the whole template goes through the log, which every reader of a slot must then get past.
-  await execute(server, {
-    text: `CREATE DATABASE ${name} TEMPLATE template0 ENCODING '${encoding}' STRATEGY file_copy`,
-  });
+  // From version 15 on, the whole template goes through the log by default, which every reader of a slot must then get past.
+  const [[version] = []] = await postgresRows(server, 'SHOW server_version_num');
+  const strategy = Number(version) >= 150_000 ? 'STRATEGY file_copy' : '';
+  await execute(server, { text: `CREATE DATABASE ${name} TEMPLATE template0 ENCODING '${encoding}' ${strategy}` });
   const url = Object.assign(new URL(server), { pathname: name }).href;
 
   return {
     url,
     query: (text, values) => execute(url, { text, values }),
-    rows: (text) => execute(url, { text, rowMode: 'array', types: serverText }),
+    rows: (text) => postgresRows(url, text),
     async drop() {
       const text = `DROP DATABASE IF EXISTS ${name} WITH (FORCE)`;
       await execute(server, { text }).catch(async () => {

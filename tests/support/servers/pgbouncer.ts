@@ -8,7 +8,7 @@ import { waitFor } from '../harness/wait-for.js';
 import { succeeds, watchProcess } from '../harness/watched-process.js';
 import { servers } from './definitions.js';
 import type { Defer } from './server-definition.js';
-import { nobody } from './start-from-conda.js';
+import { nobody } from './server-process.js';
 
 const DEBIAN_PATH = '/usr/sbin/pgbouncer';
 

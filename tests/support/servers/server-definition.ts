@@ -13,10 +13,9 @@ export interface Launch {
   env?: Record<string, string>;
 }
 
-export interface ServerDefinition {
+/** How to run a server, wherever its programs come from. */
+export interface ServerProgram {
   title: string;
-  /** Or several, with spaces between them. */
-  condaPackage: string;
   refusesRoot?: boolean;
   /** Ends the server at once. The default is SIGKILL. */
   abortSignal?: NodeJS.Signals;
@@ -24,6 +23,11 @@ export interface ServerDefinition {
   url(login: Login): string;
   /** Rejects unless the server accepts the URL's login. */
   ping(url: string): Promise<void>;
+}
+
+export interface ServerDefinition extends ServerProgram {
+  /** Or several, with spaces between them. */
+  condaPackage: string;
 }
 
 /** One that docker/compose.test.yaml has too. */
