@@ -43,6 +43,7 @@ export * from './error.js';
 export * from './feed.js';
 export * from './config/follow.js';
 export * from './follow-status.js';
+export * from './following.js';
 export * from './formula.js';
 export * from './item-at.js';
 export * from './lists-by.js';

@@ -5,6 +5,7 @@ import type { MaskMethod } from './config/columns.js';
 import type { Incremental, Split } from './config/mapping-settings.js';
 import type { CursorSpan } from './config/run-options.js';
 import type { DroppedFeed, FeedName, FeedUse, SourceSlot } from './feed.js';
+import type { ChangeFollower } from './following.js';
 import type { ReadColumn } from './load-input.js';
 import type { ChangeFeed } from './load-types.js';
 import type { TableName } from './names.js';
@@ -23,6 +24,7 @@ export interface Source
     Partial<SnapshotReader>,
     Partial<TableBrowser>,
     Partial<ChangeReader>,
+    Partial<ChangeFollower>,
     Partial<SlotOwner>,
     Partial<RowComparer> {
   close(): Promise<void>;

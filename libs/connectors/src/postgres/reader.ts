@@ -37,8 +37,8 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
    * Makes the server fail any query that a row-level security policy would filter, even through a
    * view or a function.
    */
-  async refuseHiddenRows(): Promise<void> {
-    await this.execute('SET row_security = off');
+  async refuseHiddenRows(refuses: boolean): Promise<void> {
+    await this.execute(`SET row_security = ${refuses ? 'off' : 'on'}`);
   }
 
   async shapeOf(query: string): Promise<string> {

@@ -57,8 +57,8 @@ export class PostgresSession implements Session {
   private running = 0;
 
   constructor(
-    private readonly config: PostgresConfig,
-    private readonly signal?: AbortSignal,
+    protected readonly config: PostgresConfig,
+    protected readonly signal?: AbortSignal,
   ) {}
 
   async open(settings: Record<string, string> = {}): Promise<this> {

@@ -7,6 +7,7 @@ import {
   type SourceSlot,
   type TableName,
 } from '#model';
+import type { BatchBoundary, Boundary, LogSink, LogTap } from './log-tap.js';
 
 export interface CapturedTable {
   table: Required<TableName>;
@@ -14,6 +15,12 @@ export interface CapturedTable {
   ownRowsOnly?: boolean;
   key: Column[];
   feed: FeedUse;
+}
+
+export interface TappedTable {
+  captured: CapturedTable;
+  /** The table's changes before this position are left out. */
+  from: string;
 }
 
 /** A JSON array, which has for each key the array of its values as text. */
@@ -57,7 +64,7 @@ export interface LogSpan {
  * A database's change log, which is used only to find the keys that changed. Positions are in the
  * form that users see.
  */
-export interface ChangeLog {
+export interface ChangeLog<Place = unknown> {
   /** Throws an error that names any missing setting or privilege. Changes nothing. */
   check(captured: CapturedTable): Promise<void>;
   /** The statements that `startCapture` would run in the source, to show to users. */
@@ -88,15 +95,23 @@ export interface ChangeLog {
   /**
    * Returns a position such that the next snapshot sees every commit before it. This needs a check,
    * because a commit is logged a moment before it becomes visible. If `surely` is false, the check
-   * may be left to `touchedKeys`.
+   * may be left to `boundaryOf`.
    */
   settledPosition(tables: CapturedTable[], surely: boolean): Promise<string>;
+  /** Starts sending the changes of all the tables to the sink, in one pass over the log. */
+  tap(tables: TappedTable[], sink: LogSink<Place>): Promise<LogTap>;
+  /** Returns the boundary of a run's span. The session is in the run's snapshot. */
+  boundaryOf(span: LogSpan): Promise<Boundary<Place>>;
+  /** Begins a transaction with a snapshot, which waits only briefly for a lock, and returns its boundary. */
+  beginBatch(tap: LogTap): Promise<BatchBoundary<Place>>;
   /**
-   * Reads the changed keys of all the tables in one pass, and moves no position in the source. A
-   * key may be in several batches.
+   * Returns a text for each table that changes with any DDL that bears on reading it, in one statement. It is absent
+   * if the log itself shows DDL.
    */
-  touchedKeys(tables: CapturedTable[], span: LogSpan): AsyncIterable<TouchedKeys>;
-  /** Describes how `touchedKeys` reads the log, to show to users. */
+  stamps?(tables: CapturedTable[]): Promise<string[]>;
+  /** How many bytes of log lie after the position, or null if that is unknown. */
+  bytesAfter(position: string): Promise<number | null>;
+  /** Describes how `tap` reads the log, to show to users. */
   explain(captured: CapturedTable, span: LogSpan): string;
   /** A query that gives the keys in the types of their columns, under these names. */
   keyQuery(captured: CapturedTable, keys: KeyList, names: string[]): string;

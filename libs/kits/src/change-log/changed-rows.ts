@@ -32,7 +32,7 @@ const NUMBER = 'millrace_number';
  */
 export function rowsOfKeys(
   dialect: Dialect,
-  log: ChangeLog,
+  log: Pick<ChangeLog, 'keyQuery'>,
   { followed: captured, tableColumns, filtered, expressions, from }: TableRead,
   { keys, vacated, numbered }: KeyBatch,
   batch: number,
@@ -58,10 +58,13 @@ export function rowsOfKeys(
   const gone = `SELECT ${[...values, ...(numbered ? [NUMBER] : [])].join(', ')} FROM (${doubtful}) touched WHERE NOT EXISTS (SELECT 1 ${from} AND ${same.join(' AND ')})`;
   const stored = `(${dialect.identifiers(key.map(({ name }) => name))})`;
   const joined = `FROM (${listed}) millrace_changed CROSS JOIN ${from.slice('FROM '.length)} AND ${stored} = (${names.join(', ')})`;
+  const present = numbered
+    ? presentRows(expressions, joined, NUMBER)
+    : presentRows(expressions, `${from} AND ${stored} IN (${listed})`, batch);
+  // Without a filter, only a key that a row has given up can be a delete.
+  if (!filtered && vacated === '[]' && keys !== '[]') return [present];
   return [
-    numbered
-      ? presentRows(expressions, joined, NUMBER)
-      : presentRows(expressions, `${from} AND ${stored} IN (${listed})`, batch),
+    present,
     // The subquery has the table's name, so that expressions which refer to the table work on it
     // too.
     {

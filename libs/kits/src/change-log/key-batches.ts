@@ -2,9 +2,7 @@ import { Readable } from 'node:stream';
 import { itemAt } from '#model';
 import type { KeyBatch, KeyList, TouchedKeys } from './change-log.js';
 import { KeyChanges } from './key-changes.js';
-
-/** The values of a row's key, or null if the log does not contain them. */
-export type Key = string[] | null;
+import type { Key } from './log-tap.js';
 
 const MOST_KEYS = 50_000;
 /** This is well within the smallest default max_allowed_packet that MySQL has had. */
@@ -52,7 +50,7 @@ export class KeyBatches implements AsyncIterable<TouchedKeys> {
    * delete none after.
    */
   add(table: number, before: Key | undefined, after: Key | undefined): void {
-    if (before === null || after === null) this.addAll(table);
+    if (before === null || after === null) this.whole.add(table);
     if (this.whole.has(table) || this.ended) return;
     const keys = itemAt(this.tables, table);
     const { characters, changes } = keys;
@@ -65,10 +63,6 @@ export class KeyBatches implements AsyncIterable<TouchedKeys> {
     else if (this.characters >= MOST_CHARACTERS_OF_ALL) this.tables.forEach((_, index) => this.flush(index));
     // The socket is paused on every call, since a driver may resume it for its own reasons.
     if (this.full) this.socket.pause();
-  }
-
-  addAll(table: number): void {
-    this.whole.add(table);
   }
 
   /** Whether every table must be read whole, so that the rest of the log does not matter. */

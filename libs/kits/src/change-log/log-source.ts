@@ -1,6 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
+  type ChangeBatch,
+  type ChangeStream,
   type CheckRequest,
+  type FollowedRead,
   type DroppedFeed,
   type FeedName,
   type FixedRead,
@@ -26,18 +29,14 @@ import {
   positionLost,
   type Receipt,
   type Touched,
+  type TouchedKeys,
 } from './change-log.js';
+import { ChangeQueue } from './change-queue.js';
 import { CHANGE_COLUMNS, presentRows, rowsOfKeys, type TableRead, wholeTableMarker } from './changed-rows.js';
 import { type Continuity, continuityOf, layoutOnlyGrew } from './continuity.js';
+import { asJson, contextOf, type LogContext } from './log-context.js';
 import { LogPass } from './log-pass.js';
-
-/** What a read from the log adds to the context of a plain read. */
-type Context = ReadContext & {
-  changes?: Omit<TableRead, keyof ReadContext> & { span: LogSpan };
-  whole?: true;
-  /** Set until `fixInstant` has run. `from` is null in a first run. */
-  pending?: { captured: CapturedTable; from: string | null; layout: string[][]; readsAll: boolean };
-};
+import { LogStream } from './log-stream.js';
 
 const ALTERED = 'the table was truncated, rewritten or altered';
 const REWOUND = "the source's log may have been reset or restored since the last run";
@@ -75,6 +74,8 @@ export class LogSource extends SqlSource {
     const rewound = from !== null && !(await this.logContinues(captured, from, before?.history));
     const setUp = (from === null && (await log.setUpStatements?.(captured))) || [];
     if (from === null && !request.dryRun) await this.beginCapture(request.selection, captured);
+    // The stamp comes first, so that DDL between the two shows as a stamp that has changed.
+    const [stamp] = (from !== null && (await log.stamps?.([captured]))) || [];
     const facts = await log.layout(captured);
     const whole = from !== null && (rewound || !layoutOnlyGrew(before, facts));
     // This position is only for display. `fixInstant` chooses the one that the run stores.
@@ -83,14 +84,14 @@ export class LogSource extends SqlSource {
     const readsAll = whole || (from === null && captured.feed.snapshot !== 'never');
     const span = { from: from ?? to, to, end: to };
     const read = readsAll ? await this.prepareAll(request, whole) : await this.prepareChanges(request, captured, span);
-    const pending = { captured, from, layout: facts, readsAll };
+    const pending = { captured, from, layout: facts, readsAll, stamp };
     const [first, ...others] = read.statements;
     return {
       ...read,
       statements: [[...setUp, first].join(';\n'), ...others],
       position: { kind: 'log', watermark: to },
       ...(!request.dryRun && {
-        context: asJson({ ...(read.context as ReadContext), pending } satisfies Context),
+        context: asJson({ ...(read.context as ReadContext), pending } satisfies LogContext),
         log: readsAll ? 'position' : 'changes',
         receipt: log.acknowledge && asJson({ followed: captured, position: from ?? to } satisfies Receipt),
       }),
@@ -149,7 +150,7 @@ export class LogSource extends SqlSource {
     for (const from of new Set(changing.map((table) => table.span.from))) {
       const tables = changing.filter((table) => table.span.from === from);
       const captured = tables.map((table) => table.followed);
-      const pass = new LogPass(() => (from === end ? [] : this.log.touchedKeys(captured, { ...span, from, end })));
+      const pass = new LogPass(() => (from === end ? [] : this.touchedKeys(captured, { ...span, from, end })));
       this.passes.push(pass);
       for (const [index, { read }] of tables.entries()) this.keysOf.set(read, pass.keysOf(index));
     }
@@ -173,6 +174,22 @@ export class LogSource extends SqlSource {
     } finally {
       await queries.return(undefined);
     }
+  }
+
+  followChanges(reads: FollowedRead[]): Promise<ChangeStream> {
+    return LogStream.open(this.log, reads);
+  }
+
+  readBatch(
+    stream: ChangeStream,
+    take: (read: number, rows: AsyncIterable<Uint8Array>) => Promise<void>,
+    checksAllTables: boolean,
+  ): Promise<ChangeBatch> {
+    return (stream as LogStream<unknown>).readBatch(this.session, this.log, take, checksAllTables);
+  }
+
+  logBytesAfter(watermark: string): Promise<number | null> {
+    return this.log.bytesAfter(watermark);
   }
 
   override async close(): Promise<void> {
@@ -202,6 +219,18 @@ export class LogSource extends SqlSource {
 
   async dropSlot(name: string): Promise<void> {
     await this.log.dropSlot?.(name);
+  }
+
+  /** Reads the changed keys of all the tables in one pass. A key may be in several batches. */
+  private async *touchedKeys(tables: CapturedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
+    const boundary = await this.log.boundaryOf(span);
+    const tapped = tables.map((captured) => ({ captured, from: span.from }));
+    const queue = await ChangeQueue.open(this.log, tapped);
+    try {
+      yield* queue.keysBefore(boundary);
+    } finally {
+      await queue.tap.close();
+    }
   }
 
   private async *changedRows(table: TableRead, touched: AsyncIterable<Touched> | []): AsyncGenerator<RowQuery> {
@@ -284,7 +313,7 @@ export class LogSource extends SqlSource {
     return {
       columns: [...selected.map(({ column }) => column), ...CHANGE_COLUMNS],
       formats: session.formats,
-      context: asJson({ ...(await this.contextOf(expressions, from)), changes } satisfies Context),
+      context: asJson({ ...(await this.contextOf(expressions, from)), changes } satisfies LogContext),
       snapshot: await this.snapshotFor(request, from, 1),
       partitions: [{ label: `changes since ${span.from}`, slice: null }],
       statements: [
@@ -304,12 +333,4 @@ export class LogSource extends SqlSource {
 async function* startingWith<T>(first: T, rest: AsyncIterable<T>): AsyncGenerator<T> {
   yield first;
   yield* rest;
-}
-
-function contextOf({ context }: Pick<ReadPlan, 'context'>): Context {
-  return context as unknown as Context;
-}
-
-function asJson(value: object): Json {
-  return value as Json;
 }

@@ -19,7 +19,7 @@ export async function describeRelation(
   // A partitioned table has no rows of its own, and is always read with its partitions.
   const ownRowsOnly = access?.isInherited && selection.ownRowsOnly;
   const origin = table ? { table: dialect.rowsOf(table, ownRowsOnly) } : { query };
-  if (selection.needsEveryRow) await session.refuseHiddenRows?.();
+  if (selection.needsEveryRow) await session.refuseHiddenRows?.(true);
   // The table is locked first, so that the types read below cannot change while the read is planned.
   await session.pin?.(new Relation(dialect.userSql, origin, { filter, alias }).from());
   const keys: TableKeys = table

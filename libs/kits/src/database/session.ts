@@ -30,8 +30,8 @@ export interface ReadingSession extends Session {
   readonly changeTable?: ChangeTable;
   /** Keeps the tables that `from` reads from being altered, until the session closes. */
   pin?(from: string): Promise<void>;
-  /** Makes later reads fail if the database would hide rows from them. */
-  refuseHiddenRows?(): Promise<void>;
+  /** Sets whether later reads fail if the database would hide rows from them. */
+  refuseHiddenRows?(refuses: boolean): Promise<void>;
   /** Absent if the database cannot give several statements the same snapshot. */
   readonly snapshots?: Snapshots;
   /** Returns a text that changes whenever the types of the query's columns do. */

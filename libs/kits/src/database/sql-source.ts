@@ -31,7 +31,7 @@ import { IncrementalRead } from './incremental-read.js';
 import { readDerived } from './landed-tables.js';
 import { asInteger, partition } from './partitioning.js';
 import { checksumRows } from './row-checksum.js';
-import type { ReadingSession } from './session.js';
+import type { CopyQuery, ReadingSession } from './session.js';
 import { findSourceTable } from './table-names.js';
 import { SqlRowSet } from './verify-rows.js';
 
@@ -52,6 +52,13 @@ export interface RowQuery {
 
 export function selectOf({ expressions, from }: RowQuery): string {
   return `SELECT ${expressions.join(', ')} ${from}`;
+}
+
+/** The query must select the columns of the read. */
+export function copyQueryOf(read: ReadPlan, { expressions, from }: RowQuery): CopyQuery {
+  const columns = read.columns.map((column, index) => ({ expression: itemAt(expressions, index), column }));
+  const { snapshot } = read.context as ReadContext;
+  return { columns, from, format: read.format, snapshot, table: read.selection.table };
 }
 
 /** The `Source` for all SQL databases. What differs between them is in the session and its dialect. */
@@ -199,13 +206,10 @@ export class SqlSource implements Source {
   /** Streams the rows of these queries, each of which selects the columns of the read. */
   protected copyOut(read: ReadPlan, queries: Iterable<RowQuery> | AsyncIterable<RowQuery>): AsyncIterable<Uint8Array> {
     const { session } = this;
-    const { snapshot, shape, ...planned } = read.context as ReadContext;
+    const { shape, ...planned } = read.context as ReadContext;
     async function* rows(): AsyncGenerator<Uint8Array> {
-      if (read.selection.needsEveryRow) await session.refuseHiddenRows?.();
-      for await (const { expressions, from } of queries) {
-        const columns = read.columns.map((column, index) => ({ expression: itemAt(expressions, index), column }));
-        yield* session.copyOut({ columns, from, format: read.format, snapshot, table: read.selection.table });
-      }
+      if (read.selection.needsEveryRow) await session.refuseHiddenRows?.(true);
+      for await (const query of queries) yield* session.copyOut(copyQueryOf(read, query));
     }
     return session.guardRead?.(selectOf(planned), shape, rows()) ?? rows();
   }

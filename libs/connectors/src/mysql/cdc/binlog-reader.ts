@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AnyBinlogEvent, ColumnInfo, QueryEvent, RotateEvent, RowData, TableMapEvent } from '@vlasky/zongji';
-import { type Column, MillraceError, type TableName } from '#model';
-import { type LogSpan, positionLost, type TouchedKeys } from '#kits/change-log/change-log';
-import { type Key, KeyBatches } from '#kits/change-log/key-batches';
+import { type Column, itemAt, MillraceError, type TableName } from '#model';
+import { positionLost } from '#kits/change-log/change-log';
+import type { Key, LogSink, LogTap } from '#kits/change-log/log-tap';
 import { errorNumberOf, explainMysqlError } from '../errors.js';
 import type { MysqlConfig } from '../settings.js';
-import { isBefore, parsePosition } from './binlog-position.js';
+import { type BinlogPosition, isBefore, showPosition } from './binlog-position.js';
 import type { CascadeSource } from './cascades.js';
 import { keyText } from './keys.js';
-import { Replica } from './replica.js';
+import { type LogListener, Replica } from './replica.js';
 import { changedBy, PreparedTransactions } from './statements.js';
 import { undecoded } from './undecoded.js';
 
@@ -17,6 +17,7 @@ const CANNOT_READ_LOG = 1236;
 export interface WatchedTable {
   table: Required<TableName>;
   key: Column[];
+  from: BinlogPosition;
   cascades: CascadeSource[];
 }
 
@@ -37,43 +38,31 @@ type RowsEvent = Pick<TableMapEvent, 'tableMap' | 'tableId'> & {
   columns_present_bitmap2?: Buffer;
 };
 
-export async function* touchedKeys(
+export async function tapBinlog(
   config: MysqlConfig,
   tables: WatchedTable[],
-  span: LogSpan,
+  sink: LogSink<BinlogPosition>,
   signal?: AbortSignal,
-): AsyncGenerator<TouchedKeys> {
-  const { from } = span;
+): Promise<LogTap> {
+  const from = tables.map((table) => table.from).reduce((a, b) => (isBefore(b, a) ? b : a));
   const subscriptions = subscriptionsOf(tables);
   const replica = new Replica(config, signal);
-  try {
-    const batches = new KeyBatches(await replica.open(), tables.length);
-    replica.start(
-      parsePosition(from),
-      [...subscriptions.values()].map(({ table }) => table),
-      {
-        onEvent: listenerFor(subscriptions, span, batches),
-        onFailure: (error) => batches.fail(error),
-        // An event that cannot be decoded may have changed any row.
-        onUndecodable() {
-          tables.forEach((_, index) => batches.addAll(index));
-          batches.end();
-        },
-      },
-    );
-    for await (const touched of batches) {
-      // `all` comes after every batch of keys, so the rest of the log, which could be long, is not
-      // needed.
-      if (touched.keys === 'all') replica.close();
-      yield touched;
-    }
-  } catch (error) {
+  const explained = (error: unknown): Error => {
     const failure = explainMysqlError(error);
-    throw errorNumberOf(error) === CANNOT_READ_LOG
-      ? positionLost(from, `the server says: ${failure.message}`)
-      : failure;
-  } finally {
+    if (errorNumberOf(error) !== CANNOT_READ_LOG) return failure;
+    return positionLost(showPosition(from), `the server says: ${failure.message}`);
+  };
+  try {
+    const socket = await replica.open();
+    replica.start(
+      from,
+      [...subscriptions.values()].map(({ table }) => table),
+      { ...listenerFor(subscriptions, tables, from, sink), onFailure: (error) => sink.fail(explained(error)) },
+    );
+    return { socket, close: () => Promise.resolve(replica.close()) };
+  } catch (error) {
     replica.close();
+    throw explained(error);
   }
 }
 
@@ -123,12 +112,16 @@ function mayCascade(kind: string, event: RowsEvent, { deletes, columns }: Cascad
 
 function listenerFor(
   subscriptions: Map<string, Subscription>,
-  span: LogSpan,
-  batches: KeyBatches,
-): (event: AnyBinlogEvent) => void {
-  const end = parsePosition(span.end);
+  tables: WatchedTable[],
+  from: BinlogPosition,
+  sink: LogSink<BinlogPosition>,
+): Omit<LogListener, 'onFailure'> {
   const prepared = new PreparedTransactions();
-  let at = parsePosition(span.from);
+  /** Where the event that is being read begins. */
+  let at = from;
+  const add = (index: number, before: Key | undefined, after: Key | undefined): void => {
+    if (!isBefore(at, itemAt(tables, index).from)) sink.change(index, before, after, at);
+  };
   const subscriptionFor = ({
     tableMap,
     tableId,
@@ -136,22 +129,17 @@ function listenerFor(
     subscriptions.get(idOf(tableMap[tableId]?.parentSchema, tableMap[tableId]?.tableName));
   const addAll = (isChanged: (table: Required<TableName>) => boolean): void => {
     for (const { table, keys, cascades } of subscriptions.values()) {
-      if (isChanged(table)) for (const { index } of [...keys, ...cascades]) batches.addAll(index);
+      if (isChanged(table)) for (const { index } of [...keys, ...cascades]) add(index, null, null);
     }
   };
   const takeRows = (kind: string, event: RowsEvent): void => {
     const { keys = [], cascades = [] } = subscriptionFor(event) ?? {};
-    for (const { index, source } of cascades) if (mayCascade(kind, event, source)) batches.addAll(index);
+    for (const { index, source } of cascades) if (mayCascade(kind, event, source)) add(index, null, null);
     for (const { index, key } of keys) {
       for (const row of event.rows) {
-        if (kind === 'writerows') batches.add(index, undefined, keyOf(key, row));
-        else if (kind === 'deleterows') batches.add(index, keyOf(key, row), undefined);
-        else
-          batches.add(
-            index,
-            keyOf(key, row.before as RowData),
-            keyOf(key, row.after as RowData, row.before as RowData),
-          );
+        if (kind === 'writerows') add(index, undefined, keyOf(key, row));
+        else if (kind === 'deleterows') add(index, keyOf(key, row), undefined);
+        else add(index, keyOf(key, row.before as RowData), keyOf(key, row.after as RowData, row.before as RowData));
       }
     }
   };
@@ -173,14 +161,18 @@ function listenerFor(
       if (mapped) mapped.columns = mapped.columns?.map((column) => (isKey(column) ? column : undecoded(column)));
     } else if ('rows' in event) takeRows(kind, event as unknown as RowsEvent);
     if (kind === 'rotate') at = { file: (event as RotateEvent).binlogName, offset: (event as RotateEvent).position };
-    else if (event.nextPosition > 0) at.offset = event.nextPosition;
+    else if (event.nextPosition > 0) at = { file: at.file, offset: event.nextPosition };
   };
-  return (event) => {
-    try {
-      take(event);
-      if (batches.hasAll || !isBefore(at, end)) batches.end();
-    } catch (error) {
-      batches.fail(MillraceError.from(error));
-    }
+  return {
+    onEvent(event) {
+      try {
+        take(event);
+        sink.reach(at);
+      } catch (error) {
+        sink.fail(MillraceError.from(error));
+      }
+    },
+    // An event that cannot be decoded may have changed any row.
+    onUndecodable: () => tables.forEach((_, index) => sink.change(index, null, null, at)),
   };
 }

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MillraceError, showTableName } from '#model';
-import type { ChangeLog, CapturedTable, KeyList, LogSpan, TouchedKeys } from '#kits/change-log/change-log';
+import type { ChangeLog, CapturedTable, KeyList, LogSpan, TappedTable } from '#kits/change-log/change-log';
+import type { BatchBoundary, Boundary, LogSink, LogTap } from '#kits/change-log/log-tap';
 import { shortHash } from '#kits/change-log/continuity';
 import { queryTexts } from '#kits/database/session';
 import { isOf } from '../catalog.js';
-import type { MysqlSession } from '../session.js';
+import type { MysqlReader } from '../reader.js';
 import type { MysqlConfig } from '../settings.js';
-import { parsePosition, showPosition } from './binlog-position.js';
+import { type BinlogPosition, isBefore, parsePosition, showPosition } from './binlog-position.js';
 import type { WatchedTable } from './binlog-reader.js';
 import { cascadeSources } from './cascades.js';
 import { type Collations, keyValue } from './keys.js';
@@ -25,13 +26,13 @@ const COMMITTING = `SELECT id FROM information_schema.processlist
  * Reads MySQL's binary log. The server keeps it for a fixed time, so there is nothing to create,
  * acknowledge or drop.
  */
-export class MysqlLog implements ChangeLog {
+export class MysqlLog implements ChangeLog<BinlogPosition> {
   /** The collations of each table's columns, by table name. */
   private readonly collations = new Map<string, Collations>();
   private readonly creationTimes = new Map<string, number>();
 
   constructor(
-    private readonly session: MysqlSession,
+    private readonly session: MysqlReader,
     private readonly config: MysqlConfig,
     private readonly signal?: AbortSignal,
   ) {}
@@ -97,14 +98,43 @@ export class MysqlLog implements ChangeLog {
     return position;
   }
 
-  async *touchedKeys(captured: CapturedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
+  async tap(tapped: TappedTable[], sink: LogSink<BinlogPosition>): Promise<LogTap> {
     const tables: WatchedTable[] = [];
-    for (const one of captured) {
-      await this.readCollations(one);
-      tables.push({ table: one.table, key: one.key, cascades: await cascadeSources(this.session, one.table) });
+    for (const { captured, from } of tapped) {
+      const { table, key } = captured;
+      await this.readCollations(captured);
+      tables.push({ table, key, from: parsePosition(from), cascades: await cascadeSources(this.session, table) });
     }
-    const { touchedKeys } = await import('./binlog-reader.js');
-    yield* touchedKeys(this.config, tables, span, this.signal);
+    const { tapBinlog } = await import('./binlog-reader.js');
+    return tapBinlog(this.config, tables, sink, this.signal);
+  }
+
+  boundaryOf(span: LogSpan): Promise<Boundary<BinlogPosition>> {
+    const end = parsePosition(span.end);
+    return Promise.resolve({ isPast: (place) => !isBefore(place, end), isSettled: () => true });
+  }
+
+  async beginBatch(): Promise<BatchBoundary<BinlogPosition>> {
+    const watermark = await this.settledPosition();
+    await this.session.snapshots.hold?.(null, []);
+    const [to, end] = [parsePosition(watermark), parsePosition(await this.end())];
+    return {
+      isPast: (place) => !isBefore(place, end),
+      isSettled: (place) => isBefore(place, to),
+      position: async () => ({ watermark, history: await this.history(watermark) }),
+    };
+  }
+
+  async bytesAfter(position: string): Promise<number | null> {
+    const { file, offset } = parsePosition(position);
+    const files = await this.session.query('SHOW BINARY LOGS');
+    const first = files.findIndex(([name]) => name === file);
+    return first < 0
+      ? null
+      : Math.max(
+          files.slice(first).reduce((sum, [, size]) => sum + Number(size), -offset),
+          0,
+        );
   }
 
   explain(_captured: CapturedTable, { from, end }: LogSpan): string {

@@ -4,6 +4,8 @@ import { oidOf } from '../catalog.js';
 import { postgresDialect as dialect } from '../dialect.js';
 import { treeOf } from './names.js';
 
+const FIRST_USER_OID = 16_384;
+
 /**
  * Reads the catalog facts that reveal row changes which are not in the log. See `ChangeLog.layout`.
  */
@@ -41,6 +43,34 @@ export async function layoutOf(
     [versions.join(';')],
     ...types.map(([parts]) => JSON.parse(parts ?? '[]') as string[]),
   ];
+}
+
+/**
+ * Returns for each table a text that changes with the table, its partitions, their columns, the types that users have
+ * defined, and the publication. Any DDL gives the catalogue's row a new `xmin`. See `ChangeLog.stamps`.
+ */
+export function stampsOf(
+  session: Session,
+  tables: { table: Required<TableName>; publication: string }[],
+): Promise<string[]> {
+  const listed = tables.map(({ table, publication }) => [table.schema, table.name, publication]);
+  const versions = (rows: string): string => `(SELECT count(*) || ':' || sum(xmin::text::bigint) FROM ${rows})`;
+  return queryTexts(
+    session,
+    `SELECT concat_ws(' ', tree.ids, p.xmin, ${versions('pg_class WHERE oid = ANY(tree.ids)')},
+       ${versions('pg_publication_rel WHERE prrelid = ANY(tree.ids) AND prpubid = p.oid')},
+       ${versions('pg_inherits WHERE inhparent = ANY(tree.ids)')},
+       columns.versions, CASE WHEN columns.has_own_types THEN concat(${versions('pg_enum')},
+         ${versions("pg_attribute WHERE attrelid IN (SELECT oid FROM pg_class WHERE relkind = 'c')")}) END)
+     FROM json_array_elements(${dialect.literal(JSON.stringify(listed))}) WITH ORDINALITY AS listed (names, place)
+       LEFT JOIN pg_publication p ON pubname = (names ->> 2)::name,
+       LATERAL (SELECT (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+         WHERE nspname = (names ->> 0)::name AND relname = (names ->> 1)::name) OFFSET 0) AS root (id),
+       LATERAL (SELECT root.id || ARRAY(SELECT relid::oid FROM pg_partition_tree(root.id) ORDER BY 1) OFFSET 0) AS tree (ids),
+       LATERAL (SELECT sum(xmin::text::bigint), bool_or(atttypid >= ${FIRST_USER_OID}) FROM pg_attribute
+         WHERE attrelid = root.id AND attnum > 0) AS columns (versions, has_own_types)
+     ORDER BY place`,
+  );
 }
 
 /**

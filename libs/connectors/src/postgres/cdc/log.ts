@@ -6,17 +6,17 @@ import {
   type LogSpan,
   type Receipt,
   refuseUnmet,
-  type TouchedKeys,
+  type TappedTable,
 } from '#kits/change-log/change-log';
+import type { BatchBoundary, Boundary, LogSink, LogTap } from '#kits/change-log/log-tap';
 import { queryTexts } from '#kits/database/session';
 import { postgresDialect as dialect } from '../dialect.js';
 import type { PostgresReader } from '../reader.js';
 import type { PostgresConfig } from '../settings.js';
-import { layoutOf } from './layout.js';
+import { layoutOf, stampsOf } from './layout.js';
 import { parseLsn, showLsn } from './lsn.js';
 import { type FeedObjects, objectsOf, slotNameOf, treesOf } from './names.js';
 import { TIMEOUT_SECONDS, seenBy, stillOpen, waitForWriters } from './open-writers.js';
-import type { PublishedTable } from './pgoutput.js';
 import {
   dropPublications,
   notedPublications,
@@ -26,17 +26,19 @@ import {
   publishStatements,
   write,
 } from './publications.js';
-import { ReplicationSession, startCommand } from './replication.js';
+import { ReplicationSession, startCommand, type TapRequest, type WalPlace } from './replication.js';
 import { requirePublication, requireServer, requireTable } from './requirements.js';
 import { createSlotStatement, flushLog, listSlots, Slot } from './slot.js';
 
 /** A short wait that is still far longer than a commit takes. */
 const BRIEF_SECONDS = 0.3;
+/** A batch gives up on a table that DDL has locked for this long, so that the other tables can go on. */
+const BATCH_LOCK_TIMEOUT = '1s';
 /** Bookmarks are updated in batches, since each update holds a lock until the commit. */
 const NOTES_PER_TRANSACTION = 200;
 
 /** Reads PostgreSQL's log by logical replication, with pgoutput. */
-export class PostgresLog implements ChangeLog {
+export class PostgresLog implements ChangeLog<WalPlace> {
   private database = '';
   /** The tables that `check` has found in their publications. */
   private readonly published = new WeakSet<CapturedTable>();
@@ -135,25 +137,61 @@ export class PostgresLog implements ChangeLog {
     return position;
   }
 
-  /**
-   * Reads through the first table's slot. Any of the slots would do, since each has kept the log
-   * since the common position.
-   */
-  async *touchedKeys(captured: CapturedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
-    const { session } = this;
+  /** Reads through the slot of the table that is furthest behind, which has kept the log that all of them need. */
+  async tap(tapped: TappedTable[], sink: LogSink<WalPlace>): Promise<LogTap> {
     const database = await this.databaseName();
-    const objects = captured.map(({ feed }) => objectsOf(feed, database));
-    const tables = captured.map(({ key }): PublishedTable => ({ ids: [], key: key.map(({ name }) => name) }));
-    for (const [index, id] of await session.query(treesOf(captured.map(({ table }) => table)))) {
+    const objects = tapped.map(({ captured }) => objectsOf(captured.feed, database));
+    const tables: TapRequest['tables'] = tapped.map(({ captured: { key }, from }) => ({
+      ids: [],
+      key: key.map(({ name }) => name),
+      from: parseLsn(from),
+    }));
+    for (const [index, id] of await this.session.query(treesOf(tapped.map(({ captured }) => captured.table)))) {
       itemAt(tables, Number(index)).ids.push(Number(id));
     }
-    yield* new ReplicationSession(this.config, this.signal).touchedKeys({
-      slot: itemAt(objects, 0).slot,
-      publications: [...new Set(objects.map(({ publication }) => publication))],
-      span,
-      tables,
-      isSeen: seenBy(itemAt(await queryTexts(session, 'SELECT pg_current_snapshot()'), 0)),
-    });
+    const oldest = tables.reduce((a, b) => (b.from < a.from ? b : a));
+    const { slot } = itemAt(objects, tables.indexOf(oldest));
+    const publications = [...new Set(objects.map(({ publication }) => publication))];
+    const request = { slot, publications, from: showLsn(oldest.from), tables };
+    return new ReplicationSession(this.config, this.signal).start(request, sink);
+  }
+
+  async boundaryOf(span: LogSpan): Promise<Boundary<WalPlace>> {
+    const isSeen = seenBy(itemAt(await queryTexts(this.session, 'SELECT pg_current_snapshot()'), 0));
+    const [to, end] = [parseLsn(span.to), parseLsn(span.end)];
+    return {
+      isPast: ({ commit }) => commit >= end,
+      isSettled({ id = 0, commit }) {
+        if (commit >= to || isSeen(id)) return true;
+        // Its changes would be lost, since no later run reads the log before the new position.
+        throw new MillraceError('plan_outdated', 'a transaction was in the log before its rows could be seen');
+      },
+    };
+  }
+
+  async beginBatch(tap: LogTap): Promise<BatchBoundary<WalPlace>> {
+    const [snapshot = ''] = await queryTexts(
+      this.session,
+      `BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL lock_timeout = '${BATCH_LOCK_TIMEOUT}'; SELECT pg_current_snapshot()`,
+    );
+    const [isSeen, end] = [seenBy(snapshot), parseLsn(await (tap as ReplicationSession).flushLog())];
+    return {
+      isPast: ({ commit }) => commit >= end,
+      isSettled: ({ id = 0 }) => isSeen(id),
+      position: async (unsettled) => ({ watermark: showLsn(unsettled?.commit ?? end), history: await this.history() }),
+    };
+  }
+
+  async stamps(tables: CapturedTable[]): Promise<string[]> {
+    const database = await this.databaseName();
+    return stampsOf(
+      this.session,
+      tables.map(({ table, feed }) => ({ table, publication: objectsOf(feed, database).publication })),
+    );
+  }
+
+  async bytesAfter(position: string): Promise<number> {
+    return Math.max(Number(parseLsn(await this.end()) - parseLsn(position)), 0);
   }
 
   explain({ feed }: CapturedTable, { from, end }: LogSpan): string {

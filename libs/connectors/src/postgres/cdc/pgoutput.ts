@@ -1,5 +1,5 @@
 import { itemAt } from '#model';
-import type { Key } from '#kits/change-log/key-batches';
+import type { Key } from '#kits/change-log/log-tap';
 
 /** Receives a changed key, with the arguments of `KeyBatches.add`. */
 export type KeyListener = (table: number, before: Key | undefined, after: Key | undefined) => void;

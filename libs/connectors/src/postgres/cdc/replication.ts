@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import type { Socket } from 'node:net';
 import type pg from 'pg';
-import { MillraceError } from '#model';
-import type { LogSpan, TouchedKeys } from '#kits/change-log/change-log';
-import { KeyBatches } from '#kits/change-log/key-batches';
+import { itemAt, MillraceError } from '#model';
+import type { LogSink, LogTap } from '#kits/change-log/log-tap';
 import { postgresDialect as dialect } from '../dialect.js';
 import { READER_NAME } from '../late-commits.js';
+import { PostgresReader } from '../reader.js';
 import { PostgresSession } from '../session.js';
 import { parseLsn } from './lsn.js';
 import { PgoutputKeys, type PublishedTable } from './pgoutput.js';
@@ -13,17 +14,20 @@ import { flushLog, Slot } from './slot.js';
 const DATA = 0x77;
 const KEEPALIVE = 0x6b;
 const DATA_HEADER_BYTES = 25;
-const STATUS_EVERY_MS = 500;
-/** A status update that confirms nothing, and asks how far the server has read. */
-const STATUS = Buffer.concat([Buffer.from('r'), Buffer.alloc(32), Buffer.from([1])]);
+/** Status updates keep the server from timing out a reader that is busy with the rows. */
+const STATUS_EVERY_MS = 1000;
 
-export interface KeyRequest {
+/** A transaction's id and the position of its commit. How far the server has read is a place with no id. */
+export interface WalPlace {
+  id?: number;
+  commit: bigint;
+}
+
+export interface TapRequest {
   slot: string;
   publications: string[];
-  span: LogSpan;
-  tables: PublishedTable[];
-  /** Whether the snapshot in which the rows are read sees this transaction. */
-  isSeen(transaction: number): boolean;
+  from: string;
+  tables: (PublishedTable & { from: bigint })[];
 }
 
 export function startCommand(slot: string, publications: string[], from: string): string {
@@ -35,8 +39,13 @@ export function startCommand(slot: string, publications: string[], from: string)
  * Reads the log from a temporary copy of the slot, so that it cannot move the slot and a frozen
  * extractor blocks no other reader.
  */
-export class ReplicationSession extends PostgresSession {
+export class ReplicationSession extends PostgresSession implements LogTap {
   protected override readonly startUp = { replication: 'database' };
+  /** Runs SQL while this session streams. */
+  private control?: Promise<PostgresReader>;
+  private status?: NodeJS.Timeout;
+  private isStreaming = false;
+  private released = 0n;
 
   /** Says why a replication connection fails, or returns undefined if it works. */
   async whyRefused(): Promise<string | undefined> {
@@ -57,58 +66,75 @@ export class ReplicationSession extends PostgresSession {
     return false;
   }
 
-  async *touchedKeys(request: KeyRequest): AsyncGenerator<TouchedKeys> {
+  async start(request: TapRequest, sink: LogSink<WalPlace>): Promise<this> {
     await this.open({ application_name: READER_NAME });
-    let status: NodeJS.Timeout | undefined;
     try {
       const copy = `millrace_reading_${randomBytes(8).toString('hex')}`;
       await new Slot(this, request.slot).copyTo(copy);
       // If the slot is past the position, the server would silently start from the slot's.
-      const lost = await new Slot(this, copy).whyLost(request.span.from);
+      const lost = await new Slot(this, copy).whyLost(request.from);
       if (lost) throw new MillraceError('plan_outdated', 'the slot has moved on since the plan');
       await flushLog(this);
-      const connection = this.client.connection as pg.Connection & { sendCopyFromChunk(chunk: Buffer): void };
-      const batches = new KeyBatches(connection.stream, request.tables.length);
-      connection.on('copyData', listenerFor(request, batches));
-      // The status updates also keep the server from timing out a reader that is busy with the
-      // rows.
+      const { connection } = this.client;
+      this.isStreaming = true;
+      connection.on('copyData', listenerFor(request, sink));
       connection.once('replicationStart', () => {
-        status = setInterval(() => connection.sendCopyFromChunk(STATUS), STATUS_EVERY_MS).unref();
+        this.status = setInterval(() => this.askForProgress(), STATUS_EVERY_MS).unref();
       });
-      this.execute(startCommand(copy, request.publications, request.span.from)).then(
-        () => batches.fail(new MillraceError('connection_failed', 'the server ended the stream of changes')),
-        (error: Error) => batches.fail(error),
+      this.execute(startCommand(copy, request.publications, request.from)).then(
+        () => sink.fail(new MillraceError('connection_failed', 'the server ended the stream of changes')),
+        (error: Error) => sink.fail(error),
       );
-      yield* batches;
-    } finally {
-      this.client.connection.removeAllListeners('replicationStart');
-      clearInterval(status);
-      this.cut();
+      return this;
+    } catch (error) {
       await this.close();
+      throw error;
     }
+  }
+
+  get socket(): Socket {
+    return this.client.connection.stream as Socket;
+  }
+
+  /** Sends a status update, which moves only the temporary slot and asks how far the server has read. */
+  askForProgress(): void {
+    if (!this.status) return;
+    const update = Buffer.concat([Buffer.from('r'), Buffer.alloc(32), Buffer.from([1])]);
+    for (const offset of [1, 9]) update.writeBigUInt64BE(this.released, offset);
+    (this.client.connection as pg.Connection & { sendCopyFromChunk(chunk: Buffer): void }).sendCopyFromChunk(update);
+  }
+
+  confirm(position: string): void {
+    this.released = parseLsn(position);
+  }
+
+  /** Flushes the log, so that the stream will reach the position that is returned. */
+  async flushLog(): Promise<string> {
+    return flushLog(await (this.control ??= new PostgresReader(this.config, this.signal).open()));
+  }
+
+  override async close(): Promise<void> {
+    // A stream cannot be ended in good order while its socket is paused.
+    if (this.isStreaming) this.cut();
+    this.client.connection.removeAllListeners('replicationStart');
+    clearInterval(this.status);
+    this.status = undefined;
+    await super.close();
+    await (await this.control?.catch(() => undefined))?.close();
   }
 }
 
-function listenerFor(request: KeyRequest, batches: KeyBatches): (message: { chunk: Buffer }) => void {
-  const [to, end] = [parseLsn(request.span.to), parseLsn(request.span.end)];
-  let checked: object | undefined;
-  const keys = new PgoutputKeys(request.tables, (table, before, after) => {
+function listenerFor({ tables }: TapRequest, sink: LogSink<WalPlace>): (message: { chunk: Buffer }) => void {
+  const keys = new PgoutputKeys(tables, (table, before, after) => {
     const { transaction } = keys;
-    // If the snapshot cannot see a transaction before the new position, its changes would be lost,
-    // since no later run reads its keys again.
-    if (transaction !== checked && transaction.commit < to && !request.isSeen(transaction.id)) {
-      throw new MillraceError('plan_outdated', 'a transaction was in the log before its rows could be seen');
-    }
-    checked = transaction;
-    batches.add(table, before, after);
+    if (transaction.commit >= itemAt(tables, table).from) sink.change(table, before, after, transaction);
   });
   return ({ chunk }) => {
     try {
       if (chunk[0] === DATA) keys.take(chunk, DATA_HEADER_BYTES);
-      const reached = chunk[0] === KEEPALIVE ? chunk.readBigUInt64BE(1) : keys.transaction.commit;
-      if (reached >= end) batches.end();
+      sink.reach(chunk[0] === KEEPALIVE ? { commit: chunk.readBigUInt64BE(1) } : keys.transaction);
     } catch (error) {
-      batches.fail(MillraceError.from(error));
+      sink.fail(MillraceError.from(error));
     }
   };
 }

@@ -1,0 +1,20 @@
+import type { Json, ReadPlan } from '#model';
+import type { ReadContext } from '../database/sql-source.js';
+import type { CapturedTable, LogSpan } from './change-log.js';
+import type { TableRead } from './changed-rows.js';
+
+/** What a read from the log adds to the context of a plain read. */
+export type LogContext = ReadContext & {
+  changes?: Omit<TableRead, keyof ReadContext> & { span: LogSpan };
+  whole?: true;
+  /** Set until `fixInstant` has run. `from` is null in a first run. */
+  pending?: { captured: CapturedTable; from: string | null; layout: string[][]; readsAll: boolean; stamp?: string };
+};
+
+export function contextOf({ context }: Pick<ReadPlan, 'context'>): LogContext {
+  return context as unknown as LogContext;
+}
+
+export function asJson(value: object): Json {
+  return value as Json;
+}
