@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import type { TestDatabase } from '../tests/support/harness/create-postgres.js';
 import { createTarget, settle } from './postgres-target.js';
-import { type Contender, projectFile, race, runMillrace } from './race.js';
+import { type Contender, projectFile, race, runMillrace, withOtherBuild } from './race.js';
 import { addRoute, addRow, showSeconds, times } from './report.js';
 import { createSample, DEFINITIONS, fingerprint, NAMES, sampleRows } from './sample.js';
 import { FLAGS } from './settings.js';
@@ -15,10 +15,10 @@ describe('overhead', () => {
     await source.query('CREATE INDEX ON sample (updated_at)');
     const settings = { load: 'incremental_upsert', incremental: { column: 'updated_at' } };
     const project = await projectFile(source, target, settings);
-    for (const into of [target, theirs]) {
-      await runMillrace(['run', await projectFile(source, into, settings)]);
-      await into.query('VACUUM ANALYZE sample');
-    }
+    const theirProject = await projectFile(source, theirs, settings);
+    await runMillrace(['run', project]);
+    await withOtherBuild(() => runMillrace(['run', theirProject]));
+    for (const into of [target, theirs]) await into.query('VACUUM ANALYZE sample');
 
     let round = 0;
     const since = (): string => `timestamptz '2025-01-01' + interval '${round} days'`;
@@ -47,10 +47,15 @@ describe('overhead', () => {
       ].join(' | ');
     const [changed, baseline, idle] = await race([
       { ...own, before: () => (round++, change()) },
-      { run: () => shell(pipe()), check: matches(theirs) },
+      { run: () => shell(pipe()), check: matches(theirs), project: theirProject },
       own,
     ]);
-    addRoute('Upsert of 1%, less a run with nothing new', FLAGS.rows / 100, [changed, baseline], idle.seconds);
+    addRoute(
+      'Upsert of 1%, less a run with nothing new',
+      FLAGS.rows / 100,
+      [changed, baseline],
+      FLAGS.beside ? 0 : idle.seconds,
+    );
     addRow('Overhead', { Run: 'Nothing new', 'Millrace, s': showSeconds(idle), 'Baseline, s': '', Ratio: '' });
     await source.drop();
   });

@@ -2,6 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { millrace, tempFolder } from '#testing';
+import { releasedCommand } from '../tests/support/harness/released-command.js';
 import { peakMegabytes, REPORT_PEAK } from './peak-memory.js';
 import { FLAGS } from './settings.js';
 
@@ -11,6 +12,8 @@ export interface Contender {
   /** Whole processes. Gives what they printed. */
   run(): Promise<string>;
   check(): Promise<unknown>;
+  /** Loads the baseline's own target. Another build needs it, since it may not read the state that this one writes. */
+  project?: string;
 }
 
 export interface Timing {
@@ -21,12 +24,30 @@ export interface Timing {
   peakMb: number;
 }
 
+/** The command that `runMillrace` starts, while another commit's build has its turn. */
+let otherCommand: string | undefined;
+
+/** Does the action with the build that `--beside` names, if it names one. */
+export async function withOtherBuild<T>(action: () => Promise<T>): Promise<T> {
+  otherCommand = FLAGS.beside && (await releasedCommand(FLAGS.beside));
+  return action().finally(() => (otherCommand = undefined));
+}
+
+/** Under `--beside`, the other build takes the place of the baseline, which is the second contender. */
+function entered(contenders: Contender[]): Contender[] {
+  const [own, baseline] = contenders;
+  if (!FLAGS.beside || !own || !baseline) return contenders;
+  const { project } = baseline;
+  const other = project ? { ...baseline, run: () => runMillrace(['run', project]) } : own;
+  return contenders.with(1, { ...other, run: () => withOtherBuild(() => other.run()) });
+}
+
 /** The contenders take turns, so that whatever slows the machine slows all. */
 export async function race<const All extends Contender[]>(
   contenders: All,
   rounds = FLAGS.rounds,
 ): Promise<{ [Index in keyof All]: Timing }> {
-  const laps = contenders.map((contender) => ({ contender, all: [] as number[], peaks: [] as number[] }));
+  const laps = entered(contenders).map((contender) => ({ contender, all: [] as number[], peaks: [] as number[] }));
   for (let round = 0; round < rounds; round++) {
     for (const { contender, all, peaks } of laps) {
       await contender.before?.();
@@ -59,7 +80,7 @@ export async function projectFile(from: End, to: End, mapping: object = {}): Pro
 }
 
 export async function runMillrace(args: string[], env: NodeJS.ProcessEnv = {}): Promise<string> {
-  const { code, stdout, stderr } = await millrace(args, { env: { ...REPORT_PEAK, ...env } });
+  const { code, stdout, stderr } = await millrace(args, { env: { ...REPORT_PEAK, ...env }, bin: otherCommand });
   expect(code, stdout + stderr).toBe(0);
   return stderr;
 }

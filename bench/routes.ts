@@ -50,7 +50,10 @@ describe('routes', () => {
     await shell(pipes);
     const timings = await race([
       refresh(target, () => runMillrace(['run', project])),
-      refresh(theirs, () => shell(psql(theirs, 'TRUNCATE sample'), pipes)),
+      {
+        ...refresh(theirs, () => shell(psql(theirs, 'TRUNCATE sample'), pipes)),
+        project: await projectFile(source, theirs),
+      },
     ]);
     addRoute('The same, as a refresh', rows, timings);
   });
