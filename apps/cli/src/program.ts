@@ -24,6 +24,7 @@ export function createProgram(): Command {
     .description('run mappings or workflows in this process')
     .argument('<file>', FILE)
     .argument('[name...]', 'the mappings or workflows to run; by default all mappings')
+    .option('--follow', 'keep the targets current until SIGINT or SIGTERM')
     .option('--concurrency <n>', 'mappings at once; by default 1, and 4 within a wildcard or workflow', wholeNumber)
     .option('--json', JSON_RUNS)
     .action(lazily(async () => (await import('./commands/run.js')).run));

@@ -78,6 +78,11 @@ export class ConnectionFacts {
     return maxConnectionsOf(this.config(name)) !== Infinity;
   }
 
+  /** Whether a session may stay open without end, since it keeps no other session out. */
+  mayStayOpen(name: string): boolean {
+    return !this.isLimited(name) && !this.connector(name).embedded;
+  }
+
   runsSql(name: string): boolean {
     return this.connector(name).target?.capabilities.sql !== undefined;
   }

@@ -179,7 +179,8 @@ export class Connections extends ConnectionFacts {
     });
   }
 
-  private async explained<T>(name: string, doing: string, action: () => Promise<T>): Promise<T> {
+  /** Runs an action, and gives its errors the connection's name and no secret. */
+  async explained<T>(name: string, doing: string, action: () => Promise<T>): Promise<T> {
     try {
       return await action();
     } catch (error) {

@@ -10,6 +10,8 @@ export * from './coordination/run-control.js';
 export * from './coordination/run-results.js';
 export * from './expand-mapping.js';
 export * from './feeds.js';
+export * from './follow/follow-listener.js';
+export * from './follow/follow-mapping.js';
 export * from './mapping-state.js';
 export * from './named-state.js';
 export * from './planning/check-source.js';

@@ -34,3 +34,12 @@ export interface RunStore {
 export function newRunId(): string {
   return uuidv7();
 }
+
+export function workTableName(runId: string, suffix: string): string {
+  return `_millrace_w_${runId.replaceAll('-', '')}_${suffix}`;
+}
+
+/** The present time, in the text form of a timestamptz. */
+export function currentInstant(): string {
+  return new Date().toISOString().replace('T', ' ').replace('Z', '+00');
+}

@@ -1,3 +1,4 @@
+export * from './follow-project.js';
 export * from './load-project.js';
 export * from './plan-project.js';
 export { escapeVariables } from './project-document.js';

@@ -30,14 +30,11 @@ import {
   type RunProgress,
   type Workflow,
 } from '#model';
-import { makeScratchFolder, openStaging, stagingFolderOf } from '#staging';
 import { connectionsOf, type LoadedProject } from './load-project.js';
+import { withLocalEnvironment } from './local-environment.js';
 import type { RunFlags } from './project-input.js';
 import { requireRunOptions, runOptionsOf } from './run-options.js';
 import { type Choice, chooseMappings, chooseOne, chooseWork } from './select-mappings.js';
-
-const DEFAULT_JOBS = 4;
-const LOCK_PATIENCE_MS = 60_000;
 
 export interface ProjectRunSettings extends RunFlags {
   /** How many mappings or tables run at once. Without it, the names run one after the other. */
@@ -63,13 +60,8 @@ export async function runProject(
   const options = runOptionsOf(settings);
   const plain = chooseMappings(project, names).flatMap(({ written }) => (isWildcard(written) ? [] : written));
   requireRunOptions(plain, options);
-  const concurrency = jobsSetting();
   setMaxListeners(0, settings.cancel);
-  // An S3 staging location is ignored, since it would only slow down a run in one process.
-  const scratch = await makeScratchFolder(stagingFolderOf(process.env.MILLRACE_STAGING_URL));
-  try {
-    const staging = await openStaging(scratch.path);
-    const environment = { connectors: project.connectors, staging, concurrency, lockPatienceMs: LOCK_PATIENCE_MS };
+  return withLocalEnvironment(project, async (environment) => {
     const runs = new ProjectRuns(project, options, settings.cancel, watcher);
     const host = new LocalHost(environment, runs, settings.concurrency);
     const endings: Promise<boolean>[] = [];
@@ -79,9 +71,7 @@ export async function runProject(
       endings.push(tree ? runTree(tree, host).then((status) => status === 'succeeded') : Promise.resolve(false));
     }
     return (await Promise.all(endings)).every(Boolean);
-  } finally {
-    await scratch.remove();
-  }
+  });
 }
 
 /** Resolves, checks and reports the runs of a project, which takes knowing its other mappings. */
@@ -179,10 +169,4 @@ class ProjectRuns implements LocalListener, MappingResolver {
     this.searched.add(pair);
     return abandonedSlotWarnings(mapping, this.project.mappings, this.connections);
   }
-}
-
-function jobsSetting(): number {
-  const jobs = Number(process.env.MILLRACE_CONCURRENCY || DEFAULT_JOBS);
-  if (Number.isInteger(jobs) && jobs >= 1) return jobs;
-  throw new MillraceError('invalid_config', 'MILLRACE_CONCURRENCY must be a whole number, 1 or more');
 }

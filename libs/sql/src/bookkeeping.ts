@@ -170,6 +170,12 @@ export class Bookkeeping {
     return `UPDATE ${this.work} SET ${this.isOpen(false)} WHERE ${this.workIs(workTable)} AND ${this.isOpen(true)}`;
   }
 
+  /** Keeps work tables from being swept, by raising their versions along with those of their states. */
+  keepWork(workTables: string[]): string {
+    const names = workTables.map((name) => this.values(name));
+    return `UPDATE ${this.work} SET version = version + 1, created_at = ${this.dialect.now} WHERE ${this.dialect.isAmong('work_table', names)}`;
+  }
+
   closeWorkOfRun(runId: string): string {
     const pattern = this.values(`_millrace_w_${runId.replaceAll('-', '')}%`);
     return `UPDATE ${this.work} SET ${this.isOpen(false)} WHERE work_table LIKE ${pattern}`;

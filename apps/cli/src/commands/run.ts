@@ -1,17 +1,19 @@
 import { withProjectFile } from '#engine';
-import { loadProject, type RunFlags, runProject, type RunWatcher } from '#project';
+import { followProject, type LoadedProject, loadProject, type RunFlags, runProject, type RunWatcher } from '#project';
 import { EXIT } from '../exit-codes.js';
+import { FollowReport } from '../output/follow-report.js';
 import { type LiveProgress, showProgress } from '../output/live-progress.js';
 import { type ReportOptions, reportRun } from '../output/run-report.js';
 import { printWarning } from '../output/terminal.js';
 import { stopSignal } from '../stop-signal.js';
 
-type Flags = ReportOptions & RunFlags & { concurrency?: number };
+type Flags = ReportOptions & RunFlags & { concurrency?: number; follow?: boolean };
 
 export async function run(file: string, names: string[], flags: Flags): Promise<void> {
   const project = await loadProject(file);
   const progress = await showProgress();
   try {
+    if (flags.follow) return await follow(project, file, names, flags, progress);
     const succeeded = await runProject(
       project,
       names,
@@ -22,6 +24,39 @@ export async function run(file: string, names: string[], flags: Flags): Promise<
   } finally {
     progress.stop();
   }
+}
+
+async function follow(
+  project: LoadedProject,
+  file: string,
+  names: string[],
+  flags: Flags,
+  progress: LiveProgress,
+): Promise<void> {
+  const report = new FollowReport(flags);
+  const watcher = watcherFor(file, flags, progress);
+  const lastWarnings = new Map<string, string>();
+  const onWarning = (mapping: string, text: string): void => {
+    if (lastWarnings.get(mapping) !== text)
+      progress.interrupt(() => printWarning(`${mapping}: ${withProjectFile(text, file)}`));
+    lastWarnings.set(mapping, text);
+  };
+  await followProject(
+    project,
+    names,
+    { ...flags, cancel: stopSignal() },
+    {
+      ...watcher,
+      onEnded: (run) => watcher.onEnded(run, false),
+      onWarning,
+      onError: (mapping, { message }) => onWarning(mapping, `${message}; trying again`),
+      onStatus(status) {
+        if (status.state === 'following') lastWarnings.delete(status.mapping);
+        if (report.take(status)) progress.interrupt(() => report.print(status));
+      },
+    },
+  );
+  progress.interrupt(() => report.printLatest());
 }
 
 function watcherFor(file: string, flags: Flags, progress: LiveProgress): RunWatcher {

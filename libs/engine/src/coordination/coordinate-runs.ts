@@ -68,7 +68,7 @@ class Coordinator {
       return this.forEach(stored, (run) => this.conclude(run, true));
     }
     if (runs.some(({ isActive }) => isActive)) await this.forEach(runs, (run) => run.findJoins());
-    const groups = JoinedRuns.among(runs);
+    const groups = JoinedRuns.among(runs, this.environment.commitsTogether);
     const instants = SourceInstant.among(active.filter(({ isActive }) => isActive));
     try {
       if (!resumes) {

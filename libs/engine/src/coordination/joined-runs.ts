@@ -1,8 +1,9 @@
-import { type CommitPlan, itemAt, MillraceError, type Plan, type TableName } from '#model';
+import { type CommitPlan, itemAt, MillraceError, type Plan } from '#model';
 import type { Connections } from '../connections.js';
 import { idleResult, isIdle } from '../steps/idle-loads.js';
 import { connectedSets } from './connected-sets.js';
 import { notCommitted } from './run-results.js';
+import { joinKeysOf, type TableJoins, tableJoinsOf } from './table-joins.js';
 import type { TableRun } from './table-run.js';
 
 interface OpenCommit {
@@ -24,15 +25,11 @@ export class JoinedRuns {
     if (runs.some(({ failure }) => failure)) interrupt();
   }
 
-  static among(runs: TableRun[]): JoinedRuns[] {
-    const tables = new Map(runs.map((run) => [run, tablesOf(run)]));
-    // Two tables that only refer to a third, which no run loads, are not joined.
-    const loaded = new Set([...tables.values()].flatMap(({ own }) => own));
-    const keysOf = (run: TableRun): string[] => {
-      const { own = [], joined = [] } = tables.get(run) ?? {};
-      return [...own, ...joined.filter((table) => loaded.has(table))];
-    };
-    return connectedSets(runs, keysOf).map((joined) => new JoinedRuns(joined));
+  static among(runs: TableRun[], joinsAll = false): JoinedRuns[] {
+    const joinsOf = ({ spec, joinedSourceTables, results, targets }: TableRun): TableJoins =>
+      tableJoinsOf(spec.mapping, joinedSourceTables, results.destinations, targets);
+    const groups = joinsAll ? [runs] : connectedSets(runs, joinKeysOf(new Map(runs.map((run) => [run, joinsOf(run)]))));
+    return groups.map((joined) => new JoinedRuns(joined));
   }
 
   /**
@@ -105,17 +102,4 @@ function openCommitsOf(run: TableRun): OpenCommit[] {
     .openCommits(plan)
     .map((index) => ({ run, plan, index, commit: itemAt(plan.commits, index) }));
   return commits.filter(({ commit }) => !commit.landsOnly);
-}
-
-function tablesOf({ spec, joinedSourceTables, targets, results }: TableRun): { own: string[]; joined: string[] } {
-  const { connection, schema, table } = spec.mapping.source;
-  const keyOf = (side: string, { schema, name }: TableName): string => JSON.stringify([side, schema, name]);
-  const own = table === undefined ? [] : [keyOf(`from ${connection}`, { schema, name: table })];
-  const joined = joinedSourceTables.map((other) => keyOf(`from ${connection}`, other));
-  for (const [index, target] of targets.entries()) {
-    const side = `into ${itemAt(results.destinations, index).target.connection}`;
-    own.push(keyOf(side, target.table));
-    joined.push(...(target.joinedTo ?? []).map((other) => keyOf(side, other)));
-  }
-  return { own, joined };
 }

@@ -9,6 +9,8 @@ export interface RunEnvironment {
   dispatcher: Dispatcher;
   /** How long a step waits for a lock that another process holds, such as that of a DuckDB file. */
   lockPatienceMs: number;
+  /** Whether all runs of a set commit in one transaction, even those that no foreign key joins. */
+  commitsTogether?: boolean;
 }
 
 /** How the caller steers one run, and hears of it. */

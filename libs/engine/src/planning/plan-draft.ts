@@ -18,6 +18,7 @@ import {
   type TargetCapabilities,
 } from '#model';
 import type { Connections, KeptSource } from '../connections.js';
+import { currentInstant, workTableName } from '../run-spec.js';
 import type { Destination } from './destination.js';
 import { fillOf } from './fill.js';
 import { withOriginType } from './origin-column.js';
@@ -176,7 +177,7 @@ export class PlanDraft {
   }
 
   workTable(): string {
-    return `_millrace_w_${this.settings.runId.replaceAll('-', '')}_${this.id}_${this.workTables++}`;
+    return workTableName(this.settings.runId, `${this.id}_${this.workTables++}`);
   }
 
   addCommit(commit: CommitPlan, facts: PlanFacts, run: { id: string; warnings: string[] }): void {
@@ -246,7 +247,7 @@ export class PlanDraft {
     const plan: Plan = {
       id,
       runId: this.settings.runId,
-      instant: new Date().toISOString().replace('T', ' ').replace('Z', '+00'),
+      instant: currentInstant(),
       reads: this.reads.map((read, index) => ({ ...read, format: this.formats.get(index) ?? 'csv' })),
       commits: [...commits, ...this.landings],
       warnings: [...new Set(loaded.flatMap(({ warnings }) => warnings))],

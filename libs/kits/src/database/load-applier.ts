@@ -41,6 +41,9 @@ import { qualified } from './table-names.js';
 import { changesTable, TableWatch } from './table-watch.js';
 import type { StateStore } from './state-store.js';
 
+const FEW_ROWS = 200;
+const DELETES_PER_TRUNCATE = 20;
+
 /** One load's part of a commit. */
 export class LoadApplier {
   readonly table: Required<TableName>;
@@ -137,7 +140,7 @@ export class LoadApplier {
   async begin(rowsByRead: number[], commit: CommitContext): Promise<JoinedLoad | undefined> {
     const { session, store, load, contexts } = this;
     if ((await session.execute(this.swapState())) === 0) throw superseded(load);
-    if ((await session.execute(store.sql.closeWork(this.work.input.workTable))) === 0) {
+    if (!load.isBatch && (await session.execute(store.sql.closeWork(this.work.input.workTable))) === 0) {
       throw new MillraceError('plan_outdated', 'this plan has been given up');
     }
     await checkLanded(session, store, load, rowsByRead, load.fill !== undefined);
@@ -183,8 +186,16 @@ export class LoadApplier {
       watermark,
       warnings: [...plan.warnings, ...(load.run?.warnings ?? []), ...outcomes.warnings],
     };
-    await session.execute(store.sql.addResult(plan.runId, load, result));
+    if (!load.isBatch) await session.execute(store.sql.addResult(plan.runId, load, result));
     return result;
+  }
+
+  /** Returns the statement that readies a batch's work table for the next batch. */
+  emptyWorkTable(): string {
+    const { dialect } = this.session;
+    // Deleting a few rows is quicker than truncating, but leaves dead rows that every later statement must pass.
+    const truncates = this.staged > FEW_ROWS || this.load.expectedVersion % DELETES_PER_TRUNCATE === 0;
+    return (truncates ? dialect.truncate(this.work.name) : undefined) ?? dialect.delete(this.work.name, 'w', '1 = 1');
   }
 
   /**

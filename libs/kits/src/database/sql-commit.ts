@@ -75,6 +75,21 @@ export class SqlCommit {
     return lockFrom(0);
   }
 
+  /** Applies a follower's batch. It has no DDL and no SQL of the user's, so all of it is in the transaction. */
+  applyBatch(rowsByRead: number[]): Promise<LoadResult[]> {
+    const { session, appliers } = this;
+    return inTransaction(session, async () => {
+      for (const applier of this.inLockOrder) await applier.lockTable();
+      const results = await this.applyStages(rowsByRead);
+      const keeping = [...listsBy(appliers, ({ store }) => store)].map(([{ sql }, own]) =>
+        sql.keepWork(own.map(({ load }) => itemAt(load.inputs, 0).workTable)),
+      );
+      const emptying = appliers.map((applier) => applier.emptyWorkTable());
+      for (const statement of session.dialect.atOnce([...keeping, ...emptying])) await session.execute(statement);
+      return results;
+    });
+  }
+
   /**
    * Drops or restores the old copies of recreated tables. Errors are ignored, because `fence` or the next run tries
    * again.

@@ -1,4 +1,5 @@
 import {
+  type BatchLoader,
   type Chunk,
   type Column,
   type CommitPlan,
@@ -30,6 +31,7 @@ import {
   WorkTable,
   sqlReader,
 } from '#sql';
+import { sessionForBatches } from './batch-session.js';
 import { inspectTarget } from './inspect-target.js';
 import { checkLanded, landedTables } from './landed-tables.js';
 import { mayPromote } from './load-applier.js';
@@ -43,7 +45,9 @@ import { createTable, ensureSchema, ensureTable, StateStore } from './state-stor
 import { viewsByDefinition } from './views-over.js';
 
 /** The `Target` for all SQL databases. What differs between them is in the session and its dialect. */
-export class SqlTarget implements Target {
+export class SqlTarget implements Target, BatchLoader {
+  private batchSession?: WritingSession;
+
   constructor(
     private readonly session: WritingSession,
     private readonly workSchema?: string,
@@ -144,7 +148,20 @@ export class SqlTarget implements Target {
   }
 
   async commitIdle(loads: LoadPlan[]): Promise<void> {
-    for (const load of loads) await moveIdleState(this.session, this.storeOf(load.stateKey.table), load);
+    const moveAll = async (): Promise<void> => {
+      for (const load of loads) await moveIdleState(this.session, this.storeOf(load.stateKey.table), load);
+    };
+    await (loads.length > 1 ? inTransaction(this.session, moveAll) : moveAll());
+  }
+
+  async ingestBatch(load: LoadPlan, chunk: Chunk): Promise<void> {
+    const { sql } = this.storeOf(load.stateKey.table);
+    await this.copyAll(new WorkTable(this.session.dialect, sql, load, itemAt(load.inputs, 0)), [chunk]);
+  }
+
+  commitBatch(plan: Plan, commit: CommitPlan, rowsByRead: number[]): Promise<LoadResult[]> {
+    const session = (this.batchSession ??= sessionForBatches(this.session));
+    return new SqlCommit(session, plan, commit, this.sharedStores()).applyBatch(rowsByRead);
   }
 
   viewsOver(table: TableName): Promise<TableName[]> {
