@@ -11,5 +11,6 @@ import './files.js';
 import './load-types.js';
 import './cdc.js';
 import './sets.js';
+import './follow.js';
 
 afterAll(printReport);

@@ -5,6 +5,8 @@ interface Flags {
   tables: number;
   /** The most processes of the scale-out. */
   extractors: number;
+  /** How long the heaviest traffic is followed. */
+  seconds: number;
   /** A commit whose build takes the place of each route's baseline. */
   beside?: string;
 }

@@ -10,6 +10,7 @@ const {
     rounds: { type: 'string', default: '3' },
     tables: { type: 'string', default: '200' },
     extractors: { type: 'string', default: '8' },
+    seconds: { type: 'string', default: '300' },
     beside: { type: 'string' },
   },
 });

@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { itemAt, MillraceError, sessionLimits } from '#model';
 import type { Dialect, Row } from '#sql';
-import type { Catalog, Session } from '#kits/database/session';
+import type { Catalog, Session, StatementResult } from '#kits/database/session';
 import type { TableActivity } from '#kits/database/table-activity';
 import { PostgresActivity } from './activity.js';
 import { PostgresCatalog } from './catalog.js';
@@ -99,6 +99,13 @@ export class PostgresSession implements Session {
 
   async execute(sql: string): Promise<number> {
     return (await this.run(sql)).rowCount ?? 0;
+  }
+
+  /** It must be called inside a transaction, where a pooler keeps the session's settings. */
+  async runAll(statements: string[]): Promise<StatementResult[]> {
+    const text = statements.join('\n;\n');
+    const results = [await this.explained(() => this.client.query<Row>({ text, rowMode: 'array' }))].flat();
+    return results.map(({ rows, rowCount }) => ({ rows, count: rowCount ?? 0 }));
   }
 
   close(): Promise<void> {

@@ -104,6 +104,7 @@ class Follower {
   }
 
   private async keepListing(): Promise<void> {
+    const everyMs = Math.min(LIST_TABLES_MS, followIntervalMs(this.mapping.follow));
     for (let faults = 0; ;) {
       try {
         const known = new Map(this.tables.map((table) => [table.mapping.name, table]));
@@ -118,7 +119,7 @@ class Follower {
         this.report(error);
         faults++;
       }
-      if (!(await this.pause(faults === 0 ? LIST_TABLES_MS : delayAfter(faults, LIST_TABLES_MS)))) return;
+      if (!(await this.pause(faults === 0 ? everyMs : delayAfter(faults, everyMs)))) return;
     }
   }
 
@@ -236,7 +237,8 @@ class Follower {
     // Plans are given up if closing fails, since it is then unknown which positions were stored.
     const failure = await stream.close(isIntact).catch((thrown: unknown) => MillraceError.from(thrown));
     for (const table of needRun ? leaving : []) table.needsRun = true;
-    // The run that follows reports the error, unless it mends the cause.
+    if (needRun && error && !this.stop.aborted)
+      listener.onWarning(error.mapping ?? this.mapping.name, `${error.message}; trying an ordinary run`);
     this.setBack(failure ? tables : leaving, (needRun ? undefined : error) ?? failure ?? undefined);
   }
 }

@@ -44,7 +44,7 @@ export class StreamPlan {
     watermark: string,
   ) {
     this.read = itemAt(plan.reads, 0);
-    this.load = { ...itemAt(itemAt(plan.commits, 0).loads, 0), run: undefined, isBatch: true };
+    this.load = { ...itemAt(itemAt(plan.commits, 0).loads, 0), run: undefined, oldHashes: 'keep', isBatch: true };
     this.stored = { watermark, receipt: this.read.receipt };
   }
 

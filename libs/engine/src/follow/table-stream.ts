@@ -31,6 +31,7 @@ const IDLE_REPORT_MS = 1000;
 const CHECKPOINT_MS = 10_000;
 /** A checkpoint of thousands of tables is made less often, so that it takes at most this share of the time. */
 const CHECKPOINT_SHARE = 0.1;
+const INSPECTED_PER_CHECKPOINT = 10;
 /** While no table changes, their positions are stored only when that frees this much log, or after this long. */
 const IDLE_LOG_BYTES = 16 * 1024 * 1024;
 const IDLE_POSITION_MS = 3600_000;
@@ -49,6 +50,7 @@ export class TableStream {
   private readonly target: SessionLease<Target>;
   private readonly targetName: string;
   private acknowledging?: Promise<void>;
+  private uninspected: StreamPlan[] = [];
   private storedAt = Date.now();
   private wroteAt = Date.now();
 
@@ -78,6 +80,8 @@ export class TableStream {
         if (outdated.length > 0 || isLast) return outdated;
         if (isCheckpoint) {
           const since = Date.now();
+          const damaged = isFirst ? [] : await this.inspectSomeTargets();
+          if (damaged.length > 0) return damaged;
           if (!isFirst) await this.checkpoint(hadRows);
           checkpointAt = Date.now() + Math.max(CHECKPOINT_MS, (Date.now() - since) / CHECKPOINT_SHARE);
         }
@@ -190,6 +194,20 @@ export class TableStream {
     } catch (error) {
       throw MillraceError.from(error).of(table.mapping.name);
     }
+  }
+
+  /** Returns the tables that have lost rows or are gone, which a batch would notice only at their next change. */
+  private async inspectSomeTargets(): Promise<StreamPlan[]> {
+    if (this.uninspected.length === 0) this.uninspected = [...this.tables];
+    const damaged: StreamPlan[] = [];
+    for (const table of this.uninspected.splice(0, INSPECTED_PER_CHECKPOINT)) {
+      const { stateKey, expectedVersion, watch } = table.load;
+      const { columns, generation = 0, states } = await this.target.use((target) => target.inspect(stateKey.table));
+      if (states.find(({ mapping }) => mapping === stateKey.mapping)?.version !== expectedVersion)
+        throw new MillraceError('superseded', `the state of "${stateKey.mapping}" was changed by something else`);
+      if (!columns || (watch?.addsRows && generation > watch.generation)) damaged.push(table);
+    }
+    return damaged;
   }
 
   /** Lets the source discard its log. While no table changes, that takes a write to the target only rarely. */

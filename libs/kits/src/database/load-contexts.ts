@@ -60,10 +60,12 @@ export class LoadContexts {
   ): Promise<LoadContext> {
     const context = this.contextFor(structure, change);
     const { work } = context;
-    const [rows, ...values] = itemAt(await this.session.query(work.countQuery()), 0).map(Number);
+    const [rows, deletes, markers, ...values] = itemAt(await this.session.query(work.countQuery()), 0).map(Number);
     requireAllRows(rows, staged);
     return context.with({
       staged,
+      hasNoDeletes: deletes === 0,
+      hasNoMarker: markers === 0,
       keysWithNulls: work.key.filter((_, index) => values[index] !== rows),
       awaitsParents: commit.awaitsParents,
       laterChildren: await laterChildren(structure, commit),

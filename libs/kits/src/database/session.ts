@@ -14,6 +14,8 @@ export interface Session {
   query(sql: string): Promise<Row[]>;
   /** Runs a statement, and returns how many rows it changed. */
   execute(sql: string): Promise<number>;
+  /** Runs several statements in one round trip, and returns the result of each. */
+  runAll?(statements: string[]): Promise<StatementResult[]>;
   /**
    * Begins or ends a transaction, for a driver that does this through its API instead of with statements. Outside a
    * transaction, each statement commits.
@@ -21,6 +23,12 @@ export interface Session {
   transact?(step: TransactionStep): Promise<void>;
   /** Closes the session, and rolls back an open transaction. It may be called twice. */
   close(): Promise<void>;
+}
+
+export interface StatementResult {
+  rows: Row[];
+  /** How many rows the statement changed. */
+  count: number;
 }
 
 export type TransactionStep = 'BEGIN' | 'COMMIT' | 'ROLLBACK';

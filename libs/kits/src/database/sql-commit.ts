@@ -37,6 +37,8 @@ export class SqlCommit {
     plan: Plan,
     { loads, idle = [] }: CommitPlan,
     storeOf: (table: TableName) => StateStore,
+    /** Whether loads that do not depend on each other may use the session at the same time. */
+    private readonly isConcurrent = false,
   ) {
     const sharing = listsBy(loads, ({ stateKey }) => tableId(stateKey.table));
     const mappings = new Map(
@@ -75,19 +77,17 @@ export class SqlCommit {
     return lockFrom(0);
   }
 
-  /** Applies a follower's batch. It has no DDL and no SQL of the user's, so all of it is in the transaction. */
-  applyBatch(rowsByRead: number[]): Promise<LoadResult[]> {
+  /** Applies a follower's batch, which has no DDL and no SQL of the user's. The caller has begun a transaction. */
+  async applyBatch(rowsByRead: number[]): Promise<LoadResult[]> {
     const { session, appliers } = this;
-    return inTransaction(session, async () => {
-      for (const applier of this.inLockOrder) await applier.lockTable();
-      const results = await this.applyStages(rowsByRead);
-      const keeping = [...listsBy(appliers, ({ store }) => store)].map(([{ sql }, own]) =>
-        sql.keepWork(own.map(({ load }) => itemAt(load.inputs, 0).workTable)),
-      );
-      const emptying = appliers.map((applier) => applier.emptyWorkTable());
-      for (const statement of session.dialect.atOnce([...keeping, ...emptying])) await session.execute(statement);
-      return results;
-    });
+    await this.forEach(this.inLockOrder, (applier) => applier.lockTable());
+    const results = await this.applyStages(rowsByRead);
+    const keeping = [...listsBy(appliers, ({ store }) => store)].map(([{ sql }, own]) =>
+      sql.keepWork(own.map(({ load }) => itemAt(load.inputs, 0).workTable)),
+    );
+    const emptying = appliers.map((applier) => applier.emptyWorkTable());
+    for (const statement of session.dialect.atOnce([...keeping, ...emptying])) await session.execute(statement);
+    return results;
   }
 
   /**
@@ -108,6 +108,18 @@ export class SqlCommit {
     }
     const found = this.appliers.flatMap((applier) => results.get(applier) ?? []);
     return found.length === this.appliers.length ? found : null;
+  }
+
+  /** Returns the results in the order of the items. If one fails, the others end before the error is thrown. */
+  private async forEach<T, Result>(items: T[], action: (item: T) => Promise<Result>): Promise<Result[]> {
+    if (this.isConcurrent) {
+      const actions = items.map(action);
+      await Promise.allSettled(actions);
+      return Promise.all(actions);
+    }
+    const results: Result[] = [];
+    for (const item of items) results.push(await action(item));
+    return results;
   }
 
   private async applyOrRestore(rowsByRead: number[]): Promise<LoadResult[]> {
@@ -172,25 +184,25 @@ export class SqlCommit {
     };
     for (const stage of stagesOf(appliers)) {
       for (const { table } of stage) unwritten.get(tableId(table))?.shift();
-      const open = new Map<LoadApplier, JoinedLoad>();
-      for (const applier of stage) {
+      const begun = await this.forEach(stage, async (applier) => {
         const foreignKeys = keysOf && (keysOf.get(tableId(applier.table)) ?? []);
         const load = await applier.attributeErrors(
           applier.begin(rowsByRead, { foreignKeys, awaitsParents, laterLoadsOf }),
         );
-        if (load) open.set(applier, load);
-        else await finish(applier);
-      }
+        if (!load) await finish(applier);
+        return load ? [[applier, load] as const] : [];
+      });
+      const open = new Map(begun.flat());
       const joined = joinedTables([...open.values()], complete);
       const isJoined = ({ table }: LoadApplier): boolean => joined.has(tableId(table));
       await applyJoinedLoads(
         [...open].flatMap(([applier, load]) => (isJoined(applier) ? load : [])),
         complete,
       );
-      for (const [applier, load] of open) {
+      await this.forEach([...open], async ([applier, load]) => {
         if (!isJoined(applier)) await load.run(compileLoad(load.context, load.change));
         await finish(applier);
-      }
+      });
       addComplete(stage.map(({ contexts }) => contexts));
     }
     return appliers.map((applier) => {

@@ -31,7 +31,7 @@ import {
   WorkTable,
   sqlReader,
 } from '#sql';
-import { sessionForBatches } from './batch-session.js';
+import { BatchCommits } from './batch-commits.js';
 import { inspectTarget } from './inspect-target.js';
 import { checkLanded, landedTables } from './landed-tables.js';
 import { mayPromote } from './load-applier.js';
@@ -46,7 +46,7 @@ import { viewsByDefinition } from './views-over.js';
 
 /** The `Target` for all SQL databases. What differs between them is in the session and its dialect. */
 export class SqlTarget implements Target, BatchLoader {
-  private batchSession?: WritingSession;
+  private batches?: BatchCommits;
 
   constructor(
     private readonly session: WritingSession,
@@ -160,8 +160,8 @@ export class SqlTarget implements Target, BatchLoader {
   }
 
   commitBatch(plan: Plan, commit: CommitPlan, rowsByRead: number[]): Promise<LoadResult[]> {
-    const session = (this.batchSession ??= sessionForBatches(this.session));
-    return new SqlCommit(session, plan, commit, this.sharedStores()).applyBatch(rowsByRead);
+    this.batches ??= new BatchCommits(this.session, () => this.sharedStores());
+    return this.batches.commit(plan, commit, rowsByRead);
   }
 
   viewsOver(table: TableName): Promise<TableName[]> {

@@ -31,6 +31,8 @@ import { updateChanged } from './writes/update-changed.js';
 import { userStatements } from './user-sql/user-statements.js';
 import { addVersions } from './history/versions.js';
 
+const SMALL_BATCH_ROWS = 200;
+
 /**
  * Returns the statements that apply a load's rules, in order, for one transaction. Every load type comes through here.
  * `change` has been made to the target before they run.
@@ -74,7 +76,7 @@ export function classifyRows(context: LoadContext, change: TableChange): LoadSta
   const knownEmpty = isKnownEmpty(context, change);
   const joins = (keyed && !(work.mayBecomeTarget && knownEmpty && load.key.unique)) || work.columnFor('repeat');
   return [
-    ...asChanges(joins ? dialect.analyze(work.name, work.joinAndFilterColumns) : []),
+    ...asChanges(joins && !isSmallBatch(context) ? dialect.analyze(work.name, work.joinAndFilterColumns) : []),
     ...userStatements(dialect, load, 'preSql').inside,
     ...skipRepeats(context),
     ...skipWholeReadMarker(context),
@@ -94,6 +96,18 @@ export function classifyRows(context: LoadContext, change: TableChange): LoadSta
     ...(knownEmpty ? [] : refuseUnmaskedValues(context)),
     ...sampleChangedKeys(context, knownEmpty),
   ];
+}
+
+/** Whether there are so few rows that looking each up in the target's index is right, whatever statistics would say. */
+function isSmallBatch(context: LoadContext): boolean {
+  return context.load.isBatch === true && context.facts.staged <= SMALL_BATCH_ROWS && hasUniqueKey(context);
+}
+
+function hasUniqueKey({ dialect, facts, key }: LoadContext): boolean {
+  const inKey = key.map(({ target }) => dialect.identifier(target.name));
+  return facts.structure.uniques.some(
+    ({ parts, where, deferred }) => !where && !deferred && parts.every((part) => inKey.includes(part)),
+  );
 }
 
 /** Returns the second half of a load, which writes the rows after `prepareRows`. */
@@ -208,14 +222,12 @@ function writesInAnyOrder(context: LoadContext, knownEmpty: boolean, allowsSwaps
  * Runs the update and then the insert, but skips either one if the counts so far show that its join would find no row.
  */
 function whileRowsRemain(context: LoadContext, update: LoadStatement[], insert: LoadStatement[]): LoadStatement[] {
-  const { dialect, facts, key, looseKey } = context;
-  const { standsAlone, uniques } = facts.structure;
-  const inKey = key.map(({ target }) => dialect.identifier(target.name));
+  const { facts, looseKey } = context;
   const updatesEachRowOnce =
-    standsAlone === true &&
+    facts.structure.standsAlone === true &&
     looseKey.length === 0 &&
     facts.keysWithNulls.length === 0 &&
-    uniques.some(({ parts, where, deferred }) => !where && !deferred && parts.every((part) => inKey.includes(part)));
+    hasUniqueKey(context);
   return [
     { statements: update, unless: ({ repeated }) => repeated === facts.staged },
     {

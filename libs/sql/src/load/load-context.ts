@@ -37,6 +37,9 @@ export interface ApplyFacts {
   keysWithNulls: number[];
   /** How many rows the work table has. */
   staged: number;
+  /** Set if the work table is known to have none of a change feed's deletes, or no marker of a whole read. */
+  hasNoDeletes?: boolean;
+  hasNoMarker?: boolean;
   structure: TargetStructure;
   /** The emptying that was replaced by a merge, because other rows refer to the rows it would remove. */
   merged?: Emptying;

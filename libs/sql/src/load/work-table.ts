@@ -97,13 +97,20 @@ export class WorkTable {
     return this.dialect.createWorkTable(this.name, this.columns, key, lasting);
   }
 
-  /** Returns a query for the number of rows, and then the number of non-NULL values in each key column. */
+  /**
+   * Returns a query for the number of rows, of a change feed's deletes and of its markers of a whole read, and then the
+   * number of non-NULL values in each key column.
+   */
   countQuery(): string {
+    const change = this.columnFor('change')?.sql;
     const counted = [
       '*',
+      ...['D', 'T'].map((kind) =>
+        change ? `CASE WHEN ${change} = '${kind}' THEN 1 END` : 'CASE WHEN 1 = 0 THEN 1 END',
+      ),
       ...this.key.map((index) => this.dialect.comparable(this.column(index), itemAt(this.columns, index))),
     ];
-    return `SELECT ${counted.map((what) => `count(${what})`).join(', ')} FROM ${this.name}`;
+    return `SELECT ${counted.map((what) => `count(${what})`).join(', ')} FROM ${this.name} w`;
   }
 }
 

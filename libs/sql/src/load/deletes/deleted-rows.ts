@@ -8,7 +8,8 @@ import { closing, isCurrent } from '../history/versions.js';
  */
 export function skipWholeReadMarker(context: LoadContext): Change[] {
   const change = context.work.columnFor('change')?.sql;
-  return change ? [{ sql: context.setStatus('repeated', `${change} = 'T'`), counts: 'repeated' }] : [];
+  if (!change || context.facts.hasNoMarker) return [];
+  return [{ sql: context.setStatus('repeated', `${change} = 'T'`), counts: 'repeated' }];
 }
 
 /**
@@ -16,7 +17,7 @@ export function skipWholeReadMarker(context: LoadContext): Change[] {
  */
 export function classifyDeletes(context: LoadContext, knownEmpty: boolean): Change[] {
   const change = context.work.columnFor('change')?.sql;
-  if (!change) return [];
+  if (!change || context.facts.hasNoDeletes) return [];
   const deletes = `${PENDING} AND ${change} = 'D'`;
   const skip: Change = { sql: context.setStatus('skipped', deletes), counts: 'skipped' };
   if (knownEmpty) return [skip];
@@ -38,17 +39,16 @@ export interface Removal extends Pick<Change, 'onlyIf' | 'explain'> {
 
 /** The target's rows whose keys a change feed has deleted, one by one or by a TRUNCATE. */
 export function deletedByFeed(context: LoadContext): Removal[] {
-  const { dialect, work, fromWork } = context;
+  const { dialect, work, fromWork, facts } = context;
   const change = work.columnFor('change')?.sql;
   if (!change) return [];
   const where = (condition: string): string => [...deletable(context), condition].join(' AND ');
   const wholeReadMarker = `SELECT 1 ${fromWork} WHERE ${change} = 'T'`;
+  const named = where(context.inWork(`${change} = 'D' AND (${PENDING} OR ${hasStatus('deleting')})`));
+  const absent = where(`EXISTS (${wholeReadMarker}) AND NOT ${context.inWork(`${change} = 'U'`)}`);
   return [
-    { where: where(context.inWork(`${change} = 'D' AND (${PENDING} OR ${hasStatus('deleting')})`)), named: true },
-    {
-      where: where(`EXISTS (${wholeReadMarker}) AND NOT ${context.inWork(`${change} = 'U'`)}`),
-      onlyIf: dialect.anyRowOf(wholeReadMarker),
-    },
+    ...(facts.hasNoDeletes ? [] : [{ where: named, named: true } as const]),
+    ...(facts.hasNoMarker ? [] : [{ where: absent, onlyIf: dialect.anyRowOf(wholeReadMarker) }]),
   ];
 }
 

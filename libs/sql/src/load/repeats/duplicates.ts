@@ -41,7 +41,10 @@ export function oneRowPerKey(context: LoadContext, also?: string): LoadStatement
   }
   const toError = (row: Row): MillraceError =>
     new MillraceError('duplicate_key', `the source has different rows with the key (${keyIn(row)})${tie}`);
-  return [...collapse, { sql: anyRepeat(shown), toError }];
+  const statements = [...collapse, { sql: anyRepeat(shown), toError }];
+  // A change feed seldom repeats a key, and one look at the work table then saves three.
+  const when = dialect.anyRowOf(dialect.repeatedGroups(['1'], `${fromWork} WHERE 1 = 1`, groups));
+  return context.work.columnFor('change') ? [{ when, statements }] : statements;
 }
 
 function keepAny(context: LoadContext, groups: string[]): Change {

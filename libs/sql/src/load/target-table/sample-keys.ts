@@ -90,8 +90,10 @@ function removed(context: LoadContext, select: (side: 'value' | 'present') => st
   const deleting = load.rules.ifExists === 'delete' ? `${PENDING} AND ${context.inTarget()}` : hasStatus('deleting');
   const isWhole = change === undefined ? [] : [`EXISTS (SELECT 1 ${fromWork} WHERE ${change} = 'T')`];
   const absent = [...isWhole, ...isLive(context), isAbsent(context)].join(' AND ');
+  const deletesNamed = change ? !context.facts.hasNoDeletes : load.rules.ifExists === 'delete';
+  const deletesAbsent = change ? !context.facts.hasNoMarker : load.rules.ifAbsent !== 'keep';
   return [
-    ...((change ?? load.rules.ifExists === 'delete') ? [`${select('value')} ${fromWork} WHERE ${deleting}`] : []),
-    ...((change ?? load.rules.ifAbsent !== 'keep') ? [`${select('present')} FROM ${target} t WHERE ${absent}`] : []),
+    ...(deletesNamed ? [`${select('value')} ${fromWork} WHERE ${deleting}`] : []),
+    ...(deletesAbsent ? [`${select('present')} FROM ${target} t WHERE ${absent}`] : []),
   ].map((query) => dialect.anyRowOf(query));
 }
