@@ -137,6 +137,19 @@ export function createProgram(): Command {
     .option('--json', JSON_RUNS)
     .action(lazily(async () => (await import('./commands/trigger.js')).trigger));
 
+  clientCommand('pause', 'make a server stop following a mapping, until it is resumed')
+    .argument('<name>', 'the mapping')
+    .option('--json', 'print its status as JSON')
+    .action(lazily(async () => (await import('./commands/follows.js')).pause));
+  clientCommand('resume', 'make a server go on following a paused mapping')
+    .argument('<name>', 'the mapping')
+    .option('--json', 'print its status as JSON')
+    .action(lazily(async () => (await import('./commands/follows.js')).resume));
+  clientCommand('lag', 'show the state and the lag of the mappings that a server follows')
+    .argument('[name]', 'the mapping; by default all')
+    .option('--json', 'print one line of JSON for each mapping')
+    .action(lazily(async () => (await import('./commands/follows.js')).showFollows));
+
   program
     .command('schema')
     .description('print the JSON Schema of the project file, for editors')

@@ -12,6 +12,7 @@ export * from './expand-mapping.js';
 export * from './feeds.js';
 export * from './follow/follow-listener.js';
 export * from './follow/follow-mapping.js';
+export * from './follow-store.js';
 export * from './mapping-state.js';
 export * from './named-state.js';
 export * from './planning/check-source.js';

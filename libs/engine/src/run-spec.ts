@@ -11,6 +11,8 @@ export interface RunSpec {
   together?: Member[];
   /** The id of the atomic workflow's run that this one is part of. It can be retried only through that run. */
   atomicIn?: string;
+  /** Set for a server's scheduled comparison, which is recorded as a run. */
+  kind?: 'verify';
 }
 
 export type Member = Pick<RunSpec, 'id' | 'mapping'>;

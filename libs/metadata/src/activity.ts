@@ -24,17 +24,19 @@ export interface Interval {
 export class Activity {
   constructor(private readonly database: Database) {}
 
-  /** Summarizes the runs of every stored mapping, or only those of the named one. */
+  /** Summarizes the runs of every stored mapping, or only those of the named one. Comparisons do not count. */
   summaries(name?: string): Promise<MappingSummary[]> {
     return this.database.query(
       `SELECT m.name, last.id AS "lastRunId",
-         m.name COLLATE "default" IN (SELECT mapping FROM _millrace_service_runs WHERE status = ANY ($2)) AS "isUnfinished",
+         m.name COLLATE "default" IN (
+           SELECT mapping FROM _millrace_service_runs WHERE status = ANY ($2) AND kind IS DISTINCT FROM 'verify') AS "isUnfinished",
          coalesce(f.failed, false) AS failed, f.succeeded_at AS "succeededAt"
        FROM _millrace_service_mappings m
        LEFT JOIN _millrace_service_freshness f ON f.mapping = m.name COLLATE "default"
        LEFT JOIN LATERAL (
          SELECT id FROM _millrace_service_runs
-         WHERE mapping = m.name COLLATE "default" AND NOT is_workflow ORDER BY id DESC LIMIT 1
+         WHERE mapping = m.name COLLATE "default" AND NOT is_workflow AND kind IS DISTINCT FROM 'verify'
+         ORDER BY id DESC LIMIT 1
        ) last ON true
        WHERE $1::text IS NULL OR m.name = $1`,
       [name, UNFINISHED],
@@ -45,13 +47,18 @@ export class Activity {
     return (await this.database.use((manager) => manager.findBy(RunEntity, { id: Any(ids) }))).map(runOf);
   }
 
-  /** The runs that ended in each of the last intervals, oldest first. A run with children counts as one. */
+  /**
+   * The runs that ended in each of the last intervals, oldest first. A run with children counts as one. The rows of
+   * followed mappings are counted apart from their runs, since most arrive in batches.
+   */
   intervals(count: number, seconds: number): Promise<Interval[]> {
     // The row count is found with a regular expression, because PostgreSQL's JSON operators fail on an outcome whose
     // error message contains a NUL.
     return this.database.query(
       `SELECT to_timestamp(start) AS "from",
-         coalesce(sum(substring(outcome::text FROM '"read":(\\d+)')::float8), 0) AS rows,
+         coalesce(sum(substring(outcome::text FROM '"read":(\\d+)')::float8) FILTER (WHERE kind IS DISTINCT FROM 'follow'), 0)
+           + (SELECT coalesce(sum(rows), 0)::float8 FROM _millrace_service_follow_rows
+              WHERE hour >= to_timestamp(start) AND hour < to_timestamp(start + $2::int)) AS rows,
          count(*) FILTER (WHERE status = 'succeeded')::int AS succeeded,
          count(*) FILTER (WHERE status = 'failed')::int AS failed
        FROM (

@@ -4,6 +4,7 @@ import type { Database } from './database.js';
 import { ConnectionEntity } from './entities/connection-entity.js';
 import { MappingEntity } from './entities/mapping-entity.js';
 import { WorkflowEntity } from './entities/workflow-entity.js';
+import { reviseFollowsUsing, saveFollow } from './follows.js';
 import { type Page, pageOf, type PageRequest } from './page.js';
 import { saveSchedule } from './schedules.js';
 import type { SecretBox } from './secret-box.js';
@@ -123,6 +124,7 @@ export class CatalogEditor extends CatalogView {
       { name, sealed: this.box.seal(subjectOf('connection', name), connection) },
       ['name'],
     );
+    await reviseFollowsUsing(this.manager, name);
   }
 
   async deleteConnection(name: string): Promise<void> {
@@ -138,11 +140,14 @@ export class CatalogEditor extends CatalogView {
     };
     await this.manager.upsert(MappingEntity, entity, ['name']);
     await saveSchedule(this.manager, 'mapping', mapping);
+    await saveSchedule(this.manager, 'verify', { name, schedule: mapping.verify?.schedule });
+    await saveFollow(this.manager, mapping);
   }
 
   async deleteMapping(name: string): Promise<void> {
     await this.manager.delete(MappingEntity, { name });
     await saveSchedule(this.manager, 'mapping', { name });
+    await saveSchedule(this.manager, 'verify', { name });
   }
 
   async saveWorkflow(definition: Workflow): Promise<void> {

@@ -15,6 +15,7 @@ import { ConnectionEntity } from './entities/connection-entity.js';
 import { MappingEntity } from './entities/mapping-entity.js';
 import { RunEntity } from './entities/run-entity.js';
 import { WorkflowEntity } from './entities/workflow-entity.js';
+import { AddFollowing } from './migrations/add-following.js';
 import { AddScheduling } from './migrations/add-scheduling.js';
 import { AddTakeovers } from './migrations/add-takeovers.js';
 import { AddTelemetry } from './migrations/add-telemetry.js';
@@ -71,7 +72,16 @@ export class Database {
     this.source = new DataSource({
       type: 'postgres',
       entities: [ConnectionEntity, MappingEntity, RunEntity, WorkflowEntity],
-      migrations: [CreateTables, AddTokensAndAudit, AddScheduling, AddTelemetry, AddTakeovers, DropWaiting, ClearPlans],
+      migrations: [
+        CreateTables,
+        AddTokensAndAudit,
+        AddScheduling,
+        AddTelemetry,
+        AddTakeovers,
+        DropWaiting,
+        ClearPlans,
+        AddFollowing,
+      ],
       migrationsTableName: '_millrace_service_migrations',
       installExtensions: false,
       applicationName: 'millrace-service',

@@ -18,11 +18,14 @@ export interface MappingFreshness {
 export class Freshness {
   constructor(private readonly database: Database) {}
 
+  /** A followed mapping is as fresh as its follower says, since its batches are not runs. */
   all(): Promise<MappingFreshness[]> {
     return this.database.query(
       `SELECT mapping, failed, extract(epoch FROM succeeded_at)::float8 AS "succeededAt",
          extract(epoch FROM now() - watermark_at)::float8 AS "lagSeconds"
-       FROM _millrace_service_freshness`,
+       FROM _millrace_service_freshness WHERE written NOT IN (SELECT mapping FROM _millrace_service_follows)
+       UNION ALL
+       SELECT mapping COLLATE "default", failing, extract(epoch FROM current_at)::float8, NULL FROM _millrace_service_follows`,
     );
   }
 

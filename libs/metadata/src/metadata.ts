@@ -3,6 +3,8 @@ import { ApiTokens } from './api-tokens.js';
 import { AuditLog } from './audit-log.js';
 import { Catalog } from './catalog.js';
 import { Database, type DatabaseLocation } from './database.js';
+import { FollowLeases } from './follow-leases.js';
+import { Follows } from './follows.js';
 import { Freshness } from './freshness.js';
 import { KeyRotation } from './key-rotation.js';
 import { NextRuns } from './next-runs.js';
@@ -14,6 +16,7 @@ import { RunCleanup } from './run-cleanup.js';
 import { Schedules } from './schedules.js';
 import { SecretBox } from './secret-box.js';
 import { SessionPlaces } from './session-places.js';
+import { Verifications } from './verifications.js';
 
 export interface Metadata {
   tokens: ApiTokens;
@@ -30,8 +33,13 @@ export interface Metadata {
   sessions: SessionPlaces;
   freshness: Freshness;
   activity: Activity;
+  follows: Follows;
+  followLeases: FollowLeases;
+  verifications: Verifications;
   /** Fails, with the cause, if the database cannot be reached. */
   check(): Promise<void>;
+  /** Frees dead rows and old log files, for a database that has no background processes to do so. */
+  tidy(): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -66,7 +74,14 @@ export async function openMetadata(
     sessions: new SessionPlaces(database),
     freshness: new Freshness(database),
     activity: new Activity(database),
+    follows: new Follows(database),
+    followLeases: new FollowLeases(database, box),
+    verifications: new Verifications(database),
     check: () => database.use((manager) => manager.query('SELECT 1')),
+    async tidy() {
+      await database.query('VACUUM');
+      await database.query('CHECKPOINT');
+    },
     close: () => database.close(),
   };
 }

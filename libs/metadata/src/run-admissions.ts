@@ -70,7 +70,7 @@ export class RunAdmissions {
 
   /** Queues a run without children. Unique indexes detect conflicts, so concurrent triggers need no exclusive lock. */
   private async createSingle(tree: RunTree, idempotencyKey?: string): Promise<Admission> {
-    const { id, mapping, sealedSpec, traceparent } = this.queued(tree);
+    const { id, mapping, kind, sealedSpec, traceparent } = this.queued(tree);
     const conflicting = [
       { mapping, status: In(UNFINISHED) },
       ...(idempotencyKey === undefined ? [] : [{ mapping, idempotencyKey }]),
@@ -78,9 +78,9 @@ export class RunAdmissions {
     // The conflicting run may end between the insert and the lookup, in which case the insert is tried again.
     for (;;) {
       const added = await this.database.query(
-        `INSERT INTO _millrace_service_runs (id, mapping, status, sealed_spec, traceparent, idempotency_key)
-         SELECT $1, $2, 'queued', $3, $4, $5 FROM ${sharedLock('admission')} ON CONFLICT DO NOTHING RETURNING id`,
-        [id, mapping, sealedSpec, traceparent, idempotencyKey],
+        `INSERT INTO _millrace_service_runs (id, mapping, status, sealed_spec, traceparent, idempotency_key, kind)
+         SELECT $1, $2, 'queued', $3, $4, $5, $6 FROM ${sharedLock('admission')} ON CONFLICT DO NOTHING RETURNING id`,
+        [id, mapping, sealedSpec, traceparent, idempotencyKey, kind],
       );
       const admission = await this.database.use(async (manager) => {
         if (added.length > 0) return admitted(manager, tree);
@@ -136,10 +136,11 @@ export class RunAdmissions {
     );
   }
 
-  private queued(tree: RunTree): Pick<RunEntity, 'id' | 'mapping' | 'status' | 'sealedSpec' | 'traceparent'> {
+  private queued(tree: RunTree): Pick<RunEntity, 'id' | 'mapping' | 'kind' | 'status' | 'sealedSpec' | 'traceparent'> {
     const { spec, traceparent = null } = tree;
     const sealedSpec = this.box.seal(subjectOfRun(spec.id), spec);
-    return { id: spec.id, mapping: nameOfRun(tree), status: 'queued', sealedSpec, traceparent };
+    const kind = 'workflow' in spec ? null : (spec.kind ?? null);
+    return { id: spec.id, mapping: nameOfRun(tree), kind, status: 'queued', sealedSpec, traceparent };
   }
 }
 

@@ -5,6 +5,7 @@ import { RunEntity, UNFINISHED } from './entities/run-entity.js';
 import { recordFreshness } from './freshness.js';
 import { addNotice } from './notices.js';
 import { findChildren, outcomeOfChildren, recordOf } from './run-record.js';
+import { recordVerification } from './verifications.js';
 
 /** Ends runs that have loaded nothing themselves, or whose outcome another run has found out. */
 export async function endRuns(
@@ -33,7 +34,7 @@ export async function endParent(manager: EntityManager, id: string): Promise<boo
 /** Updates the mapping's freshness and queues the webhook's notice. A child is reported in its parent's notice. */
 export async function announceEnd(manager: EntityManager, id: string): Promise<void> {
   const entity = await manager.findOneByOrFail(RunEntity, { id });
-  await recordFreshness(manager, entity);
+  await (entity.kind === 'verify' ? recordVerification : recordFreshness)(manager, entity);
   if (entity.parentId !== null) return;
   const { run, children } = await recordOf(manager, entity);
   await addNotice(manager, { ...run, ...(entity.isParent && { children }) });

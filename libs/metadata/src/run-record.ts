@@ -52,14 +52,15 @@ export function outcomeOfChildren(children: Run[]): RunOutcome {
   return cancelled ? { ...outcome, status: 'cancelled', error: CANCELLED } : { ...outcome, status: 'succeeded' };
 }
 
-export function runOf({ id, mapping, isWorkflow, status, outcome, startedAt, finishedAt }: RunEntity): Run {
+export function runOf({ id, mapping, kind, isWorkflow, status, outcome, startedAt, finishedAt }: RunEntity): Run {
   const { rows, watermark, warnings, error } = outcome ?? NO_OUTCOME;
-  const { cleared, options } = outcome ?? {};
+  const { cleared, options, verification } = outcome ?? {};
   const times = { startedAt: startedAt?.toISOString() ?? null, finishedAt: finishedAt?.toISOString() ?? null };
   return {
     id,
     mapping,
     ...(isWorkflow && { workflow: mapping }),
+    ...(kind && { kind }),
     status,
     rows,
     watermark,
@@ -68,5 +69,6 @@ export function runOf({ id, mapping, isWorkflow, status, outcome, startedAt, fin
     error,
     cleared,
     options,
+    verification,
   };
 }

@@ -6,7 +6,8 @@ import { type Page, pageOf, type PageRequest } from './page.js';
 
 export interface StoredSchedule extends Required<Pick<Schedule, 'cron' | 'timeZone'>> {
   name: string;
-  kind: 'mapping' | 'workflow';
+  /** A mapping may have two schedules: one for its runs, and one for comparing. */
+  kind: 'mapping' | 'workflow' | 'verify';
   /** The earliest time for which no run has been made. */
   dueAt: Date;
 }
@@ -17,12 +18,15 @@ const SELECT = `SELECT name, kind, cron, time_zone AS "timeZone", due_at AS "due
 export class Schedules {
   constructor(private readonly database: Database) {}
 
+  /** The limit counts names, so that the two schedules of a mapping are on one page. */
   async page({ limit, after = '' }: PageRequest): Promise<Page<StoredSchedule>> {
-    const found = await this.database.query<StoredSchedule>(`${SELECT} WHERE name > $1 ORDER BY name LIMIT $2`, [
-      after,
-      limit + 1,
-    ]);
-    return pageOf(found, limit, ({ name }) => name);
+    const found = await this.database.query<StoredSchedule>(
+      `${SELECT} WHERE name IN (SELECT DISTINCT name FROM _millrace_service_schedules WHERE name > $1 ORDER BY name LIMIT $2)
+       ORDER BY name, kind`,
+      [after, limit + 1],
+    );
+    const { items: names, next } = pageOf([...new Set(found.map(({ name }) => name))], limit, (name) => name);
+    return { items: found.filter(({ name }) => names.includes(name)), next };
   }
 
   /** Lists the due schedules, longest overdue first, except those whose previous run is unfinished. */
@@ -37,11 +41,12 @@ export class Schedules {
 
   /** Moves the schedule to its next future time, unless another process has done so or the schedule has changed. */
   advance(schedule: StoredSchedule): Promise<void> {
-    const { name, cron, timeZone, dueAt } = schedule;
+    const { name, kind, cron, timeZone, dueAt } = schedule;
     return this.database.use(async (manager) => {
       await manager.query(
-        `UPDATE _millrace_service_schedules SET due_at = $5 WHERE (name, cron, time_zone, due_at) = ($1, $2, $3, $4)`,
-        [name, cron, timeZone, dueAt, await nextTime(manager, schedule)],
+        `UPDATE _millrace_service_schedules SET due_at = $6
+         WHERE (name, kind, cron, time_zone, due_at) = ($1, $2, $3, $4, $5)`,
+        [name, kind, cron, timeZone, dueAt, await nextTime(manager, schedule)],
       );
     });
   }
@@ -54,12 +59,12 @@ export async function saveSchedule(
   { name, schedule }: { name: string; schedule?: Schedule },
 ): Promise<void> {
   if (!schedule) {
-    await manager.query('DELETE FROM _millrace_service_schedules WHERE name = $1', [name]);
+    await manager.query('DELETE FROM _millrace_service_schedules WHERE name = $1 AND kind = $2', [name, kind]);
     return;
   }
   await manager.query(
     `INSERT INTO _millrace_service_schedules AS stored VALUES ($1, $2, $3, $4, $5)
-     ON CONFLICT (name) DO UPDATE SET cron = $3, time_zone = $4, due_at = $5
+     ON CONFLICT (name, kind) DO UPDATE SET cron = $3, time_zone = $4, due_at = $5
      WHERE (stored.cron, stored.time_zone) <> ($3, $4)`,
     [name, kind, schedule.cron, schedule.timeZone ?? 'UTC', await nextTime(manager, schedule)],
   );

@@ -55,6 +55,7 @@ export * from './preview.js';
 export * from './query.js';
 export * from './registry.js';
 export * from './run.js';
+export * from './served-follow.js';
 export * from './session-sharing.js';
 export * from './show-value.js';
 export * from './source-selection.js';

@@ -15,17 +15,33 @@ const rowCountsSchema = z.object({
 
 export const runStatusSchema = z.enum(['queued', 'running', 'succeeded', 'failed', 'cancelled']);
 
+const comparisonSchema = z.object({
+  result: z.enum(['equal', 'repaired', 'different', 'failed']),
+  found: z.object({ missing: count, extra: count, different: count }).describe('The rows, before any repair'),
+});
+
+/** The result of a scheduled comparison. */
+export const runVerificationSchema = comparisonSchema.extend({
+  tables: count,
+  unequal: z.array(comparisonSchema.extend({ mapping: z.string() })).describe('Up to 100 tables that were not equal'),
+});
+
 /** What `--json` prints and the API returns. */
 export const runSchema = z.object({
   id: z.string(),
   mapping: z.string().describe('Or the name of the workflow'),
   workflow: z.string().optional().describe('Only on the run of a workflow'),
+  kind: z
+    .enum(['follow', 'verify'])
+    .optional()
+    .describe('On a server, for a run that a follower made and for a scheduled comparison'),
   status: runStatusSchema,
   rows: rowCountsSchema,
   cleared: count.optional().describe('The rows that the target had before the run emptied or recreated it'),
   options: reportedOptionsSchema
     .optional()
     .describe('Those that it ran with, asked for or held. Set once it has ended'),
+  verification: runVerificationSchema.optional(),
   watermark: z.string().nullable(),
   startedAt: z.string().nullable(),
   finishedAt: z.string().nullable(),
@@ -53,6 +69,7 @@ export const stepTimeSchema = z.object({
 export type StepTime = z.infer<typeof stepTimeSchema>;
 export type RowCounts = z.infer<typeof rowCountsSchema>;
 export type RunStatus = z.infer<typeof runStatusSchema>;
+export type RunVerification = z.infer<typeof runVerificationSchema>;
 export type Run = z.infer<typeof runSchema>;
 export type PartitionProgress = z.infer<typeof partitionProgressSchema>;
 

@@ -1,5 +1,7 @@
 export * from './confine-files.js';
 export * from './connect-staging.js';
+export * from './follow/follow-supervisor.js';
+export { sweepFollowerStaging } from './follow/follower-staging.js';
 export * from './http/create-app.js';
 export * from './http/readiness.js';
 export * from './queue/connect-queue.js';
@@ -17,3 +19,4 @@ export * from './tracing/tracer.js';
 export * from './version.js';
 export * from './worker/job-runner.js';
 export * from './worker/start-worker.js';
+export { type ComparedTable, dispatchVerify } from './worker/verify-job.js';

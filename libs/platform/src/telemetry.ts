@@ -67,4 +67,25 @@ export class Telemetry {
       },
     });
   }
+
+  /** Such a gauge with a series for each mapping, except those whose value is null. */
+  measureByMapping<Found extends { mapping: string }>(
+    name: string,
+    help: string,
+    read: () => Promise<Found[]>,
+    valueOf: (found: Found) => number | null,
+  ): void {
+    this.measure(name, help, ['mapping'], async () =>
+      (await read()).flatMap((found) => {
+        const value = valueOf(found);
+        return value === null ? [] : { labels: { mapping: found.mapping }, value };
+      }),
+    );
+  }
+}
+
+/** Lets the gauges of one scrape share a query. */
+export function sharedByScrape<T>(read: () => Promise<T>): () => Promise<T> {
+  let reading: Promise<T> | undefined;
+  return () => (reading ??= read().finally(() => (reading = undefined)));
 }

@@ -17,6 +17,11 @@ export class Ticker {
     this.wake();
   }
 
+  startAfterPause(): void {
+    this.started = true;
+    this.timer = setTimeout(() => this.wake(), this.pauseMs);
+  }
+
   /** Cuts the pause short. A call that is under way may have missed the change, so another one runs right after it. */
   wake(): void {
     if (!this.started) return;
@@ -29,6 +34,13 @@ export class Ticker {
         this.currentCall = undefined;
         if (this.started) this.timer = setTimeout(() => this.wake(), this.repeatsAtOnce ? 0 : this.pauseMs);
       });
+  }
+
+  /** Resolves once a call that began after this moment has ended, or the ticker has stopped. */
+  async runNow(): Promise<void> {
+    await this.currentCall;
+    if (!this.currentCall) this.wake();
+    await this.currentCall;
   }
 
   /** Stops repeating, and resolves once the current call has ended. */

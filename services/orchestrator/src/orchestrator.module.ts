@@ -19,6 +19,9 @@ import { StagingSweeper } from './coordination/staging-sweeper.js';
 import { WorkTableSweeper } from './coordination/work-table-sweeper.js';
 import { DraftsController } from './drafts/drafts.controller.js';
 import { RulesController } from './drafts/rules.controller.js';
+import { FollowMetrics } from './follows/follow-metrics.js';
+import { FollowsController } from './follows/follows.controller.js';
+import { FollowsService } from './follows/follows.service.js';
 import { MappingsController } from './mappings/mappings.controller.js';
 import { MappingsService } from './mappings/mappings.service.js';
 import { NextRunController } from './mappings/next-run.controller.js';
@@ -35,6 +38,7 @@ import { RunWaiters } from './runs/run-waiters.js';
 import { Scheduler } from './schedules/scheduler.js';
 import { SchedulesController } from './schedules/schedules.controller.js';
 import { TokensController } from './tokens/tokens.controller.js';
+import { VerifyMetrics } from './verify/verify-metrics.js';
 import { WebhookSender } from './webhook/webhook-sender.js';
 import { WorkflowsController } from './workflows/workflows.controller.js';
 import { WorkflowsService } from './workflows/workflows.service.js';
@@ -50,6 +54,7 @@ export const CONTROLLERS = [
   ConnectionsController,
   MappingsController,
   RunsController,
+  FollowsController,
   VerifyController,
   StateController,
   StatesController,
@@ -81,6 +86,9 @@ export const CONTROLLERS = [
     RunCoordinator,
     RunMetrics,
     SlotLag,
+    FollowsService,
+    FollowMetrics,
+    VerifyMetrics,
     ...BACKGROUND_TASKS,
   ],
 })

@@ -5,6 +5,7 @@ import {
   AuditLog,
   Catalog,
   type DatabaseLocation,
+  Follows,
   Freshness,
   KeyRotation,
   type Metadata,
@@ -16,6 +17,7 @@ import {
   RunRecords,
   RunCleanup,
   Schedules,
+  Verifications,
 } from '#metadata';
 import type { ConnectorRegistry } from '#model';
 import { createApp, listen, shareSessions, type Startup } from '#platform';
@@ -78,6 +80,8 @@ export async function serveApi(parts: OrchestratorParts, startup: Startup): Prom
     { provide: Notices, useValue: metadata.notices },
     { provide: Freshness, useValue: metadata.freshness },
     { provide: Activity, useValue: metadata.activity },
+    { provide: Follows, useValue: metadata.follows },
+    { provide: Verifications, useValue: metadata.verifications },
     dispatcher,
     queues,
   ];

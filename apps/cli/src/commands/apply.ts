@@ -1,5 +1,5 @@
 import { refuseConflicts, TargetTables } from '#engine';
-import { MillraceError, runnable, type WrittenMapping } from '#model';
+import { MillraceError, runnable } from '#model';
 import { connectionsOf, type LoadedProject, loadProject } from '#project';
 import { ApiClient, type ServerOptions } from '../api-client.js';
 import { printSuccess } from '../output/terminal.js';
@@ -21,17 +21,20 @@ export async function apply(file: string, options: ServerOptions): Promise<void>
     printSuccess(`${kind} ${name} ${status === 201 ? 'created' : 'updated'}`);
   };
   for (const [name, connection] of Object.entries(connections)) await put('connection', name, connection);
-  // The server refuses a mapping that shares a table with a stored one, until that one has its new scope or table. So
-  // refused mappings are sent again after the others.
-  const refused: WrittenMapping[] = [];
-  for (const mapping of mappings) {
-    await put('mapping', mapping.name, mapping).catch((error: unknown) => {
+  // The server refuses a mapping that shares a table with a stored one, until that one has its new scope or table, and
+  // a followed mapping until it has left its workflow. So what is refused is sent again after the rest.
+  const definitions = [
+    ...mappings.map((body) => ({ kind: 'mapping', body })),
+    ...workflows.map((body) => ({ kind: 'workflow', body })),
+  ];
+  const refused: { kind: string; body: { name: string } }[] = [];
+  for (const { kind, body } of definitions) {
+    await put(kind, body.name, body).catch((error: unknown) => {
       if (MillraceError.from(error).code !== 'invalid_config') throw error;
-      refused.push(mapping);
+      refused.push({ kind, body });
     });
   }
-  for (const mapping of refused) await put('mapping', mapping.name, mapping);
-  for (const workflow of workflows) await put('workflow', workflow.name, workflow);
+  for (const { kind, body } of refused) await put(kind, body.name, body);
 }
 
 interface ServerSchemas {

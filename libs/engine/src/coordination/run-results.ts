@@ -20,7 +20,10 @@ import { currentState } from '../planning/starting-state.js';
 import { destinationsOfRun, membersOf, type RunSpec } from '../run-spec.js';
 import { idleResult, mayBeIdle } from '../steps/idle-loads.js';
 
-export type RunOutcome = Pick<Run, 'status' | 'rows' | 'cleared' | 'options' | 'watermark' | 'warnings' | 'error'>;
+export type RunOutcome = Pick<
+  Run,
+  'status' | 'rows' | 'cleared' | 'options' | 'watermark' | 'warnings' | 'error' | 'verification'
+>;
 
 export interface JointOutcome extends RunOutcome {
   /** The outcomes of the runs that were carried out together with this one. */

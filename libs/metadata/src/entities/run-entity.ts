@@ -1,6 +1,6 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
 import type { RunOutcome } from '#engine';
-import type { RunOptions, RunProgress, RunStatus } from '#model';
+import type { Run, RunOptions, RunProgress, RunStatus } from '#model';
 
 export const UNFINISHED: RunStatus[] = ['queued', 'running'];
 export const RETRIABLE: RunStatus[] = ['failed', 'cancelled'];
@@ -15,6 +15,10 @@ export class RunEntity {
 
   @Column('text')
   status!: RunStatus;
+
+  /** It is null for an ordinary run. */
+  @Column('text', { nullable: true })
+  kind!: NonNullable<Run['kind']> | null;
 
   @Column('uuid', { name: 'parent_id', nullable: true })
   parentId!: string | null;

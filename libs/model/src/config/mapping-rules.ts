@@ -53,6 +53,7 @@ function shapeRules(mapping: WrittenInput): SettingRule[] {
     ['overrides', !wildcard && overrides, 'needs a * in source.table'],
     ['targets', wildcard && targets, 'cannot go with a * in source.table; write a mapping for each target'],
     ['transformOn', mapping.transformOn && source.transformOn, 'is also set in source'],
+    ['schedule', mapping.follow && mapping.schedule, 'cannot go with "follow", which repeats after follow.interval'],
     ['steps', !joined && steps, 'needs source.from, which reads them'],
     ['templates.step', !steps?.length && mapping.templates?.step, 'needs "steps"'],
   ];

@@ -4,6 +4,7 @@ import { followSchema } from './follow.js';
 import { computedSchema, stepsSchema, writtenSourceSchema } from './joins.js';
 import { loadSettings, overrideSchema, targetSchema } from './mapping-settings.js';
 import { scheduleSchema } from './schedule.js';
+import { scheduledVerifySchema } from './scheduled-verify.js';
 import { targetsSchema } from './targets.js';
 
 export const fieldsSchema = z.strictObject({
@@ -17,6 +18,7 @@ export const fieldsSchema = z.strictObject({
   ...loadSettings,
   schedule: scheduleSchema.optional().describe('When a server runs it'),
   follow: followSchema.optional().describe('Makes a server keep the target current, as "run --follow" does'),
+  verify: scheduledVerifySchema.optional().describe('Makes a server compare the source with the target'),
   overrides: z.array(overrideSchema).optional().describe('For the tables of a wildcard; merged in order'),
 });
 

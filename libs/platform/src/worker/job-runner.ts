@@ -12,6 +12,7 @@ import {
 import { MillraceError } from '#model';
 import { DURATION_BUCKETS, type Telemetry } from '../telemetry.js';
 import { type SpanAttributes, traceField } from '../tracing/tracer.js';
+import { compareTables, type VerifyJob } from './verify-job.js';
 
 /** The coordinator adds the run's `traceparent`, so that the job's span becomes a child of the run's span. */
 type TracedJob = Job & { traceparent?: string };
@@ -72,13 +73,20 @@ export class JobRunner {
     };
     this.active.inc();
     try {
-      const result = await executeJob(job, this.environment, control);
+      const result = await this.execute(job, control);
       account('succeeded', this.countMoved(step === 'early_ingest' ? 'ingest' : step, result));
       return result;
     } catch (error) {
       account(control.signal.aborted ? 'aborted' : 'failed', undefined, MillraceError.from(error));
       throw error;
     }
+  }
+
+  private async execute(job: Job | VerifyJob, control: JobControl): Promise<StepResults[Step]> {
+    if (job.step !== 'verify') return executeJob(job, this.environment, control);
+    const { runs, connectors } = this.environment;
+    const tables: unknown = await compareTables(await runs.spec(job.runId), job.repair, connectors, control.signal);
+    return tables as StepResults[Step];
   }
 
   private countMoved(step: Step, result: StepResults[Step]): SpanAttributes | undefined {

@@ -1,6 +1,8 @@
-import type { JobExecutor, RunStore, SessionLine, WorkerRole } from '#engine';
+import type { FollowStore, JobExecutor, RunStore, SessionLine, WorkerRole } from '#engine';
 import { confineFiles } from '../confine-files.js';
 import { connectStaging } from '../connect-staging.js';
+import type { FollowCatalog } from '../follow/follow-definitions.js';
+import { startFollowing } from '../follow/follow-supervisor.js';
 import { createApp, listen } from '../http/create-app.js';
 import { connectQueue } from '../queue/connect-queue.js';
 import { JobQueue } from '../queue/job-queue.js';
@@ -11,10 +13,12 @@ import { shareSessions } from '../shared-sessions.js';
 import { JobRunner } from './job-runner.js';
 import { type RunStates, abortObsoleteJobs } from './abort-obsolete-jobs.js';
 
-/** The part of the metadata that a worker uses. A worker writes only the records of its own sessions. */
+/** The part of the metadata that a worker uses. A worker writes only the records of its own sessions and followers. */
 export interface WorkerMetadata {
   runs: RunStore & RunStates;
   sessions: SessionLine;
+  catalog: FollowCatalog;
+  followLeases: FollowStore;
   check(): Promise<void>;
   close(): Promise<void>;
 }
@@ -27,7 +31,7 @@ export interface WorkerParts {
   ) => Promise<WorkerMetadata>;
 }
 
-/** Extractors and loaders differ only in the queue that they take jobs from. */
+/** Extractors and loaders differ in the queue that they take jobs from, and in that loaders also follow mappings. */
 export function startWorker(
   role: WorkerRole,
   env: NodeJS.ProcessEnv,
@@ -56,6 +60,20 @@ export function startWorker(
       metadata.runs,
       telemetry.log,
     );
+    if (role === 'loader') {
+      startFollowing(
+        {
+          connectors,
+          staging,
+          store: metadata.followLeases,
+          catalog: metadata.catalog,
+          concurrency: settings.MILLRACE_CONCURRENCY,
+          leaseSeconds: settings.MILLRACE_LEASE_SECONDS,
+          drainSeconds: settings.MILLRACE_DRAIN_SECONDS,
+        },
+        startup,
+      );
+    }
     const consumer = app.get(JobQueue).consume(role, settings.MILLRACE_CONCURRENCY, execute);
     onStop(() => consumer.stop(settings.MILLRACE_DRAIN_SECONDS * 1000));
     return { url };

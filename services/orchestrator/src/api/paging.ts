@@ -9,3 +9,8 @@ export const pageQuerySchema = z.strictObject({
 export function pageSchema(item: z.ZodType): z.ZodObject {
   return z.object({ items: z.array(item), next: z.string().nullable().describe('Null on the last page') });
 }
+
+/** Compares names by their bytes, which is how the database sorts them. */
+export function isAfter(name: string, after = ''): boolean {
+  return Buffer.from(name).compare(Buffer.from(after)) > 0;
+}

@@ -13,9 +13,11 @@ import { RunAdmissions, RunRecords } from '#metadata';
 import { type ConnectorRegistry, isWildcard, type Mapping, MillraceError, type Plan, runCancelled } from '#model';
 import { Telemetry, withTimeLimit } from '#platform';
 import type { StagingStore } from '#staging';
+import { FollowsService } from '../follows/follows.service.js';
 import { StoredProject } from '../mappings/stored-project.js';
 import { whyBlocked } from '../runs/blocked-problem.js';
 import { CONNECTORS, DISPATCHER, type OrchestratorSettings, SETTINGS, STAGING } from '../tokens.js';
+import { coordinateVerification } from '../verify/verify-run.js';
 import type { ActiveLease } from './active-lease.js';
 import { ActiveRun } from './active-run.js';
 import { RunMetrics } from './run-metrics.js';
@@ -44,6 +46,7 @@ export class RunCoordinator {
     private readonly records: RunRecords,
     private readonly metrics: RunMetrics,
     private readonly project: StoredProject,
+    private readonly follows: FollowsService,
     private readonly telemetry: Telemetry,
   ) {
     this.inTurn = pLimit(settings.MILLRACE_MAX_RUNS);
@@ -59,7 +62,8 @@ export class RunCoordinator {
       // A parent is not over if one of its children was retried meanwhile.
       while (!lease.isOver) {
         handOver.signal.throwIfAborted();
-        await runTree(await this.records.tree(lease.runId), this.hostFor(active));
+        const [tree, host] = [await this.records.tree(lease.runId), this.hostFor(active)];
+        await ('kind' in tree.spec ? this.verify(tree.spec, host) : runTree(tree, host));
       }
     } catch (thrown) {
       const error = MillraceError.from(thrown);
@@ -72,6 +76,12 @@ export class RunCoordinator {
       else log.info({ error }, 'run handed over');
     }
     await active.release();
+  }
+
+  private async verify(spec: RunSpec, host: RunHost): Promise<void> {
+    for (const run of await host.begin([spec])) {
+      await run.end(await coordinateVerification(run, host.environment, this.follows));
+    }
   }
 
   private hostFor(active: ActiveLease): RunHost {
@@ -109,9 +119,11 @@ export class RunCoordinator {
     const storedPlan = claimed.hasPlan ? await this.records.plan(run.id) : null;
     const isChecked = storedPlan !== null || isWildcard(spec.mapping);
     if (!isWildcard(spec.mapping)) run.log.info(storedPlan ? 'run taken over' : 'run started');
+    // Options that are held for one mapping must not empty the targets of the mappings that run with it, nor be used up
+    // by a comparison.
+    const ignoresHeld = spec.together !== undefined || spec.kind === 'verify' || isWildcard(spec.mapping);
     return {
-      // Options that are held for one mapping must not empty the targets of the mappings that run with it.
-      spec: spec.together || isWildcard(spec.mapping) ? spec : { ...spec, options: run.withHeld(spec.options) },
+      spec: ignoresHeld ? spec : { ...spec, options: run.withHeld(spec.options) },
       control: {
         storedPlan,
         failWith: tooManyTakeovers(run, spec) ?? (isChecked ? undefined : await this.project.refusalOf(spec)),

@@ -3,7 +3,7 @@ import { Counter, Histogram } from 'prom-client';
 import type { RunOutcome } from '#engine';
 import { Freshness, type MappingFreshness, RunRecords } from '#metadata';
 import { hasEnded, type MillraceError, NO_ROWS, RETRIED_CODES, runStatusSchema } from '#model';
-import { DURATION_BUCKETS, Telemetry } from '#platform';
+import { DURATION_BUCKETS, sharedByScrape, Telemetry } from '#platform';
 
 const STATUSES = runStatusSchema.options;
 
@@ -78,16 +78,9 @@ function measureUnfinished(telemetry: Telemetry, records: RunRecords): void {
 }
 
 function measureFreshness(telemetry: Telemetry, freshness: Freshness): void {
-  // The gauges of one scrape share a query.
-  let reading: Promise<MappingFreshness[]> | undefined;
+  const all = sharedByScrape(() => freshness.all());
   const byMapping = (name: string, help: string, valueOf: (found: MappingFreshness) => number | null): void =>
-    telemetry.measure(name, help, ['mapping'], async () => {
-      reading ??= freshness.all().finally(() => (reading = undefined));
-      return (await reading).flatMap((found) => {
-        const value = valueOf(found);
-        return value === null ? [] : { labels: { mapping: found.mapping }, value };
-      });
-    });
+    telemetry.measureByMapping(name, help, all, valueOf);
   byMapping('millrace_last_success_timestamp_seconds', 'When a run last succeeded', ({ succeededAt }) => succeededAt);
   byMapping('millrace_last_run_failed', '1 if a run has failed since the last success', ({ failed }) => Number(failed));
   byMapping('millrace_watermark_lag_seconds', 'The age of a watermark that is a time', ({ lagSeconds }) => lagSeconds);

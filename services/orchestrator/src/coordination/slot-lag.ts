@@ -54,6 +54,11 @@ export class SlotLag implements OnModuleDestroy {
     this.stopping.abort();
   }
 
+  /** The last measured lag of each mapping that has a slot. */
+  async bytesByMapping(): Promise<Map<string, number>> {
+    return new Map((await this.samples(({ bytes }) => bytes)).map(({ labels, value }) => [labels.mapping, value]));
+  }
+
   private async samples(valueOf: (measurement: Measurement) => number | null): Promise<Sample<'mapping'>[]> {
     if (!this.latest || Date.now() - this.latest.at > REUSE_MS) this.latest = { at: Date.now(), done: this.refresh() };
     await this.latest.done;

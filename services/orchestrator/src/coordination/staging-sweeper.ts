@@ -1,9 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { validate as isUuid, version as uuidVersion } from 'uuid';
 import { listStagedRuns, removeStagedRun } from '#engine';
-import { RunRecords, RunCleanup } from '#metadata';
+import { Follows, RunRecords, RunCleanup } from '#metadata';
 import { hasEnded } from '#model';
-import { Telemetry } from '#platform';
+import { sweepFollowerStaging, Telemetry } from '#platform';
 import type { StagingStore } from '#staging';
 import { type OrchestratorSettings, SETTINGS, STAGING } from '../tokens.js';
 import { PeriodicTask, secondsBetweenSweeps } from './periodic-task.js';
@@ -11,7 +11,7 @@ import { PeriodicTask, secondsBetweenSweeps } from './periodic-task.js';
 // A run that the metadata does not know may be a `millrace run` that shares the staging location.
 const KEEP_UNKNOWN_MS = 24 * 3600_000;
 
-/** Removes chunks that were kept for a retry that never came, or that a worker wrote after its run had ended. */
+/** Removes chunks that were kept for a retry that never came, or that a worker wrote after its run or lease had ended. */
 @Injectable()
 export class StagingSweeper extends PeriodicTask {
   constructor(
@@ -19,12 +19,14 @@ export class StagingSweeper extends PeriodicTask {
     @Inject(STAGING) private readonly staging: StagingStore,
     private readonly records: RunRecords,
     private readonly cleanup: RunCleanup,
+    private readonly follows: Follows,
     telemetry: Telemetry,
   ) {
     super('sweep staging', secondsBetweenSweeps(settings), telemetry);
   }
 
   protected async runOnce(): Promise<void> {
+    await sweepFollowerStaging(this.staging, () => this.follows.leaseTokens());
     for (const id of (await listStagedRuns(this.staging)).filter(isRunId)) {
       await this.cleanup.expireResumable(id, this.settings.MILLRACE_RESUME_SECONDS);
       const record = await this.records.find(id);

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import { InProcessDispatcher } from '#engine';
-import type { DatabaseLocation } from '#metadata';
+import type { DatabaseLocation, Metadata } from '#metadata';
 import { MillraceError } from '#model';
 import {
   confineFiles,
@@ -14,8 +14,10 @@ import {
   SECRET_KEY_BYTES,
   serverConnectors,
   type Settings,
+  startFollowing,
   startService,
   type Startup,
+  Ticker,
 } from '#platform';
 import { connectMetadata, serveApi } from '../serve-api.js';
 import { DISPATCHER, QUEUES } from '../tokens.js';
@@ -36,6 +38,8 @@ interface Resources {
 
 const TOKEN_FILE = 'api-token';
 const KEY_FILE = 'secret-key';
+const FOLLOWER_DRAIN_SECONDS = 5;
+const TIDY_EVERY_MS = 10 * 60_000;
 
 /** Starts the API and both kinds of worker in one process. */
 export function startEmbedded(env: NodeJS.ProcessEnv): Promise<EmbeddedService> {
@@ -49,7 +53,7 @@ export function startEmbedded(env: NodeJS.ProcessEnv): Promise<EmbeddedService> 
       const stagingUrl = given.MILLRACE_STAGING_URL ?? join(folder.path, 'staging');
       await confineFiles(given.MILLRACE_FILE_ROOTS, [folder.path, stagingUrl], startup);
       const metadata = await connectMetadata(database, secretKey, given.MILLRACE_OLD_SECRET_KEYS, startup);
-      if (database.singleSession) await Promise.all([metadata.leases.expireAll(), metadata.sessions.releaseAll()]);
+      if (database.singleSession) await takeSoleCharge(metadata, startup);
       const staging = await connectStaging(stagingUrl, startup);
       const runner = new JobRunner(
         { connectors, staging, runs: metadata.runs, concurrency: given.MILLRACE_CONCURRENCY },
@@ -62,6 +66,18 @@ export function startEmbedded(env: NodeJS.ProcessEnv): Promise<EmbeddedService> 
       const queues = { provide: QUEUES, useValue: watcher };
       const settings = { ...given, MILLRACE_API_TOKEN: token.value };
       const url = await serveApi({ settings, connectors, metadata, staging, dispatcher, queues }, startup);
+      startFollowing(
+        {
+          connectors,
+          staging,
+          store: metadata.followLeases,
+          catalog: metadata.catalog,
+          concurrency: given.MILLRACE_CONCURRENCY,
+          leaseSeconds: given.MILLRACE_LEASE_SECONDS,
+          drainSeconds: FOLLOWER_DRAIN_SECONDS,
+        },
+        startup,
+      );
       return { url, broken: database.stopped, newToken: token.isNew ? token.value : undefined };
     } catch (error) {
       // The new token was never shown, so the next start should generate another and show that.
@@ -69,6 +85,19 @@ export function startEmbedded(env: NodeJS.ProcessEnv): Promise<EmbeddedService> 
       throw error;
     }
   });
+}
+
+/** Nothing else uses the built-in database, so whatever it shows as held was held by a process that has ended. */
+async function takeSoleCharge(metadata: Metadata, { telemetry, onStop }: Startup): Promise<void> {
+  await Promise.all([metadata.leases.expireAll(), metadata.followLeases.expireAll(), metadata.sessions.releaseAll()]);
+  // That database neither vacuums nor recycles its log by itself, and leases are written to it every second.
+  const tidying = new Ticker(
+    TIDY_EVERY_MS,
+    () => metadata.tidy(),
+    (error) => telemetry.log.warn({ error }, 'cannot tidy the built-in database'),
+  );
+  tidying.startAfterPause();
+  onStop(() => tidying.stop());
 }
 
 /** Takes the database, the key and the token from the settings, or from the data folder where they are not set. */

@@ -31,6 +31,7 @@ import { takenProblem } from '../api/create-only.js';
 import { Problem } from '../api/problem.js';
 import { requireRealSecrets } from '../api/real-secrets.js';
 import { ConnectionOpener } from '../connections/connection-opener.js';
+import { FollowsService } from '../follows/follows.service.js';
 import { blockedProblem } from '../runs/blocked-problem.js';
 import { StoredProject } from './stored-project.js';
 
@@ -55,6 +56,7 @@ export class MappingsService {
     private readonly records: RunRecords,
     private readonly nextRuns: NextRuns,
     private readonly opener: ConnectionOpener,
+    private readonly follows: FollowsService,
   ) {}
 
   page(request: PageRequest): Promise<Page<WrittenMapping>> {
@@ -128,6 +130,7 @@ export class MappingsService {
       const problems = checkMapping(mapping, await editor.allConnections(), this.opener.connectors);
       if (problems.length > 0) throw Problem.invalid(problems);
       if (await editor.workflow(mapping.name)) throw Problem.conflict(`a workflow is also named "${mapping.name}"`);
+      if (mapping.follow) await requireInNoWorkflow(editor, mapping.name);
       const stored = await editor.mapping(mapping.name);
       if (stored && createOnly) throw takenProblem('mapping', mapping.name);
       await editor.saveMapping(mapping);
@@ -137,10 +140,16 @@ export class MappingsService {
     return result;
   }
 
+  /** Its follower is stopped first, since it would make the slot again. */
+  async delete(name: string): Promise<void> {
+    await this.get(name);
+    await this.follows.whileStopped([name], () => this.deleteWithSlot(name));
+  }
+
   /**
    * Drops the mapping's slot before the mapping itself, because an orphaned slot would keep the source's log for ever.
    */
-  async delete(name: string): Promise<void> {
+  private async deleteWithSlot(name: string): Promise<void> {
     const { written, configs } = await this.catalog.read(async (view) => {
       const unused = await requireUnused(view, name);
       return { written: unused, configs: await view.connectionsOf(unused) };
@@ -207,6 +216,13 @@ async function requireMapping(view: CatalogView, name: string): Promise<WrittenM
   const mapping = await view.mapping(name);
   if (!mapping) throw Problem.notFound('mapping', name);
   return mapping;
+}
+
+async function requireInNoWorkflow(view: CatalogView, name: string): Promise<void> {
+  const [user] = await view.workflowsUsing(name);
+  if (!user) return;
+  const message = `workflow "${user.name}" runs this mapping, and a followed one needs no runs; take it out of the workflow first`;
+  throw Problem.invalid([{ path: ['follow'], message }]);
 }
 
 async function requireUnused(view: CatalogView, name: string): Promise<WrittenMapping> {

@@ -3,7 +3,9 @@ import { ApiNoContentResponse, ApiOkResponse, ApiOperation } from '@nestjs/swagg
 import { type NextRunOptions, NextRuns } from '#metadata';
 import { runOptionsSchema } from '#model';
 import { ApiController } from '../api/api-controller.js';
+import { Problem } from '../api/problem.js';
 import { ResourceName } from '../api/resource-name.js';
+import { FollowsService } from '../follows/follows.service.js';
 import { MappingsService } from './mappings.service.js';
 
 const nextRunSchema = runOptionsSchema.omit({ range: true });
@@ -13,6 +15,7 @@ const NOTHING_HELD = { truncateTarget: false, recreateTarget: false };
 export class NextRunController {
   constructor(
     private readonly mappings: MappingsService,
+    private readonly follows: FollowsService,
     private readonly nextRuns: NextRuns,
   ) {}
 
@@ -33,9 +36,13 @@ export class NextRunController {
   ): Promise<NextRunOptions> {
     const { written } = await this.mappings.resolveTable(name, body);
     const options = { ...NOTHING_HELD, ...body };
-    await (Object.values(options).includes(true)
-      ? this.nextRuns.hold(name, written, options)
-      : this.nextRuns.clear(name));
+    const holdsAny = Object.values(options).includes(true);
+    if (holdsAny && (await this.follows.findOwner(name))) {
+      throw Problem.conflict(
+        `mapping "${written}" is followed, and so has no next run; pause it, start a run with this option, and resume it`,
+      );
+    }
+    await (holdsAny ? this.nextRuns.hold(name, written, options) : this.nextRuns.clear(name));
     return options;
   }
 

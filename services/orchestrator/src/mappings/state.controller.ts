@@ -8,6 +8,7 @@ import { ApiController } from '../api/api-controller.js';
 import { Problem } from '../api/problem.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
 import { ConnectionOpener } from '../connections/connection-opener.js';
+import { FollowsService } from '../follows/follows.service.js';
 import { MappingsService } from './mappings.service.js';
 
 const stateSchema = z.object({ mapping: z.string(), watermark: z.string().nullable() });
@@ -21,6 +22,7 @@ type Change = z.infer<typeof changeSchema>;
 export class StateController {
   constructor(
     private readonly mappings: MappingsService,
+    private readonly follows: FollowsService,
     private readonly freshness: Freshness,
     private readonly opener: ConnectionOpener,
   ) {}
@@ -38,7 +40,9 @@ export class StateController {
   async set(@ResourceName() name: string, @Body({ schema: changeSchema }) change: Change): Promise<State> {
     requireSameName(change.mapping, name, 'mapping');
     await this.mappings.requireIdle(name);
-    const watermark = await this.inTarget(name, (...of) => setWatermark(...of, change.watermark));
+    const watermark = await this.follows.whileStopped([name], () =>
+      this.inTarget(name, (...of) => setWatermark(...of, change.watermark)),
+    );
     await this.freshness.moveWatermark(name, watermark);
     return { mapping: name, watermark };
   }
@@ -49,7 +53,7 @@ export class StateController {
   @ApiNoContentResponse()
   async reset(@ResourceName() name: string): Promise<void> {
     await this.mappings.requireIdle(name);
-    await this.inTarget(name, resetWatermark);
+    await this.follows.whileStopped([name], () => this.inTarget(name, resetWatermark));
     await this.freshness.moveWatermark(name, null);
   }
 

@@ -5,8 +5,9 @@ import { renameState, resetNamed, StateSurvey } from '#engine';
 import { Freshness } from '#metadata';
 import { resourceNameSchema, type StateList, stateListSchema } from '#model';
 import { ApiController } from '../api/api-controller.js';
-import { asProblem } from '../api/problem.js';
+import { asProblem, Problem } from '../api/problem.js';
 import { ResourceName } from '../api/resource-name.js';
+import { FollowsService } from '../follows/follows.service.js';
 import { MappingsService } from './mappings.service.js';
 import { StoredProject } from './stored-project.js';
 
@@ -28,6 +29,7 @@ const renamedSchema = z.object({
 export class StatesController {
   constructor(
     private readonly mappings: MappingsService,
+    private readonly follows: FollowsService,
     private readonly project: StoredProject,
     private readonly freshness: Freshness,
   ) {}
@@ -49,8 +51,13 @@ export class StatesController {
     @Body({ schema: renameSchema }) { to }: z.infer<typeof renameSchema>,
   ): Promise<z.infer<typeof renamedSchema>> {
     for (const one of [name, to]) await this.mappings.requireIdle(one, true);
+    // The old name would otherwise be followed again at once, with no state and so with a first load.
+    const owner = await this.follows.findOwner(name);
+    if (owner && !owner.paused) throw Problem.conflict(`mapping "${owner.mapping}" is followed; pause it first`);
     const { mappings, connections } = await this.project.read();
-    const items = await renameState(mappings, connections, name, to).catch(asProblem);
+    const items = await this.follows.whileStopped([name, to], () =>
+      renameState(mappings, connections, name, to).catch(asProblem),
+    );
     for (const moved of items) {
       await this.freshness.moveWatermark(moved.from, null);
       await this.freshness.moveWatermark(moved.to, moved.watermark);
@@ -68,7 +75,7 @@ export class StatesController {
   async reset(@ResourceName() name: string): Promise<void> {
     await this.mappings.requireIdle(name, true);
     const { mappings, connections } = await this.project.read();
-    await resetNamed(mappings, connections, name).catch(asProblem);
+    await this.follows.whileStopped([name], () => resetNamed(mappings, connections, name).catch(asProblem));
     await this.freshness.moveWatermark(name, null);
     this.project.forget();
   }

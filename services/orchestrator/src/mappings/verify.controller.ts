@@ -8,6 +8,7 @@ import { ApiController } from '../api/api-controller.js';
 import { ResourceName } from '../api/resource-name.js';
 import { checked } from '../api/schema.pipe.js';
 import { CONNECTORS } from '../tokens.js';
+import { FollowsService } from '../follows/follows.service.js';
 import { MappingsService } from './mappings.service.js';
 
 const requestSchema = z.strictObject({ repair: z.boolean().optional() });
@@ -17,6 +18,7 @@ const replySchema = z.object({ items: z.array(verificationSchema) });
 export class VerifyController {
   constructor(
     private readonly mappings: MappingsService,
+    private readonly follows: FollowsService,
     @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
   ) {}
 
@@ -35,8 +37,11 @@ export class VerifyController {
     reply.raw.once('close', () => clientLeft.abort());
     const { mappings, connections } = await this.mappings.resolve(name);
     const options = { connectors: this.connectors, repair, cancel: clientLeft.signal };
-    const items: Verification[] = [];
-    for (const mapping of mappings) items.push(await verifyMapping({ mapping, connections }, options));
-    return { items };
+    const verifyAll = async (): Promise<Verification[]> => {
+      const items: Verification[] = [];
+      for (const mapping of mappings) items.push(await verifyMapping({ mapping, connections }, options));
+      return items;
+    };
+    return { items: await this.follows.whileStopped(repair ? [name] : [], verifyAll) };
   }
 }

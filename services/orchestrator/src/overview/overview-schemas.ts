@@ -1,11 +1,12 @@
 import { z } from 'zod';
-import { mappingSchema, resourceNameSchema, runSchema } from '#model';
+import { mappingSchema, resourceNameSchema, runSchema, servedFollowSchema } from '#model';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
 
 const healthSchema = z
   .enum(['running', 'failed', 'stale', 'healthy', 'new'])
   .describe(
-    'The first that holds: a run is unfinished; one failed since the last success; that is over staleHours ago',
+    'The first that holds: a run is unfinished; one failed since the last success; that is over staleHours ago. ' +
+      'A followed mapping is running while it loads a table for the first time, and stale while it lags',
   );
 
 // The default matches the alert MillraceMappingStale.
@@ -24,6 +25,7 @@ export const statusSchema = z.object({
   succeededAt: z.string().nullable(),
   lastRun: runSchema.nullable(),
   keepsPosition: z.boolean().describe('Whether a run goes on from where the last one ended'),
+  follow: servedFollowSchema.nullable().describe('Null unless the mapping is followed'),
   mapping: mappingSchema,
 });
 

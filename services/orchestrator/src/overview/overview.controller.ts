@@ -1,7 +1,7 @@
 import { Get, Inject, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { findWritten, writtenNamesOf } from '#engine';
-import { Activity, Catalog, type MappingSummary, type Page, pageOf, RunRecords } from '#metadata';
+import { Activity, Catalog, Follows, type Page, pageOf, RunRecords } from '#metadata';
 import {
   destinationsOf,
   hideSecrets,
@@ -13,11 +13,13 @@ import {
 } from '#model';
 import { type QueueWatcher, WORKER_ROLES } from '#platform';
 import { ApiController } from '../api/api-controller.js';
+import { isAfter } from '../api/paging.js';
 import { Problem } from '../api/problem.js';
 import { ResourceName } from '../api/resource-name.js';
+import { FollowsService } from '../follows/follows.service.js';
 import { QUEUES } from '../tokens.js';
+import { healthOf, type Summary } from './health.js';
 import {
-  type Health,
   type MappingStatus,
   oneStatusQuerySchema,
   type Overview,
@@ -39,6 +41,8 @@ export class OverviewController {
     private readonly catalog: Catalog,
     private readonly activity: Activity,
     private readonly records: RunRecords,
+    private readonly followRecords: Follows,
+    private readonly follows: FollowsService,
     @Inject(QUEUES) private readonly queues: QueueWatcher,
   ) {}
 
@@ -47,7 +51,7 @@ export class OverviewController {
   @ApiOkResponse({ standardSchema: overviewSchema })
   async overview(@Query({ schema: overviewQuerySchema }) { period, staleHours }: OverviewQuery): Promise<Overview> {
     const mappings = { running: 0, failed: 0, stale: 0, healthy: 0, new: 0 };
-    for (const summary of await this.activity.summaries()) mappings[healthOf(summary, staleHours)]++;
+    for (const summary of await this.summaries()) mappings[healthOf(summary, staleHours)]++;
     const intervals = await this.activity.intervals(PERIODS[period].count, PERIODS[period].hours * HOUR_SECONDS);
     const loads = WORKER_ROLES.map(async (role) => ({ role, ...(await this.queues.loadOf(role)) }));
     const queues = await Promise.all(loads).catch(() => null);
@@ -66,8 +70,8 @@ export class OverviewController {
   async statuses(
     @Query({ schema: statusQuerySchema }) query: StatusQuery,
   ): Promise<Page<MappingStatus> & { total: number }> {
-    const { search = '', connection, health, staleHours, limit, after = '' } = query;
-    const summaries = new Map((await this.activity.summaries()).map((summary) => [summary.name, summary]));
+    const { search = '', connection, health, staleHours, limit, after } = query;
+    const summaries = new Map((await this.summaries()).map((summary) => [summary.name, summary]));
     // Mappings are stored encrypted, so the database cannot search them.
     const stored = await this.catalog.read((view) =>
       connection === undefined ? view.allMappings() : view.mappingsUsing(connection),
@@ -81,8 +85,7 @@ export class OverviewController {
         const text = words.length > 0 ? textOf(mapping).toLowerCase() : '';
         return words.every((word) => text.includes(word)) ? { mapping, summary } : [];
       });
-    // Names are compared by bytes, which is how the database sorted them.
-    const remaining = matching.filter(({ mapping }) => Buffer.from(mapping.name).compare(Buffer.from(after)) > 0);
+    const remaining = matching.filter(({ mapping }) => isAfter(mapping.name, after));
     const { items, next } = pageOf(remaining, limit, ({ mapping }) => mapping.name);
     return { items: await this.statusesOf(items, staleHours), next, total: matching.length };
   }
@@ -95,32 +98,33 @@ export class OverviewController {
     @Query({ schema: oneStatusQuerySchema }) { staleHours }: { staleHours: number },
   ): Promise<MappingStatus> {
     const mapping = findWritten(name, await this.catalog.read((view) => view.mappingsNamed(writtenNamesOf(name))));
-    const [summary] = mapping ? await this.activity.summaries(mapping.name) : [];
+    const [summary] = mapping ? await this.summaries(mapping.name) : [];
     if (!mapping || !summary) throw Problem.notFound('mapping', name);
     return itemAt(await this.statusesOf([{ mapping: hideSecrets(mappingSchema, mapping), summary }], staleHours), 0);
   }
 
+  private async summaries(name?: string): Promise<Summary[]> {
+    const records = await this.followRecords.list(name === undefined ? undefined : [name]);
+    const follows = new Map(records.map((follow) => [follow.mapping, follow]));
+    return (await this.activity.summaries(name)).map((summary) => ({ ...summary, follow: follows.get(summary.name) }));
+  }
+
   private async statusesOf(
-    found: { mapping: WrittenMapping; summary: MappingSummary }[],
+    found: { mapping: WrittenMapping; summary: Summary }[],
     staleHours: number,
   ): Promise<MappingStatus[]> {
     const runs = await this.activity.runs(found.flatMap(({ summary }) => summary.lastRunId ?? []));
+    const follows = await this.follows.list(found.flatMap(({ summary }) => summary.follow?.mapping ?? []));
     return found.map(({ mapping, summary }) => ({
       name: mapping.name,
       health: healthOf(summary, staleHours),
-      succeededAt: summary.succeededAt?.toISOString() ?? null,
+      succeededAt: (summary.follow?.currentAt ?? summary.succeededAt)?.toISOString() ?? null,
       lastRun: runs.find(({ id }) => id === summary.lastRunId) ?? null,
       keepsPosition: destinationsOf(runnable(mapping)).some(keepsPosition),
+      follow: follows.find((follow) => follow.mapping === mapping.name) ?? null,
       mapping,
     }));
   }
-}
-
-function healthOf({ isUnfinished, failed, succeededAt }: MappingSummary, staleHours: number): Health {
-  if (isUnfinished) return 'running';
-  if (failed) return 'failed';
-  if (!succeededAt) return 'new';
-  return Date.now() - succeededAt.getTime() > staleHours * HOUR_SECONDS * 1000 ? 'stale' : 'healthy';
 }
 
 /** Returns the text to search: only the values, because the keys are the same in every mapping. */

@@ -11,6 +11,7 @@ import {
   type RunOptions,
 } from '#model';
 import { Problem } from '../api/problem.js';
+import { FollowsService } from '../follows/follows.service.js';
 import { MappingsService } from '../mappings/mappings.service.js';
 import { CONNECTORS } from '../tokens.js';
 import { requireWorkflow } from '../workflows/workflows.service.js';
@@ -22,11 +23,13 @@ export class RunTrees {
     private readonly catalog: Catalog,
     private readonly mappings: MappingsService,
     private readonly records: RunRecords,
+    private readonly follows: FollowsService,
     @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
   ) {}
 
   /** Builds the run of a mapping. A wildcard's tables are listed immediately. */
   async ofMapping(name: string, options: RunOptions): Promise<RunTree> {
+    await this.follows.requireRunnable(name);
     const { wildcard, mappings, connections } = await this.mappings.resolve(name, options);
     const treeOf = (mapping: Mapping): RunTree => ({ spec: { id: newRunId(), mapping, connections, options } });
     return wildcard ? { ...treeOf(wildcard), children: mappings.map(treeOf) } : treeOf(itemAt(mappings, 0));
@@ -38,6 +41,11 @@ export class RunTrees {
    */
   async ofStored(name: string, options: RunOptions, id = newRunId()): Promise<RunTree> {
     return { spec: { id, ...(await this.mappings.unlisted(name, options)), options } };
+  }
+
+  /** Builds the run of a scheduled comparison, without connecting. */
+  async ofVerification(name: string, id = newRunId()): Promise<RunTree> {
+    return { spec: { id, kind: 'verify', ...(await this.mappings.unlisted(name, {})) } };
   }
 
   async ofWorkflow(name: string, options: RunOptions): Promise<RunTree> {
@@ -55,6 +63,8 @@ export class RunTrees {
     if ('workflow' in stored && stored.workflow.atomic) return this.ofWorkflowSpec(stored, children);
     if ('workflow' in stored) return this.ofSteps(stored, undone);
     if (stored.atomicIn) throw partOfAtomic(stored.atomicIn, 'retry');
+    if (stored.kind === 'verify') return this.ofVerification(name, id);
+    await this.follows.requireRunnable(name);
     const options = stored.options ?? {};
     if (isWildcard(stored.mapping) && children.length === 0) return this.ofStored(name, options, id);
 

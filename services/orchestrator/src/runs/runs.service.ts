@@ -89,7 +89,7 @@ export class RunsService {
   /** Previews a retry. For a wildcard or a workflow, that covers only the child runs that did not succeed. */
   async planRetry(runId: string): Promise<Preview[]> {
     const { run, children } = await this.record(runId);
-    if (run.status === 'succeeded') return [];
+    if (run.status === 'succeeded' || run.kind === 'verify') return [];
     const { options = {} } = await this.records.spec<RunTree['spec']>(run.id);
     if (children.length === 0) return this.mappings.plan(run.mapping, options);
     const previews: Preview[] = [];

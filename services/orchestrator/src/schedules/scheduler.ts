@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import type { RunTree } from '#engine';
 import { RunAdmissions, Schedules, type StoredSchedule } from '#metadata';
 import { Telemetry, traceField } from '#platform';
 import { PeriodicTask } from '../coordination/periodic-task.js';
@@ -32,10 +33,10 @@ export class Scheduler extends PeriodicTask {
   private async fire(schedule: StoredSchedule): Promise<void> {
     const { name, kind, dueAt } = schedule;
     const span = this.telemetry.tracer.start(`schedule ${name}`, { kind: 'internal' });
-    const tree = await (kind === 'workflow' ? this.trees.ofWorkflow(name, {}) : this.trees.ofStored(name, {}));
+    const tree = await this.treeOf(schedule);
     // Every orchestrator computes the same idempotency key, so only one run is created, even if a process dies before
     // it advances the schedule.
-    const key = `schedule ${dueAt.toISOString()}`;
+    const key = `${kind === 'verify' ? 'verify' : 'schedule'} ${dueAt.toISOString()}`;
     const admission = await this.admissions.create({ ...tree, traceparent: span.traceparent }, key);
     // The schedule stays due until the blocking run has ended.
     if ('blockedBy' in admission) return;
@@ -46,5 +47,10 @@ export class Scheduler extends PeriodicTask {
     }
     await this.schedules.advance(schedule);
     this.reconciler.wake();
+  }
+
+  private treeOf({ name, kind }: StoredSchedule): Promise<RunTree> {
+    if (kind === 'verify') return this.trees.ofVerification(name);
+    return kind === 'workflow' ? this.trees.ofWorkflow(name, {}) : this.trees.ofStored(name, {});
   }
 }

@@ -7,7 +7,7 @@ import { pageQuerySchema, pageSchema } from '../api/paging.js';
 
 const listedSchema = z.object({
   name: z.string(),
-  kind: z.enum(['mapping', 'workflow']),
+  kind: z.enum(['mapping', 'workflow', 'verify']).describe('With verify, it is that of comparing the mapping'),
   cron: z.string(),
   timeZone: z.string(),
   dueAt: z.string().describe('In the past while an unfinished run is in its way'),

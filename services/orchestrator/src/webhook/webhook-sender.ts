@@ -58,7 +58,7 @@ export class WebhookSender extends PeriodicTask {
  * often a secret.
  */
 async function post({ id, run }: Notice, url: string, secret: string, stopping: AbortSignal): Promise<string | null> {
-  const body = JSON.stringify({ id, event: `run.${run.status}`, run });
+  const body = JSON.stringify({ id, event: eventOf(run), run });
   const timestamp = String(Math.floor(Date.now() / 1000));
   const signature = createHmac('sha256', secret).update(`${timestamp}.${body}`).digest('hex');
   const tooLate = AbortSignal.timeout(ANSWER_LIMIT_SECONDS * 1000);
@@ -80,4 +80,9 @@ async function post({ id, run }: Notice, url: string, secret: string, stopping: 
     if (tooLate.aborted) return `no answer in ${ANSWER_LIMIT_SECONDS} s`;
     return codeOf(error instanceof Error ? error.cause : error) || 'the request could not be made';
   }
+}
+
+/** A comparison that found differences has an event of its own, even if it repaired them. */
+function eventOf({ status, verification }: Notice['run']): string {
+  return status === 'succeeded' && verification && verification.result !== 'equal' ? 'run.different' : `run.${status}`;
 }

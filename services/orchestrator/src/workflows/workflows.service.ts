@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Catalog, type CatalogView, type Page, type PageRequest } from '#metadata';
-import { checkWorkflow, type Workflow } from '#model';
+import { checkWorkflow, type ConfigProblem, type Workflow } from '#model';
 import { takenProblem } from '../api/create-only.js';
 import { Problem } from '../api/problem.js';
 
@@ -19,6 +19,7 @@ export class WorkflowsService {
   put(workflow: Workflow, createOnly: boolean): Promise<{ created: boolean }> {
     return this.catalog.edit(async (editor) => {
       const problems = checkWorkflow(workflow, await editor.mappingNames());
+      problems.push(...(await followedSteps(workflow, editor)));
       if (problems.length > 0) throw Problem.invalid(problems);
       const stored = await editor.workflow(workflow.name);
       if (stored && createOnly) throw takenProblem('workflow', workflow.name);
@@ -33,6 +34,17 @@ export class WorkflowsService {
       await editor.deleteWorkflow(name);
     });
   }
+}
+
+/** A follower never ends, so no step could wait for it. */
+async function followedSteps({ mappings: steps }: Workflow, view: CatalogView): Promise<ConfigProblem[]> {
+  const mappings = await view.mappingsNamed(steps.map(({ name }) => name));
+  return mappings
+    .filter(({ follow }) => follow)
+    .map(({ name }) => ({
+      path: ['mappings', steps.findIndex((step) => step.name === name), 'name'],
+      message: `mapping "${name}" is followed, and so needs no runs; take it out of the workflow, or remove its "follow"`,
+    }));
 }
 
 export async function requireWorkflow(view: CatalogView, name: string): Promise<Workflow> {
