@@ -317,6 +317,29 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
     ui.expectNoFaults();
   });
 
+  test('a mapping is followed, paused and resumed', async () => {
+    await api.ok('PUT', '/mappings/current', {
+      ...(await stored('customers')),
+      name: 'current',
+      target: { connection: 'warehouse', table: 'current' },
+    });
+    await ui.page.goto('/mappings/current');
+    await ui.role('checkbox', 'Keep the target current').check();
+    await ui.field('Interval').fill('5m');
+    await ui.field('Interval').fill('');
+    await save();
+    expect(await stored('current')).toMatchObject({ follow: true });
+    await ui.sees('Last commit');
+    await ui.press('Pause');
+    await ui.sees('Following is paused');
+    await ui.expectAccessible();
+    await ui.visit('Mappings');
+    await ui.press('Resume current');
+    await ui.sees(/^Following.* behind$/, ui.role('row', /^current/));
+    await api.ok('DELETE', '/mappings/current');
+    ui.expectNoFaults();
+  });
+
   test('a viewer follows a deep link, can change nothing, and is signed out with the token', async () => {
     await ui.visit('Tokens');
     await ui.press('New token');

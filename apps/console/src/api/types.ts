@@ -19,6 +19,7 @@ export type ListedTable = Got<'/api/v1/connections/{name}/tables'>['items'][numb
 export type Mapping = Got<'/api/v1/mappings/{name}'>;
 export type MappingStatus = Got<'/api/v1/mapping-statuses'>['items'][number];
 export type Health = MappingStatus['health'];
+export type Follow = NonNullable<MappingStatus['follow']>;
 export type LoadType = Got<'/api/v1/load-types'>['items'][number];
 export type ColumnComparison = Posted<'/api/v1/drafts/columns'>;
 export type Plan = Posted<'/api/v1/mappings/{name}/plan'>['items'][number];

@@ -31,7 +31,7 @@ export interface FieldProps {
   /** Hides the label and description, for a table cell whose column heading names the field. */
   bare?: boolean;
   /** Called after each change, so that the caller can make a dependent change. */
-  onEdit?: () => void;
+  onEdit?: (value: unknown) => void;
 }
 
 /** Renders the control that suits the schema at this path, or a YAML editor if none does. */
@@ -61,7 +61,7 @@ export function Field({ path, suggestions, choices, wide, bare, required, onEdit
   };
   const set = (to: unknown): void => {
     form.set(path, to === '' || to === null || (Array.isArray(to) && to.length === 0) ? undefined : to);
-    onEdit?.();
+    onEdit?.(to);
   };
   const variant = variantFor(schema, value);
   const options = choices ?? variant?.enum ?? (variant?.const === undefined ? undefined : [variant.const]);

@@ -7,16 +7,24 @@ import { Section } from './section';
 const TIME_ZONES = ['UTC', ...Intl.supportedValuesOf('timeZone')];
 
 export function ScheduleSection(): ReactNode {
-  const { text } = useForm();
   return (
     <Section title="Schedule" about="With none, it runs only when it is started.">
-      <Field
-        path="schedule.cron"
-        label="Cron expression"
-        placeholder="0 2 * * *"
-        description={cronInWords(text('schedule.cron'))}
-      />
-      <Field path="schedule.timeZone" suggestions={TIME_ZONES} />
+      <ScheduleFields path="schedule" label="Cron expression" />
     </Section>
+  );
+}
+
+export function ScheduleFields({ path, label }: { path: string; label: string }): ReactNode {
+  const { text } = useForm();
+  return (
+    <>
+      <Field
+        path={`${path}.cron`}
+        label={label}
+        placeholder="0 2 * * *"
+        description={cronInWords(text(`${path}.cron`))}
+      />
+      <Field path={`${path}.timeZone`} suggestions={TIME_ZONES} />
+    </>
   );
 }

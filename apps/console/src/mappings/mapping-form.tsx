@@ -2,9 +2,10 @@ import { type ReactNode, useState } from 'react';
 import type { LoadType } from '../api/types';
 import { useForm } from '../forms/draft';
 import { Field, FieldsOf } from '../forms/field';
-import { ScheduleSection } from '../forms/schedule-section';
+import { ScheduleFields, ScheduleSection } from '../forms/schedule-section';
 import { Section } from '../forms/section';
 import { Panel } from '../ui/page';
+import { FollowSection } from './follow-section';
 import { LoadField } from './load-field';
 import { SourceSection, TransformSection } from './source-section';
 import { settingsOf, takesCursor, unusedWith } from './switching';
@@ -30,6 +31,8 @@ const PLACED = [
   'rejects',
   'options',
   'schedule',
+  'follow',
+  'verify',
   'columns',
   'onlyListedColumns',
 ];
@@ -77,7 +80,12 @@ export function MappingForm({ naming }: { naming?: { automatic?: string } }): Re
         <Field path="rejects.maxPercent" label="Or most in percent" />
         <FieldsOf more="Checks and storage" path="rejects" except={['max', 'maxPercent']} />
       </Section>
+      <FollowSection />
       <ScheduleSection />
+      <Section title="Scheduled comparison" about="Compares the source with the target, and reports what differs.">
+        <ScheduleFields path="verify.schedule" label="When to compare" />
+        <Field path="verify.repair" />
+      </Section>
       <Section title="Options">
         <FieldsOf path="options" keys={USUAL_OPTIONS} />
         <FieldsOf more="More options" path="options" except={USUAL_OPTIONS} />

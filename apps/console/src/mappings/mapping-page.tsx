@@ -21,6 +21,7 @@ import { PageTabs } from '../ui/page-tabs';
 import { Notice } from '../ui/states';
 import { StatusBadge } from '../ui/status';
 import { ColumnEditor } from './column-editor';
+import { FollowPanel, PauseButton } from './follow-panel';
 import { MappingDiagram } from './mapping-diagram';
 import { isWildcard } from './mapping-ends';
 import { MappingForm } from './mapping-form';
@@ -46,7 +47,10 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
   const { errors } = useDraftCheck(draft.value, draft.isChanged);
   const isOneTable = !isWildcard(saved);
   const held = useHeld(name, isOneTable);
-  const status = useApi('get', '/api/v1/mappings/{name}/status', byName(name), { refetchInterval: 5000 }).data;
+  const status = useApi('get', '/api/v1/mappings/{name}/status', byName(name), {
+    refetchInterval: saved.follow ? 2000 : 5000,
+  }).data;
+  const follow = status?.follow;
   const actions = (
     <>
       {isAdmin && (
@@ -70,7 +74,10 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
           </Button>
         </>
       )}
-      <RunButton kind="mapping" name={name} hasCursor={saved.incremental !== undefined} isUnsaved={draft.isChanged} />
+      {follow && <PauseButton follow={follow} />}
+      {(!saved.follow || follow?.state === 'paused') && (
+        <RunButton kind="mapping" name={name} hasCursor={saved.incremental !== undefined} isUnsaved={draft.isChanged} />
+      )}
     </>
   );
   return (
@@ -86,6 +93,7 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
           {TARGET_TREATMENTS[held].description}
         </Notice>
       )}
+      {follow && <FollowPanel follow={follow} />}
       <Editor
         kind="mapping"
         draft={draft}

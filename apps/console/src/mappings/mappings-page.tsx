@@ -18,6 +18,7 @@ import { Empty, Loaded } from '../ui/states';
 import { StatusBadge, statusLabel } from '../ui/status';
 import { Ago } from '../ui/time';
 import { useChoice, useParam } from '../ui/use-param';
+import { lagInWords, PauseButton } from './follow-panel';
 import { type End, loadOf, sourcesOf, targetsOf } from './mapping-ends';
 
 const HEALTHS: Health[] = ['running', 'failed', 'stale', 'healthy', 'new'];
@@ -128,7 +129,7 @@ function Statuses({ items, empty }: { items: MappingStatus[]; empty: ReactNode }
           cell: ({ mapping }) =>
             [...new Set(targetsOf(mapping).map((end) => labelOf(loadOf(mapping, end))))].join(', '),
         },
-        { title: 'Health', cell: ({ health }) => <StatusBadge status={health} /> },
+        { title: 'Health', cell: (status) => <HealthCell status={status} /> },
         {
           title: 'Last run',
           cell: ({ lastRun }) =>
@@ -140,9 +141,31 @@ function Statuses({ items, empty }: { items: MappingStatus[]; empty: ReactNode }
               '–'
             ),
         },
-        { title: 'Run', head: null, right: true, cell: ({ name }) => <RowRunButton kind="mapping" name={name} /> },
+        {
+          title: 'Run',
+          head: null,
+          right: true,
+          cell: ({ name, follow }) =>
+            follow ? <PauseButton follow={follow} inRow /> : <RowRunButton kind="mapping" name={name} />,
+        },
       ]}
     />
+  );
+}
+
+/** A followed mapping shows its state and its lag, and its health only if that is a worry. */
+function HealthCell({ status: { health, follow } }: { status: MappingStatus }): ReactNode {
+  if (!follow) return <StatusBadge status={health} />;
+  return (
+    <>
+      <Group gap={4}>
+        <StatusBadge status={follow.state} />
+        {(health === 'stale' || health === 'failed') && <StatusBadge status={health} />}
+      </Group>
+      <Text size="xs" c="dimmed" className="one-line">
+        {lagInWords(follow)} behind
+      </Text>
+    </>
   );
 }
 

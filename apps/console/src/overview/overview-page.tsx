@@ -169,9 +169,9 @@ function Attention(): ReactNode {
               { title: 'Health', width: 130, cell: ({ health }) => <StatusBadge status={health} /> },
               {
                 title: 'Error',
-                cell: ({ lastRun }) => (
+                cell: ({ lastRun, follow }) => (
                   <Text lineClamp={2} className="wraps">
-                    {sentence(lastRun?.error?.message ?? '–')}
+                    {sentence(follow?.errors[0]?.message ?? lastRun?.error?.message ?? '–')}
                   </Text>
                 ),
               },

@@ -14,6 +14,7 @@ import { StatusBadge } from '../ui/status';
 import { useTicking } from '../ui/time';
 import { Facts, Figures } from '../ui/values';
 import { WorkflowGraph } from '../workflows/workflow-graph';
+import { ComparisonPanel } from './comparison-panel';
 import { RejectsPanel } from './rejects-panel';
 import { RunError } from './run-error';
 import { Partitions, Timeline } from './run-progress';
@@ -34,7 +35,7 @@ export function RunPage(): ReactNode {
   );
   return (
     <Page
-      title={run.data ? `Run of ${run.data.mapping}` : 'Run'}
+      title={run.data ? `${run.data.kind === 'verify' ? 'Comparison' : 'Run'} of ${run.data.mapping}` : 'Run'}
       parent={{ label: 'Runs', to: '/runs' }}
       badge={
         <span role="status" aria-label="Status">
@@ -73,7 +74,7 @@ function Actions({ run }: { run: RunDetail }): ReactNode {
           Cancel the run
         </Button>
       )}
-      {mayRun && ['failed', 'cancelled'].includes(run.status) && (
+      {mayRun && run.kind !== 'follow' && ['failed', 'cancelled'].includes(run.status) && (
         <Button leftSection={<SyncIcon />} loading={retry.isPending} onClick={() => retry.mutate()}>
           {run.options ? `Retry, and ${optionsInWords(run.options)}` : 'Retry'}
         </Button>
@@ -101,7 +102,7 @@ function Report({ run }: { run: RunDetail }): ReactNode {
     Watermark: run.watermark && <span className="mono">{run.watermark}</span>,
     ID: <span className="mono">{run.id}</span>,
   };
-  const hasCounts = status === 'succeeded' || children;
+  const hasCounts = run.kind === 'verify' ? rows.read > 0 : status === 'succeeded' || children;
   return (
     <>
       {run.error && <RunError error={run.error} />}
@@ -113,13 +114,14 @@ function Report({ run }: { run: RunDetail }): ReactNode {
           <Facts facts={facts} />
         </Box>
       </Panel>
+      {run.verification && <ComparisonPanel verification={run.verification} />}
       {run.workflow && <StepsGraph name={run.workflow} runs={children ?? []} />}
       {children ? (
         <Panel title={run.workflow ? 'Mappings' : 'Tables'}>
           <RunsTable runs={children} pageSize={50} />
         </Panel>
       ) : (
-        <Timeline run={run} />
+        !run.kind && <Timeline run={run} />
       )}
       {run.partitions.length > 0 && <Partitions run={run} />}
       {!children && rows.rejected > 0 && <RejectsPanel mapping={run.mapping} run={run.id} />}

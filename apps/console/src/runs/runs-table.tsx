@@ -36,10 +36,15 @@ export function RunsTable({ runs, empty, pageSize }: { runs: Run[]; empty?: Reac
       columns={[
         {
           title: 'Run of',
-          cell: ({ id, mapping, workflow, warnings, options, cleared }) => (
+          cell: ({ id, mapping, workflow, kind, warnings, options, cleared }) => (
             <Group gap={6} wrap="nowrap" c="dimmed" miw={160}>
               <NameLink to={pathOf('run', id)}>{mapping}</NameLink>
               {workflow && <WorkflowIcon size={14} aria-label="A workflow" />}
+              {kind && (
+                <Text span size="xs">
+                  {kind === 'verify' ? 'comparison' : 'followed'}
+                </Text>
+              )}
               {options && (
                 <Text span size="xs" title={cleared === undefined ? undefined : `${count(cleared, 'row')} cleared`}>
                   {optionsInWords(options)}
@@ -53,7 +58,10 @@ export function RunsTable({ runs, empty, pageSize }: { runs: Run[]; empty?: Reac
             </Group>
           ),
         },
-        { title: 'Status', cell: ({ status }) => <StatusBadge status={status} /> },
+        {
+          title: 'Status',
+          cell: ({ status, verification }) => <StatusBadge status={verification?.result ?? status} />,
+        },
         { title: 'Read', right: true, cell: (run) => counted(run, run.rows.read) },
         {
           title: 'Changed',

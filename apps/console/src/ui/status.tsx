@@ -4,16 +4,23 @@ import {
   CircleIcon,
   ClockIcon,
   type Icon,
+  PauseIcon,
   SkipIcon,
   SyncIcon,
   XCircleIcon,
 } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
-import type { Health, RunDetail, Verification } from '../api/types';
+import type { Follow, Health, RunDetail, Verification } from '../api/types';
 import { sentence } from './format';
 
 export type Tone = 'good' | 'bad' | 'warn' | 'busy' | 'quiet';
-export type Status = Health | RunDetail['status'] | RunDetail['partitions'][number]['status'] | Verification['status'];
+export type Status =
+  | Health
+  | RunDetail['status']
+  | RunDetail['partitions'][number]['status']
+  | Verification['status']
+  | Follow['state']
+  | NonNullable<RunDetail['verification']>['result'];
 
 interface Look {
   tone: Tone;
@@ -29,6 +36,7 @@ export const LOOKS: Record<Status, Look> = {
   healthy: GOOD,
   loaded: GOOD,
   equal: GOOD,
+  following: GOOD,
   running: BUSY,
   extracting: BUSY,
   loading: BUSY,
@@ -38,6 +46,10 @@ export const LOOKS: Record<Status, Look> = {
   cancelled: { tone: 'quiet', icon: SkipIcon },
   stale: { tone: 'warn', icon: ClockIcon },
   different: { tone: 'warn', icon: AlertIcon },
+  repaired: { tone: 'warn', icon: CheckCircleIcon },
+  retrying: { tone: 'bad', icon: SyncIcon },
+  paused: { tone: 'warn', icon: PauseIcon },
+  waiting: { tone: 'warn', icon: ClockIcon },
   new: { tone: 'quiet', icon: CircleIcon, label: 'Not run' },
 };
 

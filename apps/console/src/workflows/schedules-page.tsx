@@ -29,15 +29,20 @@ export function SchedulesPage(): ReactNode {
               <DataTable
                 label="Schedules"
                 rows={items}
-                keyOf={({ name }) => name}
+                keyOf={({ kind, name }) => `${kind} ${name}`}
                 empty={
                   <Empty icon={CalendarIcon} title="Nothing is scheduled">
                     Give a mapping or a workflow a cron expression.
                   </Empty>
                 }
                 columns={[
-                  { title: 'Name', cell: ({ kind, name }) => <NameLink to={pathOf(kind, name)}>{name}</NameLink> },
-                  { title: 'Kind', cell: ({ kind }) => sentence(kind) },
+                  {
+                    title: 'Name',
+                    cell: ({ kind, name }) => (
+                      <NameLink to={pathOf(kind === 'verify' ? 'mapping' : kind, name)}>{name}</NameLink>
+                    ),
+                  },
+                  { title: 'Kind', cell: ({ kind }) => (kind === 'verify' ? 'Comparison' : sentence(kind)) },
                   { title: 'When', cell: ({ cron, timeZone }) => <ScheduleWords cron={cron} timeZone={timeZone} /> },
                   {
                     title: 'Due',
@@ -54,7 +59,7 @@ export function SchedulesPage(): ReactNode {
                     title: 'Run',
                     head: null,
                     right: true,
-                    cell: ({ kind, name }) => <RowRunButton kind={kind} name={name} />,
+                    cell: ({ kind, name }) => kind !== 'verify' && <RowRunButton kind={kind} name={name} />,
                   },
                 ]}
               />
