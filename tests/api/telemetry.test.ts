@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { BUILT_COMMAND, createPostgres, tempFolder, waitFor } from '#testing';
 import { checkoutPath } from '../support/harness/checkout-path.js';
 import { canStartPrometheus, startPrometheus } from '../support/servers/prometheus.js';
@@ -119,31 +119,46 @@ afterAll(async () => {
   for (const cleanUp of cleanUps.toReversed()) await cleanUp();
 });
 
-test.runIf(hasPrometheus)('every query of the dashboard returns data from a real Prometheus', async () => {
-  const { panels, templating } = JSON.parse(await readFile(DASHBOARD, 'utf8'));
-  const queries = panels.flatMap(({ targets = [] }) => targets.map(({ expr }) => expr));
-  expect(queries.length).toBeGreaterThan(20);
-  const allOf = (name) => templating.list.find((variable) => variable.name === name).allValue;
-  for (const written of queries) {
-    const expression = written.replace(/\$(\w+)/g, (_, name) => (name.startsWith('__') ? '5m' : allOf(name)));
-    // Nothing is waiting or running by now, and all else has happened.
-    const isData = /_unfinished|_queue_jobs/.test(expression) ? ({ value }) => value === 0 : ({ value }) => value > 0;
-    await waitFor(expression, async () => (await query(expression)).some(isData));
-  }
-});
+describe.runIf(hasPrometheus)('with a real Prometheus', () => {
+  beforeAll(async () => {
+    const followed = { ...copyOf('part_a', { table: 'followed' }), follow: { interval: '1h' } };
+    await api.ok('PUT', '/mappings/followed', followed);
+    await waitFor('its first load', async () => (await database.rows('SELECT * FROM copy.followed')).length);
+    await api.ok('POST', '/mappings/followed/pause');
+    await database.query('INSERT INTO copy.followed VALUES (2)');
+    await api.ok('PUT', '/mappings/followed', { ...followed, verify: { schedule: { cron: '*/2 * * * * *' } } });
+    await waitFor('a comparison', () => orchestrator.metric('millrace_verify_differing_rows{mapping="followed"}'));
+    await api.ok('PUT', '/mappings/followed', { ...followed, verify: { schedule: { cron: '0 0 29 2 *' } } });
+    return () => api.ok('DELETE', '/mappings/followed');
+  });
 
-test.runIf(hasPrometheus)('the alerts use metrics that exist, and those fire that should', async () => {
-  for (const metric of new Set((await readFile(ALERTS, 'utf8')).match(/millrace_\w+/g))) {
-    await waitFor(metric, async () => (await query(metric)).length);
-  }
-  await vi.waitFor(async () => {
-    const firing = (await query('ALERTS{alertstate="firing"}')).map(({ alertname, mapping }) => [alertname, mapping]);
-    expect(firing.sort()).toEqual([
-      ['MillraceMappingFailing', 'a "broken" one'],
-      ['MillraceRowsRejected', undefined],
-      ['MillraceWatermarkBehind', 'orders'],
-    ]);
-  }, PATIENTLY);
+  test('every query of the dashboard returns data', async () => {
+    const { panels, templating } = JSON.parse(await readFile(DASHBOARD, 'utf8'));
+    const queries = panels.flatMap(({ targets = [] }) => targets.map(({ expr }) => expr));
+    expect(queries.length).toBeGreaterThan(20);
+    const allOf = (name) => templating.list.find((variable) => variable.name === name).allValue;
+    for (const written of queries) {
+      const expression = written.replace(/\$(\w+)/g, (_, name) => (name.startsWith('__') ? '5m' : allOf(name)));
+      // Nothing is waiting or running by now, and all else has happened.
+      const isData = /_unfinished|_queue_jobs/.test(expression) ? ({ value }) => value === 0 : ({ value }) => value > 0;
+      await waitFor(expression, async () => (await query(expression)).some(isData));
+    }
+  });
+
+  test('the alerts use metrics that exist, and those fire that should', async () => {
+    for (const metric of new Set((await readFile(ALERTS, 'utf8')).match(/millrace_\w+/g))) {
+      await waitFor(metric, async () => (await query(metric)).length);
+    }
+    await vi.waitFor(async () => {
+      const firing = (await query('ALERTS{alertstate="firing"}')).map(({ alertname, mapping }) => [alertname, mapping]);
+      expect(firing.sort()).toEqual([
+        ['MillraceMappingFailing', 'a "broken" one'],
+        ['MillraceRowsRejected', undefined],
+        ['MillraceTargetDiffers', 'followed'],
+        ['MillraceWatermarkBehind', 'orders'],
+      ]);
+    }, PATIENTLY);
+  });
 });
 
 test('the counters have the rows, rejects and retries of the runs', async () => {
@@ -210,7 +225,9 @@ test("a scheduled workflow is one trace, down to the jobs of a wildcard's tables
   await api.ok('PUT', '/mappings/parts', copyOf('part_*'));
   await api.ok('PUT', '/workflows/yearly', { mappings: [{ name: 'parts' }], schedule: { cron: '0 0 1 1 *' } });
   await cluster.metadata.query(`UPDATE _millrace_service_schedules SET due_at = date_trunc('second', now())`);
-  const { runId, traceId } = await waitFor('the run', () => orchestrator.logged('run scheduled')[0]);
+  const { runId, traceId } = await waitFor('the run', () =>
+    orchestrator.logged('run scheduled').find(({ schedule }) => schedule === 'yearly'),
+  );
   expect(await api.ended(runId)).toMatchObject({ status: 'succeeded' });
   const paths = ['a', 'b'].map((part) => `schedule yearly > run parts > run parts.part_${part} > apply`);
   await vi.waitFor(() => expect(collector.paths(traceId)).toEqual(expect.arrayContaining(paths)), PATIENTLY);

@@ -40,7 +40,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, mapping: stopped }
             exp_annotations:
-              summary: The source of stopped keeps over 10 GiB of log for it. Run it, or reset its state.
+              summary: The source of stopped keeps over 10 GiB of log for it. Run or resume it, or reset its state.
 
   - name: a slot alerts when its source stays out of reach
     interval: 5m
@@ -81,6 +81,79 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations: { summary: Rows were rejected in the last hour. "millrace rejects" shows them. }
       - { alertname: MillraceRowsRejected, eval_time: 80m }
+
+  - name: a row that a follower rejects alerts too
+    interval: 1m
+    input_series:
+      - { series: 'millrace_rows_total{outcome="rejected"}', values: 0x10 }
+      - { series: 'millrace_follow_rows_total{outcome="rejected"}', values: 0x5 1x5 }
+    alert_rule_test:
+      - alertname: MillraceRowsRejected
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: Rows were rejected in the last hour. "millrace rejects" shows them. }
+
+  - name: a followed mapping alerts when its lag keeps growing, and not within its interval or after a short outage
+    interval: 1m
+    input_series:
+      - { series: 'millrace_follow_lag_seconds{mapping="stopped"}', values: 0+60x20 }
+      - { series: 'millrace_follow_interval_seconds{mapping="stopped"}', values: 60x20 }
+      - { series: 'millrace_follow_lag_seconds{mapping="hourly"}', values: 0+60x20 }
+      - { series: 'millrace_follow_interval_seconds{mapping="hourly"}', values: 3600x20 }
+      - { series: 'millrace_follow_lag_seconds{mapping="recovered"}', values: 0+60x9 0x10 }
+      - { series: 'millrace_follow_interval_seconds{mapping="recovered"}', values: 60x20 }
+    alert_rule_test:
+      - { alertname: MillraceFollowLagging, eval_time: 11m }
+      - alertname: MillraceFollowLagging
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: { severity: warning, mapping: stopped }
+            exp_annotations:
+              summary: The target of stopped is falling behind. "millrace lag" shows its state and its errors.
+
+  - name: a forgotten pause alerts, and so does a mapping that no loader takes, but not a takeover
+    interval: 1m
+    input_series:
+      - { series: 'millrace_follow_state{mapping="forgotten", state="paused"}', values: 1x70 }
+      - { series: 'millrace_follow_state{mapping="resumed", state="paused"}', values: 1x30 0x40 }
+      - { series: 'millrace_follow_state{mapping="alone", state="waiting"}', values: 1x10 }
+      - { series: 'millrace_follow_state{mapping="moved", state="waiting"}', values: 0 1 0x8 }
+    alert_rule_test:
+      - { alertname: MillraceFollowPaused, eval_time: 59m }
+      - alertname: MillraceFollowPaused
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: { severity: warning, mapping: forgotten }
+            exp_annotations:
+              { summary: forgotten has been paused for an hour. Its source may be keeping its log for it. }
+      - { alertname: MillraceFollowUnserved, eval_time: 4m }
+      - alertname: MillraceFollowUnserved
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { severity: critical, mapping: alone }
+            exp_annotations: { summary: No loader follows alone. }
+
+  - name: a comparison alerts if it leaves differences or fails, until the next one
+    interval: 1m
+    input_series:
+      - { series: 'millrace_verify_result{mapping="edited", result="different"}', values: 1 0 }
+      - { series: 'millrace_verify_result{mapping="mended", result="repaired"}', values: 1 1 }
+      - { series: 'millrace_verify_result{mapping="away", result="failed"}', values: 1 0 }
+    alert_rule_test:
+      - alertname: MillraceTargetDiffers
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: { severity: warning, mapping: edited }
+            exp_annotations:
+              { summary: The target of edited differs from its source. "millrace verify" lists the keys. }
+      - alertname: MillraceVerifyFailing
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: { severity: warning, mapping: away }
+            exp_annotations: { summary: The last comparison of away failed. The API's list of runs has the error. }
+      - { alertname: MillraceTargetDiffers, eval_time: 1m }
+      - { alertname: MillraceVerifyFailing, eval_time: 1m }
 
   - name: many retries alert, but neither a few nor waits for a lock
     interval: 1m

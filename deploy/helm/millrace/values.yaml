@@ -110,7 +110,7 @@ loader:
   topologySpreadConstraints: []
   priorityClassName: ''
 
-# /data/sources, read-only in orchestrators and extractors: a claim that many nodes can mount.
+# /data/sources, read-only in every role: a claim that many nodes can mount.
 sourceFiles:
   existingClaim: ''
 
@@ -165,6 +165,7 @@ networkPolicy:
   # Peers that may scrape every role.
   metricsFrom: []
   # With any rule here, the roles reach only these, DNS and the trial's servers. With none they reach anything.
+  # The rules hold for every role, since loaders read the sources of followed and compared mappings.
   egress: []
 
 monitoring:

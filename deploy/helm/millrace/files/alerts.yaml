@@ -30,7 +30,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The source of {{ $labels.mapping }} keeps over 10 GiB of log for it. Run it, or reset its state.
+          summary: The source of {{ $labels.mapping }} keeps over 10 GiB of log for it. Run or resume it, or reset its state.
 
       - alert: MillraceSlotLagUnknown
         expr: min by (namespace, mapping) (millrace_slot_lag_unknown) == 1
@@ -40,8 +40,49 @@ groups:
         annotations:
           summary: The source of {{ $labels.mapping }} does not tell how much log it keeps. Its disk may be filling.
 
+      # Orchestrators work this lag out from the metadata, so it also grows while no loader reports.
+      - alert: MillraceFollowLagging
+        expr: max by (namespace, mapping) (millrace_follow_lag_seconds - millrace_follow_interval_seconds) > 300
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The target of {{ $labels.mapping }} is falling behind. "millrace lag" shows its state and its errors.
+
+      - alert: MillraceFollowPaused
+        expr: max by (namespace, mapping) (millrace_follow_state{state="paused"}) == 1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.mapping }} has been paused for an hour. Its source may be keeping its log for it.'
+
+      - alert: MillraceFollowUnserved
+        expr: min by (namespace, mapping) (millrace_follow_state{state="waiting"}) == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No loader follows {{ $labels.mapping }}.
+
+      - alert: MillraceTargetDiffers
+        expr: max by (namespace, mapping) (millrace_verify_result{result="different"}) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: The target of {{ $labels.mapping }} differs from its source. "millrace verify" lists the keys.
+
+      - alert: MillraceVerifyFailing
+        expr: max by (namespace, mapping) (millrace_verify_result{result="failed"}) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: The last comparison of {{ $labels.mapping }} failed. The API's list of runs has the error.
+
       - alert: MillraceRowsRejected
-        expr: sum by (namespace) (increase(millrace_rows_total{outcome="rejected"}[1h])) > 0
+        expr: |
+          sum by (namespace) (increase(millrace_rows_total{outcome="rejected"}[1h])) > 0
+            or sum by (namespace) (increase(millrace_follow_rows_total{outcome="rejected"}[1h])) > 0
         labels:
           severity: warning
         annotations:

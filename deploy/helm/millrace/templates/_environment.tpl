@@ -79,7 +79,7 @@ targets:
   readOnly: {{ not $loader }}
 {{- end }}
 {{- end }}
-{{- if and $.Values.sourceFiles.existingClaim (not $loader) }}
+{{- if $.Values.sourceFiles.existingClaim }}
 sources:
   claim: {{ quote $.Values.sourceFiles.existingClaim }}
   path: /data/sources

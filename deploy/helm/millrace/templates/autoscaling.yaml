@@ -5,6 +5,11 @@
 {{- if eq $scaling.type "keda" }}
 {{- $keda := $.Values.keda }}
 {{- $selector := $keda.selector | default (printf "namespace=%q,service=\"%s-orchestrator\"" $.Release.Namespace $name) }}
+{{- $query := printf "sum(max by (state) (millrace_queue_jobs{%s,queue=%q}))" $selector $role }}
+{{- if eq $role "loader" }}
+{{- /* A followed mapping counts as a job, so that the last loader stays while there is one. */}}
+{{- $query = printf "%s + (sum(max by (mapping) (millrace_follow_state{%s,state!=\"paused\"})) or vector(0))" $query $selector }}
+{{- end }}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
@@ -28,7 +33,7 @@ spec:
       metadata:
         serverAddress: {{ quote $keda.prometheusUrl }}
         # Waiting and active jobs, so that a busy pod is not taken for an idle one. Every orchestrator has the totals.
-        query: {{ printf "sum(max by (state) (millrace_queue_jobs{%s,queue=%q}))" $selector $role | quote }}
+        query: {{ quote $query }}
         threshold: {{ quote $own.concurrency }}
         ignoreNullValues: 'false'
         {{- if $keda.authenticationRef }}
