@@ -26,6 +26,8 @@ test('run --follow prints its status, and at SIGTERM commits what the source has
   const last = JSON.parse(following.output().trim().split('\n').at(-1));
   expect(last).toMatchObject({ mapping: 'orders', state: 'following', batches: 1, rows: { inserted: 2 }, errors: [] });
 
+  await shop.query('ALTER TABLE orders RENAME TO gone');
+  expect(await cli('run', '--follow')).toMatchObject({ code: 1, stderr: expect.stringContaining('"orders"') });
   expect(await cli('run', '--follow', '--truncate-target')).toMatchObject({
     code: 2,
     stderr: expect.stringContaining('are for one run'),

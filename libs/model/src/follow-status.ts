@@ -8,7 +8,7 @@ export const followStatusSchema = z.object({
   mapping: z.string(),
   state: z
     .enum(['loading', 'following', 'retrying'])
-    .describe('It is loading until every table has been loaded once, and retrying while any table has an error'),
+    .describe('It is loading until every table has caught up once, and retrying while any table has an error'),
   lagSeconds: z.number().min(0).describe('How long ago the table that is furthest behind was known to be current'),
   lagBytes: count.nullable().describe("How much of the source's log lies after that table's position"),
   watermark: z.string().nullable().describe('Of the latest commit'),

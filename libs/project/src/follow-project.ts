@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type FollowListener, followMapping, refuseConflicts, TargetTables } from '#engine';
-import { followIntervalMs, MillraceError, runnable } from '#model';
+import { type FollowListener, followMapping, type LocalEnvironment, refuseConflicts, TargetTables } from '#engine';
+import { followIntervalMs, type FollowStatus, type Mapping, MillraceError, runnable } from '#model';
 import { connectionsOf, type LoadedProject } from './load-project.js';
 import { withLocalEnvironment } from './local-environment.js';
 import { runOptionsOf } from './run-options.js';
@@ -11,15 +11,23 @@ import { chooseWork, selectMapping } from './select-mappings.js';
 export interface FollowWatcher extends RunWatcher, Pick<FollowListener, 'onStatus' | 'onWarning'> {
   /** Called for a fault outside a run, which is retried. */
   onError(mapping: string, error: MillraceError): void;
+  /** Called once a mapping is no longer followed, since all its tables have errors that no retry mends. */
+  onGivenUp(mapping: string): void;
 }
 
-/** Keeps the named mappings current until it is cancelled. A workflow is run again after each interval. */
+/** At the start, these errors are mistakes that a user wants to hear of at once. Later they may come from a failover. */
+const MISTAKES = ['invalid_config', 'login_refused', 'permission_denied', 'not_found'];
+
+/**
+ * Keeps the named mappings current until it is cancelled, and tells whether none was given up. A workflow is run again
+ * after each interval.
+ */
 export async function followProject(
   project: LoadedProject,
   names: string[],
   settings: ProjectRunSettings,
   watcher: FollowWatcher,
-): Promise<void> {
+): Promise<boolean> {
   if (Object.values(runOptionsOf(settings)).some(Boolean)) {
     const problem = '--truncate-target, --recreate-target, --from and --to are for one run';
     throw new MillraceError('invalid_config', `${problem}; run with them first, and then with --follow`);
@@ -41,20 +49,38 @@ export async function followProject(
     } while (await sleep(followIntervalMs(undefined), true, { signal: cancel }).catch(() => false));
   };
   const tables = new TargetTables(project.mappings, connectionsOf(project, cancel));
-  await withLocalEnvironment(project, (environment) =>
+  const follow = async (mapping: Mapping, environment: LocalEnvironment): Promise<boolean> => {
+    const givenUp = new AbortController();
+    let hasWorked = false;
+    await followMapping({ mapping, connections: project.connections }, environment, {
+      stop: AbortSignal.any([cancel, givenUp.signal]),
+      onStatus(status) {
+        hasWorked ||= status.lastCommitAt !== null || status.state === 'following';
+        if (needsUser(status, hasWorked)) givenUp.abort();
+        if (!givenUp.signal.aborted) watcher.onStatus(status);
+      },
+      onWarning: (name, text) => watcher.onWarning(name, text),
+      onRun: (run) => watcher.onEnded(run, false),
+      onError: (error) => watcher.onError(mapping.name, error),
+      checkTable: (table) => refuseConflicts(table, tables),
+      progressOf: ({ mapping: { name } }) => ({ onProgress: (progress) => watcher.onProgress?.(name, progress) }),
+    });
+    if (givenUp.signal.aborted) watcher.onGivenUp(mapping.name);
+    return !givenUp.signal.aborted;
+  };
+  const endings = await withLocalEnvironment(project, (environment) =>
     Promise.all([
-      ...work.flatMap((one) => ('written' in one ? [] : repeat(one.name))),
-      ...mappings.map((mapping) =>
-        followMapping({ mapping, connections: project.connections }, environment, {
-          stop: cancel,
-          onStatus: (status) => watcher.onStatus(status),
-          onWarning: (name, text) => watcher.onWarning(name, text),
-          onRun: (run) => watcher.onEnded(run, false),
-          onError: (error) => watcher.onError(mapping.name, error),
-          checkTable: (table) => refuseConflicts(table, tables),
-          progressOf: ({ mapping: { name } }) => ({ onProgress: (progress) => watcher.onProgress?.(name, progress) }),
-        }),
-      ),
+      ...work.flatMap((one) => ('written' in one ? [] : repeat(one.name).then(() => true))),
+      ...mappings.map((mapping) => follow(mapping, environment)),
     ]),
   );
+  return endings.every(Boolean);
+}
+
+/** Whether no table can go on until a user has acted. */
+function needsUser({ errors, tables }: FollowStatus, hasWorked: boolean): boolean {
+  const causes = errors.filter(({ code }) => code !== 'cancelled');
+  const isFinal = ({ code }: { code: string }): boolean =>
+    code === 'source_changed' || (!hasWorked && MISTAKES.includes(code));
+  return errors.length >= tables && causes.length > 0 && causes.every(isFinal);
 }

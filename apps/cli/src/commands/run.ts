@@ -4,7 +4,7 @@ import { EXIT } from '../exit-codes.js';
 import { FollowReport } from '../output/follow-report.js';
 import { type LiveProgress, showProgress } from '../output/live-progress.js';
 import { type ReportOptions, reportRun } from '../output/run-report.js';
-import { printWarning } from '../output/terminal.js';
+import { printError, printWarning } from '../output/terminal.js';
 import { stopSignal } from '../stop-signal.js';
 
 type Flags = ReportOptions & RunFlags & { concurrency?: number; follow?: boolean };
@@ -41,15 +41,18 @@ async function follow(
       progress.interrupt(() => printWarning(`${mapping}: ${withProjectFile(text, file)}`));
     lastWarnings.set(mapping, text);
   };
-  await followProject(
+  const succeeded = await followProject(
     project,
     names,
     { ...flags, cancel: stopSignal() },
     {
       ...watcher,
-      onEnded: (run) => watcher.onEnded(run, false),
       onWarning,
-      onError: (mapping, { message }) => onWarning(mapping, `${message}; trying again`),
+      onError: (mapping, { message }) => onWarning(mapping, message),
+      onGivenUp(mapping) {
+        report.forget(mapping);
+        progress.interrupt(() => printError(`${mapping}: it is not followed, since trying again would not help`));
+      },
       onStatus(status) {
         if (status.state === 'following') lastWarnings.delete(status.mapping);
         if (report.take(status)) progress.interrupt(() => report.print(status));
@@ -57,6 +60,7 @@ async function follow(
     },
   );
   progress.interrupt(() => report.printLatest());
+  if (!succeeded) process.exitCode = EXIT.failure;
 }
 
 function watcherFor(file: string, flags: Flags, progress: LiveProgress): RunWatcher {

@@ -32,6 +32,10 @@ export class FollowReport {
     }
   }
 
+  forget(mapping: string): void {
+    this.latest.delete(mapping);
+  }
+
   printLatest(): void {
     for (const status of this.latest.values()) this.print(status);
   }

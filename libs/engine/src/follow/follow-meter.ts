@@ -47,7 +47,7 @@ export class FollowMeter {
     const errors = [{ mapping, error: listingError }, ...tables].flatMap(({ mapping: { name }, error }) =>
       error ? { ...error.toJSON(), mapping: name } : [],
     );
-    const isLoading = tables.length === 0 || tables.some(({ isLoaded }) => !isLoaded);
+    const isLoading = tables.length === 0 || tables.some(({ hasBeenCurrent }) => !hasBeenCurrent);
     const behind = furthestBehind(tables);
     return {
       mapping: mapping.name,

@@ -21,8 +21,9 @@ export class FollowedTable {
   isLoaded = false;
   joins: TableJoins = { own: [], joined: [] };
   error?: MillraceError;
-  /** The latest time at which the target was known to be as the source was. */
+  /** The latest time at which the target was known to be as the source was, or else when the table was found. */
   currentAsOf = Date.now();
+  hasBeenCurrent = false;
   watermark: string | null = null;
   /** How often it has been planned or run since it was last current. */
   setbacks = 0;
@@ -35,6 +36,7 @@ export class FollowedTable {
 
   isCurrentAsOf(time: number): void {
     this.currentAsOf = time;
+    this.hasBeenCurrent = true;
     this.setbacks = 0;
     this.error = undefined;
   }

@@ -234,7 +234,8 @@ export class TableStream {
     await this.target.use(async (target) => {
       await target.commitIdle?.(loads);
       for (const { table, end } of moved) table.committed(end, false);
-      if (working.length > 0) await target.sweep(this.commitOf(working));
+      // The sweep also finds the work tables of a follower that was killed.
+      await target.sweep(this.commitOf(working.length > 0 ? working : loads.slice(0, 1)));
     });
     this.wroteAt = Date.now();
   }

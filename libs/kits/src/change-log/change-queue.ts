@@ -11,6 +11,8 @@ const FIRST_ASK_MS = 2;
 const LONGEST_ASK_MS = 500;
 /** Every log sends heartbeats far more often than this. */
 const LONGEST_SILENCE_MS = 60_000;
+/** An older server sends none while it passes over a large transaction of other tables. */
+const LONGEST_SILENCE_IN_BATCH_MS = 600_000;
 
 interface Change<Place> {
   table: number;
@@ -75,8 +77,8 @@ export class ChangeQueue<Place> implements LogSink<Place> {
       await once(this.events, 'change', { signal }).catch(() => undefined);
       clearTimeout(timer);
     }
+    if (this.waiting.length === 0) this.requireHeartbeat(LONGEST_SILENCE_MS);
     if (this.failure) throw this.failure;
-    if (this.waiting.length === 0) this.requireHeartbeat();
     return this.waiting.length > 0;
   }
 
@@ -92,6 +94,7 @@ export class ChangeQueue<Place> implements LogSink<Place> {
     const ask = (delayMs: number): void => {
       if (this.batch?.keys !== keys) return;
       tap.askForProgress?.();
+      this.requireHeartbeat(LONGEST_SILENCE_IN_BATCH_MS);
       timer = setTimeout(ask, delayMs, Math.min(delayMs * 1.5, LONGEST_ASK_MS)).unref();
     };
     ask(FIRST_ASK_MS);
@@ -124,11 +127,12 @@ export class ChangeQueue<Place> implements LogSink<Place> {
   }
 
   /** A link that drops packets without closing would otherwise look like a quiet database. */
-  private requireHeartbeat(): void {
-    const bytes = this.tap.socket.bytesRead;
-    if (bytes !== this.heard.bytes) this.heard = { bytes, at: Date.now() };
-    if (Date.now() - this.heard.at < LONGEST_SILENCE_MS) return;
-    throw new MillraceError('connection_failed', `the server has sent no heartbeat for ${LONGEST_SILENCE_MS / 1000} s`);
+  private requireHeartbeat(withinMs: number): void {
+    const { socket } = this.tap;
+    if (socket.bytesRead !== this.heard.bytes || socket.isPaused())
+      this.heard = { bytes: socket.bytesRead, at: Date.now() };
+    if (Date.now() - this.heard.at < withinMs) return;
+    this.fail(new MillraceError('connection_failed', `the server has sent no heartbeat for ${withinMs / 1000} s`));
   }
 }
 

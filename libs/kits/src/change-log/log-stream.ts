@@ -4,12 +4,12 @@ import { copyQueryOf, type RowQuery } from '../database/sql-source.js';
 import type { ChangeLog, Receipt } from './change-log.js';
 import { ChangeQueue } from './change-queue.js';
 import { CHANGE_COLUMNS, rowsOfKeys, type TableRead } from './changed-rows.js';
-import { continuityOf } from './continuity.js';
+import { type Continuity, continuityOf } from './continuity.js';
 import { asJson, contextOf } from './log-context.js';
 
 interface StreamedTable extends TableRead {
   read: ReadPlan;
-  layout: string[][];
+  continuity: Continuity;
   stamp?: string;
 }
 
@@ -26,8 +26,8 @@ export class LogStream<Place> implements ChangeStream {
     const tables = reads.map(({ read }): StreamedTable => {
       const { changes, pending, expressions, from } = contextOf(read);
       if (!changes || !pending) throw new MillraceError('internal', 'only a read of changes can be followed');
-      const { layout, stamp } = pending;
-      return { ...changes, expressions: expressions.slice(0, -CHANGE_COLUMNS.length), from, read, layout, stamp };
+      const [continuity, stamp] = [continuityOf(pending.layout, ''), pending.stamp];
+      return { ...changes, expressions: expressions.slice(0, -CHANGE_COLUMNS.length), from, read, continuity, stamp };
     });
     const tapped = tables.map(({ followed }, index) => ({ captured: followed, from: itemAt(reads, index).from }));
     return new LogStream(await ChangeQueue.open(log, tapped), tables, log);
@@ -75,9 +75,9 @@ export class LogStream<Place> implements ChangeStream {
     return {
       outdated: [...outdated],
       endOf(index) {
-        const { layout, followed, read } = itemAt(tables, index);
+        const { continuity, followed, read } = itemAt(tables, index);
         return {
-          position: { kind: 'log', watermark, detail: continuityOf(layout, history) },
+          position: { kind: 'log', watermark, detail: { ...continuity, history } },
           receipt: read.receipt && asJson({ followed, position: watermark } satisfies Receipt),
         };
       },

@@ -1,3 +1,5 @@
+import type { Socket } from 'node:net';
+
 // A `Place` is where an event lies in a log, in a form that only that log's connector interprets.
 
 /** The values of a row's key, or null if the log does not contain them. */
@@ -17,7 +19,7 @@ export interface LogSink<Place> {
 
 /** An open connection on which a database sends its log. Reading it moves no position in the source. */
 export interface LogTap {
-  readonly socket: { pause(): unknown; resume(): unknown; readonly bytesRead: number };
+  readonly socket: Socket;
   /** Asks the server to say how far it has got, for a server that does not say so after each event. */
   askForProgress?(): void;
   /** Lets the server discard the log before the position, as far as this connection holds it back. */

@@ -175,10 +175,7 @@ export class SqlCommit {
     const laterLoadsOf = (table: TableName): LoadApplier[] => unwritten.get(tableId(table)) ?? [];
     const awaitsParents = (key: ForeignKey): boolean =>
       key.deferred === true && !refersToItself(key) && laterLoadsOf(key.parent).length > 0;
-    const complete: LoadContext[] = [];
-    const addComplete = (loads: LoadContexts[]): void =>
-      void complete.push(...loads.map((contexts) => contexts.asComplete()).filter(tracksDeletes));
-    addComplete(this.idle);
+    const applied = [...this.idle];
     const finish = async (applier: LoadApplier): Promise<void> => {
       results.set(applier, await applier.attributeErrors(applier.finish()));
     };
@@ -193,6 +190,8 @@ export class SqlCommit {
         return load ? [[applier, load] as const] : [];
       });
       const open = new Map(begun.flat());
+      const isReferredTo = [...open.values()].some(({ context }) => context.facts.structure.referrers.length > 0);
+      const complete = isReferredTo ? applied.map((contexts) => contexts.asComplete()).filter(tracksDeletes) : [];
       const joined = joinedTables([...open.values()], complete);
       const isJoined = ({ table }: LoadApplier): boolean => joined.has(tableId(table));
       await applyJoinedLoads(
@@ -203,7 +202,7 @@ export class SqlCommit {
         if (!isJoined(applier)) await load.run(compileLoad(load.context, load.change));
         await finish(applier);
       });
-      addComplete(stage.map(({ contexts }) => contexts));
+      for (const { contexts } of stage) applied.push(contexts);
     }
     return appliers.map((applier) => {
       const result = results.get(applier);
