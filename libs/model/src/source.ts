@@ -66,6 +66,11 @@ export interface SnapshotReader {
   fixInstant(reads: ReadPlan[], shares: boolean): Promise<FixedRead[]>;
   /** Makes this session serve these reads, one after the other, from one snapshot and one pass over the log. */
   readTogether(reads: ReadPlan[]): Promise<void>;
+  /**
+   * Adds to positions that `fixInstant` gave how far the source's log has come by now, once their rows have been read.
+   * After a restart or a failover, that tells whether the target has seen anything that the source has lost.
+   */
+  sealPositions?(positions: Position[]): Promise<Position[]>;
 }
 
 /** The role that `millrace browse` and the console need. */

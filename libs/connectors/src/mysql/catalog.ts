@@ -121,6 +121,13 @@ export function isOf(dialect: Dialect, { schema, name }: Required<TableName>): s
   return `table_schema = ${dialect.literal(schema)} AND table_name = ${dialect.literal(name)}`;
 }
 
+/** Whether MariaDB keeps the history of the table's rows. */
+export async function isSystemVersioned(session: Queries, table: Required<TableName>): Promise<boolean> {
+  if (!session.dialect.isMariadb) return false;
+  const isIt = `${isOf(session.dialect, table)} AND table_type = 'SYSTEM VERSIONED'`;
+  return (await session.query(`SELECT 1 FROM information_schema.tables WHERE ${isIt}`)).length > 0;
+}
+
 /**
  * Marks date columns as nullable, since a zero date is read as NULL even from a NOT NULL column.
  */

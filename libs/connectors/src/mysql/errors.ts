@@ -39,3 +39,11 @@ export function explainMysqlError(error: unknown): MillraceError {
   if (/AUTH|CLEAR_PASSWORD/.test(codeOf(error))) return new MillraceError('login_refused', message);
   return new MillraceError('connection_failed', `the connection failed: ${message}`);
 }
+
+/** Returns undefined if the user lacks the privilege. */
+export function unlessDenied<T>(action: Promise<T>): Promise<T | undefined> {
+  return action.catch((error: unknown) => {
+    if (MillraceError.from(error).code !== 'permission_denied') throw error;
+    return undefined;
+  });
+}

@@ -69,10 +69,13 @@ class Coordinator {
     }
     if (runs.some(({ isActive }) => isActive)) await this.forEach(runs, (run) => run.findJoins());
     const groups = JoinedRuns.among(runs, this.environment.commitsTogether);
-    const instants = SourceInstant.among(active.filter(({ isActive }) => isActive));
+    const instants = SourceInstant.among(
+      active.filter(({ isActive }) => isActive),
+      (signal) => this.connections(signal),
+    );
     try {
       if (!resumes) {
-        for (const instant of instants) await instant.fix((signal) => this.connections(signal));
+        for (const instant of instants) await instant.fix();
         await this.forEach(active, (run) => run.savePlan());
       }
       await this.loadAll(groups, instants);

@@ -1,4 +1,4 @@
-import { type FixedRead, itemAt, type Plan, type ReadPlan } from '#model';
+import { type FixedRead, itemAt, type LoadPlan, type Plan, type ReadPlan } from '#model';
 import type { Connections } from '../connections.js';
 import { connectedSets } from './connected-sets.js';
 import { onceAllAbort, type TableRun } from './table-run.js';
@@ -16,7 +16,10 @@ export class SourceInstant {
   private readonly extracting: Set<TableRun>;
   private releaseSnapshot?: () => Promise<void>;
 
-  private constructor(readonly reads: RunRead[]) {
+  private constructor(
+    readonly reads: RunRead[],
+    private readonly connectionsWith: (signal: AbortSignal) => Connections,
+  ) {
     this.extracting = new Set(reads.map(({ run }) => run));
     this.runs = [...this.extracting];
   }
@@ -25,7 +28,7 @@ export class SourceInstant {
    * Groups the reads by source. The order is the same for all runs, so that two runs cannot deadlock by each holding a
    * snapshot on a limited connection that the other needs.
    */
-  static among(runs: TableRun[]): SourceInstant[] {
+  static among(runs: TableRun[], connectionsWith: (signal: AbortSignal) => Connections): SourceInstant[] {
     const reads = runs.flatMap((run) => {
       const { plan } = run;
       return plan
@@ -36,7 +39,7 @@ export class SourceInstant {
     const sourceOf = ({ run, read }: RunRead): string => JSON.stringify(run.spec.connections[read.connection]);
     return connectedSets(reads, (read) => [sourceOf(read)])
       .toSorted((a, b) => (sourceOf(itemAt(a, 0)) < sourceOf(itemAt(b, 0)) ? -1 : 1))
-      .map((ofSource) => new SourceInstant(ofSource));
+      .map((ofSource) => new SourceInstant(ofSource, connectionsWith));
   }
 
   /** The reads that one job must extract, since they share one session's snapshot or one pass over the log. */
@@ -51,13 +54,13 @@ export class SourceInstant {
    * Writes the instant into the plans, which are not saved yet. A snapshot stays open until `noteExtracted` has been
    * called for every run.
    */
-  async fix(connectionsWith: (signal: AbortSignal) => Connections): Promise<void> {
+  async fix(): Promise<void> {
     const reads = this.reads.map(({ read }) => read);
     const shares = reads.flatMap(({ snapshot, partitions }) => (snapshot === 'shared' ? partitions : [])).length > 1;
     if (!shares && !reads.some(({ log }) => log)) return;
     const { connection } = itemAt(reads, 0);
     const signal = onceAllAbort(this.runs);
-    const connections = connectionsWith(signal);
+    const connections = this.connectionsWith(signal);
     const ask = async (): Promise<FixedRead[] | undefined> => {
       if (!shares) return connections.withSource(connection, async (source) => source.fixInstant?.(reads, false));
       const snapshot = await connections.holdSource(connection, async (source) => source.fixInstant?.(reads, true));
@@ -75,7 +78,9 @@ export class SourceInstant {
   }
 
   async noteExtracted(run: TableRun): Promise<void> {
-    if (this.extracting.delete(run) && this.extracting.size === 0) await this.release();
+    if (!this.extracting.delete(run) || this.extracting.size > 0) return;
+    await this.release();
+    await this.sealPositions();
   }
 
   async release(): Promise<void> {
@@ -83,13 +88,39 @@ export class SourceInstant {
     this.releaseSnapshot = undefined;
     await releaseSnapshot?.();
   }
+
+  /**
+   * Saves the plans again, with the source's note of all that the reads can have seen. If the source cannot be asked,
+   * the runs commit without it, which costs at most a comparison once that server has restarted.
+   */
+  private async sealPositions(): Promise<void> {
+    const reads = this.reads.filter(({ run, read }) => read.log && run.isActive);
+    // A run may have replaced its plan by an amended copy since `fix`.
+    const states = reads.flatMap(({ run, read }) => (run.plan ? logStatesOf({ run, plan: run.plan, read }) : []));
+    if (states.length === 0) return;
+    const runs = [...new Set(reads.map(({ run }) => run))];
+    const positions = states.flatMap(({ position }) => position ?? []);
+    const sealed = await this.connectionsWith(onceAllAbort(runs))
+      .withSource(itemAt(reads, 0).read.connection, async (source) => source.sealPositions?.(positions))
+      .catch(() => undefined);
+    if (!sealed) return;
+    for (const [index, state] of states.entries()) state.position = itemAt(sealed, index);
+    for (const run of runs) await run.step(async () => void (run.plan && (await run.control.savePlan(run.plan))));
+  }
 }
 
 function amend({ run, plan, read }: RunRead, { context, receipt, position }: FixedRead, shares: boolean): void {
   Object.assign(read, { context, receipt: receipt ?? read.receipt });
   if (!shares && read.snapshot === 'shared') read.snapshot = 'session';
+  if (position) for (const state of logStatesOf({ run, plan, read })) state.position = position;
+}
+
+/** The states that will store the read's position in a log. */
+function logStatesOf({ run, plan, read }: Omit<RunRead, 'index'>): LoadPlan['nextState'][] {
   const { name } = itemAt(run.results.destinations, read.destination ?? 0);
-  for (const { stateKey, nextState } of position ? plan.commits.flatMap(({ loads }) => loads) : []) {
-    if (stateKey.mapping === name && nextState.position?.kind === 'log') nextState.position = position ?? null;
-  }
+  return plan.commits
+    .flatMap(({ loads }) => loads)
+    .flatMap(({ stateKey, nextState }) =>
+      stateKey.mapping === name && nextState.position?.kind === 'log' ? nextState : [],
+    );
 }

@@ -21,6 +21,8 @@ export interface TappedTable {
   captured: CapturedTable;
   /** The table's changes before this position are left out. */
   from: string;
+  /** The history of this position or of an earlier one, which may help to find it. */
+  history?: string;
 }
 
 /** A JSON array, which has for each key the array of its values as text. */
@@ -72,23 +74,28 @@ export interface ChangeLog<Place = unknown> {
   /** Makes the source keep the table's changes from now on. Safe to repeat. */
   startCapture?(captured: CapturedTable): Promise<void>;
   /** Returns the position in its canonical text form. Throws if the text is not a position. */
-  parse(position: string): string;
+  parse(position: string): string | Promise<string>;
   /** Says why the changes since the position cannot be read, or returns undefined if they can. */
   whyLost(captured: CapturedTable, position: string): Promise<string | undefined>;
   /**
    * Lists of facts about the table's structure and storage. The lists only grow, unless rows have
-   * changed in a way that the log does not show.
+   * changed in a way that the log does not show. There are none if the log since the stored position shows everything.
    */
-  layout(captured: CapturedTable): Promise<string[][]>;
+  layout(captured: CapturedTable, position: string | null): Promise<string[][]>;
+  /** Identifies the running server. It changes with a restart or a failover, after which a plan must be made anew. */
+  incarnation(): Promise<string>;
   /**
-   * Identifies the log's history at the position, for `continues`. A log that is reset or restored
-   * can reach the same position again with other content.
+   * Identifies the log's history at the position that `settledPosition` has just returned, for `continues`. A log that
+   * is reset, restored or taken over by a replica can reach the same position again with other content.
    */
-  history(position: string): Promise<string>;
+  history(): Promise<string>;
   /**
-   * Whether the log up to the position is certainly the one that was read before, and has not been
-   * replaced.
+   * Extends a history to the present end of the log, once the rows have been read. Their snapshots can be ahead of the
+   * position, so a history that is not sealed holds only while its server keeps running. It is returned as it is if
+   * that server has gone.
    */
+  sealHistory(history: string): Promise<string>;
+  /** Whether this is certainly the log that was read before, with every transaction that the target may have seen. */
   continues(captured: CapturedTable, position: string, history: string): Promise<boolean>;
   /** Where the log ends now. Changes nothing. */
   end(): Promise<string>;
@@ -128,6 +135,12 @@ export function positionLost(position: string, cause: string): MillraceError {
     `the changes since ${position} are unknown, because ${cause}; ` +
       'after "millrace state reset", a run reads the whole table and makes the target equal to it',
   );
+}
+
+/** Throws unless this is the server on which a plan found that the log continues. */
+export async function requireIncarnation(log: ChangeLog, planned: string | undefined): Promise<void> {
+  if (planned === undefined || planned === (await log.incarnation())) return;
+  throw new MillraceError('plan_outdated', 'the source has restarted or failed over since the plan');
 }
 
 /**

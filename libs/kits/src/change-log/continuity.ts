@@ -20,10 +20,10 @@ export function continuityOf([first = [], ...others]: string[][], history: strin
 
 /**
  * Whether each list is unchanged or has only grown. A list that was not recorded, as for a position
- * set by hand, passes.
+ * set by hand, passes, and so does a layout with no lists.
  */
 export function layoutOnlyGrew(before: Continuity | undefined, layout: string[][]): boolean {
-  const digests = before ? [before, ...(before.more ?? [])] : [];
+  const digests = before && layout.length > 0 ? [before, ...(before.more ?? [])] : [];
   return digests.every(({ facts, hash }, index) => digestOf((layout[index] ?? []).slice(0, facts)).hash === hash);
 }
 

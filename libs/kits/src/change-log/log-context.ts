@@ -7,6 +7,8 @@ import type { TableRead } from './changed-rows.js';
 export type LogContext = ReadContext & {
   changes?: Omit<TableRead, keyof ReadContext> & { span: LogSpan };
   whole?: true;
+  /** The `ChangeLog.incarnation` of the server that the read was planned on, and the history of the stored position. */
+  plannedOn?: { incarnation: string; history?: string };
   /** Set until `fixInstant` has run. `from` is null in a first run. */
   pending?: { captured: CapturedTable; from: string | null; layout: string[][]; readsAll: boolean; stamp?: string };
 };

@@ -28,6 +28,8 @@ import {
   type LogSpan,
   positionLost,
   type Receipt,
+  requireIncarnation,
+  type TappedTable,
   type Touched,
   type TouchedKeys,
 } from './change-log.js';
@@ -71,12 +73,13 @@ export class LogSource extends SqlSource {
     const from = request.from?.watermark ?? null;
     await log.check(captured);
     const before = request.from?.detail as Continuity | undefined;
+    const plannedOn = { incarnation: await log.incarnation(), history: before?.history };
     const rewound = from !== null && !(await this.logContinues(captured, from, before?.history));
     const setUp = (from === null && (await log.setUpStatements?.(captured))) || [];
     if (from === null && !request.dryRun) await this.beginCapture(request.selection, captured);
     // The stamp comes first, so that DDL between the two shows as a stamp that has changed.
     const [stamp] = (from !== null && (await log.stamps?.([captured]))) || [];
-    const facts = await log.layout(captured);
+    const facts = await log.layout(captured, from);
     const whole = from !== null && (rewound || !layoutOnlyGrew(before, facts));
     // This position is only for display. `fixInstant` chooses the one that the run stores.
     const to = await log.end();
@@ -91,7 +94,7 @@ export class LogSource extends SqlSource {
       statements: [[...setUp, first].join(';\n'), ...others],
       position: { kind: 'log', watermark: to },
       ...(!request.dryRun && {
-        context: asJson({ ...(read.context as ReadContext), pending } satisfies LogContext),
+        context: asJson({ ...(read.context as ReadContext), pending, plannedOn } satisfies LogContext),
         log: readsAll ? 'position' : 'changes',
         receipt: log.acknowledge && asJson({ followed: captured, position: from ?? to } satisfies Receipt),
       }),
@@ -107,6 +110,8 @@ export class LogSource extends SqlSource {
     const { log } = this;
     const tables = reads.flatMap((read) => contextOf(read).pending ?? []);
     if (tables.length === 0) return super.fixInstant(reads, shares);
+    for (const incarnation of new Set(reads.map((read) => contextOf(read).plannedOn?.incarnation)))
+      await requireIncarnation(log, incarnation);
     const loaded = tables.flatMap(({ captured, from, readsAll }) =>
       from === null || readsAll ? [] : { followed: captured, position: from },
     );
@@ -117,7 +122,7 @@ export class LogSource extends SqlSource {
       tables.map(({ captured }) => captured),
       loaded.length < tables.length,
     );
-    const history = await log.history(to);
+    const history = await log.history();
     const fixed = await super.fixInstant(reads, shares);
     const end = shares ? await log.end() : to;
     return fixed.map((read, index) => {
@@ -132,6 +137,18 @@ export class LogSource extends SqlSource {
     });
   }
 
+  async sealPositions(positions: Position[]): Promise<Position[]> {
+    const sealed = new Map<string, string>();
+    const results: Position[] = [];
+    for (const position of positions) {
+      const detail = position.detail as Continuity & { history: string };
+      const history = sealed.get(detail.history) ?? (await this.log.sealHistory(detail.history));
+      sealed.set(detail.history, history);
+      results.push({ ...position, detail: { ...detail, history } });
+    }
+    return results;
+  }
+
   /**
    * Tables at the same position share one pass over the log. After a run that loaded them all, that
    * is every table.
@@ -139,18 +156,19 @@ export class LogSource extends SqlSource {
   override async readTogether(reads: ReadPlan[]): Promise<void> {
     await super.readTogether(reads);
     const changing = reads.flatMap((read) => {
-      const { changes, snapshot } = contextOf(read);
-      return changes ? { read, ...changes, snapshot } : [];
+      const { changes, snapshot, plannedOn } = contextOf(read);
+      return changes ? { read, ...changes, snapshot, plannedOn } : [];
     });
     if (changing.length === 0) return;
     // The log is read as far as the snapshot sees, so that the target gets the tables as they were
     // at one moment.
-    const { span, snapshot } = itemAt(changing, 0);
+    const { span, snapshot, plannedOn } = itemAt(changing, 0);
+    await requireIncarnation(this.log, plannedOn?.incarnation);
     const end = snapshot === null ? await this.log.end() : span.end;
     for (const from of new Set(changing.map((table) => table.span.from))) {
       const tables = changing.filter((table) => table.span.from === from);
-      const captured = tables.map((table) => table.followed);
-      const pass = new LogPass(() => (from === end ? [] : this.touchedKeys(captured, { ...span, from, end })));
+      const tapped = tables.map((table) => ({ captured: table.followed, from, history: table.plannedOn?.history }));
+      const pass = new LogPass(() => (from === end ? [] : this.touchedKeys(tapped, { ...span, from, end })));
       this.passes.push(pass);
       for (const [index, { read }] of tables.entries()) this.keysOf.set(read, pass.keysOf(index));
     }
@@ -197,8 +215,8 @@ export class LogSource extends SqlSource {
     for (const pass of this.passes) await pass.close();
   }
 
-  override feedPositionAt(_selection: SourceSelection, watermark: string): Promise<Position> {
-    return Promise.resolve().then(() => ({ kind: 'log', watermark: this.log.parse(watermark) }));
+  override async feedPositionAt(_selection: SourceSelection, watermark: string): Promise<Position> {
+    return { kind: 'log', watermark: await this.log.parse(watermark) };
   }
 
   async acknowledge(receipts: Json[]): Promise<void> {
@@ -222,9 +240,8 @@ export class LogSource extends SqlSource {
   }
 
   /** Reads the changed keys of all the tables in one pass. A key may be in several batches. */
-  private async *touchedKeys(tables: CapturedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
+  private async *touchedKeys(tapped: TappedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
     const boundary = await this.log.boundaryOf(span);
-    const tapped = tables.map((captured) => ({ captured, from: span.from }));
     const queue = await ChangeQueue.open(this.log, tapped);
     try {
       yield* queue.keysBefore(boundary);

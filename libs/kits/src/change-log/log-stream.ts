@@ -1,7 +1,7 @@
 import { type ChangeBatch, type ChangeStream, type FollowedRead, itemAt, MillraceError, type ReadPlan } from '#model';
 import type { ReadingSession } from '../database/session.js';
 import { copyQueryOf, type RowQuery } from '../database/sql-source.js';
-import type { ChangeLog, Receipt } from './change-log.js';
+import { type ChangeLog, type Receipt, requireIncarnation } from './change-log.js';
 import { ChangeQueue } from './change-queue.js';
 import { CHANGE_COLUMNS, rowsOfKeys, type TableRead } from './changed-rows.js';
 import { type Continuity, continuityOf } from './continuity.js';
@@ -20,6 +20,7 @@ export class LogStream<Place> implements ChangeStream {
     private readonly tables: StreamedTable[],
     /** The log that opened the stream, which knows the tables' keys. Its session may be closed by now. */
     private readonly opener: Pick<ChangeLog, 'keyQuery'>,
+    private readonly incarnation: string,
   ) {}
 
   static async open<Place>(log: ChangeLog<Place>, reads: FollowedRead[]): Promise<LogStream<Place>> {
@@ -29,8 +30,15 @@ export class LogStream<Place> implements ChangeStream {
       const [continuity, stamp] = [continuityOf(pending.layout, ''), pending.stamp];
       return { ...changes, expressions: expressions.slice(0, -CHANGE_COLUMNS.length), from, read, continuity, stamp };
     });
-    const tapped = tables.map(({ followed }, index) => ({ captured: followed, from: itemAt(reads, index).from }));
-    return new LogStream(await ChangeQueue.open(log, tapped), tables, log);
+    const plans = reads.map(({ read }) => contextOf(read).plannedOn);
+    for (const planned of new Set(plans.map((plan) => plan?.incarnation))) await requireIncarnation(log, planned);
+    const incarnation = await log.incarnation();
+    const tapped = tables.map(({ followed }, index) => ({
+      captured: followed,
+      from: itemAt(reads, index).from,
+      history: plans[index]?.history,
+    }));
+    return new LogStream(await ChangeQueue.open(log, tapped), tables, log, incarnation);
   }
 
   waitForChange(ms: number, signal: AbortSignal): Promise<boolean> {
@@ -52,6 +60,7 @@ export class LogStream<Place> implements ChangeStream {
     checksAllTables: boolean,
   ): Promise<ChangeBatch> {
     const { queue, tables } = this;
+    await requireIncarnation(log, this.incarnation);
     const boundary = await log.beginBatch(queue.tap);
     const outdated = new Set<number>();
     const batchesOf = new Map<number, number>();

@@ -36,6 +36,6 @@ export interface Boundary<Place> {
 }
 
 export interface BatchBoundary<Place> extends Boundary<Place> {
-  /** The position to store, which lies before every change that is not settled, with its `ChangeLog.history`. */
+  /** The position to store, which lies before every change that is not settled, with its sealed history. */
   position(firstUnsettled: Place | undefined): Promise<{ watermark: string; history: string }>;
 }

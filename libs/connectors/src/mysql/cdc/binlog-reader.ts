@@ -1,15 +1,25 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { AnyBinlogEvent, ColumnInfo, QueryEvent, RotateEvent, RowData, TableMapEvent } from '@vlasky/zongji';
+import type {
+  AnyBinlogEvent,
+  ColumnInfo,
+  GtidEvent,
+  MariadbGtidEvent,
+  QueryEvent,
+  RotateEvent,
+  TableMapEvent,
+  XaPrepareEvent,
+} from '@vlasky/zongji';
 import { type Column, itemAt, MillraceError, type TableName } from '#model';
 import { positionLost } from '#kits/change-log/change-log';
-import type { Key, LogSink, LogTap } from '#kits/change-log/log-tap';
+import type { Key, LogSink } from '#kits/change-log/log-tap';
 import { errorNumberOf, explainMysqlError } from '../errors.js';
-import type { MysqlConfig } from '../settings.js';
-import { type BinlogPosition, isBefore, showPosition } from './binlog-position.js';
+import { type BinlogPlace, type BinlogPosition, isBefore, showPosition, type Watermark } from './binlog-position.js';
 import type { CascadeSource } from './cascades.js';
-import { keyText } from './keys.js';
-import { type LogListener, Replica } from './replica.js';
-import { changedBy, PreparedTransactions } from './statements.js';
+import { GtidSet, parseGtid } from './gtid-set.js';
+import { type KeyChange, PreparedTransactions } from './prepared-transactions.js';
+import type { LogListener } from './replica.js';
+import { keysOf, mayCascade, type RowsEvent } from './row-events.js';
+import { changedBy } from './statements.js';
 import { undecoded } from './undecoded.js';
 
 const CANNOT_READ_LOG = 1236;
@@ -17,8 +27,12 @@ const CANNOT_READ_LOG = 1236;
 export interface WatchedTable {
   table: Required<TableName>;
   key: Column[];
-  from: BinlogPosition;
+  from: Watermark;
+  /** A position in this server's log before which `from` has every transaction. */
+  start: BinlogPosition;
   cascades: CascadeSource[];
+  /** Whether MariaDB keeps the table's history, and so logs a delete as an update of the row's period. */
+  isVersioned: boolean;
 }
 
 /** What the events of one table in the log mean for the watched tables, which are named by their indexes. */
@@ -28,41 +42,142 @@ interface Subscription {
   cascades: { index: number; source: CascadeSource }[];
 }
 
-/**
- * An event with rows. Its bitmaps say which columns are logged before and after an update, since
- * unlogged columns are decoded as NULL.
- */
-type RowsEvent = Pick<TableMapEvent, 'tableMap' | 'tableId'> & {
-  rows: RowData[];
-  columns_present_bitmap: Buffer;
-  columns_present_bitmap2?: Buffer;
-};
+/** Turns the events of the binary log into the keys that they change in the watched tables. */
+export class BinlogReader implements LogListener {
+  readonly start: BinlogPosition;
+  private readonly subscriptions: Map<string, Subscription>;
+  private readonly prepared = new PreparedTransactions();
+  /** The tables whose rows the current transaction has announced. */
+  private readonly announced = new Set<Subscription>();
+  /** The column lists in which all but the keys are already marked to be skipped. */
+  private readonly trimmed = new WeakSet<ColumnInfo[]>();
+  /** Where the event that is being read begins. */
+  private at: BinlogPlace;
 
-export async function tapBinlog(
-  config: MysqlConfig,
-  tables: WatchedTable[],
-  sink: LogSink<BinlogPosition>,
-  signal?: AbortSignal,
-): Promise<LogTap> {
-  const from = tables.map((table) => table.from).reduce((a, b) => (isBefore(b, a) ? b : a));
-  const subscriptions = subscriptionsOf(tables);
-  const replica = new Replica(config, signal);
-  const explained = (error: unknown): Error => {
+  constructor(
+    private readonly tables: WatchedTable[],
+    private readonly sink: LogSink<BinlogPlace>,
+  ) {
+    this.subscriptions = subscriptionsOf(tables);
+    this.at = this.start = tables.map(({ start }) => start).reduce((a, b) => (isBefore(b, a) ? b : a));
+  }
+
+  /** Rows that are loaded already are not decoded, since the table may have had other columns then. */
+  wantsRows(schema: string, name: string): boolean {
+    const subscription = this.subscriptions.get(idOf(schema, name));
+    if (!subscription) return false;
+    const isWanted = this.prepared.isOpen || indexesOf(subscription).some((index) => this.isNew(index));
+    if (isWanted) this.announced.add(subscription);
+    return isWanted;
+  }
+
+  onEvent(event: AnyBinlogEvent): void {
+    try {
+      this.take(event);
+      const { file, gtid } = this.at;
+      if ('binlogName' in event && event.getEventName() === 'rotate') {
+        this.at = { file: event.binlogName, offset: (event as RotateEvent).position };
+      } else if (event.nextPosition > 0) this.at = { file, offset: event.nextPosition, gtid };
+      this.sink.reach(this.at);
+    } catch (error) {
+      this.sink.fail(MillraceError.from(error));
+    }
+  }
+
+  /** An event that cannot be decoded may have changed any row of its transaction's tables. */
+  onUndecodable(): void {
+    this.changeAllRows(this.announced.size > 0 ? this.announced : this.subscriptions.values());
+  }
+
+  onFailure(error: Error): void {
     const failure = explainMysqlError(error);
-    if (errorNumberOf(error) !== CANNOT_READ_LOG) return failure;
-    return positionLost(showPosition(from), `the server says: ${failure.message}`);
-  };
-  try {
-    const socket = await replica.open();
-    replica.start(
-      from,
-      [...subscriptions.values()].map(({ table }) => table),
-      { ...listenerFor(subscriptions, tables, from, sink), onFailure: (error) => sink.fail(explained(error)) },
-    );
-    return { socket, close: () => Promise.resolve(replica.close()) };
-  } catch (error) {
-    replica.close();
-    throw explained(error);
+    const isLost = errorNumberOf(error) === CANNOT_READ_LOG;
+    this.sink.fail(isLost ? positionLost(showPosition(this.start), `the server says: ${failure.message}`) : failure);
+  }
+
+  private take(event: AnyBinlogEvent): void {
+    const kind = event.getEventName();
+    switch (kind) {
+      case 'gtid':
+      case 'mariadbgtid':
+      case 'anonymousgtid':
+        this.announced.clear();
+        this.at = { ...this.at, gtid: kind === 'anonymousgtid' ? undefined : parseGtid((event as GtidEvent).gtid) };
+        // MariaDB logs no XA START.
+        if ((event as MariadbGtidEvent).preparedXa) this.prepared.begin();
+        return;
+      case 'query':
+        return this.takeStatement(event as QueryEvent);
+      case 'xaprepare':
+        return this.addAll(this.prepared.prepare((event as XaPrepareEvent).onePhase));
+      case 'xid':
+        this.at = { ...this.at, gtid: undefined };
+        return;
+      case 'tablemap':
+        return this.skipOtherColumns(event as TableMapEvent);
+      case 'partialupdaterows':
+        return this.changeAllRows(this.announced);
+      case 'transactionpayload':
+        return this.changeAllRows(this.subscriptions.values());
+      case 'unknown':
+        // An unknown event may have changed any row, as a LOAD DATA logged as a statement or a notice of lost events
+        // does. The exception is the empty event of a shutdown.
+        if (event.size > 0) this.changeAllRows(this.subscriptions.values());
+        return;
+      default:
+        if ('rows' in event) this.takeRows(kind, event as unknown as RowsEvent);
+    }
+  }
+
+  private takeStatement({ query, schema }: QueryEvent): void {
+    const committed = this.prepared.take(query);
+    if (committed !== 'unknown') this.addAll(committed);
+    const isChanged = committed === 'unknown' ? () => true : changedBy(query, schema);
+    if (isChanged) this.changeAllRows([...this.subscriptions.values()].filter(({ table }) => isChanged(table)));
+  }
+
+  private takeRows(kind: string, event: RowsEvent): void {
+    const { keys = [], cascades = [] } = this.subscriptionFor(event) ?? {};
+    for (const { index, source } of cascades) if (mayCascade(kind, event, source)) this.add(index, null, null);
+    for (const { index, key } of keys) {
+      const mayDelete = kind === 'updaterows' && itemAt(this.tables, index).isVersioned;
+      for (const row of event.rows) {
+        const [before, after] = keysOf(kind, key, row);
+        this.add(index, before, after);
+        if (mayDelete && isDeepStrictEqual(before, after)) this.add(index, before, undefined);
+      }
+    }
+  }
+
+  private skipOtherColumns(event: TableMapEvent): void {
+    const mapped = event.tableMap[event.tableId];
+    if (!mapped?.columns || this.trimmed.has(mapped.columns)) return;
+    const keyNames = this.subscriptionFor(event)?.keys.flatMap(({ key }) => key.map(({ name }) => name));
+    mapped.columns = mapped.columns.map((column) => (keyNames?.includes(column.name) ? column : undecoded(column)));
+    this.trimmed.add(mapped.columns);
+  }
+
+  private subscriptionFor({ tableMap, tableId }: Pick<RowsEvent, 'tableMap' | 'tableId'>): Subscription | undefined {
+    return this.subscriptions.get(idOf(tableMap[tableId]?.parentSchema, tableMap[tableId]?.tableName));
+  }
+
+  private changeAllRows(subscriptions: Iterable<Subscription>): void {
+    for (const index of [...subscriptions].flatMap(indexesOf)) this.add(index, null, null);
+  }
+
+  private addAll(changes: KeyChange[]): void {
+    for (const { table, before, after } of changes) this.add(table, before, after);
+  }
+
+  private add(table: number, before: Key | undefined, after: Key | undefined): void {
+    if (this.prepared.isOpen) this.prepared.add({ table, before, after });
+    else if (this.isNew(table)) this.sink.change(table, before, after, this.at);
+  }
+
+  /** Whether the current event comes after what the table has loaded. */
+  private isNew(table: number): boolean {
+    const [{ from, start }, { gtid }] = [itemAt(this.tables, table), this.at];
+    return from instanceof GtidSet && gtid ? !from.has(gtid) : !isBefore(this.at, start);
   }
 }
 
@@ -84,95 +199,6 @@ function idOf(schema: string | undefined, name: string | undefined): string {
   return `${schema}\0${name}`;
 }
 
-/**
- * Extracts a row's key. Values may come from `before`, since a minimal row image has only the
- * columns that were set.
- */
-function keyOf(key: Column[], row: RowData, before?: RowData): Key {
-  const values = key.map((column) => keyText(row[column.name] ?? before?.[column.name], column));
-  const nulled = before !== undefined && key.some(({ name, nullable }) => nullable && row[name] === null);
-  return nulled || values.includes(null) ? null : (values as string[]);
-}
-
-/** Whether the event deletes a row, or changes a column, from which a foreign key cascades. */
-function mayCascade(kind: string, event: RowsEvent, { deletes, columns }: CascadeSource): boolean {
-  if (kind !== 'updaterows') return kind === 'deleterows' && deletes;
-  const isLogged = (bitmap: Buffer | undefined, index: number): boolean =>
-    ((bitmap?.[index >> 3] ?? 0) & (1 << (index & 7))) !== 0;
-  return (event.tableMap[event.tableId]?.columns ?? []).some(({ name }, index) => {
-    if (!columns.has(name.toLowerCase()) || !isLogged(event.columns_present_bitmap2, index)) return false;
-    if (!isLogged(event.columns_present_bitmap, index)) return true;
-    return event.rows.some((row) => {
-      const [before, after] = [row.before, row.after].map((image) => (image as RowData)[name]);
-      // Texts with undecodable characters count as changed, since all such characters look alike.
-      return !isDeepStrictEqual(before, after) || (typeof before === 'string' && before.includes('\uFFFD'));
-    });
-  });
-}
-
-function listenerFor(
-  subscriptions: Map<string, Subscription>,
-  tables: WatchedTable[],
-  from: BinlogPosition,
-  sink: LogSink<BinlogPosition>,
-): Omit<LogListener, 'onFailure'> {
-  const prepared = new PreparedTransactions();
-  /** Where the event that is being read begins. */
-  let at = from;
-  const add = (index: number, before: Key | undefined, after: Key | undefined): void => {
-    if (!isBefore(at, itemAt(tables, index).from)) sink.change(index, before, after, at);
-  };
-  const subscriptionFor = ({
-    tableMap,
-    tableId,
-  }: Pick<TableMapEvent, 'tableMap' | 'tableId'>): Subscription | undefined =>
-    subscriptions.get(idOf(tableMap[tableId]?.parentSchema, tableMap[tableId]?.tableName));
-  const addAll = (isChanged: (table: Required<TableName>) => boolean): void => {
-    for (const { table, keys, cascades } of subscriptions.values()) {
-      if (isChanged(table)) for (const { index } of [...keys, ...cascades]) add(index, null, null);
-    }
-  };
-  const takeRows = (kind: string, event: RowsEvent): void => {
-    const { keys = [], cascades = [] } = subscriptionFor(event) ?? {};
-    for (const { index, source } of cascades) if (mayCascade(kind, event, source)) add(index, null, null);
-    for (const { index, key } of keys) {
-      for (const row of event.rows) {
-        if (kind === 'writerows') add(index, undefined, keyOf(key, row));
-        else if (kind === 'deleterows') add(index, keyOf(key, row), undefined);
-        else add(index, keyOf(key, row.before as RowData), keyOf(key, row.after as RowData, row.before as RowData));
-      }
-    }
-  };
-  const take = (event: AnyBinlogEvent): void => {
-    const kind = event.getEventName();
-    if (kind === 'query') {
-      const { query, schema } = event as QueryEvent;
-      const isChanged = prepared.commitsEarlierOne(query) ? () => true : changedBy(query, schema);
-      if (isChanged) addAll(isChanged);
-    } else if (kind === 'unknown') {
-      // An unknown event may have changed any row, as a LOAD DATA logged as a statement or a notice
-      // of lost events does. The exception is the empty event of a shutdown.
-      if (event.size > 0) addAll(() => true);
-    } else if (kind === 'tablemap') {
-      const { tableMap, tableId } = event as TableMapEvent;
-      const [mapped, keys = []] = [tableMap[tableId], subscriptionFor({ tableMap, tableId })?.keys];
-      const isKey = (column: ColumnInfo): boolean =>
-        keys.some(({ key }) => key.some(({ name }) => name === column.name));
-      if (mapped) mapped.columns = mapped.columns?.map((column) => (isKey(column) ? column : undecoded(column)));
-    } else if ('rows' in event) takeRows(kind, event as unknown as RowsEvent);
-    if (kind === 'rotate') at = { file: (event as RotateEvent).binlogName, offset: (event as RotateEvent).position };
-    else if (event.nextPosition > 0) at = { file: at.file, offset: event.nextPosition };
-  };
-  return {
-    onEvent(event) {
-      try {
-        take(event);
-        sink.reach(at);
-      } catch (error) {
-        sink.fail(MillraceError.from(error));
-      }
-    },
-    // An event that cannot be decoded may have changed any row.
-    onUndecodable: () => tables.forEach((_, index) => sink.change(index, null, null, at)),
-  };
+function indexesOf({ keys, cascades }: Subscription): number[] {
+  return [...keys, ...cascades].map(({ index }) => index);
 }

@@ -1,140 +1,177 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { MillraceError, showTableName } from '#model';
 import type { ChangeLog, CapturedTable, KeyList, LogSpan, TappedTable } from '#kits/change-log/change-log';
 import type { BatchBoundary, Boundary, LogSink, LogTap } from '#kits/change-log/log-tap';
-import { shortHash } from '#kits/change-log/continuity';
-import { queryTexts } from '#kits/database/session';
-import { isOf } from '../catalog.js';
+import { isOf, isSystemVersioned } from '../catalog.js';
+import { explainMysqlError } from '../errors.js';
 import type { MysqlReader } from '../reader.js';
 import type { MysqlConfig } from '../settings.js';
-import { type BinlogPosition, isBefore, parsePosition, showPosition } from './binlog-position.js';
-import type { WatchedTable } from './binlog-reader.js';
+import { BinlogFiles } from './binlog-files.js';
+import { BinlogHistory, type LogMark, parseHistory } from './binlog-history.js';
+import {
+  type BinlogPlace,
+  type BinlogPosition,
+  isBefore,
+  parsePosition,
+  parseWatermark,
+  showPosition,
+  type Watermark,
+} from './binlog-position.js';
+import { BinlogReader, type WatchedTable } from './binlog-reader.js';
 import { cascadeSources } from './cascades.js';
+import { GtidSet } from './gtid-set.js';
 import { type Collations, keyValue } from './keys.js';
-import { checkRequirements, logStatus, seesSessions } from './requirements.js';
+import { checkRequirements } from './requirements.js';
+import { ServerGtids } from './server-gtids.js';
+import { type SettledPoint, SettledPoints } from './settled-point.js';
 
-const COMMIT_TIMEOUT_MS = 30_000;
-const POLL_MS = 10;
-/** How long to wait for commits to become visible, if the user cannot see which are in progress. */
-const GRACE_MS = 1000;
-/** This covers the two events that begin every log file, and a few transactions. */
-const FIRST_EVENTS = 20;
-const COMMITTING = `SELECT id FROM information_schema.processlist
-  WHERE state LIKE '%handler commit%' OR state LIKE '%semi-sync%' OR state = 'Commit'`;
+const MOST_OFFSETS = 10_000;
+/** Where recent GTID sets lie in their servers' logs, so that any session can give the lag in bytes without a search. */
+const recentOffsets = new Map<string, BinlogPosition>();
+
+/** An open stream, with what its latest batch found out. */
+interface BinlogTap extends LogTap {
+  end?: LogMark;
+  resumeAt: BinlogPosition;
+}
 
 /**
- * Reads MySQL's binary log. The server keeps it for a fixed time, so there is nothing to create,
+ * Reads the binary log of MySQL or MariaDB. The server keeps it for a fixed time, so there is nothing to create,
  * acknowledge or drop.
+ *
+ * The log is always read from a file and an offset, and transactions that a GTID set has are skipped here. Given the
+ * set, the server would search a whole file on every run, and MariaDB would pass over a replica's own writes.
  */
-export class MysqlLog implements ChangeLog<BinlogPosition> {
+export class MysqlLog implements ChangeLog<BinlogPlace> {
   /** The collations of each table's columns, by table name. */
   private readonly collations = new Map<string, Collations>();
-  private readonly creationTimes = new Map<string, number>();
+  private readonly files: BinlogFiles;
+  private readonly gtids: ServerGtids;
+  private readonly histories: BinlogHistory;
+  private readonly points: SettledPoints;
+  private settled?: SettledPoint;
 
   constructor(
     private readonly session: MysqlReader,
     private readonly config: MysqlConfig,
     private readonly signal?: AbortSignal,
-  ) {}
-
-  async check(captured: CapturedTable): Promise<void> {
-    await checkRequirements(this.session, captured, await this.readCollations(captured));
+  ) {
+    this.files = new BinlogFiles(session, config, signal);
+    this.gtids = new ServerGtids(session);
+    this.histories = new BinlogHistory(session, this.files, this.gtids);
+    this.points = new SettledPoints(session, this.files, this.gtids, signal);
   }
 
-  parse(position: string): string {
-    return showPosition(parsePosition(position));
+  async check(captured: CapturedTable): Promise<void> {
+    await checkRequirements(this.session, captured, await this.readCollations(captured), (file) =>
+      this.files.creationTime(file),
+    );
+  }
+
+  async parse(position: string): Promise<string> {
+    const watermark = parseWatermark(position);
+    return showPosition(watermark instanceof GtidSet ? await this.gtids.completed(watermark) : watermark);
   }
 
   async whyLost(_captured: CapturedTable, position: string): Promise<string | undefined> {
-    const { file, offset } = parsePosition(position);
-    const size = (await this.session.query('SHOW BINARY LOGS')).find(([name]) => name === file)?.[1];
-    if (!size) return `the server no longer has ${file}, as after binlog_expire_logs_seconds or a failover`;
-    return Number(size) < offset ? `${file} is shorter than that, as after a restore or a failover` : undefined;
+    const watermark = parseWatermark(position);
+    if (!(watermark instanceof GtidSet)) return this.files.whyMissing(watermark);
+    if (!(await this.gtids.hasAll(watermark)))
+      return 'the server lacks some of those transactions, as after a failover, a restore or a change of gtid_mode';
+    const isKept = watermark.includes(await this.gtids.purged()) && (await this.files.startAfter(watermark));
+    return isKept ? undefined : 'the server has purged later transactions, as after binlog_expire_logs_seconds';
   }
 
-  /**
-   * Only the server's id is needed, since DDL appears in the log. On another server, a position
-   * means something else.
-   */
-  async layout(): Promise<string[][]> {
-    return [
-      await queryTexts(this.session, `SELECT ${this.session.dialect.isMariadb ? '@@server_id' : '@@server_uuid'}`),
-    ];
+  /** DDL appears in the log. What remains is that a file and an offset mean something else on another server. */
+  async layout(_captured: CapturedTable, position: string | null): Promise<string[][]> {
+    if (position !== null && parseWatermark(position) instanceof GtidSet) return [];
+    return [[(await this.histories.incarnation()).server]];
   }
 
-  /**
-   * Hashes the log file's creation time and first events, which differ if a file of the same name
-   * is started again.
-   */
-  async history(position: string): Promise<string> {
-    const { file, offset } = parsePosition(position);
-    const { creationTimeOf } = await import('./replica.js');
-    const created = this.creationTimes.get(file) ?? (await creationTimeOf(this.config, file, this.signal));
-    this.creationTimes.set(file, created);
-    const events = await this.session.query(
-      `SHOW BINLOG EVENTS IN ${this.session.dialect.literal(file)} LIMIT ${FIRST_EVENTS}`,
-    );
-    return shortHash([created, events.filter(([, start]) => Number(start) < offset)]);
+  async incarnation(): Promise<string> {
+    const { server, started } = await this.histories.incarnation();
+    return `${server} ${started}`;
   }
 
-  async continues(_captured: CapturedTable, position: string, history: string): Promise<boolean> {
-    return history === (await this.history(position));
+  async history(): Promise<string> {
+    return JSON.stringify(await this.histories.record(await this.markAfter(), this.settled?.resumeAt));
+  }
+
+  async sealHistory(text: string): Promise<string> {
+    const history = parseHistory(text);
+    return history ? JSON.stringify(await this.histories.seal(history)) : text;
+  }
+
+  continues(_captured: CapturedTable, position: string, text: string): Promise<boolean> {
+    const history = parseHistory(text);
+    if (history) return this.histories.continues(parseWatermark(position), history);
+    return this.histories.has({ ...parsePosition(position), fingerprint: text });
   }
 
   async end(): Promise<string> {
-    const [file = '', offset] = await logStatus(this.session);
-    return showPosition({ file, offset: Number(offset) });
+    const executed = await this.gtids.executed();
+    return showPosition(executed.isEmpty ? await this.files.end() : executed);
   }
 
   async settledPosition(): Promise<string> {
-    const position = await this.end();
-    if (!(await seesSessions(this.session))) await sleep(GRACE_MS, undefined, { signal: this.signal });
-    let committing = await queryTexts(this.session, COMMITTING);
-    for (const deadline = Date.now() + COMMIT_TIMEOUT_MS; committing.length > 0; await sleep(POLL_MS)) {
-      if (Date.now() > deadline) throw new MillraceError('busy', `session ${committing[0]} is slow to commit`);
-      const still = await queryTexts(this.session, COMMITTING);
-      committing = committing.filter((id) => still.includes(id));
-    }
-    return position;
+    this.settled = await this.settle();
+    return showPosition(this.settled.watermark);
   }
 
-  async tap(tapped: TappedTable[], sink: LogSink<BinlogPosition>): Promise<LogTap> {
+  async tap(tapped: TappedTable[], sink: LogSink<BinlogPlace>): Promise<BinlogTap> {
     const tables: WatchedTable[] = [];
-    for (const { captured, from } of tapped) {
-      const { table, key } = captured;
+    const starts = new Map<string, BinlogPosition | undefined>();
+    for (const { captured, from: position, history } of tapped) {
+      const [{ table, key }, from] = [captured, parseWatermark(position)];
+      const start = starts.get(position) ?? (await this.startOf(from, history));
+      if (!start) throw new MillraceError('plan_outdated', 'the log has been purged since the plan');
+      starts.set(position, start);
+      await this.remember(from, start);
       await this.readCollations(captured);
-      tables.push({ table, key, from: parsePosition(from), cascades: await cascadeSources(this.session, table) });
+      const cascades = await cascadeSources(this.session, table);
+      tables.push({ table, key, from, start, cascades, isVersioned: await isSystemVersioned(this.session, table) });
     }
-    const { tapBinlog } = await import('./binlog-reader.js');
-    return tapBinlog(this.config, tables, sink, this.signal);
+    const { Replica } = await import('./replica.js');
+    const [replica, reader] = [new Replica(this.config, this.signal), new BinlogReader(tables, sink)];
+    try {
+      const socket = await replica.open();
+      replica.start(reader.start, reader);
+      return { socket, resumeAt: reader.start, close: () => Promise.resolve(replica.close()) };
+    } catch (error) {
+      replica.close();
+      throw explainMysqlError(error);
+    }
   }
 
-  boundaryOf(span: LogSpan): Promise<Boundary<BinlogPosition>> {
-    const end = parsePosition(span.end);
-    return Promise.resolve({ isPast: (place) => !isBefore(place, end), isSettled: () => true });
+  /** The snapshot was taken before this call, so it sees nothing past the present end of the log. */
+  async boundaryOf(): Promise<Boundary<BinlogPlace>> {
+    const end = await this.files.end();
+    return { isPast: (place) => !isBefore(place, end), isSettled: () => true };
   }
 
-  async beginBatch(): Promise<BatchBoundary<BinlogPosition>> {
-    const watermark = await this.settledPosition();
+  async beginBatch(opened: LogTap): Promise<BatchBoundary<BinlogPlace>> {
+    const tap = opened as BinlogTap;
+    const { watermark, resumeAt = tap.resumeAt } = await this.settle();
     await this.session.snapshots.hold?.(null, []);
-    const [to, end] = [parsePosition(watermark), parsePosition(await this.end())];
+    const seen = await this.gtids.possiblySeen();
+    // A server does not always end a stream when its log is reset, and may send only heartbeats from then on.
+    const end = await this.markAfter(tap.end);
+    Object.assign(tap, { end, resumeAt });
     return {
       isPast: (place) => !isBefore(place, end),
-      isSettled: (place) => isBefore(place, to),
-      position: async () => ({ watermark, history: await this.history(watermark) }),
+      isSettled: (place) =>
+        watermark instanceof GtidSet && place.gtid ? watermark.has(place.gtid) : isBefore(place, resumeAt),
+      position: async () => ({
+        watermark: showPosition(watermark),
+        history: JSON.stringify(await this.histories.record(end, resumeAt, seen)),
+      }),
     };
   }
 
   async bytesAfter(position: string): Promise<number | null> {
-    const { file, offset } = parsePosition(position);
-    const files = await this.session.query('SHOW BINARY LOGS');
-    const first = files.findIndex(([name]) => name === file);
-    return first < 0
-      ? null
-      : Math.max(
-          files.slice(first).reduce((sum, [, size]) => sum + Number(size), -offset),
-          0,
-        );
+    const watermark = parseWatermark(position);
+    if (watermark instanceof GtidSet && position === (await this.end())) return 0;
+    const start = recentOffsets.get(`${await this.incarnation()} ${position}`) ?? (await this.startOf(watermark));
+    return start ? this.files.bytesAfter(start) : null;
   }
 
   explain(_captured: CapturedTable, { from, end }: LogSpan): string {
@@ -147,6 +184,33 @@ export class MysqlLog implements ChangeLog<BinlogPosition> {
     const values = key.map((column, index) => `${keyValue(`text_${index}`, column, collations)} AS ${names[index]}`);
     const list = this.session.dialect.literal(keys);
     return `SELECT ${values.join(', ')} FROM JSON_TABLE(${list}, '$[*]' COLUMNS (${texts.join(', ')})) listed`;
+  }
+
+  private async settle(): Promise<SettledPoint> {
+    const point = await this.points.next();
+    if (point.resumeAt) await this.remember(point.watermark, point.resumeAt);
+    return point;
+  }
+
+  private async remember(watermark: Watermark, offset: BinlogPosition): Promise<void> {
+    const key = `${await this.incarnation()} ${showPosition(watermark)}`;
+    if (watermark instanceof GtidSet && !recentOffsets.has(key)) recentOffsets.set(key, offset);
+    const [oldest = ''] = recentOffsets.keys();
+    if (recentOffsets.size > MOST_OFFSETS) recentOffsets.delete(oldest);
+  }
+
+  /** Finds where to read this server's log from. `history` may be that of an earlier watermark. */
+  private async startOf(watermark: Watermark, history?: string): Promise<BinlogPosition | undefined> {
+    if (!(watermark instanceof GtidSet)) return watermark;
+    const { server, resumeAt } = parseHistory(history) ?? {};
+    const isHere = server === (await this.histories.incarnation()).server;
+    return resumeAt && isHere && !(await this.files.whyMissing(resumeAt)) ? resumeAt : this.files.startAfter(watermark);
+  }
+
+  private async markAfter(earlier?: LogMark): Promise<LogMark> {
+    const mark = await this.histories.markAfter(earlier);
+    if (!mark) throw new MillraceError('plan_outdated', 'the binary log has been reset');
+    return mark;
   }
 
   private async readCollations({ table }: CapturedTable): Promise<Collations> {

@@ -2,6 +2,7 @@ import { MillraceError, showTableName } from '#model';
 import { type CapturedTable, refuseUnmet } from '#kits/change-log/change-log';
 import { queryTexts } from '#kits/database/session';
 import { isOf } from '../catalog.js';
+import { unlessDenied } from '../errors.js';
 import type { MysqlSession } from '../session.js';
 import { cascadeSources } from './cascades.js';
 import { canBeKey, type Collations } from './keys.js';
@@ -14,6 +15,7 @@ const SETTINGS = [
   'binlog_row_value_options',
   'log_replica_updates',
   'log_slave_updates',
+  'gtid_mode',
 ];
 
 /**
@@ -25,15 +27,17 @@ export async function logStatus(session: MysqlSession): Promise<string[]> {
   return row.map((value) => value ?? '');
 }
 
+/** `readLog` reads the start of a file of the log as a replica does, or that of the first file if it is given no name. */
 export async function checkRequirements(
   session: MysqlSession,
   { table, key }: CapturedTable,
   collations: Collations,
+  readLog: (file: string) => Promise<unknown>,
 ): Promise<void> {
   const { dialect } = session;
   const shown = showTableName(table);
   const variables = await session.query(`SHOW GLOBAL VARIABLES WHERE variable_name IN ('${SETTINGS.join("', '")}')`);
-  const [on, format, image, compression, valueOptions, logsReplicated, logsReplicatedOlder] = SETTINGS.map(
+  const [on, format, image, compression, valueOptions, logsReplicated, logsReplicatedOlder, gtidMode] = SETTINGS.map(
     (setting) => variables.find(([name]) => name === setting)?.[1],
   );
   const [kind] = await queryTexts(
@@ -43,8 +47,14 @@ export async function checkRequirements(
   const { primaryKey } = await session.catalog.keys(table);
   const status = await unlessDenied(logStatus(session));
   const [logged, ignored] = [status?.[2], status?.[3]].map((list) => (list ? list.split(',') : undefined));
-  const mayReplicate = await unlessDenied(queryEither(session, 'SHOW REPLICAS', 'SHOW SLAVE HOSTS'));
-  const replicates = await unlessDenied(queryEither(session, 'SHOW REPLICA STATUS', 'SHOW SLAVE STATUS'));
+  // MariaDB has privileges of their own for listing replicas and for a replica's status.
+  const mayReplicate = dialect.isMariadb
+    ? on !== 'ON' || (await unlessDenied(readLog(status?.[0] ?? '')))
+    : await unlessDenied(queryEither(session, 'SHOW REPLICAS', 'SHOW SLAVE HOSTS'));
+  const replicates =
+    (await unlessDenied(queryEither(session, 'SHOW REPLICA STATUS', 'SHOW SLAVE STATUS'))) ??
+    (await session.query("SHOW GLOBAL STATUS WHERE variable_name = 'Slaves_running' AND value <> '0'"));
+  const needsProcessList = !dialect.isMariadb && gtidMode !== 'ON';
   const waitsForReplicas = await session.query(
     "SHOW GLOBAL VARIABLES WHERE variable_name IN ('rpl_semi_sync_source_enabled', 'rpl_semi_sync_master_enabled') AND value = 'ON'",
   );
@@ -68,12 +78,12 @@ export async function checkRequirements(
     [!status, 'the user lacks a privilege, so grant REPLICATION CLIENT ON *.*'],
     [!mayReplicate, 'the user lacks a privilege, so grant REPLICATION SLAVE ON *.*'],
     [
-      waitsForReplicas.length > 0 && !(await seesSessions(session)),
+      needsProcessList && waitsForReplicas.length > 0 && !(await seesSessions(session)),
       'commits wait for a replica, and the user cannot see which are under way, so grant PROCESS ON *.*',
     ],
     [
-      replicates?.length && (logsReplicated ?? logsReplicatedOlder) !== 'ON',
-      'the server is a replica that does not log what it replicates, so turn on log_replica_updates and restart it, or connect to its source',
+      replicates.length && (logsReplicated ?? logsReplicatedOlder) !== 'ON',
+      `the server is a replica that does not log what it replicates, so turn on ${logsReplicated ? 'log_replica_updates' : 'log_slave_updates'} and restart it, or connect to its source`,
     ],
     [unlogged, `binlog-do-db or binlog-ignore-db leaves ${unlogged?.schema} out of the log`],
     ...hiddenParents.map((parent): [boolean, string] => [
@@ -90,14 +100,6 @@ export async function checkRequirements(
  */
 export async function seesSessions(session: MysqlSession): Promise<boolean> {
   return (await unlessDenied(session.query('SELECT count(*) FROM information_schema.innodb_cmp'))) !== undefined;
-}
-
-/** Returns undefined if the user lacks the privilege. */
-function unlessDenied<T>(action: Promise<T>): Promise<T | undefined> {
-  return action.catch((error: unknown) => {
-    if (MillraceError.from(error).code !== 'permission_denied') throw error;
-    return undefined;
-  });
 }
 
 /**

@@ -1,8 +1,8 @@
 import type { TableName } from '#model';
 
-const COMMENT = String.raw`/\*(?!!)[\s\S]*?\*/|(?:--\s|#)[^\n]*`;
+const COMMENT = String.raw`/\*(?!m?!)[\s\S]*?\*/|(?:--\s|#)[^\n]*`;
 const TOKENS = new RegExp(
-  String.raw`${COMMENT}|'(?:[^'\\]|\\[\s\S])*'|\x60(?:[^\x60]|\x60\x60)*\x60|"(?:[^"]|"")*"|/\*!\d*|[\w$\u0080-\uffff]+|\.`,
+  String.raw`${COMMENT}|'(?:[^'\\]|\\[\s\S])*'|\x60(?:[^\x60]|\x60\x60)*\x60|"(?:[^"]|"")*"|/\*m?!\d*|[\w$\u0080-\uffff]+|\.`,
   'g',
 );
 const IS_NOISE = /^(\/\*|--|#|')/;
@@ -11,6 +11,7 @@ const CHANGES_TABLES = /^(truncate|alter|rename|drop)\b|^create (or replace )?ta
 /** A call of a stored function that writes is logged as a SELECT. */
 const WRITES_ROWS = /^(insert|replace|update|delete|load|with|select|do|call)\b/;
 const CREATES_TABLE = /^create (or replace )?(temporary )?table\b/;
+const DROPS_SCHEMA = /^(drop|create or replace) (database|schema)\b/;
 const ONLY_INDEXES = /^drop index\b/;
 
 /**
@@ -22,8 +23,10 @@ export function changedBy(
   defaultSchema: string,
 ): ((table: Required<TableName>) => boolean) | undefined {
   const words = (statement.toLowerCase().match(TOKENS) ?? []).filter((token) => !IS_NOISE.test(token)).map(unquoted);
-  const opening = words.slice(0, 4).join(' ');
-  if (/^drop (database|schema)\b/.test(opening)) return ({ schema }) => words.includes(schema.toLowerCase());
+  // MariaDB logs the settings that `SET STATEMENT … FOR` puts before a statement.
+  const start = words[0] === 'set' && words[1] === 'statement' ? words.indexOf('for') + 1 : 0;
+  const opening = words.slice(start, start + 5).join(' ');
+  if (DROPS_SCHEMA.test(opening)) return ({ schema }) => words.includes(schema.toLowerCase());
   // A write can reach any table through a view, a trigger or a function, whose definitions an
   // ordinary user cannot see.
   if (WRITES_ROWS.test(opening) || (CREATES_TABLE.test(opening) && words.includes('select'))) return () => true;
@@ -37,20 +40,4 @@ export function changedBy(
 function unquoted(token: string): string {
   const quote = token.charAt(0);
   return quote === '`' || quote === '"' ? token.slice(1, -1).replaceAll(quote + quote, quote) : token;
-}
-
-/**
- * Tracks XA transactions. Their rows are logged at the prepare, so an earlier run may have looked
- * them up before they were committed.
- */
-export class PreparedTransactions {
-  private readonly begun = new Set<string>();
-
-  /** Whether the statement commits an XA transaction that began before this part of the log. */
-  commitsEarlierOne(statement: string): boolean {
-    const [, verb, id = ''] = /^XA (START|COMMIT|ROLLBACK) (\S+)/.exec(statement) ?? [];
-    if (verb === 'START') this.begun.add(id);
-    else if (verb) return !this.begun.delete(id) && verb === 'COMMIT';
-    return false;
-  }
 }

@@ -13,6 +13,7 @@ import { queryTexts } from '#kits/database/session';
 import { postgresDialect as dialect } from '../dialect.js';
 import type { PostgresReader } from '../reader.js';
 import type { PostgresConfig } from '../settings.js';
+import { advanceSlot } from './failover-slots.js';
 import { layoutOf, stampsOf } from './layout.js';
 import { parseLsn, showLsn } from './lsn.js';
 import { type FeedObjects, objectsOf, slotNameOf, treesOf } from './names.js';
@@ -29,6 +30,7 @@ import {
 import { ReplicationSession, startCommand, type TapRequest, type WalPlace } from './replication.js';
 import { requirePublication, requireServer, requireTable } from './requirements.js';
 import { createSlotStatement, flushLog, listSlots, Slot } from './slot.js';
+import { findSeal, hasLogUpTo, newSeal, parseHistory, showHistory } from './wal-history.js';
 
 /** A short wait that is still far longer than a commit takes. */
 const BRIEF_SECONDS = 0.3;
@@ -40,6 +42,7 @@ const NOTES_PER_TRANSACTION = 200;
 /** Reads PostgreSQL's log by logical replication, with pgoutput. */
 export class PostgresLog implements ChangeLog<WalPlace> {
   private database = '';
+  private startTime?: string;
   /** The tables that `check` has found in their publications. */
   private readonly published = new WeakSet<CapturedTable>();
 
@@ -56,7 +59,7 @@ export class PostgresLog implements ChangeLog<WalPlace> {
     await requireServer(session, objects);
     const found = await requirePublication(session, captured, objects);
     if (found?.hasTable) this.published.add(captured);
-    const refusal = session.isPooled ? await new ReplicationSession(this.config, this.signal).whyRefused() : undefined;
+    const refusal = session.isPooled ? await this.replication().whyRefused() : undefined;
     refuseUnmet([
       [
         refusal,
@@ -69,7 +72,9 @@ export class PostgresLog implements ChangeLog<WalPlace> {
   async setUpStatements(captured: CapturedTable): Promise<string[]> {
     const { session } = this;
     const objects = await this.objects(captured);
-    const slot = (await new Slot(session, objects.slot).facts()) ? [] : [createSlotStatement(objects.slot)];
+    const slot = (await new Slot(session, objects.slot).facts())
+      ? []
+      : [await createSlotStatement(session, objects.slot)];
     return [...(await publishStatements(session, captured, objects)), ...slot];
   }
 
@@ -108,21 +113,38 @@ export class PostgresLog implements ChangeLog<WalPlace> {
     return layoutOf(this.session, captured.table, (await this.objects(captured)).publication);
   }
 
-  async history(): Promise<string> {
-    return itemAt(await queryTexts(this.session, 'SELECT extract(epoch FROM pg_postmaster_start_time())'), 0);
+  async incarnation(): Promise<string> {
+    // Only a session through a pooler can outlive its server.
+    if (this.startTime && !this.session.isPooled) return this.startTime;
+    const times = await queryTexts(this.session, 'SELECT extract(epoch FROM pg_postmaster_start_time())');
+    return (this.startTime = itemAt(times, 0));
+  }
+
+  history(): Promise<string> {
+    return this.incarnation();
+  }
+
+  async sealHistory(history: string): Promise<string> {
+    const { incarnation } = parseHistory(history);
+    const seal = await newSeal((token) => flushLog(this.session, token));
+    return incarnation === (await this.incarnation()) ? showHistory(incarnation, seal) : history;
   }
 
   /**
-   * Detects a server that was restored from a disk copy, which keeps the slot but writes a
-   * different log at the same positions. Such a server has restarted, and no longer knows that the
-   * position was acknowledged.
+   * A server that was restored from a copy of its disk, or a standby that was promoted, can have the slot and yet lack
+   * the end of the log. It then writes a different log at the same positions.
    */
-  async continues(captured: CapturedTable, position: string, history: string): Promise<boolean> {
-    if (history === (await this.history())) return true;
-    const { slot, bookmark } = await this.objects(captured);
-    const own = (await notedPublications(this.session, slot)).find(({ name }) => name === bookmark);
-    const acknowledged = own?.position ?? (await new Slot(this.session, slot).facts())?.confirmed;
-    return parseLsn(acknowledged ?? '0/0') >= parseLsn(position);
+  async continues(captured: CapturedTable, _position: string, history: string): Promise<boolean> {
+    const [{ incarnation: earlier, seal }, running] = [parseHistory(history), await this.incarnation()];
+    if (earlier === running) return true;
+    if (!seal) return false;
+    const objects = await this.objects(captured);
+    return hasLogUpTo({ earlier, running }, seal, async () => {
+      // A slot cannot show what it has passed, but it passes a seal only on a server whose log has it.
+      const { confirmed } = (await new Slot(this.session, objects.slot).facts()) ?? {};
+      if (confirmed && parseLsn(confirmed) >= parseLsn(seal.position)) return true;
+      return this.replication().use((session) => findSeal(session, objects, seal));
+    });
   }
 
   async end(): Promise<string> {
@@ -153,7 +175,7 @@ export class PostgresLog implements ChangeLog<WalPlace> {
     const { slot } = itemAt(objects, tables.indexOf(oldest));
     const publications = [...new Set(objects.map(({ publication }) => publication))];
     const request = { slot, publications, from: showLsn(oldest.from), tables };
-    return new ReplicationSession(this.config, this.signal).start(request, sink);
+    return this.replication().start(request, sink);
   }
 
   async boundaryOf(span: LogSpan): Promise<Boundary<WalPlace>> {
@@ -174,11 +196,15 @@ export class PostgresLog implements ChangeLog<WalPlace> {
       this.session,
       `BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL lock_timeout = '${BATCH_LOCK_TIMEOUT}'; SELECT pg_current_snapshot()`,
     );
-    const [isSeen, end] = [seenBy(snapshot), parseLsn(await (tap as ReplicationSession).flushLog())];
+    const seal = await newSeal((token) => (tap as ReplicationSession).flushLog(token));
+    const [isSeen, end] = [seenBy(snapshot), parseLsn(seal.position)];
     return {
       isPast: ({ commit }) => commit >= end,
       isSettled: ({ id = 0 }) => isSeen(id),
-      position: async (unsettled) => ({ watermark: showLsn(unsettled?.commit ?? end), history: await this.history() }),
+      position: async (unsettled) => ({
+        watermark: showLsn(unsettled?.commit ?? end),
+        history: showHistory(await this.incarnation(), seal),
+      }),
     };
   }
 
@@ -229,7 +255,8 @@ export class PostgresLog implements ChangeLog<WalPlace> {
     // positions.
     const holding = (await notedPublications(session, slot)).filter(({ holdsSlot }) => holdsSlot);
     const all = [...positions.values(), ...holding.flatMap((reader) => reader.position ?? [])].map(parseLsn);
-    await new Slot(session, slot).advance(showLsn(all.reduce((a, b) => (a < b ? a : b))));
+    const slowest = all.reduce((a, b) => (a < b ? a : b));
+    await advanceSlot(session, slot, slowest, () => this.replication());
   }
 
   async drop(feed: DroppedFeed): Promise<void> {
@@ -262,6 +289,10 @@ export class PostgresLog implements ChangeLog<WalPlace> {
 
   async slotName(feed: FeedName): Promise<string> {
     return slotNameOf(feed, await this.databaseName());
+  }
+
+  private replication(): ReplicationSession {
+    return new ReplicationSession(this.config, this.signal);
   }
 
   private async objects({ feed }: CapturedTable): Promise<FeedObjects> {

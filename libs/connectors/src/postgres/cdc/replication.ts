@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import type { Socket } from 'node:net';
 import type pg from 'pg';
 import { itemAt, MillraceError } from '#model';
@@ -47,10 +46,16 @@ export class ReplicationSession extends PostgresSession implements LogTap {
   private isStreaming = false;
   private released = 0n;
 
+  /** Opens the session for the time of the action. */
+  async use<T>(action: (session: this) => Promise<T>): Promise<T> {
+    await this.open({ application_name: READER_NAME });
+    return action(this).finally(() => this.close());
+  }
+
   /** Says why a replication connection fails, or returns undefined if it works. */
   async whyRefused(): Promise<string | undefined> {
     try {
-      await (await this.open({ application_name: READER_NAME })).close();
+      await this.use(() => Promise.resolve());
       return undefined;
     } catch (error) {
       return MillraceError.from(error).message;
@@ -69,10 +74,9 @@ export class ReplicationSession extends PostgresSession implements LogTap {
   async start(request: TapRequest, sink: LogSink<WalPlace>): Promise<this> {
     await this.open({ application_name: READER_NAME });
     try {
-      const copy = `millrace_reading_${randomBytes(8).toString('hex')}`;
-      await new Slot(this, request.slot).copyTo(copy);
+      const copy = await new Slot(this, request.slot).temporaryCopy();
       // If the slot is past the position, the server would silently start from the slot's.
-      const lost = await new Slot(this, copy).whyLost(request.from);
+      const lost = await copy.whyLost(request.from);
       if (lost) throw new MillraceError('plan_outdated', 'the slot has moved on since the plan');
       await flushLog(this);
       const { connection } = this.client;
@@ -81,7 +85,7 @@ export class ReplicationSession extends PostgresSession implements LogTap {
       connection.once('replicationStart', () => {
         this.status = setInterval(() => this.askForProgress(), STATUS_EVERY_MS).unref();
       });
-      this.execute(startCommand(copy, request.publications, request.from)).then(
+      this.execute(startCommand(copy.name, request.publications, request.from)).then(
         () => sink.fail(new MillraceError('connection_failed', 'the server ended the stream of changes')),
         (error: Error) => sink.fail(error),
       );
@@ -109,8 +113,8 @@ export class ReplicationSession extends PostgresSession implements LogTap {
   }
 
   /** Flushes the log, so that the stream will reach the position that is returned. */
-  async flushLog(): Promise<string> {
-    return flushLog(await (this.control ??= new PostgresReader(this.config, this.signal).open()));
+  async flushLog(token: string): Promise<string> {
+    return flushLog(await (this.control ??= new PostgresReader(this.config, this.signal).open()), token);
   }
 
   override async close(): Promise<void> {

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { itemAt, MillraceError } from '#model';
 import { queryTexts, type Session } from '#kits/database/session';
@@ -7,6 +8,7 @@ import { TIMEOUT_SECONDS, stillOpen } from './open-writers.js';
 
 const POLL_MS = 25;
 const ATTEMPTS = 10;
+const FIRST_VERSION_WITH_FAILOVER = 170_000;
 
 export interface SlotFacts {
   /** Whether it is a pgoutput slot of this database. */
@@ -16,19 +18,26 @@ export interface SlotFacts {
   confirmed: string | null;
   /** Whether the server has removed WAL that the slot needs. */
   invalidated: boolean;
+  /** Whether standbys may keep a copy of it. It is null before PostgreSQL 17. */
+  failover: boolean | null;
 }
 
 /**
  * Flushes the log to disk, and returns the position reached. Only flushed WAL is sent to readers or
- * survives a crash.
+ * survives a crash. The token is written as a message that ends at that position.
  */
-export async function flushLog(session: Session): Promise<string> {
+export async function flushLog(session: Session, token = ''): Promise<string> {
   await session.execute('SET synchronous_commit = local');
-  return itemAt(await queryTexts(session, "SELECT pg_logical_emit_message(true, 'millrace', '')"), 0);
+  // A commit flushes the log only if its transaction has an id.
+  const emit = `SELECT pg_logical_emit_message(false, 'millrace', ${dialect.literal(token)}), pg_current_xact_id()`;
+  return itemAt(await queryTexts(session, emit), 0);
 }
 
-export function createSlotStatement(name: string): string {
-  return `SELECT pg_create_logical_replication_slot(${dialect.literal(name)}, 'pgoutput')`;
+/** From version 17 on this makes a failover slot, of which a standby can keep a copy. */
+export async function createSlotStatement(session: Session, name: string): Promise<string> {
+  const [version] = await queryTexts(session, 'SHOW server_version_num');
+  const failover = Number(version) >= FIRST_VERSION_WITH_FAILOVER ? ', failover => true' : '';
+  return `SELECT pg_create_logical_replication_slot(${dialect.literal(name)}, 'pgoutput'${failover})`;
 }
 
 /**
@@ -57,12 +66,19 @@ export class Slot {
   async facts(): Promise<SlotFacts | undefined> {
     // A slot that another session is just creating has no plugin yet.
     const [row] = await this.session.query(
-      `SELECT database = current_database() AND (plugin = 'pgoutput' OR active AND confirmed_flush_lsn IS NULL), active, confirmed_flush_lsn,
-         wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL FROM ${this.row}`,
+      `SELECT database = current_database() AND (plugin = 'pgoutput' OR active AND confirmed_flush_lsn IS NULL),
+         active_pid <> pg_backend_pid(), confirmed_flush_lsn,
+         wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL, to_jsonb(s) ->> 'failover' FROM ${this.row}`,
     );
     if (!row) return undefined;
-    const [fits, active, confirmed = null, invalidated] = row;
-    return { fits: fits === 't', inUse: active === 't', confirmed, invalidated: invalidated === 't' };
+    const [fits, active, confirmed = null, invalidated, failover] = row;
+    return {
+      fits: fits === 't',
+      inUse: active === 't',
+      confirmed,
+      invalidated: invalidated === 't',
+      failover: failover ? failover === 'true' : null,
+    };
   }
 
   async whyLost(position: string): Promise<string | undefined> {
@@ -82,7 +98,9 @@ export class Slot {
     await this.whenFree(async (facts) => {
       if (facts) return;
       await this.session
-        .execute(`SET LOCAL lock_timeout = '${TIMEOUT_SECONDS}s'; ${createSlotStatement(this.name)}`)
+        .execute(
+          `SET LOCAL lock_timeout = '${TIMEOUT_SECONDS}s'; ${await createSlotStatement(this.session, this.name)}`,
+        )
         .catch((error: unknown) => {
           throw MillraceError.from(error).code === 'conflict' ? stillOpen() : error;
         });
@@ -103,17 +121,27 @@ export class Slot {
     });
   }
 
+  /** Needs a replication session. */
+  setFailover(failover: boolean): Promise<void> {
+    return this.whenFree(async (facts) => {
+      if (!facts?.fits || facts.invalidated) return;
+      await this.session.execute(`ALTER_REPLICATION_SLOT ${dialect.identifier(this.name)} (FAILOVER ${failover})`);
+    });
+  }
+
   drop(): Promise<void> {
     return this.whenFree(async (facts) => {
       if (facts?.fits) await this.session.execute(`SELECT pg_drop_replication_slot(slot_name) FROM ${this.row}`);
     });
   }
 
-  /** Makes a temporary copy of the slot, which lasts as long as the session. */
-  async copyTo(name: string): Promise<void> {
-    const names = [this.name, name].map((text) => dialect.literal(text));
+  /** Makes a copy that lasts as long as the session. It is no failover slot, so reading it waits for no standby. */
+  async temporaryCopy(plugin = 'pgoutput'): Promise<Slot> {
+    const name = `millrace_reading_${randomBytes(8).toString('hex')}`;
+    const [from, to, output] = [this.name, name, plugin].map((text) => dialect.literal(text));
     try {
-      await this.session.execute(`SELECT pg_copy_logical_replication_slot(${names.join(', ')}, true)`);
+      await this.session.execute(`SELECT pg_copy_logical_replication_slot(${from}, ${to}, true, ${output})`);
+      return new Slot(this.session, name);
     } catch (error) {
       const { code, message } = MillraceError.from(error);
       if (code !== 'database_error') throw error;
