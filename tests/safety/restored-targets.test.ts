@@ -12,7 +12,7 @@ const RESTORE = 'DELETE FROM t; INSERT INTO t SELECT * FROM dump';
 const incremental = { column: 'seq', operator: '>' };
 const UPSERT = { load: 'incremental_upsert', incremental };
 const INSERT = { load: 'incremental_insert', incremental };
-const MENDED = [expect.stringMatching(/as after a restore, so this run reads the whole source/)];
+const MENDED = [expect.stringMatching(/as after a restore, so this run compares the whole source/)];
 
 describe.each(RING)('$from to $to', ({ from, to }) => {
   async function restoredAfter(change, mapping, restore = RESTORE) {

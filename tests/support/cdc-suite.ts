@@ -41,7 +41,7 @@ export function testCdc(from: System, targets: System[]): void {
     expect(await verify(route, settings)).toMatchObject(EQUAL);
 
     const refill = "INSERT INTO t VALUES (6, 'f'); TRUNCATE TABLE t; INSERT INTO t VALUES (2, 'B'), (4, 'd')";
-    expect(await after(route, refill, settings)).toEqual(counts({ read: 2, updated: 1, unchanged: 1, deleted: 2 }));
+    expect(await after(route, refill, settings)).toEqual(counts({ read: 1, updated: 1, deleted: 2 }));
     expect(await rows()).toBe('1AD 2BI 30cD 3cD 4dI');
     expect(await after(route, 'TRUNCATE TABLE t', REALLY_DELETING)).toEqual(counts({ deleted: 5 }));
   });
@@ -102,13 +102,13 @@ export function testCdc(from: System, targets: System[]): void {
     expect(await after(route, 'DELETE FROM t WHERE id = 1', settings)).toEqual(counts({ read: 1, deleted: 1 }));
   });
 
-  test('stops at a position that the source does not hold, and says how to reload', async () => {
+  test('with onLostPosition: stop, stops at a position that the source does not hold, and says how to reload', async () => {
     const route = await loaded(from, 'postgres');
     const mapping = route.mapping(CDC);
     await setWatermark(mapping, route.connections, from === 'postgres' ? '0/10' : 'binlog.000000:4');
-    expect((await route.attempt(CDC)).error).toMatchObject({
+    expect((await route.attempt({ ...CDC, cdc: { onLostPosition: 'stop' } })).error).toMatchObject({
       code: 'source_changed',
-      message: expect.stringMatching(/are unknown, because .*state reset.*a run reads the whole table/),
+      message: expect.stringMatching(/are unknown, because .*state reset.*reads the whole table/),
     });
     await resetWatermark(mapping, route.connections);
     await after(route, 'DELETE FROM t WHERE id = 2', CDC);

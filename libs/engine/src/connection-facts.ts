@@ -74,6 +74,11 @@ export class ConnectionFacts {
     return maxConnectionsOf(this.config(name)) > 1;
   }
 
+  /** Whether a session on one connection may have to wait until a session on the other has ended. */
+  shareSessions(name: string, other: string): boolean {
+    return this.isLimited(name) && JSON.stringify(this.config(name)) === JSON.stringify(this.config(other));
+  }
+
   isLimited(name: string): boolean {
     return maxConnectionsOf(this.config(name)) !== Infinity;
   }

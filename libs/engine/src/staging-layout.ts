@@ -7,6 +7,11 @@ export function stagedPartition(staging: StagingStore, plan: Plan, read: number,
   return new StagedPartition(staging, `${planFolder(plan)}/${read}-${partition}`);
 }
 
+/** The folder for what the extractor of a compared read asks the target, and for the answers. */
+export function questionFolder(plan: Plan, read: number): string {
+  return `${planFolder(plan)}/${read}-questions`;
+}
+
 /**
  * Opens the notes of one of a run's destinations. They lie outside the plan's folder, so that they outlast a new plan.
  */

@@ -1,11 +1,17 @@
+import type { Column } from './column.js';
+import type { MaskMethod } from './config/columns.js';
 import type { Incremental } from './config/mapping-settings.js';
 import type { SourceSelection } from './source-selection.js';
 import type { Position } from './state.js';
+import type { Difference } from './verification.js';
 
 /** A column or an expression. */
 export type ValueOrigin = Pick<Incremental, 'column' | 'expression'>;
 
-/** One column of one side of a comparison. Its values are compared in the canonical text form of their type. */
+/**
+ * One column of one side of a comparison. Its values are compared in the canonical text form of their type. With
+ * neither a column nor an expression, it is NULL in every row.
+ */
 export interface ComparedColumn extends ValueOrigin {
   /** What is cut from the end of the text: the zeros of a fraction, or padding. */
   trim?: 'zeros' | 'spaces';
@@ -14,6 +20,10 @@ export interface ComparedColumn extends ValueOrigin {
   inKey: boolean;
   /** Whether a listing of rows has this column's text itself, instead of including it in the row's hash. */
   listed: boolean;
+  /** The text that stands for every value but NULL, as a mask makes it. */
+  replacedBy?: string;
+  /** Set if both sides have the very same type, so that a checksum need not turn its values into text. */
+  sameType?: boolean;
 }
 
 /** One side of a comparison. A target is read as any source is. */
@@ -21,8 +31,12 @@ export interface ComparedRows {
   side: 'source' | 'target';
   selection: SourceSelection;
   columns: ComparedColumn[];
+  /** Set if both sides are databases of one kind, which may then use faster hash functions of their own. */
+  sameSystem?: boolean;
   /** The condition that tells live rows from those that are flagged as deleted and from closed versions. */
   live?: { column: string; is: 'Y' | 'not Y' | 'not D' | 'null' };
+  /** Set on both sides if rows that are not live count as rows that differ, and not as absent. */
+  comparesLiveness?: boolean;
   /** The mapping's `target.scope`. */
   scope?: string;
   /** How far an incremental mapping has loaded. */
@@ -54,6 +68,61 @@ export interface RowSet {
   checksums(within: KeyRanges, digits: number): Promise<RangeChecksum[]>;
   /** Streams CSV in pieces of any size. Each row has its place, status, rank and hash, and then its listed columns. */
   list(within: KeyRanges): AsyncIterable<Uint8Array>;
-  /** Returns a `source.filter` or `target.scope` that selects only the rows with these places and statuses. */
-  restriction(places: string[], statuses: RowStatus[]): string;
+  /** Returns a condition that selects only the rows with these places, and with these statuses if any are given. */
+  restriction(places: string[], statuses?: RowStatus[]): string;
 }
+
+/** A loaded column of the source, and the column of the target that it is compared with. */
+export interface PairedColumn {
+  /** The column's name in the mapping. */
+  name: string;
+  origin: ValueOrigin;
+  mask?: MaskMethod;
+  source: Column;
+  target: Column;
+  inKey: boolean;
+  /** What the target's type does to the text that it is given. */
+  rewrite?: 'pads' | 'reformats';
+  /** Set if the run is yet to add the column to the target. */
+  isNew?: boolean;
+  /** Whether 1.5 differs from 1.50, as it does for a load into a type that keeps the difference. */
+  keepsZeros?: boolean;
+}
+
+/** Says what is compared with what. It holds no secret. */
+export interface ComparisonPlan {
+  columns: PairedColumn[];
+  source: Omit<ComparedRows, 'side' | 'columns' | 'sameSystem'>;
+  target: Omit<ComparedRows, 'side' | 'columns' | 'sameSystem'>;
+  sameSystem: boolean;
+  /** Whether the load leaves one row for each key. */
+  merges: boolean;
+}
+
+/** How a read uses a comparison to choose its keys. */
+export interface KeyChoice {
+  comparison: ComparisonPlan;
+  /** The kinds of difference that the load mends. A key with a difference of another kind is left as it is. */
+  mends: Difference['kind'][];
+  /** Set if the read keeps all its own rows, and the comparison only adds the removal of extra ones. */
+  onlyRemoves?: boolean;
+  /** Set if the load deletes the target's rows of every chosen key, and inserts the source's. */
+  replaces?: boolean;
+  /** If set, only source rows with these statuses are read. */
+  statuses?: RowStatus[];
+  /** Whether keys are left as they are if the next run reads one of their rows. */
+  leavesRecentKeys?: boolean;
+  /** Whether the whole source may be read instead, if that costs less. */
+  mayReadAll?: boolean;
+  /** The read fails if more than this share of the target's rows are to be removed. */
+  maxDeletePercent: number;
+}
+
+/** All that is needed to compute the place of a target's row. */
+export interface TargetPlaces {
+  key: { compared: ComparedColumn; column: Column }[];
+  sameSystem: boolean;
+}
+
+/** Returns conditions on the source's rows. The rows that meet each of them are read in turn. */
+export type RowChooser = (rows: RowSet) => AsyncIterable<string>;

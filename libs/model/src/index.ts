@@ -54,6 +54,7 @@ export * from './plan.js';
 export * from './preview.js';
 export * from './query.js';
 export * from './registry.js';
+export * from './reload.js';
 export * from './run.js';
 export * from './served-follow.js';
 export * from './session-sharing.js';

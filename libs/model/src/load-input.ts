@@ -13,10 +13,23 @@ import type { MaskMethod } from './config/columns.js';
  * - `copy`: the row's number among identical rows.
  * - `change`: the operation in a change feed. `D` means that the key was deleted, and needs no other value. `T` is not
  *   a row: it says that the read has every row, and that all other keys were deleted.
+ * - `place`: set in a row that holds no data, to the place of target rows that a comparison has chosen to remove. Its
+ *   `change` is `D`.
  * - `unreadable`: an `Unreadable` as JSON, if the row could not be read. All other columns are then NULL.
  */
 export interface ReadColumn extends Column {
-  role: 'data' | 'cursor' | 'repeat' | 'record' | 'identity' | 'tie' | 'unrecorded' | 'copy' | 'change' | 'unreadable';
+  role:
+    | 'data'
+    | 'cursor'
+    | 'repeat'
+    | 'record'
+    | 'identity'
+    | 'tie'
+    | 'unrecorded'
+    | 'copy'
+    | 'change'
+    | 'place'
+    | 'unreadable';
   /** The extractor applies this mask, with the secret from the mapping. */
   mask?: MaskMethod;
 }

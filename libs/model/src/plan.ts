@@ -1,4 +1,5 @@
 import type { Column } from './column.js';
+import type { KeyChoice, TargetPlaces } from './comparison.js';
 import type { FileSettings } from './config/file-settings.js';
 import type { RejectSettings } from './config/rejects.js';
 import type { CursorSpan } from './config/run-options.js';
@@ -59,6 +60,10 @@ export interface ReadPlan {
    * log.
    */
   log?: 'position' | 'changes';
+  /** Set if a comparison with the target chooses the keys. Each staged row then ends in a `change` and a `place`. */
+  choice?: KeyChoice;
+  /** Set on a read of changes if, should the log not name them all, a new plan can find them by a comparison. */
+  mayCompareInstead?: true;
 }
 
 export interface Partition {
@@ -109,6 +114,8 @@ export interface LoadPlan {
   emptying: Emptying | null;
   /** A SQL condition on the target. Rows outside it never count as absent from the source. */
   scope?: string;
+  /** Set if a comparison chose the rows. It names the target's rows that must go by their places. */
+  places?: TargetPlaces;
   /** Other tables inherit from the target, and their rows are left alone. */
   ownRowsOnly?: boolean;
   /** Set if the load must fail with this message instead of applying `rules.ifAbsent` to any row. */

@@ -1,6 +1,6 @@
 import type { FileGrouping, ListedTable } from './browsing.js';
 import type { Column, ColumnType } from './column.js';
-import type { ComparedRows, RowSet } from './comparison.js';
+import type { ComparedRows, KeyRanges, RowChooser, RowSet } from './comparison.js';
 import type { MaskMethod } from './config/columns.js';
 import type { Incremental, Split } from './config/mapping-settings.js';
 import type { CursorSpan } from './config/run-options.js';
@@ -10,6 +10,7 @@ import type { ReadColumn } from './load-input.js';
 import type { ChangeFeed } from './load-types.js';
 import type { TableName } from './names.js';
 import type { ChunkFormat, LoadPlan, Partition, ReadPlan } from './plan.js';
+import type { Reload } from './reload.js';
 import type { SourceSelection } from './source-selection.js';
 import type { Json, Position, RowChecksum, TableVersion } from './state.js';
 
@@ -106,10 +107,23 @@ export interface SlotOwner {
   dropSlot(name: string): Promise<void>;
 }
 
-/** The role that `millrace verify` needs. */
+/** The role that `millrace verify` needs, and by which a run loads only the rows that differ. */
 export interface RowComparer {
   /** Opens one side of a verification. It lasts as long as this session, or until it has been listed. */
   compare(request: ComparedRows): Promise<RowSet>;
+  /** Opens the source's side of a comparison in the read's snapshot, and streams the rows that `choose` asks for. */
+  readChosen(read: ReadPlan, request: ComparedRows, choose: RowChooser): AsyncIterable<Uint8Array>;
+  /** Makes all that this session reads from now on see the present moment. Returns whether it can. */
+  holdSnapshot(): Promise<boolean>;
+  /**
+   * Lists, as a `RowSet` does and with the status `aside`, the keys that the log names from a position up to the
+   * session's snapshot. Fails with `ChangesUnknown` if the log does not name them all. Only a source with a log has it.
+   */
+  listChanged(request: ComparedRows, since: ChangesSince, within: KeyRanges): AsyncIterable<Uint8Array>;
+}
+
+export interface ChangesSince extends Pick<ReadRequest, 'feed' | 'key'> {
+  position: Position;
 }
 
 export interface SourceDescription {
@@ -244,6 +258,8 @@ export interface PreparedRead extends Pick<ReadPlan, 'snapshot' | 'log'> {
   position: Position | null;
   /** A cursor value below which no later run reads. */
   floor?: string;
+  /** Set if the source's log does not have every change since the position. The run is then planned without one. */
+  reload?: Reload;
   /** What to pass to `acknowledge` once the read is committed. */
   receipt?: Json;
   /** The request's span, in the text form of the cursor's type. */

@@ -86,6 +86,11 @@ export interface TableLoader {
 export interface StateKeeper {
   /** Replaces a state and raises its version, so that no run planned before can commit. */
   writeState(key: StateKey, content: StateContent): Promise<void>;
+  /**
+   * Makes the mapping's next run reload for this reason, unless it has one already. No run planned before can commit. Only
+   * targets with transactions have it.
+   */
+  requestReload?(key: StateKey, reason: string): Promise<void>;
   /** Returns the state of every mapping into any table of the connection's own schemas, or of these schemas. */
   states(schemas: string[]): Promise<TableState[]>;
   /**

@@ -18,7 +18,7 @@ export const verificationSchema = z.object({
     source: count,
     target: count,
     ...differenceCounts,
-    pending: count.describe('Past the watermark, and so not compared'),
+    pending: count.describe('Past the watermark or the position in the log, and so no difference'),
     fetched: count.describe('From both sides, in the ranges whose checksums differ'),
   }),
   differences: z.array(differenceSchema).describe('At most 100 of each kind'),

@@ -17,6 +17,7 @@ import {
   type ReadPlan,
   type ReadRequest,
   type RowChecksum,
+  type RowChooser,
   type RowSet,
   type ScanRequest,
   type Source,
@@ -27,7 +28,7 @@ import { stateAt, toPosition } from '#kits/database/cursor-position';
 import { type ExaminedTable, examineTable } from './reading/examine-table.js';
 import { examinePlainFile, mayBePlain } from './reading/plain-file.js';
 import { cursorIn, prepareFiles, selectionIn } from './reading/prepare-files.js';
-import { type FileSlice, readFiles } from './reading/read-files.js';
+import { type FileContext, type FileSlice, readFiles } from './reading/read-files.js';
 import type { FileStore } from '#kits/files/stores/file-store';
 import type { FileConfig } from './settings.js';
 import { type FileTable, FileTables, type TableFile } from './tables/file-tables.js';
@@ -138,6 +139,13 @@ export class FileSource implements Source {
         ? { expression: naturalOrderSql(session.dialect.identifier(table.loaded.column)) }
         : rankBy,
     });
+  }
+
+  async *readChosen(read: ReadPlan, request: ComparedRows, choose: RowChooser): AsyncGenerator<Uint8Array> {
+    const context = read.context as FileContext;
+    for await (const slice of choose(await this.compare(request))) {
+      for (const partition of read.partitions) yield* this.read({ ...read, context: { ...context, slice } }, partition);
+    }
   }
 
   async close(): Promise<void> {

@@ -40,6 +40,20 @@ class PostgresDialect extends Dialect {
     after: 'SET LOCAL enable_nestloop TO DEFAULT',
   };
 
+  /** Every version since 11 can hash an array of bytea, but only version 18 a bytea by itself. */
+  override readonly ownHashes = {
+    ofKey: (texts: string[]): string => {
+      const key = texts.length === 1 ? texts.join() : this.text(`ROW(${texts.join(', ')})`);
+      return `encode(int8send(coalesce(hashtextextended(${key} COLLATE "C", 0), 0)), 'hex')`;
+    },
+    ofRow: (values: string[]): string => `hash_array_extended(ARRAY[record_send(ROW(${values.join(', ')}))], 0)`,
+  };
+
+  /** A subquery is hashed in every version, whereas version 13 searches a list from its start for each row. */
+  override isAmongMany(text: string, literals: string[]): string {
+    return `${text} IN (SELECT unnest(ARRAY[${literals.join(', ')}]))`;
+  }
+
   protected nativeType(type: ColumnType): string | undefined {
     switch (type.kind) {
       case 'integer':

@@ -29,7 +29,7 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
    * query.
    */
   async pin(from: string): Promise<void> {
-    await this.execute(this.dialect.begin());
+    if (!this.inTransaction) await this.execute(this.dialect.begin());
     await this.query(`SELECT 1 ${from} LIMIT 0`);
   }
 

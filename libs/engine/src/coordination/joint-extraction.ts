@@ -37,7 +37,14 @@ export class JointExtraction {
     const others = this.reads.slice(1).map((other) => ({ runId: other.plan.runId, read: other.index }));
     const signal = AbortSignal.any([onceAllAbort(this.reads.map((read) => read.run)), this.unwanted.signal]);
     const job = { step: 'extract', runId: plan.runId, planId: plan.id, read: index, partition: 0, others } as const;
-    this.take(await run.dispatcher.dispatch(job, { signal, onProgress: (progress) => this.take(progress) }));
+    try {
+      this.take(await run.dispatcher.dispatch(job, { signal, onProgress: (progress) => this.take(progress) }));
+    } catch (error) {
+      // The run at fault fails first. Otherwise one that is joined to it would interrupt it, and its error would be lost.
+      const { mapping } = MillraceError.from(error);
+      this.reads.find((read) => read.run.results.destinations.some(({ name }) => name === mapping))?.run.fail(error);
+      throw error;
+    }
   }
 
   private take({ rows, bytes, finished: { from = 0, volumes = [] } = {} }: Extracted): void {

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { MillraceError, Plan } from '#model';
 import { destinationsOfRun } from '../run-spec.js';
 import type { Dispatcher, Job, JobControl, StepResults } from '../steps/job.js';
+import { answeringQuestions } from './answer-questions.js';
 import { hasAnswered, isUnknownHost, noteAnswered } from './known-servers.js';
 import { retriesOf, retrying, type RetryPolicy } from './retry.js';
 import type { ControlledRun, RunEnvironment } from './run-control.js';
@@ -28,7 +29,9 @@ export class RetryingDispatcher implements Dispatcher {
         control.onProgress?.(volume);
       };
       const dispatch = (): Promise<StepResults[J['step']]> =>
-        this.environment.dispatcher.dispatch(job, { signal, onProgress });
+        job.step === 'extract'
+          ? answeringQuestions(job, { signal, onProgress }, this.environment.dispatcher, this)
+          : this.environment.dispatcher.dispatch(job, { signal, onProgress });
       return this.retrying(dispatch, signal, (error) => this.isOutage(job, connection, error));
     };
     // An early ingest only waits for its extract, whose wait is reported already.

@@ -13,6 +13,7 @@ import type { MeasuredTarget } from '../planning/column-sizing.js';
 import type { RunSpec } from '../run-spec.js';
 import { removeStagedPlan, removeStagedRun } from '../staging-layout.js';
 import type { Dispatcher, PlanRequest } from '../steps/job.js';
+import { readUnknownChanges } from '../steps/unknown-changes.js';
 import { learnSizes, type MeasuredSizes } from '../values/measured-sizes.js';
 import { isCurrent, isWorthResuming } from './resuming.js';
 import { retriesOf } from './retry.js';
@@ -175,13 +176,16 @@ export class TableRun {
   }
 
   /**
-   * Whether the run's error calls for a new plan, and one is allowed. A column that must be larger uses up no retry.
+   * Whether the run's error calls for a new plan, and one is allowed. Neither a column that must be larger nor a
+   * change that the log does not name uses up a retry.
    */
   async takeReplan(): Promise<boolean> {
     if (this.failure?.remedy !== 'replan') return false;
     const hasLearned =
       this.plan !== null && (await learnSizes(this.plan, this.environment.staging, this.sizes).catch(() => false));
-    return hasLearned || this.replans++ < retriesOf(this.spec.mapping);
+    const notes = await readUnknownChanges(this.environment.staging, this.spec.id, this.targets.length).catch(() => []);
+    const mustCompare = [...notes].some(([, { planId }]) => planId === this.plan?.id);
+    return hasLearned || mustCompare || this.replans++ < retriesOf(this.spec.mapping);
   }
 
   /**

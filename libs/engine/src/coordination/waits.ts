@@ -37,6 +37,7 @@ export class Waits {
 /** The connection on which a job opens its session. */
 export function connectionOf(job: Job, plan: Plan | null, destinations: Mapping[]): string {
   if (job.step === 'plan' || job.step === 'find_joins') return itemAt(destinations, 0).source.connection;
+  if (job.step === 'compare') return job.connection;
   if (job.step === 'inspect' || !plan) {
     return itemAt(destinations, ('destination' in job && job.destination) || 0).target.connection;
   }
@@ -49,6 +50,7 @@ const WORK: Record<Job['step'], string> = {
   find_joins: 'list the foreign keys',
   prepare: 'create the work tables',
   extract: 'send rows',
+  compare: 'compare its rows',
   ingest: 'take rows',
   early_ingest: 'take rows',
   transform: 'run the transformation',

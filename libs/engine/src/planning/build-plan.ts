@@ -1,6 +1,7 @@
 import {
   addedColumn,
   type Column,
+  comparesKeys,
   type Emptying,
   findByName,
   itemAt,
@@ -24,6 +25,7 @@ import {
 } from '#model';
 import type { Destination } from './destination.js';
 import { refuseHiddenTargetRows } from './hidden-rows.js';
+import { withComparison } from './key-choice.js';
 import { whenIdle } from './idle-load.js';
 import { refuseOrigin } from './origin-column.js';
 import type { PlanDraft } from './plan-draft.js';
@@ -51,13 +53,16 @@ export function planLoad(facts: PlanFacts, destination: Destination, read: numbe
     }
     const layout = new TargetLayout(facts);
     const built = { destination: index, ...buildLoad(facts, layout, { read, workTable: draft.workTable() }) };
-    const { load, reload, warnings } = loadsRows(draft.purpose)
-      ? reconcile(built, facts, layout, destination.reload)
+    const reconciled = loadsRows(draft.purpose)
+      ? reconcile(built, facts, layout, destination.reload?.reason)
       : { load: built, reload: undefined, warnings: [] };
-    if (draft.purpose === 'run' && !mapping.oneOff) load.whenIdle = whenIdle(load, facts);
-    if (reload !== undefined) draft.reloads.set(index, reload);
-    refuseHiddenTargetRows(facts, load.emptying !== null);
-    draft.deliver(read, facts.read, itemAt(load.inputs, 0), capabilities);
+    const { reload } = reconciled;
+    if (draft.purpose === 'run' && !mapping.oneOff) reconciled.load.whenIdle = whenIdle(reconciled.load, facts);
+    if (reload !== undefined) draft.reloads.set(index, { reason: reload });
+    refuseHiddenTargetRows(facts, built.emptying !== null);
+    draft.deliver(read, facts.read, itemAt(built.inputs, 0), capabilities);
+    const compared = withComparison(reconciled.load, facts, destination, draft);
+    const [load, warnings] = [compared.load, [...compared.warnings, ...reconciled.warnings]];
     const ingestsEarly = capabilities.ingestsEarly && loadSessions === undefined && !batchSize;
     const commit = { connection: mapping.target.connection, loads: [load], sessions: loadSessions, ingestsEarly };
     draft.addCommit(commit, facts, { id: runId, warnings: [...warnings, ...planWarnings(facts, layout)] });
@@ -73,7 +78,8 @@ function buildLoad(facts: PlanFacts, layout: TargetLayout, input: Pick<LoadInput
   const key = loadKey(facts, layout);
   const cursor = read.columns.findIndex(({ role }) => role === 'cursor');
   const rejects = mapping.rejects && { ...mapping.rejects, table: rejectsTableOf(mapping, target.table) };
-  const partial = read.incomplete === true || read.columns.some(({ role }) => role === 'change');
+  const partial =
+    read.incomplete === true || comparesKeys(mapping) || read.columns.some(({ role }) => role === 'change');
   const rules = rulesOf(mapping);
   const emptied = emptying(facts, layout);
   const readsPart =

@@ -1,4 +1,5 @@
 import type { SourceDescription } from '#model';
+import { wantsComparison } from './key-choice.js';
 import { type Leaf, readLeaf } from './leaves.js';
 import type { PlanDraft } from './plan-draft.js';
 import type { PlannedRows, StartedDestination } from './planned-rows.js';
@@ -21,6 +22,8 @@ export async function copiedRows(
   const recognizedBy = recognizingColumns(destination, source, projection, state, state.fingerprint === fingerprint);
   const { index, read } = await readLeaf(leaf, [destination], draft, {
     ...(recognizedBy && { targetRecognizesRows: true }),
+    // The rows that differ are few, and one session must both compare and read them.
+    ...(wantsComparison(destination) && { extractors: 1, split: undefined }),
     positioned: true,
     selection,
     // The columns' settings are left out, since they hold the secrets of masks.
@@ -32,5 +35,5 @@ export async function copiedRows(
     })),
     key: projection.key.flatMap(({ sourceColumn }) => sourceColumn ?? []),
   });
-  return { facts: { mapping, selection, source, projection, read, recognizedBy }, readIndex: index };
+  return { facts: { mapping, selection, source, projection, read, recognizedBy, isCopy: true }, readIndex: index };
 }

@@ -1,4 +1,4 @@
-import type { Mapping, RunOptions, State, TargetCapabilities, TargetInspection } from '#model';
+import type { Mapping, Reload, RunOptions, State, TargetCapabilities, TargetInspection } from '#model';
 
 /** One target of a run, and what is known of it before any source is opened. */
 export interface Destination {
@@ -16,8 +16,10 @@ export interface Destination {
   target: TargetInspection;
   /** The stored state. Its position is null if the whole source is to be read again. */
   stored: State;
-  /** Why the whole source must be read again. A run over a range leaves the reload to the next run. */
-  reload?: string;
+  /** Why the whole source must be compared or read again. A run over a range leaves that to the next run. */
+  reload?: Reload;
+  /** Set if an earlier plan of this run found that the rows cannot be compared, to the reason. */
+  cannotCompare?: string;
   /** Whether an aggregate computes every group, and not only those that have new rows. */
   computesAllGroups?: boolean;
 }

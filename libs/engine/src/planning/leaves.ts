@@ -56,7 +56,8 @@ export interface Leaf {
   kept?: KeptSource;
 }
 
-interface LeafRequest extends Pick<ReadRequest, 'selection' | 'columns' | 'key'> {
+interface LeafRequest
+  extends Pick<ReadRequest, 'selection' | 'columns' | 'key'>, Partial<Pick<ReadRequest, 'extractors' | 'split'>> {
   positioned: boolean;
   targetRecognizesRows?: true;
 }

@@ -2,6 +2,7 @@ import {
   addedColumn,
   type Column,
   type ColumnType,
+  comparesKeys,
   findByName,
   inTargetCase,
   type LoadPlan,
@@ -39,7 +40,7 @@ export function managedColumns({ mapping, projection, target, capabilities }: Pl
   ];
   const needed: Candidate[] = rules.ifExists === 'version' ? history : [];
   if (rules.ifAbsent === 'flag') needed.push({ role: 'deleted', name: `${prefix}del_flg`, type: FLAG });
-  if (rules.ifDeleted && rules.ifExists !== 'version')
+  if (comparesKeys(mapping) ? rules.ifDeleted === 'flag' : rules.ifDeleted && rules.ifExists !== 'version')
     needed.push({ role: 'changeType', name: `${prefix}change_type_cd`, type: FLAG });
   const audit: Candidate[] = [
     { role: 'inserted', name: `${prefix}insert_date`, type: INSTANT },

@@ -4,6 +4,7 @@ import {
   type Column,
   type CommitPlan,
   itemAt,
+  type KeyChoice,
   type LoadInput,
   type Mapping,
   MillraceError,
@@ -12,6 +13,7 @@ import {
   type ReadColumn,
   type ReadPlan,
   type ReadRequest,
+  type Reload,
   type Source,
   type SourceSelection,
   type TableName,
@@ -68,7 +70,9 @@ export class PlanDraft {
    * The destinations, by index, that turn out to need the whole source, each with the reason. The run is then planned
    * again.
    */
-  readonly reloads = new Map<number, string>();
+  readonly reloads = new Map<number, Reload>();
+  /** The destinations that were given one partition for a comparison which they cannot have. They are planned again too. */
+  readonly incomparable = new Map<number, string>();
   readonly purpose: Purpose;
   private readonly id: string;
   private readonly reads: ReadPlan[] = [];
@@ -112,6 +116,7 @@ export class PlanDraft {
     const use = async (source: Source): Promise<PreparedRead> =>
       withOriginType(await this.prepare(source, request), itemAt(group, 0).mapping);
     const read = await (kept ? kept(use) : this.connections.withSource(selection.connection, use));
+    for (const { index } of group) if (read.reload) this.reloads.set(index, read.reload);
     if (label !== undefined)
       read.partitions = read.partitions.map((one) => ({ ...one, label: `${label}: ${one.label}` }));
     return { index: this.addRead(selection, read, itemAt(group, 0)), read };
@@ -174,6 +179,23 @@ export class PlanDraft {
       );
     const format = (untouched && read.formats.find((one) => capabilities.formats.includes(one))) || 'csv';
     this.formats.set(index, (this.formats.get(index) ?? format) === format ? format : 'csv');
+  }
+
+  /** Has a comparison choose the keys of the read. The extractor adds fields to its rows, so they must be CSV. */
+  compareFirst(index: number, choice: KeyChoice): void {
+    itemAt(this.reads, index).choice = choice;
+    this.formats.set(index, 'csv');
+    const compared = choice.comparison.columns.map(({ name }) => name).join(', ');
+    const effect = choice.onlyRemoves
+      ? 'the keys that the source lacks are removed'
+      : 'only the keys that differ are read';
+    this.statements[index] = itemAt(this.statements, index).map(
+      (text) => `-- (${compared}) is compared with the target, and ${effect}\n${text}`,
+    );
+  }
+
+  allowComparingInstead(index: number): void {
+    itemAt(this.reads, index).mayCompareInstead = true;
   }
 
   workTable(): string {

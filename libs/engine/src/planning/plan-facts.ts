@@ -33,6 +33,8 @@ export interface PlanFacts {
   /** The number of this read of a shared feed, to store in the next state. */
   round?: number;
   entryChanges?: EntryChanges;
+  /** Whether the only target takes the rows of one table or query, with no transformation. */
+  isCopy?: boolean;
   /** The columns by which a load that only inserts can find a source row in the target. */
   recognizedBy?: ProjectedColumn[];
   /** The target as the load will find it. It has no columns if the run creates or recreates the table. */

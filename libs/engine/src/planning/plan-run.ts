@@ -1,4 +1,12 @@
-import { connectionNamesOf, destinationsOf, itemAt, MillraceError, type Plan, type TargetInspection } from '#model';
+import {
+  connectionNamesOf,
+  destinationsOf,
+  itemAt,
+  MillraceError,
+  type Plan,
+  type Reload,
+  type TargetInspection,
+} from '#model';
 import type { Connections } from '../connections.js';
 import { membersOf, type RunSpec } from '../run-spec.js';
 import { withFeed } from './feed-owner.js';
@@ -12,7 +20,9 @@ export interface PlanSettings {
   /** Whether other runs are read at the same instant. */
   sharesInstant?: boolean;
   /** The destinations, by index, that need the whole source, each with the reason. */
-  reloads?: Map<number, string>;
+  reloads?: Map<number, Reload>;
+  /** The destinations whose rows cannot be compared, each with the reason. */
+  incomparable?: Map<number, string>;
 }
 
 /** Plans every destination that the run has not committed to. The instant at which it reads is fixed later. */
@@ -24,7 +34,7 @@ export async function planRun(
   settings: PlanSettings = {},
 ): Promise<Planned> {
   const { id, options = {}, together } = spec;
-  const { planId, reloads = new Map<number, string>() } = settings;
+  const { planId, reloads = new Map<number, Reload>(), incomparable = new Map<number, string>() } = settings;
   const sharesInstant = (connection: string): boolean =>
     settings.sharesInstant === true ||
     membersOf(spec).filter(({ mapping }) => connectionNamesOf(mapping).includes(connection)).length > 1;
@@ -40,8 +50,9 @@ export async function planRun(
     try {
       const all = destinationsOf(withFeed(member, inspections.slice(next))).map((mapping, at) => {
         const [index, field] = [next++, member.targets ? `targets[${at}]` : 'target'];
+        const learned = { reload: reloads.get(index), cannotCompare: incomparable.get(index) };
         return destinationOf(
-          { index, runId, field, mapping, options, inspection: itemAt(inspections, index), reload: reloads.get(index) },
+          { index, runId, field, mapping, options, inspection: itemAt(inspections, index), ...learned },
           connections,
           purpose,
         );
@@ -53,10 +64,11 @@ export async function planRun(
     }
   }
   await draft.release();
-  if (draft.reloads.size > 0) {
+  if (draft.reloads.size + draft.incomparable.size > 0) {
     return planRun(spec, inspections, connections, purpose, {
       ...settings,
       reloads: new Map([...reloads, ...draft.reloads]),
+      incomparable: new Map([...incomparable, ...draft.incomparable]),
     });
   }
   const planned = draft.finish();

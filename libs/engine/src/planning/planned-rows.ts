@@ -10,7 +10,10 @@ export interface StartedDestination extends Destination {
 
 /** The rows that one destination gets, whether they are copied or transformed. */
 export interface PlannedRows {
-  facts: Pick<PlanFacts, 'mapping' | 'selection' | 'source' | 'projection' | 'read' | 'recognizedBy' | 'entryChanges'>;
+  facts: Pick<
+    PlanFacts,
+    'mapping' | 'selection' | 'source' | 'projection' | 'read' | 'recognizedBy' | 'entryChanges' | 'isCopy'
+  >;
   /** The index among the plan's reads. */
   readIndex: number;
   /** Whether a query in the target produces the rows, so that they need not leave it. */

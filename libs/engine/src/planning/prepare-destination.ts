@@ -5,12 +5,15 @@ import type { Destination } from './destination.js';
 import { feedRecordOf, reloadForCopy } from './feed-owner.js';
 import { refuseUnclearInheritance } from './inherited-rows.js';
 import { loadsRows, type Purpose } from './purpose.js';
-import { reloadForTarget } from './reload.js';
+import { refuseLostPosition, reloadForTarget } from './reload.js';
 import { sourceRecordOf } from './source-record.js';
 import { currentState, startingState } from './starting-state.js';
 
 export function destinationOf(
-  given: Pick<Destination, 'index' | 'runId' | 'field' | 'mapping' | 'options' | 'inspection' | 'reload'>,
+  given: Pick<
+    Destination,
+    'index' | 'runId' | 'field' | 'mapping' | 'options' | 'inspection' | 'reload' | 'cannotCompare'
+  >,
   connections: Connections,
   purpose: Purpose,
 ): Destination {
@@ -28,9 +31,9 @@ export function destinationOf(
   const sourceAddress = connections.addressOf(mapping.source.connection);
   const destination = { ...given, mapping, sourceAddress, capabilities, target, stored };
   const isToLoad = loadsRows(purpose) && !inspection.committed;
-  const reload =
-    given.reload ??
-    (isToLoad ? (reloadForCopy(mapping, inspection, stored) ?? reloadForTarget(destination)) : undefined);
+  const found = isToLoad ? reloadForTarget(destination) : undefined;
+  const reload = found?.isLost ? found : (given.reload ?? found);
+  if (isToLoad) refuseLostPosition(mapping, reload);
   if (!reload || options.range) return { ...destination, reload };
   return { ...destination, reload, stored: { ...stored, position: null, reloadsUpTo: stored.position ?? undefined } };
 }

@@ -1,4 +1,4 @@
-import { type LoadPlan, MillraceError, rulesOf, showTableName, toleratesRepeatedRows } from '#model';
+import { comparesKeys, type LoadPlan, MillraceError, rulesOf, showTableName, toleratesRepeatedRows } from '#model';
 import { ColumnChanges } from './column-changes.js';
 import type { PlanFacts } from './plan-facts.js';
 import { recognitionOf } from './recognition.js';
@@ -22,7 +22,7 @@ export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout
   const changes = new ColumnChanges(facts, layout);
   const reload = knownReload ?? reloadForSource(facts, changes);
   if (reload !== undefined && knownReload === undefined && !options.range) return { load, reload, warnings: [] };
-  if (load.rules.ifAbsent !== 'keep') refuseRemovingOthersRows(facts);
+  if (load.rules.ifAbsent !== 'keep' || comparesKeys(mapping)) refuseRemovingOthersRows(facts);
   const { unmasked } = changes;
   if (facts.capabilities.writesFiles && !load.emptying) refuseUnmaskedFiles(facts, unmasked);
   const targetIsAhead = startsOverOnRows(facts) || (state.targetIsAhead === true && !options.truncateTarget);
@@ -59,9 +59,7 @@ export function reconcile(load: LoadPlan, facts: PlanFacts, layout: TargetLayout
       unmasked,
     },
     warnings: [
-      ...(reload === undefined
-        ? []
-        : [`${reload}, so ${options.range ? 'the next run reads' : 'this run reads'} the whole source`]),
+      ...(reload !== undefined && options.range ? [`${reload}, so the next run reads the whole source`] : []),
       ...(isReplay
         ? ['the watermark was set by hand, and the rows after it are loaded even if the target has them']
         : []),

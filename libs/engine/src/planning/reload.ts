@@ -1,8 +1,10 @@
 import {
   changeFeedOf,
+  comparesKeys,
   keepsPosition,
   type Mapping,
   MillraceError,
+  type Reload,
   rulesOf,
   showTableName,
   toleratesRepeatedRows,
@@ -10,6 +12,7 @@ import {
 import { stateCommand } from '../state-command.js';
 import type { ColumnChanges } from './column-changes.js';
 import type { Destination } from './destination.js';
+import { reloadForCopy } from './feed-owner.js';
 import type { PlanFacts } from './plan-facts.js';
 import { describeTableChange } from './table-changes.js';
 
@@ -22,16 +25,18 @@ export function watchesTarget({ mapping }: Pick<Situation, 'mapping'>): boolean 
 }
 
 /**
- * Says why the target or its state requires reading the whole source, if it does. Fails if the target has lost rows and
+ * Says why the target or its state requires comparing or reading the whole source, if it does. Fails if the target has lost rows and
  * the load is not idempotent.
  */
-export function reloadForTarget(situation: Situation & Pick<Destination, 'stored'>): string | undefined {
-  const { mapping, options, target, stored } = situation;
+export function reloadForTarget(situation: Situation & Pick<Destination, 'stored' | 'inspection'>): Reload | undefined {
+  const { mapping, options, target, stored, inspection } = situation;
+  const copied = reloadForCopy(mapping, inspection, stored);
+  if (copied) return { reason: copied, isLost: true };
   if (!stored.position || options.truncateTarget) return undefined;
   const hasLostRows = watchesTarget(situation) && stored.columns && (stored.generation ?? 0) < (target.generation ?? 0);
-  if (!hasLostRows) return stored.reload;
+  if (!hasLostRows) return stored.reload === undefined ? undefined : { reason: stored.reload };
   const problem = `table ${showTableName(target.table)} lacks changes that earlier runs made, as after a restore`;
-  if (toleratesRepeatedRows(mapping)) return problem;
+  if (toleratesRepeatedRows(mapping)) return { reason: problem, isLost: true };
   const advice =
     rulesOf(mapping).ifExists === 'insert'
       ? 'after "millrace state reset", a run inserts the source\'s rows that the table lacks'
@@ -39,6 +44,16 @@ export function reloadForTarget(situation: Situation & Pick<Destination, 'stored
   throw new MillraceError(
     'source_changed',
     `${problem}; ${advice}. If its rows are taken away on purpose, set options.detectLostRows to false`,
+  );
+}
+
+/** Fails if the position is lost and the mapping is set to stop then. */
+export function refuseLostPosition({ cdc, name }: Mapping, reload: Reload | undefined): void {
+  if (!reload?.isLost || cdc?.onLostPosition !== 'stop') return;
+  throw new MillraceError(
+    'source_changed',
+    `${reload.reason}; without cdc.onLostPosition: stop, a run takes a new position and loads what differs, ` +
+      `and after ${stateCommand('reset', name)} it reads the whole table`,
   );
 }
 
@@ -100,9 +115,9 @@ export function startsOverOnRows(facts: PlanFacts): boolean {
   );
 }
 
-/** Refuses a full read of a change feed into a shared table, since it would remove the other mappings' rows. */
+/** Refuses a comparison, or a full read of a change feed, into a shared table, since it would remove the other mappings' rows. */
 export function refuseRemovingOthersRows({ mapping, target, fingerprint, options }: PlanFacts): void {
-  if (!changeFeedOf(mapping) || mapping.target.scope !== undefined || mapping.oneOff) return;
+  if (!(changeFeedOf(mapping) ?? comparesKeys(mapping)) || mapping.target.scope !== undefined || mapping.oneOff) return;
   if (target.isEmpty || options.truncateTarget) return;
   const other = target.states.find(
     (state) => state.mapping !== mapping.name && state.position && state.fingerprint !== fingerprint,

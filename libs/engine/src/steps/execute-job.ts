@@ -1,12 +1,13 @@
 import { type ConnectorRegistry, itemAt, MillraceError } from '#model';
-import type { StagingStore, Volume } from '#staging';
+import type { StagingStore } from '#staging';
 import { Connections } from '../connections.js';
 import { planRun } from '../planning/plan-run.js';
 import { destinationsOfRun, type RunSpec, type RunStore } from '../run-spec.js';
 import { applyLoads, type CommitOfPlan } from './apply-loads.js';
 import { extractTogether, type ReadOfPlan } from './extract-together.js';
-import type { Job, JobControl, Step, StepResults } from './job.js';
+import type { Extracted, Job, JobControl, Step, StepResults } from './job.js';
 import { PlanSteps } from './plan-steps.js';
+import { readUnknownChanges } from './unknown-changes.js';
 
 export interface StepEnvironment {
   connectors: ConnectorRegistry;
@@ -34,20 +35,22 @@ export async function executeJob(
   }
   if (job.step === 'plan') {
     const { planId, targets, options, sharesInstant } = job.request;
-    return (await planRun({ ...spec, options }, targets, connections, 'run', { planId, sharesInstant })).plan;
+    const notes = await readUnknownChanges(staging, job.runId, targets.length);
+    const reloads = new Map([...notes].map(([destination, { reload }]) => [destination, reload]));
+    return (await planRun({ ...spec, options }, targets, connections, 'run', { planId, sharesInstant, reloads })).plan;
   }
   if (job.step === 'find_joins') {
     const { source } = spec.mapping;
     return connections.withSource(source.connection, async (session) => (await session.joinedTo?.(source)) ?? []);
   }
-  const onProgress = (volume: Volume): void => {
+  const onProgress = (volume: Extracted): void => {
     connections.noteProgress();
     control.onProgress?.(volume);
   };
   const stepsOf = async (run: RunSpec): Promise<PlanSteps> => {
     const plan = await runs.plan(run.id);
     if (plan?.id !== job.planId) throw new MillraceError('plan_outdated', 'the run has been planned again');
-    return new PlanSteps(plan, destinationsOfRun(run), connections, staging, onProgress);
+    return new PlanSteps(plan, destinationsOfRun(run), connections, staging, onProgress, control.signal);
   };
   const steps = await stepsOf(spec);
   switch (job.step) {
@@ -59,6 +62,8 @@ export async function executeJob(
       for (const { runId, read } of job.others) reads.push({ steps: await stepsOf(await runs.spec(runId)), read });
       return extractTogether(reads, onProgress);
     }
+    case 'compare':
+      return attributedTo(steps.ownerOf(job.read), steps.answer(job.read, job.question));
     case 'transform':
       return attributedTo(steps.ownerOf(job.read), steps.transform(job.read));
     case 'ingest':

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { itemAt, MillraceError, type ReadPlan } from '#model';
+import { ChangesUnknown, itemAt, MillraceError, type ReadPlan, type Source } from '#model';
 import type { Volume } from '#staging';
 import { runNotes } from '../staging-layout.js';
 import type { Extracted } from './job.js';
 import type { PlanSteps } from './plan-steps.js';
+import { noteUnknownChanges } from './unknown-changes.js';
 
 export interface ReadOfPlan {
   steps: PlanSteps;
@@ -15,7 +16,6 @@ export async function extractTogether(
   reads: ReadOfPlan[],
   onProgress: (progress: Extracted) => void,
 ): Promise<Extracted> {
-  const planOf = ({ steps, read }: ReadOfPlan): ReadPlan => itemAt(steps.plan.reads, read);
   const first = itemAt(reads, 0);
   const volumes: (Volume | null)[] = [];
   for (const { steps, read } of reads) volumes.push(await steps.stagedVolume(read, 0));
@@ -25,19 +25,46 @@ export async function extractTogether(
       await source.readTogether?.(missing.map(planOf));
       if (planOf(first).snapshot !== 'shared')
         await requireFirstAttempt(first.steps, first.read, missing.length < reads.length);
-      for (const [place, { steps, read }] of reads.entries()) {
-        const volume = (volumes[place] ??= await steps
-          .stage(source, read, 0, (soFar) => onProgress({ ...soFar, finished: { from: place, volumes: [] } }))
-          .catch((error: unknown) => {
-            throw MillraceError.from(error).of(steps.ownerOf(read));
-          }));
-        onProgress({ rows: 0, bytes: 0, finished: { from: place, volumes: [volume] } });
-      }
+      await stageInTurn(source, reads, volumes, onProgress);
     });
   }
   const all = volumes as Volume[];
   const total = (part: keyof Volume): number => all.reduce((sum, volume) => sum + volume[part], 0);
   return { rows: total('rows'), bytes: total('bytes'), finished: { from: 0, volumes: all } };
+}
+
+/** Stages the reads that have no volume yet, and fills in their volumes. */
+async function stageInTurn(
+  source: Source,
+  reads: ReadOfPlan[],
+  volumes: (Volume | null)[],
+  onProgress: (progress: Extracted) => void,
+): Promise<void> {
+  let unknown: MillraceError | undefined;
+  for (const [place, { steps, read }] of reads.entries()) {
+    // Only the log is still read once a new plan is certain, so that this plan finds all tables that need comparing.
+    if (unknown && planOf({ steps, read }).log !== 'changes') continue;
+    try {
+      const report = (soFar: Extracted): void => onProgress({ ...soFar, finished: { from: place, volumes: [] } });
+      const volume = (volumes[place] ??= await steps.stage(source, read, 0, report));
+      onProgress({ rows: 0, bytes: 0, finished: { from: place, volumes: [volume] } });
+    } catch (error) {
+      const failure = MillraceError.from(error).of(steps.ownerOf(read));
+      if (!(error instanceof ChangesUnknown)) throw failure;
+      unknown ??= failure;
+      if (!error.reload.isLost) continue;
+      // The pass over the log has broken off, so the tables that share it would seem to have no changes.
+      for (const other of reads.slice(place + 1).filter((one) => planOf(one).log === 'changes')) {
+        await noteUnknownChanges(other.steps.staging, other.steps.plan, other.read, error.reload);
+      }
+      break;
+    }
+  }
+  if (unknown) throw unknown;
+}
+
+function planOf({ steps, read }: ReadOfPlan): ReadPlan {
+  return itemAt(steps.plan.reads, read);
 }
 
 /**

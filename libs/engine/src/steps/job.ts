@@ -17,6 +17,13 @@ export interface PlanRequest {
   sharesInstant: boolean;
 }
 
+/** Names a question in staging that the extractor of a compared read has for the target. */
+export interface TargetQuestion extends PlannedJob {
+  read: number;
+  connection: string;
+  question: string;
+}
+
 /**
  * A worker looks up the mapping, the connections and the plan by their ids, so no secret and no row is ever on a queue.
  * `others` are reads or commits, also of other runs, that the job does together with its own.
@@ -25,6 +32,7 @@ export type Job =
   | { step: 'inspect'; runId: string; destination?: number }
   | { step: 'plan'; runId: string; request: PlanRequest }
   | { step: 'find_joins'; runId: string }
+  | ({ step: 'compare' } & TargetQuestion)
   | (PlannedJob & { step: 'prepare'; commit: number; loads: number[] })
   | (PlannedJob & {
       step: 'extract' | 'transform';
@@ -41,6 +49,8 @@ export type Job =
  */
 export interface Extracted extends Volume {
   finished?: { from?: number; volumes?: Volume[] };
+  /** Set while the extract waits for a `compare` job. */
+  asks?: TargetQuestion;
 }
 
 export type Step = Job['step'];
@@ -51,6 +61,7 @@ export const STEPS: Step[] = [
   'find_joins',
   'prepare',
   'extract',
+  'compare',
   'ingest',
   'early_ingest',
   'transform',
@@ -66,6 +77,8 @@ export interface StepResults {
   find_joins: TableName[];
   prepare: null;
   extract: Extracted;
+  /** Stages the target's checksums or keys, for an extract that compares. */
+  compare: null;
   ingest: Volume;
   /**
    * An ingest that begins while its partition is being extracted. It returns null if an ordinary ingest is still

@@ -1,4 +1,5 @@
 import {
+  ChangesUnknown,
   type Chunk,
   type EarlyChunk,
   inputsOf,
@@ -13,13 +14,16 @@ import {
   type Target,
 } from '#model';
 import { batches, type StagingStore, type Volume } from '#staging';
+import { TargetQuestions } from '../compare/target-questions.js';
 import type { Connections } from '../connections.js';
-import { stagedPartition } from '../staging-layout.js';
+import { questionFolder, stagedPartition } from '../staging-layout.js';
 import { maskRows } from '../values/mask-rows.js';
 import { noteOutgrownColumns } from '../values/measured-sizes.js';
 import { findUnfitValue, withCheckedValues } from '../values/check-chunk.js';
 import { deriveRows } from './derive-rows.js';
 import { idleResult, isIdle } from './idle-loads.js';
+import type { Extracted } from './job.js';
+import { noteUnknownChanges } from './unknown-changes.js';
 
 /** The steps that carry out a plan. */
 export class PlanSteps {
@@ -28,7 +32,8 @@ export class PlanSteps {
     private readonly destinations: Mapping[],
     readonly connections: Connections,
     readonly staging: StagingStore,
-    private readonly onProgress: (volume: Volume) => void = () => undefined,
+    private readonly onProgress: (volume: Extracted) => void = () => undefined,
+    private readonly signal?: AbortSignal,
   ) {}
 
   /** The name of the mapping that a read belongs to. */
@@ -57,18 +62,53 @@ export class PlanSteps {
     source: Source,
     readIndex: number,
     partition: number,
-    onProgress: (volume: Volume) => void,
+    onProgress: (volume: Extracted) => void,
   ): Promise<Volume> {
-    const read = itemAt(this.plan.reads, readIndex);
-    const raw = source.read(read, itemAt(read.partitions, partition));
+    const { plan, staging } = this;
+    const read = itemAt(plan.reads, readIndex);
     const mapping = itemAt(this.destinations, read.destination ?? 0);
-    const masked = read.columns.some(({ mask }) => mask) ? maskRows(raw, read.columns, mapping) : raw;
-    const { rows, bytes } = await stagedPartition(this.staging, this.plan, readIndex, partition).write(
-      masked,
-      read.format,
-      onProgress,
-    );
-    return { rows, bytes };
+    const masked = (raw: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> =>
+      read.columns.some(({ mask }) => mask) ? maskRows(raw, read.columns, mapping) : raw;
+    const own = (): AsyncIterable<Uint8Array> => masked(source.read(read, itemAt(read.partitions, partition)));
+    const target = this.questionsOf(readIndex).asRows((question) => {
+      const asks = {
+        runId: plan.runId,
+        planId: plan.id,
+        read: readIndex,
+        connection: mapping.target.connection,
+        question,
+      };
+      onProgress({ rows: 0, bytes: 0, asks });
+    });
+    const { choice } = read;
+    async function* compared(): AsyncGenerator<Uint8Array> {
+      // This is imported on demand, since loading modules takes most of a short run's time.
+      const { asPresentRows, comparedRows } = await import('../compare/compared-read.js');
+      if (choice && partition === 0) yield* comparedRows({ read, choice, mapping, source, target, masked });
+      if (choice?.onlyRemoves) yield* asPresentRows(own());
+    }
+    try {
+      const staged = stagedPartition(staging, plan, readIndex, partition);
+      const { rows, bytes } = await staged.write(choice ? compared() : own(), read.format, onProgress);
+      return { rows, bytes };
+    } catch (error) {
+      if (error instanceof ChangesUnknown) await noteUnknownChanges(staging, plan, readIndex, error.reload);
+      throw error;
+    }
+  }
+
+  /** Stages the target's answer to a question from the extractor of a compared read. */
+  async answer(readIndex: number, question: string): Promise<null> {
+    const { choice } = itemAt(this.plan.reads, readIndex);
+    if (!choice) throw new MillraceError('internal', 'the read is not compared');
+    const { Comparison, openRows } = await import('../compare/comparison.js');
+    const request = new Comparison(choice.comparison, {}).rowsOn('target');
+    await openRows(this.connections, request, (rows) => this.questionsOf(readIndex).answer(question, rows));
+    return null;
+  }
+
+  private questionsOf(read: number): TargetQuestions {
+    return new TargetQuestions(this.staging, questionFolder(this.plan, read), this.signal);
   }
 
   /** Returns the partition's size, or null unless it has been extracted completely. */

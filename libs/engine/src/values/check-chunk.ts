@@ -38,8 +38,7 @@ export async function findUnfitValue(chunks: Chunk[], input: LoadInput): Promise
 
 function checkRow(fields: Fields, { columns, setsAside }: LoadInput, valueChecks: ValueCheck[]): Fields {
   const row = [...fields];
-  // The column that describes an unreadable row is always the last.
-  const unreadable = columns.at(-1)?.role === 'unreadable' ? fields.at(-1) : null;
+  const unreadable = setsAside ? fields[columns.findLastIndex(({ role }) => role === 'unreadable')] : null;
   if (unreadable) {
     const { reason, values } = JSON.parse(unreadable) as Unreadable;
     return [...row, 'unreadable', reason, null, JSON.stringify(values)];

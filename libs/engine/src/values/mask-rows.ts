@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto';
 import { type ColumnSettings, type ColumnType, itemAt, type Mapping, type ReadColumn } from '#model';
 import { cutChunks, rewriteRows } from '#staging';
 
-const REDACTED = '***';
+export const REDACTED = '***';
 const PIECE_BYTES = 256 * 1024;
 
 /** The column as it is staged. */

@@ -1,62 +1,69 @@
 import {
   contentOf,
+  DIFFERENCE_KINDS,
+  type Difference,
   type DifferenceCounts,
   incrementalOf,
   isSliced,
+  type KeyChoice,
   type LoadPlan,
-  type LoadRules,
   type Mapping,
   MillraceError,
   type Plan,
 } from '#model';
-import type { Comparison } from './comparison.js';
-import type { KeyGroup } from './key-group.js';
+import { asComparedLoad, maxDeletePercentOf, removalOf } from '../compare/compared-load.js';
+import type { KeyGroup } from '../compare/key-group.js';
+import type { DifferenceListener } from './find-differences.js';
+import type { VerifiedCopy } from './verified-copy.js';
 
-/** The number of keys is limited because they all go into one statement. */
-const MOST_KEYS = 50_000;
+/** The reason for a reload that a repair leaves in the state, if another run has committed before it could. */
+export const REPAIR_REQUESTED = 'verify has found differences to repair';
 
-/** A run of the mapping that is restricted to the keys that differ. */
+const READ_AGAIN = 'rows that the next run reads again and could then double';
+
+/** A run of the mapping in which a comparison chooses the keys. */
 export interface RepairRun {
   mapping: Mapping;
   amendPlan: (plan: Plan) => Plan;
 }
 
-/** Collects the keys that the mapping's own rules can mend, and makes the run that does it. */
-export class Repair {
+/** Finds out which differences the mapping's own rules can mend, and makes the run that does it. */
+export class Repair implements DifferenceListener {
   /** The reasons for which some keys are not repaired. */
   readonly reasonsToLeave = new Set<string>();
-  private readonly places: string[] = [];
-  private keys = 0;
+  private hasWork = false;
 
-  constructor(private readonly comparison: Comparison) {}
+  constructor(private readonly copy: VerifiedCopy) {}
 
-  consider(group: KeyGroup, counts: DifferenceCounts): void {
-    const reason = this.whyLeft(group, counts);
+  reset(): void {
+    this.reasonsToLeave.clear();
+    this.hasWork = false;
+  }
+
+  consider({ willBeRead }: KeyGroup, counts: DifferenceCounts): void {
+    const [reason] = [
+      ...DIFFERENCE_KINDS.flatMap((kind) => (counts[kind] > 0 && this.whyLeft(kind)) || []),
+      ...(willBeRead && this.leavesRecentKeys ? [READ_AGAIN] : []),
+    ];
     if (reason) this.reasonsToLeave.add(reason);
-    else if (++this.keys <= MOST_KEYS) this.places.push(...group.places);
+    else this.hasWork = true;
   }
 
   /** Builds the run that makes the repair. Returns null if there is nothing that it may repair. */
-  async run(): Promise<RepairRun | null> {
-    const { comparison, places } = this;
+  run(): RepairRun | null {
+    const { copy, choice } = this;
     const refusal = this.whyRefused();
     if (refusal) throw new MillraceError('invalid_config', `cannot repair: ${refusal}`);
-    if (places.length === 0) return null;
-    const { source: filter, target: scope } = await comparison.withBothSides((rows) =>
-      rows.restriction(places, comparison.merges || this.leavesRowsUnrecorded ? ['settled', 'recent'] : ['settled']),
-    );
-    const { mapping, projection } = comparison.facts;
-    const loaded = projection.columns.filter((_, index) =>
-      comparison.load.transform.some(({ column }) => column === index),
-    );
+    if (!this.hasWork) return null;
+    const { mapping, projection } = copy.facts;
+    const loaded = projection.columns.filter((_, index) => copy.load.transform.some(({ column }) => column === index));
     return {
-      // Under another name the mapping is planned as a first run, which reads every row that the filter lets through.
+      // Under another name the mapping is planned as a first run, whose read can give any row.
       mapping: {
         ...mapping,
         name: `${mapping.name} (repair)`,
         oneOff: true,
         cdc: mapping.cdc && { ...mapping.cdc, snapshot: 'initial' },
-        source: { ...mapping.source, filter },
         columns: loaded.map(({ name, sourceColumn, settings }) => settings ?? { name, sourceColumn }),
         onlyListedColumns: true,
         // These statements were written for a whole run, and may well empty the table.
@@ -66,9 +73,10 @@ export class Repair {
       },
       amendPlan: (plan) => ({
         ...plan,
+        reads: plan.reads.map((read) => ({ ...read, format: 'csv', choice })),
         commits: plan.commits.map((commit) => ({
           ...commit,
-          loads: commit.loads.map((load) => this.amend(load, scope)),
+          loads: commit.loads.map((load) => this.amend(load, choice)),
         })),
       }),
     };
@@ -78,8 +86,9 @@ export class Repair {
    * Makes the load commit against the mapping's own state and keep its position, so that it and a run cannot both
    * commit.
    */
-  private amend(load: LoadPlan, scope: string): LoadPlan {
-    const { merges, facts, load: ordinary } = this.comparison;
+  private amend(planned: LoadPlan, choice: KeyChoice): LoadPlan {
+    const { facts, load: ordinary } = this.copy;
+    const load = asComparedLoad(planned, choice, facts.capabilities);
     const { generation, isSampled } = facts.target;
     return {
       ...load,
@@ -89,53 +98,64 @@ export class Repair {
         ...contentOf(facts.state),
         // The repaired rows get no row hashes, though the next run may read them again.
         ...(this.leavesRowsUnrecorded && { targetIsAhead: true }),
+        ...(facts.state.reload === REPAIR_REQUESTED && { reload: undefined }),
         // A table that is mended in full no longer counts as one that has lost rows.
         ...(this.reasonsToLeave.size === 0 && { generation }),
       },
       watch: isSampled && generation !== undefined ? { generation, addsRows: false } : undefined,
       oldHashes: 'keep',
-      rules: { ...load.rules, ifAbsent: this.ifAbsent },
+      // The comparison has already found which rows the target lacks.
+      recognition: undefined,
       // No row hashes are recorded, since they would belong to the repair's own floor and not to the mapping's.
       inputs: load.inputs.map((input) => ({
         ...input,
         columns: input.columns.map((column) => (column.role === 'record' ? { ...column, role: 'data' } : column)),
       })),
-      scope,
-      emptying: merges && !ordinary.emptying ? null : { by: 'delete', scope },
     };
   }
 
-  private whyLeft({ willBeRead }: KeyGroup, { missing, extra, different }: DifferenceCounts): string | undefined {
-    const { merges, load } = this.comparison;
-    const { ifExists, ifNotExists } = load.rules;
-    if (missing > 0 && ifNotExists !== 'insert') return 'missing rows, since this load inserts none';
+  private get choice(): KeyChoice {
+    const { plan, facts, load } = this.copy;
+    return {
+      comparison: plan,
+      mends: DIFFERENCE_KINDS.filter((kind) => !this.whyLeft(kind)),
+      replaces: !plan.merges || load.emptying !== null,
+      statuses: plan.merges || this.leavesRowsUnrecorded ? ['settled', 'recent'] : ['settled'],
+      leavesRecentKeys: this.leavesRecentKeys,
+      maxDeletePercent: maxDeletePercentOf(facts.mapping),
+    };
+  }
+
+  private whyLeft(kind: Difference['kind']): string | undefined {
+    const { plan, load } = this.copy;
+    const { ifExists, ifNotExists, ifDeleted } = load.rules;
+    if (kind === 'missing') return ifNotExists === 'insert' ? undefined : 'missing rows, since this load inserts none';
     if (load.emptying) return undefined;
-    if (extra > 0 && this.ifAbsent === 'keep') return 'extra rows, since this load removes none';
-    if (merges) {
-      const updates = ifExists === 'update' || ifExists === 'version';
-      return different > 0 && !updates ? 'different rows, since this load updates none' : undefined;
+    if (kind === 'extra') {
+      // Under a change feed, an extra row is one whose delete the feed missed, unless it is another mapping's.
+      const removes = removalOf(load) && !(ifDeleted && ifDeleted !== 'close' && this.sharesRows);
+      return removes ? undefined : 'extra rows, since this load removes none';
     }
-    if (willBeRead && !this.leavesRowsUnrecorded) return 'rows that the next run reads again and could then double';
-    if (different > 0 && (load.rejects ?? ifNotExists === 'reject')) {
+    if (plan.merges) {
+      return ifExists === 'update' || ifExists === 'version'
+        ? undefined
+        : 'different rows, since this load updates none';
+    }
+    if (load.rejects ?? ifNotExists === 'reject')
       return 'different rows, since what would replace them could be rejected';
-    }
-    return different > 0 && this.sharesRows
-      ? "different rows, since they may be another mapping's; set target.scope"
-      : undefined;
+    return this.sharesRows ? "different rows, since they may be another mapping's; set target.scope" : undefined;
+  }
+
+  private get leavesRecentKeys(): boolean {
+    const { plan, load } = this.copy;
+    return !plan.merges && !load.emptying && !this.leavesRowsUnrecorded;
   }
 
   /** Whether a row in the scope may be another mapping's. */
   private get sharesRows(): boolean {
-    const { load, facts } = this.comparison;
+    const { load, facts } = this.copy;
     const shared = facts.target.states.some(({ mapping, columns }) => columns && mapping !== facts.mapping.name);
     return shared && load.scope === undefined;
-  }
-
-  /** What the repair does with an extra row. Under a change feed, that is a row whose delete the feed missed. */
-  private get ifAbsent(): LoadRules['ifAbsent'] {
-    const { ifAbsent, ifDeleted } = this.comparison.load.rules;
-    if (ifDeleted === undefined || ifDeleted === 'close') return ifDeleted ?? ifAbsent;
-    return this.sharesRows ? 'keep' : ifDeleted;
   }
 
   /**
@@ -143,23 +163,18 @@ export class Repair {
    * target.
    */
   private get leavesRowsUnrecorded(): boolean {
-    const { facts, load } = this.comparison;
+    const { facts, load } = this.copy;
     return load.recognition !== undefined && incrementalOf(facts.mapping) !== undefined;
   }
 
   private whyRefused(): string | undefined {
-    const { facts, pairs, lacking } = this.comparison;
+    const { facts, lacking } = this.copy;
     const { mapping, state } = facts;
     if (lacking.length > 0) return 'the target lacks columns; run the mapping first';
-    if (this.keys === 0) return undefined;
+    if (!this.hasWork) return undefined;
     if (incrementalOf(mapping) && (state.position?.watermark ?? null) === null) {
       return 'the mapping has no watermark, so its next run reads every row anyway';
     }
-    if (isSliced(mapping.source)) {
-      return 'source.limit and source.offset would take another slice of the rows that differ';
-    }
-    if (pairs.some(({ masked }) => masked)) return 'the key is masked, and naming its rows in SQL would give it away';
-    if (this.keys <= MOST_KEYS) return undefined;
-    return `${this.keys} keys differ, and one repair takes ${MOST_KEYS}; load the table again`;
+    return isSliced(mapping.source) ? 'source.limit and source.offset may take another slice at each read' : undefined;
   }
 }

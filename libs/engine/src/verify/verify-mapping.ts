@@ -13,15 +13,19 @@ import {
 import { ConnectionFacts } from '../connection-facts.js';
 import { Connections } from '../connections.js';
 import { retrying } from '../coordination/retry.js';
+import { mergesChanges } from '../planning/reload.js';
 import type { RunSpec } from '../run-spec.js';
-import { Comparison } from './comparison.js';
 import { findDifferences, type Findings } from './find-differences.js';
-import { Repair, type RepairRun } from './repair.js';
+import { Repair, REPAIR_REQUESTED, type RepairRun } from './repair.js';
 import { withResultAsSource } from './result-as-source.js';
 import { LOCK_PATIENCE_MS, runWithOwnStaging } from './run-with-own-staging.js';
+import { planVerification, type VerifiedCopy } from './verified-copy.js';
 import { verifyWarnings } from './verify-warnings.js';
 
 const RETRIES = 3;
+/** How often a repair is tried if other runs commit before it can. */
+const MOST_REPAIRS = 5;
+const OVERTAKEN = 'another run of the mapping committed before the repair could, and was left to mend the table';
 
 interface VerifyOptions {
   connectors: ConnectorRegistry;
@@ -100,22 +104,29 @@ function combined(destinations: Mapping[], results: Verification[], files: numbe
 async function verifyCopy(definition: Definition, options: VerifyOptions): Promise<Verification> {
   let result = unverified(definition.mapping.name);
   try {
-    const { verification, repair } = await compare(definition, options);
+    let { verification, repair, copy } = await compare(definition, options);
     result = verification;
-    if (!options.repair || result.status === 'equal') return result;
-
-    const left = [...repair.reasonsToLeave].map((reason) => `a repair leaves ${reason}`);
-    result.warnings.push(...left);
-    const restricted = await repair.run();
-    if (!restricted) return result;
     const { missing, extra, different } = result.rows;
-    const run = await runRepair(restricted, definition, options);
-    const done = { found: { missing, extra, different }, run };
-    result = { ...result, repair: done };
-    if (run.error) return { ...result, status: 'failed', error: run.error };
+    const left = (): string[] => [...repair.reasonsToLeave].map((reason) => `a repair leaves ${reason}`);
+    for (let attempt = 1; options.repair && result.status !== 'equal'; attempt++) {
+      const warnings = left();
+      result = { ...result, warnings: [...verification.warnings, ...warnings] };
+      const restricted = repair.run();
+      if (!restricted) break;
+      const run = await runRepair(restricted, definition, options);
+      const isOvertaken = run.error?.code === 'superseded' && attempt < MOST_REPAIRS;
+      const done = { found: { missing, extra, different }, run };
+      result = { ...result, repair: done };
+      if (run.error && !isOvertaken) return { ...result, status: 'failed', error: run.error };
+      if (isOvertaken)
+        await holdBackRuns(copy, new Connections(options.connectors, definition.connections, options.cancel));
 
-    const { verification: after } = await compare(definition, options);
-    return { ...after, warnings: [...after.warnings, ...left], repair: done };
+      ({ verification, repair, copy } = await compare(definition, options));
+      const notes = isOvertaken ? [OVERTAKEN] : warnings;
+      result = { ...verification, warnings: [...verification.warnings, ...notes], repair: done };
+      if (!isOvertaken) break;
+    }
+    return result;
   } catch (error) {
     const failure = options.cancel.aborted
       ? new MillraceError('cancelled', 'the comparison was cancelled')
@@ -124,17 +135,29 @@ async function verifyCopy(definition: Definition, options: VerifyOptions): Promi
   }
 }
 
+/**
+ * Keeps other runs from overtaking the next repair, which a follower would do every time. No run can then commit without
+ * comparing, so whichever is first mends the table.
+ */
+async function holdBackRuns({ facts, load }: VerifiedCopy, connections: Connections): Promise<void> {
+  if (!mergesChanges(facts.mapping)) return;
+  await connections.withTarget(facts.mapping.target.connection, async (target) =>
+    target.requestReload?.(load.stateKey, REPAIR_REQUESTED),
+  );
+}
+
 function compare(
   { mapping, connections }: Definition,
   { connectors, cancel }: VerifyOptions,
-): Promise<{ verification: Verification; repair: Repair }> {
+): Promise<{ verification: Verification; repair: Repair; copy: VerifiedCopy }> {
   const retries = mapping.options?.retries ?? RETRIES;
   return retrying(
     async () => {
-      const comparison = await Comparison.of(mapping, new Connections(connectors, connections, cancel));
-      const repair = new Repair(comparison);
-      const findings = await findDifferences(comparison, cancel, (group, counts) => repair.consider(group, counts));
-      return { verification: verificationOf(comparison, findings), repair };
+      const sessions = new Connections(connectors, connections, cancel);
+      const copy = await planVerification(mapping, sessions);
+      const repair = new Repair(copy);
+      const findings = await findDifferences(copy, sessions, cancel, repair);
+      return { verification: verificationOf(copy, findings), repair, copy };
     },
     { retries, lockPatienceMs: LOCK_PATIENCE_MS, signal: cancel, onRetry: () => undefined },
   );
@@ -151,13 +174,15 @@ async function runRepair(
   };
 }
 
-function verificationOf(comparison: Comparison, findings: Findings): Verification {
+function verificationOf(copy: VerifiedCopy, findings: Findings): Verification {
+  const { rows, differences } = findings;
   return {
-    ...unverified(comparison.facts.mapping.name),
-    ...findings,
-    status: findings.differences.length + comparison.lacking.length > 0 ? 'different' : 'equal',
-    notCompared: comparison.notCompared,
-    warnings: verifyWarnings(comparison, findings),
+    ...unverified(copy.facts.mapping.name),
+    status: differences.length + copy.lacking.length > 0 ? 'different' : 'equal',
+    rows,
+    differences,
+    notCompared: copy.notCompared,
+    warnings: verifyWarnings(copy, findings),
   };
 }
 

@@ -1,17 +1,24 @@
-import { incrementalOf } from '#model';
-import type { Comparison } from './comparison.js';
+import { changeFeedOf, comparesKeys, incrementalOf } from '#model';
+import { ColumnPair } from '../compare/column-pair.js';
 import type { Findings } from './find-differences.js';
+import type { VerifiedCopy } from './verified-copy.js';
 
 /** Returns the warnings that a user needs to interpret the findings. */
-export function verifyWarnings({ facts, load, pairs, lacking }: Comparison, { rows }: Findings): string[] {
+export function verifyWarnings(
+  { facts, load, plan, lacking }: VerifiedCopy,
+  { rows, knowsPending }: Findings,
+): string[] {
   const { mapping, state, read } = facts;
   const { ifExists, ifNotExists, ifAbsent, ifDeleted } = load.rules;
   const differing = rows.missing + rows.extra + rows.different > 0;
-  const reformatted = pairs.filter(({ mayBeReformatted }) => mayBeReformatted).map(({ target }) => target.name);
+  const reformatted = plan.columns
+    .filter((paired) => new ColumnPair(paired).mayBeReformatted)
+    .map(({ target }) => target.name);
   const warnings: [applies: unknown, text: string][] = [
     [lacking.length > 0, `the target lacks columns that the next run would add: ${lacking.join(', ')}`],
     [incrementalOf(mapping) && !state.position, 'the mapping has no watermark, so every row was compared'],
-    [differing && ifDeleted, 'changes since the last run count as differences'],
+    [differing && changeFeedOf(mapping) && !knowsPending, 'changes since the last run count as differences'],
+    [rows.extra > 0 && comparesKeys(mapping), 'deletes since the last run count as differences'],
     [
       rows.extra > 0 && ifAbsent === 'keep' && !ifDeleted && !load.emptying,
       `${mapping.load} never removes a row, so an extra one may be no fault: ` +

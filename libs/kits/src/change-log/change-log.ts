@@ -1,4 +1,5 @@
 import {
+  ChangesUnknown,
   type Column,
   type DroppedFeed,
   type FeedName,
@@ -129,12 +130,8 @@ export interface ChangeLog<Place = unknown> {
   dropSlot?(name: string): Promise<void>;
 }
 
-export function positionLost(position: string, cause: string): MillraceError {
-  return new MillraceError(
-    'source_changed',
-    `the changes since ${position} are unknown, because ${cause}; ` +
-      'after "millrace state reset", a run reads the whole table and makes the target equal to it',
-  );
+export function positionLost(position: string, cause: string): ChangesUnknown {
+  return new ChangesUnknown({ reason: `the changes since ${position} are unknown, because ${cause}`, isLost: true });
 }
 
 /** Throws unless this is the server on which a plan found that the log continues. */

@@ -38,7 +38,7 @@ export function rowsOfKeys(
   batch: number,
 ): RowQuery[] {
   const { key, table } = captured;
-  const names = key.map((_, index) => `millrace_key_${index + 1}`);
+  const names = keyNames(key);
   const keyQuery = (list: KeyList): string =>
     numbered
       ? log.keyQuery({ ...captured, key: [...key, dialect.declaredAs(NUMBER, 'integer')] }, list, [...names, NUMBER])
@@ -51,10 +51,7 @@ export function rowsOfKeys(
       ...new Set([`${stored} = ${logged}`, `${dialect.exact(stored, column)} = ${dialect.exact(logged, column)}`]),
     ];
   });
-  const values = tableColumns.map((column) => {
-    const value = names[key.findIndex(({ name }) => name === column.name)] ?? dialect.cast('NULL', column);
-    return `${value} AS ${dialect.identifier(column.name)}`;
-  });
+  const values = keyAsRow(dialect, tableColumns, key, names);
   const gone = `SELECT ${[...values, ...(numbered ? [NUMBER] : [])].join(', ')} FROM (${doubtful}) touched WHERE NOT EXISTS (SELECT 1 ${from} AND ${same.join(' AND ')})`;
   const stored = `(${dialect.identifiers(key.map(({ name }) => name))})`;
   const joined = `FROM (${listed}) millrace_changed CROSS JOIN ${from.slice('FROM '.length)} AND ${stored} = (${names.join(', ')})`;
@@ -72,6 +69,30 @@ export function rowsOfKeys(
       from: `FROM (${gone}) ${dialect.identifier(table.name)}`,
     },
   ];
+}
+
+/** Returns `FROM … WHERE …` for a stand-in of the table, which has a row for each key and NULL in its other columns. */
+export function tableOfKeys(
+  dialect: Dialect,
+  log: Pick<ChangeLog, 'keyQuery'>,
+  captured: CapturedTable,
+  tableColumns: Column[],
+  keys: KeyList,
+): string {
+  const names = keyNames(captured.key);
+  const rows = `SELECT ${keyAsRow(dialect, tableColumns, captured.key, names).join(', ')} FROM (${log.keyQuery(captured, keys, names)}) touched`;
+  return `FROM (${rows}) ${dialect.identifier(captured.table.name)} WHERE 1 = 1`;
+}
+
+function keyNames(key: Column[]): string[] {
+  return key.map((_, index) => `millrace_key_${index + 1}`);
+}
+
+function keyAsRow(dialect: Dialect, tableColumns: Column[], key: Column[], names: string[]): string[] {
+  return tableColumns.map((column) => {
+    const value = names[key.findIndex(({ name }) => name === column.name)] ?? dialect.cast('NULL', column);
+    return `${value} AS ${dialect.identifier(column.name)}`;
+  });
 }
 
 export function presentRows(expressions: string[], from: string, batch: number | string): RowQuery {

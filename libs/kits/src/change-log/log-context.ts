@@ -6,6 +6,7 @@ import type { TableRead } from './changed-rows.js';
 /** What a read from the log adds to the context of a plain read. */
 export type LogContext = ReadContext & {
   changes?: Omit<TableRead, keyof ReadContext> & { span: LogSpan };
+  /** Set only in stored plans of earlier versions, for a read of all rows that ends with the marker of a whole table. */
   whole?: true;
   /** The `ChangeLog.incarnation` of the server that the read was planned on, and the history of the stored position. */
   plannedOn?: { incarnation: string; history?: string };

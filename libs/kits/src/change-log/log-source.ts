@@ -2,19 +2,24 @@ import { isDeepStrictEqual } from 'node:util';
 import {
   type ChangeBatch,
   type ChangeStream,
+  type ChangesSince,
+  ChangesUnknown,
   type CheckRequest,
+  type ComparedRows,
   type FollowedRead,
   type DroppedFeed,
   type FeedName,
   type FixedRead,
   itemAt,
   type Json,
+  type KeyRanges,
   MillraceError,
   type Partition,
   type Position,
   type PreparedRead,
   type ReadPlan,
   type ReadRequest,
+  type Reload,
   requireByName,
   type SourceSelection,
   type SourceSlot,
@@ -22,9 +27,11 @@ import {
 import { describeRelation } from '../database/describe-source.js';
 import type { ReadingSession } from '../database/session.js';
 import { type ReadContext, type RowQuery, selectOf, SqlSource } from '../database/sql-source.js';
+import { SqlRowSet } from '../database/verify-rows.js';
 import {
   type CapturedTable,
   type ChangeLog,
+  type KeyBatch,
   type LogSpan,
   positionLost,
   type Receipt,
@@ -34,13 +41,21 @@ import {
   type TouchedKeys,
 } from './change-log.js';
 import { ChangeQueue } from './change-queue.js';
-import { CHANGE_COLUMNS, presentRows, rowsOfKeys, type TableRead, wholeTableMarker } from './changed-rows.js';
+import {
+  CHANGE_COLUMNS,
+  presentRows,
+  rowsOfKeys,
+  tableOfKeys,
+  type TableRead,
+  wholeTableMarker,
+} from './changed-rows.js';
 import { type Continuity, continuityOf, layoutOnlyGrew } from './continuity.js';
 import { asJson, contextOf, type LogContext } from './log-context.js';
 import { LogPass } from './log-pass.js';
 import { LogStream } from './log-stream.js';
 
 const ALTERED = 'the table was truncated, rewritten or altered';
+const UNNAMED = 'rows have changed that the log does not name, as by a cascade or by DDL';
 const REWOUND = "the source's log may have been reset or restored since the last run";
 
 /**
@@ -74,19 +89,21 @@ export class LogSource extends SqlSource {
     await log.check(captured);
     const before = request.from?.detail as Continuity | undefined;
     const plannedOn = { incarnation: await log.incarnation(), history: before?.history };
-    const rewound = from !== null && !(await this.logContinues(captured, from, before?.history));
+    const lost = request.from && (await this.lossOf(captured, request.from));
     const setUp = (from === null && (await log.setUpStatements?.(captured))) || [];
     if (from === null && !request.dryRun) await this.beginCapture(request.selection, captured);
     // The stamp comes first, so that DDL between the two shows as a stamp that has changed.
     const [stamp] = (from !== null && (await log.stamps?.([captured]))) || [];
     const facts = await log.layout(captured, from);
-    const whole = from !== null && (rewound || !layoutOnlyGrew(before, facts));
+    const isAltered = !layoutOnlyGrew(before, facts);
     // This position is only for display. `fixInstant` chooses the one that the run stores.
     const to = await log.end();
 
-    const readsAll = whole || (from === null && captured.feed.snapshot !== 'never');
+    const readsAll = from === null && captured.feed.snapshot !== 'never';
     const span = { from: from ?? to, to, end: to };
-    const read = readsAll ? await this.prepareAll(request, whole) : await this.prepareChanges(request, captured, span);
+    const read = readsAll
+      ? await super.prepare({ ...request, changes: undefined })
+      : await this.prepareChanges(request, captured, span);
     const pending = { captured, from, layout: facts, readsAll, stamp };
     const [first, ...others] = read.statements;
     return {
@@ -98,7 +115,7 @@ export class LogSource extends SqlSource {
         log: readsAll ? 'position' : 'changes',
         receipt: log.acknowledge && asJson({ followed: captured, position: from ?? to } satisfies Receipt),
       }),
-      warnings: [...(whole ? [`${rewound ? REWOUND : ALTERED}, so the whole table is read`] : []), ...read.warnings],
+      reload: lost ?? (isAltered ? { reason: ALTERED } : undefined),
     };
   }
 
@@ -184,13 +201,34 @@ export class LogSource extends SqlSource {
       return;
     }
     if (!this.keysOf.has(read)) await this.readTogether([read]);
-    const queries = this.changedRows({ ...changes, expressions, from }, this.keysOf.get(read) ?? []);
+    const touched: AsyncIterable<Touched> | [] = this.keysOf.get(read) ?? [];
+    const unnamed = { wereChanged: false };
+    const keys = read.mayCompareInstead ? namedKeys(touched, () => (unnamed.wereChanged = true)) : touched;
+    const queries = this.changedRows({ ...changes, expressions, from }, keys);
     // A table that the log does not name needs no lock and no statement.
     const first = await queries.next();
     try {
       if (!first.done) yield* this.copyOut(read, startingWith(first.value, queries));
     } finally {
       await queries.return(undefined);
+    }
+    // This waits until the log has been read to its end, since other tables may share the pass.
+    if (unnamed.wereChanged) throw new ChangesUnknown({ reason: UNNAMED, isRoutine: true });
+  }
+
+  async *listChanged(request: ComparedRows, since: ChangesSince, within: KeyRanges): AsyncGenerator<Uint8Array> {
+    const { session, log } = this;
+    const captured = await this.captured({ ...since, selection: request.selection, columns: [] });
+    const lost = await this.lossOf(captured, since.position);
+    const [from, before] = [since.position.watermark ?? '', since.position.detail as Continuity | undefined];
+    const isAltered = !layoutOnlyGrew(before, await log.layout(captured, from));
+    if (lost ?? isAltered) throw new ChangesUnknown(lost ?? { reason: ALTERED });
+    const [tapped, end] = [[{ captured, from, history: before?.history }], await log.end()];
+    const source = await this.relationOf(request.selection);
+    const rows = await SqlRowSet.of(session, source, request);
+    for await (const { keys } of from === end ? [] : this.touchedKeys(tapped, { from, to: from, end })) {
+      if (keys === 'all') throw new ChangesUnknown({ reason: UNNAMED });
+      yield* rows.listAside(tableOfKeys(session.dialect, log, captured, source.columns, keys.keys), within);
     }
   }
 
@@ -276,15 +314,21 @@ export class LogSource extends SqlSource {
     };
   }
 
-  /** Whether the log has every change since the position. Fails if the source no longer holds that position at all. */
-  private async logContinues(captured: CapturedTable, from: string, history: string | undefined): Promise<boolean> {
-    const cause = await this.log.whyLost(captured, from);
-    if (cause !== undefined) throw positionLost(from, cause);
-    return history === undefined || this.log.continues(captured, from, history);
+  /** Says why the position is lost, unless the log has every change since. */
+  private async lossOf(captured: CapturedTable, { watermark, detail }: Position): Promise<Reload | undefined> {
+    if (watermark === null) return undefined;
+    const cause = await this.log.whyLost(captured, watermark);
+    if (cause !== undefined) return positionLost(watermark, cause).reload;
+    const history = (detail as Continuity | undefined)?.history;
+    const continues = history === undefined || (await this.log.continues(captured, watermark, history));
+    return continues ? undefined : { reason: REWOUND, isLost: true };
   }
 
   private async beginCapture(selection: SourceSelection, captured: CapturedTable): Promise<void> {
     if (!this.log.startCapture) return;
+    // A capture that is still running needs no new start, which would wait for every open transaction.
+    const earlier = selection.use?.reloadsUpTo;
+    if (earlier?.watermark && !(await this.lossOf(captured, earlier))) return;
     // Starting the capture waits for other transactions, which may be waiting for this one's lock
     // on the table.
     await this.session.execute('COMMIT');
@@ -292,22 +336,6 @@ export class LogSource extends SqlSource {
     const [before, now] = [await this.relationOf(selection), await describeRelation(this.session, selection)];
     if (!isDeepStrictEqual(before.columns, now.columns))
       throw new MillraceError('conflict', 'the table changed during the plan');
-  }
-
-  /**
-   * Plans an ordinary parallel read of all rows. If `whole` is set, keys that the read lacks count
-   * as deleted.
-   */
-  private async prepareAll(request: ReadRequest, whole: boolean): Promise<PreparedRead> {
-    const read = await super.prepare({ ...request, changes: undefined });
-    if (!whole) return read;
-    const plain = read.context as ReadContext;
-    const { expressions, from } = presentRows(plain.expressions, plain.from, 1);
-    return {
-      ...read,
-      columns: [...read.columns, ...CHANGE_COLUMNS],
-      context: { ...(await this.contextOf(expressions, from)), whole },
-    };
   }
 
   private async prepareChanges(request: ReadRequest, captured: CapturedTable, span: LogSpan): Promise<PreparedRead> {
@@ -344,6 +372,13 @@ export class LogSource extends SqlSource {
       warnings: [],
       risks: [],
     };
+  }
+}
+
+async function* namedKeys(touched: AsyncIterable<Touched> | [], onUnnamed: () => void): AsyncGenerator<KeyBatch> {
+  for await (const keys of touched) {
+    if (keys === 'all') onUnnamed();
+    else yield keys;
   }
 }
 

@@ -14,6 +14,7 @@ import {
   type ReadPlan,
   type ReadRequest,
   type RowChecksum,
+  type RowChooser,
   type RowSet,
   type ScanRequest,
   type Source,
@@ -197,6 +198,23 @@ export class SqlSource implements Source {
 
   async compare(request: ComparedRows): Promise<RowSet> {
     return SqlRowSet.of(this.session, await this.relationOf(request.selection), request);
+  }
+
+  async holdSnapshot(): Promise<boolean> {
+    const { snapshots } = this.session;
+    await snapshots?.hold?.(null, []);
+    return snapshots?.hold !== undefined;
+  }
+
+  async *readChosen(read: ReadPlan, request: ComparedRows, choose: RowChooser): AsyncGenerator<Uint8Array> {
+    const { expressions, from } = read.context as ReadContext;
+    const compare = (): Promise<RowSet> => this.compare(request);
+    // The comparison runs inside `copyOut`, which fails if the table has been rewritten and so reads as empty.
+    async function* queries(): AsyncGenerator<RowQuery> {
+      for await (const condition of choose(await compare())) yield { expressions, from: `${from} AND ${condition}` };
+    }
+    await this.readTogether([read]);
+    yield* this.copyOut(read, queries());
   }
 
   close(): Promise<void> {

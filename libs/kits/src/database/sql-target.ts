@@ -38,7 +38,7 @@ import { mayPromote } from './load-applier.js';
 import { withoutRefusedValues } from './refused-values.js';
 import { inTransaction, type WritingSession } from './session.js';
 import { SqlCommit } from './sql-commit.js';
-import { listStates, moveIdleState, moveState } from './stored-states.js';
+import { listStates, moveIdleState, moveState, requestReload } from './stored-states.js';
 import { pruneLedger, sweepWork } from './sweep-work.js';
 import { qualified } from './table-names.js';
 import { createTable, ensureSchema, ensureTable, StateStore } from './state-store.js';
@@ -204,6 +204,10 @@ export class SqlTarget implements Target, BatchLoader {
     const store = this.storeOf(key.table);
     await store.open(key);
     await this.session.execute(store.sql.writeState(key, content));
+  }
+
+  requestReload(key: StateKey, reason: string): Promise<void> {
+    return requestReload(this.session, this.storeOf(key.table), key, reason);
   }
 
   states(schemas: string[]): Promise<TableState[]> {

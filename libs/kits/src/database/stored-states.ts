@@ -1,4 +1,5 @@
 import {
+  contentOf,
   EMPTY_STATE,
   findByName,
   hasHistory,
@@ -7,6 +8,7 @@ import {
   MillraceError,
   parseTableName,
   type StateContent,
+  type StateKey,
   type TableName,
   type TableState,
 } from '#model';
@@ -99,4 +101,18 @@ export async function moveIdleState(session: Session, store: StateStore, load: L
   const { stateKey, nextState, expectedVersion } = load;
   if ((await session.execute(store.sql.writeState(stateKey, nextState, expectedVersion))) > 0) return;
   if (!hasMovedState(load, await store.states(stateKey.table))) throw superseded(load).of(stateKey.mapping);
+}
+
+/** Holds the table's lock while it reads and writes the state, so that it succeeds however often others commit. */
+export function requestReload(session: Session, store: StateStore, key: StateKey, reason: string): Promise<void> {
+  return inTransaction(session, async () => {
+    await session.execute(store.sql.lockTable(key.table));
+    for (;;) {
+      const state = (await store.states(key.table)).find(({ mapping }) => mapping === key.mapping);
+      if (!state?.position) return;
+      // A load with no rows moves the state without the lock.
+      const content = { ...contentOf(state), reload: state.reload ?? reason };
+      if ((await session.execute(store.sql.writeState(key, content, state.version))) > 0) return;
+    }
+  });
 }

@@ -13,6 +13,8 @@ import { describeOperand } from './describe-source.js';
 import type { DescribedRelation } from './described-relation.js';
 import type { ReadingSession } from './session.js';
 
+const NULL_OPERAND = { sql: null, column: addedColumn('', TEXT) };
+
 /** One side of a comparison, in any database. */
 export class SqlRowSet implements RowSet {
   private constructor(
@@ -24,12 +26,18 @@ export class SqlRowSet implements RowSet {
     private readonly rank: string,
   ) {}
 
-  static async of(session: ReadingSession, source: DescribedRelation, request: ComparedRows): Promise<RowSet> {
+  static async of(session: ReadingSession, source: DescribedRelation, request: ComparedRows): Promise<SqlRowSet> {
     const columns: HashedColumn[] = [];
     for (const column of request.columns) {
-      columns.push({ ...column, ...(await describeOperand(session, source, 'compared', column)) });
+      const isNull = (column.column ?? column.expression) === undefined;
+      const operand = isNull ? NULL_OPERAND : await describeOperand(session, source, 'compared', column);
+      columns.push({ ...column, ...operand });
     }
-    const hashes = new RowHashes(session.dialect, columns, request.side);
+    if (request.comparesLiveness) {
+      const sql = request.live ? `CASE WHEN ${isLive(session.dialect, request.live)} THEN NULL ELSE 'D' END` : null;
+      columns.push({ ...NULL_OPERAND, sql, freeText: false, inKey: false, listed: false });
+    }
+    const hashes = new RowHashes(session.dialect, columns, request);
     const rankBy = request.rankBy && (await describeOperand(session, source, 'compared', request.rankBy));
     const status = await statusOf(session, source, request);
     return new SqlRowSet(session, source, request, hashes, status, rankBy ? hashes.rank(rankBy.sql) : '1');
@@ -51,28 +59,28 @@ export class SqlRowSet implements RowSet {
   }
 
   list(within: KeyRanges): AsyncIterable<Uint8Array> {
-    const { session, hashes } = this;
-    const fields = [hashes.place, this.status, this.rank, hashes.unlisted, ...hashes.listed];
-    return session.copyOut({
-      columns: fields.map((expression) => ({ expression, column: addedColumn('', TEXT) })),
-      from: this.from(within),
-      format: 'csv',
-      snapshot: null,
-    });
+    return this.listing(this.from(within), this.status, this.rank);
   }
 
-  restriction(places: string[], statuses: RowStatus[]): string {
-    const { dialect } = this.session;
-    const { filter } = this.request.selection;
-    return [
-      ...(filter === undefined ? [] : [dialect.userSql.enclose(filter)]),
-      `${this.status} IN (${statuses.map((status) => dialect.literal(status)).join(', ')})`,
-      this.hashes.within(places),
-    ].join(' AND ');
+  /** Lists other rows with the same columns, all with the status `aside`. */
+  listAside(from: string, within: KeyRanges): AsyncIterable<Uint8Array> {
+    return this.listing(`${from} AND ${this.hashes.within(within)}`, "'aside'", '1');
+  }
+
+  restriction(places: string[], statuses?: RowStatus[]): string {
+    const listed = statuses?.map((status) => this.session.dialect.literal(status)).join(', ');
+    return [...(listed ? [`${this.status} IN (${listed})`] : []), this.hashes.within(places)].join(' AND ');
+  }
+
+  private listing(from: string, status: string, rank: string): AsyncIterable<Uint8Array> {
+    const { session, hashes } = this;
+    const fields = [hashes.place, status, rank, hashes.unlisted, ...hashes.listed];
+    const columns = fields.map((expression) => ({ expression, column: addedColumn('', TEXT) }));
+    return session.copyOut({ columns, from, format: 'csv', snapshot: null });
   }
 
   private from(within: KeyRanges): string {
-    const live = isLive(this.session.dialect, this.request.live);
+    const live = isLive(this.session.dialect, this.request.comparesLiveness ? undefined : this.request.live);
     return `${this.source.relation.from()} AND ${live} AND ${this.hashes.within(within)}`;
   }
 }

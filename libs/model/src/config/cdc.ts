@@ -12,6 +12,10 @@ export const cdcSchema = z.strictObject({
     .optional()
     .describe("PostgreSQL's publication; by default one for each table"),
   snapshot: z.enum(['initial', 'never']).optional().describe('With never, the first run reads no rows'),
+  onLostPosition: z
+    .enum(['compare', 'stop'])
+    .optional()
+    .describe('With stop, a run fails if its position is lost; by default it loads what differs and goes on'),
 });
 
 export type CdcSettings = z.infer<typeof cdcSchema>;

@@ -3,6 +3,7 @@ import { destinationsOf, isTransformed, pathInDestination, runnable } from './de
 import { joinProblems } from './join-rules.js';
 import {
   changeFeedOf,
+  comparesKeys,
   isAggregated,
   isWildcard,
   keepsPosition,
@@ -13,6 +14,8 @@ import {
 } from './mapping.js';
 import { type ConfigProblem, type SettingRule, problemsOf } from './problems.js';
 import type { WrittenInput } from './written-mapping.js';
+
+const COMPARING_LOADS: MappingInput['load'][] = ['mirror', 'upsert', 'upsert_soft_delete', 'scd2'];
 
 /** Finds the settings of a mapping that are missing or that contradict each other. */
 export function mappingProblems(written: WrittenInput): ConfigProblem[] {
@@ -78,8 +81,18 @@ function loadSettingRules(mapping: MappingInput): SettingRule[] {
     ['source.query', feed && source.query !== undefined, 'a change feed is read from a "table"'],
     [
       'options.onDelete',
-      options?.onDelete && (!feed || mapping.scd),
-      `applies only to load: ${CHANGE_FEEDS.join(' or ')}`,
+      options?.onDelete && (!feed || mapping.scd) && !comparesKeys(mapping),
+      `applies only to load: ${CHANGE_FEEDS.join(', ')} or incremental_upsert`,
+    ],
+    [
+      'options.onDelete',
+      comparesKeys(mapping) && (isTransformed(mapping) || templates?.load || templates?.apply),
+      'under a cursor needs a plain copy into one target, whose keys can be compared; otherwise use load: mirror',
+    ],
+    [
+      'options.compareFirst',
+      options?.compareFirst && (!COMPARING_LOADS.includes(load) || keepsPosition(mapping)),
+      'applies only to load: mirror, upsert, upsert_soft_delete or scd2, with no cursor and no change feed',
     ],
     ...(['limit', 'offset'] as const).map((setting): SettingRule => [
       `source.${setting}`,

@@ -101,7 +101,20 @@ const optionsSchema = z.strictObject({
     .enum(['keep', 'delete', 'truncate'])
     .optional()
     .describe("What every run first does with the target's rows; default keep"),
-  onDelete: z.enum(['flag', 'delete']).optional().describe('For a row that a change feed deletes; default flag'),
+  onDelete: z
+    .enum(['flag', 'delete'])
+    .optional()
+    .describe('For a row that has left the source; by default a change feed flags it, and incremental_upsert keeps it'),
+  compareFirst: z
+    .boolean()
+    .optional()
+    .describe('Compares source and target, and reads only the rows that differ; default false'),
+  maxDeletePercent: z
+    .number()
+    .min(0)
+    .max(100)
+    .optional()
+    .describe("A comparison that would remove more of the target's rows stops the run; default 50"),
   batchSize: z.int().min(0).optional().describe('Rows between commits into the work table; 0 is one commit'),
   memoryLimit: memoryLimitSchema.optional().describe('Of the DuckDB that transforms inside the loader'),
   loadSessions: z.int().min(1).optional().describe('The most connections that load one run at once'),

@@ -85,6 +85,11 @@ export function keepsPosition(mapping: MappingInput): boolean {
   return (incrementalOf(mapping) ?? changeFeedOf(mapping)) !== undefined;
 }
 
+/** Whether each run compares the keys of source and target, to find the deletes that its cursor cannot show. */
+export function comparesKeys({ load, options }: MappingInput): boolean {
+  return load === 'incremental_upsert' && options?.onDelete !== undefined;
+}
+
 export function rulesOf(mapping: MappingInput): LoadRules {
   const preset = loadTypeOf(mapping);
   return {
@@ -92,7 +97,7 @@ export function rulesOf(mapping: MappingInput): LoadRules {
     ifNotExists: mapping.ifNotExists ?? preset.ifNotExists,
     // Only a read of everything shows what is absent.
     ifAbsent: incrementalOf(mapping) ? 'keep' : preset.ifAbsent,
-    ...(changeFeedOf(mapping) && {
+    ...((changeFeedOf(mapping) ?? comparesKeys(mapping)) && {
       ifDeleted: preset.ifExists === 'version' ? 'close' : (mapping.options?.onDelete ?? 'flag'),
     }),
   };

@@ -1,6 +1,14 @@
 import { type Column, type ColumnType, isTemporal } from '#model';
 import { Quoting } from './quoting.js';
 
+/** Hash functions that are faster than MD5, and that give the same results only in databases of one kind. */
+export interface OwnHashes {
+  /** Hashes texts to 16 hex digits. */
+  ofKey(texts: string[]): string;
+  /** Hashes values of any built-in type, exactly as they are stored, to an integer. */
+  ofRow(values: string[]): string;
+}
+
 /** How a dialect compares, sorts and hashes values without losing a difference between them. */
 export abstract class Comparisons extends Quoting {
   /** Whether an index gives the values of its first column in order. */
@@ -10,6 +18,8 @@ export abstract class Comparisons extends Quoting {
    * number that may still commit.
    */
   readonly rowVersion?: { column: Column; lowestActive: string };
+
+  readonly ownHashes?: OwnHashes;
 
   abstract toText(value: string, column: Column): string;
   protected abstract exactText(value: string): string;

@@ -91,6 +91,11 @@ export abstract class Phrases {
     return `${value} IN (${items.join(', ')})`;
   }
 
+  /** Returns a condition that a text is one of the literals, for a scan that tests every row against many thousands. */
+  isAmongMany(text: string, literals: string[]): string {
+    return this.isAmong(text, literals);
+  }
+
   /** Returns the remainder, which is never negative. */
   modulo(value: string, divisor: number): string {
     return `(${value} % ${divisor} + ${divisor}) % ${divisor}`;

@@ -3,7 +3,8 @@ import { emptyTarget, markAbsentRows, refuseAbsentRows } from './deletes/absent-
 import { sampleChangedKeys } from './target-table/sample-keys.js';
 import { rejectConstraintViolations } from './validation/constraint-rejects.js';
 import { addDatedVersions, EFFECTIVE, setEffectiveDates } from './history/dated-versions.js';
-import { classifyDeletes, markDeletedRows, skipWholeReadMarker } from './deletes/deleted-rows.js';
+import { deletesOfChosenRows } from './deletes/chosen-rows.js';
+import { classifyDeletes, deletable, markDeletedRows, skipWholeReadMarker } from './deletes/deleted-rows.js';
 import { deleteAfterWrites, deleteBeforeWrites } from './deletes/deletions.js';
 import { oneRowPerKey } from './repeats/duplicates.js';
 import { insertNewRows, insertRows, orderedReferences } from './writes/insert-rows.js';
@@ -78,6 +79,7 @@ export function classifyRows(context: LoadContext, change: TableChange): LoadSta
   return [
     ...asChanges(joins && !isSmallBatch(context) ? dialect.analyze(work.name, work.joinAndFilterColumns) : []),
     ...userStatements(dialect, load, 'preSql').inside,
+    ...deletesOfChosenRows(context, deletable(context)),
     ...skipRepeats(context),
     ...skipWholeReadMarker(context),
     ...computeAtTarget(context, knownEmpty),
@@ -183,7 +185,7 @@ function writeRows(context: LoadContext, knownEmpty: boolean, allowsSwaps = true
     rules.ifExists === 'version' || managedColumns.deleted !== undefined || rules.ifDeleted === 'flag';
   const recreate = keepsHistory ? '' : ', or run with --recreate-target if the source has every row that you need';
   const flagged =
-    rules.ifDeleted === 'flag'
+    rules.ifDeleted === 'flag' && managedColumns.changeType
       ? 'a deleted row, or the old row of a changed key, is only flagged and keeps its unique values, so set options.onDelete: delete or drop that unique key; otherwise '
       : '';
   const advice = `${flagged}mend the source's rows or set rejects; if the source's key has changed, alter the target's${recreate}`;

@@ -2,7 +2,8 @@ import type { Column, ComparedColumn, ComparedRows, KeyRanges } from '#model';
 import type { Dialect } from '../dialect.js';
 
 export interface HashedColumn extends Omit<ComparedColumn, 'column' | 'expression'> {
-  sql: string;
+  /** Null for a column that this side does not have, and that is NULL in every row. */
+  sql: string | null;
   column: Column;
 }
 
@@ -10,19 +11,24 @@ const PLACE_DIGITS = 16;
 /** The most hex digits that fit a signed 64-bit integer. */
 const CHECKSUM_DIGITS = 15;
 
-/** Hashes that are the same in every database for the same texts. */
+/** Hashes that are the same on both sides of a comparison for the same texts. */
 export class RowHashes {
   readonly place: string;
   /** The hash of the columns that are not listed. */
   readonly unlisted: string;
   readonly listed: string[];
+  private readonly own: Dialect['ownHashes'];
 
   constructor(
     private readonly dialect: Dialect,
     private readonly columns: HashedColumn[],
-    private readonly side: ComparedRows['side'],
+    private readonly request: Pick<ComparedRows, 'side' | 'sameSystem'>,
   ) {
-    this.place = dialect.firstCharacters(this.hash(columns.filter(({ inKey }) => inKey)), PLACE_DIGITS);
+    const key = columns.filter(({ inKey }) => inKey);
+    this.own = request.sameSystem ? dialect.ownHashes : undefined;
+    this.place =
+      this.own?.ofKey(key.map((column) => this.textOf(column))) ??
+      dialect.firstCharacters(this.hash(key), PLACE_DIGITS);
     this.unlisted = this.hash(columns.filter(({ listed }) => !listed));
     this.listed = columns.filter(({ listed }) => listed).map((column) => this.textOf(column));
   }
@@ -31,7 +37,7 @@ export class RowHashes {
   within(ranges: KeyRanges): string {
     if (ranges === 'all') return '1 = 1';
     if (ranges[0] === undefined) return '1 = 0';
-    return this.dialect.isAmong(
+    return this.dialect.isAmongMany(
       this.range(ranges[0].length),
       ranges.map((range) => this.dialect.literal(range)),
     );
@@ -42,7 +48,10 @@ export class RowHashes {
    * equal rows would cancel out.
    */
   checksumQuery(from: string, status: string, digits: number): string {
-    const number = this.dialect.hexToInteger(this.dialect.firstCharacters(this.hash(this.columns), CHECKSUM_DIGITS));
+    const { dialect, columns } = this;
+    const number =
+      this.own?.ofRow(columns.map((column) => this.valueOf(column))) ??
+      dialect.hexToInteger(dialect.firstCharacters(this.hash(columns), CHECKSUM_DIGITS));
     const rows = `SELECT ${this.range(digits)} AS millrace_range, ${status} AS millrace_status, ${number} AS millrace_hash ${from}`;
     return `SELECT millrace_range, millrace_status, count(*), ${this.dialect.text('sum(millrace_hash)')} FROM (${rows}) hashed GROUP BY millrace_range, millrace_status`;
   }
@@ -69,11 +78,18 @@ export class RowHashes {
     return dialect.md5(hasFloat ? `replace(replace(${joined}, '.0|', '|'), 'e+', 'e')` : joined);
   }
 
-  private textOf({ sql, column, trim }: HashedColumn): string {
+  private valueOf(hashed: HashedColumn): string {
+    const { sql, column, sameType } = hashed;
+    return sameType && sql !== null ? this.dialect.cast(sql, column) : this.dialect.text(this.textOf(hashed));
+  }
+
+  private textOf({ sql, column, trim, replacedBy }: HashedColumn): string {
+    if (sql === null) return this.dialect.text('NULL');
     const text = this.dialect.deliveredText(sql, column);
+    if (replacedBy !== undefined) return `CASE WHEN ${text} IS NOT NULL THEN ${this.dialect.literal(replacedBy)} END`;
     if (trim === 'spaces') return this.dialect.trimEnd(text, ' ');
     if (trim === 'zeros') return this.dialect.trimFraction(text);
-    if (this.side === 'source' || !this.dialect.isInvalid) return text;
+    if (this.request.side === 'source' || !this.dialect.isInvalid) return text;
     // A zero date is read as NULL, but in a target it is not the NULL that a load writes.
     return `coalesce(${text}, CASE WHEN ${this.dialect.text(sql)} IS NOT NULL THEN 'invalid' END)`;
   }

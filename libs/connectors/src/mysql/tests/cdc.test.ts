@@ -75,17 +75,17 @@ test('a key that changes only in letter case is a delete and an insert', async (
 test('changes arrive however a session has them logged, and over a new file of the log', async () => {
   const route = await routeWith();
   await route.run(CDC);
-  const ways = {
-    "SET binlog_row_image = 'MINIMAL'": 1,
-    'FLUSH BINARY LOGS': 1,
-    // These name no keys, so the whole table is read.
-    "SET binlog_format = 'STATEMENT'": 2,
-    'SET binlog_transaction_compression = ON': 2,
-    "SET binlog_row_value_options = 'PARTIAL_JSON'": 2,
-  };
-  for (const [way, read] of Object.entries(ways)) {
+  const ways = [
+    "SET binlog_row_image = 'MINIMAL'",
+    'FLUSH BINARY LOGS',
+    // These name no keys, so the table is compared.
+    "SET binlog_format = 'STATEMENT'",
+    'SET binlog_transaction_compression = ON',
+    "SET binlog_row_value_options = 'PARTIAL_JSON'",
+  ];
+  for (const way of ways) {
     const change = `${way}; UPDATE t SET v = JSON_SET(v, '$[0]', v ->> '$[0]' + 10) WHERE id = 1`;
-    expect(await after(route, change), way).toEqual(counts({ read, updated: 1, unchanged: read - 1 }));
+    expect(await after(route, change), way).toEqual(counts({ read: 1, updated: 1 }));
   }
   const id = `'${route.source.name}'`;
   const prepared = await after(route, `XA START ${id}; DELETE FROM t WHERE id = 2; XA END ${id}; XA PREPARE ${id}`);
@@ -111,7 +111,7 @@ test('validate names each missing privilege, and the grants that it names are en
   ]);
 });
 
-test('what foreign keys cascade arrives, and the table is read whole only when something could have cascaded', async () => {
+test('what foreign keys cascade arrives, and the table is compared only when something could have cascaded', async () => {
   const route = await routeWith(`CREATE TABLE grand (id int PRIMARY KEY, v int);
     CREATE TABLE parent (id int PRIMARY KEY, code varchar(5) UNIQUE, grand int, v int,
       FOREIGN KEY (grand) REFERENCES grand (id) ON DELETE CASCADE ON UPDATE CASCADE);

@@ -96,7 +96,7 @@ test('only a run makes the slot, which moves after the commit and for a quiet ta
   expect(await made(route)).toEqual([]);
 });
 
-test('a repeated extract gives the table as it is by then, and a dropped slot stops the run', async () => {
+test('a repeated extract gives the table as it is by then, and a dropped slot is made anew', async () => {
   const route = await routeWith();
   await route.run(CDC);
   await route.source.sql("UPDATE t SET v = 'A' WHERE id = 1; DELETE FROM t WHERE id = 2");
@@ -123,7 +123,7 @@ test('a repeated extract gives the table as it is by then, and a dropped slot st
   expect((await route.run(CDC)).rows).toEqual(counts({ read: 2, unchanged: 2 }));
 
   await route.source.sql(`SELECT pg_drop_replication_slot(slot_name) FROM ${SLOTS}`);
-  expect((await route.attempt(CDC)).error?.message).toMatch(/there is no slot .*state reset/);
+  expect((await route.run(CDC)).warnings).toEqual([expect.stringMatching(/there is no slot .*loads what differs/)]);
 });
 
 test('the tables of a wildcard share a slot, which waits for the slowest and for none that is gone', async () => {

@@ -3,6 +3,7 @@ import { inSpan, inTextSpan } from '../../read/cursor.js';
 import type { LoadContext } from '../load-context.js';
 import { attributeTo, type Change, type Check } from '../statement.js';
 import { lockBriefly } from '../target-table/table-ddl.js';
+import { isChosen } from './chosen-rows.js';
 import { closingAbsent, isCurrent } from '../history/versions.js';
 
 /** Empties the target in place. Tables are never swapped, so that views, grants, indexes and triggers stay. */
@@ -31,6 +32,7 @@ export function isEmptied(context: LoadContext, emptying: Emptying): string {
   const conditions = [
     ...(scope === undefined ? [] : [context.dialect.userSql.enclose(scope)]),
     ...(span ? replacedBy(context, span) : []),
+    ...isChosen(context),
   ];
   return conditions.join(' AND ') || '1 = 1';
 }

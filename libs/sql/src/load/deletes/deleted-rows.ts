@@ -1,6 +1,7 @@
 import { hasStatus, type LoadContext, PENDING } from '../load-context.js';
 import type { Change } from '../statement.js';
-import { closing, isCurrent } from '../history/versions.js';
+import { closing, closingAbsent, isCurrent } from '../history/versions.js';
+import { flagIsNot } from './absent-rows.js';
 
 /**
  * Skips the marker row which says that the read has every row of the source. It is not data, and does not count as
@@ -17,7 +18,8 @@ export function skipWholeReadMarker(context: LoadContext): Change[] {
  */
 export function classifyDeletes(context: LoadContext, knownEmpty: boolean): Change[] {
   const change = context.work.columnFor('change')?.sql;
-  if (!change || context.facts.hasNoDeletes) return [];
+  // The deletes of a comparison are made from rows of the target, and are classified already.
+  if (!change || context.facts.hasNoDeletes || context.load.places) return [];
   const deletes = `${PENDING} AND ${change} = 'D'`;
   const skip: Change = { sql: context.setStatus('skipped', deletes), counts: 'skipped' };
   if (knownEmpty) return [skip];
@@ -55,8 +57,11 @@ export function deletedByFeed(context: LoadContext): Removal[] {
 /** Flags or closes the rows that a change feed has deleted, unless the load really deletes them. */
 export function markDeletedRows(context: LoadContext): Change[] {
   const { ifDeleted } = context.load.rules;
-  if (ifDeleted === 'delete') return [];
-  const assignments = ifDeleted === 'close' ? closing(context) : context.own('changeType', "'D'");
+  if (!ifDeleted || ifDeleted === 'delete') return [];
+  const flags = [...context.own('deleted', "'Y'"), ...context.own('changeType', "'D'")];
+  // A row that a comparison found extra is closed as one that a read of all rows lacks.
+  const closes = context.load.places ? closingAbsent : closing;
+  const assignments = ifDeleted === 'close' ? closes(context) : flags;
   return deletedByFeed(context).map(({ where, onlyIf }) => ({
     sql: context.updateTarget(assignments, where),
     counts: 'deleted',
@@ -68,12 +73,13 @@ export function markDeletedRows(context: LoadContext): Change[] {
  * Returns the conditions for a row that the feed may delete. The scope applies, because a row that leaves the source's
  * filter arrives as a delete and may belong to another mapping by now.
  */
-function deletable(context: LoadContext): string[] {
+export function deletable(context: LoadContext): string[] {
   const { dialect, load } = context;
-  const { changeType } = load.managedColumns;
+  const { changeType, deleted } = load.managedColumns;
   return [
     ...(load.scope === undefined ? [] : [dialect.userSql.enclose(load.scope)]),
     ...(load.rules.ifDeleted === 'close' ? [isCurrent(context)] : []),
     ...(load.rules.ifDeleted === 'flag' && changeType ? [dialect.differs(context.present(changeType), "'D'")] : []),
+    ...(deleted ? [flagIsNot(context, 'Y')] : []),
   ];
 }

@@ -40,7 +40,8 @@ export function refersToKey({ load }: LoadContext, { parentColumns }: ForeignKey
 export function applyKeyChanges(context: LoadContext): LoadStatement[] {
   if (!watchesKeyChanges(context)) return [];
   const { target, work, fromWork } = context;
-  const hasLog = work.columnFor('change') !== undefined && work.columnFor('cursor') !== undefined;
+  const hasLog =
+    work.columnFor('change') !== undefined && work.columnFor('cursor') !== undefined && !context.load.places;
   const pairings = removals(context).map(({ where, named, onlyIf, explain }): LoadStatement => {
     const isLogged = named === true && hasLog;
     const numbered = `SELECT 1 ${fromWork} WHERE ${work.columnFor('cursor')?.sql} >= ${FIRST_KEY_CHANGE}`;

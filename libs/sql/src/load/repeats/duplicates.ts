@@ -59,7 +59,7 @@ function keepAny(context: LoadContext, groups: string[]): Change {
 function keepLatestChange(context: LoadContext, groups: string[]): Change[] {
   const { dialect, work, rowId } = context;
   const cursor = work.columnFor('cursor');
-  if (!cursor || !work.columnFor('change')) return [];
+  if (!cursor || !work.columnFor('change') || context.load.places) return [];
   const pending = `${context.fromWork} WHERE ${PENDING}`;
   const latest = `max(${cursor.sql}) OVER (PARTITION BY ${groups.join(', ')})`;
   const earlier = `SELECT row_id FROM (SELECT ${rowId} AS row_id, ${latest} - ${cursor.sql} AS behind ${pending}) ranked WHERE behind > 0`;

@@ -1,5 +1,6 @@
 import type { DifferenceCounts } from '#model';
 import type { Fields } from '#staging';
+import type { Side } from './column-pair.js';
 import type { ListedRow } from './listed-rows.js';
 
 /** How many rows with one key and the same other values each side has. */
@@ -14,17 +15,18 @@ const NO_DIFFERENCE: DifferenceCounts = { missing: 0, extra: 0, different: 0 };
 
 /** The rows of both sides that have one key. */
 export class KeyGroup {
-  /** The hashes of the key. There are several if the two sides write the key differently. */
-  readonly places: string[] = [];
+  /** The hashes of the key. They differ where it is written in different ways, as when it is masked. */
+  readonly places: Record<Side, string[]> = { source: [], target: [] };
   /** Whether the next run reads a row with this key. */
   willBeRead = false;
-  private pending = false;
+  /** Whether the key has a change that is yet to be loaded. */
+  pending = false;
   private readonly contents = new Map<string, Copies>();
 
   constructor(readonly key: Fields) {}
 
   add({ side, status, content, latest, place }: ListedRow): void {
-    if (!this.places.includes(place)) this.places.push(place);
+    if (!this.places[side].includes(place)) this.places[side].push(place);
     if (side === 'source' && status !== 'settled') this.willBeRead = true;
     if (side === 'source' && status === 'aside') {
       this.pending = true;
@@ -36,10 +38,15 @@ export class KeyGroup {
     if (side === 'source' && latest) copies.latest = true;
   }
 
+  /** How many rows the target has with this key, within its scope. */
+  get rowsInTarget(): number {
+    return this.total(({ target }) => target);
+  }
+
   /** Counts the differences for a load that keeps only the latest row of each key. */
   differencesByKey(): DifferenceCounts {
     if (this.pending || this.total(({ source, target }) => Math.abs(source - target)) === 0) return NO_DIFFERENCE;
-    const inScope = this.total(({ target }) => target);
+    const inScope = this.rowsInTarget;
     if (this.total(({ source }) => source) === 0) return { ...NO_DIFFERENCE, extra: inScope };
     // A load also matches a row outside its scope, if there is none inside.
     const matched = (copies: Copies): number => (inScope > 0 ? copies.target : copies.outOfScope);

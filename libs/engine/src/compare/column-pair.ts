@@ -7,10 +7,10 @@ import {
   fitElements,
   fitValue,
   holds,
+  type PairedColumn,
   parseElements,
-  type TargetCapabilities,
 } from '#model';
-import type { ProjectedColumn } from '../planning/projection.js';
+import { REDACTED } from '../values/mask-rows.js';
 import { canonicalValue } from './canonical-value.js';
 
 export type Side = 'source' | 'target';
@@ -28,19 +28,22 @@ export interface ReadValue {
 export class ColumnPair {
   /** Whether equal values always have equal texts. If not, texts that differ are fetched and compared as values. */
   private readonly hasSameText: boolean;
-  private readonly padded: boolean;
+  private readonly source: Column;
+  readonly target: Column;
+  readonly inKey: boolean;
 
+  /** `secret` is that of the column's `hmac` mask. */
   constructor(
-    private readonly projected: ProjectedColumn,
-    private readonly source: Column,
-    readonly target: Column,
-    readonly inKey: boolean,
-    capabilities: TargetCapabilities,
+    private readonly paired: PairedColumn,
+    private readonly secret?: string,
   ) {
-    const rewrite = capabilities.rewrites(target);
+    const { source, target, inKey, rewrite, mask, isNew } = paired;
+    [this.source, this.target, this.inKey] = [source, target, inKey];
     const reformatted = rewrite === 'reformats' && !sameNativeType(source, target);
-    this.padded = rewrite === 'pads';
-    this.hasSameText = !projected.mask && !reformatted && !this.elementTypes && hasSameText(source.type, target.type);
+    // In these cases one side has only NULL or a constant, so no value needs converting.
+    const isConstant = isNew === true || mask === 'nullify' || mask === 'redact';
+    this.hasSameText =
+      isConstant || (!mask && !reformatted && !this.elementTypes && hasSameText(source.type, target.type));
   }
 
   get listed(): boolean {
@@ -48,7 +51,12 @@ export class ColumnPair {
   }
 
   get masked(): boolean {
-    return this.projected.mask !== undefined;
+    return this.paired.mask !== undefined;
+  }
+
+  /** Whether equal values nearly always have equal hashes on both sides, so that checksums can tell where to look. */
+  get hashesAlike(): boolean {
+    return this.hasSameText || (!this.masked && this.source.type.kind === 'float' && this.target.type.kind === 'float');
   }
 
   /** Whether the target's type may change the text of a value in a way that only the target knows. */
@@ -57,13 +65,15 @@ export class ColumnPair {
   }
 
   on(side: Side): ComparedColumn {
-    const { projected, source, target, inKey, listed } = this;
-    const origin =
-      side === 'target'
-        ? { column: target.name }
-        : { column: projected.sourceColumn, expression: projected.expression };
+    const { paired, source, target, inKey, listed, masked } = this;
+    const { origin, mask, isNew } = paired;
+    const values = {
+      target: isNew ? {} : { column: target.name },
+      source: mask === 'nullify' ? {} : { ...origin, ...(mask === 'redact' && { replacedBy: REDACTED }) },
+    }[side];
     const freeText = [source, target].some(({ type }) => ['text', 'json', 'binary', 'other'].includes(type.kind));
-    return { ...origin, trim: this.trim(side), freeText, inKey, listed };
+    const sameType = sameNativeType(source, target) && isPlainType(source) && isPlainType(target) && !masked && !isNew;
+    return { ...values, trim: this.trim(side), freeText, inKey, listed, sameType };
   }
 
   read(text: string, side: Side): ReadValue {
@@ -88,7 +98,7 @@ export class ColumnPair {
   }
 
   private asLoaded(text: string): string | undefined {
-    const secret = this.projected.settings?.mask?.secret;
+    const { secret } = this;
     if (secret !== undefined) return createHmac('sha256', secret).update(text).digest('hex');
     const [from, to] = [this.source.type, this.target.type];
     return holds(to, from) ? text : fitValue(text, from, to, {});
@@ -96,7 +106,8 @@ export class ColumnPair {
 
   private trim(side: Side): ComparedColumn['trim'] {
     if (this.masked && side === 'source') return undefined;
-    if (this.padded) return 'spaces';
+    if (this.paired.rewrite === 'pads') return 'spaces';
+    if (this.paired.keepsZeros) return undefined;
     const numberAsText = this.source.type.kind === 'decimal' && this.target.type.kind === 'text' && !this.masked;
     return numberAsText || this[side].type.kind === 'decimal' ? 'zeros' : undefined;
   }
@@ -104,6 +115,11 @@ export class ColumnPair {
 
 function sameNativeType({ native: a }: Column, { native: b }: Column): boolean {
   return a.system === b.system && a.name === b.name;
+}
+
+/** The binary form of any other type may hold ids that differ between databases. */
+function isPlainType({ native, type, enumeration }: Column): boolean {
+  return native.builtIn && type.kind !== 'other' && !enumeration;
 }
 
 function hasSameText(from: ColumnType, to: ColumnType): boolean {
