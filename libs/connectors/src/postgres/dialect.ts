@@ -196,6 +196,13 @@ class PostgresDialect extends Dialect {
     return lasting ? `CREATE ${rest};\nALTER TABLE ${table} REPLICA IDENTITY FULL` : `CREATE UNLOGGED ${rest}`;
   }
 
+  /** With the default of 4 MB, a hash join spills to disk and then passes over the target once for each part. */
+  override allowLargeJoins(): string[] {
+    return [
+      "SELECT set_config('work_mem', '64MB', true) WHERE pg_size_bytes(current_setting('work_mem')) < 64 * 2 ^ 20",
+    ];
+  }
+
   override analyze(table: string, columns?: string[]): string[] {
     return [`ANALYZE ${table}${columns ? ` (${this.identifiers(columns)})` : ''}`];
   }

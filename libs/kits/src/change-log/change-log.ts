@@ -15,6 +15,7 @@ export interface CapturedTable {
   /** Set if other tables inherit from this one and their rows are left out. */
   ownRowsOnly?: boolean;
   key: Column[];
+  isPrimaryKey?: boolean;
   feed: FeedUse;
 }
 
@@ -123,6 +124,8 @@ export interface ChangeLog<Place = unknown> {
   explain(captured: CapturedTable, span: LogSpan): string;
   /** A query that gives the keys in the types of their columns, under these names. */
   keyQuery(captured: CapturedTable, keys: KeyList, names: string[]): string;
+  /** A condition on the table that finds the keys sooner than `keyQuery` does, if there is one. */
+  keyCondition?(captured: CapturedTable, keys: KeyList): string | undefined;
   acknowledge?(receipts: Receipt[]): Promise<void>;
   drop?(feed: DroppedFeed): Promise<void>;
   slots?(): Promise<SourceSlot[]>;

@@ -32,7 +32,7 @@ const NUMBER = 'millrace_number';
  */
 export function rowsOfKeys(
   dialect: Dialect,
-  log: Pick<ChangeLog, 'keyQuery'>,
+  log: Pick<ChangeLog, 'keyQuery' | 'keyCondition'>,
   { followed: captured, tableColumns, filtered, expressions, from }: TableRead,
   { keys, vacated, numbered }: KeyBatch,
   batch: number,
@@ -57,7 +57,11 @@ export function rowsOfKeys(
   const joined = `FROM (${listed}) millrace_changed CROSS JOIN ${from.slice('FROM '.length)} AND ${stored} = (${names.join(', ')})`;
   const present = numbered
     ? presentRows(expressions, joined, NUMBER)
-    : presentRows(expressions, `${from} AND ${stored} IN (${listed})`, batch);
+    : presentRows(
+        expressions,
+        `${from} AND ${log.keyCondition?.(captured, keys) ?? `${stored} IN (${listed})`}`,
+        batch,
+      );
   // Without a filter, only a key that a row has given up can be a delete.
   if (!filtered && vacated === '[]' && keys !== '[]') return [present];
   return [

@@ -132,7 +132,7 @@ class TableKeys {
    * may change keys again.
    */
   take(): KeyBatch | undefined {
-    for (const key of this.keys) {
+    for (const key of this.changes.size > 0 ? this.keys : []) {
       if (!this.changes.has(key)) continue;
       this.keys.delete(key);
       this.vacated.delete(key);

@@ -298,7 +298,7 @@ export class LogSource extends SqlSource {
   }
 
   private async captured({ selection, feed, key = [] }: CheckRequest): Promise<CapturedTable> {
-    const { table, columns, ownRowsOnly } = await this.relationOf(selection);
+    const { table, columns, ownRowsOnly, primaryKey } = await this.relationOf(selection);
     if (!table || !feed) throw new MillraceError('invalid_config', 'cdc needs a table');
     if (key.length === 0) {
       throw new MillraceError(
@@ -310,6 +310,7 @@ export class LogSource extends SqlSource {
       table,
       ownRowsOnly,
       feed,
+      isPrimaryKey: isDeepStrictEqual(key, primaryKey),
       key: [...new Set(key)].map((name) => requireByName('key column', name, columns)),
     };
   }

@@ -19,7 +19,7 @@ export class LogStream<Place> implements ChangeStream {
     private readonly queue: ChangeQueue<Place>,
     private readonly tables: StreamedTable[],
     /** The log that opened the stream, which knows the tables' keys. Its session may be closed by now. */
-    private readonly opener: Pick<ChangeLog, 'keyQuery'>,
+    private readonly opener: Pick<ChangeLog, 'keyQuery' | 'keyCondition'>,
     private readonly incarnation: string,
   ) {}
 

@@ -80,6 +80,11 @@ export abstract class TableStatements extends RowStatements {
     return [`ANALYZE ${table}`];
   }
 
+  /** Returns statements that let the rest of the transaction join large tables in memory. */
+  allowLargeJoins(): string[] {
+    return [];
+  }
+
   addColumn(table: string, column: Column): string {
     return `ALTER TABLE ${table} ADD COLUMN ${this.definitions([column])}`;
   }

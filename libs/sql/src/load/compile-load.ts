@@ -33,6 +33,7 @@ import { userStatements } from './user-sql/user-statements.js';
 import { addVersions } from './history/versions.js';
 
 const SMALL_BATCH_ROWS = 200;
+const LARGE_LOAD_ROWS = 100_000;
 
 /**
  * Returns the statements that apply a load's rules, in order, for one transaction. Every load type comes through here.
@@ -78,6 +79,7 @@ export function classifyRows(context: LoadContext, change: TableChange): LoadSta
   const joins = (keyed && !(work.mayBecomeTarget && knownEmpty && load.key.unique)) || work.columnFor('repeat');
   return [
     ...asChanges(joins && !isSmallBatch(context) ? dialect.analyze(work.name, work.joinAndFilterColumns) : []),
+    ...asChanges(joins && context.facts.staged > LARGE_LOAD_ROWS ? dialect.allowLargeJoins() : []),
     ...userStatements(dialect, load, 'preSql').inside,
     ...deletesOfChosenRows(context, deletable(context)),
     ...skipRepeats(context),

@@ -90,10 +90,10 @@ export class PgoutputKeys {
     const { table } = relation;
     if (tag !== TAG.insert && !relation.identifies) return this.onKey(table, null, null);
     // An update has an old row only if its key changed or is stored out of line, or if whole rows are logged.
-    if (this.number(1) === TAG.newRow) return this.onKey(table, undefined, this.keyOfRow(relation, null));
-    const before = this.keyOfRow(relation, null);
+    if (this.number(1) === TAG.newRow) return this.onKey(table, undefined, this.keyOfRow(relation, null, true));
+    const before = this.keyOfRow(relation, null, tag === TAG.delete);
     this.at++;
-    this.onKey(table, before, tag === TAG.delete ? undefined : this.keyOfRow(relation, before));
+    this.onKey(table, before, tag === TAG.delete ? undefined : this.keyOfRow(relation, before, true));
   }
 
   private truncate(): void {
@@ -104,7 +104,8 @@ export class PgoutputKeys {
     }
   }
 
-  private keyOfRow({ places, keyLength }: Relation, old: Key): Key {
+  /** The rest of a message's last row is not read once its key has been found. */
+  private keyOfRow({ places, keyLength }: Relation, old: Key, isLast: boolean): Key {
     const key = new Array<string>(keyLength);
     let found = 0;
     for (let column = 0, count = this.number(2); column < count; column++) {
@@ -117,7 +118,7 @@ export class PgoutputKeys {
       const value = kind === VALUE.unchanged ? old?.[place] : logged;
       if (value === undefined) continue;
       key[place] = value;
-      found++;
+      if (++found === keyLength && isLast) break;
     }
     return found === key.length ? key : null;
   }
