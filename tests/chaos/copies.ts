@@ -30,7 +30,7 @@ const LOADS = {
 };
 
 // So that a proxy can see a commit go by.
-const WITHOUT_TLS = { postgres: '', mysql: '?ssl-mode=DISABLED&allowPublicKeyRetrieval=true' };
+export const WITHOUT_TLS = { postgres: '', mysql: '?ssl-mode=DISABLED&allowPublicKeyRetrieval=true' };
 
 // Faults come closer together than the default three tries can outlast.
 export const RETRIES = 30;

@@ -2,7 +2,7 @@ import { expect } from 'vitest';
 import { bankTables, violationsIn } from '../support/bank.js';
 import type { ServiceApi } from '../support/service-api.js';
 import { RETRIES, type Tally, tallyRows } from './copies.js';
-import type { Installation, System } from './installation.js';
+import type { Database, Installation, System } from './installation.js';
 
 /** A wildcard over the tables of `bank.ts`, into tables that have the same foreign keys. */
 export interface RelatedCopy {
@@ -44,14 +44,14 @@ export async function expectOneInstant(copy: RelatedCopy, { target }: Installati
 }
 
 export async function tallyRelated(copy: RelatedCopy, { source, target }: Installation): Promise<Tally> {
-  const rowsOf = async ({ rows }: Installation['source'][System], prefix: string): Promise<unknown[]> => {
-    const tables = Object.entries(COLUMNS).map(([table, columns]) =>
-      rows(`SELECT '${table}', ${columns} FROM ${prefix}${table}`),
-    );
-    return (await Promise.all(tables)).flat();
-  };
-  return {
-    ...tallyRows(await rowsOf(source[copy.from], SOURCE_PREFIX), await rowsOf(target[copy.to], prefixOf(copy))),
-    miscounted: 0,
-  };
+  const original = await bankRows(source[copy.from].rows, SOURCE_PREFIX);
+  return { ...tallyRows(original, await bankRows(target[copy.to].rows, prefixOf(copy))), miscounted: 0 };
+}
+
+export async function bankRows(rows: Database['rows'], prefix: string): Promise<unknown[]> {
+  const tables: unknown[][] = [];
+  for (const [table, columns] of Object.entries(COLUMNS)) {
+    tables.push(await rows(`SELECT '${table}', ${columns} FROM ${prefix}${table}`));
+  }
+  return tables.flat();
 }

@@ -1,6 +1,3 @@
-import { mkdtempSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
 import { itemAt } from '#model';
@@ -35,12 +32,9 @@ const FAULTS_WITHOUT_PROGRESS = 4;
 /** Fails unless every row arrives once, every run succeeds, and nothing is left behind. */
 export async function runChaos(options: ChaosOptions): Promise<void> {
   const installation = await install();
-  const { cluster, replicas, source } = installation;
+  const { replicas, source } = installation;
   const stop = new AbortController();
-  onTestFinished(({ task }) => {
-    stop.abort();
-    if (task.result?.state === 'fail') console.error(`The logs of all roles are in ${keep(cluster.logs())}`);
-  });
+  onTestFinished(() => stop.abort());
   const orchestrators = replicas.filter(({ role }) => role === 'orchestrator');
   const traffic = new Traffic(orchestrators, new Dice(options.seed, 'traffic'));
   await Promise.all(SYSTEMS.map((system) => createTables(system, source[system])));
@@ -130,10 +124,4 @@ async function leftovers({ cluster, target }: Installation): Promise<string[]> {
     ...(await target.mysql.rows('SHOW TABLES')),
   ];
   return [...(await cluster.bucket.keys()), ...tables.map(String).filter((name) => name.startsWith('_millrace_w_'))];
-}
-
-function keep(logs: string): string {
-  const path = join(mkdtempSync(join(tmpdir(), 'millrace-chaos-')), 'roles.log');
-  writeFileSync(path, logs);
-  return path;
 }

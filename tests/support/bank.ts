@@ -3,7 +3,7 @@ import { Dice } from './dice.js';
 
 type Sql = (sql: string) => Promise<(string | null)[][]>;
 
-const ACCOUNTS = 5;
+export const ACCOUNTS = 5;
 
 /** Three tables in which every transaction keeps `violationsIn` at zero. It is SQL that PostgreSQL and MySQL share. */
 export function bankTables(prefix = ''): string {
