@@ -124,7 +124,6 @@ describe.runIf(hasPrometheus)('with a real Prometheus', () => {
     const followed = { ...copyOf('part_a', { table: 'followed' }), follow: { interval: '1h' } };
     await api.ok('PUT', '/mappings/followed', followed);
     await waitFor('its first load', async () => (await database.rows('SELECT * FROM copy.followed')).length);
-    await api.ok('POST', '/mappings/followed/pause');
     await database.query('INSERT INTO copy.followed VALUES (2)');
     await api.ok('PUT', '/mappings/followed', { ...followed, verify: { schedule: { cron: '*/2 * * * * *' } } });
     await waitFor('a comparison', () => orchestrator.metric('millrace_verify_differing_rows{mapping="followed"}'));

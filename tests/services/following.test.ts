@@ -182,7 +182,11 @@ describe('in the three roles', () => {
         return (await runsOf('shop')).find(({ verification }) => verification?.result === result);
       });
 
+    await api.ok('POST', '/mappings/shop/pause');
     await api.ok('PUT', '/mappings/shop', verifying(false));
+    const overdueMs = async () => Date.now() - Date.parse((await api.ok('GET', '/schedules')).items[0].dueAt);
+    await expect.poll(overdueMs, PATIENTLY).toBeGreaterThan(1500);
+    await api.ok('POST', '/mappings/shop/resume');
     const different = await comparison('different');
     const found = { missing: 1, extra: 0, different: 0 };
     expect(different).toMatchObject({ kind: 'verify', status: 'succeeded' });

@@ -29,11 +29,16 @@ export class Schedules {
     return { items: found.filter(({ name }) => names.includes(name)), next };
   }
 
-  /** Lists the due schedules, longest overdue first, except those whose previous run is unfinished. */
+  /**
+   * Lists the due schedules, longest overdue first, except those whose previous run is unfinished. A followed mapping
+   * is not compared while it is paused or in a first load, since a repair would break the pause or restart the load.
+   */
   due(): Promise<StoredSchedule[]> {
     return this.database.query(
       `${SELECT} WHERE due_at <= now()
          AND name NOT IN (SELECT mapping FROM _millrace_service_runs WHERE status = ANY ($1))
+         AND name NOT IN (SELECT mapping FROM _millrace_service_follows
+           WHERE paused OR current_at IS NULL OR status::text LIKE '%"state":"loading"%')
        ORDER BY due_at, name`,
       [UNFINISHED],
     );

@@ -126,7 +126,16 @@ export class MappingsService {
   async put(mapping: WrittenMapping, createOnly: boolean): Promise<{ created: boolean }> {
     requireRealSecrets(mappingSchema, mapping);
     await this.requireNoNewRival(mapping);
-    const result = await this.catalog.edit(async (editor) => {
+    // A follower that was left to notice this by itself could outlast a deletion that comes next, and make a new slot.
+    const result = await this.follows.whileStopped(mapping.follow ? [] : [mapping.name], () =>
+      this.save(mapping, createOnly),
+    );
+    this.project.forget();
+    return result;
+  }
+
+  private save(mapping: WrittenMapping, createOnly: boolean): Promise<{ created: boolean }> {
+    return this.catalog.edit(async (editor) => {
       const problems = checkMapping(mapping, await editor.allConnections(), this.opener.connectors);
       if (problems.length > 0) throw Problem.invalid(problems);
       if (await editor.workflow(mapping.name)) throw Problem.conflict(`a workflow is also named "${mapping.name}"`);
@@ -136,8 +145,6 @@ export class MappingsService {
       await editor.saveMapping(mapping);
       return { created: !stored };
     });
-    this.project.forget();
-    return result;
   }
 
   /** Its follower is stopped first, since it would make the slot again. */

@@ -10,7 +10,7 @@ const listedSchema = z.object({
   kind: z.enum(['mapping', 'workflow', 'verify']).describe('With verify, it is that of comparing the mapping'),
   cron: z.string(),
   timeZone: z.string(),
-  dueAt: z.string().describe('In the past while an unfinished run is in its way'),
+  dueAt: z.string().describe('In the past while an unfinished run or a pause is in its way'),
 });
 
 @ApiController('schedules')
