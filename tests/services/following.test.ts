@@ -172,13 +172,14 @@ describe('in the three roles', () => {
     await waitFor('the restart', () => starts() > started);
   });
 
-  test('a scheduled comparison reports what differs, and repairs it', async () => {
+  test('a scheduled comparison reports what differs, and repairs it, while changes arrive', async () => {
     await expectArrival();
     await target.rows('DELETE FROM shop_items WHERE id = -2500');
     const verifying = (repair: boolean) =>
       followed('shop_*', { verify: { schedule: { cron: '* * * * * *' }, repair } });
     const comparison = (result: string) =>
       waitFor(result, async () => {
+        await write();
         return (await runsOf('shop')).find(({ verification }) => verification?.result === result);
       });
 

@@ -31,7 +31,9 @@ export class FollowDefinitions {
   find(name: string): Promise<FollowDefinition | null> {
     return this.catalog.read(async (view) => {
       const written = await view.mapping(name);
-      return written && { mapping: runnable(written), connections: await view.connectionsOf(written) };
+      if (!written) return null;
+      // The schedule of comparing is left out, so that changing it does not restart the follower.
+      return { mapping: runnable({ ...written, verify: undefined }), connections: await view.connectionsOf(written) };
     });
   }
 

@@ -29,7 +29,6 @@ export interface FollowerContext {
 }
 
 const WIND_DOWN_MS = 3_000;
-const CLOCK_JITTER_MS = 100;
 const RECORD_EVERY_MS = 1_000;
 /** The runs of a wildcard's tables are gathered for up to this long, so that they share a parent and a notice. */
 const LONGEST_GATHERING_MS = 30_000;
@@ -47,8 +46,6 @@ export class LeasedFollower {
   private revision: number;
   private expiry?: NodeJS.Timeout;
   private drainLimit?: NodeJS.Timeout;
-  /** When the latest status says that the target was current, and the latest such time that is known to be true. */
-  private claimedCurrentAt = Infinity;
   private currentAt?: number;
   private reportedRows = 0;
   private gathered = { runs: 0, since: 0 };
@@ -181,15 +178,9 @@ export class LeasedFollower {
     };
   }
 
-  /**
-   * A follower counts the lag from its own start until it has caught up, so each restart would set the lag back. Its
-   * figure is believed once it has committed for all tables, or once the time that it counts from has moved.
-   */
+  /** A follower counts the lag from its own start until it has caught up, so a restart must not be believed before. */
   private noteStatus(status: FollowStatus): void {
-    const claimed = performance.now() - status.lagSeconds * 1000;
-    const hasMoved = claimed > this.claimedCurrentAt + CLOCK_JITTER_MS;
-    if (hasMoved || (status.state === 'following' && status.lastCommitAt !== null)) this.currentAt = claimed;
-    if (status.tables > 0) this.claimedCurrentAt = claimed;
+    if (status.state === 'following') this.currentAt = performance.now() - status.lagSeconds * 1000;
     this.context.metrics.count(status, this.status);
     this.status = status;
   }

@@ -6,7 +6,7 @@ const healthSchema = z
   .enum(['running', 'failed', 'stale', 'healthy', 'new'])
   .describe(
     'The first that holds: a run is unfinished; one failed since the last success; that is over staleHours ago. ' +
-      'A followed mapping is running while it loads a table for the first time, and stale while it lags',
+      'A followed mapping is running while its state is loading, and stale while it lags',
   );
 
 // The default matches the alert MillraceMappingStale.
