@@ -32,7 +32,10 @@ export async function advanceSlot(
   if (failover === null) return slot.advance(showLsn(position));
   const reachable = await confirmedByStandbys(session, position);
   const canFailOver = reachable !== undefined;
-  if (failover !== canFailOver) await replication().use((other) => new Slot(other, name).setFailover(canFailOver));
+  const alter = (): Promise<void> => replication().use((other) => new Slot(other, name).setFailover(canFailOver));
+  if (failover && !canFailOver) await alter();
+  // An ordinary slot works too, so a server that refuses the change must not keep it from moving.
+  if (!failover && canFailOver) await alter().catch(() => undefined);
   await slot.advance(showLsn(reachable ?? position));
 }
 

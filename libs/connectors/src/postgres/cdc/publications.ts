@@ -108,7 +108,12 @@ export async function publishStatements(
  */
 export async function write(session: Session, statements: string[]): Promise<void> {
   if (statements.length === 0) return;
-  const settings = ['SET TRANSACTION READ WRITE', `SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'`];
+  const settings = [
+    'SET TRANSACTION READ WRITE',
+    `SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'`,
+    // The commit would otherwise wait without end for a synchronous standby that is down.
+    'SET LOCAL synchronous_commit = local',
+  ];
   await session.execute([...settings, ...statements].join(';\n'));
 }
 
