@@ -10,6 +10,7 @@ import './growth.js';
 import './files.js';
 import './load-types.js';
 import './cdc.js';
+import './compare.js';
 import './sets.js';
 import './follow.js';
 

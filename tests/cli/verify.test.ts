@@ -67,7 +67,7 @@ test('the API verifies and repairs', async () => {
   }
 });
 
-test('ranges are narrowed, a list is capped, and too many keys are not repaired', async () => {
+test('ranges are narrowed, a list is capped, and a repair takes more keys than fit into one statement', async () => {
   const route = await loaded({}, 60_000);
   await route.target.sql(`UPDATE t SET v = '' WHERE id % 400 = 0`);
   const few = await verify(route);
@@ -75,8 +75,8 @@ test('ranges are narrowed, a list is capped, and too many keys are not repaired'
   expect(few.rows.fetched).toBeLessThan(400);
   await route.target.sql(`UPDATE t SET v = ''`);
   expect(await verify(route, {}, 'repair')).toMatchObject({
-    rows: { missing: 0, extra: 0, different: 60_000 },
-    error: { message: expect.stringContaining('cannot repair: 60000 keys differ') },
+    ...EQUAL,
+    repair: { found: { missing: 0, extra: 0, different: 60_000 }, run: { rows: { read: 60_000 } } },
   });
 });
 
@@ -88,14 +88,15 @@ test('a load that keeps rows says what extra means, and its repair leaves them',
   expect(result.warnings.join()).toContain('upsert never removes a row');
 });
 
-test('a masked key is matched and shown as it is in the target, and is not repaired', async () => {
+test('a masked key is matched and shown as it is in the target, and is repaired', async () => {
   const settings = { load: 'mirror', key: ['v'], columns: [{ name: 'v', mask: { method: 'hmac', secret: 'pepper' } }] };
   const route = await loaded(settings);
   const [[masked]] = await route.target.sql('DELETE FROM t WHERE id = 2 RETURNING v');
-  const result = await verify(route, settings, 'repair');
-  expect(keysOf(result)).toEqual({ missing: [masked], extra: [], different: [] });
-  expect(result.error.message).toContain('the key is masked');
-  expect(JSON.stringify(result)).not.toMatch(/pepper|v2/);
+  await route.source.sql('DELETE FROM t WHERE id = 3');
+  const [found, repaired] = [await verify(route, settings), await verify(route, settings, 'repair')];
+  expect(keysOf(found)).toMatchObject({ missing: [masked], different: [] });
+  expect(repaired).toMatchObject({ ...EQUAL, repair: { run: { rows: { read: 1, inserted: 1, deleted: 1 } } } });
+  expect(JSON.stringify([found, repaired])).not.toMatch(/pepper|v2|v3/);
 });
 
 test('a target that lacks a column is not equal, and one that does not exist fails', async () => {

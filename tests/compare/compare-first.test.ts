@@ -3,7 +3,6 @@ import { THOROUGH } from '#testing';
 import { MAIN_PAIRS } from '../support/databases.js';
 import { Dice } from '../support/dice.js';
 import { counts, Route, type Settings } from '../support/route.js';
-import { EQUAL, verify } from '../support/verify.js';
 
 const COMPARING = { options: { compareFirst: true } };
 const series = (count: number): string => `generate_series(1, ${count}) AS g (n)`;
@@ -110,20 +109,6 @@ describe('in PostgreSQL', () => {
       warnings: [expect.stringMatching(/compareFirst has no effect, since preSql/)],
     });
     expect(route.progress?.partitions).toHaveLength(2);
-  });
-
-  test('a repair takes a masked key', async () => {
-    const settings = { load: 'mirror', columns: [{ name: 'id', mask: hmac }] };
-    const route = await loaded(settings);
-    await route.source.sql('DELETE FROM t WHERE id = 1; UPDATE t SET v = 2 WHERE id = 2');
-    const rows = counts({ read: 1, updated: 1, deleted: 1 });
-    expect(await verify(route, settings, 'repair')).toMatchObject({ ...EQUAL, repair: { run: { rows } } });
-  });
-
-  test.runIf(THOROUGH)('a repair takes more keys than fit into one statement', async () => {
-    const route = await loaded({}, 120_000);
-    await route.target.sql('UPDATE t SET v = 0 WHERE id % 2 = 0');
-    expect(await verify(route, {}, 'repair')).toMatchObject({ ...EQUAL, repair: { run: { rows: { read: 60_000 } } } });
   });
 });
 

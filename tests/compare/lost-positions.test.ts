@@ -1,6 +1,8 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { setWatermark } from '#engine';
-import { waitFor } from '#testing';
+import { connectors } from '#connectors';
+import { runLocally, setWatermark } from '#engine';
+import { openStaging } from '#staging';
+import { tempFolder, waitFor } from '#testing';
 import { bankTables, openAccounts, violationsIn, writeTransfers } from '../support/bank.js';
 import { after, REALLY_DELETING } from '../support/cdc.js';
 import { counts, Route } from '../support/route.js';
@@ -103,4 +105,25 @@ test('a table that fails in the session which it shares with its parent ends the
   await route.source.sql('DELETE FROM child');
   const { parent, child } = await route.attemptAll({ load: 'cdc', overrides });
   expect([parent.error?.code, child.error?.code]).toEqual(['cancelled', 'source_changed']);
+});
+
+test('a position that the server refuses only once its log is read is mended too, unless the run is to stop', async () => {
+  const route = await Route.between('mysql', 'duckdb');
+  await route.source.sql(ITEMS);
+  await route.run(REALLY_DELETING);
+  await route.source.sql('DELETE FROM t WHERE id = 1');
+  const attempt = async (cdc: object) =>
+    runLocally(
+      route.definition({ ...REALLY_DELETING, cdc }),
+      { connectors, staging: await openStaging(await tempFolder()), concurrency: 4, lockPatienceMs: 30_000 },
+      {
+        cancel: new AbortController().signal,
+        // This is how the plan looks if its file is purged just after it was made.
+        amendPlan: (plan) => JSON.parse(JSON.stringify(plan).replace(/("span":\{"from":")[^"]+/, '$1binlog.000000:4')),
+        onProgress: () => undefined,
+        onRetry: () => undefined,
+      },
+    );
+  expect((await attempt({ onLostPosition: 'stop' })).error?.code).toBe('source_changed');
+  expect(await attempt({})).toMatchObject({ rows: counts({ deleted: 1 }), warnings: COMPARED });
 });

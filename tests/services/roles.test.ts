@@ -101,6 +101,19 @@ test('two extractors and a loader move 200,000 rows through Redis and S3, and th
   expect(await orchestrator.metric('millrace_rows_total{outcome="updated"}')).toBe(30);
   expect(loader.logged('job succeeded')).toContainEqual(expect.objectContaining({ runId, step: 'apply' }));
 
+  // The extractor compares, with checksums and keys of the target that the loader stages for it.
+  await target.query(`UPDATE orders SET amount = 0 WHERE id IN (SELECT id FROM orders ORDER BY id DESC LIMIT 20);
+    INSERT INTO orders (id) VALUES (3)`);
+  await api.ok('PUT', '/mappings/orders', {
+    source: { connection: 'shop', table: 'orders' },
+    target: { connection: 'warehouse' },
+    load: 'mirror',
+    options: { compareFirst: true },
+  });
+  expect(await api.run('orders')).toMatchObject({ status: 'succeeded', rows: { read: 20, updated: 20, deleted: 1 } });
+  expect(loader.logged('job succeeded')).toContainEqual(expect.objectContaining({ step: 'compare' }));
+  expect(await cluster.bucket.keys()).toEqual([]);
+
   await api.ok('GET', '/connections');
   const stored = await cluster.metadata.rows(`
     SELECT t::text FROM _millrace_service_connections t UNION ALL SELECT t::text FROM _millrace_service_mappings t

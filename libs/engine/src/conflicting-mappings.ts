@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
-  changeFeedOf,
   keepsPosition,
   loadTypeOf,
   type Mapping,
@@ -74,11 +73,13 @@ function whyConflicting(a: Mapping, b: Mapping): string | undefined {
 }
 
 /**
- * Whether the load removes rows that it did not read. A change feed does whenever it reads its table whole, and an
+ * Whether the load removes rows that it did not read. A change feed does whenever it compares its table, and an
  * apply template replaces what the load type would do.
  */
 function removesOtherRows(mapping: Mapping): boolean {
   if ((mapping.options?.beforeLoad ?? 'keep') !== 'keep') return true;
   if (mapping.templates?.apply) return false;
-  return loadTypeOf(mapping).replaces ?? (rulesOf(mapping).ifAbsent !== 'keep' || changeFeedOf(mapping) !== undefined);
+  return (
+    loadTypeOf(mapping).replaces ?? (rulesOf(mapping).ifAbsent !== 'keep' || rulesOf(mapping).ifDeleted !== undefined)
+  );
 }

@@ -95,6 +95,8 @@ export interface ComparisonPlan {
   source: Omit<ComparedRows, 'side' | 'columns' | 'sameSystem'>;
   target: Omit<ComparedRows, 'side' | 'columns' | 'sameSystem'>;
   sameSystem: boolean;
+  /** Set if both sides are one connection that may have no second session free, so that a read compares both in its own. */
+  inOneSession?: boolean;
   /** Whether the load leaves one row for each key. */
   merges: boolean;
 }

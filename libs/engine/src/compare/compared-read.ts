@@ -1,7 +1,7 @@
 import { type KeyChoice, type Mapping, MillraceError, type ReadPlan, type RowSet, type Source } from '#model';
 import { formatRow, makeScratchFolder } from '#staging';
 import { ChosenKeys } from './chosen-keys.js';
-import { Comparison, type HashedRows, onBothSides } from './comparison.js';
+import { Comparison, type HashedRows, onBothSides, rowsIn } from './comparison.js';
 
 const [QUOTE, LINE_END] = [0x22, 0x0a];
 /** The `change` and the `place` of a row that the source has. */
@@ -29,7 +29,12 @@ export async function* comparedRows(compared: ComparedRead): AsyncGenerator<Uint
   try {
     const keys = new ChosenKeys(choice, comparison, scratch.path);
     async function* conditions(rows: RowSet): AsyncGenerator<string> {
-      await keys.choose((use) => onBothSides((side) => use(side === 'source' ? rows : target, side)));
+      const own = choice.comparison.inOneSession && (await rowsIn(source, comparison.rowsOn('target')));
+      await keys.choose(async (use) =>
+        own
+          ? { source: await use(rows, 'source'), target: await use(own, 'target') }
+          : onBothSides((side) => use(side === 'source' ? rows : target, side)),
+      );
       if (keys.readsAll) yield '1 = 1';
       for await (const places of keys.batches('source')) yield rows.restriction(places, choice.statuses);
     }

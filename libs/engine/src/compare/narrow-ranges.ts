@@ -3,10 +3,13 @@ import type { BothSides, Comparison } from './comparison.js';
 
 const FIRST_DIGITS = 3;
 const MOST_DIGITS = 9;
-/** Listing so few rows costs less than another scan. */
-const FEW_ROWS = 8000;
+/** Listing so few rows, or so small a share of all rows, costs less than another scan. */
+const FEW_ROWS = 2000;
+const SMALL_SHARE = 0.002;
 /** A range with so few rows, on both sides together, would give about as many checksums as it has rows. */
 const FEW_ROWS_IN_A_RANGE = 32;
+/** So few ranges can be split by two digits at once, which may save a scan. */
+const FEW_RANGES = 256;
 /** This bounds the memory of a round. */
 const MOST_CHECKSUMS = 16 * 8192;
 
@@ -32,21 +35,22 @@ export async function narrowRanges(
 ): Promise<{ ranges: KeyRanges; rows: number }> {
   // The ranges of a masked key would tell the target's database something about the real keys.
   if (key.some(({ masked }) => masked)) return { ranges: 'all', rows: first.rows };
+  const { source, target } = first.totals;
+  const fewRows = pairs.every(({ hashesAlike }) => hashesAlike)
+    ? Math.max(FEW_ROWS, (source + target) * SMALL_SHARE)
+    : Infinity;
   let found = first;
-  for (
-    let more = digitsToAdd(found);
-    more > 0 && pairs.every(({ hashesAlike }) => hashesAlike);
-    more = digitsToAdd(found)
-  ) {
+  for (let more = digitsToAdd(found, fewRows); more > 0; more = digitsToAdd(found, fewRows)) {
     found = await differing(sides, withinOf(found), found.digits + more);
   }
   return { ranges: withinOf(found), rows: found.rows };
 }
 
-function digitsToAdd({ ranges, rows, digits }: DifferingRanges): number {
-  const isSmall = rows <= FEW_ROWS || rows <= ranges.length * FEW_ROWS_IN_A_RANGE;
-  if (isSmall || digits >= MOST_DIGITS || ranges.length * 16 > MOST_CHECKSUMS) return 0;
-  return rows / 16 > FEW_ROWS && ranges.length * 256 <= Math.min(MOST_CHECKSUMS, rows / 16) ? 2 : 1;
+function digitsToAdd({ ranges, rows, digits }: DifferingRanges, fewRows: number): number {
+  if (rows <= fewRows || digits >= MOST_DIGITS || ranges.length * 16 > MOST_CHECKSUMS) return 0;
+  if (ranges.length > FEW_RANGES) return rows > ranges.length * FEW_ROWS_IN_A_RANGE ? 1 : 0;
+  // In a large table, the second digit brings many checksums, and is left out if the first is enough.
+  return rows > 16 * FEW_ROWS && rows <= 16 * fewRows ? 1 : 2;
 }
 
 function withinOf({ ranges, digits }: DifferingRanges): KeyRanges {

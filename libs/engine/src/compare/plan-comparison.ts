@@ -75,6 +75,7 @@ export function planComparison(
     },
     target: { ...targetRows(facts, load, lacking), comparesLiveness },
     sameSystem: connections.mayBeSame(selection.connection, mapping.target.connection),
+    inOneSession: connections.shareSessions(selection.connection, mapping.target.connection),
     merges,
   };
   return { plan, isKeyed, notCompared, lacking };

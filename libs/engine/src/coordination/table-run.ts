@@ -5,6 +5,7 @@ import {
   MillraceError,
   type PartitionProgress,
   type Plan,
+  type Reload,
   runCancelled,
   type TableName,
   type TargetInspection,
@@ -60,6 +61,7 @@ export class TableRun {
   private replans: number;
   /** The value sizes that earlier plans have measured, by the index of the destination. */
   private readonly sizes: MeasuredSizes[] = [];
+  private reloads: [number, Reload][] = [];
 
   constructor(
     { spec, control }: ControlledRun,
@@ -124,7 +126,7 @@ export class TableRun {
       this.targets = targets.map(({ table, joinedTo }) => ({ table, joinedTo }));
       this.canResume = this.plan !== null && isCurrent(this.plan, targets);
       if (!planning || results.areComplete) return;
-      const request = { ...planning, targets, options: spec.options };
+      const request = { ...planning, targets, options: spec.options, reloads: this.reloads };
       this.plan = await dispatcher.dispatch({ step: 'plan', runId: spec.id, request }, { signal });
     });
   }
@@ -183,8 +185,7 @@ export class TableRun {
     if (this.failure?.remedy !== 'replan') return false;
     const hasLearned =
       this.plan !== null && (await learnSizes(this.plan, this.environment.staging, this.sizes).catch(() => false));
-    const notes = await readUnknownChanges(this.environment.staging, this.spec.id, this.targets.length).catch(() => []);
-    const mustCompare = [...notes].some(([, { planId }]) => planId === this.plan?.id);
+    const mustCompare = await this.learnReloads();
     return hasLearned || mustCompare || this.replans++ < retriesOf(this.spec.mapping);
   }
 
@@ -215,6 +216,7 @@ export class TableRun {
 
   /** Discards a plan that has been closed, and readies the run for the next attempt. */
   async discardPlan(): Promise<void> {
+    await this.learnReloads();
     if (this.plan) await removeStagedPlan(this.environment.staging, this.plan).catch(() => undefined);
     this.plan = this.failure = null;
     this.mayHaveWorkTables = this.mayHaveCommitted = false;
@@ -239,6 +241,14 @@ export class TableRun {
     }
     control.onLeftovers?.({ chunks, workTables: this.mayHaveWorkTables });
     return outcome;
+  }
+
+  /** Takes over the notes that extractors have left for the next plan. Returns whether there is a new one. */
+  private async learnReloads(): Promise<boolean> {
+    const { environment, spec, targets, reloads } = this;
+    if (!this.plan?.reads.some(({ log }) => log === 'changes')) return false;
+    this.reloads = await readUnknownChanges(environment.staging, spec.id, targets.length).catch(() => reloads);
+    return this.reloads.length > reloads.length;
   }
 
   private async finishCommits(dispatcher: Dispatcher, signal: AbortSignal): Promise<void> {

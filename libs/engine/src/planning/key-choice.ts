@@ -118,7 +118,6 @@ function whyNoComparison(facts: PlanFacts, load: LoadPlan, draft: PlanDraft): st
   const [from, to] = [selection.connection, mapping.target.connection];
   if (!isCopy) return 'the mapping is not a plain copy into one target';
   if (!connections.runsSql(from) || !connections.runsSql(to)) return 'source and target are not both databases';
-  if (connections.shareSessions(from, to)) return 'source and target share the sessions of one maxConnections';
   if (draft.pendingTables().some(({ location }) => location !== undefined && location === target.location)) {
     return 'an earlier mapping of the atomic workflow loads the same table';
   }

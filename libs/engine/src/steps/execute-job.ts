@@ -7,7 +7,6 @@ import { applyLoads, type CommitOfPlan } from './apply-loads.js';
 import { extractTogether, type ReadOfPlan } from './extract-together.js';
 import type { Extracted, Job, JobControl, Step, StepResults } from './job.js';
 import { PlanSteps } from './plan-steps.js';
-import { readUnknownChanges } from './unknown-changes.js';
 
 export interface StepEnvironment {
   connectors: ConnectorRegistry;
@@ -35,8 +34,7 @@ export async function executeJob(
   }
   if (job.step === 'plan') {
     const { planId, targets, options, sharesInstant } = job.request;
-    const notes = await readUnknownChanges(staging, job.runId, targets.length);
-    const reloads = new Map([...notes].map(([destination, { reload }]) => [destination, reload]));
+    const reloads = new Map(job.request.reloads);
     return (await planRun({ ...spec, options }, targets, connections, 'run', { planId, sharesInstant, reloads })).plan;
   }
   if (job.step === 'find_joins') {

@@ -1,4 +1,4 @@
-import type { LoadResult, Plan, RunOptions, TableName, TargetInspection } from '#model';
+import type { LoadResult, Plan, Reload, RunOptions, TableName, TargetInspection } from '#model';
 import type { Volume } from '#staging';
 import type { MeasuredTarget } from '../planning/column-sizing.js';
 
@@ -15,6 +15,8 @@ export interface PlanRequest {
   options?: RunOptions;
   /** Whether other runs are read at the same instant. */
   sharesInstant: boolean;
+  /** The destinations, by index, whose changes an earlier plan could not read from the log. */
+  reloads?: [number, Reload][];
 }
 
 /** Names a question in staging that the extractor of a compared read has for the target. */

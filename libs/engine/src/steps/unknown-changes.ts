@@ -7,11 +7,6 @@ import { runNotes } from '../staging-layout.js';
 
 const NOTE = 'unknown-changes';
 
-interface Note {
-  planId: string;
-  reload: Reload;
-}
-
 /** Leaves the note for every destination that takes the read. */
 export async function noteUnknownChanges(
   staging: StagingStore,
@@ -19,23 +14,23 @@ export async function noteUnknownChanges(
   read: number,
   reload: Reload,
 ): Promise<void> {
-  const note = JSON.stringify({ planId: plan.id, reload } satisfies Note);
+  const note = JSON.stringify(reload);
   const { destination: owner = 0 } = itemAt(plan.reads, read);
   const takers = plan.commits.flatMap((commit) => inputsOf(commit, read).map(({ load }) => load.destination ?? 0));
   for (const destination of new Set([owner, ...takers]))
     await runNotes(staging, plan.runId, destination).writeOnce(NOTE, note);
 }
 
-/** Returns the notes of a run that has this many destinations, by the index of each. */
+/** Returns the notes of a run that has this many destinations, each after the index of its destination. */
 export async function readUnknownChanges(
   staging: StagingStore,
   runId: string,
   destinations: number,
-): Promise<Map<number, Note>> {
-  const notes = new Map<number, Note>();
+): Promise<[number, Reload][]> {
+  const notes: [number, Reload][] = [];
   for (let destination = 0; destination < destinations; destination++) {
     const text = await runNotes(staging, runId, destination).read(NOTE);
-    if (text !== null) notes.set(destination, JSON.parse(text) as Note);
+    if (text !== null) notes.push([destination, JSON.parse(text) as Reload]);
   }
   return notes;
 }
