@@ -49,6 +49,11 @@ class PostgresDialect extends Dialect {
     ofRow: (values: string[]): string => `hash_array_extended(ARRAY[record_send(ROW(${values.join(', ')}))], 0)`,
   };
 
+  /** The planner would otherwise expect a group for each row, and sort the whole table on disk. */
+  override forFewGroups(query: string): string {
+    return `${query} OFFSET 0`;
+  }
+
   /** A subquery is hashed in every version, whereas version 13 searches a list from its start for each row. */
   override isAmongMany(text: string, literals: string[]): string {
     return `${text} IN (SELECT unnest(ARRAY[${literals.join(', ')}]))`;

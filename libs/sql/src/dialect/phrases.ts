@@ -96,6 +96,11 @@ export abstract class Phrases {
     return this.isAmong(text, literals);
   }
 
+  /** Returns a subquery of very many rows, in a form that the query around it puts into few groups without sorting. */
+  forFewGroups(query: string): string {
+    return query;
+  }
+
   /** Returns the remainder, which is never negative. */
   modulo(value: string, divisor: number): string {
     return `(${value} % ${divisor} + ${divisor}) % ${divisor}`;
