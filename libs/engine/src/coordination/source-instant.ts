@@ -118,9 +118,11 @@ function amend({ run, plan, read }: RunRead, { context, receipt, position }: Fix
 /** The states that will store the read's position in a log. */
 function logStatesOf({ run, plan, read }: Omit<RunRead, 'index'>): LoadPlan['nextState'][] {
   const { name } = itemAt(run.results.destinations, read.destination ?? 0);
+  // A repair runs under a name of its own, and commits against the state of the mapping that it repairs.
+  const isOnlyRead = plan.reads.length === 1;
   return plan.commits
     .flatMap(({ loads }) => loads)
     .flatMap(({ stateKey, nextState }) =>
-      stateKey.mapping === name && nextState.position?.kind === 'log' ? nextState : [],
+      (isOnlyRead || stateKey.mapping === name) && nextState.position?.kind === 'log' ? nextState : [],
     );
 }

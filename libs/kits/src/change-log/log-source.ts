@@ -110,9 +110,11 @@ export class LogSource extends SqlSource {
       ...read,
       statements: [[...setUp, first].join(';\n'), ...others],
       position: { kind: 'log', watermark: to },
+      // A repair is planned as a dry run. It takes no new position, but seals the one that it keeps.
+      ...(readsAll && { log: 'position' }),
       ...(!request.dryRun && {
         context: asJson({ ...(read.context as ReadContext), pending, plannedOn } satisfies LogContext),
-        log: readsAll ? 'position' : 'changes',
+        ...(!readsAll && { log: 'changes' }),
         receipt: log.acknowledge && asJson({ followed: captured, position: from ?? to } satisfies Receipt),
       }),
       reload: lost ?? (isAltered ? { reason: ALTERED } : undefined),
@@ -158,10 +160,11 @@ export class LogSource extends SqlSource {
     const sealed = new Map<string, string>();
     const results: Position[] = [];
     for (const position of positions) {
-      const detail = position.detail as Continuity & { history: string };
-      const history = sealed.get(detail.history) ?? (await this.log.sealHistory(detail.history));
-      sealed.set(detail.history, history);
-      results.push({ ...position, detail: { ...detail, history } });
+      const detail = position.detail as Continuity | undefined;
+      // A position that was set by hand has no history.
+      const history = detail?.history;
+      if (history && !sealed.has(history)) sealed.set(history, await this.log.sealHistory(history));
+      results.push(history ? { ...position, detail: asJson({ ...detail, history: sealed.get(history) }) } : position);
     }
     return results;
   }

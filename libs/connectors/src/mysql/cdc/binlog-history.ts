@@ -72,7 +72,7 @@ export class BinlogHistory {
   /** See `ChangeLog.sealHistory`. */
   async seal(history: History): Promise<History> {
     const { server, started } = await this.incarnation();
-    if (history.server !== server || history.started !== started) return history;
+    if (history.server !== server || history.started !== started || !(await this.has(history.end))) return history;
     const seen = await this.gtids.possiblySeen();
     const end = await this.markAfter(history.end);
     return end ? { ...history, end, seen: seen.toString() } : history;
