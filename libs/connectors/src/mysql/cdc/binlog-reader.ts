@@ -102,6 +102,8 @@ export class BinlogReader implements LogListener {
       case 'mariadbgtid':
       case 'anonymousgtid':
         this.announced.clear();
+        // An XA transaction that ended without a prepare must not hold back what follows.
+        if (this.prepared.isOpen) this.addAll(this.prepared.prepare(true));
         this.at = { ...this.at, gtid: kind === 'anonymousgtid' ? undefined : parseGtid((event as GtidEvent).gtid) };
         // MariaDB logs no XA START.
         if ((event as MariadbGtidEvent).preparedXa) this.prepared.begin();
