@@ -75,6 +75,15 @@ describe.skipIf(!(await canStartMariadb()))('MariaDB', () => {
     expect((await after(route, truncate, REALLY_DELETING)).deleted).toBe(3);
   });
 
+  test('in a dated history, a key that returns gets a new version', async () => {
+    const route = new Route(await DATABASES.postgres(), await database());
+    const settings = { load: 'scd2', key: ['id'], scd: { effectiveColumn: 'since' } };
+    const returns = "INSERT INTO t VALUES (1, 'a', '2001-01-01')";
+    await after(route, `CREATE TABLE t (id int, v text, since date); ${returns}, (2, 'b', '2001-01-01')`, settings);
+    await after(route, 'DELETE FROM t WHERE id = 1', settings);
+    expect(await after(route, returns, settings)).toEqual(counts({ read: 2, inserted: 1, unchanged: 1 }));
+  });
+
   test('a long text that is full of quotes goes out and comes in again', async () => {
     const out = await routeWith(`CREATE TABLE t (id int PRIMARY KEY, v longtext, address inet6);
       INSERT INTO t VALUES (1, repeat('é"😀', 500000), '::1'), (2, '"', NULL)`);

@@ -141,8 +141,10 @@ function timeline(context: LoadContext): string {
   const fromTarget = `SELECT ${noRow}, ${entry('present')}, ${context.present(requireColumn(validFrom))}, ${ended} FROM ${target} t WHERE ${context.inWork(PENDING)}`;
   const before = (column: string): string =>
     `lag(${column}) OVER (PARTITION BY ${key.map((_, index) => `k${index}`).join(', ')} ORDER BY since)`;
-  const unchanged = `${before('content')} = content AND ${nullOr(before('ended'), '> since')}`;
-  return `SELECT row_id, CASE WHEN ${unchanged} THEN 1 END AS unchanged FROM (${fromSource} UNION ALL ${fromTarget}) timeline`;
+  // The window functions get a query of their own, since MariaDB evaluates them wrongly inside this condition.
+  const entries = `SELECT row_id, content, since, ${before('content')} AS last_content, ${before('ended')} AS last_end FROM (${fromSource} UNION ALL ${fromTarget}) entries`;
+  const unchanged = `last_content = content AND ${nullOr('last_end', '> since')}`;
+  return `SELECT row_id, CASE WHEN ${unchanged} THEN 1 END AS unchanged FROM (${entries}) timeline`;
 }
 
 /** Ends each version where the next one begins, for the keys that got a new version. */
