@@ -127,3 +127,13 @@ test('a position that the server refuses only once its log is read is mended too
   expect((await attempt({ onLostPosition: 'stop' })).error?.code).toBe('source_changed');
   expect(await attempt({})).toMatchObject({ rows: counts({ deleted: 1 }), warnings: COMPARED });
 });
+
+test('a table that was dropped and made again empty stops every run, and not only the one that publishes it again', async () => {
+  const route = await Route.between('postgres', 'postgres');
+  await route.source.sql(ITEMS);
+  await route.run(REALLY_DELETING);
+  await route.source.sql('DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY, v varchar(20))');
+  for (const attempt of ['first', 'second']) {
+    expect((await route.attempt(REALLY_DELETING)).error?.message, attempt).toMatch(/lacks 100 of/);
+  }
+});

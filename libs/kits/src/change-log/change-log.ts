@@ -75,6 +75,8 @@ export interface ChangeLog<Place = unknown> {
   setUpStatements?(captured: CapturedTable): Promise<string[]>;
   /** Makes the source keep the table's changes from now on. Safe to repeat. */
   startCapture?(captured: CapturedTable): Promise<void>;
+  /** Whether no load of the table has been acknowledged since `startCapture` last published it. */
+  isCaptureNew?(captured: CapturedTable): Promise<boolean>;
   /** Returns the position in its canonical text form. Throws if the text is not a position. */
   parse(position: string): string | Promise<string>;
   /** Says why the changes since the position cannot be read, or returns undefined if they can. */

@@ -117,7 +117,8 @@ export class LogSource extends SqlSource {
         ...(!readsAll && { log: 'changes' }),
         receipt: log.acknowledge && asJson({ followed: captured, position: from ?? to } satisfies Receipt),
       }),
-      reload: lost ?? (isAltered ? { reason: ALTERED } : undefined),
+      // A run that found the position lost may have published the table again, and then stopped. It is still lost.
+      reload: lost ?? (isAltered ? { reason: ALTERED, isLost: await log.isCaptureNew?.(captured) } : undefined),
     };
   }
 

@@ -92,6 +92,12 @@ export class PostgresLog implements ChangeLog<WalPlace> {
     if (!(await waitForWriters(session, null, TIMEOUT_SECONDS))) throw stillOpen();
   }
 
+  async isCaptureNew(captured: CapturedTable): Promise<boolean> {
+    const { slot, bookmark } = await this.objects(captured);
+    const noted = await notedPublications(this.session, slot);
+    return noted.some(({ name, position }) => name === bookmark && position === '0/0');
+  }
+
   parse(position: string): string {
     return showLsn(parseLsn(position));
   }
