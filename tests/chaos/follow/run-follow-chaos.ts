@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
-import { itemAt } from '#model';
+import { type ErrorInfo, itemAt, listsBy } from '#model';
 import { waitFor } from '#testing';
 import { violationsIn } from '../../support/bank.js';
 import { Dice } from '../../support/dice.js';
@@ -152,8 +152,14 @@ async function expectCleanEnd({ replicas, cluster, source }: Stage, { say }: Opt
   const patiently = { interval: 250, timeout: PATIENCE_MS };
   await expect.poll(states, patiently).toEqual(FOLLOWED_COPIES.map(() => 'following'));
   const [[runs]] = await cluster.metadata.rows('SELECT count(*) FROM _millrace_service_runs WHERE parent_id IS NULL');
-  const starts = cluster.processes.flatMap((role) => role.logged('follower started')).length;
-  say(`Followers were started ${starts} times, and the history has ${runs} runs`);
+  const logged = (message: string) => cluster.processes.flatMap((role) => role.logged(message));
+  say(`Followers were started ${logged('follower started').length} times, and the history has ${runs} runs`);
+  const errors = [...logged('trying again'), ...logged('run failed')].map(
+    ({ error, cause }) => (error ?? cause) as ErrorInfo,
+  );
+  for (const [code, same] of listsBy(errors, (error) => error.code)) {
+    say(`They got over ${same.length} errors of the code ${code}, such as: ${itemAt(same, 0).message}`);
+  }
 
   for (const { name } of FOLLOWED_COPIES) await api.ok('DELETE', `/mappings/${name}`);
   const leftovers = async (): Promise<unknown[]> => [
