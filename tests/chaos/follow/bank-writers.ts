@@ -10,6 +10,7 @@ const LONGEST_TRANSACTION_MS = 200;
 const PAUSE_AFTER_ERROR_MS = 200;
 /** Most transfers are taken back after this many others, so that the tables stay cheap to check. */
 const LIFETIME = 300;
+const LASTING_TRANSFERS = 1500;
 
 const [accounts, transfers, postings] = ['accounts', 'transfers', 'postings'].map((name) => SOURCE_PREFIX + name);
 
@@ -28,6 +29,19 @@ export class BankWriters {
     private readonly site: Site,
     private readonly dice: Dice,
   ) {}
+
+  /**
+   * Adds transfers that are never taken back. Without them most rows would be replaced within one outage, and mending
+   * a lost position rightly stops before it deletes over half of a table.
+   */
+  async addLastingTransfers(): Promise<void> {
+    const ids = Array.from({ length: LASTING_TRANSFERS }, (_, index) => -2 * LIFETIME - index);
+    const halves = ids.map((id) => `(${2 * id}, ${id}, 0, 1), (${2 * id + 1}, ${id}, 0, -1)`);
+    await this.site.connect().once(`BEGIN;
+      INSERT INTO ${transfers} (id, amount) VALUES ${ids.map((id) => `(${id}, 1)`).join()};
+      INSERT INTO ${postings} (id, transfer, account, amount) VALUES ${halves.join()};
+      COMMIT`);
+  }
 
   start(): void {
     const { signal } = (this.stop = new AbortController());

@@ -53,6 +53,7 @@ export async function runFollowChaos(options: Options): Promise<void> {
     await Promise.all([pauseWriters(), ...reading]);
   });
 
+  await Promise.all(lanes.map(({ writers }) => writers.addLastingTransfers()));
   const dealt = dealFaults(lanes, options);
   const startedAt = Date.now();
   for (let from = 0; from < dealt.length; from += FAULTS_BETWEEN_COMPARISONS) {
