@@ -49,9 +49,7 @@ export class LastingSession {
     }
   };
 
-  once(sql: string): Promise<Rows> {
-    return this.rows(sql).finally(() => this.close());
-  }
+  readonly once = (sql: string): Promise<Rows> => this.rows(sql).finally(() => this.close());
 
   close(): void {
     this.session?.close();

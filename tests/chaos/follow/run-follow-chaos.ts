@@ -11,7 +11,8 @@ import type { ChaosOptions } from '../run-chaos.js';
 import { PATIENCE_MS } from '../traffic.js';
 import { BankWriters } from './bank-writers.js';
 import { FOLLOW_FAULTS, type FollowFault } from './follow-faults.js';
-import { FOLLOWED_COPIES, prefixOf, setStage, type Stage } from './stage.js';
+import type { LastingSession } from './lasting-session.js';
+import { FOLLOWED_COPIES, type FollowedCopy, prefixOf, setStage, type Stage } from './stage.js';
 import { TargetReader } from './target-reader.js';
 
 type Options = Pick<ChaosOptions, 'seed' | 'faults' | 'say'>;
@@ -139,12 +140,29 @@ async function waitUntilEqual(stage: Stage): Promise<number> {
   return total;
 }
 
-/** Adds what the followers say of themselves to the error of a wait. */
-function explained<T>(waiting: Promise<T>, { cluster }: Stage): Promise<T> {
+/** Adds what the followers say of themselves, and how each target stands, to the error of a wait. */
+function explained<T>(waiting: Promise<T>, stage: Stage): Promise<T> {
   return waiting.catch(async (cause: unknown) => {
-    const statuses = await cluster.metadata.rows('SELECT worker, status FROM _millrace_service_follows');
-    throw new Error(`The followers are stuck:\n${statuses.join('\n')}`, { cause });
+    const statuses = await stage.cluster.metadata.rows('SELECT worker, status FROM _millrace_service_follows');
+    const targets = await Promise.all(FOLLOWED_COPIES.map((copy) => describeTarget(copy, stage).catch(String)));
+    throw new Error(`The followers are stuck:\n${[...statuses, ...targets].join('\n')}`, { cause });
   });
+}
+
+async function describeTarget(copy: FollowedCopy, stage: Stage): Promise<string> {
+  const [source, target] = [stage.source[copy.from].connect(), stage.target[copy.to].connect()];
+  const idsIn = async ({ once }: LastingSession, table: string): Promise<number[]> =>
+    (await once(`SELECT id FROM ${table} ORDER BY id`)).map(Number);
+  const loaded = await idsIn(target, `${prefixOf(copy)}transfers`);
+  const newest = loaded.at(-1) ?? -Infinity;
+  const gaps = (await idsIn(source, `${SOURCE_PREFIX}transfers`)).filter((id) => id < newest && !loaded.includes(id));
+  const states = await target.once(
+    `SELECT mapping, version, watermark FROM _millrace_state WHERE mapping LIKE '${copy.name}.%'`,
+  );
+  return (
+    `${copy.name} has ${await violationsIn(target.once, prefixOf(copy))} violations and ${loaded.length} transfers up to ${newest}. ` +
+    `It lacks ${gaps.length} below that (${gaps.slice(0, 20).join(', ')}). Its states are ${states.join('; ')}`
+  );
 }
 
 async function expectCleanEnd({ replicas, cluster, source }: Stage, { say }: Options): Promise<void> {
