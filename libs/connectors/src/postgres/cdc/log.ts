@@ -25,6 +25,7 @@ import {
   publicationFacts,
   publish,
   publishStatements,
+  refreshDecodersCatalog,
   write,
 } from './publications.js';
 import { ReplicationSession, startCommand, type TapRequest, type WalPlace } from './replication.js';
@@ -87,6 +88,7 @@ export class PostgresLog implements ChangeLog<WalPlace> {
       throw new MillraceError('invalid_config', `${problem}, so set another cdc.publication`);
     }
     await new Slot(session, objects.slot).create();
+    await refreshDecodersCatalog(session, objects);
     // Open transactions must end first: what they wrote before the table was published is not sent,
     // even if they commit afterwards.
     if (!(await waitForWriters(session, null, TIMEOUT_SECONDS))) throw stillOpen();

@@ -129,6 +129,16 @@ export async function publish(session: Session, captured: CapturedTable, objects
   });
 }
 
+/**
+ * Call it once the slot exists. The server's decoder can miss a publication that committed while the slot was being
+ * made, as by another table of a wildcard, until the next change of any catalog. PostgreSQL 18 then leaves the table's
+ * changes out, with only a warning. Writing the bookmark's comment again is such a change.
+ */
+export async function refreshDecodersCatalog(session: Session, { slot, bookmark }: FeedObjects): Promise<void> {
+  const noted = (await notedPublications(session, slot)).find(({ name }) => name === bookmark);
+  if (noted) await write(session, [noteStatement(noted.name, noted)]);
+}
+
 export function dropPublications(session: Session, publications: NotedPublication[]): Promise<void> {
   return write(
     session,
