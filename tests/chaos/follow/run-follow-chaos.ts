@@ -90,8 +90,10 @@ function dealFaults(lanes: Lane[], { seed, faults }: Options): DealtFault[] {
   const weighted = FOLLOW_FAULTS.flatMap((fault) => Array<FollowFault>(fault.weight).fill(fault));
   const decks = lanes.map(({ system }) => {
     const dice = new Dice(seed, `order of ${system}`);
+    // It is shuffled first, so that a shorter run has the same faults as the beginning of a longer one.
+    const everyKind = dice.shuffle(FOLLOW_FAULTS);
     const rounds = Array.from({ length: Math.ceil(faults / weighted.length) }, () => dice.shuffle(weighted));
-    return [dice.shuffle(FOLLOW_FAULTS), ...rounds].flat();
+    return [everyKind, ...rounds].flat();
   });
   return Array.from({ length: faults }, (_, index) => ({
     index,
