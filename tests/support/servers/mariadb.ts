@@ -46,7 +46,8 @@ export async function mariadbProgram(): Promise<ServerProgram> {
   return {
     title: 'MariaDB',
     launch({ port, password, folder }) {
-      const places = [`--basedir=${join(root, 'usr')}`, `--datadir=${join(folder, 'data')}`];
+      // A server that starts deletes the temporary tables that it finds, so no two may share a folder for them.
+      const places = [`--tmpdir=${folder}`, `--basedir=${join(root, 'usr')}`, `--datadir=${join(folder, 'data')}`];
       const settings = ['--no-defaults', ...places, `--user=${userInfo().username}`, ...SETTINGS];
       return {
         files: {
