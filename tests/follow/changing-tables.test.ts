@@ -26,21 +26,27 @@ async function inOpenTransaction(url: string, sql: string): Promise<() => Promis
   return () => client.query('COMMIT');
 }
 
-test.each(['postgres', 'mysql'])('a new column, a TRUNCATE and a new table in %s are followed', async (from) => {
-  const { route, follower } = await twoTables(from);
-  await route.source.sql('ALTER TABLE a ADD COLUMN w int; UPDATE a SET w = 7 WHERE id = 1');
-  await follower.waitForEqual(all('a', 'id, v, w'));
-  await route.source.sql('TRUNCATE TABLE a; INSERT INTO a VALUES (3, 3, 3); UPDATE b SET v = 0');
-  await follower.waitForEqual(all('a', 'id, v, w'), all('b'));
-  await route.source.sql('CREATE TABLE c (id int PRIMARY KEY, v int); INSERT INTO c VALUES (1, 1)');
-  await follower.waitForEqual(all('c'));
-  await route.source.sql('UPDATE c SET id = 2; DELETE FROM b WHERE id = 1');
-  await follower.waitForEqual(all('c'), all('b'));
-  await follower.stop();
-  // Another test's statement in a shared binary log can give every table a run.
-  if (from === 'postgres') expect(follower.runs.filter(({ mapping }) => mapping === 'm.b')).toHaveLength(1);
-  expect(follower.status).toMatchObject({ state: 'following', tables: 3, errors: [] });
-});
+test.each(['postgres', 'mysql'])(
+  'a new column, a TRUNCATE, a new and a dropped table in %s are followed',
+  async (from) => {
+    const { route, follower } = await twoTables(from);
+    await route.source.sql('ALTER TABLE a ADD COLUMN w int; UPDATE a SET w = 7 WHERE id = 1');
+    await follower.waitForEqual(all('a', 'id, v, w'));
+    await route.source.sql('TRUNCATE TABLE a; INSERT INTO a VALUES (3, 3, 3); UPDATE b SET v = 0');
+    await follower.waitForEqual(all('a', 'id, v, w'), all('b'));
+    await route.source.sql('CREATE TABLE c (id int PRIMARY KEY, v int); INSERT INTO c VALUES (1, 1)');
+    await follower.waitForEqual(all('c'));
+    await route.source.sql('UPDATE c SET id = 2; DELETE FROM b WHERE id = 1');
+    await follower.waitForEqual(all('c'), all('b'));
+    await route.source.sql('DROP TABLE a; UPDATE c SET v = 2');
+    await follower.waitForEqual(all('c'));
+    await waitFor('the table to be forgotten', () => follower.status?.tables === 2);
+    await follower.stop();
+    // Another test's statement in a shared binary log can give every table a run.
+    if (from === 'postgres') expect(follower.runs.filter(({ mapping }) => mapping === 'm.b')).toHaveLength(1);
+    expect(follower.status).toMatchObject({ state: 'following', tables: 2, errors: [] });
+  },
+);
 
 test('a table that is being rewritten holds up no other', async () => {
   const { route, follower } = await twoTables();

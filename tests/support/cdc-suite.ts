@@ -65,6 +65,13 @@ export function testCdc(from: System, targets: System[]): void {
     expect(await after(route, 'UPDATE t SET x = 0 WHERE id = 3')).toEqual(counts({ read: 1, updated: 1 }));
   });
 
+  test('empties a column that is added again after a run has seen it dropped', async () => {
+    const route = await loaded(from, 'postgres');
+    await after(route, 'ALTER TABLE t DROP COLUMN v');
+    await after(route, 'ALTER TABLE t ADD v varchar(9)');
+    expect(await shown(route, 'id, v')).toBe('1 2 3');
+  });
+
   test('keeps to the filter, and renames, computes and masks columns, the key too', async () => {
     const shaped = {
       source: { filter: "t.v <> 'x'" },

@@ -63,7 +63,11 @@ export async function followProject(
       onRun: (run) => watcher.onEnded(run, false),
       onError: (error) => watcher.onError(mapping.name, error),
       checkTable: (table) => refuseConflicts(table, tables),
-      progressOf: ({ mapping: { name } }) => ({ onProgress: (progress) => watcher.onProgress?.(name, progress) }),
+      progressOf: ({ mapping: { name } }) => ({
+        onProgress: (progress) => watcher.onProgress?.(name, progress),
+        onRetry: (error) => watcher.onRetry?.(name, error),
+        onWait: (what) => what !== null && watcher.onWait?.(name, what),
+      }),
     });
     if (givenUp.signal.aborted) watcher.onGivenUp(mapping.name);
     return !givenUp.signal.aborted;

@@ -107,10 +107,7 @@ class Follower {
     const everyMs = Math.min(LIST_TABLES_MS, followIntervalMs(this.mapping.follow));
     for (let faults = 0; ;) {
       try {
-        const known = new Map(this.tables.map((table) => [table.mapping.name, table]));
-        this.tables = (await expandMapping(this.mapping, this.connections)).map(
-          (mapping) => known.get(mapping.name) ?? new FollowedTable(mapping, mayStream(mapping, this.connections)),
-        );
+        await this.listTables();
         [faults, this.meter.listingError] = [0, undefined];
         this.events.emit('change');
         if (!isWildcard(this.mapping)) return;
@@ -121,6 +118,14 @@ class Follower {
       }
       if (!(await this.pause(faults === 0 ? everyMs : delayAfter(faults, everyMs)))) return;
     }
+  }
+
+  private async listTables(): Promise<void> {
+    const mappings = await expandMapping(this.mapping, this.connections);
+    const known = new Map(this.tables.map((table) => [table.mapping.name, table]));
+    this.tables = mappings.map(
+      (mapping) => known.get(mapping.name) ?? new FollowedTable(mapping, mayStream(mapping, this.connections)),
+    );
   }
 
   private async keepMeasuring(): Promise<void> {
@@ -142,6 +147,8 @@ class Follower {
   /** Plans the tables for the stream. Those that need more than that get a run, and are then due again. */
   private async bringUpToDate(due: FollowedTable[]): Promise<void> {
     if (!this.tables.some((table) => table.mayStream)) return this.runUntilCaughtUp(due);
+    // A table that has left the stream may have been dropped, and then gets no run.
+    if (due.some(({ needsRun }) => needsRun)) await this.listTables().catch(() => undefined);
     const plans = await this.loader.plan(due).catch((error: unknown) => this.setBack(due, MillraceError.from(error)));
     for (const table of due) [table.plan, table.work] = [plans?.get(table), undefined];
     const unplanned = plans ? due.filter(({ plan }) => !plan) : [];

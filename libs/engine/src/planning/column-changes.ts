@@ -25,12 +25,14 @@ export class ColumnChanges {
   get unfilled(): string[] {
     const { state } = this.facts;
     // The log reader itself reloads for a new column that has values, and a file that was loaded has not gained one.
-    const coversNewColumns = state.position?.kind === 'files' || changeFeedOf(this.facts.mapping) === 'cdc';
+    // But a column that the target has already may hold the values of an earlier column of that name.
+    const needsNoFilling = (loaded: LoadedColumn): boolean =>
+      this.isNewInSource(this.projected(loaded)) &&
+      (state.position?.kind === 'files' ||
+        (changeFeedOf(this.facts.mapping) === 'cdc' && this.layout.added.includes(loaded.target)));
     return this.changed
-      .filter(({ onChange }) => onChange !== 'ignore')
-      .map((loaded) => this.projected(loaded))
-      .filter((column) => !(coversNewColumns && this.isNewInSource(column)))
-      .map(({ name }) => name);
+      .filter((loaded) => loaded.onChange !== 'ignore' && !needsNoFilling(loaded))
+      .map((loaded) => this.projected(loaded).name);
   }
 
   /** The target's columns that may hold values which a mask is now meant to hide. */

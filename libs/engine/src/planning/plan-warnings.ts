@@ -1,4 +1,4 @@
-import { type Column, findByName, keepsPosition, onlyRemoves, rulesOf } from '#model';
+import { type Column, findByName, changeFeedOf, keepsPosition, onlyRemoves, rulesOf } from '#model';
 import type { PlanFacts } from './plan-facts.js';
 import type { TargetLayout } from './target-layout.js';
 
@@ -31,7 +31,9 @@ function likelyMistakes({ mapping, options, read, state, target, recognizedBy }:
   }
   // A sampled table needs no warning: either a load emptied it, or the check for lost rows has already dealt with it.
   const isUnexplained = !target.isSampled && mapping.options?.detectLostRows !== false;
-  if (state.position?.watermark && state.columns && target.isEmpty && isUnexplained) {
+  // A feed has a position even if its table never had a row, which would have left a sample.
+  const neverHadRows = changeFeedOf(mapping) && state.generation !== undefined && mapping.postSql === undefined;
+  if (state.position?.watermark && state.columns && target.isEmpty && isUnexplained && !neverHadRows) {
     return [
       `the target is empty, but only rows after ${state.position.watermark} are read; "millrace state reset" loads all again`,
     ];

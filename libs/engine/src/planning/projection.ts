@@ -119,10 +119,13 @@ function keyOf(
   }
   if (key.length > 0 || !matchesKeys(rulesOf(mapping))) return key;
   if (mapping.load === 'match') return columns;
-  throw new MillraceError(
-    'invalid_config',
-    `${mapping.load} needs "key", since the source has no primary key that is loaded`,
-  );
+  const advice = [
+    mapping.wildcard && 'under "overrides", give this table a key or another load, or list it in source.exclude',
+    mapping.feed &&
+      'if the table had a primary key and is still published, PostgreSQL refuses every UPDATE and DELETE of it until it has one again or leaves the publication, as by "millrace state reset"',
+  ];
+  const problem = `${mapping.load} needs "key", since the source has no primary key that is loaded`;
+  throw new MillraceError('invalid_config', [problem, ...advice].filter(Boolean).join('; '));
 }
 
 function refuseLeaks(mapping: Mapping, columns: ProjectedColumn[], key: ProjectedColumn[]): void {

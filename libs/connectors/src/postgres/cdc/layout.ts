@@ -46,7 +46,7 @@ export async function layoutOf(
 }
 
 /**
- * Returns for each table a text that changes with the table, its partitions, their columns, the types that users have
+ * Returns for each table a text that changes with the table, its partitions, their columns and key, the types that users have
  * defined, and the publication. Any DDL gives the catalogue's row a new `xmin`. See `ChangeLog.stamps`.
  */
 export function stampsOf(
@@ -59,6 +59,7 @@ export function stampsOf(
     session,
     `SELECT concat_ws(' ', tree.ids, p.xmin, ${versions('pg_class WHERE oid = ANY(tree.ids)')},
        ${versions('pg_publication_rel WHERE prrelid = ANY(tree.ids) AND prpubid = p.oid')},
+       ${versions('pg_index WHERE indrelid = ANY(tree.ids) AND (indisprimary OR indisreplident)')},
        ${versions('pg_inherits WHERE inhparent = ANY(tree.ids)')},
        columns.versions, CASE WHEN columns.has_own_types THEN concat(${versions('pg_enum')},
          ${versions("pg_attribute WHERE attrelid IN (SELECT oid FROM pg_class WHERE relkind = 'c')")}) END)

@@ -72,7 +72,7 @@ export async function requireTable(session: Session, { table, key, ownRowsOnly }
     [
       unidentified,
       `${shown} has no replica identity with the key (${names.join(', ')}) in it, ` +
-        `so make that its primary key, or run ALTER TABLE ${unidentified} REPLICA IDENTITY FULL`,
+        `so make that its primary key (which must not be DEFERRABLE), or run ALTER TABLE ${unidentified} REPLICA IDENTITY FULL`,
     ],
     [key.some(({ generated }) => generated), 'a generated column is not in the log, so set another "key"'],
   ]);
