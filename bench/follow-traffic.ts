@@ -20,6 +20,19 @@ async function withClient<T>(url: string, use: (client: pg.Client) => Promise<T>
   return use(client).finally(() => client.end());
 }
 
+/** Functions keep their plans, so that the writer leaves the two cores to what is measured. */
+export function functionsFor(table: string): string {
+  const statements = {
+    insert: `INSERT INTO ${table} ${sampleRows('low', 'high')}`,
+    update: `UPDATE ${table} SET amount = amount + 1 WHERE id BETWEEN low AND high`,
+    delete: `DELETE FROM ${table} WHERE id BETWEEN low AND high`,
+  };
+  const create = ([verb, sql]: string[]): string =>
+    `CREATE FUNCTION ${verb}_${table}(low bigint, high bigint) RETURNS int LANGUAGE plpgsql
+     SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$BEGIN ${sql}; RETURN 1; END$$`;
+  return Object.entries(statements).map(create).join(';');
+}
+
 /**
  * Writes to random tables at a steady rate, and times each transaction until the target shows it. Of ten changes, five
  * insert, four update and one deletes. Each transaction also adds its number to the table `ticks`. A batch has all
@@ -48,8 +61,8 @@ export class Traffic {
       while (commits.length < count) {
         const early = start + (commits.length * 1000) / TRANSACTIONS_PER_SECOND - performance.now();
         if (early > 0) await sleep(early);
-        const changes = Array.from({ length: STATEMENTS }, () => this.change(rows));
-        await client.query([...changes, `INSERT INTO ticks VALUES (${++this.ticks})`].join(';'));
+        const changes = Array.from({ length: STATEMENTS }, (_, place) => this.change(rows, place));
+        await client.query(`INSERT INTO ticks SELECT ${++this.ticks} FROM ${changes.join()}`);
         commits.push(performance.now());
       }
     };
@@ -64,13 +77,14 @@ export class Traffic {
     return { deliveries, changesPerSecond: (count * (rows * STATEMENTS + 1)) / (deliveries.at(-1)?.at ?? NaN) };
   }
 
-  private change(rows: number): string {
+  private change(rows: number, place: number): string {
     const index = this.dice.below(this.tables.length);
     const [table, range = { first: 0, last: 0 }, kind] = [this.tables[index], this.ranges[index], this.dice.below(10)];
     const size = range.last - range.first + 1;
-    if (kind < 5 || size < 2 * rows) return `INSERT INTO ${table} ${sampleRows(range.last + 1, (range.last += rows))}`;
-    if (kind === 9) return `DELETE FROM ${table} WHERE id BETWEEN ${range.first} AND ${(range.first += rows) - 1}`;
-    const first = range.first + this.dice.below(size - rows);
-    return `UPDATE ${table} SET amount = amount + 1 WHERE id BETWEEN ${first} AND ${first + rows - 1}`;
+    const call = (verb: string, first: number): string =>
+      `${verb}_${table}(${first}, ${first + rows - 1}) AS call_${place}`;
+    if (kind < 5 || size < 2 * rows) return call('insert', (range.last += rows) - rows + 1);
+    if (kind === 9) return call('delete', (range.first += rows) - rows);
+    return call('update', range.first + this.dice.below(size - rows));
   }
 }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { startMillrace } from '#testing';
 import type { TestDatabase } from '../tests/support/harness/create-postgres.js';
-import { type Delivery, Traffic } from './follow-traffic.js';
+import { type Delivery, functionsFor, Traffic } from './follow-traffic.js';
 import { peakMegabytes, REPORT_PEAK } from './peak-memory.js';
 import { createTarget, settle } from './postgres-target.js';
 import { projectFile, runMillrace } from './race.js';
@@ -59,7 +59,7 @@ async function followFiftyTables(): Promise<
   await source.query('CREATE TABLE ticks (id int PRIMARY KEY); INSERT INTO ticks VALUES (0)');
   for (const table of TABLES) {
     await source.query(
-      `CREATE TABLE ${table} (${DEFINITIONS}, PRIMARY KEY (id)); INSERT INTO ${table} ${sampleRows(1, ROWS_EACH)}`,
+      `CREATE TABLE ${table} (${DEFINITIONS}, PRIMARY KEY (id)); INSERT INTO ${table} ${sampleRows(1, ROWS_EACH)}; ${functionsFor(table)}`,
     );
   }
   const traffic = new Traffic(source.url, target.url, TABLES, ROWS_EACH);
@@ -106,7 +106,7 @@ describe('follow', () => {
     await sleep(1000);
     // Any write gives a row the id of its transaction.
     const versions = ['_millrace_state', '_millrace_work', '_millrace_ledger', 'pg_class', 'ticks', ...TABLES].map(
-      (table) => `SELECT count(*), sum(xmin::text::bigint) FROM ${table}`,
+      (table) => `SELECT '${table}', count(*), sum(xmin::text::bigint) FROM ${table}`,
     );
     const [before, cpuBefore] = [await target.rows(versions.join(' UNION ALL ')), await following.cpuSeconds()];
     await sleep(seconds * 1000);
@@ -114,7 +114,7 @@ describe('follow', () => {
     addRow('Following 50 idle tables', {
       Seconds: String(seconds),
       'Share of a core': `${((cpu / seconds) * 100).toFixed(2)}%`,
-      'Tables written': String(after.filter((row, index) => String(row) !== String(before[index])).length),
+      'Tables written': String(after.filter((row) => !before.map(String).includes(String(row))).length),
       'Peak MB': String(await following.stop()),
     });
   });

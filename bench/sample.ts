@@ -30,7 +30,7 @@ export const DEFINITIONS = columns.map(([name, [, type]]) => `${name} ${type}`).
 export const MYSQL_DEFINITIONS = columns.map(([name, [, , type]]) => `${name} ${type}`).join(', ');
 export const TYPES = `{${columns.map(([name, [, type]]) => `${name}: '${type}'`).join(', ')}}`;
 
-export function sampleRows(first: number, last: number): string {
+export function sampleRows(first: number | string, last: number | string): string {
   const values = columns.map(([name, [value, type]]) => `(${value})::${type} AS ${name}`);
   return `SELECT ${values.join(', ')} FROM generate_series(${first}::bigint, ${last}) AS g`;
 }

@@ -10,6 +10,7 @@ import { postgresDialect } from './dialect.js';
 import { explainPostgresError } from './errors.js';
 import { isWorthKeeping, keepIdleClient, makeRoom, type OpenClient, takeIdleClient } from './idle-clients.js';
 import { PooledSettings } from './pooled-settings.js';
+import { PreparedStatements } from './prepared-statements.js';
 import type { PostgresConfig } from './settings.js';
 
 /**
@@ -53,6 +54,7 @@ export class PostgresSession implements Session {
   private lost?: Error;
   private reusable?: { connection: string; purpose: string; open: OpenClient };
   private pooledSettings?: PooledSettings;
+  private readonly prepared = new PreparedStatements();
   private closed?: Promise<void>;
   private running = 0;
 
@@ -103,9 +105,18 @@ export class PostgresSession implements Session {
 
   /** It must be called inside a transaction, where a pooler keeps the session's settings. */
   async runAll(statements: string[]): Promise<StatementResult[]> {
-    const text = statements.join('\n;\n');
-    const results = [await this.explained(() => this.client.query<Row>({ text, rowMode: 'array' }))].flat();
-    return results.map(({ rows, rowCount }) => ({ rows, count: rowCount ?? 0 }));
+    // A pooler may give the next transaction a connection that lacks the prepared statements.
+    const commands = this.isPooled ? undefined : this.prepared.commandsFor(statements);
+    const text = (commands?.map(({ sql }) => sql) ?? statements).join('\n;\n');
+    try {
+      const results = [await this.explained(() => this.client.query<Row>({ text, rowMode: 'array' }))].flat();
+      return results.flatMap(({ rows, rowCount }, at) =>
+        commands?.[at]?.isOwn === false ? [] : { rows, count: rowCount ?? 0 },
+      );
+    } catch (error) {
+      this.prepared.noteFailure();
+      throw error;
+    }
   }
 
   close(): Promise<void> {

@@ -31,7 +31,7 @@ const IDLE_REPORT_MS = 1000;
 const CHECKPOINT_MS = 10_000;
 /** A checkpoint of thousands of tables is made less often, so that it takes at most this share of the time. */
 const CHECKPOINT_SHARE = 0.1;
-const INSPECTED_PER_CHECKPOINT = 10;
+const INSPECTED_PER_CHECKPOINT = 3;
 /** While no table changes, their positions are stored only when that frees this much log, or after this long. */
 const IDLE_LOG_BYTES = 16 * 1024 * 1024;
 const IDLE_POSITION_MS = 3600_000;

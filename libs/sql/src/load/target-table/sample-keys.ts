@@ -67,7 +67,8 @@ function locatingColumns({ load, values }: LoadContext): LoadedValue[] {
 /** Returns `FROM … WHERE …` clauses, each with an order and a limit, for the newest rows that the load writes. */
 function written(context: LoadContext, columns: LoadedValue[], targetIsEmpty: boolean): string[] {
   const { dialect, load, work, fromWork } = context;
-  const cursor = work.columnFor('cursor');
+  // A change feed's cursor says nothing of a row's age, so sorting by it would be wasted.
+  const cursor = work.columnFor('change') ? undefined : work.columnFor('cursor');
   // Among rows that tie, the highest key is the least likely to be purged as old.
   const firstKey = columns.slice(0, 1).map(({ value, target }) => ({ sql: value, column: target }));
   const orderBy = cursor && highestFirst(context, [cursor, ...firstKey]);
