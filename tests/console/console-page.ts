@@ -76,6 +76,8 @@ export class ConsolePage {
 
   /** Gives all the options that there were. */
   async pick(label: string, option: string | RegExp, within?: Locator): Promise<string[]> {
+    // A list closes when a scroll takes its field out of view, so the list is given room below the field.
+    await this.field(label, within).evaluate((field) => field.scrollIntoView({ block: 'center' }));
     await this.field(label, within).click();
     await this.role('option', option).waitFor();
     const offered = await this.page.getByRole('option').allInnerTexts();

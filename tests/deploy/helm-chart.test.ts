@@ -3,7 +3,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { waitFor } from '#testing';
+import { tempFolder, waitFor } from '#testing';
 import { checkoutPath } from '../support/harness/checkout-path.js';
 import { canStartKubernetes, startKubernetes } from '../support/servers/kubernetes.js';
 import { Cluster } from '../support/cluster.js';
@@ -185,6 +185,7 @@ describe.runIf(await canStartKubernetes())('the Helm chart', () => {
         expect(pods.filter(({ metadata }) => selects(labelSelector, metadata.labels))).toHaveLength(3);
         const [{ name, volumeMounts }] = spec.containers;
         expect(!volumeMounts.find((mount) => mount.name === 'targets').readOnly).toBe(name === 'loader');
+        expect(volumeMounts.find((mount) => mount.name === 'sources').readOnly).toBe(true);
       }
       expect(await release.names('poddisruptionbudgets')).toEqual([]);
     });
@@ -204,7 +205,10 @@ describe.runIf(await canStartKubernetes())('the Helm chart', () => {
         return api.run('orders');
       };
 
-      expect(await loadInto(incoming)).toMatchObject({ status: 'failed', error: { code: 'permission_denied' } });
+      expect(await loadInto(await tempFolder())).toMatchObject({
+        status: 'failed',
+        error: { code: 'permission_denied' },
+      });
       expect(await loadInto(targets)).toMatchObject({ status: 'succeeded' });
       await api.ok('PUT', '/mappings/copy', {
         source: { connection: 'warehouse', table: 'orders' },

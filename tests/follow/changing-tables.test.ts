@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
-import { waitFor } from '#testing';
+import { waitFor, THOROUGH } from '#testing';
 import { Follower } from '../support/follower.js';
 import { Route } from '../support/route.js';
 
@@ -26,7 +26,7 @@ async function inOpenTransaction(url: string, sql: string): Promise<() => Promis
   return () => client.query('COMMIT');
 }
 
-test.each(['postgres', 'mysql'])(
+test.each(THOROUGH ? ['postgres', 'mysql'] : ['postgres'])(
   'a new column, a TRUNCATE, a new and a dropped table in %s are followed',
   async (from) => {
     const { route, follower } = await twoTables(from);

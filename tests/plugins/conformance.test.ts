@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { THOROUGH } from '#testing';
 import { defineConnector, secret, z } from '#connector-api';
 import { connectors } from '#connectors';
 import { checkConformance, conformanceChecks } from '../../libs/conformance/src/index.js';
@@ -70,24 +71,27 @@ test('a role is not left unchecked for want of a fixture', () => {
   expect(() => conformanceChecks(connectors.duckdb, { store: () => undefined })).toThrow('the fixture needs "target"');
 });
 
-test.each(['postgres', 'duckdb'])('the built-in connector %s conforms, as a source and as a target', async (type) => {
-  const database = await DATABASES[type]();
-  const columns = { ...COLUMNS, day: 'date', local: 'timestamp', flag: 'boolean', doc: 'json', uid: 'uuid' };
-  const definitions = Object.entries(columns).map(([name, sql]) => `${name} ${sql.replace('double', 'float8')}`);
-  await database.sql(`CREATE TABLE t (${definitions}, PRIMARY KEY (id))`);
-  const literal = (text) => (text === null ? 'NULL' : `'${text.replaceAll("'", "''")}'`);
-  const passed = await checkConformance(connectors[type], {
-    connection: database.connection,
-    table: 't',
-    columns,
-    key: 'id',
-    cursor: 'changed',
-    rowCount: 50,
-    async store(rows) {
-      const values = rows.map((row) => `(${Object.values(row).map(literal)})`);
-      await database.sql(`DELETE FROM t; ${rows.length > 0 ? `INSERT INTO t VALUES ${values}` : 'SELECT 1'}`);
-    },
-    target: { table: 'loaded' },
-  });
-  expect(passed).toHaveLength(10);
-});
+test.each(THOROUGH ? ['postgres', 'duckdb'] : ['postgres'])(
+  'the built-in connector %s conforms, as a source and as a target',
+  async (type) => {
+    const database = await DATABASES[type]();
+    const columns = { ...COLUMNS, day: 'date', local: 'timestamp', flag: 'boolean', doc: 'json', uid: 'uuid' };
+    const definitions = Object.entries(columns).map(([name, sql]) => `${name} ${sql.replace('double', 'float8')}`);
+    await database.sql(`CREATE TABLE t (${definitions}, PRIMARY KEY (id))`);
+    const literal = (text) => (text === null ? 'NULL' : `'${text.replaceAll("'", "''")}'`);
+    const passed = await checkConformance(connectors[type], {
+      connection: database.connection,
+      table: 't',
+      columns,
+      key: 'id',
+      cursor: 'changed',
+      rowCount: 50,
+      async store(rows) {
+        const values = rows.map((row) => `(${Object.values(row).map(literal)})`);
+        await database.sql(`DELETE FROM t; ${rows.length > 0 ? `INSERT INTO t VALUES ${values}` : 'SELECT 1'}`);
+      },
+      target: { table: 'loaded' },
+    });
+    expect(passed).toHaveLength(10);
+  },
+);

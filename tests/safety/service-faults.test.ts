@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { connectors } from '#connectors';
 import { runLocally } from '#engine';
 import { openStaging } from '#staging';
-import { freePort, tempFolder, waitFor } from '#testing';
+import { freePort, tempFolder, waitFor, THOROUGH } from '#testing';
 import { Cluster } from '../support/cluster.js';
 import { gatedCopy } from '../support/gated-copy.js';
 import { Route } from '../support/route.js';
@@ -41,7 +41,7 @@ test('a source that has been read before is waited for beyond the three retries,
   expect([mistyped.error?.code, wrongRetries]).toEqual(['connection_failed', 3]);
 });
 
-test('a run that loses a third orchestrator fails, and can be retried', async () => {
+test.runIf(THOROUGH)('a run that loses a third orchestrator fails, and can be retried', async () => {
   const [cluster, copy] = [await Cluster.forTest({ MILLRACE_LEASE_SECONDS: '600' }), await gatedCopy('source')];
   const [first] = await cluster.startAll('orchestrator', 'extractor', 'loader');
   await copy.define(first.api);

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { readFile, writeFile } from 'node:fs/promises';
-import { createPostgres, millrace, tempFolder, waitFor } from '#testing';
+import { createPostgres, millrace, tempFolder, waitFor, THOROUGH } from '#testing';
 import { Cluster } from '../support/cluster.js';
 import { ServiceApi } from '../support/service-api.js';
 import { startRole } from '../support/service-process.js';
@@ -232,7 +232,7 @@ describe('in the three roles', () => {
   });
 });
 
-test('serve follows what a file applies, and keeps following and pausing through a kill', async () => {
+test.runIf(THOROUGH)('serve follows what a file applies, and keeps following and pausing through a kill', async () => {
   onTestFinished(await createDatabases());
   const folder = await tempFolder();
   const start = async () => {

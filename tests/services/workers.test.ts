@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { waitFor } from '#testing';
+import { waitFor, THOROUGH } from '#testing';
 import { Cluster } from '../support/cluster.js';
 import { gatedCopy } from '../support/gated-copy.js';
 import { TcpProxy } from '../support/tcp-proxy.js';
@@ -26,7 +26,7 @@ test('an extractor killed mid-stream is replaced, and its chunks are not loaded'
   expect(await cluster.bucket.keys()).toEqual([]);
 });
 
-test('a job that loses worker after worker fails as worker_lost', async () => {
+test.runIf(THOROUGH)('a job that loses worker after worker fails as worker_lost', async () => {
   const copy = await gatedCopy('source');
   const cluster = await Cluster.forTest();
   const [{ api }, first] = await cluster.startAll('orchestrator', 'extractor', 'loader');

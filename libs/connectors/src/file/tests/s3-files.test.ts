@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { afterAll, expect, it } from 'vitest';
-import { createBucket, createPostgres } from '#testing';
+import { createBucket, createPostgres, THOROUGH } from '#testing';
 import { FileProject } from './file-project.js';
 
 const [postgres, bucket] = await Promise.all([createPostgres(), createBucket()]);
@@ -25,7 +25,7 @@ const access = {
   secretAccessKey: bucket.env.AWS_SECRET_ACCESS_KEY,
 };
 
-it('reads 1,001 objects in folders, and next time opens only the new one', async () => {
+it.runIf(THOROUGH)('reads 1,001 objects in folders, and next time opens only the new one', async () => {
   const group = { pattern: '/(\\d{4})/(.*)', columns: ['year', 'name'] };
   const project = await FileProject.create({ ...access, group }, postgres);
   await Promise.all(Array.from({ length: 1001 }, (_, id) => bucket.put(`data/2024/a ${id}+.csv`, `id\n${id}\n`)));
