@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { Dice } from '../tests/support/dice.js';
-import { sampleRows } from './sample.js';
+import { NAMES, sampleRows } from './sample.js';
 
 const TRANSACTIONS_PER_SECOND = 100;
 const STATEMENTS = 9;
@@ -20,10 +20,10 @@ async function withClient<T>(url: string, use: (client: pg.Client) => Promise<T>
   return use(client).finally(() => client.end());
 }
 
-/** Functions keep their plans, so that the writer leaves the two cores to what is measured. */
+/** Functions keep their plans, and the rows of one insert differ only in their keys, so that the writer leaves the two cores to what is measured. */
 export function functionsFor(table: string): string {
   const statements = {
-    insert: `INSERT INTO ${table} ${sampleRows('low', 'high')}`,
+    insert: `INSERT INTO ${table} SELECT g${NAMES.slice('id'.length)} FROM (${sampleRows('low', 'low')} OFFSET 0) one, generate_series(low, high) AS g`,
     update: `UPDATE ${table} SET amount = amount + 1 WHERE id BETWEEN low AND high`,
     delete: `DELETE FROM ${table} WHERE id BETWEEN low AND high`,
   };

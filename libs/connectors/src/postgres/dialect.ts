@@ -201,6 +201,10 @@ class PostgresDialect extends Dialect {
     return lasting ? `CREATE ${rest};\nALTER TABLE ${table} REPLICA IDENTITY FULL` : `CREATE UNLOGGED ${rest}`;
   }
 
+  override preferIndexes(): string[] {
+    return ['SET LOCAL random_page_cost = 0.5'];
+  }
+
   /** With the default of 4 MB, a hash join spills to disk and then passes over the target once for each part. */
   override allowLargeJoins(): string[] {
     return [

@@ -1,3 +1,5 @@
+import { crc32 } from 'node:zlib';
+
 const MAY_BE_PREPARED = /^(SELECT|INSERT|UPDATE|DELETE) [^;]*$/;
 /** Each takes some tens of kilobytes of the server's memory. */
 const MOST_PREPARED = 600;
@@ -11,7 +13,8 @@ const KEPT_WHEN_FULL_MS = 60_000;
  */
 export class PreparedStatements {
   private readonly names = new Map<string, string>();
-  private readonly seen = new Set<string>();
+  /** Checksums of the statements that have come once. Most never come again, and their texts would fill the heap. */
+  private readonly seen = new Set<number>();
   private droppedAt = 0;
   private isInDoubt = true;
 
@@ -25,8 +28,9 @@ export class PreparedStatements {
     const commands = statements.flatMap((sql) => {
       const known = this.names.get(sql);
       if (known) return { sql: `EXECUTE ${known}`, isOwn: true };
-      if (!this.seen.delete(sql) || this.names.size >= MOST_PREPARED || !MAY_BE_PREPARED.test(sql)) {
-        this.seen.add(sql);
+      const checksum = crc32(sql);
+      if (!this.seen.delete(checksum) || this.names.size >= MOST_PREPARED || !MAY_BE_PREPARED.test(sql)) {
+        this.seen.add(checksum);
         return { sql, isOwn: true };
       }
       const name = `millrace_${this.names.size}`;

@@ -129,7 +129,9 @@ class Follower {
   }
 
   private async keepMeasuring(): Promise<void> {
-    for (let ms = STATUS_MS; await this.pause(ms); ms = MEASURE_LOG_MS) await this.meter.measureLog(this.tables);
+    for (let ms = STATUS_MS; await this.pause(ms); ms = MEASURE_LOG_MS) {
+      if (this.meter.isWorthMeasuring(this.tables)) await this.meter.measureLog(this.tables);
+    }
   }
 
   private waitingTables(): FollowedTable[] {

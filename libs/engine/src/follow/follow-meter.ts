@@ -3,11 +3,16 @@ import type { Connections } from '../connections.js';
 import { measureFeedLag } from '../feeds.js';
 import type { FollowedTable } from './followed-table.js';
 
+const CURRENT_SECONDS = 2;
+const CURRENT_BYTES = 100_000;
+const MEASURE_WHILE_CURRENT_MS = 60_000;
+
 /** Counts what a follower has loaded, and works out its lag. */
 export class FollowMeter {
   /** The error that keeps the tables from being listed. */
   listingError?: MillraceError;
   private readonly startedAt = Date.now();
+  private measuredAt = 0;
   private lagBytes: number | null = null;
   private loaded: Pick<FollowStatus, 'watermark' | 'batches' | 'rows' | 'lastCommitAt'> = {
     watermark: null,
@@ -32,6 +37,13 @@ export class FollowMeter {
     };
   }
 
+  /** A measurement takes a login, and says little while every table is current. */
+  isWorthMeasuring(tables: FollowedTable[]): boolean {
+    const { lagSeconds, lagBytes } = this.statusOf(tables);
+    const isCurrent = lagSeconds < CURRENT_SECONDS && lagBytes !== null && lagBytes < CURRENT_BYTES;
+    return !isCurrent || Date.now() - this.measuredAt > MEASURE_WHILE_CURRENT_MS;
+  }
+
   /** Asks only the source, since the lag matters most while the target is down. */
   async measureLog(tables: FollowedTable[]): Promise<void> {
     const { mapping, connections } = this;
@@ -39,6 +51,7 @@ export class FollowMeter {
     const measuring = watermark
       ? connections.withSource(mapping.source.connection, async (source) => source.logBytesAfter?.(watermark) ?? null)
       : measureFeedLag(mapping, connections);
+    this.measuredAt = Date.now();
     this.lagBytes = await measuring.catch(() => null);
   }
 

@@ -36,7 +36,7 @@ const INSPECTED_PER_CHECKPOINT = 3;
 const IDLE_LOG_BYTES = 16 * 1024 * 1024;
 const IDLE_POSITION_MS = 3600_000;
 /** A source may let go of its log only at a later acknowledgement of the same position. */
-const ACKNOWLEDGE_FOR_MS = 60_000;
+const ACKNOWLEDGE_FOR_MS = 35_000;
 
 export interface StreamListener {
   /** Called when every table is known to be as its source was at that time. `results` are those of a commit. */

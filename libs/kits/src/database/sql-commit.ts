@@ -80,6 +80,8 @@ export class SqlCommit {
   /** Applies a follower's batch, which has no DDL and no SQL of the user's. The caller has begun a transaction. */
   async applyBatch(rowsByRead: number[]): Promise<LoadResult[]> {
     const { session, appliers } = this;
+    // The rows that change are mostly cached, and a scan for each batch would take longer as the tables grow.
+    for (const statement of session.dialect.preferIndexes()) await session.execute(statement);
     await this.forEach(this.inLockOrder, (applier) => applier.lockTable());
     const results = await this.applyStages(rowsByRead);
     const keeping = [...listsBy(appliers, ({ store }) => store)].map(([{ sql }, own]) =>

@@ -80,6 +80,11 @@ export abstract class TableStatements extends RowStatements {
     return [`ANALYZE ${table}`];
   }
 
+  /** Returns statements that make the rest of the transaction look rows up by an index more readily than scan for them. */
+  preferIndexes(): string[] {
+    return [];
+  }
+
   /** Returns statements that let the rest of the transaction join large tables in memory. */
   allowLargeJoins(): string[] {
     return [];

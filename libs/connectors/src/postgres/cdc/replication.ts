@@ -14,7 +14,7 @@ const DATA = 0x77;
 const KEEPALIVE = 0x6b;
 const DATA_HEADER_BYTES = 25;
 /** Status updates keep the server from timing out a reader that is busy with the rows. */
-const STATUS_EVERY_MS = 1000;
+const STATUS_EVERY_MS = 2000;
 
 /** A transaction's id and the position of its commit. How far the server has read is a place with no id. */
 export interface WalPlace {
