@@ -38,9 +38,13 @@ test.each(THOROUGH ? ['postgres', 'mysql'] : ['postgres'])(
     await follower.waitForEqual(all('c'));
     await route.source.sql('UPDATE c SET id = 2; DELETE FROM b WHERE id = 1');
     await follower.waitForEqual(all('c'), all('b'));
+    await waitFor('the status', () => follower.status?.tables === 3);
     await route.source.sql('DROP TABLE a; UPDATE c SET v = 2');
     await follower.waitForEqual(all('c'));
-    await waitFor('the table to be forgotten', () => follower.status?.tables === 2);
+    await waitFor(
+      'the table to be forgotten',
+      () => follower.status?.tables === 2 && follower.status.state === 'following',
+    );
     await follower.stop();
     // Another test's statement in a shared binary log can give every table a run.
     if (from === 'postgres') expect(follower.runs.filter(({ mapping }) => mapping === 'm.b')).toHaveLength(1);

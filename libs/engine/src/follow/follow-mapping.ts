@@ -1,5 +1,6 @@
 import { EventEmitter, once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { type ErrorCode, followIntervalMs, isWildcard, type Mapping, MillraceError, type Run } from '#model';
 import { Connections } from '../connections.js';
 import { expandMapping } from '../expand-mapping.js';
@@ -41,6 +42,7 @@ class Follower {
   private readonly connections: Connections;
   private readonly loader: TableLoader;
   private readonly meter: FollowMeter;
+  private readonly listing = pLimit(1);
   private readonly events = new EventEmitter();
   private readonly tasks = new Set<Promise<void>>();
   private tables: FollowedTable[] = [];
@@ -121,7 +123,8 @@ class Follower {
   }
 
   private async listTables(): Promise<void> {
-    const mappings = await expandMapping(this.mapping, this.connections);
+    // One listing at a time, or an earlier one could end last and bring back a table that is gone.
+    const mappings = await this.listing(() => expandMapping(this.mapping, this.connections));
     const known = new Map(this.tables.map((table) => [table.mapping.name, table]));
     this.tables = mappings.map(
       (mapping) => known.get(mapping.name) ?? new FollowedTable(mapping, mayStream(mapping, this.connections)),
