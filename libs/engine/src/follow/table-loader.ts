@@ -1,12 +1,13 @@
 import pLimit from 'p-limit';
 import { destinationsOf, itemAt, MillraceError, type Run } from '#model';
 import type { Connections } from '../connections.js';
-import { coordinateRuns, DEFAULT_TABLES_AT_ONCE } from '../coordination/coordinate-runs.js';
+import { DEFAULT_TABLES_AT_ONCE } from '../coordination/coordinate-runs.js';
 import { tableJoinsOf } from '../coordination/table-joins.js';
 import { planRun } from '../planning/plan-run.js';
 import { currentState } from '../planning/starting-state.js';
 import { newRunId, type RunSpec } from '../run-spec.js';
 import { type LocalControl, type LocalEnvironment, LocalHost } from '../workflow/local-host.js';
+import { runSet } from '../workflow/workflow-runner.js';
 import type { FollowListener } from './follow-listener.js';
 import type { FollowedTable } from './followed-table.js';
 import { StreamPlan } from './stream-plan.js';
@@ -50,19 +51,17 @@ export class TableLoader {
   async run(tables: FollowedTable[], commitsTogether: boolean): Promise<Map<FollowedTable, Run>> {
     const byName = new Map(tables.map((table) => [table.mapping.name, table]));
     const runs = new Map<FollowedTable, Run>();
-    const host = new LocalHost(this.environment, {
+    const together = commitsTogether && tables.length <= MOST_COMMITTED_TOGETHER;
+    const environment = { ...this.environment, commitsTogether: together };
+    const host = new LocalHost(environment, {
       controlOf: (spec) => this.controlOf(spec),
       onEnded: async (run, mapping) => {
         runs.set(byName.get(mapping.name) as FollowedTable, run);
         if (run.status === 'succeeded' || !this.cancel.aborted) await this.listener.onRun(run, mapping);
       },
     });
-    const begun = await host.begin(
-      tables.map(({ mapping }) => ({ id: newRunId(), mapping, connections: this.configs })),
-    );
-    const together = commitsTogether && tables.length <= MOST_COMMITTED_TOGETHER;
-    const endings = coordinateRuns(begun, { ...host.environment, commitsTogether: together });
-    await Promise.all(endings.map(async (ending, index) => itemAt(begun, index).end(await ending)));
+    const specs = tables.map(({ mapping }) => ({ id: newRunId(), mapping, connections: this.configs }));
+    await runSet(specs, host);
     return runs;
   }
 

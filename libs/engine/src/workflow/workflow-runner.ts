@@ -71,7 +71,8 @@ async function listTables(run: BegunRun, { environment }: RunHost): Promise<RunS
   }
 }
 
-async function runSet(specs: RunSpec[], host: RunHost): Promise<void> {
+/** Runs the mappings as one set, which is read at one instant. */
+export async function runSet(specs: RunSpec[], host: RunHost): Promise<void> {
   const runs = await host.begin(specs);
   const endings = coordinateRuns(runs, host.environment, host.inTurn.concurrency);
   await waitForAll(endings.map(async (ending, index) => itemAt(runs, index).end(await ending)));

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { MillraceError } from '#model';
-import type { ChangeLog, TappedTable, TouchedKeys } from './change-log.js';
+import type { ChangeLog, LogSpan, TappedTable, TouchedKeys } from './change-log.js';
 import { KeyBatches } from './key-batches.js';
 import type { Boundary, Key, LogSink, LogTap } from './log-tap.js';
 
@@ -133,6 +133,17 @@ export class ChangeQueue<Place> implements LogSink<Place> {
       this.heard = { bytes: socket.bytesRead, at: Date.now() };
     if (Date.now() - this.heard.at < withinMs) return;
     this.fail(new MillraceError('connection_failed', `the server has sent no heartbeat for ${withinMs / 1000} s`));
+  }
+}
+
+/** Reads the changed keys of all the tables in one pass over a run's span. A key may be in several batches. */
+export async function* touchedKeys(log: ChangeLog, tapped: TappedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
+  const boundary = await log.boundaryOf(span);
+  const queue = await ChangeQueue.open(log, tapped);
+  try {
+    yield* queue.keysBefore(boundary);
+  } finally {
+    await queue.tap.close();
   }
 }
 

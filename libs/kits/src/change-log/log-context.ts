@@ -7,7 +7,6 @@ import type { TableRead } from './changed-rows.js';
 export type LogContext = ReadContext & {
   changes?: Omit<TableRead, keyof ReadContext> & { span: LogSpan };
   /** Set only in stored plans of earlier versions, for a read of all rows that ends with the marker of a whole table. */
-  whole?: true;
   /** The `ChangeLog.incarnation` of the server that the read was planned on, and the history of the stored position. */
   plannedOn?: { incarnation: string; history?: string };
   /** Set until `fixInstant` has run. `from` is null in a first run. */

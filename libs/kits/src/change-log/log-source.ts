@@ -19,7 +19,6 @@ import {
   type PreparedRead,
   type ReadPlan,
   type ReadRequest,
-  type Reload,
   requireByName,
   type SourceSelection,
   type SourceSlot,
@@ -33,14 +32,11 @@ import {
   type ChangeLog,
   type KeyBatch,
   type LogSpan,
-  positionLost,
   type Receipt,
   requireIncarnation,
-  type TappedTable,
   type Touched,
-  type TouchedKeys,
 } from './change-log.js';
-import { ChangeQueue } from './change-queue.js';
+import { touchedKeys } from './change-queue.js';
 import {
   CHANGE_COLUMNS,
   presentRows,
@@ -53,10 +49,10 @@ import { type Continuity, continuityOf, layoutOnlyGrew } from './continuity.js';
 import { asJson, contextOf, type LogContext } from './log-context.js';
 import { LogPass } from './log-pass.js';
 import { LogStream } from './log-stream.js';
+import { lossOf, withSealedHistories } from './stored-positions.js';
 
 const ALTERED = 'the table was truncated, rewritten or altered';
 const UNNAMED = 'rows have changed that the log does not name, as by a cascade or by DDL';
-const REWOUND = "the source's log may have been reset or restored since the last run";
 
 /**
  * A database source that also has a change log. The log only says which keys changed, and their
@@ -89,7 +85,7 @@ export class LogSource extends SqlSource {
     await log.check(captured);
     const before = request.from?.detail as Continuity | undefined;
     const plannedOn = { incarnation: await log.incarnation(), history: before?.history };
-    const lost = request.from && (await this.lossOf(captured, request.from));
+    const lost = request.from && (await lossOf(this.log, captured, request.from));
     const setUp = (from === null && (await log.setUpStatements?.(captured))) || [];
     if (from === null && !request.dryRun) await this.beginCapture(request.selection, captured);
     // The stamp comes first, so that DDL between the two shows as a stamp that has changed.
@@ -157,17 +153,8 @@ export class LogSource extends SqlSource {
     });
   }
 
-  async sealPositions(positions: Position[]): Promise<Position[]> {
-    const sealed = new Map<string, string>();
-    const results: Position[] = [];
-    for (const position of positions) {
-      const detail = position.detail as Continuity | undefined;
-      // A position that was set by hand has no history.
-      const history = detail?.history;
-      if (history && !sealed.has(history)) sealed.set(history, await this.log.sealHistory(history));
-      results.push(history ? { ...position, detail: asJson({ ...detail, history: sealed.get(history) }) } : position);
-    }
-    return results;
+  sealPositions(positions: Position[]): Promise<Position[]> {
+    return withSealedHistories(this.log, positions);
   }
 
   /**
@@ -189,21 +176,19 @@ export class LogSource extends SqlSource {
     for (const from of new Set(changing.map((table) => table.span.from))) {
       const tables = changing.filter((table) => table.span.from === from);
       const tapped = tables.map((table) => ({ captured: table.followed, from, history: table.plannedOn?.history }));
-      const pass = new LogPass(() => (from === end ? [] : this.touchedKeys(tapped, { ...span, from, end })));
+      const pass = new LogPass(() => (from === end ? [] : touchedKeys(this.log, tapped, { ...span, from, end })));
       this.passes.push(pass);
       for (const [index, { read }] of tables.entries()) this.keysOf.set(read, pass.keysOf(index));
     }
   }
 
   override async *read(read: ReadPlan, partition: Partition): AsyncGenerator<Uint8Array> {
-    const { changes, whole, from, expressions: all } = contextOf(read);
-    const expressions = changes || whole ? all.slice(0, -CHANGE_COLUMNS.length) : [];
+    const { changes, from, expressions: all } = contextOf(read);
     if (!changes) {
       yield* super.read(read, partition);
-      if (whole && partition.slice === read.partitions[0]?.slice)
-        yield* this.copyOut(read, [wholeTableMarker(expressions)]);
       return;
     }
+    const expressions = all.slice(0, -CHANGE_COLUMNS.length);
     if (!this.keysOf.has(read)) await this.readTogether([read]);
     const touched: AsyncIterable<Touched> | [] = this.keysOf.get(read) ?? [];
     const unnamed = { wereChanged: false };
@@ -223,14 +208,14 @@ export class LogSource extends SqlSource {
   async *listChanged(request: ComparedRows, since: ChangesSince, within: KeyRanges): AsyncGenerator<Uint8Array> {
     const { session, log } = this;
     const captured = await this.captured({ ...since, selection: request.selection, columns: [] });
-    const lost = await this.lossOf(captured, since.position);
+    const lost = await lossOf(this.log, captured, since.position);
     const [from, before] = [since.position.watermark ?? '', since.position.detail as Continuity | undefined];
     const isAltered = !layoutOnlyGrew(before, await log.layout(captured, from));
     if (lost ?? isAltered) throw new ChangesUnknown(lost ?? { reason: ALTERED });
     const [tapped, end] = [[{ captured, from, history: before?.history }], await log.end()];
     const source = await this.relationOf(request.selection);
     const rows = await SqlRowSet.of(session, source, request);
-    for await (const { keys } of from === end ? [] : this.touchedKeys(tapped, { from, to: from, end })) {
+    for await (const { keys } of from === end ? [] : touchedKeys(this.log, tapped, { from, to: from, end })) {
       if (keys === 'all') throw new ChangesUnknown({ reason: UNNAMED });
       yield* rows.listAside(tableOfKeys(session.dialect, log, captured, source.columns, keys.keys), within);
     }
@@ -281,17 +266,6 @@ export class LogSource extends SqlSource {
     await this.log.dropSlot?.(name);
   }
 
-  /** Reads the changed keys of all the tables in one pass. A key may be in several batches. */
-  private async *touchedKeys(tapped: TappedTable[], span: LogSpan): AsyncGenerator<TouchedKeys> {
-    const boundary = await this.log.boundaryOf(span);
-    const queue = await ChangeQueue.open(this.log, tapped);
-    try {
-      yield* queue.keysBefore(boundary);
-    } finally {
-      await queue.tap.close();
-    }
-  }
-
   private async *changedRows(table: TableRead, touched: AsyncIterable<Touched> | []): AsyncGenerator<RowQuery> {
     const { expressions, from } = table;
     let batch = 0;
@@ -319,21 +293,11 @@ export class LogSource extends SqlSource {
     };
   }
 
-  /** Says why the position is lost, unless the log has every change since. */
-  private async lossOf(captured: CapturedTable, { watermark, detail }: Position): Promise<Reload | undefined> {
-    if (watermark === null) return undefined;
-    const cause = await this.log.whyLost(captured, watermark);
-    if (cause !== undefined) return positionLost(watermark, cause).reload;
-    const history = (detail as Continuity | undefined)?.history;
-    const continues = history === undefined || (await this.log.continues(captured, watermark, history));
-    return continues ? undefined : { reason: REWOUND, isLost: true };
-  }
-
   private async beginCapture(selection: SourceSelection, captured: CapturedTable): Promise<void> {
     if (!this.log.startCapture) return;
     // A capture that is still running needs no new start, which would wait for every open transaction.
     const earlier = selection.use?.reloadsUpTo;
-    if (earlier?.watermark && !(await this.lossOf(captured, earlier))) return;
+    if (earlier?.watermark && !(await lossOf(this.log, captured, earlier))) return;
     // Starting the capture waits for other transactions, which may be waiting for this one's lock
     // on the table.
     await this.session.execute('COMMIT');
