@@ -94,6 +94,31 @@ export class ConsolePage {
     await this.page.keyboard.press('Enter');
   }
 
+  /** Saves the draft of the open editor, and waits until that is done. */
+  async save(): Promise<void> {
+    await this.press('Save');
+    await this.role('region', 'Changes').waitFor({ state: 'detached' });
+  }
+
+  /** Waits until the page of a run shows this status. */
+  runEnds(status: string): Promise<void> {
+    return this.sees(status, this.role('status', 'Status'));
+  }
+
+  /** With SCREENSHOTS set to a folder, saves pictures of the page there: wide and narrow, light and dark. */
+  async photograph(name: string): Promise<void> {
+    const folder = process.env.SCREENSHOTS;
+    if (!folder) return;
+    for (const width of [375, 1280]) {
+      await this.page.setViewportSize({ width, height: 900 });
+      for (const colorScheme of ['dark', 'light'] as const) {
+        await this.page.emulateMedia({ colorScheme });
+        const path = `${folder}/${name}-${width}-${colorScheme}.png`;
+        await this.page.screenshot({ path, fullPage: true, animations: 'disabled' });
+      }
+    }
+  }
+
   async expectAccessible(): Promise<void> {
     // A colour that is still fading in would count as too faint.
     await this.page.waitForFunction(() =>

@@ -1,22 +1,18 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { createPostgres, tempFolder } from '#testing';
-import { findChromium, NO_CHROMIUM } from '../support/harness/find-chromium.js';
-import { ConsolePage } from './console-page.js';
+import { createPostgres } from '#testing';
+import type { ConsolePage } from './console-page.js';
+import { HAS_NO_BROWSER, serveConsole } from './served-console.js';
 import { closeGate } from '../support/gate.js';
-import { ServiceApi } from '../support/service-api.js';
-import { type ServiceProcess, startRole } from '../support/service-process.js';
+import type { ServiceApi } from '../support/service-api.js';
 import { LocalRest } from '../support/web/local-rest.js';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
 const ODD_NAME = '100% <b>ü?#%2F.x';
 
-const executable = await findChromium();
-if (!executable) console.warn(NO_CHROMIUM);
-
 // Each test goes on from where the one before it ended.
-describe.skipIf(!executable)('the console, from an empty install', () => {
-  let serve: ServiceProcess;
+describe.skipIf(HAS_NO_BROWSER)('the console, from an empty install', () => {
+  const served = serveConsole({ signedOut: true });
   let api: ServiceApi;
   let ui: ConsolePage;
   let token: string;
@@ -24,25 +20,13 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
   let shop: Awaited<ReturnType<typeof createPostgres>>;
   let warehouse: typeof shop;
 
-  const runEnds = (status: string): Promise<void> => ui.sees(status, ui.role('status', 'Status'));
   const stored = (name: string): Promise<Record<string, unknown>> =>
     api.ok('GET', `/mappings/${encodeURIComponent(name)}`);
-  const save = async (): Promise<void> => {
-    await ui.press('Save');
-    await ui.role('region', 'Changes').waitFor({ state: 'detached' });
-  };
 
   beforeAll(async () => {
-    const folder = await tempFolder();
-    [serve, shop, warehouse] = await Promise.all([
-      startRole('serve', { MILLRACE_DATA_DIR: `${folder}/data` }),
-      createPostgres(),
-      createPostgres(),
-    ]);
-    token = (await readFile(`${folder}/data/api-token`, 'utf8')).trim();
-    api = new ServiceApi(serve.url, token);
-    ui = await ConsolePage.open(executable, serve.url);
-    await mkdir((inbox = `${folder}/inbox`));
+    ({ api, ui, token } = served);
+    [shop, warehouse] = await Promise.all([createPostgres(), createPostgres()]);
+    await mkdir((inbox = `${served.folder}/inbox`));
     for (const name of ['stock_2024-01', 'stock_2024-02', 'notes']) await writeFile(`${inbox}/${name}.csv`, 'id\n1\n');
     await shop.query(`
       CREATE TABLE orders (id int PRIMARY KEY, "UnitPrice" int, note text, updated_at timestamptz NOT NULL DEFAULT now());
@@ -50,11 +34,7 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
       CREATE TABLE customers AS SELECT 1 AS id`);
   });
 
-  afterAll(async () => {
-    await ui?.close();
-    await serve.kill();
-    await Promise.all([shop.drop(), warehouse.drop()]);
-  });
+  afterAll(() => Promise.all([shop.drop(), warehouse.drop()]));
 
   test('only a right token signs in', async () => {
     await ui.page.goto('/');
@@ -95,7 +75,7 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
     await ui.field('Pattern').fill(String.raw`_(\d{4}-\d\d)`);
     await ui.sees('stock · 2 files');
     await ui.sees('Does not match');
-    await save();
+    await ui.save();
     expect((await api.ok('GET', '/connections/inbox/tables')).items).toMatchObject([{ name: 'stock' }]);
     ui.expectNoFaults('400 /api/v1/connections/shop');
   });
@@ -111,7 +91,7 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
     await ui.press('Create 2 mappings');
     await ui.follow('Go to the mappings');
     await ui.press('Run orders');
-    await runEnds('Succeeded');
+    await ui.runEnds('Succeeded');
     await ui.sees('1 of 1 partition loaded');
     expect(await warehouse.rows('SELECT note FROM orders ORDER BY id')).toEqual([[MARKUP], [null]]);
     await ui.press('Verify now');
@@ -145,7 +125,7 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
     await ui.page.keyboard.insertText(']');
     await ui.follow('Runs', ui.page.getByRole('navigation'));
     await ui.press('Stay');
-    await save();
+    await ui.save();
 
     expect(await stored('orders')).toEqual({
       ...before,
@@ -171,7 +151,7 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
   test('a rejected row is shown and exported', async () => {
     await shop.query(`INSERT INTO orders VALUES (3, 500, '${MARKUP}')`);
     await ui.press('Run');
-    await runEnds('Succeeded');
+    await ui.runEnds('Succeeded');
     await ui.sees('check "cheap" failed');
     await ui.sees(MARKUP, ui.role('region', 'Rejected rows'));
     await ui.expectAccessible();
@@ -198,7 +178,7 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
     await ui.expectAccessible();
     await shop.query('ALTER TABLE away RENAME TO customers');
     await ui.press('Retry');
-    await runEnds('Succeeded');
+    await ui.runEnds('Succeeded');
     ui.expectNoFaults();
   });
 
@@ -216,7 +196,7 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
     await gate.reached();
     await ui.role('row', /^id mod 2 = 0 Extracting/).waitFor();
     await ui.press('Cancel the run');
-    await runEnds('Cancelled');
+    await ui.runEnds('Cancelled');
     ui.expectNoFaults();
   });
 
@@ -267,7 +247,7 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
     expect(await percent.inputValue()).toBe('1.07');
     await percent.clear();
     await ui.field('Description').fill('same');
-    await save();
+    await ui.save();
     expect(await stored(ODD_NAME)).toEqual({ ...before, description: 'same' });
 
     await ui.page.goto('/mappings/slow?tab=yaml');
@@ -286,7 +266,7 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
     await ui.openTab('Columns');
     await ui.press(/^note/);
     await ui.field('Name of column 1').fill('remark');
-    await save();
+    await ui.save();
     expect(await stored('slow')).toMatchObject({
       target: { table: '0123' },
       incremental: { column: 'id' },
@@ -311,7 +291,7 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
     await ui.visit('Schedules');
     await ui.sees('At 02:00');
     await ui.press('Run nightly');
-    await runEnds('Succeeded');
+    await ui.runEnds('Succeeded');
     await ui.role('link', 'customers 1 row read', ui.role('group', 'Graph')).waitFor();
     await ui.visit('Runs');
     await ui.role('row', /^nightly/).waitFor();
@@ -362,7 +342,7 @@ describe.skipIf(!executable)('the console, from an empty install', () => {
     await ui.role('checkbox', 'Keep the target current').check();
     await ui.field('Interval').fill('5m');
     await ui.field('Interval').fill('');
-    await save();
+    await ui.save();
     expect(await stored('current')).toMatchObject({ follow: true });
     await ui.sees('Last commit');
     await ui.press('Pause');
