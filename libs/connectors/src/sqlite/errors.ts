@@ -22,6 +22,8 @@ export function explainFailure({ message, resultCode = 0 }: Failure): MillraceEr
   if (own) return new MillraceError(own as ErrorCode, rest);
   if (/UNIQUE constraint failed/.test(message)) return new MillraceError('duplicate_key', message);
   if (/no such (table|column)/.test(message)) return new MillraceError('not_found', message);
+  // The driver gives no result code for a failure in the middle of a read.
+  if (/disk image is malformed/.test(message)) return new MillraceError('bad_file', message);
   const [code, cause = message] = RESULT_CODES[resultCode & 0xff] ?? ['database_error'];
   return new MillraceError(code, cause);
 }

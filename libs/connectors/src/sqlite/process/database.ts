@@ -1,8 +1,11 @@
+import { closeSync, fstatSync, openSync, statSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { constants, DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
+import { BinaryRows } from './binary-rows.js';
 import { addFunctions } from './functions.js';
 import { insertRows } from './insert-rows.js';
-import type { InsertedColumn, OpenRequest, Requests, ResultColumn } from './requests.js';
+import { CHANGED_VALUE, CODE_PREFIX, type InsertedColumn, type OpenRequest, type Requests, type ResultColumn, type StoredTable } from './requests.js';
+import { TablePages } from './table-pages.js';
 
 /** After this long a step gives up its place, and is tried again for as long as the run's patience lasts. */
 const LOCK_WAIT_MS = 5000;
@@ -14,7 +17,11 @@ type Value = string | number | bigint | Uint8Array | null;
 export class Database implements Requests {
   private connection?: DatabaseSyncInstance;
   /** The driver's iterator does not keep its statement from being garbage collected, and would then read freed memory. */
-  private reading?: { statement: StatementSyncInstance; pieces: Iterator<unknown> };
+  private reading?: { statement?: StatementSyncInstance; pieces: Iterator<unknown> };
+  private binary?: BinaryRows;
+  /** It stays open as long as the connection, since closing any descriptor of a file frees the process's locks on it. */
+  private file?: { descriptor: number; path: string };
+  private isUtf8 = true;
   private lines: Uint8Array[] = [];
   private bytes = 0;
   private toUtf8 = (bytes: Uint8Array): Uint8Array => bytes;
@@ -24,13 +31,15 @@ export class Database implements Requests {
    * a crashed writer has left, nor remove the files that it makes beside a database in WAL mode.
    */
   open({ path, writes, isConfined }: OpenRequest): void {
+    if (!writes && path !== ':memory:') this.file = { descriptor: openSync(path, 'r'), path };
     const connection = (this.connection = new DatabaseSync(path, { timeout: LOCK_WAIT_MS }));
     // This fails for a file that is no database, and reading the schema settles the encoding.
     const [[pages, encoding = 'UTF-8'] = []] = this.query(
       'SELECT page_count, encoding, (SELECT count(*) FROM sqlite_schema) FROM pragma_page_count, pragma_encoding',
     );
     const decoder = new TextDecoder(String(encoding), { ignoreBOM: true, fatal: true });
-    this.toUtf8 = encoding === 'UTF-8' ? (bytes) => bytes : (bytes) => Buffer.from(decoder.decode(bytes));
+    this.isUtf8 = encoding === 'UTF-8';
+    this.toUtf8 = this.isUtf8 ? (bytes) => bytes : (bytes) => Buffer.from(decoder.decode(bytes));
     addFunctions(connection, this.toUtf8);
     connection.function('millrace_fills_piece', { directOnly: true }, (line: Uint8Array) => {
       this.lines.push(line);
@@ -63,13 +72,28 @@ export class Database implements Requests {
       .map(({ name, type }) => ({ name, declared: type }));
   }
 
+  survey(table: StoredTable): boolean[] {
+    const rows = new BinaryRows(table.columns);
+    const leaves = this.leavesOf(table, rows);
+    try {
+      while (leaves && rows.areUsual.includes(true) && !leaves.next().done) rows.take();
+    } catch (error) {
+      // SQL then reads the table, and reports what is wrong with it.
+      if (error instanceof RangeError) return [];
+      throw error;
+    }
+    return leaves ? rows.areUsual : [];
+  }
+
   /**
    * The query gives lines, in a column `line`. A function collects them, which takes half as long as returning a row for
    * each. OFFSET keeps SQLite from calling it before the query's own conditions.
    */
-  beginRead(sql: string): void {
+  beginRead(sql: string, binary?: StoredTable): void {
     this.reading?.pieces.return?.();
-    [this.lines, this.bytes] = [[], 0];
+    [this.lines, this.bytes, this.binary] = [[], 0, binary && new BinaryRows(binary.columns)];
+    const leaves = binary && this.binary && this.leavesOf(binary, this.binary);
+    if (leaves) return void (this.reading = { pieces: leaves });
     const statement = this.prepare(
       `SELECT 1 FROM (SELECT line FROM (${sql}) LIMIT -1 OFFSET 0) WHERE millrace_fills_piece(line)`,
     );
@@ -77,10 +101,14 @@ export class Database implements Requests {
   }
 
   read(): Uint8Array | null {
-    if (this.reading?.pieces.next().done) this.reading = undefined;
-    const { lines } = this;
-    [this.lines, this.bytes] = [[], 0];
-    return lines.length > 0 ? this.toUtf8(Buffer.concat(lines)) : null;
+    const { binary } = this;
+    if (!binary) return this.nextLines();
+    while (this.reading && binary.length < PIECE_BYTES) {
+      const lines = this.nextLines();
+      if (lines) binary.addLines(lines);
+    }
+    if (binary.areUsual.includes(false)) throw new Error(`${CODE_PREFIX}plan_outdated ${CHANGED_VALUE}`);
+    return binary.length > 0 ? binary.take() : null;
   }
 
   insert(table: string, columns: InsertedColumn[], chunk: Uint8Array): number {
@@ -89,13 +117,33 @@ export class Database implements Requests {
 
   /** The driver lets go of the file, and folds a log back into it, only once its statements are garbage collected. */
   async close(): Promise<void> {
-    const { connection } = this;
+    const { connection, file } = this;
     this.reading?.pieces.return?.();
-    [this.connection, this.reading] = [undefined, undefined];
+    this.connection = this.reading = this.binary = this.file = undefined;
     if (connection?.isTransaction) connection.exec('ROLLBACK');
     connection?.close();
     globalThis.gc?.();
     await setImmediate();
+    if (file) closeSync(file.descriptor);
+  }
+
+  private nextLines(): Uint8Array | null {
+    if (this.reading?.pieces.next().done) this.reading = undefined;
+    const { lines } = this;
+    [this.lines, this.bytes] = [[], 0];
+    return lines.length > 0 ? this.toUtf8(Buffer.concat(lines)) : null;
+  }
+
+  /**
+   * Reads a table's pages past SQLite, if the file alone has what the open transaction sees. It then cannot change:
+   * the shared lock keeps a commit out in rollback mode, and in WAL mode no checkpoint passes a reader's snapshot.
+   */
+  private leavesOf({ rootPage }: StoredTable, rows: BinaryRows): Iterator<void> | undefined {
+    if (!this.file || !this.isUtf8 || !this.opened.isTransaction || rootPage === undefined) return undefined;
+    const { descriptor, path } = this.file;
+    const [file, log] = [path, `${path}-wal`].map((name) => statSync(name, { bigint: true, throwIfNoEntry: false }));
+    const isReplaced = file?.ino !== fstatSync(descriptor, { bigint: true }).ino;
+    return isReplaced || log?.size ? undefined : new TablePages(descriptor).visit(rootPage, rows);
   }
 
   private prepare(sql: string): StatementSyncInstance {

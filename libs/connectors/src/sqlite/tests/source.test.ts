@@ -97,7 +97,10 @@ test('a column gets the type that holds all its values, whatever it declares', a
   expect(COLUMNS.map((_, at) => [types[at][0], found.flatMap((row) => row[at] ?? [])])).toEqual(
     COLUMNS.map(([, , type, values]) => [type, values]),
   );
-  expect(warnings).toContain('column "c2" is declared INTEGER but holds other values, so it is read as text');
+  expect(warnings).toContain('column "c2" is declared INTEGER but holds other values, such as "", so it is read as text');
+  expect(warnings).toContain('column "c22" holds values of several types, such as "1.0", so it is read as text');
+  const masked = await route.run({ name: 'masked', target: { table: 'masked' }, columns: [{ name: 'c2', mask: { method: 'redact' } }] });
+  expect(masked.warnings.join()).toMatch(/"c2" is declared INTEGER but holds other values, so/);
   expect(warnings.join()).not.toMatch(/"c(0|3|4|15|16|21)"/);
   expect(await verify(route)).toMatchObject(EQUAL);
 });
