@@ -1,28 +1,45 @@
 // Bundles the command, since finding and reading its 650 modules one by one took most of a short run.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { isAbsolute, join } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'rolldown';
 
 const checkout = fileURLToPath(new URL('..', import.meta.url));
 const built = join(checkout, 'dist/command');
 
-/** The packages that every run loads. All others stay outside, where their own files and native parts are. */
-const BUNDLED = ['commander', 'fastest-levenshtein', 'p-limit', 'uuid', 'yaml', 'yocto-queue', 'zod'];
+/** The packages that every run loads. */
+const COMMON = ['commander', 'fastest-levenshtein', 'p-limit', 'uuid', 'yaml', 'zod'];
+
+/**
+ * The web framework is bundled with all that it needs, in the lockfile's versions. Three of those packages ask for
+ * Node 22 in the versions that npm would choose for a user, since `overrides` apply only to this checkout.
+ */
+const FRAMEWORK = /^(@nestjs\/|@fastify\/)/;
+
+const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(checkout, 'package.json'), 'utf8'));
+
+/** All other packages that a user gets stay outside, where their own files and native parts are. */
+function isExternal(id) {
+  const name = /^(@[^/]+\/)?[^/]+/.exec(id)?.[0];
+  return name in { ...dependencies, ...peerDependencies } && !COMMON.includes(name) && !FRAMEWORK.test(name);
+}
 
 rmSync(built, { recursive: true, force: true });
-await build({
+const { output } = await build({
   input: join(checkout, 'dist/apps/cli/src/main.js'),
   platform: 'node',
-  external: (id) => !/^[.#]/.test(id) && !isAbsolute(id) && !BUNDLED.includes(id.split('/')[0]),
+  external: isExternal,
   logLevel: 'silent',
   // Nest and TypeORM go by the names of classes.
   output: { dir: built, keepNames: true, comments: false, strictExecutionOrder: true },
 });
 
-const licenses = BUNDLED.map((name) => {
-  const folder = join(checkout, 'node_modules', name);
+const folders = output
+  .flatMap((chunk) => chunk.moduleIds ?? [])
+  .flatMap((id) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(id)?.[0] ?? []);
+const licenses = [...new Set(folders)].sort().map((folder) => {
+  const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
   const file = readdirSync(folder).find((entry) => /^licen[cs]e/i.test(entry));
-  return `## ${name}\n\n${readFileSync(join(folder, file), 'utf8')}`;
+  return `## ${name} ${version}\n\n${file ? readFileSync(join(folder, file), 'utf8') : `${license}\n`}`;
 });
 writeFileSync(join(built, 'licenses.md'), `# Licenses of bundled packages\n\n${licenses.join('\n')}`);
