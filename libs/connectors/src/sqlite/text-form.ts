@@ -1,5 +1,5 @@
 import type { Column, ColumnType } from '#connector-api';
-import { FLOAT_DIGITS } from './types.js';
+import { FLOAT_DIGITS } from './process/requests.js';
 
 /** Returns SQL for any value as text, whatever its storage class. Bytes are written as `\x00ff`. */
 export function anyText(value: string): string {

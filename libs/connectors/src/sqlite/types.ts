@@ -1,12 +1,10 @@
 import { type ColumnType, TEXT, type ValueLimits } from '#connector-api';
+import { FLOAT_DIGITS } from './process/requests.js';
 
 export const INTEGER: ColumnType = { kind: 'integer', bits: 64 };
 export const FLOAT: ColumnType = { kind: 'float', bits: 64 };
 export const ANY_DECIMAL: ColumnType = { kind: 'decimal', digits: null };
 export const BINARY: ColumnType = { kind: 'binary' };
-
-/** A float keeps any decimal of this many digits. */
-export const FLOAT_DIGITS = 15;
 
 /** Matches the texts that a numeric column gives back as they were: plain integers, and all that is no number. */
 const KEPT_BY_NUMERIC_COLUMN = String.raw`^(?!\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$)|^(0|-?[1-9]\d{0,17})$`;

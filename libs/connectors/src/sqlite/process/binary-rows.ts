@@ -22,23 +22,26 @@ export class BinaryRows implements RecordVisitor {
   private capacity = INITIAL_BYTES;
   private readonly serials = new Int32Array(MOST_FIELDS);
   private readonly starts = new Int32Array(MOST_FIELDS);
-  private readonly number = new DataView(new ArrayBuffer(8));
+  /** A mapping may select a field several times. */
+  private readonly mostUses: number;
 
   constructor(private readonly columns: StoredColumn[]) {
     this.encoders = columns.map(({ type, hasRealAffinity }) => encoderOf(type, hasRealAffinity) ?? refuse);
-    this.areUsual = this.encoders.map((encoder) => encoder !== refuse);
+    this.areUsual = columns.map(({ field, type }, at) => this.encoders[at] !== refuse && (field !== ROWID || type.kind === 'integer'));
     this.fields = Int32Array.from(columns, ({ field }) => field);
+    this.mostUses = 1 + columns.length - new Set(this.fields).size;
   }
 
   /** A record begins with the length of its header, and the serial type of each field. The values follow. */
   addRecord(bytes: DataView, start: number, end: number, rowidHigh: number, rowidLow: number): void {
-    const { serials, starts, fields, number } = this;
+    const { serials, starts, fields, encoders } = this;
     let at = start;
     let headerBytes = 0;
     for (let byte = 0x80; byte >= 0x80;) headerBytes = (headerBytes << 7) | ((byte = bytes.getUint8(at++)) & 0x7f);
+    const headerEnd = start + headerBytes;
     let count = 0;
-    let valueStart = start + headerBytes;
-    for (; at < start + headerBytes; count++) {
+    let valueStart = headerEnd;
+    for (; at < headerEnd; count++) {
       let serial = 0;
       for (let byte = 0x80; byte >= 0x80;) serial = (serial << 7) | ((byte = bytes.getUint8(at++)) & 0x7f);
       if (serial < 0 || count === MOST_FIELDS) throw new RangeError('a row has a field that cannot be');
@@ -47,27 +50,44 @@ export class BinaryRows implements RecordVisitor {
       valueStart += lengthOf(serial);
     }
     if (valueStart !== end) throw new RangeError('a row is not as long as its fields');
-    this.beginRow();
+
+    const out = this.withRoom((end - start) * this.mostUses);
+    let next = this.length + 2;
+    out.setInt16(this.length, fields.length);
     for (let column = 0; column < fields.length; column++) {
       const field = fields[column] ?? 0;
-      if (field === ROWID) {
-        number.setInt32(0, rowidHigh);
-        number.setInt32(4, rowidLow);
-        this.addValue(column, SERIAL.int64, number, 0);
-      } else if (field < count) this.addValue(column, serials[field] ?? 0, bytes, starts[field] ?? 0);
-      // The row is older than the column, and so has its default.
-      else if (this.columns[column]?.hasDefault) this.areUsual[column] = false;
-      else this.addValue(column, SERIAL.null, bytes, 0);
+      const valueAt = next + 4;
+      const serial = field < 0 || field >= count ? 0 : (serials[field] ?? 0);
+      if (serial !== 0) next = (encoders[column] ?? refuse)(serial, bytes, starts[field] ?? 0, out, valueAt);
+      else if (field < 0) {
+        out.setInt32(valueAt, rowidHigh);
+        out.setInt32(valueAt + 4, rowidLow);
+        next = valueAt + 8;
+      } else {
+        // A row that is older than the column has its default.
+        if (field >= count && this.columns[column]?.hasDefault) this.areUsual[column] = false;
+        out.setInt32(next, -1);
+        next = valueAt;
+        continue;
+      }
+      if (next < 0) [this.areUsual[column], next] = [false, valueAt];
+      out.setInt32(valueAt - 4, next - valueAt);
     }
+    this.length = next;
   }
 
   /** Adds the rows that SQL has read, as CSV in the text forms of the columns' types. */
   addLines(lines: Uint8Array): void {
     for (const row of parseRows(Buffer.from(lines).toString('latin1'))) {
-      this.beginRow();
+      const out = this.withRoom(row.reduce((bytes, text) => bytes + (text?.length ?? 0), 0));
+      out.setInt16(this.length, row.length);
+      this.length += 2;
       for (const [column, { type }] of this.columns.entries()) {
-        const [serial, bytes] = storedForm(row[column] ?? null, type);
-        this.addValue(column, serial, new DataView(bytes.buffer, bytes.byteOffset, bytes.length), 0);
+        const [text = null, encode = refuse, at] = [row[column], this.encoders[column], this.length + 4];
+        const end = text === null ? at : encode(...storedForm(text, type), 0, out, at);
+        if (end === UNUSUAL) this.areUsual[column] = false;
+        out.setInt32(at - 4, text === null ? -1 : end - at);
+        this.length = Math.max(at, end);
       }
     }
   }
@@ -79,40 +99,33 @@ export class BinaryRows implements RecordVisitor {
     return rows;
   }
 
-  private beginRow(): void {
-    this.reserve(2);
-    this.out.setInt16(this.length, this.fields.length);
-    this.length += 2;
-  }
-
-  private addValue(column: number, serial: number, from: DataView, start: number): void {
-    this.reserve(lengthOf(serial) + MOST_GROWTH);
-    const { out } = this;
-    const at = this.length + 4;
-    const end = serial === SERIAL.null ? at : (this.encoders[column] ?? refuse)(serial, from, start, out, at);
-    if (end === UNUSUAL) this.areUsual[column] = false;
-    else {
-      out.setInt32(at - 4, serial === SERIAL.null ? -1 : end - at);
-      this.length = end;
-    }
-  }
-
-  private reserve(bytes: number): void {
-    if (this.length + bytes <= this.capacity) return;
-    const larger = new Uint8Array(this.length + bytes + INITIAL_BYTES);
+  /** Makes room for a row whose stored values have this many bytes. */
+  private withRoom(valueBytes: number): DataView {
+    const needed = this.length + 2 + valueBytes + this.fields.length * MOST_GROWTH;
+    if (needed <= this.capacity) return this.out;
+    const larger = new Uint8Array((this.capacity = needed + INITIAL_BYTES));
     larger.set(new Uint8Array(this.out.buffer, 0, this.length));
-    [this.out, this.capacity] = [new DataView(larger.buffer), larger.length];
+    return (this.out = new DataView(larger.buffer));
   }
 }
 
 /** Returns the serial type and the bytes that a record would have for a value. Each character of the text is a byte. */
-function storedForm(text: string | null, { kind }: ColumnType): [serial: number, bytes: Buffer] {
-  const number = Buffer.allocUnsafe(8);
-  if (text === null) return [SERIAL.null, number];
-  if (kind === 'boolean') return [text === 'true' ? SERIAL.one : SERIAL.zero, number];
-  if (kind === 'integer') return [SERIAL.int64, number.subarray(0, number.writeBigInt64BE(BigInt(text)))];
-  if (kind === 'float' || kind === 'decimal')
-    return [SERIAL.real, number.subarray(0, number.writeDoubleBE(Number(text)))];
-  const bytes = kind === 'binary' ? Buffer.from(text.slice(2), 'hex') : Buffer.from(text, 'latin1');
-  return [(kind === 'binary' ? SERIAL.blob : SERIAL.text) + 2 * bytes.length, bytes];
+function storedForm(text: string, { kind }: ColumnType): [serial: number, bytes: DataView] {
+  const number = new DataView(new ArrayBuffer(8));
+  switch (kind) {
+    case 'boolean':
+      return [text === 'true' ? SERIAL.one : SERIAL.zero, number];
+    case 'integer':
+      number.setBigInt64(0, BigInt(text));
+      return [SERIAL.int64, number];
+    case 'float':
+    case 'decimal':
+      number.setFloat64(0, Number(text));
+      return [SERIAL.real, number];
+    default: {
+      const { buffer, byteOffset, length } =
+        kind === 'binary' ? Buffer.from(text.slice(2), 'hex') : Buffer.from(text, 'latin1');
+      return [(kind === 'binary' ? SERIAL.blob : SERIAL.text) + 2 * length, new DataView(buffer, byteOffset, length)];
+    }
+  }
 }

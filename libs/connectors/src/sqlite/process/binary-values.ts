@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import type { ColumnType } from '#connector-api';
-import { FLOAT_DIGITS } from '../types.js';
+import { FLOAT_DIGITS } from './requests.js';
 
 /** The serial types of SQLite's records. Those from 1 to 6 are integers, and from 12 on blobs and texts take turns. */
-export const SERIAL = { null: 0, int64: 6, real: 7, zero: 8, one: 9, blob: 12, text: 13 } as const;
+export const SERIAL = { int64: 6, real: 7, zero: 8, one: 9, blob: 12, text: 13 } as const;
 
 /** What an encoder returns for a value that it leaves to SQL. */
 export const UNUSUAL = -1;
@@ -63,17 +63,17 @@ function numberAt(serial: number, from: DataView, start: number): number {
   return value;
 }
 
-/** Writes `high` times 2³² plus `low`, either of which may be negative. */
-function putInt64(to: DataView, at: number, high: number, low: number): number {
-  const carry = Math.floor(low / TWO_TO_32);
-  to.setInt32(at, high + carry);
-  to.setUint32(at + 4, low - carry * TWO_TO_32);
-  return at + 8;
-}
-
 const integer: Encoder = (serial, from, start, to, at) => {
-  if (serial === SERIAL.int64) return putInt64(to, at, from.getInt32(start), from.getUint32(start + 4));
-  return serial === SERIAL.real || serial > SERIAL.one ? UNUSUAL : putInt64(to, at, 0, numberAt(serial, from, start));
+  if (serial === SERIAL.real || serial > SERIAL.one) return UNUSUAL;
+  let low = serial > SERIAL.real ? serial - SERIAL.zero : from.getInt8(start);
+  let high = low >> 31;
+  for (let next = start + 1, end = start + lengthOf(serial); next < end; next++) {
+    high = (high << 8) | (low >>> 24);
+    low = (low << 8) | from.getUint8(next);
+  }
+  to.setInt32(at, high);
+  to.setInt32(at + 4, low);
+  return at + 8;
 };
 
 const boolean: Encoder = (serial, from, start, to, at) => {
@@ -224,6 +224,10 @@ function moment(precision: number, hasZone: boolean): Encoder {
     }
     // A day has 20 times 2³² and 500,654,080 microseconds. As one number, distant times would lose digits.
     const days = day - DAYS_BEFORE_2000;
-    return putInt64(to, at, days * 20, days * 500_654_080 + (hour * 3600 + minute * 60 + second) * 1e6 + micros);
+    const rest = days * 500_654_080 + (hour * 3600 + minute * 60 + second) * 1e6 + micros;
+    const carry = Math.floor(rest / TWO_TO_32);
+    to.setInt32(at, days * 20 + carry);
+    to.setUint32(at + 4, rest - carry * TWO_TO_32);
+    return at + 8;
   };
 }

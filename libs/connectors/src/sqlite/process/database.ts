@@ -5,6 +5,7 @@ import { BinaryRows } from './binary-rows.js';
 import { addFunctions } from './functions.js';
 import { insertRows } from './insert-rows.js';
 import { CHANGED_VALUE, CODE_PREFIX, type InsertedColumn, type OpenRequest, type Requests, type ResultColumn, type StoredTable } from './requests.js';
+import { surveyPages } from './survey-pages.js';
 import { TablePages } from './table-pages.js';
 
 /** After this long a step gives up its place, and is tried again for as long as the run's patience lasts. */
@@ -72,17 +73,9 @@ export class Database implements Requests {
       .map(({ name, type }) => ({ name, declared: type }));
   }
 
-  survey(table: StoredTable): boolean[] {
-    const rows = new BinaryRows(table.columns);
-    const leaves = this.leavesOf(table, rows);
-    try {
-      while (leaves && rows.areUsual.includes(true) && !leaves.next().done) rows.take();
-    } catch (error) {
-      // SQL then reads the table, and reports what is wrong with it.
-      if (error instanceof RangeError) return [];
-      throw error;
-    }
-    return leaves ? rows.areUsual : [];
+  async survey({ rootPage, columns }: StoredTable): Promise<boolean[]> {
+    const file = this.fileOfSnapshot();
+    return file === undefined || rootPage === undefined ? [] : surveyPages({ file, rootPage, columns });
   }
 
   /**
@@ -92,8 +85,11 @@ export class Database implements Requests {
   beginRead(sql: string, binary?: StoredTable): void {
     this.reading?.pieces.return?.();
     [this.lines, this.bytes, this.binary] = [[], 0, binary && new BinaryRows(binary.columns)];
-    const leaves = binary && this.binary && this.leavesOf(binary, this.binary);
-    if (leaves) return void (this.reading = { pieces: leaves });
+    const file = this.fileOfSnapshot();
+    if (this.binary && binary?.rootPage !== undefined && file !== undefined) {
+      this.reading = { pieces: new TablePages(file).visit(binary.rootPage, this.binary) };
+      return;
+    }
     const statement = this.prepare(
       `SELECT 1 FROM (SELECT line FROM (${sql}) LIMIT -1 OFFSET 0) WHERE millrace_fills_piece(line)`,
     );
@@ -135,15 +131,15 @@ export class Database implements Requests {
   }
 
   /**
-   * Reads a table's pages past SQLite, if the file alone has what the open transaction sees. It then cannot change:
+   * Returns the file's descriptor, if the file alone has all that the open transaction sees. It then cannot change:
    * the shared lock keeps a commit out in rollback mode, and in WAL mode no checkpoint passes a reader's snapshot.
    */
-  private leavesOf({ rootPage }: StoredTable, rows: BinaryRows): Iterator<void> | undefined {
-    if (!this.file || !this.isUtf8 || !this.opened.isTransaction || rootPage === undefined) return undefined;
+  private fileOfSnapshot(): number | undefined {
+    if (!this.file || !this.isUtf8 || !this.opened.isTransaction) return undefined;
     const { descriptor, path } = this.file;
     const [file, log] = [path, `${path}-wal`].map((name) => statSync(name, { bigint: true, throwIfNoEntry: false }));
     const isReplaced = file?.ino !== fstatSync(descriptor, { bigint: true }).ino;
-    return isReplaced || log?.size ? undefined : new TablePages(descriptor).visit(rootPage, rows);
+    return isReplaced || log?.size ? undefined : descriptor;
   }
 
   private prepare(sql: string): StatementSyncInstance {

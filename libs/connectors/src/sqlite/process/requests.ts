@@ -22,6 +22,9 @@ export interface ResultColumn {
   declared: string | null;
 }
 
+/** A float keeps any decimal of this many digits. */
+export const FLOAT_DIGITS = 15;
+
 /** The field of an INTEGER PRIMARY KEY, whose value lies outside the record. */
 export const ROWID = -2;
 
@@ -47,7 +50,7 @@ export interface Requests {
   /** Describes a query's result without running it. */
   columnsOf(sql: string): ResultColumn[];
   /** Tells for each column whether the table's pages show that all its values have a usual form of its type. */
-  survey(table: StoredTable): boolean[];
+  survey(table: StoredTable): Promise<boolean[]>;
   /**
    * Begins a query whose only column is a line of CSV, as a blob. If it reads all of a table, `binary` may name that
    * table, and the rows then come as PostgreSQL's binary COPY data.

@@ -7,6 +7,14 @@ const READ_AHEAD_BYTES = 256 * 1024;
 /** SQLite itself takes a deeper tree for a damaged one. */
 const MOST_LEVELS = 20;
 
+/** One of several parts of a table, which together have each row once. */
+export interface Share {
+  part: number;
+  of: number;
+}
+
+const WHOLE: Share = { part: 0, of: 1 };
+
 export interface RecordVisitor {
   /** Gets one row's record, and the two halves of its rowid. The bytes are valid only during the call. */
   addRecord(bytes: DataView, start: number, end: number, rowidHigh: number, rowidLow: number): void;
@@ -35,11 +43,12 @@ export class TablePages {
   }
 
   /** Visits the rows below a page in the order of their rowids, and yields after each leaf. */
-  *visit(page: number, visitor: RecordVisitor, level = 1): Generator<void> {
+  *visit(page: number, visitor: RecordVisitor, { part, of } = WHOLE, level = 1): Generator<void> {
     const { window } = this;
     const start = this.load(page);
     const [kind, cells] = [window.getUint8(start), window.getUint16(start + 3)];
     if (kind === LEAF_PAGE) {
+      if (part > 0) return;
       for (let cell = 0; cell < cells; cell++) this.visitCell(start, window.getUint16(start + 8 + 2 * cell), visitor);
       return yield;
     }
@@ -47,7 +56,24 @@ export class TablePages {
     const children = Array.from({ length: cells }, (_, cell) =>
       window.getUint32(start + window.getUint16(start + 12 + 2 * cell)),
     );
-    for (const child of [...children, window.getUint32(start + 8)]) yield* this.visit(child, visitor, level + 1);
+    children.push(window.getUint32(start + 8));
+    const boundary = (parts: number): number => Math.floor((children.length * parts) / of);
+    for (const child of children.slice(boundary(part), boundary(part + 1)))
+      yield* this.visit(child, visitor, WHOLE, level + 1);
+  }
+
+  /** Takes the first page of each level for an example of all. */
+  estimateBytes(rootPage: number): number {
+    const { window } = this;
+    let bytes = this.pageBytes;
+    for (let page = rootPage, level = 1; level < MOST_LEVELS && page > 1 && page <= this.pageCount; level++) {
+      readSync(this.file, window, 0, this.pageBytes, (page - 1) * this.pageBytes);
+      if (window.getUint8(0) !== INTERIOR_PAGE) break;
+      bytes *= window.getUint16(3) + 1;
+      page = window.getUint32(window.getUint16(12));
+    }
+    this.windowEnd = this.windowStart;
+    return bytes;
   }
 
   private visitCell(pageStart: number, offset: number, visitor: RecordVisitor): void {
