@@ -1,7 +1,9 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { millrace, tempFolder, THOROUGH } from '#testing';
+import { diagnose } from '#conformance/doctor';
+import { loadProject } from '#project';
+import { freePort, millrace, tempFolder, THOROUGH } from '#testing';
 import { DATABASES } from '../support/databases.js';
 import { findingsOf, NO_FAILURES } from '../support/doctor.js';
 import { Route } from '../support/route.js';
@@ -42,6 +44,28 @@ test.runIf(THOROUGH)(
 
 test.runIf(THOROUGH).each(['duckdb', 'sqlite'])('a file of %s that is yet to be made passes', async (type) => {
   expect((await findingsOf({ type, path: join(await tempFolder(), 'new') }, 'main')).failed).toEqual([]);
+});
+
+test("a source's outage is listed under the source, and names its mapping once", async () => {
+  const { connection: db, sql } = await DATABASES.postgres();
+  await sql('CREATE TABLE t (id int)');
+  const down = { type: 'postgres', url: `postgres://u:p@127.0.0.1:${await freePort()}/db` };
+  const mappingOf = (name, connection, table) => ({
+    name,
+    source: { connection, table },
+    target: { connection: 'db', table: name },
+  });
+  const mappings = [mappingOf('far', 'down', 't'), mappingOf('near', 'db', 'absent')].reverse();
+  const project = await loadProject({ connections: { db, down }, mappings });
+  const findings = [];
+  for (const name of ['db', 'down'])
+    for await (const finding of diagnose(project, name, { cancel: new AbortController().signal }))
+      if (finding.status !== 'ok' && finding.check !== 'loads') findings.push(Object.values(finding).join(' | '));
+  expect(findings).toEqual([
+    expect.stringMatching(/^db \| has what the mapping "near" needs \| failed \| (?!.*near).*absent/),
+    'db | has what the mapping "far" needs | note | not fully tried, since its source has a problem',
+    expect.stringMatching(/^down \| logs in \| failed/),
+  ]);
 });
 
 test('the command names what is missing, shows no secret, and writes nothing without a schema', async () => {

@@ -6,6 +6,8 @@ export interface MappingProblem {
   error: MillraceError;
   /** Set if something is missing that an earlier mapping may make. */
   isExcused: boolean;
+  /** The side whose check found it. */
+  side: 'source' | 'target';
 }
 
 /** Checks a project's mappings against their sources and targets, and changes nothing. */
@@ -23,15 +25,15 @@ export class MappingChecker {
     const { connections } = this;
     const isFedEarlier = this.isFedEarlier(mapping);
     const found: MappingProblem[] = [];
-    const note = (name: string, mayBeExcused: boolean) => (thrown: unknown) => {
+    const note = (name: string, side: MappingProblem['side']) => (thrown: unknown) => {
       const error = MillraceError.from(thrown).at(name);
-      found.push({ error, isExcused: mayBeExcused && error.code === 'not_found' });
+      found.push({ error, side, isExcused: side === 'source' && isFedEarlier && error.code === 'not_found' });
       return undefined;
     };
-    for (const concrete of (await expandMapping(mapping, connections).catch(note(mapping.name, isFedEarlier))) ?? []) {
-      await refuseConflicts(concrete, this.tables).catch(note(concrete.name, false));
-      const inspection = await connections.inspectTarget(concrete).catch(note(concrete.name, false));
-      if (inspection) await checkSource(concrete, inspection, connections).catch(note(concrete.name, isFedEarlier));
+    for (const concrete of (await expandMapping(mapping, connections).catch(note(mapping.name, 'source'))) ?? []) {
+      await refuseConflicts(concrete, this.tables).catch(note(concrete.name, 'target'));
+      const inspection = await connections.inspectTarget(concrete).catch(note(concrete.name, 'target'));
+      if (inspection) await checkSource(concrete, inspection, connections).catch(note(concrete.name, 'source'));
       yield* found.splice(0);
     }
     yield* found;

@@ -1,5 +1,5 @@
 import { type Connections, listTables } from '#engine';
-import { connectionNamesOf, connectorOf } from '#model';
+import { connectionNamesOf, connectorOf, entriesOf, type WrittenMapping } from '#model';
 import { connectionsOf, type LoadedProject, MappingChecker } from '#project';
 import { type Finding, type Outcome, outcomeOf } from './finding.js';
 import { scratchChecks } from './scratch-checks.js';
@@ -40,13 +40,7 @@ async function* outcomesOf(project: LoadedProject, name: string, { schema }: Doc
   }
   const checker = new MappingChecker(project.mappings, connections);
   for (const mapping of project.mappings.filter((one) => connectionNamesOf(one).includes(name))) {
-    yield outcomeOf(`has what the mapping "${mapping.name}" needs`, async () => {
-      const problems: string[] = [];
-      for await (const { error, isExcused } of checker.problemsOf(mapping)) {
-        if (!isExcused && problems.push(error.message) === PROBLEMS_SHOWN) break;
-      }
-      if (problems.length > 0) throw new Error(problems.join('\n'));
-    });
+    yield mappingOutcome(checker, mapping, name);
   }
   if (!connections.runsSql(name)) return;
   if (schema !== undefined && config.usage !== 'source') yield* scratchChecks(connector, config, schema);
@@ -55,6 +49,27 @@ async function* outcomesOf(project: LoadedProject, name: string, { schema }: Doc
       schema === undefined ? 'not tried without a scratch schema' : 'not tried, since its usage is "source"';
     yield { check: 'loads', status: 'note', detail };
   }
+}
+
+/** A problem on the mapping's other side fails the check of that side's connection, and is only noted here. */
+async function mappingOutcome(checker: MappingChecker, mapping: WrittenMapping, name: string): Promise<Outcome> {
+  const check = `has what the mapping "${mapping.name}" needs`;
+  const { source, target, targets = [target] } = mapping;
+  const ends = { source: [source, ...entriesOf(mapping).map(({ entry }) => entry)], target: targets };
+  const problems: string[] = [];
+  let otherSide: string | undefined;
+  for await (const { error, isExcused, side } of checker.problemsOf(mapping)) {
+    if (isExcused) continue;
+    const isOwn = ends[side].some((end) => end?.connection === name);
+    // The problem of a wildcard's table keeps the name of that table.
+    const { message } = error;
+    const detail = message.startsWith(`${mapping.name}: `) ? message.slice(mapping.name.length + 2) : message;
+    if (!isOwn) otherSide = side;
+    else if (problems.push(detail) === PROBLEMS_SHOWN) break;
+  }
+  if (problems.length > 0) return { check, status: 'failed', detail: problems.join('\n') };
+  if (otherSide) return { check, status: 'note', detail: `not fully tried, since its ${otherSide} has a problem` };
+  return { check, status: 'ok' };
 }
 
 function versionOf(connections: Connections, name: string): Promise<string | undefined> {
