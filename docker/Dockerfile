@@ -30,7 +30,7 @@ COPY package.json LICENSE /app/
 COPY apps/cli/bin /app/apps/cli/bin
 RUN chmod 755 /app/apps/cli/bin/millrace.js \
   && ln -s /app/apps/cli/bin/millrace.js /usr/local/bin/millrace \
-  && install -d -o 1000 -g 1000 /data
+  && install -d -o 1000 -g 1000 /data /var/lib/millrace/tokens
 # The AWS SDK fails without HOME under a user id that the image does not know.
 ENV NODE_ENV=production HOME=/home/node MILLRACE_HOST=0.0.0.0 MILLRACE_PORT=8080
 # By number, so that Kubernetes can tell that it is not root.

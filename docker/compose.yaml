@@ -8,6 +8,7 @@ x-settings: &settings
   MILLRACE_SECRET_KEY: ${MILLRACE_SECRET_KEY:?}
   MILLRACE_OLD_SECRET_KEYS: ${MILLRACE_OLD_SECRET_KEYS:-}
   MILLRACE_FILE_ROOTS: /data
+  MILLRACE_TOKEN_FOLDER: /var/lib/millrace/tokens
   MILLRACE_PLUGINS: ${MILLRACE_PLUGINS:-}
   MILLRACE_DRAIN_SECONDS: 30
   AWS_ENDPOINT_URL_S3: http://s3:9000
@@ -23,7 +24,7 @@ x-role: &role
   cap_drop: [ALL]
   security_opt: [no-new-privileges:true]
   # Scratch can outgrow memory, so /tmp is a volume and not a tmpfs.
-  volumes: [/tmp, data:/data]
+  volumes: [/tmp, data:/data, tokens:/var/lib/millrace/tokens]
   stop_grace_period: 60s
   healthcheck:
     test: [CMD, node, --eval, "fetch('http://127.0.0.1:8080/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
@@ -80,14 +81,23 @@ services:
 
   s3:
     image: chrislusf/seaweedfs:4.18
-    # Only the S3 gateway checks a login, so the other parts listen on 127.0.0.1.
-    entrypoint: >-
-      weed server -dir=/data -ip=127.0.0.1 -master.peers=none -master.telemetry=false -master.volumeSizeLimitMB=256
-      -volume.max=0 -s3 -s3.ip.bind=0.0.0.0 -s3.port=9000 -s3.port.iceberg=0
+    # Only the S3 gateway checks a login, so the other parts listen on 127.0.0.1. The gateway's own gRPC port cannot be
+    # kept there, and so demands a client certificate that only this container has.
+    entrypoint:
+      - sh
+      - -c
+      - >-
+        echo "$$S3_ADMIN_CERTIFICATE" | base64 -d >"$$WEED_GRPC_CA" &&
+        exec weed server -dir=/data -ip=127.0.0.1 -master.peers=none -master.telemetry=false
+        -master.volumeSizeLimitMB=256 -volume.max=0 -s3 -s3.ip.bind=0.0.0.0 -s3.port=9000 -s3.port.iceberg=0
     restart: unless-stopped
     environment:
       AWS_ACCESS_KEY_ID: millrace
       AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?}
+      S3_ADMIN_CERTIFICATE: ${S3_ADMIN_CERTIFICATE:?run docker/make-env.sh again}
+      WEED_GRPC_CA: &certificate /tmp/admin.pem
+      WEED_GRPC_S3_CERT: *certificate
+      WEED_GRPC_S3_KEY: *certificate
     volumes: [s3:/data]
     healthcheck:
       # This also makes the bucket.
@@ -134,6 +144,7 @@ services:
 
 volumes:
   data:
+  tokens:
   postgres:
   s3:
   prometheus:

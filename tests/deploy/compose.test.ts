@@ -27,6 +27,8 @@ describe.runIf(await canInstall('docker-compose'))('the Compose file, as Compose
   test.each(['orchestrator', 'extractor', 'loader'])('the %s has settings that it accepts', (role) => {
     expect(services[role].command).toEqual([role]);
     expect(readSettings(role, services[role].environment).MILLRACE_FILE_ROOTS).toEqual(['/data']);
+    const { volumes, environment } = services[role];
+    expect(volumes.find(({ source }) => source === 'tokens').target).toBe(environment.MILLRACE_TOKEN_FOLDER);
   });
 
   test('ports are published only on 127.0.0.1', () => {

@@ -66,6 +66,7 @@ describe.runIf(await canStartKubernetes())('the Helm chart', () => {
         staging: { url: MILLRACE_STAGING_URL, endpoint: AWS_ENDPOINT_URL },
         env: { MILLRACE_QUEUE_PREFIX, MILLRACE_RATE_LIMIT: 1_000_000 },
         sourceFiles: { existingClaim: 'incoming' },
+        rotatedTokens: { existingClaim: 'tokens' },
         extractor: { concurrency: 3, drainSeconds: 600, autoscaling: { type: 'keda', minReplicas: 0 } },
         loader: { autoscaling: { type: 'hpa' } },
         keda: { prometheusUrl: 'http://prometheus.monitoring:9090', authenticationRef: 'prometheus' },
@@ -99,7 +100,7 @@ describe.runIf(await canStartKubernetes())('the Helm chart', () => {
         const env = await release.environmentOf(containers[0]);
         const writable = containers[0].volumeMounts.filter(({ readOnly }) => !readOnly);
         expect(containers[0].securityContext.readOnlyRootFilesystem).toBe(true);
-        expect(writable.map(({ mountPath }) => mountPath)).toEqual([env.TMPDIR]);
+        expect(writable.map(({ mountPath }) => mountPath)).toEqual([env.TMPDIR, env.MILLRACE_TOKEN_FOLDER]);
         expect(terminationGracePeriodSeconds).toBeGreaterThan(Number(env.MILLRACE_DRAIN_SECONDS ?? 0));
         expect('MILLRACE_API_TOKEN' in env).toBe(role === 'orchestrator');
       }

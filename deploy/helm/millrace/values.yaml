@@ -116,6 +116,10 @@ sourceFiles:
   # The https:// addresses at or below which file sources may be fetched.
   urls: []
 
+# Where the roles keep OAuth refresh tokens that a service rotates: a claim that many nodes can mount and write.
+rotatedTokens:
+  existingClaim: ''
+
 # A Job that runs `millrace migrate` before an install or upgrade changes anything.
 migrations:
   enabled: true

@@ -15,6 +15,7 @@
 {{- range include "millrace.claims" . | fromYaml }}{{ $roots = append $roots .path }}{{ end -}}
 {{- $_ := set $fixed "MILLRACE_FILE_ROOTS" (prepend $.Values.sourceFiles.urls (join ":" $roots) | compact | join ",") -}}
 {{- with $.Values.plugins }}{{ $_ = set $fixed "MILLRACE_PLUGINS" (join "," .) }}{{ end -}}
+{{- if $.Values.rotatedTokens.existingClaim }}{{ $_ = set $fixed "MILLRACE_TOKEN_FOLDER" "/var/lib/millrace/tokens" }}{{ end -}}
 {{- if ne $role "orchestrator" -}}
   {{- $_ = set $fixed "MILLRACE_CONCURRENCY" $own.concurrency -}}
   {{- $_ = set $fixed "MILLRACE_DRAIN_SECONDS" $own.drainSeconds -}}

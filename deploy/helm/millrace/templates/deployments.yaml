@@ -96,6 +96,9 @@ spec:
             {{- range $name, $mount := $claims }}
             - { name: {{ $name }}, mountPath: {{ $mount.path }}, readOnly: {{ $mount.readOnly }} }
             {{- end }}
+            {{- if $.Values.rotatedTokens.existingClaim }}
+            - { name: tokens, mountPath: /var/lib/millrace/tokens }
+            {{- end }}
             {{- with $.Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -105,6 +108,10 @@ spec:
         {{- range $name, $mount := $claims }}
         - name: {{ $name }}
           persistentVolumeClaim: { claimName: {{ quote $mount.claim }}, readOnly: {{ eq $name "sources" }} }
+        {{- end }}
+        {{- with $.Values.rotatedTokens.existingClaim }}
+        - name: tokens
+          persistentVolumeClaim: { claimName: {{ quote . }} }
         {{- end }}
         {{- with $.Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
