@@ -11,6 +11,7 @@ connections:
     resources:
       - name: issues # pull requests are among them
         params: { state: all }
+        paging: { type: link, size: 100, recheck: false } # these links hold a cursor, so no issue can slip between pages
         since: { field: updated_at, param: since }
       - name: comments
         path: issues/comments

@@ -19,11 +19,12 @@ connections:
   warehouse: { type: duckdb, path: stripe.duckdb }
 
 mappings:
-  # Stripe's objects do not tell when they last changed, so they are read whole. Events never change.
+  # Stripe's objects do not tell when they last changed, so they are read whole.
   - name: objects
     source: { connection: stripe, table: '*', exclude: [events] }
     target: { connection: warehouse }
     load: mirror
+  # Stripe keeps events for 30 days, so run this more often. Only their pending_webhooks changes, and is not updated.
   - name: events
     source: { connection: stripe, table: events }
     target: { connection: warehouse }

@@ -33,11 +33,11 @@ async function runTwice(name: string, answer: (call: Call) => Answer, between: (
   return { first, second: await gained(), service };
 }
 
-test('GitHub: numbered links, since, and the reviews of each pull request', async () => {
+test('GitHub: links with cursors and with numbers, since, and the reviews of each pull request', async () => {
   const issues = many(150, (id) => ({ id, updated_at: `2024-0${id === 150 ? 5 : 4}-01T12:00:00Z`, user: { id: 1 } }));
   const lists = {
     issues,
-    'issues/comments': issues.slice(0, 1),
+    'issues/comments': issues.slice(0, 101),
     pulls: many(2, (id) => ({ id, number: id + 10 })),
     'pulls/11/reviews': many(3, (id) => ({ id })),
     'pulls/12/reviews': [],
@@ -46,15 +46,21 @@ test('GitHub: numbered links, since, and the reviews of each pull request', asyn
     'github',
     ({ path, query, headers }) => {
       if (!headers['user-agent']) return { status: 403 };
-      const all = lists[path.replace('/repos/acme/shop/', '')].filter((one) => !(one.updated_at < query.get('since')));
+      // Links name the repository by its id. Those of issues have a cursor, without which late pages are refused.
+      const name = path.replace(/^\/(repos\/acme\/shop|repositories\/7)\//, '');
+      const all = lists[name].filter((one) => !(one.updated_at < query.get('since')));
       const [page, size] = [Number(query.get('page') ?? 1), Math.min(Number(query.get('per_page') ?? 30), 100)];
-      const next = `http://${headers.host}${path}?${new URLSearchParams({ ...Object.fromEntries(query), page: page + 1 })}`;
-      const link = page * size < all.length ? { link: `<${next}>; rel="next", <${next}>; rel="last"` } : {};
-      return { headers: link, body: all.slice((page - 1) * size, page * size) };
+      if (name === 'issues' && page > 1 && !query.has('after')) return { status: 422 };
+      const after = all.findIndex(({ id }) => btoa(id) === query.get('after'));
+      const rest = all.slice(after >= 0 ? after + 1 : (page - 1) * size);
+      const next = new URLSearchParams({ ...Object.fromEntries(query), page: page + 1 });
+      if (name === 'issues') next.set('after', btoa(rest[size - 1]?.id));
+      const link = `<http://${headers.host}/repositories/7/${name}?${next}>; rel="next"`;
+      return { headers: rest.length > size ? { link } : {}, body: rest.slice(0, size) };
     },
     () => issues.unshift({ id: 151, updated_at: '2024-05-02T00:00:00Z' }),
   );
-  expect([first, second]).toEqual([['comments 1', 'issues 150', 'pulls 2', 'reviews 3'], ['issues 1']]);
+  expect([first, second]).toEqual([['comments 101', 'issues 150', 'pulls 2', 'reviews 3'], ['issues 1']]);
   expect(service.callsTo(/issues\?state=all&since=2024-05-01T10/)).toHaveLength(1);
 });
 
@@ -63,6 +69,7 @@ test('Stripe: starting_after, has_more, and events by their Unix time', async ()
     id: `evt_${n}`,
     created: 1714564800 - n * 3600,
     data: { object: { amount: n } },
+    pending_webhooks: 1,
   }));
   const lists = {
     events,
@@ -73,6 +80,7 @@ test('Stripe: starting_after, has_more, and events by their Unix time', async ()
   const { first, second, service } = await runTwice(
     'stripe',
     ({ path, query }) => {
+      if (path.endsWith('_items') && !query.has('subscription')) return { status: 400 };
       const all = lists[path.replace('/v1/', '')].filter(
         ({ created, subscription = null }) =>
           !(created < query.get('created[gte]')) && subscription === query.get('subscription'),
@@ -81,7 +89,10 @@ test('Stripe: starting_after, has_more, and events by their Unix time', async ()
       const limit = Number(query.get('limit') ?? 10);
       return { body: { object: 'list', url: path, has_more: rest.length > limit, data: rest.slice(0, limit) } };
     },
-    () => events.unshift({ id: 'evt_0', created: events[0].created }),
+    () => {
+      events[0].pending_webhooks = 0;
+      events.unshift({ id: 'evt_0', created: events[0].created });
+    },
   );
   expect([first, second]).toEqual([
     ['customers 101', 'events 120', 'subscription_items 2', 'subscriptions 2'],
@@ -91,6 +102,7 @@ test('Stripe: starting_after, has_more, and events by their Unix time', async ()
 });
 
 test('Slack: cursors, and the messages of each channel by their timestamps', async () => {
+  let isFirstRequest = true;
   const messages = many(201, (n) => ({ ts: `${1714564800 - n * 86_400}.000200`, text: String(n) }));
   const lists = {
     'users.list': ['members', [{ id: 'U1', profile: { real_name: 'Ann' } }]],
@@ -102,9 +114,11 @@ test('Slack: cursors, and the messages of each channel by their timestamps', asy
     ({ path, query }) => {
       const [field, list] = lists[path.replace('/api/', '')];
       if (field === 'messages' && !query.has('channel')) return { body: { ok: false, error: 'channel_not_found' } };
+      if (isFirstRequest) return ((isFirstRequest = false), { status: 429, headers: { 'retry-after': '0' } });
       const all = list.filter(({ ts }) => !(Number(ts) <= Number(query.get('oldest'))));
       const start = Number(atob(query.get('cursor') ?? ''));
-      const end = start + Number(query.get('limit') ?? 100);
+      // Slack may give fewer than it is asked for, and only 15 to some apps.
+      const end = start + Math.min(Number(query.get('limit') ?? 100), 15);
       const response_metadata = { next_cursor: end < all.length ? btoa(String(end)) : '' };
       return { body: { ok: true, [field]: all.slice(start, end), response_metadata } };
     },
