@@ -1,4 +1,4 @@
-import { type ColumnType, commonType, fitValue, NO_VALUES, TEXT } from '#model';
+import { type ColumnType, commonType, fitValue, NO_VALUES, TEXT, withoutExponent } from '#model';
 import { formOf, type JsonKind, kindOf, textOf } from '#kits/records/json-record';
 import { DateFormat, ISO_SYNTAXES } from '#kits/values/date-formats';
 import { NumberFormat } from '#kits/values/number-formats';
@@ -53,7 +53,7 @@ export function converterTo(type: ColumnType): (json: string) => string | null {
   if (type.kind === 'integer' || type.kind === 'decimal') {
     return (json) => {
       const text = textOf(json);
-      return /e/i.test(text) ? (fitValue(text, TEXT, type, {}) ?? text) : text || null;
+      return /e/i.test(text) ? (withoutExponent(text) ?? text) : text || null;
     };
   }
   if (type.kind !== 'date' && !('precision' in type)) return (json) => textOf(json) || null;

@@ -1,8 +1,6 @@
 import { LosslessNumber, stringify } from 'lossless-json';
-import { type Column, type ColumnType, MillraceError } from '#model';
+import { type Column, type ColumnType, MillraceError, withoutExponent } from '#model';
 import { instantOf, isDay } from './instants.js';
-
-const NUMBER = /^(-?)(\d+)(?:\.(\d+))?(?:e([+-]?\d{1,3}))?$/i;
 
 /**
  * Converts a value from a reply to the text form of its column's type. An empty string is NULL
@@ -37,15 +35,4 @@ function toTextForm(text: string, type: ColumnType): string | undefined {
     default:
       return text;
   }
-}
-
-/** Rewrites a number without its exponent. It works on the text, so no digit is lost. */
-export function withoutExponent(text: string): string | undefined {
-  const [, sign, whole, fraction = '', exponent] = NUMBER.exec(text) ?? [];
-  if (whole === undefined) return undefined;
-  if (exponent === undefined) return text;
-  const point = whole.length + Number(exponent);
-  const digits = ('0'.repeat(Math.max(-point, 0)) + whole + fraction).padEnd(point, '0');
-  const after = digits.slice(Math.max(point, 0)).replace(/0+$/, '');
-  return `${sign}${digits.slice(0, Math.max(point, 0)).replace(/^0+/, '') || '0'}${after && `.${after}`}`;
 }

@@ -4,11 +4,11 @@ import type { AddressInfo } from 'node:net';
 import fc from 'fast-check';
 import { compareNumber } from 'lossless-json';
 import { expect, onTestFinished, test } from 'vitest';
+import { withoutExponent } from '#model';
 import { isLinkLocal } from './dispatcher.js';
 import { HttpClient } from './http-client.js';
 import { instantAt, instantOf, millisecondsAt } from './instants.js';
 import { retryAfterMs } from './replies.js';
-import { withoutExponent } from './value-to-text.js';
 
 test('a number keeps its value when its exponent is written out', () => {
   fc.assert(

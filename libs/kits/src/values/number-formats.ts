@@ -106,6 +106,8 @@ export class NumberFormat implements ValueFormat {
     const size = exponent
       ? (sizeOf(text) ?? { whole: Infinity, scale: Infinity })
       : { whole: whole.length, scale: fraction.length };
+    // DuckDB reads the digits before it applies an exponent, so they must fit as they are written too.
+    size.whole = Math.max(size.whole, whole.length);
     this.wholeDigits = Math.max(this.wholeDigits, size.whole + Number(isNegative));
     this.scale = Math.max(this.scale, size.scale);
     this.separatorCounts.add(separators);

@@ -3,6 +3,8 @@ import { type Elements, elementTypesOf, formatElements, parseElements } from './
 import { fitNumber } from './numbers.js';
 import { fitMoment, fitTime } from './times.js';
 
+export { withoutExponent } from './numbers.js';
+
 const TRUE = /^(t|true|y|yes|1)$/i;
 const FALSE = /^(f|false|n|no|0)$/i;
 const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"/g;

@@ -30,6 +30,13 @@ function toText({ digits, scale }: Exact): string {
   return `${digits < 0n ? '-' : ''}${text.slice(0, text.length - scale)}${scale > 0 ? `.${text.slice(-scale)}` : ''}`;
 }
 
+/** Writes a number in plain digits, all of which it keeps. Undefined if it is no finite number. */
+export function withoutExponent(text: string): string | undefined {
+  if (/^-?\d+(\.\d+)?$/.test(text)) return text;
+  const number = parseExact(text);
+  return number && toText(number);
+}
+
 /** How many digits the number needs on each side of its point. Undefined if it is no finite number. */
 export function digitsOf(text: string): ValueSize | undefined {
   const number = parseExact(text);

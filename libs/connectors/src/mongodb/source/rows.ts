@@ -1,9 +1,9 @@
 import { MillraceError } from '#connector-api';
-import type { Fields as Row } from '#connector-api/values';
+import { type Fields as Row, withoutExponent } from '#connector-api/values';
 import { Elements } from './bson.js';
 import { orderOf } from './cursor-order.js';
 import type { Field, Fields } from './fields.js';
-import { jsonOf, Kind, kindOf, textOf, typeOf, withoutExponent } from './values.js';
+import { jsonOf, Kind, kindOf, textOf, typeOf } from './values.js';
 
 /** Matches the strings that could be taken for the text of another type, or for a string in quotes. */
 const LIKE_ANOTHER_TYPE =
@@ -66,7 +66,7 @@ export class RowMaker {
       if (field === order?.field && order && kind !== Kind.null) row[order.place] = orderOf(elements, kind);
       if (slot.place < 0) continue;
       const text = field === fields.id && this.hasMixedIds ? this.mixedIdText(elements, kind) : textOf(elements, kind);
-      row[slot.place] = slot.isDecimal && kind === Kind.double && text ? withoutExponent(text) : text;
+      row[slot.place] = slot.isDecimal && kind === Kind.double && text ? (withoutExponent(text) ?? text) : text;
     }
   }
 

@@ -43,6 +43,10 @@ export class MongoSource implements Source {
       .sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
+  async serverVersion(): Promise<string> {
+    return `MongoDB ${String((await explained(this.server.db.admin().serverInfo())).version)}`;
+  }
+
   async estimateRows(tables: TableName[]): Promise<(number | undefined)[]> {
     const stored = (await this.server.collectionNames()).flatMap(({ name, type }) =>
       type === 'collection' ? name : [],

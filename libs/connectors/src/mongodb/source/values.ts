@@ -1,7 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { BSON, Decimal128 } from 'mongodb';
 import { type ColumnType, MillraceError, NO_VALUES, TEXT } from '#connector-api';
-import { fitValue } from '#connector-api/values';
 import { type Elements, Type } from './bson.js';
 
 /**
@@ -125,11 +124,6 @@ export function textOf(element: Elements, kind: number): string | null {
     default:
       return null;
   }
-}
-
-/** Writes a float as a decimal, which has no exponent. */
-export function withoutExponent(text: string): string {
-  return text.includes('e') ? (fitValue(text, TEXT, ANY_DECIMAL, {}) ?? text) : text;
 }
 
 /** Returns the value in MongoDB's relaxed Extended JSON, with every digit of a 64-bit integer. */

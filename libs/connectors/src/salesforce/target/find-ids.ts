@@ -1,5 +1,5 @@
-import { type Column, isNumber, itemAt, MillraceError, showValue } from '#model';
-import { valueToText, withoutExponent } from '#kits/http/value-to-text';
+import { type Column, isNumber, itemAt, MillraceError, showValue, withoutExponent } from '#model';
+import { valueToText } from '#kits/http/value-to-text';
 import type { SalesforceApi } from '../api.js';
 
 /** The longest URL-encoded list of keys, so that the query fits into a URL. */

@@ -1,6 +1,5 @@
-import { type Column, type LoadedColumn, type LoadPlan, MillraceError } from '#model';
+import { type Column, type LoadedColumn, type LoadPlan, MillraceError, withoutExponent } from '#model';
 import type { Fields } from '#staging';
-import { withoutExponent } from '#kits/http/value-to-text';
 import { fitsBulk, IDENTIFIES } from '../fields.js';
 
 /** Bulk API reads this text as NULL, and has no way to escape it. */
