@@ -39,6 +39,10 @@ export interface Column {
   native: NativeType;
   /** The database computes its value, so nothing can be loaded into it. */
   generated?: boolean;
+  /** Set if a plan widens a column of floats to this decimal. A plain cast would keep only 15 digits of each. */
+  isFromFloat?: true;
+  /** No update may set it, as with an identity column of SQL Server. */
+  isFixed?: true;
   /** The database sets it in any update that does not, as with ON UPDATE CURRENT_TIMESTAMP. */
   isSetOnUpdate?: boolean;
   /** The collation as SQL, if the type's name does not include it. Texts that differ may be equal under it. */

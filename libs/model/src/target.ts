@@ -44,6 +44,10 @@ export interface TargetCapabilities extends NameLimits {
   fitIntoTable?(column: Column, table: Column[], indexes: IndexPart[][]): Column;
   /** The column that this target would create to hold every value of `column`. */
   storedAs(column: Column): Column;
+  /** The same for a new column of the key, where the usual type could not be indexed. */
+  keyStoredAs?(column: Column): Column;
+  /** Rewrites a user's condition on a table with these columns, if the target cannot compare some of them as they are. */
+  comparing?(condition: string, columns: Column[]): string;
   /** The column that this target would create for a type that a user named, by a native or a common name. */
   declaredAs(name: string, type: string): Column;
   /**

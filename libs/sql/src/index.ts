@@ -23,6 +23,7 @@ export * from './read/partitions.js';
 export * from './read/relation.js';
 export * from './read/sql-syntax.js';
 export * from './read/user-sql.js';
+export { withComparableColumns } from './transform/compared-columns.js';
 export * from './transform/compile-query.js';
 export * from './transform/sql-reader.js';
 export * from './verify/row-hashes.js';

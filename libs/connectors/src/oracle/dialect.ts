@@ -33,6 +33,8 @@ const MOST_KEY_COLUMNS = 32;
 /** This many hashes fit into one SQL string of 4,000 bytes. */
 const HASHES_AT_ONCE = 100;
 const NO_SUCH_TABLE = -942;
+const WORK_TABLE_PREFIX = '_millrace_w_';
+export const SHORT_NAME_BYTES = 30;
 
 /** The dialect of Oracle. Type names are written as in DDL, in upper case. */
 class OracleDialect extends Dialect {
@@ -128,6 +130,10 @@ class OracleDialect extends Dialect {
   override comparable(value: string, column: Column): string {
     if (!isLarge(column)) return value;
     return column.type.kind === 'binary' ? blobAsRaw(value) : `TO_CHAR(${toText(value, column)})`;
+  }
+
+  override asOperand(value: string, column: Column): string {
+    return /^N?CLOB$/.test(column.native.name) ? `TO_CHAR(${value})` : value;
   }
 
   override asKey(value: string, column: Column): string {
@@ -337,4 +343,17 @@ function groups<T>(items: T[], size: number): T[][] {
   );
 }
 
+/** Below COMPATIBLE 12.2, a name has at most 30 bytes. A work table is then named by a hash of its usual name. */
+class ShortNamesDialect extends OracleDialect {
+  override storedName(name: string): string {
+    if (!name.startsWith(WORK_TABLE_PREFIX) || name.length <= SHORT_NAME_BYTES) return name;
+    return (WORK_TABLE_PREFIX + createHash('sha256').update(name).digest('hex')).slice(0, SHORT_NAME_BYTES);
+  }
+
+  override identifier(name: string): string {
+    return super.identifier(this.storedName(name));
+  }
+}
+
 export const oracleDialect: Dialect = new OracleDialect();
+export const shortNamesDialect: Dialect = new ShortNamesDialect();

@@ -43,7 +43,10 @@ const ADVICE: [RegExp, string][] = [
     /^ORA-(00932.*LOB|22848)/,
     'Oracle cannot compare a CLOB: write TO_CHAR(column), or give the column a type such as varchar(200)',
   ],
-  [/^ORA-00972/, "Millrace's own tables have names of over 30 bytes, which needs COMPATIBLE 12.2 or later"],
+  [
+    /^ORA-00972/,
+    'below COMPATIBLE 12.2 a name has at most 30 bytes: give the table or column a shorter one, and drop a table in place of --recreate-target',
+  ],
   [
     /^NJS-(100|116|138|533)/,
     'this server needs Thick mode: install Oracle Instant Client and set MILLRACE_ORACLE_THICK=true',

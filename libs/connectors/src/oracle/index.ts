@@ -2,9 +2,10 @@ import { defineConnector } from '#connector-api';
 import { withOptionalPackage } from '#kits/database/optional-package';
 import { SqlSource } from '#kits/database/sql-source';
 import { SqlTarget, typeCapabilities } from '#kits/database/sql-target';
+import { withComparableColumns } from '#sql';
 import { oracleDialect } from './dialect.js';
 import { oracleSettings } from './settings.js';
-import { fitIntoTable } from './types.js';
+import { asKeyColumn, fitIntoTable } from './types.js';
 
 export default defineConnector({
   type: 'oracle',
@@ -32,6 +33,8 @@ export default defineConnector({
       nameCase: 'upper',
       whyBadName: (name) => (name.includes('"') ? 'holds a double quote' : undefined),
       fitIntoTable,
+      keyStoredAs: (column) => asKeyColumn(oracleDialect.storedAs(column)),
+      comparing: (condition, columns) => withComparableColumns(oracleDialect, condition, columns),
       ...typeCapabilities(oracleDialect),
     },
     async open(config, _access, signal) {

@@ -32,7 +32,7 @@ export const EXACT_VALUES: ExecuteOptions = {
 };
 
 export class OracleSession implements Session {
-  readonly dialect = oracleDialect;
+  dialect = oracleDialect;
   readonly catalog: Catalog = new OracleCatalog(this);
   protected connection!: Connection;
   protected inTransaction = false;

@@ -145,7 +145,15 @@ export function fitIntoTable(column: Column, table: Column[]): Column {
   if (!present) return column;
   const [from, to] = [parseType(present.native.name).base, parseType(column.native.name).base];
   if (from === to || (from === 'DATE' && to === 'TIMESTAMP')) return column;
-  if (from !== 'VARCHAR2' || to !== 'CLOB') return present;
+  return from === 'VARCHAR2' && to === 'CLOB' ? asLongestVarchar(column) : present;
+}
+
+/** A CLOB can have no index, and a key's value must fit into a VARCHAR2 anyway. */
+export function asKeyColumn(column: Column): Column {
+  return column.native.name === 'CLOB' ? asLongestVarchar(column) : column;
+}
+
+function asLongestVarchar(column: Column): Column {
   const name = `VARCHAR2(${MOST_BYTES} CHAR)`;
   return { ...column, type: columnTypeOf(name), native: { ...column.native, name } };
 }

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import oracledb, { type BindDefinition } from 'oracledb';
-import { type Column, type EarlyChunk, itemAt, MillraceError, showValue, type TableName } from '#model';
+import { type Column, type EarlyChunk, itemAt, messageOf, MillraceError, showValue, type TableName } from '#model';
 import { PLAIN_TABLE, type TargetStructure, type WorkTable } from '#sql';
 import { groupForeignKeys } from '#kits/database/foreign-keys';
 import { queryTexts, type WritingSession } from '#kits/database/session';
 import { rowsOf } from '#kits/database/text-rows';
+import { SHORT_NAME_BYTES, shortNamesDialect } from './dialect.js';
 import { OracleSession } from './session.js';
 import { inputText, parse } from './text-form.js';
 import { isLarge, isNational, MOST_BYTES } from './types.js';
@@ -19,6 +20,18 @@ const LONG_BYTES = 32_768;
 
 export class OracleWriter extends OracleSession implements WritingSession {
   private characterSet?: string;
+
+  /** Tries a long name, since few logins may read COMPATIBLE. */
+  override async open(): Promise<this> {
+    await super.open();
+    try {
+      await this.query(`SELECT 1 AS ${'n'.repeat(SHORT_NAME_BYTES + 1)} FROM DUAL`);
+    } catch (error) {
+      if (!messageOf(error).startsWith('ORA-00972')) await this.close().then(() => Promise.reject(error as Error));
+      this.dialect = shortNamesDialect;
+    }
+    return this;
+  }
 
   /** Inserts with array binds. Values are sent as text, which the server converts. */
   async copyIn({ name, key, chunkColumns: columns }: WorkTable, chunk: EarlyChunk): Promise<number> {

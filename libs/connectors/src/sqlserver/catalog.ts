@@ -2,7 +2,7 @@ import { type Column, itemAt, type ListedTable, MillraceError, type TableName, t
 import type { Row } from '#sql';
 import { groupConstraints, queryTexts, type Session, type TableKeys } from '#kits/database/session';
 import { type Synonym, type SynonymCatalog, synonymOf } from '#kits/database/synonyms';
-import { IDENTITY, sqlServerDialect as dialect } from './dialect.js';
+import { IDENTITY, KEY_PREFIX_COLUMN, sqlServerDialect as dialect } from './dialect.js';
 import { codeOfNumber } from './errors.js';
 import { columnTypeOf, EXACT_COLLATION, isCopiedAsItIs } from './types.js';
 
@@ -75,7 +75,10 @@ export class SqlServerCatalog implements SynonymCatalog {
       `SELECT ${COLUMN_FACTS}, c.is_identity, CASE WHEN c.is_computed = 1 OR c.generated_always_type > 0 THEN 1 ELSE 0 END
        FROM sys.columns c WHERE c.object_id = ${objectId(table)} AND c.is_hidden = 0 ORDER BY c.column_id`,
     );
-    return rows.length === 0 ? null : rows.map(columnOf);
+    const columns = rows
+      .map(columnOf)
+      .filter(({ name, generated }) => !generated || !name.startsWith(KEY_PREFIX_COLUMN));
+    return columns.length === 0 ? null : columns;
   }
 
   async tableVersion(table: Required<TableName>): Promise<Partial<TableVersion>> {
@@ -130,7 +133,7 @@ function columnOf([name, base, bytes, precision, scale, nullable, collation, ide
     type: columnTypeOf(typeName),
     native: { system: dialect.system, name: typeName, builtIn: isCopiedAsItIs(typeName) },
     ...(collation && collation !== EXACT_COLLATION && { collation }),
-    ...(identity === '1' && { attributes: IDENTITY }),
+    ...(identity === '1' && { attributes: IDENTITY, isFixed: true }),
     ...((computed === '1' || typeName === 'rowversion') && { generated: true }),
   };
 }

@@ -27,7 +27,11 @@ const ROW_VERSION: Column = {
 
 const MOST_KEY_BYTES = 900;
 const MOST_KEY_COLUMNS = 32;
+/** Two prefixes of this length fit into one index. */
+const PREFIX_LENGTH = 200;
 export const IDENTITY = 'IDENTITY';
+/** Begins the name of a computed column that exists only to be indexed. */
+export const KEY_PREFIX_COLUMN = '_millrace_key_';
 
 /**
  * The dialect of SQL Server. Type names are written as in DDL, in lower case. A column with no
@@ -137,7 +141,11 @@ class SqlServerDialect extends Dialect {
   override sameKey(a: string, b: string, column: Column): string {
     const { base } = parseType(column.native.name);
     const isExact = base === 'varbinary' || (base.endsWith('varchar') && column.collation === undefined);
-    return isExact ? `${a} = ${b} AND DATALENGTH(${a}) = DATALENGTH(${b})` : super.sameKey(a, b, column);
+    if (!isExact) return super.sameKey(a, b, column);
+    const prefix = prefixOf(column)?.native.name;
+    // The server answers this from the index of a computed column with the same expression.
+    const samePrefix = prefix ? `CAST(${a} AS ${prefix}) = CAST(${b} AS ${prefix}) AND ` : '';
+    return `${samePrefix}${a} = ${b} AND DATALENGTH(${a}) = DATALENGTH(${b})`;
   }
 
   protected override standIn(column: Column): string {
@@ -234,19 +242,26 @@ class SqlServerDialect extends Dialect {
   }
 
   /**
-   * Text and binary keys get a plain index, if they fit into one, since a unique index would treat
-   * `ab` and `ab ` as one key.
+   * Text and binary keys get a plain index, since a unique index would treat `ab` and `ab ` as one
+   * key. A column that is too long for an index is indexed by its beginning, in a computed column.
    */
   override createTable(table: string, columns: Column[], index: TableIndex | null): string {
     const key = (index?.columns ?? []).flatMap((name) => columns.filter((column) => column.name === name));
-    const indexed = leadingThatFit(key.filter((column) => indexBytes(column) <= MOST_KEY_BYTES));
+    const parts = key.map((column, at) => {
+      const prefix = prefixOf(column);
+      return prefix ? { ...prefix, name: `${KEY_PREFIX_COLUMN}${at + 1}`, of: column.name } : column;
+    });
+    const indexed = leadingThatFit(parts.filter((column) => indexBytes(column) <= MOST_KEY_BYTES));
+    const computed = indexed.flatMap((part) =>
+      'of' in part ? `, ${this.identifier(part.name)} AS ${this.cast(this.identifier(part.of), part)}` : [],
+    );
     const isPrimary =
       index?.kind === 'primary key' &&
       indexed.length === key.length &&
       key.every(({ type }) => type.kind !== 'text' && type.kind !== 'binary');
     const list = this.identifiers(indexed.map(({ name }) => name));
     const clause = indexed.length === 0 ? '' : `, ${isPrimary ? 'PRIMARY KEY' : 'INDEX millrace_key'} (${list})`;
-    return `CREATE TABLE ${table} (${this.definitions(columns)}${clause})`;
+    return `CREATE TABLE ${table} (${this.definitions(columns)}${computed.join('')}${clause})`;
   }
 
   override indexFilledTable(): string[] {
@@ -290,7 +305,14 @@ const md5Of = (value: string): string => `LOWER(CONVERT(varchar(32), HASHBYTES('
 /** Converts a text to UTF-8. The collation needs SQL Server 2019 or later. */
 const utf8 = (text: string): string => `CAST(${text} COLLATE ${EXACT_COLLATION}_UTF8 AS varchar(max))`;
 
-function leadingThatFit(columns: Column[]): Column[] {
+/** Returns the column as it is cut for an index, if it is too long for one. */
+function prefixOf(column: Column): Column | undefined {
+  const { base } = parseType(column.native.name);
+  if (!['nvarchar', 'varbinary'].includes(base) || indexBytes(column) <= MOST_KEY_BYTES) return undefined;
+  return { ...column, native: { ...column.native, name: `${base}(${PREFIX_LENGTH})` } };
+}
+
+function leadingThatFit<Part extends Column>(columns: Part[]): Part[] {
   let bytes = 0;
   return columns.filter((column) => (bytes += indexBytes(column)) <= MOST_KEY_BYTES).slice(0, MOST_KEY_COLUMNS);
 }

@@ -88,7 +88,8 @@ function buildLoad(
   const { workColumns, valueChecks } = layout;
   const key = loadKey(facts, layout);
   const cursor = read.columns.findIndex(({ role }) => role === 'cursor');
-  const rejects = mapping.rejects && { ...mapping.rejects, table: rejectsTableOf(mapping, target.table) };
+  const checks = mapping.rejects?.checks?.map((one) => ({ ...one, condition: onTarget(one.condition, facts, layout) }));
+  const rejects = mapping.rejects && { ...mapping.rejects, checks, table: rejectsTableOf(mapping, target.table) };
   const partial =
     read.incomplete === true || comparesKeys(mapping) || read.columns.some(({ role }) => role === 'change');
   const rules = rulesOf(mapping);
@@ -137,7 +138,7 @@ function buildLoad(
     tableChange: tableChange(facts, layout, key),
     keepsDefinition: mapping.options?.disableTargetDdl,
     emptying: emptied && { ...emptied, readsPart },
-    scope: mapping.target.scope,
+    scope: mapping.target.scope && onTarget(mapping.target.scope, facts, layout),
     ownRowsOnly: target.isInherited && mapping.target.ownRowsOnly,
     scd: history(facts, layout),
     rejects: rejects ?? null,
@@ -263,10 +264,16 @@ function getsKeyOfSource({ mapping, projection: { key }, source }: PlanFacts): b
   );
 }
 
+/** Returns a user's condition on the target's rows in a form that the target can evaluate. */
+function onTarget(condition: string, { capabilities, target }: PlanFacts, { added }: TargetLayout): string {
+  return capabilities.comparing?.(condition, [...(target.columns ?? []), ...added]) ?? condition;
+}
+
 function emptying(facts: PlanFacts, layout: TargetLayout): Emptying | null {
   const { mapping, options, read } = facts;
   const { refreshBy = 'truncate', beforeLoad = 'keep', disableTargetDdl } = mapping.options ?? {};
-  const scope = options.truncateTarget ? mapping.origin?.ownRows : mapping.target.scope;
+  const written = options.truncateTarget ? mapping.origin?.ownRows : mapping.target.scope;
+  const scope = written && onTarget(written, facts, layout);
   if (options.truncateTarget || beforeLoad !== 'keep' || replacesRows(mapping)) {
     const truncates =
       (beforeLoad === 'keep' ? refreshBy : beforeLoad) === 'truncate' && !disableTargetDdl && scope === undefined;

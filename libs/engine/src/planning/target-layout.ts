@@ -135,7 +135,7 @@ export class TargetLayout {
       const added = this.withinRoom({
         ...(this.chosen.newColumn(column, projected) ||
           (sizable && this.newSizedColumn(asked, inKey)) ||
-          (this.enums.newColumn(wanted) ?? this.newColumnFor(wanted))),
+          (this.enums.newColumn(wanted) ?? this.newColumnFor(wanted, inKey && declared === undefined))),
         name: inTargetCase(mapping, column.name),
         nullable: true,
       });
@@ -215,9 +215,9 @@ export class TargetLayout {
     itemAt(this.remembered, this.remembered.length - 1).sizedAs = type;
   }
 
-  private newColumnFor(wanted: ObservedColumn): Column {
+  private newColumnFor(wanted: ObservedColumn, inKey: boolean): Column {
     const { capabilities } = this.facts;
-    const stored = capabilities.storedAs(wanted);
+    const stored = (inKey && capabilities.keyStoredAs?.(wanted)) || capabilities.storedAs(wanted);
     if (stored.type.kind !== 'text' || !wanted.observedType) return stored;
     return capabilities.storedAs(addedColumn(wanted.name, wanted.observedType));
   }
@@ -225,6 +225,12 @@ export class TargetLayout {
   private wider(existing: Column, wanted: Column, inKey: boolean): Column | undefined {
     const { capabilities } = this.facts;
     if (existing.type.kind === 'other' || holds(existing.type, wanted.type)) return undefined;
+    if (existing.type.kind === 'float' && wanted.type.kind === 'decimal' && !wanted.type.digits) {
+      const exact = capabilities.storedAs(addedColumn(existing.name, wanted.type));
+      const holdsBoth =
+        sameType(exact.type, wanted.type) && !capabilities.writesFiles && this.withinRoom(exact) === exact;
+      return holdsBoth ? { ...exact, nullable: existing.nullable, isFromFloat: true } : undefined;
+    }
     const wider = capabilities.storedAs(addedColumn(existing.name, widen(existing.type, wanted.type)));
     // Parquet would get such a number as text.
     if (this.sizing.needsDigits(wider)) return undefined;

@@ -43,6 +43,11 @@ export abstract class Comparisons extends Quoting {
     return value;
   }
 
+  /** Returns a column as a user's own comparison or grouping must name it, which is not as it is for a large object. */
+  asOperand(value: string, _column: Column): string {
+    return value;
+  }
+
   /** Returns a form of the value that `=` and GROUP BY accept. */
   asKey(value: string, column: Column): string {
     return column.type.kind === 'json' || column.type.kind === 'other' ? this.exact(value, column) : value;

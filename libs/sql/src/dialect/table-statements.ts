@@ -103,7 +103,8 @@ export abstract class TableStatements extends RowStatements {
 
   changeType(table: string, column: Column): string {
     const name = this.identifier(column.name);
-    return `ALTER TABLE ${table} ALTER COLUMN ${name} TYPE ${declaration(column)} USING ${this.cast(name, column)}`;
+    const value = this.cast(column.isFromFloat ? this.text(name) : name, column);
+    return `ALTER TABLE ${table} ALTER COLUMN ${name} TYPE ${declaration(column)} USING ${value}`;
   }
 
   definitions(columns: Column[]): string {

@@ -32,7 +32,11 @@ class QueryCompiler {
   private select(query: Query): string {
     const { columns, where } = query;
     const rows = new JoinedRows(this.dialect, query, (of) => this.tableOf(of));
-    const values = columns.map(({ expression, name }) => `${rows.sql(expression)} AS ${this.dialect.identifier(name)}`);
+    const isGrouped = columns.some(({ aggregate }) => aggregate);
+    const values = columns.map(
+      ({ expression, name, aggregate }) =>
+        `${rows.sql(expression, isGrouped && !aggregate)} AS ${this.dialect.identifier(name)}`,
+    );
     const from = rows.where(where.map(({ expression }) => rows.sql(expression)));
     return `SELECT ${values.join(', ') || '1 AS one'} ${from}${groupingOf(query, rows)}`;
   }
@@ -145,7 +149,7 @@ function groupingOf({ columns, entries }: Query, rows: JoinedRows): string {
   if (!columns.some(({ aggregate }) => aggregate)) return '';
   // Constants are left out of GROUP BY: they form no group, and a number there would mean a column's position.
   const groups = columns.filter(({ aggregate, expression }) => !aggregate && referencesIn(expression).length > 0);
-  if (groups.length > 0) return ` GROUP BY ${groups.map(({ expression }) => rows.sql(expression)).join(', ')}`;
+  if (groups.length > 0) return ` GROUP BY ${groups.map(({ expression }) => rows.sql(expression, true)).join(', ')}`;
   // A total over only the new rows must return no row when there are none.
   return entries.some((entry) => entry.rows.kind === 'landed' && entry.rows.unseenBy) ? ' HAVING count(*) > 0' : '';
 }

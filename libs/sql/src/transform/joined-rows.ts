@@ -1,4 +1,5 @@
 import {
+  type Column,
   type ColumnReference,
   conditionsOf,
   type Expression,
@@ -11,6 +12,7 @@ import {
   unusedName,
 } from '#model';
 import type { Dialect } from '../dialect.js';
+import { isCompared } from './compared-columns.js';
 
 /** A query's entries, joined in their order. */
 export class JoinedRows {
@@ -36,8 +38,20 @@ export class JoinedRows {
     return `FROM ${this.from} WHERE ${[...this.tests, ...conditions].join(' AND ') || '1 = 1'}`;
   }
 
-  sql(expression: Expression): string {
-    return expression.map((part) => (typeof part === 'string' ? part : this.reference(part))).join('');
+  sql(expression: Expression, isGroup = false): string {
+    const texts = expression.map((part) => (typeof part === 'string' ? part : this.reference(part)));
+    const parts = expression.map((part, at) => {
+      const [text, column] = [itemAt(texts, at), typeof part === 'string' ? undefined : this.landedColumn(part)];
+      const isOperand = column && (isGroup || isCompared(texts[at - 1] ?? '', texts[at + 1] ?? ''));
+      return isOperand ? this.dialect.asOperand(text, column) : text;
+    });
+    return parts.join('');
+  }
+
+  /** The type of a column in a work table is Millrace's choice, so the user cannot be asked to allow for it. */
+  private landedColumn({ alias, column, nested, bare }: ColumnReference): Column | undefined {
+    const rows = this.query.entries.find((entry) => entry.alias === alias)?.rows;
+    return rows?.kind === 'landed' && !(nested && bare) ? rows.input.columns[rows.names.indexOf(column)] : undefined;
   }
 
   private reference(reference: ColumnReference): string {

@@ -2,9 +2,10 @@ import { expect, test } from 'vitest';
 import { connectors } from '#connectors';
 import { Connections, previewRun } from '#engine';
 import { fitValue, mappingSchema, withName } from '#model';
-import { canParseSql, unparsed } from '#testing';
+import { compileQuery } from '#sql';
+import { canParseSql, THOROUGH, unparsed } from '#testing';
 import { OracleCatalog } from '../catalog.js';
-import { oracleDialect as dialect } from '../dialect.js';
+import { oracleDialect as dialect, shortNamesDialect } from '../dialect.js';
 import { loginOf } from '../login.js';
 import { generatedStatements } from '../../../../../tests/support/generated-statements.js';
 import { RecordingDatabase } from '../../../../../tests/support/recording-database.js';
@@ -55,6 +56,54 @@ test('new tables and columns are in upper case, unless the mapping says otherwis
   expect(await planned({ nameCase: 'keep' })).toContain(
     'CREATE TABLE "main"."copy" ("id" NUMBER(10,0), "si_insert_date"',
   );
+});
+
+test('text with no length is indexed as a key, and compared as a scope, a check, a join and a group need it', async () => {
+  const database = new RecordingDatabase(dialect, new Set());
+  const columns = ['code', 'region'].map((name) => dialect.declaredAs(name, 'text'));
+  database.tables.set('orders', columns);
+  const connections = new Connections(
+    { oracle: database.connector(capabilities) },
+    { db: { type: 'oracle', host: '127.0.0.1' } },
+  );
+  const mapping = mappingSchema.parse({
+    source: { connection: 'db', table: 'orders' },
+    target: { connection: 'db', table: 'copy', scope: "region IN ('region = 1') AND code <> 'x'" },
+    key: ['code'],
+    rejects: { checks: [{ name: 'c', condition: "'?' != region AND length(region) < 9000" }] },
+  });
+  const plan = async (load) =>
+    (await previewRun({ mapping: withName({ ...mapping, load }) }, connections)).statements.join('\n');
+  const planned = await plan('mirror');
+  expect(planned).toMatch(/CREATE TABLE "main"."COPY" \("CODE" VARCHAR2\(4000 CHAR\), "REGION" CLOB.*CREATE INDEX/);
+  database.tables.set('COPY', [dialect.declaredAs('CODE', 'varchar(9)'), dialect.declaredAs('REGION', 'text')]);
+  expect(await plan('full_refresh')).toContain("TO_CHAR(region) IN ('region = 1') AND code <> 'x'");
+  expect(planned).toContain("'?' != TO_CHAR(region) AND length(region) < 9000");
+
+  const rows = { kind: 'landed', schema: 'main', input: { workTable: 'w', columns }, names: ['code', 'region'] };
+  const named = (alias, column) => ({ alias, column });
+  const query = compileQuery(dialect, {
+    entries: [
+      { alias: 'a', join: 'inner', rows },
+      { alias: 'b', join: 'inner', rows, on: { expression: [named('a', 'code'), ' = ', named('b', 'code')] } },
+    ],
+    where: [],
+    columns: [
+      { name: 'region', expression: [named('a', 'region')] },
+      { name: 'n', expression: ['sum(length(', named('b', 'region'), '))'], aggregate: true },
+    ],
+  });
+  expect(query).toMatch(/^SELECT TO_CHAR\("a"."region"\) AS "region", sum\(length\("b"."region"\)\)/);
+  expect(query).toMatch(/ON TO_CHAR\("a"."code"\) = TO_CHAR\("b"."code"\) .* GROUP BY TO_CHAR\("a"."region"\)$/);
+});
+
+test.runIf(THOROUGH)('below COMPATIBLE 12.2, only the renaming of a replaced table needs a long name', async () => {
+  const statements = (await generatedStatements(shortNamesDialect, capabilities)).flatMap(unwrapped);
+  const names = statements.flatMap(
+    (sql) => sql.replace(/"[^"]*"|'[^']*'/g, (text) => (text[0] === '"' ? text : '')).match(/\w{31,}/g) ?? [],
+  );
+  expect(statements.join()).toMatch(/"_millrace_w_[\da-f]{18}"/);
+  expect(names.filter((name) => !/^_millrace_[ox]_/.test(name))).toEqual([]);
 });
 
 test.each([

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { connectors } from '#connectors';
-import { fitValue } from '#model';
+import { Connections, previewRun } from '#engine';
+import { fitValue, mappingSchema, withName } from '#model';
 import { Cursor, Relation } from '#sql';
 import { canParseSql, unparsed } from '#testing';
 import { SqlSource } from '#kits/database/sql-source';
@@ -151,4 +152,31 @@ test('a varchar cursor is compared with a varchar of its own collation', () => {
   const collation = 'SQL_Latin1_General_CP1_CI_AS';
   const column = { type: dialect.columnType('varchar(20)'), native: { name: 'varchar(20)' }, collation };
   expect(new Cursor(dialect, 'no', column).value('INV-9')).toBe(`CAST(N'INV-9' COLLATE ${collation} AS varchar(8000))`);
+});
+
+test('a key of text with no length compares exactly, and is indexed by its beginning', () => {
+  const [url, site] = [dialect.declaredAs('url', 'text'), dialect.declaredAs('site', 'integer')];
+  expect(dialect.createTable('t', [site, url], { kind: 'primary key', columns: ['site', 'url'] })).toBe(
+    'CREATE TABLE t ("site" int, "url" nvarchar(max) COLLATE Latin1_General_100_BIN2, ' +
+      '"_millrace_key_2" AS CAST("url" AS nvarchar(200)), INDEX millrace_key ("site", "_millrace_key_2"))',
+  );
+  expect(dialect.sameKey('t.url', 'w.url', url)).toMatch(
+    /^CAST\(t.url AS nvarchar\(200\)\) = CAST\(w.url AS nvarchar\(200\)\) AND t.url = w.url/,
+  );
+});
+
+test('an upsert by another key checks the identity column, and does not set it', async () => {
+  const database = new RecordingDatabase(dialect, new Set());
+  const [id, ...others] = ['id', 'code', 'n'].map((name) => dialect.declaredAs(name, 'integer'));
+  database.tables.set('t', [id, ...others]);
+  database.tables.set('copy', [{ ...id, attributes: 'IDENTITY', isFixed: true }, ...others]);
+  const connections = new Connections(
+    { sqlserver: database.connector(connectors.sqlserver.target.capabilities) },
+    { db: { type: 'sqlserver', host: '127.0.0.1' } },
+  );
+  const ends = { source: { connection: 'db', table: 't' }, target: { connection: 'db', table: 'copy' } };
+  const mapping = withName(mappingSchema.parse({ ...ends, load: 'upsert', key: ['code'] }));
+  const planned = (await previewRun({ mapping }, connections)).statements.join('\n');
+  expect(planned).toMatch(/^SELECT 1 .* JOIN "main"."copy" t ON .*t."id" <> w."1_id".*\n+UPDATE t SET "n" = /m);
+  expect(planned).not.toMatch(/"id" = w."1_id"|IDENTITY_INSERT "main"."_millrace/);
 });

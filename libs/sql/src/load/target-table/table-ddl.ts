@@ -28,7 +28,11 @@ export function pendingChange(dialect: Dialect, load: LoadPlan, actual: Column[]
     const found = actual.find(named);
     if (found && sameType(found.type, needed.type) && !awaitsRedefinition(found, needed)) continue;
     if (!found && mayAdd.some(named)) change.add.push(needed);
-    else if (found && mayWiden.some(named) && holds(needed.type, found.type))
+    else if (
+      found &&
+      mayWiden.some(named) &&
+      (needed.isFromFloat ? found.type.kind === 'float' : holds(needed.type, found.type))
+    )
       change.widen.push({ ...needed, attributes: found.attributes });
     else if (found && load.origin !== undefined && [...mayAdd, ...mayWiden].some(named))
       change.widen.push(...widenedForBoth(dialect, load, found, needed));

@@ -1,3 +1,4 @@
+import { MillraceError } from '#model';
 import { flagIsNot } from '../deletes/absent-rows.js';
 import { type Assignment, type LoadContext, type LoadedValue, PENDING } from '../load-context.js';
 import type { LoadStatement } from '../statement.js';
@@ -23,7 +24,7 @@ export function changesToRows(context: LoadContext): RowChanges {
     returning.push(wasDeleted);
   }
   const changed = (some: LoadedValue[]): string => `(${[context.anyDiffers(some), ...returning].join(' OR ')})`;
-  return { columns: updatedColumns(context), flags, changed };
+  return { columns: updatedColumns(context).filter(({ target }) => !target.isFixed), flags, changed };
 }
 
 /**
@@ -35,9 +36,26 @@ export function updateChanged(context: LoadContext, allowsSwaps: boolean): LoadS
   const update = updateColumns(context, columns, [PENDING, changed(columns)], { flags, counts: 'updated' });
   const rewritten = columns.filter((column) => context.key.includes(column));
   return [
+    ...refuseChangesToFixed(context),
     ...rewriteReferencedKey(context, rewritten, changed(columns.filter((column) => !rewritten.includes(column)))),
     ...(allowsSwaps ? allowingSwaps(context, update, columns, flags) : update),
   ];
+}
+
+/** A column that no update may set is left out of it, so its values must be equal already. */
+function refuseChangesToFixed(context: LoadContext): LoadStatement[] {
+  const { dialect, fromWork, target } = context;
+  const fixed = updatedColumns(context).filter((column) => column.target.isFixed);
+  return fixed.map((column) => ({
+    sql: dialect.anyRowOf(
+      `SELECT 1 ${fromWork} JOIN ${target} t ON ${context.keysMatch()} WHERE ${PENDING} AND ${context.anyDiffers([column])}`,
+    ),
+    toError: () =>
+      new MillraceError(
+        'bad_value',
+        `column "${column.target.name}" cannot be updated, and a row has another value in the source; to keep the target's, give the column update: false`,
+      ),
+  }));
 }
 
 /**
