@@ -3,6 +3,7 @@ import { THOROUGH } from '#testing';
 import { defineConnector, secret, z } from '#connector-api';
 import { connectors } from '#connectors';
 import { checkConformance, conformanceChecks } from '../../libs/conformance/src/index.js';
+import { expectSqlConformance } from '../support/built-in-conformance.js';
 import { DATABASES } from '../support/databases.js';
 
 const COLUMNS = { id: 'bigint', note: 'text', amount: 'decimal(30,10)', ratio: 'double', changed: 'timestamptz' };
@@ -73,25 +74,5 @@ test('a role is not left unchecked for want of a fixture', () => {
 
 test.each(THOROUGH ? ['postgres', 'duckdb'] : ['postgres'])(
   'the built-in connector %s conforms, as a source and as a target',
-  async (type) => {
-    const database = await DATABASES[type]();
-    const columns = { ...COLUMNS, day: 'date', local: 'timestamp', flag: 'boolean', doc: 'json', uid: 'uuid' };
-    const definitions = Object.entries(columns).map(([name, sql]) => `${name} ${sql.replace('double', 'float8')}`);
-    await database.sql(`CREATE TABLE t (${definitions}, PRIMARY KEY (id))`);
-    const literal = (text) => (text === null ? 'NULL' : `'${text.replaceAll("'", "''")}'`);
-    const passed = await checkConformance(connectors[type], {
-      connection: database.connection,
-      table: 't',
-      columns,
-      key: 'id',
-      cursor: 'changed',
-      rowCount: 50,
-      async store(rows) {
-        const values = rows.map((row) => `(${Object.values(row).map(literal)})`);
-        await database.sql(`DELETE FROM t; ${rows.length > 0 ? `INSERT INTO t VALUES ${values}` : 'SELECT 1'}`);
-      },
-      target: { table: 'loaded' },
-    });
-    expect(passed).toHaveLength(10);
-  },
+  async (type) => expectSqlConformance(await DATABASES[type](), 'decimal(30,10)'),
 );

@@ -40,7 +40,7 @@ export class SqliteDialect extends Dialect {
   readonly rowId = '_rowid_';
   readonly textType = 'TEXT';
   override readonly userSql = sqliteSql;
-  override readonly versionQuery = 'SELECT sqlite_version()';
+  override readonly versionQuery = "SELECT 'SQLite ' || sqlite_version()";
   override readonly hasSavepoints = true;
   override readonly now = "strftime('%Y-%m-%d %H:%M:%f+00', 'now')";
   override readonly defaultValue = 'NULL';

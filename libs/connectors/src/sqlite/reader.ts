@@ -1,5 +1,13 @@
 import { isUtf8 } from 'node:buffer';
-import { type Column, MillraceError, type Partition, type PreparedRead, type ReadPlan, type ReadRequest, type TableName } from '#connector-api';
+import {
+  type Column,
+  MillraceError,
+  type Partition,
+  type PreparedRead,
+  type ReadPlan,
+  type ReadRequest,
+  type TableName,
+} from '#connector-api';
 import {
   type ChunkFormat,
   type CopyQuery,
@@ -44,17 +52,21 @@ export class SqliteSource extends SqlSource {
     read.warnings = [...warnings];
     const { table, columns } = await this.relationOf(request.selection);
     // A column may be named in another letter case, but it keeps the very object of its native type.
-    const sourceColumns = read.columns.flatMap(({ native }) => columns.find((one) => one.native === native)?.name ?? []);
+    const sourceColumns = read.columns.flatMap(
+      ({ native }) => columns.find((one) => one.native === native)?.name ?? [],
+    );
     const isWhole = table && context.from === `FROM ${this.reader.dialect.table(table)} WHERE 1 = 1`;
     const arePlain = sourceColumns.length === read.columns.length && !request.incremental;
-    if (!isWhole || !arePlain || !read.columns.every((column) => this.reader.survey.isUsual(column)))
-      return read;
+    if (!isWhole || !arePlain || !read.columns.every((column) => this.reader.survey.isUsual(column))) return read;
     const whole: WholeTable = { ...context, wholeTable: table.name, sourceColumns };
     return { ...read, context: whole, formats: ['pg-binary', ...read.formats] };
   }
 
   override async *read(read: ReadPlan, partition: Partition): AsyncGenerator<Uint8Array> {
-    if (read.format !== 'pg-binary') return yield* super.read(read, partition);
+    yield* read.format === 'pg-binary' ? this.readWhole(read) : super.read(read, partition);
+  }
+
+  private async *readWhole(read: ReadPlan): AsyncGenerator<Uint8Array> {
     const { reader } = this;
     const { wholeTable, sourceColumns, from } = read.context as WholeTable;
     const sources = read.columns.map((column, at) => ({ ...column, name: sourceColumns[at] ?? '' }));
@@ -72,7 +84,10 @@ export class SqliteReader extends SqliteSession implements ReadingSession {
   readonly snapshots: Snapshots = { hold: async () => void (await this.execute(HOLD_SNAPSHOT)) };
 
   /** SQLite builds each line itself, and hands it over as bytes. With `binary`, the rows are PostgreSQL's COPY data. */
-  async *copyOut({ columns, from }: Pick<CopyQuery, 'columns' | 'from'>, binary?: StoredTable): AsyncGenerator<Uint8Array> {
+  async *copyOut(
+    { columns, from }: Pick<CopyQuery, 'columns' | 'from'>,
+    binary?: StoredTable,
+  ): AsyncGenerator<Uint8Array> {
     const line = joined(
       columns.map(({ expression, column }) => fieldOf(expression, column)),
       ',',

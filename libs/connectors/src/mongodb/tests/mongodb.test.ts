@@ -1,8 +1,7 @@
 import { Binary, Decimal128, Double, Long, MinKey, ObjectId, Timestamp, UUID } from 'mongodb';
 import { describe, expect, test } from 'vitest';
-import { connectors } from '#connectors';
 import { THOROUGH } from '#testing';
-import { checkConformance } from '../../../../conformance/src/index.js';
+import { expectConformance } from '../../../../../tests/support/built-in-conformance.js';
 import { useMongodb } from '../../../../../tests/support/mongodb.js';
 import { counts, Route } from '../../../../../tests/support/route.js';
 import { canStartMongodb } from '../../../../../tests/support/servers/mongodb.js';
@@ -55,7 +54,7 @@ describe.runIf(await canStartMongodb())('MongoDB', () => {
   const database = useMongodb();
 
   test.runIf(THOROUGH)('it conforms, as a source and as a target', async () => {
-    const { connection, db } = database();
+    const mongo = database();
     const columns = {
       id: 'bigint',
       note: 'text',
@@ -75,24 +74,14 @@ describe.runIf(await canStartMongodb())('MongoDB', () => {
       uid: (text) => new UUID(text),
       bytes: (text) => Buffer.from(text.slice(2), 'hex'),
     };
-    const t = await db.createCollection('t');
-    const passed = await checkConformance(connectors.mongodb, {
-      connection,
-      table: 't',
-      columns,
-      key: 'id',
-      cursor: 'changed',
-      rowCount: 50,
-      async store(rows) {
-        await t.deleteMany();
-        const fieldsOf = (row) =>
-          Object.entries(row).map(([name, text]) => [name, text === null ? null : stored[name](text)]);
-        if (rows.length > 0)
-          await t.insertMany(rows.map((row) => ({ _id: row.id, ...Object.fromEntries(fieldsOf(row)) })));
-      },
-      target: { table: 'loaded' },
+    const t = await mongo.db.createCollection('t');
+    await expectConformance(mongo, columns, async (rows) => {
+      await t.deleteMany();
+      const fieldsOf = (row) =>
+        Object.entries(row).map(([name, text]) => [name, text === null ? null : stored[name](text)]);
+      if (rows.length > 0)
+        await t.insertMany(rows.map((row) => ({ _id: row.id, ...Object.fromEntries(fieldsOf(row)) })));
     });
-    expect(passed.length).toBeGreaterThanOrEqual(10);
   });
 
   test('a field gets the type that holds all its values exactly', async () => {

@@ -27,7 +27,9 @@ export class BinaryRows implements RecordVisitor {
 
   constructor(private readonly columns: StoredColumn[]) {
     this.encoders = columns.map(({ type, hasRealAffinity }) => encoderOf(type, hasRealAffinity) ?? refuse);
-    this.areUsual = columns.map(({ field, type }, at) => this.encoders[at] !== refuse && (field !== ROWID || type.kind === 'integer'));
+    this.areUsual = columns.map(
+      ({ field, type }, at) => this.encoders[at] !== refuse && (field !== ROWID || type.kind === 'integer'),
+    );
     this.fields = Int32Array.from(columns, ({ field }) => field);
     this.mostUses = 1 + columns.length - new Set(this.fields).size;
   }

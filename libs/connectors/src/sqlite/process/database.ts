@@ -4,7 +4,15 @@ import { constants, DatabaseSync, type DatabaseSyncInstance, type StatementSyncI
 import { BinaryRows } from './binary-rows.js';
 import { addFunctions } from './functions.js';
 import { insertRows } from './insert-rows.js';
-import { CHANGED_VALUE, CODE_PREFIX, type InsertedColumn, type OpenRequest, type Requests, type ResultColumn, type StoredTable } from './requests.js';
+import {
+  CHANGED_VALUE,
+  CODE_PREFIX,
+  type InsertedColumn,
+  type OpenRequest,
+  type Requests,
+  type ResultColumn,
+  type StoredTable,
+} from './requests.js';
 import { surveyPages } from './survey-pages.js';
 import { TablePages } from './table-pages.js';
 

@@ -20,7 +20,10 @@ export async function surveyPages(survey: Survey): Promise<boolean[]> {
   const threads = Math.floor(new TablePages(survey.file).estimateBytes(survey.rootPage) / BYTES_PER_THREAD);
   const of = Math.max(1, Math.min(threads, availableParallelism(), MOST_THREADS));
   const others = Array.from({ length: of - 1 }, async (_, index) => {
-    const thread = new Worker(new URL(import.meta.url), { execArgv: [], workerData: [survey, { part: index + 1, of }] });
+    const thread = new Worker(new URL(import.meta.url), {
+      execArgv: [],
+      workerData: [survey, { part: index + 1, of }],
+    });
     return ((await once(thread, 'message')) as [boolean[]])[0];
   });
   const shares = [surveyShare(survey, { part: 0, of }), ...(await Promise.all(others))];

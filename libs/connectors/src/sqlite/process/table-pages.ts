@@ -50,9 +50,11 @@ export class TablePages {
     if (kind === LEAF_PAGE) {
       if (part > 0) return;
       for (let cell = 0; cell < cells; cell++) this.visitCell(start, window.getUint16(start + 8 + 2 * cell), visitor);
-      return yield;
+      yield;
+      return;
     }
-    if (kind !== INTERIOR_PAGE || level === MOST_LEVELS) throw new RangeError(`page ${page} is of no table with rowids`);
+    if (kind !== INTERIOR_PAGE || level === MOST_LEVELS)
+      throw new RangeError(`page ${page} is of no table with rowids`);
     const children = Array.from({ length: cells }, (_, cell) =>
       window.getUint32(start + window.getUint16(start + 12 + 2 * cell)),
     );

@@ -31,7 +31,10 @@ const COLUMNS = {
   uid: ['UUID', fc.mixedCase(fc.uuid())],
   day: ['DATE', moment.map((at) => at.toISOString().slice(0, 10))],
   local: ['DATETIME', fc.tuple(moment, fc.constantFrom(19, 21, 23)).map(([at, n]) => at.toISOString().slice(0, n))],
-  zoned: ['DATETIME', fc.tuple(moment, fc.constantFrom('Z', '987+00')).map(([at, z]) => at.toISOString().replace('Z', z))],
+  zoned: [
+    'DATETIME',
+    fc.tuple(moment, fc.constantFrom('Z', '987+00')).map(([at, z]) => at.toISOString().replace('Z', z)),
+  ],
 };
 
 async function readerOf(path: string) {
@@ -130,5 +133,8 @@ test('a damaged page is reported as SQLite reports it', async () => {
   const file = await open(route.source.path, 'r+');
   await file.write(Buffer.alloc(4096, 0xff), 0, 4096, 6 * 4096);
   await file.close();
-  expect((await route.attempt()).error).toMatchObject({ code: 'bad_file', message: expect.stringContaining('malformed') });
+  expect((await route.attempt()).error).toMatchObject({
+    code: 'bad_file',
+    message: expect.stringContaining('malformed'),
+  });
 });

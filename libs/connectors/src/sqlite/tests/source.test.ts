@@ -3,16 +3,13 @@ import { dirname, join } from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { connectors } from '#connectors';
 import { setFileRoots } from '#kits/files/file-roots';
 import { tempFolder, waitFor } from '#testing';
-import { checkConformance } from '../../../../conformance/src/index.js';
+import { expectSqlConformance } from '../../../../../tests/support/built-in-conformance.js';
 import { DATABASES } from '../../../../../tests/support/databases.js';
 import { counts, Route } from '../../../../../tests/support/route.js';
 import { createSqlite } from '../../../../../tests/support/sqlite.js';
 import { EQUAL, verify } from '../../../../../tests/support/verify.js';
-
-const literal = (text) => (text === null ? 'NULL' : `'${text.replaceAll("'", "''")}'`);
 
 async function routeWith(sql: string) {
   const route = new Route(await createSqlite(), await DATABASES.postgres());
@@ -21,25 +18,7 @@ async function routeWith(sql: string) {
 }
 
 test('it conforms, as a source and as a target', async () => {
-  const database = await createSqlite();
-  const columns = { id: 'bigint', note: 'text', amount: 'decimal(12,2)', ratio: 'double', changed: 'timestamptz' };
-  Object.assign(columns, { day: 'date', local: 'timestamp', flag: 'boolean', doc: 'json', uid: 'uuid' });
-  await database.sql(`CREATE TABLE t (${Object.entries(columns).map((column) => column.join(' '))}, PRIMARY KEY (id))`);
-  const valueOf = (text) => (text === 'true' || text === 'false' ? text : literal(text));
-  const passed = await checkConformance(connectors.sqlite, {
-    connection: database.connection,
-    table: 't',
-    columns,
-    key: 'id',
-    cursor: 'changed',
-    rowCount: 50,
-    async store(rows) {
-      const values = rows.map((row) => `(${Object.values(row).map(valueOf)})`);
-      await database.sql(`DELETE FROM t; ${rows.length > 0 ? `INSERT INTO t VALUES ${values}` : 'SELECT 1'}`);
-    },
-    target: { table: 'loaded' },
-  });
-  expect(passed).toHaveLength(10);
+  await expectSqlConformance(await createSqlite(), 'decimal(12,2)');
 });
 
 /** A declaration, its values as SQL, and the type and the values that PostgreSQL must get. */
@@ -97,9 +76,15 @@ test('a column gets the type that holds all its values, whatever it declares', a
   expect(COLUMNS.map((_, at) => [types[at][0], found.flatMap((row) => row[at] ?? [])])).toEqual(
     COLUMNS.map(([, , type, values]) => [type, values]),
   );
-  expect(warnings).toContain('column "c2" is declared INTEGER but holds other values, such as "", so it is read as text');
+  expect(warnings).toContain(
+    'column "c2" is declared INTEGER but holds other values, such as "", so it is read as text',
+  );
   expect(warnings).toContain('column "c22" holds values of several types, such as "1.0", so it is read as text');
-  const masked = await route.run({ name: 'masked', target: { table: 'masked' }, columns: [{ name: 'c2', mask: { method: 'redact' } }] });
+  const masked = await route.run({
+    name: 'masked',
+    target: { table: 'masked' },
+    columns: [{ name: 'c2', mask: { method: 'redact' } }],
+  });
   expect(masked.warnings.join()).toMatch(/"c2" is declared INTEGER but holds other values, so/);
   expect(warnings.join()).not.toMatch(/"c(0|3|4|15|16|21)"/);
   expect(await verify(route)).toMatchObject(EQUAL);
@@ -139,6 +124,22 @@ test('a value of another type that comes later widens the column, and is found i
   expect(await route.target.sql('SELECT a, n FROM t ORDER BY a')).toEqual([
     ['y', '2'],
     ['z', 'many'],
+  ]);
+});
+
+test.each(['postgres', 'sqlite'])('a column of doubles in %s is widened for an integer beyond 2^53', async (type) => {
+  const route = await routeWith(
+    'CREATE TABLE t (id INTEGER PRIMARY KEY, n); INSERT INTO t VALUES (1, 0.1 + 0.2), (2, 1e21)',
+  );
+  const own = new Route(route.source, type === 'sqlite' ? await createSqlite() : route.target);
+  const mapping = { load: 'incremental_insert', incremental: { column: 'id' } };
+  await own.run(mapping);
+  await own.source.sql('INSERT INTO t VALUES (3, 9007199254740993)');
+  await own.run(mapping);
+  expect((await own.target.sql('SELECT n FROM t ORDER BY id')).flat()).toEqual([
+    '0.30000000000000004',
+    `1${'0'.repeat(21)}`,
+    '9007199254740993',
   ]);
 });
 
