@@ -137,10 +137,14 @@ describe('connections and mappings', () => {
     await api.call('DELETE', '/connections/web');
   });
 
-  test('a hidden secret that is sent back is refused', async () => {
+  test('a hidden secret that is sent back for another connection is refused', async () => {
     for (const connection of [postgres, { type: 'postgres', host: '127.0.0.1', password: SECRET }]) {
       const shown = await api.ok('PUT', '/connections/echo', connection);
-      expectProblem(await api.call('PUT', '/connections/echo', shown), 400, 'send the secret itself');
+      expectProblem(
+        await api.call('PUT', '/connections/other', { ...shown, name: 'other' }),
+        400,
+        'send the secret itself',
+      );
     }
   });
 

@@ -53,7 +53,7 @@ test('the secrets of masks are encrypted, hidden, and still used', async () => {
   });
   const shown = await api.ok('GET', '/mappings/masked');
   expect(shown.overrides[0].columns[0].mask.secret).toBe(HIDDEN);
-  expect((await api.call('PUT', '/mappings/masked', { ...shown, columns: undefined })).status).toBe(400);
+  await api.ok('PUT', '/mappings/masked', shown);
   await api.ok('GET', '/mappings');
   await api.ok('POST', '/mappings/masked/plan');
   expect(await api.run('masked')).toMatchObject({ status: 'succeeded', rows: { read: 6, inserted: 6 } });

@@ -81,7 +81,7 @@ export class ConsolePage {
     await this.field(label, within).click();
     await this.role('option', option).waitFor();
     const offered = await this.page.getByRole('option').allInnerTexts();
-    await this.role('option', option).click();
+    await this.role('option', option).dispatchEvent('click');
     return offered.map((text) => text.split('\n')[0]);
   }
 

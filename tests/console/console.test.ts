@@ -151,6 +151,7 @@ describe.skipIf(HAS_NO_BROWSER)('the console, from an empty install', () => {
   test('a rejected row is shown and exported', async () => {
     await shop.query(`INSERT INTO orders VALUES (3, 500, '${MARKUP}')`);
     await ui.press('Run');
+    await ui.press('Remove the rows and run');
     await ui.runEnds('Succeeded');
     await ui.sees('check "cheap" failed');
     await ui.sees(MARKUP, ui.role('region', 'Rejected rows'));
@@ -294,7 +295,7 @@ describe.skipIf(HAS_NO_BROWSER)('the console, from an empty install', () => {
     await ui.runEnds('Succeeded');
     await ui.role('link', 'customers 1 row read', ui.role('group', 'Graph')).waitFor();
     await ui.visit('Runs');
-    await ui.role('row', /^nightly/).waitFor();
+    await ui.role('row', /^The runs within nightly/).waitFor();
     ui.expectNoFaults();
   });
 
@@ -311,7 +312,6 @@ describe.skipIf(HAS_NO_BROWSER)('the console, from an empty install', () => {
     await ui.press('Add resource');
     const resource = ui.role('group', 'Resource 1');
     await ui.field('Name', resource).fill('tickets');
-    await ui.press('More resource settings', resource);
     await ui.field('Records', resource).fill('data');
     await ui.press('Test');
     await ui.sees('The connection works');

@@ -19,7 +19,10 @@ test.runIf(THOROUGH)(
 
     const shown = await first.api.ok('GET', '/connections/vault');
     expect(shown).toEqual({ name: 'vault', type: 'vault', pin: HIDDEN, room: 'cellar' });
-    expect((await first.api.call('PUT', '/connections/vault', shown)).body.detail).toContain('in place of a secret');
+    await first.api.ok('PUT', '/connections/vault', { ...shown, description: 'kept' });
+    const moved = await first.api.call('PUT', '/connections/vault', { ...shown, room: 'attic' });
+    expect(moved.body.detail).toContain('in place of a secret');
+    await first.api.ok('PUT', '/connections/vault', shown);
     expect((await first.api.ok('POST', '/drafts/connection', { type: 'vault', pin: `${PIN}-2` })).error).toMatchObject({
       code: 'login_refused',
       message: `connection "new": the pin ${HIDDEN} is wrong`,

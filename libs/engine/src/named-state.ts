@@ -30,6 +30,13 @@ export interface RenamedState {
   watermark: string | null;
 }
 
+interface RenameOptions {
+  /** Accepts a mapping that has no state. */
+  mayHaveNone?: boolean;
+  /** Called before a target is changed. */
+  onMove?: () => void;
+}
+
 /**
  * Moves the state of a mapping, or of all tables of a wildcard, in every target. It can be repeated if it is
  * interrupted.
@@ -39,6 +46,7 @@ export async function renameState(
   connections: Connections,
   from: string,
   to: string,
+  { mayHaveNone, onMove }: RenameOptions = {},
 ): Promise<RenamedState[]> {
   if (!resourceNameSchema.safeParse(to).success)
     throw new MillraceError('invalid_config', `"${to}" cannot be the name of a mapping`);
@@ -47,7 +55,7 @@ export async function renameState(
     survey,
     [from, to].flatMap((name) => findWritten(name, mappings) ?? []),
   );
-  const moves = requireStates(survey, mappings, from).map((found) => ({
+  const moves = (mayHaveNone ? statesNamed : requireStates)(survey, mappings, from).map((found) => ({
     ...found,
     name: to + found.state.mapping.slice(from.length),
   }));
@@ -70,6 +78,7 @@ export async function renameState(
     const feed = state.feed ?? slot?.feed ?? (named && { ...findWritten(name, mappings)?.cdc, ...named });
     const loader = survey.loaderOf({ connection, table }, [name, state.mapping]);
     const rejects = loader ? rejectsTableOf(loader, table) : { ...table, name: `${table.name}_rejects` };
+    onMove?.();
     await connections.withTarget(connection, (target) =>
       target.renameState({ table, state }, name, { ...contentOf(state), feed }, rejects),
     );

@@ -10,6 +10,8 @@ export interface MappingSummary {
   isUnfinished: boolean;
   /** Whether a run has failed since the last success. */
   failed: boolean;
+  /** The latest run that has failed since then. */
+  failedRunId: string | null;
   succeededAt: Date | null;
 }
 
@@ -30,12 +32,13 @@ export class Activity {
       `SELECT m.name, last.id AS "lastRunId",
          m.name COLLATE "default" IN (
            SELECT mapping FROM _millrace_service_runs WHERE status = ANY ($2) AND kind IS DISTINCT FROM 'verify') AS "isUnfinished",
-         coalesce(f.failed, false) AS failed, f.succeeded_at AS "succeededAt"
+         coalesce(f.failed, false) AS failed, CASE WHEN f.failed THEN f.run_id END AS "failedRunId",
+         f.succeeded_at AS "succeededAt"
        FROM _millrace_service_mappings m
        LEFT JOIN _millrace_service_freshness f ON f.mapping = m.name COLLATE "default"
        LEFT JOIN LATERAL (
          SELECT id FROM _millrace_service_runs
-         WHERE mapping = m.name COLLATE "default" AND NOT is_workflow AND kind IS DISTINCT FROM 'verify'
+         WHERE mapping = m.name COLLATE "default" AND NOT is_workflow AND NOT of_deleted AND kind IS DISTINCT FROM 'verify'
          ORDER BY id DESC LIMIT 1
        ) last ON true
        WHERE $1::text IS NULL OR m.name = $1`,

@@ -16,12 +16,14 @@ export interface Caller {
 export interface TokenRecord extends Caller {
   createdAt: Date;
   revokedAt: Date | null;
+  /** Absent for a token that never expires. */
+  expiresAt?: Date;
 }
 
 const PREFIX = 'millrace_';
 const RANDOM_BYTES = 32;
 const TOKEN_PATTERN = new RegExp(`${PREFIX}[\\da-f]{${RANDOM_BYTES * 2}}`, 'g');
-const RECORD = 'name, role, created_at AS "createdAt", revoked_at AS "revokedAt"';
+const RECORD = 'name, role, created_at AS "createdAt", revoked_at AS "revokedAt", expires_at AS "expiresAt"';
 
 /** A token is too random to guess, so a slow hash would add nothing. */
 export function digestOfToken(token: string): string {
@@ -37,23 +39,25 @@ export class ApiTokens {
   constructor(private readonly database: Database) {}
 
   /** Creates a token, or returns null if its name is taken. */
-  async create({ name, role }: Caller): Promise<(TokenRecord & { token: string }) | null> {
+  async create({ name, role }: Caller, expiresAt?: string): Promise<(TokenRecord & { token: string }) | null> {
     const token = PREFIX + randomBytes(RANDOM_BYTES).toString('hex');
     const [record] = await this.database.query<TokenRecord>(
-      `INSERT INTO _millrace_service_tokens (name, role, digest) VALUES ($1, $2, $3)
+      `INSERT INTO _millrace_service_tokens (name, role, digest, expires_at) VALUES ($1, $2, $3, $4)
        ON CONFLICT (name) DO NOTHING RETURNING ${RECORD}`,
-      [name, role, digestOfToken(token)],
+      [name, role, digestOfToken(token), expiresAt],
     );
-    return record ? { ...record, token } : null;
+    return record ? { ...shown(record), token } : null;
   }
 
-  async callerOf(token: string): Promise<Caller | null> {
+  async callerOf(token: string): Promise<Caller | 'expired' | null> {
     if (!token.startsWith(PREFIX)) return null;
-    const [caller] = await this.database.query<Caller>(
-      'SELECT name, role FROM _millrace_service_tokens WHERE digest = $1 AND revoked_at IS NULL',
+    const [found] = await this.database.query<Caller & { isExpired: boolean | null }>(
+      `SELECT name, role, expires_at <= now() AS "isExpired" FROM _millrace_service_tokens
+       WHERE digest = $1 AND revoked_at IS NULL`,
       [digestOfToken(token)],
     );
-    return caller ?? null;
+    if (!found) return null;
+    return found.isExpired ? 'expired' : { name: found.name, role: found.role };
   }
 
   async page({ limit, after = '' }: PageRequest): Promise<Page<TokenRecord>> {
@@ -61,7 +65,7 @@ export class ApiTokens {
       `SELECT ${RECORD} FROM _millrace_service_tokens WHERE name > $1 ORDER BY name LIMIT $2`,
       [after, limit + 1],
     );
-    return pageOf(found, limit, ({ name }) => name);
+    return pageOf(found.map(shown), limit, ({ name }) => name);
   }
 
   /** Revokes the token, and returns false if no token has this name. */
@@ -72,4 +76,8 @@ export class ApiTokens {
     );
     return found.length > 0;
   }
+}
+
+function shown(record: TokenRecord): TokenRecord {
+  return { ...record, expiresAt: record.expiresAt ?? undefined };
 }

@@ -14,6 +14,7 @@ export interface AuditEntry extends AuditedRequest {
   at: Date;
   status: number | null;
   location: string | null;
+  summary: string | null;
 }
 
 export class AuditLog {
@@ -28,15 +29,15 @@ export class AuditLog {
     return itemAt(added, 0).id;
   }
 
-  async finish(id: string, status: number, location: string | null): Promise<void> {
-    const sql = 'UPDATE _millrace_service_audit SET status = $2, location = $3 WHERE id = $1';
-    await this.database.query(sql, [id, status, location]);
+  async finish(id: string, outcome: Pick<AuditEntry, 'status' | 'location' | 'summary'>): Promise<void> {
+    const sql = 'UPDATE _millrace_service_audit SET status = $2, location = $3, summary = $4 WHERE id = $1';
+    await this.database.query(sql, [id, outcome.status, outcome.location, outcome.summary]);
   }
 
   /** Lists entries, newest first. */
   async page({ actor, limit, after }: PageRequest & { actor?: string }): Promise<Page<AuditEntry>> {
     const found = await this.database.query<AuditEntry>(
-      `SELECT id, at, actor, address, method, path, status, location FROM _millrace_service_audit
+      `SELECT id, at, actor, address, method, path, status, location, summary FROM _millrace_service_audit
        WHERE ($1::text IS NULL OR actor = $1) AND ($2::bigint IS NULL OR id < $2) ORDER BY id DESC LIMIT $3`,
       [actor ?? null, after ?? null, limit + 1],
     );

@@ -1,11 +1,19 @@
 import { ArrayContains, type EntityManager, type FindManyOptions, In, MoreThan } from 'typeorm';
-import { type Connection, connectionNamesOf, type Receiver, type WrittenMapping, type Workflow } from '#model';
+import {
+  type Connection,
+  connectionNamesOf,
+  isWildcard,
+  type Receiver,
+  type WrittenMapping,
+  type Workflow,
+} from '#model';
 import type { Database } from './database.js';
 import { ConnectionEntity } from './entities/connection-entity.js';
 import { MappingEntity } from './entities/mapping-entity.js';
 import { WorkflowEntity } from './entities/workflow-entity.js';
 import { reviseFollowsUsing, saveFollow } from './follows.js';
 import { type Page, pageOf, type PageRequest } from './page.js';
+import { moveRecords, takeName } from './renames.js';
 import { saveSchedule } from './schedules.js';
 import type { SecretBox } from './secret-box.js';
 
@@ -142,10 +150,27 @@ export class CatalogEditor extends CatalogView {
       connections: connectionNamesOf(mapping),
       notifies: mapping.notify !== undefined,
     };
+    if (!(await this.manager.existsBy(MappingEntity, { name }))) await takeName(this.manager, name);
     await this.manager.upsert(MappingEntity, entity, ['name']);
     await saveSchedule(this.manager, 'mapping', mapping);
     await saveSchedule(this.manager, 'verify', { name, schedule: mapping.verify?.schedule });
     await saveFollow(this.manager, mapping);
+  }
+
+  /** Changes only the metadata. The mapping's state must have been moved in its targets. */
+  async renameMapping(mapping: WrittenMapping, to: string): Promise<void> {
+    const renamed = (name: string): string => (name === mapping.name ? to : name);
+    await this.saveMapping({ ...mapping, name: to });
+    await moveRecords(this.manager, mapping.name, to, isWildcard(mapping));
+    for (const workflow of await this.workflowsUsing(mapping.name)) {
+      const steps = workflow.mappings.map((step) => ({
+        ...step,
+        name: renamed(step.name),
+        needs: step.needs?.map(renamed),
+      }));
+      await this.saveWorkflow({ ...workflow, mappings: steps });
+    }
+    await this.deleteMapping(mapping.name);
   }
 
   async deleteMapping(name: string): Promise<void> {
@@ -159,8 +184,15 @@ export class CatalogEditor extends CatalogView {
     const { name } = definition;
     const sealedNotify = notify ? this.box.seal(subjectOf('workflow', name), notify) : null;
     const mappings = definition.mappings.map((step) => step.name);
+    if (!(await this.manager.existsBy(WorkflowEntity, { name }))) await takeName(this.manager, name);
     await this.manager.upsert(WorkflowEntity, { name, definition, sealedNotify, mappings }, ['name']);
     await saveSchedule(this.manager, 'workflow', definition);
+  }
+
+  async renameWorkflow(workflow: Workflow, to: string): Promise<void> {
+    await this.saveWorkflow({ ...workflow, name: to });
+    await moveRecords(this.manager, workflow.name, to, false);
+    await this.deleteWorkflow(workflow.name);
   }
 
   async deleteWorkflow(name: string): Promise<void> {

@@ -1,6 +1,10 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { createPostgres } from '#testing';
+import { ApiTokens } from './api-tokens.js';
+import { AuditLog } from './audit-log.js';
 import { Database } from './database.js';
+import { AddRenamesAndExpiry } from './migrations/add-renames-and-expiry.js';
+import { Schedules } from './schedules.js';
 
 let server: Awaited<ReturnType<typeof createPostgres>>;
 let first: Database;
@@ -48,4 +52,21 @@ test('an upgrade discards the plans that an earlier release stored, and keeps th
   expect(await first.query('SELECT status, plan, plan_id, resumable, sweep_at FROM _millrace_service_runs')).toEqual([
     { status: 'failed', plan: null, plan_id: null, resumable: false, sweep_at: null },
   ]);
+});
+
+test('an upgrade keeps tokens working for ever, and schedules and the audit log as they were', async () => {
+  const tokens = new ApiTokens(first);
+  const { token } = await tokens.create({ name: 'old', role: 'admin' });
+  await first.transaction(({ queryRunner }) => new AddRenamesAndExpiry().down(queryRunner));
+  await server.query(`
+    DELETE FROM _millrace_service_migrations WHERE name LIKE 'AddRenamesAndExpiry%';
+    INSERT INTO _millrace_service_schedules VALUES ('nightly', 'workflow', '@daily', 'UTC', now());
+    INSERT INTO _millrace_service_audit (actor, address, method, path) VALUES ('old', '', 'PUT', '/a')`);
+
+  const upgraded = new Database({ url: server.url, setting: 'URL' });
+  await upgraded.open().finally(() => upgraded.close());
+
+  expect(await tokens.callerOf(token)).toEqual({ name: 'old', role: 'admin' });
+  expect(await new Schedules(first).due()).toMatchObject([{ name: 'nightly', paused: false }]);
+  expect((await new AuditLog(first).page({ limit: 9 })).items).toMatchObject([{ path: '/a', summary: null }]);
 });

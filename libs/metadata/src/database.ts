@@ -17,6 +17,7 @@ import { RunEntity } from './entities/run-entity.js';
 import { WorkflowEntity } from './entities/workflow-entity.js';
 import { AddFollowing } from './migrations/add-following.js';
 import { AddReceivers } from './migrations/add-receivers.js';
+import { AddRenamesAndExpiry } from './migrations/add-renames-and-expiry.js';
 import { AddScheduling } from './migrations/add-scheduling.js';
 import { AddTakeovers } from './migrations/add-takeovers.js';
 import { AddTelemetry } from './migrations/add-telemetry.js';
@@ -83,6 +84,7 @@ export class Database {
         ClearPlans,
         AddFollowing,
         AddReceivers,
+        AddRenamesAndExpiry,
       ],
       migrationsTableName: '_millrace_service_migrations',
       installExtensions: false,

@@ -18,7 +18,8 @@ import { subjectOfRun } from './run-record.js';
 import type { SecretBox } from './secret-box.js';
 
 const IS_WANTED = `NOT follow.paused AND NOT EXISTS (
-  SELECT FROM _millrace_service_follow_stops WHERE follow.mapping = ANY (mappings) AND expires_at > now())`;
+  SELECT FROM _millrace_service_follow_stops WHERE follow.mapping = ANY (mappings) AND expires_at > now())
+  AND NOT EXISTS (SELECT FROM _millrace_service_renames WHERE old_name = follow.mapping)`;
 
 const RENEW = `
   WITH present AS (

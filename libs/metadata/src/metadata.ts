@@ -10,6 +10,7 @@ import { Freshness } from './freshness.js';
 import { KeyRotation } from './key-rotation.js';
 import { NextRuns } from './next-runs.js';
 import { Notices } from './notices.js';
+import { Renames } from './renames.js';
 import { RunAdmissions } from './run-admissions.js';
 import { RunLeases } from './run-leases.js';
 import { RunRecords } from './run-records.js';
@@ -29,6 +30,7 @@ export interface Metadata {
   admissions: RunAdmissions;
   cleanup: RunCleanup;
   nextRuns: NextRuns;
+  renames: Renames;
   schedules: Schedules;
   notices: Notices;
   deliveries: Deliveries;
@@ -71,6 +73,7 @@ export async function openMetadata(
     admissions: new RunAdmissions(database, box),
     cleanup: new RunCleanup(database),
     nextRuns: new NextRuns(database),
+    renames: new Renames(database),
     schedules: new Schedules(database),
     notices: new Notices(database),
     deliveries: new Deliveries(database, box),

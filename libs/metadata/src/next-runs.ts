@@ -3,9 +3,22 @@ import type { EntityManager } from 'typeorm';
 import type { Database } from './database.js';
 import type { HeldOptions, NextRunOptions } from './entities/run-entity.js';
 
+export interface HeldRun {
+  mapping: string;
+  /** The name of the stored mapping, which for a table of a wildcard is the wildcard's. */
+  written: string;
+  options: NextRunOptions;
+}
+
 /** Options that wait for the next run of a mapping. */
 export class NextRuns {
   constructor(private readonly database: Database) {}
+
+  all(): Promise<HeldRun[]> {
+    return this.database.query(
+      `SELECT mapping, written, held -> 'options' AS options FROM _millrace_service_next_runs ORDER BY mapping`,
+    );
+  }
 
   async find(mapping: string): Promise<NextRunOptions | null> {
     return (await this.database.use((manager) => findHeld(manager, mapping)))?.options ?? null;

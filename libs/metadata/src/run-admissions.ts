@@ -115,6 +115,7 @@ export class RunAdmissions {
       {
         ...this.queued(tree),
         ...RESTART,
+        ofDeleted: false,
         ...(!(await this.mayResume(manager, run, tree)) && NO_PLAN),
         ...(run.isParent ? STARTED : { startedAt: null, needs }),
       },

@@ -1,5 +1,5 @@
 import type { EntityManager, FindOptionsWhere } from 'typeorm';
-import { NO_ROWS, type Run, type RunProgress, totalRows } from '#model';
+import { NO_ROWS, type Run, type RunProgress, totalRows, wasSkipped } from '#model';
 import { RunEntity } from './entities/run-entity.js';
 
 export interface RunRecord {
@@ -37,7 +37,9 @@ export async function findChildren(manager: EntityManager, parentId: string): Pr
   return (await manager.find(RunEntity, { where: { parentId }, order: { id: 'ASC' } })).map(runOf);
 }
 
-export function runOf({ id, mapping, kind, isWorkflow, status, outcome, startedAt, finishedAt }: RunEntity): Run {
+export function runOf(entity: RunEntity): Run {
+  const { id, mapping, kind, isWorkflow, status, outcome, startedAt, finishedAt } = entity;
+  const { parentId, isParent, ranAs, ofDeleted } = entity;
   const { rows, watermark, warnings, error } = outcome ?? NO_OUTCOME;
   const { cleared, options, verification, structure } = outcome ?? {};
   const times = { startedAt: startedAt?.toISOString() ?? null, finishedAt: finishedAt?.toISOString() ?? null };
@@ -47,6 +49,11 @@ export function runOf({ id, mapping, kind, isWorkflow, status, outcome, startedA
     ...(isWorkflow && { workflow: mapping }),
     ...(kind && { kind }),
     status,
+    ...(wasSkipped({ error }) && { skipped: true }),
+    ...(parentId !== null && { parentId }),
+    ...(isParent && { hasChildren: true }),
+    ...(ranAs !== null && { ranAs }),
+    ...(ofDeleted && { ofDeleted }),
     rows,
     watermark,
     ...times,

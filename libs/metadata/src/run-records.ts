@@ -1,4 +1,4 @@
-import { Any, In, LessThan } from 'typeorm';
+import { Any, In, IsNull, LessThan } from 'typeorm';
 import { outcomeOfError, type RunSpec, type RunStore, type RunTree } from '#engine';
 import { MillraceError, type Plan, type Run, runCancelled, type RunStatus } from '#model';
 import type { Database } from './database.js';
@@ -11,6 +11,8 @@ import type { SecretBox } from './secret-box.js';
 export interface RunFilter {
   mapping?: string;
   status?: RunStatus;
+  /** Leaves out the children of wildcards and workflows. */
+  topLevel?: boolean;
 }
 
 /** Runs as the API and the workers see them. What a coordinator writes goes through its `RunLease`. */
@@ -60,16 +62,23 @@ export class RunRecords implements RunStore {
   }
 
   /** Lists runs, newest first. Run ids sort by time. */
-  async page({ mapping, status, limit, after }: RunFilter & PageRequest): Promise<Page<Run>> {
-    const where = { ...(mapping && { mapping }), ...(status && { status }), ...(after && { id: LessThan(after) }) };
+  async page({ mapping, status, topLevel, limit, after }: RunFilter & PageRequest): Promise<Page<Run>> {
+    const where = {
+      ...(mapping && { mapping }),
+      ...(status && { status }),
+      ...(topLevel && { parentId: IsNull() }),
+      ...(after && { id: LessThan(after) }),
+    };
     const found = await this.database.use((manager) =>
       manager.find(RunEntity, { where, order: { id: 'DESC' }, take: limit + 1 }),
     );
     return pageOf(found.map(runOf), limit, ({ id }) => id);
   }
 
-  count(status: RunStatus): Promise<number> {
-    return this.database.use((manager) => manager.countBy(RunEntity, { status }));
+  count(status: RunStatus, topLevel = false): Promise<number> {
+    return this.database.use((manager) =>
+      manager.countBy(RunEntity, { status, ...(topLevel && { parentId: IsNull() }) }),
+    );
   }
 
   async findUnfinished(mapping: string): Promise<Run | null> {

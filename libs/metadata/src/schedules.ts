@@ -10,9 +10,10 @@ export interface StoredSchedule extends Required<Pick<Schedule, 'cron' | 'timeZo
   kind: 'mapping' | 'workflow' | 'verify';
   /** The earliest time for which no run has been made. */
   dueAt: Date;
+  paused: boolean;
 }
 
-const SELECT = `SELECT name, kind, cron, time_zone AS "timeZone", due_at AS "dueAt" FROM _millrace_service_schedules`;
+const SELECT = `SELECT name, kind, cron, time_zone AS "timeZone", due_at AS "dueAt", paused FROM _millrace_service_schedules`;
 
 /** When each mapping and workflow with a schedule is due, by the database's clock. */
 export class Schedules {
@@ -35,13 +36,37 @@ export class Schedules {
    */
   due(): Promise<StoredSchedule[]> {
     return this.database.query(
-      `${SELECT} WHERE due_at <= now()
+      `${SELECT} WHERE due_at <= now() AND NOT paused
          AND name NOT IN (SELECT mapping FROM _millrace_service_runs WHERE status = ANY ($1))
          AND name NOT IN (SELECT mapping FROM _millrace_service_follows
            WHERE paused OR current_at IS NULL OR status::text LIKE '%"state":"loading"%')
        ORDER BY due_at, name`,
       [UNFINISHED],
     );
+  }
+
+  /** The schedules by which mappings run: their own, and those of their workflows. */
+  ofMappings(): Promise<(Schedule & { mapping: string })[]> {
+    return this.database.query(
+      `SELECT unnest(coalesce(mappings, ARRAY[name])) AS mapping, cron, time_zone AS "timeZone"
+       FROM _millrace_service_schedules LEFT JOIN _millrace_service_workflows USING (name) WHERE kind <> 'verify'`,
+    );
+  }
+
+  /**
+   * Pauses or resumes the schedule for runs, or that for comparing, and returns it if there is one. The times that
+   * passed during a pause are not made up for.
+   */
+  setPaused(name: string, isComparison: boolean, paused: boolean): Promise<StoredSchedule | undefined> {
+    return this.database.transaction(async (manager) => {
+      const where = `WHERE name = $1 AND (kind = 'verify') = $2`;
+      const [found] = await manager.query<StoredSchedule[]>(`${SELECT} ${where} FOR UPDATE`, [name, isComparison]);
+      if (!found || found.paused === paused) return found;
+      const dueAt = paused ? found.dueAt : await nextTime(manager, found);
+      const sql = `UPDATE _millrace_service_schedules SET paused = $3, due_at = $4 ${where}`;
+      await manager.query(sql, [name, isComparison, paused, dueAt]);
+      return { ...found, paused, dueAt };
+    });
   }
 
   /** Moves the schedule to its next future time, unless another process has done so or the schedule has changed. */

@@ -25,6 +25,11 @@ export interface ConnectorRoles<Config = Connection> {
   source?: SourceRole<Config>;
   target?: TargetRole<Config>;
   location?: LocationRole;
+  /**
+   * The settings that say what is read or written, and have no bearing on where a secret is sent. On a server, a change
+   * of any other setting needs the connection's secrets to be entered again.
+   */
+  contentSettings?: string[];
   /** Set for a database that runs inside this process, and so has no server to watch and can serve as scratch space. */
   embedded?: {
     /** Returns a connection to a new database in this file. */

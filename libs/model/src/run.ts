@@ -37,6 +37,11 @@ export const runSchema = z.object({
     .optional()
     .describe('On a server, for a run that a follower made and for a scheduled comparison'),
   status: runStatusSchema,
+  skipped: z.literal(true).optional().describe('On a server, if it was cancelled since another run did not succeed'),
+  parentId: z.string().optional().describe('On a server, the run of its wildcard or workflow'),
+  hasChildren: z.literal(true).optional().describe('On a server, for the run of a wildcard or a workflow'),
+  ranAs: z.string().optional().describe('On a server, the name that its mapping or workflow had before a rename'),
+  ofDeleted: z.literal(true).optional().describe('On a server, if it belongs to a deleted namesake of the mapping'),
   rows: rowCountsSchema,
   cleared: count.optional().describe('The rows that the target had before the run emptied or recreated it'),
   options: reportedOptionsSchema
@@ -99,6 +104,11 @@ export function totalRows(parts: { rows: RowCounts }[]): RowCounts {
     for (const kind of Object.keys(total) as (keyof RowCounts)[]) total[kind] += rows[kind];
   }
   return total;
+}
+
+/** Whether a run was cancelled because another did not succeed, and not by a person. */
+export function wasSkipped({ error }: Pick<Run, 'error'>): boolean {
+  return error?.code === 'cancelled' && /^not (run|committed)\b/.test(error.message);
 }
 
 export function hasEnded(status: RunStatus): boolean {

@@ -24,6 +24,13 @@ export const verificationSchema = z.object({
   differences: z.array(differenceSchema).describe('At most 100 of each kind'),
   notCompared: z.array(z.object({ column: z.string(), reason: z.string() })),
   warnings: z.array(z.string()),
+  repairable: z
+    .object({
+      refusal: z.string().nullable().describe('Why no repair can run, if none can'),
+      leaves: z.array(z.string()).describe('The differences that a repair would leave, and why'),
+    })
+    .optional()
+    .describe('Only if they differ'),
   repair: z
     .object({ found: z.object(differenceCounts), run: runSchema })
     .nullable()

@@ -63,7 +63,7 @@ test.each([
   ],
   ['    incremental: { column: updated_at }', '', ':10: mappings[0].load: incremental_upsert needs "incremental"'],
   ['table: public.orders', 'table: a, query: b', ':8: mappings[0].source: needs either "table" or "query"'],
-  ['load: incremental_upsert', 'extractors: 257', ':10: mappings[0].extractors: Too big'],
+  ['load: incremental_upsert', 'extractors: 257', ':10: mappings[0].extractors: must be at most 256'],
   [
     'connection: shop',
     'connection: shpo',

@@ -9,7 +9,6 @@ import { BrowsingController } from './connections/browsing.controller.js';
 import { ConnectionOpener } from './connections/connection-opener.js';
 import { ConnectionsController } from './connections/connections.controller.js';
 import { ConnectionsService } from './connections/connections.service.js';
-import { SecretsController } from './connections/secrets.controller.js';
 import { Reconciler } from './coordination/reconciler.js';
 import { RecordSweeper } from './coordination/record-sweeper.js';
 import { RunCoordinator } from './coordination/run-coordinator.js';
@@ -25,6 +24,7 @@ import { FollowsService } from './follows/follows.service.js';
 import { MappingsController } from './mappings/mappings.controller.js';
 import { MappingsService } from './mappings/mappings.service.js';
 import { NextRunController } from './mappings/next-run.controller.js';
+import { NextRunsController } from './mappings/next-runs.controller.js';
 import { RejectsController } from './mappings/rejects.controller.js';
 import { StateController } from './mappings/state.controller.js';
 import { StatesController } from './mappings/states.controller.js';
@@ -33,12 +33,15 @@ import { VerifyController } from './mappings/verify.controller.js';
 import { NoticeSender } from './notices/notice-sender.js';
 import { NoticesController } from './notices/notices.controller.js';
 import { OverviewController } from './overview/overview.controller.js';
+import { RenamesController } from './renames/renames.controller.js';
+import { RenamesService } from './renames/renames.service.js';
 import { RunTrees } from './runs/run-trees.js';
 import { RunsController } from './runs/runs.controller.js';
 import { RunsService } from './runs/runs.service.js';
 import { RunWaiters } from './runs/run-waiters.js';
 import { Scheduler } from './schedules/scheduler.js';
 import { SchedulesController } from './schedules/schedules.controller.js';
+import { SecretsController } from './secrets/secrets.controller.js';
 import { TokensController } from './tokens/tokens.controller.js';
 import { VerifyMetrics } from './verify/verify-metrics.js';
 import { WebhookSender } from './webhook/webhook-sender.js';
@@ -69,6 +72,8 @@ export const CONTROLLERS = [
   StateController,
   StatesController,
   NextRunController,
+  NextRunsController,
+  RenamesController,
   WorkflowsController,
   SchedulesController,
   NoticesController,
@@ -91,6 +96,7 @@ export const CONTROLLERS = [
     MappingsService,
     StoredProject,
     RunsService,
+    RenamesService,
     RunTrees,
     RunWaiters,
     WorkflowsService,

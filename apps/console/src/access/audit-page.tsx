@@ -1,9 +1,9 @@
-import { Button } from '@mantine/core';
+import { Button, Text } from '@mantine/core';
 import { LogIcon, XIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { useApi } from '../api/client';
 import { DataTable } from '../ui/data-table';
-import { dateTime } from '../ui/format';
+import { dateTime, sentence } from '../ui/format';
 import { NameLink } from '../ui/links';
 import { Page, Panel } from '../ui/page';
 import { Pager, usePaging } from '../ui/pager';
@@ -11,6 +11,15 @@ import { Empty, Loaded } from '../ui/states';
 import { useParam } from '../ui/use-param';
 
 const withoutPrefix = (path: string): string => path.replace(/^\/api\/v1/, '');
+
+/** A refused request may have had any path, also one that cannot be decoded. */
+function readable(path: string): string {
+  try {
+    return decodeURI(path);
+  } catch {
+    return path;
+  }
+}
 
 export function AuditPage(): ReactNode {
   const [actor, setActor] = useParam('actor');
@@ -41,10 +50,13 @@ export function AuditPage(): ReactNode {
                   },
                   {
                     title: 'Request',
-                    cell: ({ method, path }) => (
-                      <span className="mono wraps">
-                        <b>{method}</b> {withoutPrefix(path)}
-                      </span>
+                    cell: ({ method, path, summary }) => (
+                      <>
+                        {summary && <Text className="wraps">{sentence(summary)}</Text>}
+                        <Text className="mono wraps" c={summary ? 'dimmed' : undefined}>
+                          <b>{method}</b> {readable(withoutPrefix(path))}
+                        </Text>
+                      </>
                     ),
                   },
                   {
@@ -60,10 +72,10 @@ export function AuditPage(): ReactNode {
                     title: 'Run',
                     head: null,
                     right: true,
-                    cell: ({ location }) =>
-                      location?.startsWith('/api/v1/runs/') && (
-                        <NameLink to={withoutPrefix(location)}>See run</NameLink>
-                      ),
+                    cell: ({ path, location }) => {
+                      const [, run] = /^\/api\/v1(\/runs\/[\da-f-]{36})/.exec(location ?? path) ?? [];
+                      return run && <NameLink to={run}>See run</NameLink>;
+                    },
                   },
                 ]}
               />

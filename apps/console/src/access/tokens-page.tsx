@@ -1,24 +1,17 @@
-import { Button, CopyButton, Group, Modal, Radio, Stack, Text, TextInput } from '@mantine/core';
-import { useDisclosure, useInputState } from '@mantine/hooks';
+import { Button } from '@mantine/core';
+import { useDisclosure } from '@mantine/hooks';
 import { KeyIcon, PlusIcon } from '@primer/octicons-react';
-import { type ReactNode, useState } from 'react';
-import { api, bodyOf, byName, useApi } from '../api/client';
-import type { Role } from '../api/types';
-import { useAction } from '../api/use-action';
+import type { ReactNode } from 'react';
+import { api, byName, useApi } from '../api/client';
 import { Confirm } from '../ui/confirm';
 import { DataTable } from '../ui/data-table';
 import { sentence } from '../ui/format';
 import { NameLink } from '../ui/links';
 import { Page, Panel } from '../ui/page';
 import { Pager, usePaging } from '../ui/pager';
-import { Empty, Failure, Loaded } from '../ui/states';
+import { Empty, Loaded } from '../ui/states';
 import { Ago } from '../ui/time';
-
-const ROLES: Record<Role, string> = {
-  viewer: 'Sees settings and runs, but no rows',
-  operator: 'Also starts, cancels and retries runs, and sees rows',
-  admin: 'Does everything',
-};
+import { NewTokenDialog } from './new-token-dialog';
 
 export function TokensPage(): ReactNode {
   const paging = usePaging();
@@ -54,20 +47,8 @@ export function TokensPage(): ReactNode {
                   },
                   { title: 'Role', cell: ({ role }) => sentence(role) },
                   { title: 'Made', cell: ({ createdAt }) => <Ago at={createdAt} /> },
-                  {
-                    title: 'State',
-                    cell: ({ revokedAt }) => (
-                      <span className="status" data-tone={revokedAt ? 'quiet' : 'good'}>
-                        {revokedAt ? (
-                          <>
-                            Revoked <Ago at={revokedAt} />
-                          </>
-                        ) : (
-                          'Active'
-                        )}
-                      </span>
-                    ),
-                  },
+                  { title: 'Expires', cell: ({ expiresAt }) => (expiresAt ? <Ago at={expiresAt} /> : 'Never') },
+                  { title: 'State', cell: (token) => <TokenState {...token} /> },
                   {
                     title: 'Revoke',
                     head: null,
@@ -92,72 +73,23 @@ export function TokensPage(): ReactNode {
           )}
         </Loaded>
       </Panel>
-      <Modal opened={opened} onClose={close} closeOnClickOutside={false} title={<b>New token</b>}>
-        <NewToken close={close} />
-      </Modal>
+      {opened && <NewTokenDialog close={close} />}
     </Page>
   );
 }
 
-function NewToken({ close }: { close: () => void }): ReactNode {
-  const [name, setName] = useInputState('');
-  const [role, setRole] = useState<Role>('viewer');
-  const create = useAction(() => bodyOf(api.POST('/api/v1/tokens', { body: { name, role } })), { quiet: true });
-  if (create.data) {
-    return (
-      <Stack>
-        <Text>Copy it now. It is never shown again.</Text>
-        <TextInput
-          label={`Token of ${name}`}
-          className="mono-input"
-          readOnly
-          autoFocus
-          value={create.data.token}
-          onFocus={(event) => event.target.select()}
-        />
-        <Group justify="end" gap="xs">
-          {/* Browsers give the clipboard only to pages on HTTPS or on this machine. */}
-          {isSecureContext && (
-            <CopyButton value={create.data.token}>
-              {({ copied, copy }) => (
-                <Button variant="default" onClick={copy}>
-                  {copied ? 'Copied' : 'Copy'}
-                </Button>
-              )}
-            </CopyButton>
-          )}
-          <Button onClick={close}>Done</Button>
-        </Group>
-      </Stack>
-    );
-  }
+function TokenState({ revokedAt, expiresAt }: { revokedAt: string | null; expiresAt?: string }): ReactNode {
+  const hasExpired = expiresAt !== undefined && new Date(expiresAt) <= new Date();
+  const endedAt = revokedAt ?? (hasExpired ? expiresAt : null);
   return (
-    <form
-      onSubmit={(event) => {
-        event.preventDefault();
-        create.mutate();
-      }}
-    >
-      <Stack>
-        <TextInput
-          label="Name"
-          description="Small letters, digits and . _ @ -"
-          data-autofocus
-          value={name}
-          onChange={setName}
-        />
-        <Radio.Group label="Role" value={role} onChange={(to) => setRole(to as Role)}>
-          <Stack gap="sm" mt="xs">
-            {Object.entries(ROLES).map(([value, about]) => (
-              <Radio key={value} value={value} label={sentence(value)} description={about} />
-            ))}
-          </Stack>
-        </Radio.Group>
-        {create.error && <Failure error={create.error} />}
-        <Button type="submit" ml="auto" loading={create.isPending}>
-          Make the token
-        </Button>
-      </Stack>
-    </form>
+    <span className="status" data-tone={endedAt ? 'quiet' : 'good'}>
+      {endedAt ? (
+        <>
+          {revokedAt ? 'Revoked' : 'Expired'} <Ago at={endedAt} />
+        </>
+      ) : (
+        'Active'
+      )}
+    </span>
   );
 }

@@ -2,7 +2,7 @@ import { QueryClient } from '@tanstack/react-query';
 import createClient from 'openapi-fetch';
 import createHooks from 'openapi-react-query';
 import type { paths } from './openapi';
-import { storedToken, storeToken } from './token';
+import { dropToken, storedToken } from './token';
 import type { FieldError, Problem } from './types';
 
 /** The error that every failed request throws. Its status is 0 if there was no reply. */
@@ -33,21 +33,33 @@ export const queryClient = new QueryClient({
   },
 });
 
-export function signOut(): void {
-  storeToken(null);
-  queryClient.clear();
+// These are acted on as soon as they are shown, so a page never starts from what an earlier one fetched.
+for (const path of [
+  'connections/{name}',
+  'mappings/{name}',
+  'workflows/{name}',
+  'mappings/{name}/state',
+  'mappings/{name}/next-run',
+  'mappings/{name}/status',
+]) {
+  queryClient.setQueryDefaults(['get', `/api/v1/${path}`], { gcTime: 0 });
 }
 
 export const api = createClient<paths>();
 
 api.use({
   onRequest({ request }) {
-    if (!request.headers.has('Authorization')) request.headers.set('Authorization', `Bearer ${storedToken()}`);
+    if (request.headers.has('Authorization')) return;
+    // A page with unsaved changes stays open behind the sign-in form.
+    if (storedToken() === null) throw new ApiError(401, { detail: 'you are signed out' });
+    request.headers.set('Authorization', `Bearer ${storedToken()}`);
   },
   async onResponse({ request, response }) {
     if (response.ok) return;
-    if (response.status === 401 && request.headers.get('Authorization') === `Bearer ${storedToken()}`) signOut();
-    throw new ApiError(response.status, await response.json().catch(() => ({})));
+    const error = new ApiError(response.status, await response.json().catch(() => ({})));
+    if (error.status === 401 && request.headers.get('Authorization') === `Bearer ${storedToken()}`)
+      dropToken(error.message);
+    throw error;
   },
   onError: ({ request }) =>
     request.signal.aborted ? undefined : new ApiError(0, { detail: 'the server cannot be reached' }),

@@ -47,7 +47,7 @@ export function useMappingNames(): UseQueryResult<string[]> {
   });
 }
 
-/** Returns the table's name as a user would write it, without the default schema. */
+/** Returns the table's name as a user would write it, without the default schema unless its name has a dot. */
 export function tableLabel({ schema, name, inDefaultSchema }: ListedTable): string {
-  return inDefaultSchema ? name : `${schema}.${name}`;
+  return schema === undefined || (inDefaultSchema && !name.includes('.')) ? name : `${schema}.${name}`;
 }

@@ -15,6 +15,7 @@ export type Overview = Got<'/api/v1/overview'>;
 export type Connection = Got<'/api/v1/connections/{name}'>;
 export type NamedConnection = Connection & { name: string };
 export type ListedTable = Got<'/api/v1/connections/{name}/tables'>['items'][number];
+export type TableSample = Got<'/api/v1/connections/{name}/tables/{table}'>;
 
 export type Mapping = Got<'/api/v1/mappings/{name}'>;
 export type MappingStatus = Got<'/api/v1/mapping-statuses'>['items'][number];
@@ -28,6 +29,9 @@ export type Verification = Posted<'/api/v1/mappings/{name}/verify'>['items'][num
 export type Workflow = Got<'/api/v1/workflows/{name}'>;
 export type Schedule = NonNullable<Workflow['schedule']>;
 
+export type ListedSchedule = Got<'/api/v1/schedules'>['items'][number];
+
+export type RunWithOptions = Got<'/api/v1/next-runs'>['items'][number];
 export type Run = Got<'/api/v1/runs'>['items'][number];
 export type RunDetail = Got<'/api/v1/runs/{id}'>;
 export type RunOptions = NonNullable<

@@ -28,8 +28,11 @@ export function useKinds(): (type: string) => Kind {
   };
 }
 
+/** The address that is used. A host, a port or a database that is given beside a URL replaces that part of it. */
 export function addressOf(connection: Connection): string {
-  const { url, host, port, database, path, endpoint, account, propertyId } = connection as Record<string, unknown>;
+  const { url, path, endpoint, account, propertyId, ...parts } = connection as Record<string, unknown>;
+  const parsed = (parts.host ?? parts.port ?? parts.database) ? URL.parse(String(url)) : null;
+  const { host = parsed?.hostname, port = parsed?.port, database = parsed?.pathname.slice(1) } = parts;
   if (host) return `${host}${port ? `:${port}` : ''}${database ? `/${database}` : ''}`;
   return String(url ?? path ?? account ?? endpoint ?? propertyId ?? '');
 }

@@ -2,12 +2,13 @@ import { Button } from '@mantine/core';
 import { LockIcon, UnlockIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
-import { api, bodyOf, byName, toSave, useApi } from '../api/client';
+import { api, byName, useApi } from '../api/client';
 import type { Connection } from '../api/types';
 import { useAction } from '../api/use-action';
 import { useDraft } from '../forms/draft';
 import { Editor, SKIP_LEAVE_GUARD } from '../forms/editor';
 import type { JsonSchema } from '../forms/json-schema';
+import { RenameButton } from '../forms/rename-button';
 import { Stored } from '../forms/stored';
 import { MappingList } from '../mappings/mappings-page';
 import { useIs } from '../shell/caller';
@@ -16,10 +17,11 @@ import { useName } from '../ui/links';
 import { Page } from '../ui/page';
 import { PageTabs } from '../ui/page-tabs';
 import { Notice } from '../ui/states';
-import { ConnectionForm, TestButton } from './connection-form';
+import { ConnectionForm } from './connection-form';
 import { addressOf, schemaOfType, useKinds } from './connection-kinds';
 import { FileGroups } from './file-groups';
 import { TableBrowser } from './table-browser';
+import { TestButton } from './test-button';
 
 const PARENT = { label: 'Connections', to: '/connections' };
 
@@ -54,6 +56,7 @@ function StoredConnection({ name, saved, schema }: { name: string; saved: Connec
       >
         Millrace forgets its settings and secrets. The data behind it stays.
       </Confirm>
+      <RenameButton kind="connection" name={name} disabled={locked || draft.isChanged} />
       <Button
         variant="default"
         leftSection={locked ? <UnlockIcon /> : <LockIcon />}
@@ -63,7 +66,7 @@ function StoredConnection({ name, saved, schema }: { name: string; saved: Connec
       >
         {locked ? 'Unlock' : 'Lock'}
       </Button>
-      <TestButton subject={draft.isChanged ? draft.value : name} />
+      <TestButton subject={draft.isChanged ? draft.value : name} schema={schema} />
     </>
   );
   return (
@@ -80,15 +83,7 @@ function StoredConnection({ name, saved, schema }: { name: string; saved: Connec
       }
       actions={actions}
     >
-      <Editor
-        kind="connection"
-        draft={draft}
-        schema={schema}
-        readOnly={!isAdmin || locked}
-        save={(value) =>
-          bodyOf(api.PUT('/api/v1/connections/{name}', { ...toSave(name, false), body: value as Connection }))
-        }
-      >
+      <Editor kind="connection" draft={draft} schema={schema} readOnly={!isAdmin || locked}>
         <PageTabs
           tabs={{
             Settings: (
@@ -97,7 +92,7 @@ function StoredConnection({ name, saved, schema }: { name: string; saved: Connec
                 <ConnectionForm isNew={false} />
               </>
             ),
-            Tables: <TableBrowser connection={name} />,
+            Tables: <TableBrowser connection={name} mayBeNew={'path' in saved && saved.usage !== 'source'} />,
             'File groups': schema['x-kind'] === 'files' && isAdmin && <FileGroups connection={name} />,
             Mappings: <MappingList connection={name} />,
           }}

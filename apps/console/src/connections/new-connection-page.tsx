@@ -9,8 +9,9 @@ import { type JsonSchema, useSchemas, variantsOf } from '../forms/json-schema';
 import { Page } from '../ui/page';
 import { Loaded } from '../ui/states';
 import { useParam } from '../ui/use-param';
-import { ConnectionForm, TestButton } from './connection-form';
+import { ConnectionForm } from './connection-form';
 import { schemaOfType, useKinds } from './connection-kinds';
+import { TestButton } from './test-button';
 
 export function NewConnectionPage(): ReactNode {
   const schemas = useSchemas();
@@ -75,7 +76,7 @@ function NewConnection({ type, schema }: { type: string; schema: JsonSchema }): 
             api.PUT('/api/v1/connections/{name}', { ...toSave(requireName(name), true), body: value as Connection }),
           )
         }
-        actions={<TestButton subject={draft.value} />}
+        actions={<TestButton subject={draft.value} schema={schema} />}
       >
         <ConnectionForm isNew />
       </Editor>

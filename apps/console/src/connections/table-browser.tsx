@@ -1,27 +1,36 @@
-import { Box, Grid, Group, Stack, Text, UnstyledButton } from '@mantine/core';
-import { EyeIcon, KeyIcon, LockIcon, TableIcon } from '@primer/octicons-react';
+import { Box, Grid, Stack, Text, UnstyledButton } from '@mantine/core';
+import { EyeIcon, LockIcon, TableIcon } from '@primer/octicons-react';
 import { type ReactNode, useState } from 'react';
-import { useApi } from '../api/client';
+import { ApiError, useApi } from '../api/client';
 import { tableLabel, useTables } from '../api/lists';
 import type { ListedTable } from '../api/types';
 import { useIs } from '../shell/caller';
-import { DataTable } from '../ui/data-table';
 import { count, number } from '../ui/format';
 import { Panel } from '../ui/page';
 import { contains, SearchBox } from '../ui/search-box';
 import { Empty, Loaded, Warnings } from '../ui/states';
 import { useParam } from '../ui/use-param';
-import { Value } from '../ui/values';
+import { SampleRows } from './sample-rows';
 
 const TABLES_SHOWN = 300;
 const ROWS_SHOWN = 25;
 
-export function TableBrowser({ connection }: { connection: string }): ReactNode {
+/** `mayBeNew` is set for a file or a folder that a load would create. */
+export function TableBrowser({ connection, mayBeNew }: { connection: string; mayBeNew: boolean }): ReactNode {
   const tables = useTables(connection);
   const [search, setSearch] = useState('');
   const [picked, pick] = useParam('table');
   const mayRead = useIs('operator');
   const all = tables.data ?? [];
+  if (mayBeNew && tables.error instanceof ApiError && tables.error.status === 404) {
+    return (
+      <Panel>
+        <Empty icon={TableIcon} title="Nothing is at this path yet">
+          The first load into it creates it. To read from it, correct the path under Settings.
+        </Empty>
+      </Panel>
+    );
+  }
   if (all.length === 0)
     return (
       <Panel>
@@ -85,30 +94,7 @@ function Sample({ connection, table }: { connection: string; table: ListedTable 
     <Stack>
       <Warnings items={sample.data?.warnings} />
       <Panel title={tableLabel(table)} about={about}>
-        <Loaded query={sample}>
-          {({ columns, rows, primaryKey }) => (
-            <DataTable<(string | null)[]>
-              label="First rows"
-              rows={rows}
-              maxHeight={580}
-              columns={columns.map(({ name, type, nullable }, index) => ({
-                title: name,
-                head: (
-                  <>
-                    <Group gap={4} wrap="nowrap" c="var(--mantine-color-text)" fz="sm">
-                      {name} {primaryKey.includes(name) && <KeyIcon size={12} aria-label="In the primary key" />}
-                    </Group>
-                    <Text size="xs">
-                      {type}
-                      {nullable ? '' : ', not null'}
-                    </Text>
-                  </>
-                ),
-                cell: (row) => <Value text={row[index]} />,
-              }))}
-            />
-          )}
-        </Loaded>
+        <Loaded query={sample}>{(found) => <SampleRows label="First rows" sample={found} />}</Loaded>
       </Panel>
     </Stack>
   );

@@ -6,6 +6,8 @@ import { type Fields, isSame, type Path, valueAt, withValue } from './paths';
 /** A definition as it is being edited. Every control changes one path, so keys that no control shows are kept. */
 export interface Draft {
   value: Fields;
+  /** The saved definition as it was when the changes began. */
+  base: Fields;
   isChanged: boolean;
   /** Increases when the value is replaced from outside, so that editors that keep their own text reload it. */
   revision: number;
@@ -19,17 +21,23 @@ export interface Draft {
   setAside: Map<string, unknown>;
   setUnreadable: (change: (before: Draft['unreadable']) => Draft['unreadable']) => void;
   reset: () => void;
+  /** Goes on from a newer saved definition. `value` replaces the draft's own, if it is given. */
+  rebase: (base: Fields, value?: Fields) => void;
 }
 
 export function useDraft(saved: Fields): Draft {
-  const [edited, setEdited] = useState<Fields>();
+  const [edited, setEdited] = useState<{ base: Fields; value: Fields }>();
   const [revision, setRevision] = useState(0);
   const [unreadable, setUnreadable] = useState<Draft['unreadable']>({});
   const [setAside] = useState(() => new Map<string, unknown>());
-  const value = edited ?? saved;
+  // A draft with no changes follows the saved definition.
+  const changed = (draft: typeof edited): typeof edited =>
+    draft && !isSame(draft.base, draft.value) ? draft : undefined;
+  const { base, value } = changed(edited) ?? { base: saved, value: saved };
   return {
     value,
-    isChanged: !isSame(value, saved) || Object.values(unreadable).some(Boolean),
+    base,
+    isChanged: !isSame(value, base) || Object.values(unreadable).some(Boolean),
     revision,
     unreadable,
     setAside,
@@ -39,7 +47,15 @@ export function useDraft(saved: Fields): Draft {
       const found = valueAt(value, path);
       return typeof found === 'string' ? found : '';
     },
-    set: (path, to) => setEdited((before) => withValue(before ?? saved, path, to)),
+    set: (path, to) =>
+      setEdited((before) => {
+        const current = changed(before) ?? { base: saved, value: saved };
+        return { ...current, value: withValue(current.value, path, to) };
+      }),
+    rebase(to, replacement) {
+      setEdited((before) => before && { base: to, value: replacement ?? before.value });
+      if (replacement) setRevision((before) => before + 1);
+    },
     reset() {
       setEdited(undefined);
       setAside.clear();
@@ -64,5 +80,9 @@ export function useForm(): Form {
 
 /** Returns the server's error message for the value at this path, or for a value inside it. */
 export function errorAt({ errors }: Form, path: Path): string | undefined {
-  return errors.find((error) => `${error.path.replace(/\[(\d+)\]/g, '.$1')}.`.startsWith(`${path}.`))?.message;
+  return errors.find((error) => `${pathOfError(error)}.`.startsWith(`${path}.`))?.message;
+}
+
+export function pathOfError({ path }: FieldError): Path {
+  return path.replace(/\[(\d+)\]/g, '.$1');
 }

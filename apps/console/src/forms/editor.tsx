@@ -1,15 +1,20 @@
-import { Box, Button, Code, Group, Modal, Stack, Text } from '@mantine/core';
-import { useHotkeys, useWindowEvent } from '@mantine/hooks';
-import { type ReactNode, useEffect, useRef } from 'react';
+import { Anchor, Box, Button, Group, Text } from '@mantine/core';
+import { useDidUpdate, useHotkeys, useWindowEvent } from '@mantine/hooks';
+import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { useBlocker, useLocation, useNavigate } from 'react-router';
 import { ApiError, messageOf, queryClient } from '../api/client';
 import type { FieldError } from '../api/types';
 import { useAction } from '../api/use-action';
+import { useReportUnsaved } from '../shell/unsaved';
 import { sentence } from '../ui/format';
-import { pathOf } from '../ui/links';
-import { type Draft, FormContext } from './draft';
+import { pathOf, useName } from '../ui/links';
+import { Question } from '../ui/question';
+import { ConflictDialog } from './conflict-dialog';
+import { type Draft, FormContext, pathOfError } from './draft';
 import type { JsonSchema } from './json-schema';
+import { inFormWords, labelOfPath } from './messages';
 import type { Fields } from './paths';
+import { type DefinitionKind, EditConflict, replaceDefinition } from './replace';
 
 const ERRORS_SHOWN = 3;
 
@@ -17,12 +22,13 @@ const ERRORS_SHOWN = 3;
 export const SKIP_LEAVE_GUARD = { state: { skipsLeaveGuard: true } };
 
 interface EditorProps {
-  kind: 'connection' | 'mapping' | 'workflow';
+  kind: DefinitionKind;
   draft: Draft;
   schema: JsonSchema;
   readOnly?: boolean;
   isNew?: boolean;
-  save: (value: Fields) => Promise<{ name?: string }>;
+  /** Creates a new definition. The editor itself replaces a stored one, which the page's address names. */
+  save?: (value: Fields) => Promise<{ name?: string }>;
   /** Errors that were found while the user typed. */
   errors?: FieldError[];
   /** Controls to show beside the save button. */
@@ -47,16 +53,20 @@ export function Editor({
   useEffect(() => {
     latest.current = draft.value;
   });
+  const storedName = useName();
+  const refetch = (): Promise<void> =>
+    queryClient.refetchQueries({ queryKey: ['get', `/api/v1/${kind}s/{name}`], type: 'active' });
   const saving = useAction(
     async (value: Fields) => {
-      const { name = '' } = await save(value);
-      if (isNew) return name;
+      if (isNew) return (await save?.(value))?.name ?? '';
+      const stored = await replaceDefinition(kind, storedName, draft.base, value);
       // The saved definition is fetched before the draft is reset, so that the form does not briefly show the old
       // values.
-      await queryClient.refetchQueries({ queryKey: ['get', `/api/v1/${kind}s/{name}`], type: 'active' });
+      await refetch();
       // What was typed while the save was under way stays, as a further change.
       if (latest.current === value) draft.reset();
-      return name;
+      else draft.rebase(stored);
+      return storedName;
     },
     {
       done: `${sentence(kind)} ${isNew ? 'created' : 'saved'}`,
@@ -66,12 +76,20 @@ export function Editor({
   );
   const refusal = saving.variables === draft.value ? saving.error : null;
   const unreadable = Object.entries(draft.unreadable).flatMap(([path, message]) => (message ? { path, message } : []));
-  const shown = [...unreadable, ...(refusal ? errorsOf(refusal) : draft.isChanged ? errors : [])];
+  const found = [...unreadable, ...(refusal ? errorsOf(refusal) : draft.isChanged ? errors : [])];
+  const shown = found.map(({ path, message }) => ({ path, message: inFormWords(message, schema) }));
   const isOpen = !readOnly && (isNew || draft.isChanged);
   const submit = (): void => {
     if (isOpen && unreadable.length === 0 && !saving.isPending) saving.mutate(draft.value);
   };
-  useHotkeys([['mod+S', submit]], [], true);
+  // The shortcut saves after the next render, by when the draft has the entry that was still being typed.
+  const [shortcuts, setShortcuts] = useState(0);
+  useDidUpdate(submit, [shortcuts]);
+  const onShortcut = (): void => {
+    acceptTypedEntry();
+    setShortcuts(shortcuts + 1);
+  };
+  useHotkeys([['mod+S', onShortcut]], [], true);
 
   return (
     <FormContext value={{ ...draft, schema, readOnly, errors: shown }}>
@@ -80,15 +98,23 @@ export function Editor({
         <Group className="panel save-bar" gap="xs" role="region" aria-label="Changes">
           <Box flex="1 1 240px" miw={0} aria-live="polite">
             {shown.length === 0 && <Text c="dimmed">{isNew ? 'Not saved yet' : 'Unsaved changes'}</Text>}
-            {shown.slice(0, ERRORS_SHOWN).map(({ path, message }, index) => (
+            {shown.slice(0, ERRORS_SHOWN).map((error, index) => (
               <Text key={index} c="var(--bad)" className="wraps">
-                {path ? (
+                {error.path && (
                   <>
-                    <Code>{path}</Code> {message}
+                    <Anchor
+                      component="button"
+                      c="inherit"
+                      fw={600}
+                      underline="always"
+                      onClick={() => focusField(error)}
+                    >
+                      {labelOfPath(error.path)}
+                    </Anchor>
+                    {': '}
                   </>
-                ) : (
-                  sentence(message)
                 )}
+                {error.message}
               </Text>
             ))}
           </Box>
@@ -103,6 +129,15 @@ export function Editor({
           </Button>
         </Group>
       )}
+      {refusal instanceof EditConflict && (
+        <ConflictDialog
+          kind={kind}
+          draft={draft}
+          conflict={refusal}
+          onClose={saving.reset}
+          onResolved={() => void refetch().then(saving.reset)}
+        />
+      )}
       <LeaveGuard isChanged={draft.isChanged} isUnreadable={unreadable.length > 0} />
     </FormContext>
   );
@@ -112,6 +147,19 @@ export function Editor({
 export function requireName(name: string): string {
   if (!['', '.', '..'].includes(name)) return name;
   throw new ApiError(400, { errors: [{ path: 'name', message: name ? 'must be more than dots' : 'is required' }] });
+}
+
+/** A list of texts takes an entry on Enter, or when it loses the focus. */
+function acceptTypedEntry(): void {
+  const input = document.activeElement;
+  if (!(input instanceof HTMLInputElement) || !input.closest('.mantine-TagsInput-root')) return;
+  input.blur();
+  input.focus();
+}
+
+/** Moves the focus to the field of an error, if the open tab has it. */
+function focusField(error: FieldError): void {
+  document.querySelector<HTMLElement>(`[data-path="${CSS.escape(pathOfError(error))}"]`)?.focus();
 }
 
 function errorsOf(error: unknown): FieldError[] {
@@ -133,19 +181,17 @@ function LeaveGuard({ isChanged, isUnreadable }: { isChanged: boolean; isUnreada
       ? 'The YAML has a mistake, so your latest changes to it'
       : 'Your changes on this page';
   useWindowEvent('beforeunload', (event) => isChanged && event.preventDefault());
+  useReportUnsaved(isChanged);
   return (
-    <Modal opened={blocker.state === 'blocked'} onClose={() => blocker.reset?.()} title={<b>Leave without saving?</b>}>
-      <Stack>
-        <Text>{lost} will be lost.</Text>
-        <Group justify="end" gap="xs">
-          <Button variant="default" data-autofocus onClick={() => blocker.reset?.()}>
-            Stay
-          </Button>
-          <Button color="red" onClick={() => blocker.proceed?.()}>
-            Leave
-          </Button>
-        </Group>
-      </Stack>
-    </Modal>
+    <Question
+      opened={blocker.state === 'blocked'}
+      title="Leave without saving?"
+      verb="Leave"
+      refusal="Stay"
+      onConfirm={() => blocker.proceed?.()}
+      onClose={() => blocker.reset?.()}
+    >
+      <Text>{lost} will be lost.</Text>
+    </Question>
   );
 }

@@ -1,19 +1,21 @@
-import { Autocomplete, MultiSelect, PasswordInput, Select, TagsInput, Textarea, TextInput } from '@mantine/core';
+import { Autocomplete, type ComboboxItem, MultiSelect, Select, TagsInput, Textarea, TextInput } from '@mantine/core';
 import { type ReactNode, useState } from 'react';
 import { labelOf, sentence } from '../ui/format';
 import { errorAt, useForm } from './draft';
-import { exampleOf, schemaAt, takes, variantFor } from './json-schema';
+import { defaultOf, matching, partsOf, withDefault } from './field-texts';
+import { entryOf, schemaAt, takes, variantFor } from './json-schema';
 import { ListField } from './list-field';
+import { MapField } from './map-field';
 import { NumberField } from './number-field';
-import { below, type Path, stepsOf } from './paths';
+import { below, type Path, stepsOf, valueAt } from './paths';
+import { HIDDEN_SECRET, SecretField } from './secret-field';
 import { Unfold } from './section';
 import { YamlField } from './yaml-field';
 
 const SUGGESTIONS_SHOWN = 100;
 const FIELDS_UNFOLDED = 2;
-const HIDDEN_SECRET = '********';
 const TAB = String.raw`\t`;
-const LONG_TEXT = /^(query|sql|preSql|postSql|ca|cert|key|privateKey|serviceAccountKey)$/;
+const LONG_TEXT = /^(query|sql|preSql|postSql|ca|cert|privateKey|serviceAccountKey)$/;
 const WIDE = /^(url|path|connectionString)$/;
 const CODE = /^(filter|scope|expression|condition|pattern|cron|url|path)$/;
 
@@ -42,19 +44,23 @@ export function Field({ path, suggestions, choices, wide, bare, required, onEdit
   const key = stepsOf(path).at(-1) ?? '';
   const value = form.get(path);
   const { hint, byDefault } = partsOf(schema.description);
-  const { label = labelOf(key), description = hint, placeholder = byDefault } = given;
-  const isHidden = !form.readOnly && typeof value === 'string' && value.includes(HIDDEN_SECRET);
+  const {
+    label = schema.title ?? labelOf(key),
+    description = hint,
+    placeholder = byDefault ?? defaultOf(schema),
+  } = given;
   const error = errorAt(form, path);
-  const isLong = LONG_TEXT.test(key) && path !== 'auth.key' && typeof (value ?? '') === 'string' && !suggestions;
+  const isLong = (LONG_TEXT.test(key) || path === 'tls.key') && typeof (value ?? '') === 'string' && !suggestions;
   const shared = {
     ...(bare
       ? { 'aria-label': label, error: Boolean(error) }
       : {
           label,
           error: error && sentence(error),
-          description: isHidden ? 'The secret is never shown. To save, enter it again' : description,
+          description,
         }),
     placeholder: value === '' ? 'Empty text' : placeholder,
+    'data-path': path,
     withAsterisk: required,
     readOnly: form.readOnly,
     className: `${form.readOnly ? 'locked' : ''} ${wide || isLong || WIDE.test(key) ? 'wide' : ''} ${isLong || CODE.test(key) ? 'mono-input' : ''}`,
@@ -117,25 +123,17 @@ export function Field({ path, suggestions, choices, wide, bare, required, onEdit
           {...shared}
           data={[...new Set(suggestions)]}
           limit={SUGGESTIONS_SHOWN}
+          filter={({ options: all, search, limit }) => matching(all as ComboboxItem[], search).slice(0, limit)}
           value={text}
           onChange={onChange}
         />
       );
-    const typed = {
-      value: text,
-      onChange: (event: { target: { value: string } }) => onChange(event.target.value),
-      // The marker is shown as a placeholder. As the field's text, it would become part of the secret that the user
-      // types.
-      ...(isHidden &&
-        text === HIDDEN_SECRET && {
-          value: '',
-          placeholder: HIDDEN_SECRET,
-          onKeyDown: (event: { key: string }) => ['Backspace', 'Delete'].includes(event.key) && set(undefined),
-        }),
-    };
+    // Whether a header or a parameter is a secret depends on its name.
+    const isSecret = schema.writeOnly || variant.writeOnly || [value, valueAt(form.base, path)].includes(HIDDEN_SECRET);
+    if (isSecret) return <SecretField {...shared} path={path} isLong={isLong} onChange={set} />;
+    const typed = { value: text, onChange: (event: { target: { value: string } }) => onChange(event.target.value) };
     // A one-line input would drop the line breaks.
     if (isLong || text.includes('\n')) return <Textarea {...shared} {...typed} autosize minRows={2} maxRows={16} />;
-    if (schema.writeOnly) return <PasswordInput {...shared} {...typed} autoComplete="new-password" />;
     return <TextInput {...shared} {...typed} autoComplete="off" />;
   }
   if (variant?.type === 'integer' || variant?.type === 'number') {
@@ -148,43 +146,81 @@ export function Field({ path, suggestions, choices, wide, bare, required, onEdit
       />
     );
   }
-  if (variant?.items?.type === 'string' && !/Sql$/.test(key)) {
-    const list = { value: ((value ?? []) as unknown[]).map(String), onChange: set, limit: SUGGESTIONS_SHOWN };
+  if (variant?.items && /^(string|integer|number)$/.test(String(variant.items.type)) && !/Sql$/.test(key)) {
+    const hasNumbers = variant.items.type !== 'string';
+    const itemOf = (text: string): string | number =>
+      hasNumbers && text === String(Number(text)) ? Number(text) : text;
+    const list = {
+      value: ((value ?? []) as unknown[]).map(String),
+      onChange: (to: string[]) => set(to.map(itemOf)),
+      limit: SUGGESTIONS_SHOWN,
+    };
     const only = choices ?? variant.items.enum;
-    if (only) return <MultiSelect {...shared} {...list} data={only} searchable hidePickedOptions />;
+    if (only) return <MultiSelect {...shared} {...list} data={only.map(String)} searchable hidePickedOptions />;
     return (
       <TagsInput
         {...shared}
         {...list}
         placeholder={value || form.readOnly ? undefined : (placeholder ?? 'Type, then press Enter')}
         splitChars={[]}
+        allowDuplicates={hasNumbers}
         data={[...new Set(suggestions)]}
       />
     );
   }
   if (variant?.items?.properties) {
-    const noun = labelOf(key.replace(/s$/, ''));
-    const { required: always = [], properties } = variant.items;
-    const more =
-      Object.keys(properties).length - always.length > FIELDS_UNFOLDED
-        ? `More ${noun.toLowerCase()} settings`
-        : undefined;
+    const noun = variant.items.title ?? labelOf(key.replace(/s$/, ''));
     return (
       <ListField path={path} label={label} description={description} noun={noun}>
-        {(item) => (
-          <>
-            <FieldsOf path={item} keys={always} />
-            <FieldsOf path={item} except={always} more={more} />
-          </>
-        )}
+        {(item) => <ItemFields path={item} noun={noun} />}
       </ListField>
     );
   }
+  const entry = variant && entryOf(variant);
+  if (entry) {
+    return (
+      <MapField path={path} label={label} description={description}>
+        {(at, name) =>
+          entry.properties ? <ItemFields path={at} noun={name} isNamed /> : <Field path={at} label={name} wide />
+        }
+      </MapField>
+    );
+  }
   if (variant?.properties) {
-    const isLarge = Object.keys(variant.properties).length > FIELDS_UNFOLDED;
+    const isLarge = !required && Object.keys(variant.properties).length > FIELDS_UNFOLDED;
     return <FieldsOf path={path} prefix={label} more={isLarge ? `${label} settings` : undefined} />;
   }
-  return <YamlField path={path} label={label} description={description} example={exampleOf(schema)} />;
+  return (
+    <YamlField
+      path={path}
+      label={label}
+      description={description}
+      example={variant?.type === 'object' ? 'name: value' : ''}
+    />
+  );
+}
+
+interface ItemFieldsProps {
+  path: Path;
+  noun: string;
+  /** The optional settings that are not folded away. */
+  usual?: string[];
+  /** Puts the noun before each label, for an item that has no heading. */
+  isNamed?: boolean;
+}
+
+/** The fields of one object in a list, with the required ones first. */
+export function ItemFields({ path, noun, usual = [], isNamed }: ItemFieldsProps): ReactNode {
+  const { required = [], properties = {} } = schemaAt(useForm().schema, path) ?? {};
+  const first = [...required, ...usual];
+  const hasMany = Object.keys(properties).length - first.length > FIELDS_UNFOLDED;
+  const shared = { path, prefix: isNamed ? noun : undefined, isGiven: true };
+  return (
+    <>
+      <FieldsOf {...shared} keys={first} />
+      <FieldsOf {...shared} except={first} more={hasMany ? `More ${noun.toLowerCase()} settings` : undefined} />
+    </>
+  );
 }
 
 interface FieldsOfProps {
@@ -195,27 +231,46 @@ interface FieldsOfProps {
   except?: string[];
   /** The label of a button behind which the unused fields are folded. Without it, all fields are shown. */
   more?: string;
+  /** Marks the required fields even while the object is empty. */
+  isGiven?: boolean;
 }
 
 /**
  * Renders a field for each key in an object's schema, so that a new setting appears without a change to the console.
  */
-export function FieldsOf({ path = '', prefix, keys, except = [], more }: FieldsOfProps): ReactNode {
+export function FieldsOf({ path = '', prefix, keys, except = [], more, isGiven }: FieldsOfProps): ReactNode {
   const form = useForm();
   const schema = variantFor(schemaAt(form.schema, path) ?? {}, form.get(path));
+  const typeKey = schema?.['x-type-key'] ?? 'type';
   const known = Object.entries(schema?.properties ?? {}).flatMap(([key, { 'x-for-types': types }]) =>
-    !types || types.includes(form.text(below(path, 'type'))) || form.get(below(path, key)) !== undefined ? key : [],
+    !types || types.includes(form.text(below(path, typeKey))) || form.get(below(path, key)) !== undefined ? key : [],
   );
   const shown = (keys?.filter((key) => known.includes(key)) ?? known).filter((key) => !except.includes(key));
   const inUse = shown.filter((key) => (form.get(below(path, key)) ?? errorAt(form, below(path, key))) !== undefined);
   // The pinned fields change only when the button is pressed, so that no field moves while it is being edited.
   const [{ isOpen, pinned }, setFold] = useState({ isOpen: false, pinned: inUse });
+  // The settings of another type would be refused, so they are set aside until that type is chosen again.
+  const switchType = (to: unknown): void => {
+    for (const [key, { 'x-for-types': types }] of Object.entries(schema?.properties ?? {})) {
+      const at = below(path, key);
+      if (!types) continue;
+      if (form.get(at) !== undefined) form.setAside.set(at, form.get(at));
+      else if (form.setAside.has(at) && types.includes(String(to))) form.set(at, form.setAside.get(at));
+      if (types.includes(String(to))) form.setAside.delete(at);
+      else form.set(at, undefined);
+    }
+  };
+  const marksRequired = path === '' || isGiven || (prefix !== undefined && form.get(path) !== undefined);
   const field = (key: string): ReactNode => (
     <Field
       key={key}
       path={below(path, key)}
-      label={prefix && `${prefix}: ${labelOf(key).replace(/^.(?![A-Z])/, (first) => first.toLowerCase())}`}
-      required={path === '' && schema?.required?.includes(key)}
+      label={
+        prefix &&
+        `${prefix}: ${(schema?.properties?.[key]?.title ?? labelOf(key)).replace(/^.(?![A-Z])/, (first) => first.toLowerCase())}`
+      }
+      required={marksRequired && schema?.required?.includes(key)}
+      onEdit={key === typeKey ? switchType : undefined}
     />
   );
   if (more === undefined) return shown.map(field);
@@ -230,19 +285,4 @@ export function FieldsOf({ path = '', prefix, keys, except = [], more }: FieldsO
       {isOpen && rest.map(field)}
     </>
   );
-}
-
-/** Splits a description into a hint and the default value at its end, which becomes the field's placeholder. */
-function partsOf(description = ''): { hint: string; byDefault?: string } {
-  const [, hint = description, value] = /^(?:(.*); d|D)efault (\S+)$/.exec(description) ?? [];
-  // The control for a boolean says Yes and No.
-  if (value === undefined) return { hint: hint.replace(/^False /, '"No" ') };
-  return {
-    hint: hint === description ? '' : hint,
-    byDefault: `Default: ${{ true: 'yes', false: 'no' }[value] ?? value}`,
-  };
-}
-
-function withDefault(data: { value: string; label: string }[], value: unknown): { value: string; label: string }[] {
-  return value === undefined ? data : [{ value: '', label: 'Default' }, ...data];
 }

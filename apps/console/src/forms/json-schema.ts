@@ -1,30 +1,27 @@
 import { useApi } from '../api/client';
 import { isFields, type Path, stepsOf } from './paths';
+import type { JsonSchema } from './schema-keywords';
+import { simplified } from './simplify-schema';
 
-/** The subset of JSON Schema that the forms use. */
-export interface JsonSchema {
-  type?: string | string[];
-  title?: string;
-  description?: string;
-  properties?: Record<string, JsonSchema>;
-  required?: string[];
-  items?: JsonSchema;
-  enum?: string[];
-  const?: string;
-  anyOf?: JsonSchema[];
-  oneOf?: JsonSchema[];
-  additionalProperties?: JsonSchema | boolean;
-  writeOnly?: boolean;
-  /** The values of the `type` beside this setting to which it applies. */
-  'x-for-types'?: string[];
-  /** The kind of system, in the schema of a connection type. */
-  'x-kind'?: 'database' | 'files' | 'service';
-}
+export type { JsonSchema };
 
 export type Schemas = Record<'connection' | 'mapping' | 'workflow', JsonSchema>;
 
 export function useSchemas(): { data: Schemas | undefined; error: unknown; refetch: () => unknown } {
-  return useApi('get', '/api/v1/schemas', {}, { staleTime: 'static' });
+  return useApi('get', '/api/v1/schemas', {}, { staleTime: 'static', select: forForms });
+}
+
+const simplifiedOnce = new WeakMap<Schemas, Schemas>();
+
+function forForms(sent: Schemas): Schemas {
+  const { connection, mapping, workflow } = sent;
+  const schemas = simplifiedOnce.get(sent) ?? {
+    connection: simplified(connection),
+    mapping: simplified(mapping),
+    workflow: simplified(workflow),
+  };
+  simplifiedOnce.set(sent, schemas);
+  return schemas;
 }
 
 export function variantsOf(schema: JsonSchema): JsonSchema[] {
@@ -37,10 +34,15 @@ export function schemaAt(root: JsonSchema, path: Path): JsonSchema | undefined {
     (schema, step) =>
       schema &&
       variantsOf(schema)
-        .map((variant) => (/^\d+$/.test(step) ? variant.items : variant.properties?.[step]))
+        .map((variant) => (/^\d+$/.test(step) ? variant.items : variant.properties?.[step]) ?? entryOf(variant))
         .find(Boolean),
     root,
   );
+}
+
+/** The schema of each entry of an object whose keys the user chooses, unless an entry may be anything. */
+export function entryOf({ properties, additionalProperties: entry }: JsonSchema): JsonSchema | undefined {
+  return !properties && typeof entry === 'object' && (entry.type ?? entry.anyOf) ? entry : undefined;
 }
 
 export function takes(schema: JsonSchema, type: string): boolean {
@@ -59,11 +61,4 @@ export function variantFor(schema: JsonSchema, value: unknown): JsonSchema | und
   const hasKeys = ({ properties = {} }: JsonSchema): boolean =>
     isFields(value) && Object.keys(value).every((key) => key in properties);
   return fitting.find(hasKeys) ?? fitting[0];
-}
-
-/** Returns a YAML outline to use as the placeholder for an object whose keys the user chooses. */
-export function exampleOf({ additionalProperties: entry }: JsonSchema): string {
-  if (typeof entry !== 'object') return '';
-  const lines = (entry.required ?? []).map((key) => `\n  ${key}: ${entry.properties?.[key]?.items ? '[…]' : '…'}`);
-  return `name:${lines.join('') || ' value'}`;
 }

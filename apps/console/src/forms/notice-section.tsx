@@ -16,9 +16,7 @@ export function NoticeSection(): ReactNode {
   const receivers = listIn(value, 'notify') as { url: string }[];
   const test = useMutation({
     async mutationFn() {
-      // A stored URL is never shown, so only the server can use it.
-      const isStored = receivers.some(({ url }) => url === '********');
-      const body = { name: text('name') || 'a new mapping', notify: isStored ? undefined : receivers };
+      const body = { name: text('name') || 'a new mapping', notify: receivers };
       const { results } = await bodyOf(api.POST('/api/v1/notices/test', { body }));
       const errors = results.flatMap(({ error }) => error ?? []);
       if (errors.length > 0) throw new Error(errors.join('; '));

@@ -3,12 +3,16 @@ export type Fields = Record<string, unknown>;
 /** Keys and indexes joined by dots, such as `columns.0.name`. The empty path is the root. */
 export type Path = string;
 
+/** Stands for a dot that is part of a key, as in the query parameter `page.size`. */
+const DOT_IN_KEY = '\u2024';
+
 export function stepsOf(path: Path): string[] {
-  return path === '' ? [] : path.split('.');
+  return path === '' ? [] : path.split('.').map((step) => step.replaceAll(DOT_IN_KEY, '.'));
 }
 
 export function below(path: Path, step: string | number): Path {
-  return path === '' ? String(step) : `${path}.${step}`;
+  const escaped = String(step).replaceAll('.', DOT_IN_KEY);
+  return path === '' ? escaped : `${path}.${escaped}`;
 }
 
 export function isFields(value: unknown): value is Fields {

@@ -7,6 +7,7 @@ import { useMappingNames } from '../api/lists';
 import type { Mapping } from '../api/types';
 import { useAction } from '../api/use-action';
 import { targetsOf } from '../mappings/mapping-ends';
+import { RunManyButton } from '../runs/run-many-button';
 import { DataTable } from '../ui/data-table';
 import { count, labelOf, number, sentence } from '../ui/format';
 import { NameLink, pathOf } from '../ui/links';
@@ -42,7 +43,7 @@ export function Proposals({ mappings: proposed, warnings, goBack }: ProposalsPro
     }
     setOutcomes(found);
   });
-  const created = [...outcomes.values()].filter((outcome) => outcome === null).length;
+  const created = [...outcomes].flatMap(([name, outcome]) => (outcome === null ? name : []));
   const code = (text: string | undefined): ReactNode => (text ? <span className="mono wraps">{text}</span> : '–');
   const outcomeOf = ({ name = '' }: Mapping): ReactNode => {
     const outcome = outcomes.get(name);
@@ -104,7 +105,7 @@ export function Proposals({ mappings: proposed, warnings, goBack }: ProposalsPro
       </Panel>
       <Group justify="end" gap="xs">
         <Text c="dimmed" role="status" mr="xs">
-          {created > 0 && `${number(created)} created`}
+          {created.length > 0 && `${number(created.length)} created`}
         </Text>
         <Button variant="default" disabled={create.isPending} onClick={goBack}>
           Back
@@ -114,9 +115,12 @@ export function Proposals({ mappings: proposed, warnings, goBack }: ProposalsPro
             Create {count(pending.length, 'mapping')}
           </Button>
         ) : (
-          <Button component={Link} to="/mappings">
-            Go to the mappings
-          </Button>
+          <>
+            <Button component={Link} to="/mappings" variant="default">
+              Go to the mappings
+            </Button>
+            {created.length > 0 && <RunManyButton names={created} />}
+          </>
         )}
       </Group>
     </>

@@ -2,11 +2,12 @@ import { Button } from '@mantine/core';
 import { CopyIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { Link, useNavigate } from 'react-router';
-import { api, bodyOf, byName, toSave, useApi } from '../api/client';
+import { api, byName, useApi } from '../api/client';
 import type { Mapping } from '../api/types';
 import { useDraft } from '../forms/draft';
 import { Editor, SKIP_LEAVE_GUARD } from '../forms/editor';
 import type { JsonSchema } from '../forms/json-schema';
+import { RenameButton } from '../forms/rename-button';
 import { Stored } from '../forms/stored';
 import { YamlPanel } from '../forms/yaml-field';
 import { RejectsPanel } from '../runs/rejects-panel';
@@ -64,6 +65,7 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
           >
             Its runs and its target table stay. A replication slot, if it has one, is dropped.
           </Confirm>
+          <RenameButton kind="mapping" name={name} disabled={draft.isChanged} />
           <Button
             variant="default"
             component={Link}
@@ -94,14 +96,7 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
         </Notice>
       )}
       {follow && <FollowPanel follow={follow} />}
-      <Editor
-        kind="mapping"
-        draft={draft}
-        schema={schema}
-        readOnly={!isAdmin}
-        errors={errors}
-        save={(value) => bodyOf(api.PUT('/api/v1/mappings/{name}', { ...toSave(name, false), body: value as Mapping }))}
-      >
+      <Editor kind="mapping" draft={draft} schema={schema} readOnly={!isAdmin} errors={errors}>
         <Panel>
           <MappingDiagram mapping={draft.value} />
         </Panel>

@@ -1,12 +1,13 @@
-import { Button, Group, Select, Text } from '@mantine/core';
+import { Button, Checkbox, Group, Select, Text } from '@mantine/core';
 import { useDebouncedValue, useDidUpdate } from '@mantine/hooks';
-import { ArrowSwitchIcon, CalendarIcon, PlusIcon, SearchIcon, ZapIcon } from '@primer/octicons-react';
+import { AlertIcon, ArrowSwitchIcon, CalendarIcon, PlusIcon, SearchIcon, ZapIcon } from '@primer/octicons-react';
 import { keepPreviousData } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
 import { Link } from 'react-router';
 import { useApi } from '../api/client';
 import type { Health, MappingStatus } from '../api/types';
 import { RowRunButton } from '../runs/run-button';
+import { RunManyButton } from '../runs/run-many-button';
 import { useIs } from '../shell/caller';
 import { DataTable } from '../ui/data-table';
 import { count, labelOf } from '../ui/format';
@@ -15,7 +16,7 @@ import { Page, Panel } from '../ui/page';
 import { Pager, usePaging } from '../ui/pager';
 import { SearchBox } from '../ui/search-box';
 import { Empty, Loaded } from '../ui/states';
-import { StatusBadge, statusLabel } from '../ui/status';
+import { StatusBadge, statusLabel, statusOfRun } from '../ui/status';
 import { Ago } from '../ui/time';
 import { useChoice, useParam } from '../ui/use-param';
 import { lagInWords, PauseButton } from './follow-panel';
@@ -58,6 +59,7 @@ export function MappingList({ connection }: { connection?: string }): ReactNode 
     { params: { query } },
     { refetchInterval: 5000, placeholderData: keepPreviousData },
   );
+  const [picked, setPicked] = useState<string[]>([]);
   const empty =
     health || search ? (
       <Empty icon={SearchIcon} title="No mapping matches">
@@ -88,11 +90,12 @@ export function MappingList({ connection }: { connection?: string }): ReactNode 
         <Text c="dimmed" ml="auto" role="status">
           {statuses.data && count(statuses.data.total, 'mapping')}
         </Text>
+        {picked.length > 0 && <RunManyButton names={picked} />}
       </Group>
       <Loaded query={statuses}>
         {({ items, next, total }) => (
           <>
-            <Statuses items={items} empty={empty} />
+            <Statuses items={items} empty={empty} picked={picked} onPick={setPicked} />
             <Pager paging={paging} next={next} total={total} />
           </>
         )}
@@ -101,7 +104,28 @@ export function MappingList({ connection }: { connection?: string }): ReactNode 
   );
 }
 
-function Statuses({ items, empty }: { items: MappingStatus[]; empty: ReactNode }): ReactNode {
+interface StatusesProps {
+  items: MappingStatus[];
+  empty: ReactNode;
+  /** The mappings to run together, which may be on other pages too. */
+  picked: string[];
+  onPick: (names: string[]) => void;
+}
+
+function Statuses({ items, empty, picked, onPick }: StatusesProps): ReactNode {
+  const runnable = items.flatMap(({ name, follow }) => (follow ? [] : name));
+  const picker = (label: string, names: string[]): ReactNode => {
+    const isPicked = names.length > 0 && names.every((name) => picked.includes(name));
+    const others = picked.filter((name) => !names.includes(name));
+    return (
+      <Checkbox
+        size="xs"
+        aria-label={label}
+        checked={isPicked}
+        onChange={() => onPick(isPicked ? others : [...others, ...names])}
+      />
+    );
+  };
   return (
     <DataTable
       label="Mappings"
@@ -109,14 +133,27 @@ function Statuses({ items, empty }: { items: MappingStatus[]; empty: ReactNode }
       keyOf={({ name }) => name}
       empty={empty}
       columns={[
+        useIs('operator') && {
+          title: 'Pick',
+          head: picker('Pick all on this page', runnable),
+          width: 32,
+          isControl: true,
+          cell: ({ name, follow }) => !follow && picker(`Pick ${name}`, [name]),
+        },
         {
           title: 'Name',
-          cell: ({ name, mapping: { schedule } }) => (
-            <Group gap={6} wrap="nowrap" c="dimmed" miw={140}>
+          cell: ({ name, held, mapping: { schedule } }) => (
+            <Group gap={6} c="dimmed" miw={140}>
               <NameLink to={pathOf('mapping', name)}>{name}</NameLink>
               {schedule && (
                 <span title={schedule.cron}>
                   <CalendarIcon size={14} aria-label="Scheduled" />
+                </span>
+              )}
+              {held.length > 0 && (
+                <span className="status" data-tone="warn" title={held.map(({ mapping }) => mapping).join('\n')}>
+                  <AlertIcon size={12} /> Next run{' '}
+                  {held.some(({ options }) => options.recreateTarget) ? 'recreates' : 'truncates'}
                 </span>
               )}
             </Group>
@@ -135,7 +172,7 @@ function Statuses({ items, empty }: { items: MappingStatus[]; empty: ReactNode }
           cell: ({ lastRun }) =>
             lastRun ? (
               <NameLink to={pathOf('run', lastRun.id)}>
-                {lastRun.startedAt ? <Ago at={lastRun.startedAt} /> : statusLabel(lastRun.status)}
+                {lastRun.startedAt ? <Ago at={lastRun.startedAt} /> : statusLabel(statusOfRun(lastRun))}
               </NameLink>
             ) : (
               '–'

@@ -1,6 +1,8 @@
 import { Button, Group, Radio, Stack, TextInput } from '@mantine/core';
+import { useDidUpdate } from '@mantine/hooks';
 import { type ReactNode, useState } from 'react';
 import { api, byName, useApi } from '../api/client';
+import type { RunOptions } from '../api/types';
 import { useAction } from '../api/use-action';
 import { Section } from '../forms/section';
 import { TARGET_TREATMENTS } from '../runs/run-button';
@@ -11,13 +13,21 @@ import { Loaded } from '../ui/states';
 
 const STATE = '/api/v1/mappings/{name}/state';
 const NEXT_RUN = '/api/v1/mappings/{name}/next-run';
+const POLL_MS = 3000;
 
-export function useHeld(mapping: string, enabled: boolean): keyof typeof TARGET_TREATMENTS | undefined {
-  const { data } = useApi('get', NEXT_RUN, byName(mapping), { enabled });
-  return (['recreateTarget', 'truncateTarget'] as const).find((key) => data?.[key]);
+type Treatment = keyof typeof TARGET_TREATMENTS;
+
+export function treatmentIn(options: RunOptions | undefined): Treatment | undefined {
+  return (['recreateTarget', 'truncateTarget'] as const).find((key) => options?.[key]);
+}
+
+/** It is polled, since a run may use it up at any time. */
+export function useHeld(mapping: string, enabled: boolean): Treatment | undefined {
+  return treatmentIn(useApi('get', NEXT_RUN, byName(mapping), { enabled, refetchInterval: POLL_MS }).data);
 }
 
 export function NextRunPanel({ mapping, keepsPosition }: { mapping: string; keepsPosition: boolean }): ReactNode {
+  const held = useApi('get', NEXT_RUN, byName(mapping));
   return (
     <Panel>
       {keepsPosition && (
@@ -28,7 +38,9 @@ export function NextRunPanel({ mapping, keepsPosition }: { mapping: string; keep
         </Section>
       )}
       <Section title="Target" about="Holds for every run that starts, until one succeeds with it.">
-        <Held mapping={mapping} />
+        <div className="wide">
+          <Loaded query={held}>{(options) => <Held mapping={mapping} held={treatmentIn(options) ?? 'none'} />}</Loaded>
+        </div>
       </Section>
     </Panel>
   );
@@ -37,6 +49,9 @@ export function NextRunPanel({ mapping, keepsPosition }: { mapping: string; keep
 function Watermark({ mapping }: { mapping: string }): ReactNode {
   const isAdmin = useIs('admin');
   const state = useApi('get', STATE, byName(mapping));
+  // Reading the watermark opens the target, so it is done again only once a run or a follower has committed.
+  const status = useApi('get', '/api/v1/mappings/{name}/status', byName(mapping), { refetchInterval: POLL_MS }).data;
+  useDidUpdate(() => void state.refetch(), [status?.lastRun?.finishedAt, status?.follow?.watermark]);
   const [typed, setTyped] = useState<string>();
   const set = useAction((watermark: string) => api.PUT(STATE, { ...byName(mapping), body: { watermark } }), {
     done: 'Watermark set',
@@ -83,10 +98,10 @@ function Watermark({ mapping }: { mapping: string }): ReactNode {
   );
 }
 
-function Held({ mapping }: { mapping: string }): ReactNode {
+function Held({ mapping, held }: { mapping: string; held: Treatment | 'none' }): ReactNode {
   const isAdmin = useIs('admin');
-  const held = useHeld(mapping, true) ?? 'none';
   const [picked, pick] = useState<string>();
+  useDidUpdate(() => pick(undefined), [held]);
   const way = picked ?? held;
   const hold = useAction(() => api.PUT(NEXT_RUN, { ...byName(mapping), body: way === 'none' ? {} : { [way]: true } }), {
     done: 'Saved for the next run',

@@ -81,7 +81,7 @@ function totalsOf({ intervals }: Overview): ReactNode {
 function Tiles({ figures: { mappings } }: { figures: Overview }): ReactNode {
   const notes: [Health, string][] = [
     ['running', 'Under way or queued'],
-    ['failed', 'Since their last success'],
+    ['failed', 'And not running again'],
     ['stale', 'No recent success'],
     ['healthy', mappings.new > 0 ? `And ${number(mappings.new)} not run yet` : 'Up to date'],
   ];
@@ -144,7 +144,7 @@ function Queues({ figures: { queues, runs } }: { figures: Overview }): ReactNode
 }
 
 function Attention(): ReactNode {
-  const failed = useApi('get', '/api/v1/mapping-statuses', { params: { query: { health: 'failed', limit: 5 } } }, LIVE);
+  const failed = useApi('get', '/api/v1/mapping-statuses', { params: { query: { failing: 'true', limit: 5 } } }, LIVE);
   const stale = useApi('get', '/api/v1/mapping-statuses', { params: { query: { health: 'stale', limit: 5 } } }, LIVE);
   const total = (failed.data?.total ?? 0) + (stale.data?.total ?? 0);
   const rows = [failed, stale].flatMap(({ data }) => data?.items ?? []);
@@ -166,12 +166,21 @@ function Attention(): ReactNode {
                 width: '24%',
                 cell: ({ name }) => <NameLink to={pathOf('mapping', name)}>{name}</NameLink>,
               },
-              { title: 'Health', width: 130, cell: ({ health }) => <StatusBadge status={health} /> },
+              {
+                title: 'Health',
+                width: 130,
+                cell: ({ health, failedRun }) => (
+                  <Group gap={4}>
+                    {health === 'running' && failedRun && <StatusBadge status="failed" />}
+                    <StatusBadge status={health} />
+                  </Group>
+                ),
+              },
               {
                 title: 'Error',
-                cell: ({ lastRun, follow }) => (
+                cell: ({ failedRun, follow }) => (
                   <Text lineClamp={2} className="wraps">
-                    {sentence(follow?.errors[0]?.message ?? lastRun?.error?.message ?? '–')}
+                    {sentence(follow?.errors[0]?.message ?? failedRun?.error?.message ?? '–')}
                   </Text>
                 ),
               },
@@ -184,7 +193,10 @@ function Attention(): ReactNode {
                 title: 'Last run',
                 head: null,
                 right: true,
-                cell: ({ lastRun }) => lastRun && <NameLink to={pathOf('run', lastRun.id)}>See run</NameLink>,
+                cell: ({ lastRun, failedRun }) => {
+                  const run = failedRun ?? lastRun;
+                  return run && <NameLink to={pathOf('run', run.id)}>See run</NameLink>;
+                },
               },
             ]}
           />
@@ -195,7 +207,7 @@ function Attention(): ReactNode {
 }
 
 function LatestRuns(): ReactNode {
-  const runs = useApi('get', '/api/v1/runs', { params: { query: { limit: 8 } } }, LIVE);
+  const runs = useApi('get', '/api/v1/runs', { params: { query: { limit: 8, topLevel: 'true' } } }, LIVE);
   return (
     <Panel title="Latest runs" actions={<NameLink to="/runs">All runs</NameLink>}>
       <Loaded query={runs}>

@@ -2,7 +2,6 @@ import { Button, Group, Modal, Radio, Stack, TextInput } from '@mantine/core';
 import { useDisclosure, useInputState } from '@mantine/hooks';
 import { notifications } from '@mantine/notifications';
 import { PlayIcon, SlidersIcon } from '@primer/octicons-react';
-import type { UseMutationResult } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
 import { useNavigate } from 'react-router';
 import { api, ApiError, bodyOf, byName } from '../api/client';
@@ -10,6 +9,7 @@ import type { RunOptions } from '../api/types';
 import { useAction } from '../api/use-action';
 import { useIs } from '../shell/caller';
 import { pathOf } from '../ui/links';
+import { heldFor, useCarefulStart } from './use-careful-start';
 
 export const TARGET_TREATMENTS = {
   truncateTarget: { label: 'Truncate the target first', description: 'Removes all its rows, and keeps the watermark' },
@@ -22,9 +22,9 @@ interface Runnable {
 }
 
 /** Starts a run and opens it, or opens the one that is in its way. */
-function useStart({ kind, name }: Runnable): UseMutationResult<string, Error, RunOptions> {
+function useStart({ kind, name }: Runnable): ReturnType<typeof useCarefulStart<RunOptions>> {
   const navigate = useNavigate();
-  return useAction(
+  const action = useAction(
     async (body: RunOptions) => {
       try {
         return (await bodyOf(api.POST(`/api/v1/${kind}s/{name}/runs` as const, { ...byName(name), body }))).id;
@@ -36,23 +36,28 @@ function useStart({ kind, name }: Runnable): UseMutationResult<string, Error, Ru
     },
     { leave: (id) => navigate(pathOf('run', id)) },
   );
+  // A run over a range leaves what is held for a later run.
+  return useCarefulStart(async ({ range }: RunOptions) => (range ? [] : heldFor(name)), action);
 }
 
 export function RowRunButton(runnable: Runnable): ReactNode {
-  const start = useStart(runnable);
+  const { start, isPending, question } = useStart(runnable);
   return (
     useIs('operator') && (
-      <Button
-        variant="default"
-        size="compact-sm"
-        fz="xs"
-        aria-label={`Run ${runnable.name}`}
-        leftSection={<PlayIcon size={14} />}
-        loading={start.isPending}
-        onClick={() => start.mutate({})}
-      >
-        Run
-      </Button>
+      <>
+        <Button
+          variant="default"
+          size="compact-sm"
+          fz="xs"
+          aria-label={`Run ${runnable.name}`}
+          leftSection={<PlayIcon size={14} />}
+          loading={isPending}
+          onClick={() => start({})}
+        >
+          Run
+        </Button>
+        {question}
+      </>
     )
   );
 }
@@ -62,7 +67,7 @@ export function RunButton({
   isUnsaved,
   ...runnable
 }: Runnable & { hasCursor?: boolean; isUnsaved: boolean }): ReactNode {
-  const start = useStart(runnable);
+  const { start, isPending, question } = useStart(runnable);
   const [opened, { open, close }] = useDisclosure();
   const [way, setWay] = useState('usual');
   const [from, setFrom] = useInputState('');
@@ -80,8 +85,8 @@ export function RunButton({
           title={isUnsaved ? 'Save or discard your changes first' : undefined}
           leftSection={<PlayIcon />}
           disabled={isUnsaved}
-          loading={start.isPending}
-          onClick={() => start.mutate({})}
+          loading={isPending}
+          onClick={() => start({})}
         >
           Run
         </Button>
@@ -118,14 +123,18 @@ export function RunButton({
             </Button>
             <Button
               color={way in TARGET_TREATMENTS ? 'red' : undefined}
-              loading={start.isPending}
-              onClick={() => start.mutate(ways[way] ?? {})}
+              loading={isPending}
+              onClick={() => {
+                close();
+                start(ways[way] ?? {});
+              }}
             >
               Start the run
             </Button>
           </Group>
         </Stack>
       </Modal>
+      {question}
     </>
   );
 }

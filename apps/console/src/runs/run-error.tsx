@@ -31,10 +31,16 @@ const EXPLANATIONS: Record<string, [what: string, remedy: string]> = {
   connection_failed: ['A server could not be reached', 'Test the connection, then retry.'],
 };
 
-export function RunError({ error: { code, message, retryable } }: { error: NonNullable<Run['error']> }): ReactNode {
+interface RunErrorProps {
+  error: NonNullable<Run['error']>;
+  /** What to call a run that was not cancelled by a person. */
+  title?: string;
+}
+
+export function RunError({ error: { code, message, retryable }, title = 'Cancelled' }: RunErrorProps): ReactNode {
   if (code === 'cancelled')
     return (
-      <Notice tone="warn" title="Cancelled">
+      <Notice tone="warn" title={title}>
         {sentence(message)}
       </Notice>
     );

@@ -2,7 +2,7 @@ import { Box, Button } from '@mantine/core';
 import { SyncIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
-import { api, byName, useApi } from '../api/client';
+import { api, bodyOf, byName, useApi } from '../api/client';
 import type { RunDetail } from '../api/types';
 import { useAction } from '../api/use-action';
 import { useIs } from '../shell/caller';
@@ -10,7 +10,7 @@ import { dateTime, sentence } from '../ui/format';
 import { pathOf } from '../ui/links';
 import { Page, Panel } from '../ui/page';
 import { Loaded, Notice, Warnings } from '../ui/states';
-import { StatusBadge } from '../ui/status';
+import { StatusBadge, statusLabel, statusOfRun } from '../ui/status';
 import { useTicking } from '../ui/time';
 import { Facts, Figures } from '../ui/values';
 import { WorkflowGraph } from '../workflows/workflow-graph';
@@ -19,6 +19,7 @@ import { RejectsPanel } from './rejects-panel';
 import { RunError } from './run-error';
 import { Partitions, Timeline } from './run-progress';
 import { durationOf, isUnfinished, optionsInWords, RunsTable } from './runs-table';
+import { useCarefulStart } from './use-careful-start';
 import { VerifyPanel } from './verify-panel';
 
 const POLL_MS = 600;
@@ -39,7 +40,7 @@ export function RunPage(): ReactNode {
       parent={{ label: 'Runs', to: '/runs' }}
       badge={
         <span role="status" aria-label="Status">
-          {run.data && <StatusBadge status={run.data.status} />}
+          {run.data && <StatusBadge status={statusOfRun(run.data)} />}
         </span>
       }
       actions={run.data && <Actions run={run.data} />}
@@ -52,13 +53,22 @@ export function RunPage(): ReactNode {
 function Actions({ run }: { run: RunDetail }): ReactNode {
   const byId = { params: { path: { id: run.id } } };
   const cancel = useAction(() => api.POST('/api/v1/runs/{id}/cancel', byId), { done: 'The run is being stopped' });
-  const retry = useAction(() => api.POST('/api/v1/runs/{id}/retry', byId));
+  const retry = useCarefulStart(
+    async () => (await bodyOf(api.GET('/api/v1/runs/{id}/retry', byId))).items,
+    useAction(() => api.POST('/api/v1/runs/{id}/retry', byId)),
+  );
+  const mayRetry = run.kind !== 'follow' && run.ranAs === undefined && ['failed', 'cancelled'].includes(run.status);
   const mayRun = useIs('operator');
   // For a table of a wildcard, the status route returns the wildcard's name.
   const mapping = useApi('get', '/api/v1/mappings/{name}/status', byName(run.mapping), { enabled: !run.workflow }).data
     ?.name;
   return (
     <>
+      {run.parentId && (
+        <Button variant="default" component={Link} to={pathOf('run', run.parentId)}>
+          Open the whole run
+        </Button>
+      )}
       {run.workflow && (
         <Button variant="default" component={Link} to={pathOf('workflow', run.workflow)}>
           Open the workflow
@@ -74,11 +84,12 @@ function Actions({ run }: { run: RunDetail }): ReactNode {
           Cancel the run
         </Button>
       )}
-      {mayRun && run.kind !== 'follow' && ['failed', 'cancelled'].includes(run.status) && (
-        <Button leftSection={<SyncIcon />} loading={retry.isPending} onClick={() => retry.mutate()}>
-          {run.options ? `Retry, and ${optionsInWords(run.options)}` : 'Retry'}
+      {mayRun && mayRetry && (
+        <Button leftSection={<SyncIcon />} loading={retry.isPending} onClick={() => retry.start()}>
+          {statusOfRun(run) === 'incomplete' ? 'Run the rest' : 'Retry'}
         </Button>
       )}
+      {retry.question}
     </>
   );
 }
@@ -98,6 +109,7 @@ function Report({ run }: { run: RunDetail }): ReactNode {
     Started: run.startedAt ? dateTime(run.startedAt) : 'Not yet',
     Duration: durationOf(run),
     Options: run.options && sentence(optionsInWords(run.options)),
+    'Ran as': run.ranAs,
     Now: run.phase && sentence(run.phase),
     Watermark: run.watermark && <span className="mono">{run.watermark}</span>,
     ID: <span className="mono">{run.id}</span>,
@@ -105,7 +117,11 @@ function Report({ run }: { run: RunDetail }): ReactNode {
   const hasCounts = run.kind === 'verify' ? rows.read > 0 : status === 'succeeded' || children;
   return (
     <>
-      {run.error && <RunError error={run.error} />}
+      {run.error && <RunError error={run.error} title={run.skipped && statusLabel(statusOfRun(run))} />}
+      {run.targetIsUnchanged && <Notice tone="busy">The target is unchanged: the run committed no row.</Notice>}
+      {run.targetIsUnchanged === false && run.startedAt && (
+        <Notice tone="warn">The target may have been changed in part, so look at it before you retry.</Notice>
+      )}
       {status === 'queued' && <Notice tone="busy">The run is waiting for its turn.</Notice>}
       <Warnings items={run.warnings} />
       <Panel>
@@ -115,7 +131,11 @@ function Report({ run }: { run: RunDetail }): ReactNode {
         </Box>
       </Panel>
       {run.verification && <ComparisonPanel verification={run.verification} />}
-      {run.workflow && <StepsGraph name={run.workflow} runs={children ?? []} />}
+      {run.graph && (
+        <Panel>
+          <WorkflowGraph steps={run.graph} runs={children} />
+        </Panel>
+      )}
       {children ? (
         <Panel title={run.workflow ? 'Mappings' : 'Tables'}>
           <RunsTable runs={children} pageSize={50} />
@@ -127,17 +147,5 @@ function Report({ run }: { run: RunDetail }): ReactNode {
       {!children && rows.rejected > 0 && <RejectsPanel mapping={run.mapping} run={run.id} />}
       {isAdmin && !run.workflow && status === 'succeeded' && <VerifyPanel mapping={run.mapping} />}
     </>
-  );
-}
-
-/** Draws the workflow's current dependencies, because a run does not report the ones it had. */
-function StepsGraph({ name, runs }: { name: string; runs: NonNullable<RunDetail['children']> }): ReactNode {
-  const { data: workflow } = useApi('get', '/api/v1/workflows/{name}', byName(name));
-  if (!workflow) return null;
-  const steps = runs.map(({ mapping }) => workflow.mappings.find((step) => step.name === mapping) ?? { name: mapping });
-  return (
-    <Panel>
-      <WorkflowGraph steps={steps} runs={runs} />
-    </Panel>
   );
 }

@@ -4,7 +4,7 @@ import type { RunDetail } from '../api/types';
 import { DataTable } from '../ui/data-table';
 import { bytes, count, number, sentence } from '../ui/format';
 import { Panel } from '../ui/page';
-import { StatusBadge } from '../ui/status';
+import { type Status, StatusBadge } from '../ui/status';
 import { durationOf, isUnfinished } from './runs-table';
 
 const STEPS = {
@@ -62,9 +62,17 @@ export function Partitions({ run }: { run: RunDetail }): ReactNode {
   const { partitions } = run;
   const most = Math.max(1, ...partitions.map(({ rows }) => rows));
   const loaded = partitions.filter(({ status }) => status === 'loaded').length;
-  const wasStopped = (status: string): boolean => !isUnfinished(run) && !['loaded', 'failed'].includes(status);
+  const isAbandoned = ['failed', 'cancelled'].includes(run.status);
+  const share = `${number(loaded)} of ${count(partitions.length, 'partition')}`;
+  // A partition is loaded into a work table, which only the commit applies to the target.
+  const about = isAbandoned ? `${share} had reached the work table when the run stopped` : `${share} loaded`;
+  const statusOf = (status: (typeof partitions)[number]['status']): Status => {
+    if (isUnfinished(run) || status === 'failed') return status;
+    if (!isAbandoned) return 'loaded';
+    return status === 'loaded' ? 'staged' : 'cancelled';
+  };
   return (
-    <Panel title="Partitions" about={`${number(loaded)} of ${count(partitions.length, 'partition')} loaded`}>
+    <Panel title="Partitions" about={about}>
       <DataTable
         label="Partitions"
         rows={partitions}
@@ -74,7 +82,7 @@ export function Partitions({ run }: { run: RunDetail }): ReactNode {
           {
             title: 'Status',
             width: 140,
-            cell: ({ status }) => <StatusBadge status={wasStopped(status) ? 'cancelled' : status} />,
+            cell: ({ status }) => <StatusBadge status={statusOf(status)} />,
           },
           {
             title: 'Progress',

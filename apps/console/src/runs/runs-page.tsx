@@ -1,4 +1,4 @@
-import { SegmentedControl } from '@mantine/core';
+import { Select } from '@mantine/core';
 import { HistoryIcon } from '@primer/octicons-react';
 import { keepPreviousData } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
@@ -15,12 +15,21 @@ const STATUSES: Run['status'][] = ['running', 'queued', 'succeeded', 'failed', '
 
 export function RunsPage(): ReactNode {
   const [status, setStatus] = useChoice('status', STATUSES);
-  const data = [{ value: '', label: 'All' }, ...STATUSES.map((value) => ({ value, label: statusLabel(value) }))];
+  const data = [{ value: '', label: 'Any status' }, ...STATUSES.map((value) => ({ value, label: statusLabel(value) }))];
   return (
     <Page
       title="Runs"
-      about="Newest first."
-      actions={<SegmentedControl aria-label="Status" data={data} value={status ?? ''} onChange={setStatus} />}
+      about="Newest first. The runs of a workflow or a wildcard are grouped under it."
+      actions={
+        <Select
+          aria-label="Status"
+          w={150}
+          allowDeselect={false}
+          data={data}
+          value={status ?? ''}
+          onChange={setStatus}
+        />
+      }
     >
       <RunList status={status} />
     </Page>
@@ -29,7 +38,7 @@ export function RunsPage(): ReactNode {
 
 export function RunList({ mapping, status }: { mapping?: string; status?: Run['status'] }): ReactNode {
   const paging = usePaging(mapping, status);
-  const query = { ...paging.query, mapping, status };
+  const query = { ...paging.query, mapping, status, topLevel: mapping === undefined ? 'true' : undefined };
   const runs = useApi(
     'get',
     '/api/v1/runs',

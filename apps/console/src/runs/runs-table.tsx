@@ -1,12 +1,20 @@
-import { Group, Text } from '@mantine/core';
-import { AlertIcon, WorkflowIcon } from '@primer/octicons-react';
-import type { ReactNode } from 'react';
+import { ActionIcon, Group, Text } from '@mantine/core';
+import { AlertIcon, ChevronDownIcon, ChevronRightIcon, WorkflowIcon } from '@primer/octicons-react';
+import { useQueries } from '@tanstack/react-query';
+import { type ReactNode, useState } from 'react';
+import { api, bodyOf } from '../api/client';
 import type { Run } from '../api/types';
 import { DataTable } from '../ui/data-table';
 import { count, duration, number } from '../ui/format';
 import { NameLink, pathOf } from '../ui/links';
-import { StatusBadge } from '../ui/status';
+import { StatusBadge, statusOfRun } from '../ui/status';
 import { Ago, useTicking } from '../ui/time';
+
+/** A run with more children shows the rest on its own page. */
+const CHILDREN_SHOWN = 50;
+const INDENT = 44;
+
+type ListedRun = Run & { depth: number };
 
 export function isUnfinished({ status }: Run): boolean {
   return status === 'queued' || status === 'running';
@@ -22,22 +30,56 @@ export function optionsInWords({ recreateTarget, range }: NonNullable<Run['optio
   return `load again ${bounds.filter(Boolean).join(' and ')}`;
 }
 
+/** Lists the runs, each of the opened ones followed by its children. */
+function useWithChildren(runs: Run[], opened: string[]): ListedRun[] {
+  const details = useQueries({
+    queries: opened.map((id) => ({
+      queryKey: ['children', id],
+      queryFn: () => bodyOf(api.GET('/api/v1/runs/{id}', { params: { path: { id } } })),
+      refetchInterval: 2000,
+    })),
+  });
+  const listed = (run: Run, depth: number): ListedRun[] => {
+    const children = details[opened.indexOf(run.id)]?.data?.children ?? [];
+    return [{ ...run, depth }, ...children.slice(0, CHILDREN_SHOWN).flatMap((child) => listed(child, depth + 1))];
+  };
+  return runs.flatMap((run) => listed(run, 0));
+}
+
 export function RunsTable({ runs, empty, pageSize }: { runs: Run[]; empty?: ReactNode; pageSize?: number }): ReactNode {
   useTicking(runs.some(isUnfinished));
+  const [opened, setOpened] = useState<string[]>([]);
+  const listed = useWithChildren(runs, opened);
+  const opener = (id: string, mapping: string): ReactNode => {
+    const isOpen = opened.includes(id);
+    return (
+      <ActionIcon
+        variant="subtle"
+        color="gray"
+        size="sm"
+        aria-label={`The runs within ${mapping}`}
+        aria-expanded={isOpen}
+        onClick={() => setOpened(isOpen ? opened.filter((other) => other !== id) : [...opened, id])}
+      >
+        {isOpen ? <ChevronDownIcon /> : <ChevronRightIcon />}
+      </ActionIcon>
+    );
+  };
   const counted = ({ status, rows }: Run, value: number): string =>
     status === 'succeeded' || rows.read > 0 ? number(value) : '–';
   return (
     <DataTable
       label="Runs"
-      rows={runs}
-      keyOf={({ id }) => id}
+      rows={listed}
+      keyOf={({ id, depth }) => `${depth} ${id}`}
       empty={empty}
       pageSize={pageSize}
       columns={[
         {
           title: 'Run of',
-          cell: ({ id, mapping, workflow, kind, warnings, options, cleared }) => (
-            <Group gap={6} wrap="nowrap" c="dimmed" miw={160}>
+          cell: ({ id, mapping, workflow, kind, warnings, options, cleared, hasChildren, depth }) => (
+            <Group gap={6} wrap="nowrap" c="dimmed" miw={160} pl={depth * INDENT}>
+              {hasChildren && opener(id, mapping)}
               <NameLink to={pathOf('run', id)}>{mapping}</NameLink>
               {workflow && <WorkflowIcon size={14} aria-label="A workflow" />}
               {kind && (
@@ -60,7 +102,7 @@ export function RunsTable({ runs, empty, pageSize }: { runs: Run[]; empty?: Reac
         },
         {
           title: 'Status',
-          cell: ({ status, verification }) => <StatusBadge status={verification?.result ?? status} />,
+          cell: (run) => <StatusBadge status={run.verification?.result ?? statusOfRun(run)} />,
         },
         { title: 'Read', right: true, cell: (run) => counted(run, run.rows.read) },
         {

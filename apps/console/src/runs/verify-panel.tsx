@@ -17,12 +17,16 @@ export function VerifyPanel({ mapping }: { mapping: string }): ReactNode {
     mutationFn: (repair: boolean) =>
       bodyOf(api.POST('/api/v1/mappings/{name}/verify', { ...byName(mapping), body: { repair } })),
   });
-  const differs = verify.data?.items.some(({ status }) => status === 'different');
+  const outlooks = verify.data?.items.flatMap(({ repairable }) => repairable ?? []) ?? [];
+  const leaves = [...new Set(outlooks.flatMap((outlook) => outlook.leaves))];
   const actions = (
     <>
-      {(differs || (verify.isPending && verify.variables)) && (
+      {(outlooks.some(({ refusal }) => refusal === null) || (verify.isPending && verify.variables)) && (
         <Confirm size="xs" verb="Repair" question="Repair the target?" act={() => verify.mutateAsync(true)}>
-          Rows of the target are inserted, updated or deleted until it agrees with the source.
+          The rows that differ are mended by the rules of the mapping&apos;s load type.{' '}
+          {leaves.length > 0
+            ? `These will stay: ${leaves.join('; ')}.`
+            : 'That may insert, update and delete rows of the target.'}
         </Confirm>
       )}
       <Button variant="default" size="xs" loading={verify.isPending} onClick={() => verify.mutate(false)}>
@@ -49,7 +53,7 @@ export function VerifyPanel({ mapping }: { mapping: string }): ReactNode {
 }
 
 function Result({ result }: { result: Verification }): ReactNode {
-  const { rows, repair, differences } = result;
+  const { rows, repair, repairable, differences } = result;
   const unread = result.notCompared.map(({ column, reason }) => `${column} was not compared: ${reason}`);
   return (
     <Stack gap="sm">
@@ -59,9 +63,19 @@ function Result({ result }: { result: Verification }): ReactNode {
       </Group>
       {result.error && <RunError error={result.error} />}
       {repair?.run.status === 'succeeded' && (
-        <Notice tone="good" title="Repaired">
+        <Notice
+          {...(result.status === 'equal'
+            ? { tone: 'good', title: 'Repaired' }
+            : { tone: 'warn', title: 'Repaired in part' })}
+        >
           {number(repair.found.missing)} missing, {number(repair.found.extra)} extra and{' '}
           {number(repair.found.different)} different before the repair
+        </Notice>
+      )}
+      {repairable?.refusal && (
+        <Notice tone="busy" title="No repair can run">
+          {sentence(repairable.refusal)}
+          {repairable.leaves.length > 0 && `. It leaves ${repairable.leaves.join('; ')}`}
         </Notice>
       )}
       {result.status !== 'failed' && (

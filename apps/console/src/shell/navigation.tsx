@@ -24,11 +24,13 @@ import {
   WorkflowIcon,
   ZapIcon,
 } from '@primer/octicons-react';
-import { type ReactNode, use } from 'react';
+import { type ReactNode, use, useState } from 'react';
 import { NavLink } from 'react-router';
-import { signOut } from '../api/client';
+import { storeToken } from '../api/token';
 import { sentence } from '../ui/format';
+import { Question } from '../ui/question';
 import { CallerContext, useIs } from './caller';
+import { UnsavedContext } from './unsaved';
 
 type Entry = [label: string, to: string, icon: Icon, forAdmins?: true];
 
@@ -85,6 +87,12 @@ export function Navigation(): ReactNode {
 
 function Account(): ReactNode {
   const { name, role } = use(CallerContext);
+  const { hasUnsaved, setUnsaved } = use(UnsavedContext);
+  const [isAsking, setAsking] = useState(false);
+  const signOut = (): void => {
+    setUnsaved(false);
+    storeToken(null);
+  };
   const { setColorScheme } = useMantineColorScheme();
   const other = useComputedColorScheme() === 'dark' ? 'light' : 'dark';
   const button = (label: string, Icon: Icon, onClick: () => void): ReactNode => (
@@ -105,7 +113,17 @@ function Account(): ReactNode {
         </Text>
       </Box>
       {button(`Use the ${other} theme`, other === 'dark' ? MoonIcon : SunIcon, () => setColorScheme(other))}
-      {button('Sign out', SignOutIcon, signOut)}
+      {button('Sign out', SignOutIcon, hasUnsaved ? () => setAsking(true) : signOut)}
+      <Question
+        opened={isAsking}
+        title="Sign out without saving?"
+        verb="Sign out"
+        refusal="Stay"
+        onConfirm={signOut}
+        onClose={() => setAsking(false)}
+      >
+        <Text>Your changes on this page will be lost.</Text>
+      </Question>
     </Group>
   );
 }

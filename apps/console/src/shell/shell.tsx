@@ -1,19 +1,38 @@
 import { AppShell, Box, Burger, Container, Group } from '@mantine/core';
 import { useDidUpdate, useDisclosure } from '@mantine/hooks';
-import { type ReactNode, useRef } from 'react';
+import { type ReactNode, useRef, useState } from 'react';
 import { Outlet, ScrollRestoration, useLocation } from 'react-router';
-import { useApi } from '../api/client';
+import { queryClient, useApi } from '../api/client';
 import { useToken } from '../api/token';
 import { Loaded } from '../ui/states';
 import { Brand } from './brand';
 import { CallerContext } from './caller';
 import { Navigation } from './navigation';
 import { SignIn } from './sign-in';
+import { UnsavedContext } from './unsaved';
 
-/** Signing in happens at the address that was asked for, so a deep link survives it. */
+/**
+ * Signing in happens at the address that was asked for, so a deep link survives it. A page with unsaved changes is only
+ * hidden meanwhile, so that they survive it too.
+ */
 export function Shell(): ReactNode {
   const token = useToken();
-  return token === null ? <SignIn /> : <SignedIn key={token} />;
+  const [hasUnsaved, setUnsaved] = useState(false);
+  const hasPage = token !== null || hasUnsaved;
+  useDidUpdate(() => {
+    if (!hasPage) queryClient.clear();
+    else if (token !== null) void queryClient.invalidateQueries(undefined, { cancelRefetch: false });
+  }, [token, hasPage]);
+  return (
+    <UnsavedContext value={{ hasUnsaved, setUnsaved }}>
+      {token === null && <SignIn hasUnsaved={hasUnsaved} />}
+      {hasPage && (
+        <div hidden={token === null}>
+          <SignedIn />
+        </div>
+      )}
+    </UnsavedContext>
+  );
 }
 
 function SignedIn(): ReactNode {

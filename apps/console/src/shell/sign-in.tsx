@@ -1,14 +1,19 @@
 import { Button, Center, Checkbox, Code, PasswordInput, Stack, Text, Title } from '@mantine/core';
-import { useDocumentTitle, useInputState } from '@mantine/hooks';
+import { useInputState } from '@mantine/hooks';
 import { useMutation } from '@tanstack/react-query';
-import type { ReactNode } from 'react';
+import { type ReactNode, useEffect } from 'react';
 import { api, messageOf } from '../api/client';
-import { storeToken } from '../api/token';
+import { storeToken, whyTokenWasDropped } from '../api/token';
 import { sentence } from '../ui/format';
+import { Notice } from '../ui/states';
 import { Brand } from './brand';
 
-export function SignIn(): ReactNode {
-  useDocumentTitle('Sign in · Millrace');
+export function SignIn({ hasUnsaved }: { hasUnsaved: boolean }): ReactNode {
+  useEffect(() => {
+    // The page behind this one keeps its title.
+    if (!hasUnsaved) document.title = 'Sign in · Millrace';
+  }, [hasUnsaved]);
+  const reason = whyTokenWasDropped();
   const [typed, setTyped] = useInputState('');
   const [lasting, setLasting] = useInputState(false);
   const signIn = useMutation({
@@ -24,6 +29,12 @@ export function SignIn(): ReactNode {
         <Center>
           <Brand />
         </Center>
+        {(reason ?? hasUnsaved) && (
+          <Notice tone="warn" title="You have been signed out">
+            {reason && `${sentence(reason)}. `}
+            {hasUnsaved && 'Your unsaved changes are still there when you sign in on this tab.'}
+          </Notice>
+        )}
         <form
           className="panel"
           onSubmit={(event) => {

@@ -1,7 +1,8 @@
-import { Button, type ButtonProps, Group, Modal, Stack, Text } from '@mantine/core';
+import { Button, type ButtonProps, Text } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import type { ReactNode } from 'react';
 import { useAction } from '../api/use-action';
+import { Question } from './question';
 import { Failure } from './states';
 
 interface ConfirmProps extends Pick<ButtonProps, 'size' | 'disabled'> {
@@ -24,29 +25,18 @@ export function Confirm({ verb, question, done, act, leave, children, ...otherPr
       <Button variant="default" onClick={open} {...otherProps}>
         {verb}
       </Button>
-      <Modal
+      <Question
         opened={opened}
+        title={question}
+        verb={verb}
+        isPending={action.isPending}
+        onConfirm={() => action.mutate(undefined, { onSuccess: close })}
         onClose={close}
         onExitTransitionEnd={action.reset}
-        title={<b className="wraps">{question}</b>}
       >
-        <Stack>
-          <Text>{children}</Text>
-          {action.error && <Failure error={action.error} />}
-          <Group justify="end" gap="xs">
-            <Button variant="default" onClick={close} data-autofocus>
-              Cancel
-            </Button>
-            <Button
-              color="red"
-              loading={action.isPending}
-              onClick={() => action.mutate(undefined, { onSuccess: close })}
-            >
-              {verb}
-            </Button>
-          </Group>
-        </Stack>
-      </Modal>
+        <Text component="div">{children}</Text>
+        {action.error && <Failure error={action.error} />}
+      </Question>
     </>
   );
 }

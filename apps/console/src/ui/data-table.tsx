@@ -9,6 +9,8 @@ export interface TableColumn<Row> {
   cell: (row: Row, index: number) => ReactNode;
   right?: boolean;
   width?: number | string;
+  /** For a checkbox, which keeps its place beside the row on a narrow screen. */
+  isControl?: boolean;
 }
 
 interface DataTableProps<Row> {
@@ -21,6 +23,8 @@ interface DataTableProps<Row> {
   pageSize?: number;
   /** Shown in place of a table with no rows. */
   empty?: ReactNode;
+  /** For the rows of a user's table, which scroll on a narrow screen. Other tables become a list of cards there. */
+  isGrid?: boolean;
 }
 
 export function DataTable<Row>({
@@ -31,6 +35,7 @@ export function DataTable<Row>({
   maxHeight,
   pageSize = Number.MAX_SAFE_INTEGER,
   empty,
+  isGrid,
 }: DataTableProps<Row>): ReactNode {
   const pages = Math.max(1, Math.ceil(rows.length / pageSize));
   const [place, setPlace] = useState({ page: 0, rows: rows.length });
@@ -40,14 +45,20 @@ export function DataTable<Row>({
   const first = page * pageSize;
   if (rows.length === 0 && empty) return empty;
   const shown = columns.filter((column) => column !== false);
+  const leading = shown.findIndex(({ isControl }) => !isControl);
   return (
     <>
       <div className="scrolls" style={{ maxHeight }} tabIndex={0} role="group" aria-label={label}>
-        <Table highlightOnHover stickyHeader={maxHeight !== undefined} aria-label={label}>
+        <Table
+          highlightOnHover
+          stickyHeader={maxHeight !== undefined}
+          aria-label={label}
+          data-stacks={isGrid ? undefined : ''}
+        >
           <Table.Thead>
             <Table.Tr>
-              {shown.map(({ title, head = title, right, width }, at) => (
-                <Table.Th key={at} w={width} ta={right ? 'right' : undefined}>
+              {shown.map(({ title, head = title, right, width, isControl }, at) => (
+                <Table.Th key={at} data-control={isControl} w={width} ta={right ? 'right' : undefined}>
                   {head ?? <VisuallyHidden>{title}</VisuallyHidden>}
                 </Table.Th>
               ))}
@@ -56,9 +67,15 @@ export function DataTable<Row>({
           <Table.Tbody>
             {rows.slice(first, first + pageSize).map((row, index) => (
               <Table.Tr key={keyOf?.(row) ?? first + index}>
-                {shown.map(({ cell, right }, at) => (
-                  <Table.Td key={at} ta={right ? 'right' : undefined} className={right ? 'one-line' : undefined}>
-                    {cell(row, first + index)}
+                {shown.map(({ title, head, cell, right, isControl }, at) => (
+                  <Table.Td
+                    key={at}
+                    data-title={head === undefined && at > leading ? title : undefined}
+                    data-control={isControl}
+                    ta={right ? 'right' : undefined}
+                    className={right ? 'one-line' : undefined}
+                  >
+                    <div>{cell(row, first + index)}</div>
                   </Table.Td>
                 ))}
               </Table.Tr>

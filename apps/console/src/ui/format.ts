@@ -1,3 +1,5 @@
+import { forConsole } from './advice';
+
 const whole = new Intl.NumberFormat('en');
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 const relative = new Intl.RelativeTimeFormat('en');
@@ -35,15 +37,17 @@ export function fromNow(at: string): string {
   return seconds > 5 ? 'in under a minute' : 'just now';
 }
 
-/** Capitalizes a message from the server, unless it begins with the name of a setting. */
+/** Fits a message from the server to the console. It is capitalized, unless it begins with the name of a setting. */
 export function sentence(text: string): string {
-  return text.replace(/^[a-z](?=[a-z]*( |$))/, (letter) => letter.toUpperCase());
+  return forConsole(text).replace(/^[a-z](?=[a-z]*( |$))/, (letter) => letter.toUpperCase());
 }
 
 /** Turns a key into a label, such as `failOnEmptySource` into "Fail on empty source". */
 export function labelOf(key: string): string {
   const words = key.replaceAll('_', ' ').replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
   return sentence(
-    words.replace(/\b(url|sql|tls|ddl|id|api|ca|xml|json|iam|cdc|scd2?|dsn)\b/g, (word) => word.toUpperCase()),
+    words.replace(/\b(url|sql|tls|ddl|id|api|ca|xml|json|iam|cdc|scd2?|dsn|ssh|kms|sid|md5)\b/g, (word) =>
+      word.toUpperCase(),
+    ),
   );
 }

@@ -2,6 +2,7 @@ import { Button, Group, Skeleton, Stack, Text } from '@mantine/core';
 import { AlertIcon, CheckCircleIcon, type Icon, InfoIcon, StopIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { ApiError, messageOf } from '../api/client';
+import { forConsole } from './advice';
 import { sentence } from './format';
 
 const NOTICE_ICONS = { good: CheckCircleIcon, bad: StopIcon, warn: AlertIcon, busy: InfoIcon };
@@ -33,7 +34,7 @@ export function Warnings({ title = 'Warnings', items = [] }: { title?: string; i
     <Notice tone="warn" title={title}>
       <ul className="points">
         {items.map((item, index) => (
-          <li key={index}>{item}</li>
+          <li key={index}>{forConsole(item)}</li>
         ))}
       </ul>
     </Notice>

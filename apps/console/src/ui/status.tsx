@@ -10,12 +10,15 @@ import {
   XCircleIcon,
 } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
-import type { Follow, Health, RunDetail, Verification } from '../api/types';
+import type { Follow, Health, Run, RunDetail, Verification } from '../api/types';
 import { sentence } from './format';
 
 export type Tone = 'good' | 'bad' | 'warn' | 'busy' | 'quiet';
 export type Status =
   | Health
+  | 'skipped'
+  | 'staged'
+  | 'incomplete'
   | RunDetail['status']
   | RunDetail['partitions'][number]['status']
   | Verification['status']
@@ -44,6 +47,9 @@ export const LOOKS: Record<Status, Look> = {
   queued: { tone: 'quiet', icon: ClockIcon },
   failed: { tone: 'bad', icon: XCircleIcon },
   cancelled: { tone: 'quiet', icon: SkipIcon },
+  staged: { tone: 'quiet', icon: CircleIcon },
+  skipped: { tone: 'warn', icon: SkipIcon },
+  incomplete: { tone: 'warn', icon: ClockIcon },
   stale: { tone: 'warn', icon: ClockIcon },
   different: { tone: 'warn', icon: AlertIcon },
   repaired: { tone: 'warn', icon: CheckCircleIcon },
@@ -52,6 +58,12 @@ export const LOOKS: Record<Status, Look> = {
   waiting: { tone: 'warn', icon: ClockIcon },
   new: { tone: 'quiet', icon: CircleIcon, label: 'Not run' },
 };
+
+/** The API calls a run cancelled also if it was only kept back by another, or has children that were. */
+export function statusOfRun({ status, skipped, hasChildren }: Run): Status {
+  if (!skipped) return status;
+  return hasChildren ? 'incomplete' : 'skipped';
+}
 
 export function statusLabel(status: Status): string {
   return LOOKS[status].label ?? sentence(status);

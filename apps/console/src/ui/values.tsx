@@ -15,8 +15,8 @@ export function Value({ text }: { text: string | null | undefined }): ReactNode 
     );
   const start = text.slice(0, LONGEST_TITLE);
   return (
-    <Text className="mono" truncate maw={360} title={start}>
-      {start}
+    <Text className="mono exact" maw={360} title={start}>
+      {start.replace(/\r?\n/g, '↵')}
     </Text>
   );
 }

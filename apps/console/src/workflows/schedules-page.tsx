@@ -1,16 +1,19 @@
-import { Text } from '@mantine/core';
+import { Group, Text } from '@mantine/core';
 import { CalendarIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { useApi } from '../api/client';
 import { RowRunButton } from '../runs/run-button';
 import { DataTable } from '../ui/data-table';
-import { dateTime, sentence } from '../ui/format';
+import { sentence } from '../ui/format';
 import { NameLink, pathOf } from '../ui/links';
 import { Page, Panel } from '../ui/page';
 import { Pager, usePaging } from '../ui/pager';
 import { Empty, Loaded } from '../ui/states';
+import { StatusBadge } from '../ui/status';
 import { Ago } from '../ui/time';
+import { PauseScheduleButton } from './pause-schedule';
 import { ScheduleWords } from './schedule-words';
+import { timeInZone } from './time-zones';
 
 export function SchedulesPage(): ReactNode {
   const paging = usePaging();
@@ -46,20 +49,28 @@ export function SchedulesPage(): ReactNode {
                   { title: 'When', cell: ({ cron, timeZone }) => <ScheduleWords cron={cron} timeZone={timeZone} /> },
                   {
                     title: 'Due',
-                    cell: ({ dueAt }) => (
-                      <>
-                        <Ago at={dueAt} />
-                        <Text size="xs" c="dimmed">
-                          {dateTime(dueAt)}
-                        </Text>
-                      </>
-                    ),
+                    cell: ({ dueAt, timeZone, paused }) =>
+                      paused ? (
+                        <StatusBadge status="paused" />
+                      ) : (
+                        <>
+                          <Ago at={dueAt} />
+                          <Text size="xs" c="dimmed">
+                            {timeInZone(dueAt, timeZone)}
+                          </Text>
+                        </>
+                      ),
                   },
                   {
-                    title: 'Run',
+                    title: 'Actions',
                     head: null,
                     right: true,
-                    cell: ({ kind, name }) => kind !== 'verify' && <RowRunButton kind={kind} name={name} />,
+                    cell: (schedule) => (
+                      <Group gap="xs" justify="end" wrap="nowrap">
+                        <PauseScheduleButton schedule={schedule} />
+                        {schedule.kind !== 'verify' && <RowRunButton kind={schedule.kind} name={schedule.name} />}
+                      </Group>
+                    ),
                   },
                 ]}
               />

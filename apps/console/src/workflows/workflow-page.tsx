@@ -6,6 +6,7 @@ import { useDraft } from '../forms/draft';
 import { Editor, requireName, SKIP_LEAVE_GUARD } from '../forms/editor';
 import type { JsonSchema } from '../forms/json-schema';
 import type { Fields } from '../forms/paths';
+import { RenameButton } from '../forms/rename-button';
 import { Stored } from '../forms/stored';
 import { YamlPanel } from '../forms/yaml-field';
 import { RunButton } from '../runs/run-button';
@@ -50,7 +51,7 @@ function WorkflowEditor({ name, saved, schema }: { name?: string; saved: Fields;
   const save = (value: Fields): Promise<Workflow> =>
     bodyOf(
       api.PUT('/api/v1/workflows/{name}', {
-        ...toSave(name ?? requireName(draft.text('name')), isNew),
+        ...toSave(requireName(draft.text('name')), true),
         body: value as Workflow,
       }),
     );
@@ -67,6 +68,7 @@ function WorkflowEditor({ name, saved, schema }: { name?: string; saved: Fields;
           Its mappings and runs stay.
         </Confirm>
       )}
+      {isAdmin && <RenameButton kind="workflow" name={name} disabled={draft.isChanged} />}
       <RunButton kind="workflow" name={name} isUnsaved={draft.isChanged} />
     </>
   );

@@ -11,7 +11,7 @@ import { NameLink, pathOf } from '../ui/links';
 import { Page, Panel } from '../ui/page';
 import { Pager, usePaging } from '../ui/pager';
 import { Empty, Loaded } from '../ui/states';
-import { StatusBadge } from '../ui/status';
+import { StatusBadge, statusOfRun } from '../ui/status';
 import { ScheduleWords } from './schedule-words';
 
 export function WorkflowsPage(): ReactNode {
@@ -79,10 +79,10 @@ export function LastRun({ name }: { name: string }): ReactNode {
     { refetchInterval: 10_000 },
   );
   const [run] = data?.items ?? [];
-  if (!run) return data && <StatusBadge status="new" />;
+  if (!run || run.ofDeleted) return data && <StatusBadge status="new" />;
   return (
     <Link to={pathOf('run', run.id)} className="card-link">
-      <StatusBadge status={run.status} />
+      <StatusBadge status={statusOfRun(run)} />
     </Link>
   );
 }

@@ -1,5 +1,5 @@
 import { defineConnector } from '#connector-api';
-import { MillraceError } from '#model';
+import { fileSettingsSchema, MillraceError } from '#model';
 import { isWebFile } from '#kits/files/settings';
 import { openDestination } from '#kits/files/stores/open-destination';
 import { openStore } from '#kits/files/stores/open-store';
@@ -13,6 +13,7 @@ export default defineConnector({
   about: 'A folder, S3, SFTP, FTP or HTTPS',
   kind: 'files',
   settings: fileSettings,
+  contentSettings: Object.keys(fileSettingsSchema.shape),
   location: {
     schemes: ['s3', 'sftp', 'ftp', 'https'],
     takesAnyPath: true,

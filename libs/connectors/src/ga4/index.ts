@@ -9,6 +9,7 @@ export default defineConnector({
   about: 'Web service',
   kind: 'service',
   settings: ga4Settings,
+  contentSettings: ['reports'],
   async test(config) {
     const { Ga4Api } = await import('./api.js');
     await new Ga4Api(config).metadata();

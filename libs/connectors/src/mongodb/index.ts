@@ -9,6 +9,7 @@ export default defineConnector({
   about: 'Database of documents',
   kind: 'database',
   settings: mongodbSettings,
+  contentSettings: ['flatten'],
   location: { schemes: ['mongodb', 'mongodb+srv'], isOneSchema: true },
   source: {
     feeds: ['cdc'],

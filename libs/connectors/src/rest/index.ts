@@ -7,6 +7,7 @@ export default defineConnector({
   about: 'Any service that answers in JSON',
   kind: 'service',
   settings: restSettings,
+  contentSettings: Object.keys(restSettings.shape).filter((setting) => !['url', 'auth'].includes(setting)),
   location: { schemes: ['rest+https', 'rest+http'], locate },
   source: {
     identify: ({ url }) => url.replace(/\/+$/, ''),

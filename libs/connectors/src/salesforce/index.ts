@@ -18,6 +18,7 @@ export default defineConnector({
   about: 'Web service',
   kind: 'service',
   settings: salesforceSettings,
+  contentSettings: ['apiVersion', 'checkedJobs', 'removeNul'],
   async test(config) {
     const { SalesforceApi } = await import('./api.js');
     await new SalesforceApi(config).objects();

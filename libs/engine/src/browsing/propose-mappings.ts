@@ -5,6 +5,7 @@ import {
   type ConnectorRegistry,
   type GenerateRequest,
   type ListedTable,
+  listsBy,
   type Mapping,
   MillraceError,
   parseTableName,
@@ -75,8 +76,10 @@ async function chosenTables(request: GenerateRequest, connections: Connections):
   const listed: ListedTable[] = [];
   for (const schema of new Set(schemas)) listed.push(...(await listTables(source, connections, schema)));
   const candidates = listed.filter(({ kind }) => views || kind === 'table');
+  const byFullName = listsBy(candidates, showTableName);
   const chosen = patterns.flatMap((pattern) => {
-    const found = tablesMatching(pattern, candidates);
+    // A name with its schema means that table, and not also one in another schema whose name has the dot.
+    const found = (!pattern.includes('*') && byFullName.get(pattern)) || tablesMatching(pattern, candidates);
     if (found.length > 0) return found;
     throw new MillraceError('not_found', `connection "${source}" has no table that matches "${pattern}"`);
   });

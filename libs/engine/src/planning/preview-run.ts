@@ -60,7 +60,7 @@ export async function previewLoad(definition: Definition, connections: Connectio
     statements: onTargets,
     tableDdl,
     warnings: plan.warnings,
-    risks: [...new Set(facts.flatMap(risksOf))],
+    risks: [...new Set(facts.flatMap((one) => [...clearingOf(one, definition), ...risksOf(one)]))],
   };
   const primaryKey =
     change.kind === 'create' && change.index?.kind === 'primary key' ? change.index.columns : undefined;
@@ -71,6 +71,13 @@ function guaranteeOf({ mapping, capabilities }: PlanFacts): { guarantee: string;
   const { guarantee } = capabilities;
   const risk = guarantee === 'at-least-once' ? NO_TRANSACTION : undefined;
   return capabilities.guaranteeOf?.(loadTypeOf(mapping)) ?? { guarantee, risk };
+}
+
+function clearingOf({ target, state }: PlanFacts, { options }: Definition): string[] {
+  const table = showTableName(target.table);
+  if (options?.recreateTarget) return [`the run drops ${table} with all its rows, and makes it anew`];
+  const kept = state.position ? ', and keeps the watermark, so the rows up to it are not loaded again' : '';
+  return options?.truncateTarget ? [`the run first removes the rows of ${table}${kept}`] : [];
 }
 
 function risksOf(facts: PlanFacts): string[] {

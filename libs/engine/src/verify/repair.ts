@@ -10,6 +10,7 @@ import {
   type Mapping,
   MillraceError,
   type Plan,
+  type Verification,
 } from '#model';
 import { asComparedLoad, maxDeletePercentOf, removalOf } from '../compare/compared-load.js';
 import type { KeyGroup } from '../compare/key-group.js';
@@ -47,6 +48,12 @@ export class Repair implements DifferenceListener {
     ];
     if (reason) this.reasonsToLeave.add(reason);
     else this.hasWork = true;
+  }
+
+  /** Says what a repair would do about the differences that were found. */
+  get outlook(): NonNullable<Verification['repairable']> {
+    const refusal = this.whyRefused() ?? (this.hasWork ? null : 'this load cannot mend any of these differences');
+    return { refusal, leaves: [...this.reasonsToLeave] };
   }
 
   /** Builds the run that makes the repair. Returns null if there is nothing that it may repair. */

@@ -26,6 +26,7 @@ const RETRIES = 3;
 /** How often a repair is tried if other runs commit before it can. */
 const MOST_REPAIRS = 5;
 const OVERTAKEN = 'another run of the mapping committed before the repair could, and was left to mend the table';
+const NO_REPAIR = 'cannot repair a transformation; run it again, after a reset of its state if it has one';
 
 interface VerifyOptions {
   connectors: ConnectorRegistry;
@@ -64,16 +65,13 @@ export async function verifyMapping(
 async function verifyResult(definition: Definition, options: VerifyOptions): Promise<Verification> {
   const { name } = definition.mapping;
   try {
-    if (options.repair)
-      throw new MillraceError(
-        'invalid_config',
-        'cannot repair a transformation; run it again, after a reset of its state if it has one',
-      );
+    if (options.repair) throw new MillraceError('invalid_config', NO_REPAIR);
     return await withResultAsSource(definition, options, async (copy, notes) => {
       const result = await verifyCopy(copy, options);
       return {
         ...result,
         mapping: name,
+        ...(result.repairable && { repairable: { refusal: NO_REPAIR, leaves: [] } }),
         notCompared: [...notes.notCompared, ...result.notCompared],
         warnings: [...notes.warnings, ...result.warnings],
       };
@@ -98,6 +96,14 @@ function combined(destinations: Mapping[], results: Verification[], files: numbe
   }
   if (files > 0) total.warnings.push('targets that are files were not compared');
   const differs = results.some(({ status }) => status === 'different');
+  const outlooks = results.flatMap(({ repairable }) => repairable ?? []);
+  if (differs) {
+    const refusals = outlooks.flatMap(({ refusal }) => refusal ?? []);
+    const leaves = outlooks.flatMap(({ refusal, leaves: left }) =>
+      refusal && left.length === 0 ? `a whole target: ${refusal}` : left,
+    );
+    total.repairable = { refusal: refusals.length === outlooks.length ? itemAt(refusals, 0) : null, leaves };
+  }
   return { ...total, status: total.error ? 'failed' : differs ? 'different' : 'equal' };
 }
 
@@ -157,7 +163,7 @@ function compare(
       const copy = await planVerification(mapping, sessions);
       const repair = new Repair(copy);
       const findings = await findDifferences(copy, sessions, cancel, repair);
-      return { verification: verificationOf(copy, findings), repair, copy };
+      return { verification: verificationOf(copy, findings, repair), repair, copy };
     },
     { retries, lockPatienceMs: LOCK_PATIENCE_MS, signal: cancel, onRetry: () => undefined },
   );
@@ -174,11 +180,13 @@ async function runRepair(
   };
 }
 
-function verificationOf(copy: VerifiedCopy, findings: Findings): Verification {
+function verificationOf(copy: VerifiedCopy, findings: Findings, repair: Repair): Verification {
   const { rows, differences } = findings;
+  const differs = differences.length + copy.lacking.length > 0;
   return {
     ...unverified(copy.facts.mapping.name),
-    status: differences.length + copy.lacking.length > 0 ? 'different' : 'equal',
+    status: differs ? 'different' : 'equal',
+    ...(differs && { repairable: repair.outlook }),
     rows,
     differences,
     notCompared: copy.notCompared,

@@ -1,4 +1,4 @@
-import { type Run, runCancelled, totalCleared, totalRows, totalStructure } from '#model';
+import { type Run, runCancelled, totalCleared, totalRows, totalStructure, wasSkipped } from '#model';
 import type { RunOutcome } from '../coordination/run-results.js';
 
 /** Sums up the runs of a wildcard's tables, or of a workflow's mappings. */
@@ -19,8 +19,14 @@ export function outcomeOfRuns(children: Run[]): RunOutcome {
     const message = `${failed.length} of ${children.length} runs failed; ${first.mapping}: ${first.error.message}`;
     return { ...outcome, status: 'failed', error: { ...first.error, message } };
   }
-  const cancelled = children.some(({ status }) => status === 'cancelled');
-  return cancelled
-    ? { ...outcome, status: 'cancelled', error: runCancelled().toJSON() }
-    : { ...outcome, status: 'succeeded' };
+  const cancelled = children.filter(({ status }) => status === 'cancelled');
+  const [next] = cancelled;
+  if (!next) return { ...outcome, status: 'succeeded' };
+  const error = runCancelled().toJSON();
+  // All are skipped ones when the run that had failed has been retried alone.
+  if (cancelled.every(wasSkipped)) {
+    const others = cancelled.length > 1 ? ` and ${cancelled.length - 1} more` : '';
+    error.message = `not run yet: "${next.mapping}"${others}; retry this run to go on`;
+  }
+  return { ...outcome, status: 'cancelled', error };
 }

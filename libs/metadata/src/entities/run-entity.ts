@@ -13,6 +13,14 @@ export class RunEntity {
   @Column('text')
   mapping!: string;
 
+  /** The name under which it ran, if its mapping or workflow has been renamed since. */
+  @Column('text', { name: 'ran_as', nullable: true })
+  ranAs!: string | null;
+
+  /** Whether its mapping or workflow was deleted, and another has taken the name. */
+  @Column('boolean', { name: 'of_deleted', default: false })
+  ofDeleted!: boolean;
+
   @Column('text')
   status!: RunStatus;
 

@@ -52,9 +52,8 @@ export function isWildcard({ source }: { source: { schema?: string; table?: stri
 }
 
 export function connectionNamesOf(mapping: WrittenInput): string[] {
-  const { source, target, targets = [], steps = [], overrides = [] } = mapping;
-  const entries = [source, ...steps].flatMap(({ from = [] }) => from);
-  const places = [source, ...entries, target, ...targets, ...overrides.map((override) => override.target)];
+  const { source } = mapping;
+  const places = placesOf(mapping);
   return [
     ...new Set([
       ...places.flatMap((place) => place?.connection ?? []),
@@ -173,4 +172,18 @@ export function withFileTarget<M extends WrittenInput>(mapping: M): M {
   const named = <T extends MappingInput['target']>(one: T): T =>
     one.table === undefined ? { ...one, ...withTargetTable(one, { schema: one.schema, name }) } : one;
   return { ...mapping, ...(target && { target: named(target) }), ...(targets && { targets: targets.map(named) }) };
+}
+
+/** Returns a copy of the mapping that uses the connection under its new name. */
+export function withConnectionRenamed<M extends WrittenInput>(mapping: M, from: string, to: string): M {
+  const copy = structuredClone(mapping);
+  for (const place of placesOf(copy)) if (place?.connection === from) place.connection = to;
+  for (const holder of [copy, copy.source]) if (holder.transformOn === from) holder.transformOn = to;
+  return copy;
+}
+
+function placesOf(mapping: WrittenInput): ({ connection?: string } | undefined)[] {
+  const { source, target, targets = [], steps = [], overrides = [] } = mapping;
+  const entries = [source, ...steps].flatMap(({ from = [] }) => from);
+  return [source, ...entries, target, ...targets, ...overrides.map((override) => override.target)];
 }

@@ -38,11 +38,23 @@ function explain(issue: z.core.$ZodIssue, root: z.ZodType, input: unknown): Conf
       const options = 'options' in issue ? issue.options : undefined;
       return [{ path, message: options ? `must be one of: ${options.join(', ')}` : issue.message }];
     }
+    case 'too_big':
+    case 'too_small':
+      return [{ path, message: /^Too (big|small): /.test(issue.message) ? whyOutOfRange(issue) : issue.message }];
     case 'invalid_key':
       return issue.issues.map(({ message }) => ({ path, message: `this name ${message}` }));
     default:
       return [{ path, message: issue.message }];
   }
+}
+
+function whyOutOfRange(issue: z.core.$ZodIssueTooBig | z.core.$ZodIssueTooSmall): string {
+  const [limit, inclusive, exclusive] =
+    issue.code === 'too_big' ? [issue.maximum, 'at most', 'less than'] : [issue.minimum, 'at least', 'more than'];
+  const bound = `${issue.inclusive === false ? exclusive : inclusive} ${limit}`;
+  if (issue.origin !== 'string' && issue.origin !== 'array') return `must be ${bound}`;
+  if (bound === 'at least 1') return 'must not be empty';
+  return `must have ${bound} ${issue.origin === 'string' ? 'characters' : 'items'}`;
 }
 
 /** Suggests a valid key. One that is not a one-letter typo may belong a level down, as `timeout` does in `options`. */

@@ -1,4 +1,4 @@
-import { Connections, refuseConflicts, type RunSpec, TargetTables } from '#engine';
+import { conflictsOf, Connections, refuseConflicts, type RunSpec, TargetTables } from '#engine';
 import { type Connection, type ConnectorRegistry, type Mapping, runnable, type WrittenMapping } from '#model';
 
 export type FollowDefinition = Pick<RunSpec, 'mapping' | 'connections'>;
@@ -39,12 +39,14 @@ export class FollowDefinitions {
 
   /** Throws if the table's mapping and another would undo each other's work. */
   async checkTable(mapping: Mapping): Promise<void> {
-    if (!this.latest || Date.now() - this.latest.at > REUSE_MS) {
-      const [mappings, configs] = await this.catalog.read(
-        async (view) => [await view.allMappings(), await view.allConnections()] as const,
-      );
-      this.latest = { at: Date.now(), tables: new TargetTables(mappings, new Connections(this.connectors, configs)) };
-    }
+    const { at = 0, tables } = this.latest ?? {};
+    const cached = tables && Date.now() - at <= REUSE_MS ? await conflictsOf(mapping, tables) : undefined;
+    if (cached?.length === 0) return;
+    // A conflict is confirmed against the catalog, since the rival may be this very mapping under its former name.
+    const [mappings, configs] = await this.catalog.read(
+      async (view) => [await view.allMappings(), await view.allConnections()] as const,
+    );
+    this.latest = { at: Date.now(), tables: new TargetTables(mappings, new Connections(this.connectors, configs)) };
     await refuseConflicts(mapping, this.latest.tables);
   }
 }

@@ -30,13 +30,14 @@ export class AccessGuard implements CanActivate {
       this.reflector.getAllAndOverride(key, [context.getHandler(), context.getClass()]);
 
     const token = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
-    const caller = token === undefined ? null : await this.callerOf(token);
+    const found = token === undefined ? null : await this.callerOf(token);
+    const caller = found === 'expired' ? null : found;
     // Tokens and addresses are counted separately, so that strangers behind the same proxy cannot use up a token's
     // limit.
     await this.rateLimit.count(caller ? `token ${caller.name}` : `address ${request.ip}`, reply);
     if (!caller) {
-      const detail =
-        token === undefined ? 'send "Authorization: Bearer" and the API token' : 'the API token is wrong or revoked';
+      const fault = found === 'expired' ? 'the API token has expired' : 'the API token is wrong or revoked';
+      const detail = token === undefined ? 'send "Authorization: Bearer" and the API token' : fault;
       throw new Problem(HttpStatus.UNAUTHORIZED, detail);
     }
     request.caller = caller;
@@ -51,7 +52,7 @@ export class AccessGuard implements CanActivate {
     );
   }
 
-  private async callerOf(token: string): Promise<Caller | null> {
+  private async callerOf(token: string): Promise<Caller | 'expired' | null> {
     // Digests all have the same length, so comparing them does not reveal the length of the token.
     const digest = (text: string): Buffer => Buffer.from(digestOfToken(text));
     const isBuiltIn = timingSafeEqual(digest(token), digest(this.settings.MILLRACE_API_TOKEN));

@@ -5,7 +5,11 @@ import type { Caller, TokenRole } from '#metadata';
 export const NEEDED_ROLE = Symbol('NeededRole');
 export const CHANGES_NOTHING = Symbol('ChangesNothing');
 
-export type ApiRequest = FastifyRequest & { caller?: Caller };
+export type ApiRequest = FastifyRequest & {
+  caller?: Caller;
+  /** What the request has done, for the audit log. */
+  summary?: string;
+};
 
 /** The least role for a route. Without this, GET needs viewer and every other method admin. */
 export function Needs(role: TokenRole): MethodDecorator & ClassDecorator {

@@ -1,6 +1,7 @@
 import { HttpStatus } from '@nestjs/common';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { maySeeRows, withoutRowValues } from './hide-values.js';
 import { Problem } from './problem.js';
 
 const BODY_LIMIT_BYTES = 1024 * 1024;
@@ -8,7 +9,10 @@ const BODY_LIMIT_BYTES = 1024 * 1024;
 // The limit leaves room for the longest name when it is percent-encoded. The name's schema sets the real limit.
 const PARAMETER_LIMIT = 4096;
 
-/** Sets Fastify up so that the requests it refuses by itself also get an RFC 9457 problem as their reply. */
+/**
+ * Sets Fastify up so that the requests it refuses by itself also get an RFC 9457 problem as their reply, and so that no
+ * reply shows a viewer the values of rows.
+ */
 export function createHttpAdapter(): FastifyAdapter {
   const adapter = new FastifyAdapter({
     bodyLimit: BODY_LIMIT_BYTES,
@@ -21,6 +25,9 @@ export function createHttpAdapter(): FastifyAdapter {
   fastify.removeAllContentTypeParsers();
   fastify.addContentTypeParser('*', { parseAs: 'string' }, (request: FastifyRequest, body: string) =>
     Promise.resolve().then(() => parseBody(body, request.headers['content-type'])),
+  );
+  fastify.addHook('preSerialization', (request, _reply, payload) =>
+    Promise.resolve(maySeeRows(request) ? payload : withoutRowValues(payload)),
   );
   return adapter;
 }

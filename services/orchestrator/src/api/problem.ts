@@ -2,11 +2,20 @@ import { STATUS_CODES } from 'node:http';
 import { HttpStatus } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { type ConfigProblem, MillraceError, showPath } from '#model';
+import { type ConfigProblem, type ErrorCode, MillraceError, showPath } from '#model';
+import { maySeeRows, messageForViewer } from './hide-values.js';
 
 export const PROBLEM_TYPE = 'application/problem+json';
 
 const MOST_ERRORS_SHOWN = 20;
+
+const STATUS_OF_CAUSE: Partial<Record<ErrorCode, HttpStatus>> = {
+  not_found: HttpStatus.NOT_FOUND,
+  permission_denied: HttpStatus.FORBIDDEN,
+  invalid_config: HttpStatus.BAD_REQUEST,
+  source_changed: HttpStatus.BAD_REQUEST,
+  empty_source: HttpStatus.BAD_REQUEST,
+};
 
 export const errorsSchema = z.array(z.object({ path: z.string(), message: z.string() }));
 
@@ -27,6 +36,8 @@ export class Problem extends MillraceError {
     readonly status: HttpStatus,
     detail: string,
     private readonly extensions: Extensions = {},
+    /** The code of the error of a user's database or folder that this reports. */
+    private readonly causeCode?: string,
   ) {
     super('invalid_config', detail);
   }
@@ -52,14 +63,12 @@ export class Problem extends MillraceError {
   /** Converts an error from a user's own database or folder, which must not be reported as an error of this server. */
   static ofConnection(thrown: unknown): Problem {
     const { code, message } = MillraceError.from(thrown);
-    if (code === 'not_found') return new Problem(HttpStatus.NOT_FOUND, message);
-    if (code === 'permission_denied') return new Problem(HttpStatus.FORBIDDEN, message);
-    const refused = ['invalid_config', 'source_changed', 'empty_source'].includes(code);
-    return new Problem(refused ? HttpStatus.BAD_REQUEST : HttpStatus.BAD_GATEWAY, message);
+    return new Problem(STATUS_OF_CAUSE[code] ?? HttpStatus.BAD_GATEWAY, message, {}, code);
   }
 
   send(reply: FastifyReply): void {
-    const { status, message: detail, extensions } = this;
+    const { status, message, extensions, causeCode } = this;
+    const detail = causeCode && !maySeeRows(reply.request) ? messageForViewer(causeCode, message) : message;
     if (status === HttpStatus.UNAUTHORIZED) reply.header('WWW-Authenticate', 'Bearer');
     reply.status(status).type(PROBLEM_TYPE);
     reply.send({ type: 'about:blank', title: STATUS_CODES[status], status, detail, ...extensions });

@@ -3,6 +3,7 @@ import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { AuditLog, type Caller, hideTokens } from '#metadata';
 import { Telemetry } from '#platform';
+import type { ApiRequest } from '../api/access.js';
 
 /** Writes the audit log. It records no body, query or header of a request, since those can contain secrets. */
 @Injectable()
@@ -27,9 +28,11 @@ export class AuditRecorder {
   private async finish(reply: FastifyReply): Promise<void> {
     const id = this.entries.get(reply.request);
     if (id === undefined) return;
+    const location = reply.getHeader('location')?.toString() ?? null;
+    const { summary } = reply.request as ApiRequest;
     // The change has been made, so its reply goes out whatever happens here.
     await this.log
-      .finish(id, reply.statusCode, reply.getHeader('location')?.toString() ?? null)
+      .finish(id, { status: reply.statusCode, location, summary: summary === undefined ? null : hideTokens(summary) })
       .catch((error: unknown) => this.telemetry.log.warn({ entry: id, error }, 'an audit entry has no status'));
   }
 }

@@ -24,6 +24,7 @@ const entrySchema = z.object({
   path: z.string(),
   status: z.int().nullable().describe('Null until the reply is sent'),
   location: z.string().nullable().describe('The run or token that the request made'),
+  summary: z.string().nullable().describe('What it did, where the path does not say. It holds no value of a setting'),
 });
 
 @ApiController('audit')

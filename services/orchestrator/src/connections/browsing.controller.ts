@@ -28,7 +28,9 @@ import { ApiController } from '../api/api-controller.js';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
 import { asProblem, Problem } from '../api/problem.js';
 import { ResourceName } from '../api/resource-name.js';
+import { KeepsSecrets } from '../secrets/keeps-secrets.js';
 import { ConnectionOpener } from './connection-opener.js';
+import { type ConnectionBody, connectionBodySchema } from './connection-schemas.js';
 import { ConnectionsService } from './connections.service.js';
 
 const schema = z.string().min(1).optional();
@@ -40,6 +42,7 @@ const sampleQuerySchema = z.strictObject({
   schema,
   limit: z.coerce.number().int().min(1).max(1000).default(DEFAULT_SAMPLE_ROWS),
 });
+const draftSampleQuerySchema = sampleQuerySchema.extend({ table: z.string().min(1) });
 
 const MOST_FILES_SHOWN = 500;
 
@@ -90,6 +93,22 @@ export class BrowsingController {
   ): Promise<TableSample> {
     const selection = { connection: name, schema: query.schema, table };
     return sampleTable(selection, query.limit, await this.open(name)).catch(asProblem);
+  }
+
+  @Post('drafts/connection/rows')
+  @ChangesNothing()
+  @KeepsSecrets('connection')
+  @HttpCode(HttpStatus.OK)
+  @ApiOperation({ summary: 'Show the columns and first rows of a table of a connection that is not stored' })
+  @ApiOkResponse({ standardSchema: tableSampleSchema })
+  sampleDraft(
+    @Body({ schema: connectionBodySchema }) { name = 'new', ...connection }: ConnectionBody,
+    @Query({ schema: draftSampleQuerySchema }) { limit, ...table }: z.infer<typeof draftSampleQuerySchema>,
+  ): Promise<TableSample> {
+    this.connections.requireValidOnServer(connection);
+    return sampleTable({ connection: name, ...table }, limit, this.opener.open({ [name]: connection })).catch(
+      asProblem,
+    );
   }
 
   @Post('connections/:name/files')

@@ -19,7 +19,11 @@ export const connectionListQuerySchema = pageQuerySchema.extend({
   usage: z.enum(['source', 'target']).optional().describe('Only those that a mapping may use as this'),
 });
 
-export const connectionTestSchema = z.object({ ok: z.boolean(), error: runSchema.shape.error });
+export const connectionTestSchema = z.object({
+  ok: z.boolean(),
+  error: runSchema.shape.error,
+  warnings: z.array(z.string()).optional().describe('Such as that a file or a folder does not exist yet'),
+});
 
 export type ConnectionListQuery = z.infer<typeof connectionListQuerySchema>;
 export type ConnectionTest = z.infer<typeof connectionTestSchema>;

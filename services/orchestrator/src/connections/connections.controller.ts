@@ -4,9 +4,11 @@ import type { FastifyReply } from 'fastify';
 import type { Page } from '#metadata';
 import { ChangesNothing } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
-import { AcceptsIfNoneMatch, isCreateOnly } from '../api/create-only.js';
 import { pageSchema } from '../api/paging.js';
+import { AcceptsPreconditions, preconditionsOf, withVersion } from '../api/preconditions.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
+import { AuditSummary, type Summarize, summaryOfSave } from '../audit/summaries.js';
+import { KeepsSecrets } from '../secrets/keeps-secrets.js';
 import {
   type ConnectionBody,
   connectionBodySchema,
@@ -34,32 +36,36 @@ export class ConnectionsController {
   @Get(':name')
   @ApiOperation({ summary: 'Show a connection, without its secrets' })
   @ApiOkResponse({ standardSchema: connectionBodySchema })
-  async get(@ResourceName() name: string): Promise<ConnectionBody> {
-    return this.connections.shown({ name, connection: await this.connections.get(name) });
+  async get(@ResourceName() name: string, @Res({ passthrough: true }) reply: FastifyReply): Promise<ConnectionBody> {
+    return withVersion(reply, this.connections.shown({ name, connection: await this.connections.get(name) }));
   }
 
   @Put(':name')
   @ApiOperation({ summary: 'Create or replace a connection' })
-  @AcceptsIfNoneMatch()
+  @AcceptsPreconditions()
+  @KeepsSecrets('connection')
   @ApiOkResponse({ standardSchema: connectionBodySchema })
   @ApiCreatedResponse({ standardSchema: connectionBodySchema })
   async put(
     @ResourceName() name: string,
     @Body({ schema: connectionBodySchema }) { name: nameInBody, ...connection }: ConnectionBody,
     @Res({ passthrough: true }) reply: FastifyReply,
+    @AuditSummary() summarize: Summarize,
   ): Promise<ConnectionBody> {
     requireSameName(nameInBody, name);
-    const { created } = await this.connections.put(name, connection, isCreateOnly(reply));
-    reply.status(created ? HttpStatus.CREATED : HttpStatus.OK);
-    return this.connections.shown({ name, connection });
+    const replaced = await this.connections.put(name, connection, preconditionsOf(reply));
+    summarize(summaryOfSave('connection', name, replaced, connection));
+    reply.status(replaced ? HttpStatus.OK : HttpStatus.CREATED);
+    return withVersion(reply, this.connections.shown({ name, connection }));
   }
 
   @Delete(':name')
   @HttpCode(HttpStatus.NO_CONTENT)
   @ApiOperation({ summary: 'Delete a connection that is neither locked nor in use' })
   @ApiNoContentResponse()
-  delete(@ResourceName() name: string): Promise<void> {
-    return this.connections.delete(name);
+  @AcceptsPreconditions()
+  delete(@ResourceName() name: string, @Res({ passthrough: true }) reply: FastifyReply): Promise<void> {
+    return this.connections.delete(name, preconditionsOf(reply));
   }
 
   @Put(':name/lock')

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { Injectable } from '@nestjs/common';
@@ -13,9 +14,9 @@ import {
   MillraceError,
   settingsOf,
 } from '#model';
-import { takenProblem } from '../api/create-only.js';
+import { type Preconditions, requirePreconditions } from '../api/preconditions.js';
 import { Problem } from '../api/problem.js';
-import { requireRealSecrets } from '../api/real-secrets.js';
+import { requireRealSecrets } from '../secrets/real-secrets.js';
 import { ConnectionOpener } from './connection-opener.js';
 import type { ConnectionBody, ConnectionListQuery, ConnectionTest } from './connection-schemas.js';
 
@@ -38,21 +39,24 @@ export class ConnectionsService {
     return this.catalog.read((view) => requireConnection(view, name));
   }
 
-  put(name: string, connection: Connection, createOnly: boolean): Promise<{ created: boolean }> {
+  /** Returns the connection that it has replaced, if any. */
+  put(name: string, connection: Connection, expected: Preconditions): Promise<Connection | null> {
     this.requireValidOnServer(connection);
     return this.catalog.edit(async (editor) => {
       const stored = await editor.connection(name);
-      if (stored && createOnly) throw takenProblem('connection', name);
+      requirePreconditions(expected, 'connection', name, stored && this.shown({ name, connection: stored }));
       if (stored?.locked && !isDeepStrictEqual(stored, { ...connection, locked: true })) throw lockedProblem(name);
       await editor.saveConnection(name, connection);
       await this.requireMappingsValid(editor, name);
-      return { created: !stored };
+      return stored;
     });
   }
 
-  delete(name: string): Promise<void> {
+  delete(name: string, expected: Preconditions): Promise<void> {
     return this.catalog.edit(async (editor) => {
-      if ((await requireConnection(editor, name)).locked) throw lockedProblem(name);
+      const connection = await requireConnection(editor, name);
+      requirePreconditions(expected, 'connection', name, this.shown({ name, connection }));
+      if (connection.locked) throw lockedProblem(name);
       const [user, ...others] = await editor.mappingsUsing(name);
       if (user) {
         const more = others.length > 0 ? ` and ${others.length} more` : '';
@@ -77,7 +81,7 @@ export class ConnectionsService {
     this.requireValidOnServer(connection);
     const connections = this.opener.open({ [name]: connection });
     return connections.test(name).then(
-      () => ({ ok: true, error: null }),
+      () => ({ ok: true, error: null, ...this.warningsOf(connection) }),
       (error: unknown) => ({ ok: false, error: MillraceError.from(error).toJSON() }),
     );
   }
@@ -87,7 +91,18 @@ export class ConnectionsService {
     return { name, ...hideSecrets(settingsOf(this.opener.connectors, connection), connection) };
   }
 
-  private requireValidOnServer(connection: Connection): void {
+  /** Call it only after a test has passed, which shows that the paths are within the file roots. */
+  private warningsOf(connection: Connection): Pick<ConnectionTest, 'warnings'> {
+    const { path } = connection;
+    const settings = settingsOf(this.opener.connectors, connection);
+    const isLocal = findSettings(settings, { path }, isLocalPath).length > 0;
+    const isAbsent = typeof path === 'string' && isLocal && !/[*?]/.test(path) && !existsSync(path);
+    return isAbsent
+      ? { warnings: [`${path} does not exist, so there is nothing to read; a load would create it`] }
+      : {};
+  }
+
+  requireValidOnServer(connection: Connection): void {
     const settings = settingsOf(this.opener.connectors, connection);
     const relative = findSettings(
       settings,
@@ -111,13 +126,13 @@ export class ConnectionsService {
   }
 }
 
-async function requireConnection(view: CatalogView, name: string): Promise<Connection> {
+export async function requireConnection(view: CatalogView, name: string): Promise<Connection> {
   const connection = await view.connection(name);
   if (!connection) throw Problem.notFound('connection', name);
   return connection;
 }
 
-function lockedProblem(name: string): Problem {
+export function lockedProblem(name: string): Problem {
   return Problem.conflict(
     `connection "${name}" is locked; unlock it first, or send it unchanged but for "locked": false`,
   );

@@ -4,12 +4,13 @@ import {
   type BegunRun,
   type Dispatcher,
   type JointOutcome,
+  membersOf,
   outcomeOfError,
   type RunHost,
   type RunSpec,
   runTree,
 } from '#engine';
-import { RunAdmissions, RunRecords } from '#metadata';
+import { type Rename, Renames, RunAdmissions, RunRecords } from '#metadata';
 import { type ConnectorRegistry, isWildcard, type Mapping, MillraceError, type Plan, runCancelled } from '#model';
 import { Telemetry, withTimeLimit } from '#platform';
 import type { StagingStore } from '#staging';
@@ -44,6 +45,7 @@ export class RunCoordinator {
     @Inject(SETTINGS) private readonly settings: OrchestratorSettings,
     private readonly admissions: RunAdmissions,
     private readonly records: RunRecords,
+    private readonly renames: Renames,
     private readonly metrics: RunMetrics,
     private readonly project: StoredProject,
     private readonly follows: FollowsService,
@@ -98,11 +100,14 @@ export class RunCoordinator {
       begin: async (specs) => {
         active.handOver.signal.throwIfAborted();
         const claimed = await active.write(lease.start(specs.map(({ id }) => id)));
+        const renames = await active.write(this.renames.from([...new Set(specs.flatMap(storedNamesOf))]));
         const begun: BegunRun[] = [];
         for (const spec of specs) {
           const claimedRun = claimed.get(spec.id);
-          if (claimedRun)
-            begun.push(await this.begin(spec, new ActiveRun(claimedRun, this.telemetry), active, specs.length > 1));
+          if (!claimedRun) continue;
+          const run = await this.begin(spec, new ActiveRun(claimedRun, this.telemetry), active, specs.length > 1);
+          const rename = renames.find(({ from }) => storedNamesOf(spec).includes(from));
+          begun.push(rename ? { ...run, control: { ...run.control, failWith: renamedError(rename) } } : run);
         }
         return begun;
       },
@@ -193,5 +198,19 @@ function tooManyTakeovers({ claimed: { takeovers } }: ActiveRun, { mapping }: Ru
     'worker_lost',
     `${takeovers} processes died or froze while they coordinated this run, so it may be what ended them; ` +
       'see their logs, and then retry the run',
+  );
+}
+
+function storedNamesOf(spec: RunSpec): string[] {
+  return membersOf(spec).map(({ mapping }) => mapping.wildcard ?? mapping.name);
+}
+
+/** The old name has no state any more, or only a part of it, so a run under it could load rows again. */
+function renamedError({ from, to, isDone }: Rename): MillraceError {
+  return new MillraceError(
+    'invalid_config',
+    isDone
+      ? `mapping "${from}" has been renamed to "${to}"; start a run of that`
+      : `mapping "${from}" is being renamed to "${to}"; if that was cut short, repeat the rename`,
   );
 }

@@ -26,6 +26,7 @@ import {
   connectionTestSchema,
 } from '../connections/connection-schemas.js';
 import { ConnectionsService } from '../connections/connections.service.js';
+import { KeepsSecrets } from '../secrets/keeps-secrets.js';
 import { matchColumns } from './match-columns.js';
 
 const draftSchema = z.record(z.string(), z.unknown());
@@ -72,6 +73,7 @@ export class DraftsController {
   ) {}
 
   @DraftRoute('connection', 'Try a connection that is not stored', connectionTestSchema)
+  @KeepsSecrets('connection')
   test(
     @Body({ schema: connectionBodySchema }) { name = 'new', ...connection }: ConnectionBody,
   ): Promise<ConnectionTest> {
@@ -79,6 +81,7 @@ export class DraftsController {
   }
 
   @DraftRoute('mapping', 'Check a mapping without connecting, and give its automatic name', draftCheckSchema)
+  @KeepsSecrets('draft')
   async check(
     @Body({ schema: draftSchema }) draft: Record<string, unknown>,
   ): Promise<z.infer<typeof draftCheckSchema>> {

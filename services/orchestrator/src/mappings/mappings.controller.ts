@@ -5,9 +5,11 @@ import type { Page, PageRequest } from '#metadata';
 import { hideSecrets, mappingSchema, type Plans, plansSchema, type WrittenInput, type WrittenMapping } from '#model';
 import { ChangesNothing } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
-import { AcceptsIfNoneMatch, isCreateOnly } from '../api/create-only.js';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
+import { AcceptsPreconditions, preconditionsOf, withVersion } from '../api/preconditions.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
+import { AuditSummary, type Summarize, summaryOfSave } from '../audit/summaries.js';
+import { KeepsSecrets } from '../secrets/keeps-secrets.js';
 import { RunOptionsBody, runOptionsIn } from '../api/run-options-body.js';
 import { MappingsService } from './mappings.service.js';
 
@@ -26,25 +28,28 @@ export class MappingsController {
   @Get(':name')
   @ApiOperation({ summary: 'Show a mapping, without the secrets of its masks' })
   @ApiOkResponse({ standardSchema: mappingSchema })
-  async get(@ResourceName() name: string): Promise<WrittenMapping> {
-    return hideSecrets(mappingSchema, await this.mappings.get(name));
+  async get(@ResourceName() name: string, @Res({ passthrough: true }) reply: FastifyReply): Promise<WrittenMapping> {
+    return withVersion(reply, hideSecrets(mappingSchema, await this.mappings.get(name)));
   }
 
   @Put(':name')
   @ApiOperation({ summary: 'Create or replace a mapping' })
-  @AcceptsIfNoneMatch()
+  @AcceptsPreconditions()
+  @KeepsSecrets('mapping or workflow')
   @ApiOkResponse({ standardSchema: mappingSchema })
   @ApiCreatedResponse({ standardSchema: mappingSchema })
   async put(
     @ResourceName() name: string,
     @Body({ schema: mappingSchema }) body: WrittenInput,
     @Res({ passthrough: true }) reply: FastifyReply,
+    @AuditSummary() summarize: Summarize,
   ): Promise<WrittenMapping> {
     requireSameName(body.name, name);
     const mapping = { name, ...body };
-    const { created } = await this.mappings.put(mapping, isCreateOnly(reply));
-    reply.status(created ? HttpStatus.CREATED : HttpStatus.OK);
-    return hideSecrets(mappingSchema, mapping);
+    const replaced = await this.mappings.put(mapping, preconditionsOf(reply));
+    summarize(summaryOfSave('mapping', name, replaced, mapping));
+    reply.status(replaced ? HttpStatus.OK : HttpStatus.CREATED);
+    return withVersion(reply, hideSecrets(mappingSchema, mapping));
   }
 
   @Post(':name/plan')
@@ -63,7 +68,8 @@ export class MappingsController {
     summary: 'Delete a mapping and its replication slot; its runs, target table and any other watermark stay',
   })
   @ApiNoContentResponse()
-  delete(@ResourceName() name: string): Promise<void> {
-    return this.mappings.delete(name);
+  @AcceptsPreconditions()
+  delete(@ResourceName() name: string, @Res({ passthrough: true }) reply: FastifyReply): Promise<void> {
+    return this.mappings.delete(name, preconditionsOf(reply));
   }
 }

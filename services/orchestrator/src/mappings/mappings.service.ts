@@ -18,6 +18,7 @@ import {
 import { Catalog, type CatalogView, NextRuns, type Page, type PageRequest, RunRecords } from '#metadata';
 import {
   type Connection,
+  hideSecrets,
   isWildcard,
   itemAt,
   type Mapping,
@@ -29,9 +30,8 @@ import {
   withHeldOptions,
   type WrittenMapping,
 } from '#model';
-import { takenProblem } from '../api/create-only.js';
+import { type Preconditions, requirePreconditions } from '../api/preconditions.js';
 import { Problem } from '../api/problem.js';
-import { requireRealSecrets } from '../api/real-secrets.js';
 import { ConnectionOpener } from '../connections/connection-opener.js';
 import { FollowsService } from '../follows/follows.service.js';
 import { blockedProblem } from '../runs/blocked-problem.js';
@@ -128,33 +128,33 @@ export class MappingsService {
     return previews.map(({ preview }) => preview);
   }
 
-  async put(mapping: WrittenMapping, createOnly: boolean): Promise<{ created: boolean }> {
-    requireRealSecrets(mappingSchema, mapping);
+  /** Returns the mapping that it has replaced, if any. */
+  async put(mapping: WrittenMapping, expected: Preconditions): Promise<WrittenMapping | null> {
     await this.requireNoNewRival(mapping);
     // A follower that was left to notice this by itself could outlast a deletion that comes next, and make a new slot.
     const result = await this.follows.whileStopped(mapping.follow ? [] : [mapping.name], () =>
-      this.save(mapping, createOnly),
+      this.save(mapping, expected),
     );
     this.project.forget();
     return result;
   }
 
-  private save(mapping: WrittenMapping, createOnly: boolean): Promise<{ created: boolean }> {
+  private save(mapping: WrittenMapping, expected: Preconditions): Promise<WrittenMapping | null> {
     return this.catalog.edit(async (editor) => {
+      const stored = await editor.mapping(mapping.name);
+      requirePreconditions(expected, 'mapping', mapping.name, stored && hideSecrets(mappingSchema, stored));
       const problems = checkMapping(mapping, await editor.allConnections(), this.opener.connectors);
       if (problems.length > 0) throw Problem.invalid(problems);
       if (await editor.workflow(mapping.name)) throw Problem.conflict(`a workflow is also named "${mapping.name}"`);
       if (mapping.follow) await requireInNoWorkflow(editor, mapping.name);
-      const stored = await editor.mapping(mapping.name);
-      if (stored && createOnly) throw takenProblem('mapping', mapping.name);
       await editor.saveMapping(mapping);
-      return { created: !stored };
+      return stored;
     });
   }
 
   /** Its follower is stopped first, since it would make the slot again. */
-  async delete(name: string): Promise<void> {
-    await this.get(name);
+  async delete(name: string, expected: Preconditions): Promise<void> {
+    requirePreconditions(expected, 'mapping', name, hideSecrets(mappingSchema, await this.get(name)));
     await this.follows.whileStopped([name], () => this.deleteWithSlot(name));
   }
 
@@ -224,7 +224,7 @@ function requireRunOptions(mapping: Mapping, options: RunOptions, amongOthers: b
     throw Problem.invalid(problems.map(({ path, message }) => ({ path, message: message + place })));
 }
 
-async function requireMapping(view: CatalogView, name: string): Promise<WrittenMapping> {
+export async function requireMapping(view: CatalogView, name: string): Promise<WrittenMapping> {
   const mapping = await view.mapping(name);
   if (!mapping) throw Problem.notFound('mapping', name);
   return mapping;

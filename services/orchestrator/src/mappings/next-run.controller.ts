@@ -5,6 +5,7 @@ import { runOptionsSchema } from '#model';
 import { ApiController } from '../api/api-controller.js';
 import { Problem } from '../api/problem.js';
 import { ResourceName } from '../api/resource-name.js';
+import { AuditSummary, type Summarize, summaryOfOptions } from '../audit/summaries.js';
 import { FollowsService } from '../follows/follows.service.js';
 import { MappingsService } from './mappings.service.js';
 
@@ -33,6 +34,7 @@ export class NextRunController {
   async hold(
     @ResourceName() name: string,
     @Body({ schema: nextRunSchema }) body: NextRunOptions,
+    @AuditSummary() summarize: Summarize,
   ): Promise<NextRunOptions> {
     const { written } = await this.mappings.resolveTable(name, body);
     const options = { ...NOTHING_HELD, ...body };
@@ -43,6 +45,7 @@ export class NextRunController {
       );
     }
     await (holdsAny ? this.nextRuns.hold(name, written, options) : this.nextRuns.clear(name));
+    summarize(`set the next run of "${name}"${summaryOfOptions([{ mapping: name, options }]) || ' to load as usual'}`);
     return options;
   }
 

@@ -7,6 +7,7 @@ import { resourceNameSchema, type StateList, stateListSchema } from '#model';
 import { ApiController } from '../api/api-controller.js';
 import { asProblem, Problem } from '../api/problem.js';
 import { ResourceName } from '../api/resource-name.js';
+import { AuditSummary, type Summarize } from '../audit/summaries.js';
 import { FollowsService } from '../follows/follows.service.js';
 import { MappingsService } from './mappings.service.js';
 import { StoredProject } from './stored-project.js';
@@ -49,6 +50,7 @@ export class StatesController {
   async rename(
     @ResourceName() name: string,
     @Body({ schema: renameSchema }) { to }: z.infer<typeof renameSchema>,
+    @AuditSummary() summarize: Summarize,
   ): Promise<z.infer<typeof renamedSchema>> {
     for (const one of [name, to]) await this.mappings.requireIdle(one, true);
     // The old name would otherwise be followed again at once, with no state and so with a first load.
@@ -63,6 +65,7 @@ export class StatesController {
       await this.freshness.moveWatermark(moved.to, moved.watermark);
     }
     this.project.forget();
+    summarize(`gave the state of "${name}" to "${to}"`);
     return { items };
   }
 

@@ -7,6 +7,7 @@ import { type ConnectorRegistry, type Verification, verificationSchema } from '#
 import { ApiController } from '../api/api-controller.js';
 import { ResourceName } from '../api/resource-name.js';
 import { checked } from '../api/schema.pipe.js';
+import { AuditSummary, type Summarize } from '../audit/summaries.js';
 import { CONNECTORS } from '../tokens.js';
 import { FollowsService } from '../follows/follows.service.js';
 import { MappingsService } from './mappings.service.js';
@@ -31,8 +32,10 @@ export class VerifyController {
     @ResourceName() name: string,
     @Body() body: unknown,
     @Res({ passthrough: true }) reply: FastifyReply,
+    @AuditSummary() summarize: Summarize,
   ): Promise<z.infer<typeof replySchema>> {
     const { repair } = checked(requestSchema, body ?? {});
+    summarize(`asked to ${repair ? 'repair' : 'compare'} the target of "${name}"`);
     const clientLeft = new AbortController();
     reply.raw.once('close', () => clientLeft.abort());
     const { mappings, connections } = await this.mappings.resolve(name);

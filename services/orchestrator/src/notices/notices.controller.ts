@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { notifySchema, resourceNameSchema } from '#model';
 import { ApiController } from '../api/api-controller.js';
 import { Problem } from '../api/problem.js';
+import { KeepsSecrets } from '../secrets/keeps-secrets.js';
 import { NoticeSender } from './notice-sender.js';
 
 const MOST_RECEIVERS = 20;
@@ -23,6 +24,7 @@ export class NoticesController {
   constructor(private readonly sender: NoticeSender) {}
 
   @Post('test')
+  @KeepsSecrets('mapping or workflow')
   @HttpCode(HttpStatus.OK)
   @ApiOperation({ summary: 'Send a test notice to the receivers of a mapping or a workflow' })
   @ApiOkResponse({ standardSchema: resultsSchema })

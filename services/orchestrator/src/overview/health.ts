@@ -1,18 +1,35 @@
 import type { FollowRecord, MappingSummary } from '#metadata';
+import { nextTimeOf, type Schedule } from '#model';
 import { servedFollowOf } from '../follows/follows.service.js';
 import type { Health } from './overview-schemas.js';
 
-export type Summary = MappingSummary & { follow?: FollowRecord };
+export type Summary = MappingSummary & {
+  follow?: FollowRecord;
+  /** Its own schedule, and those of its workflows. */
+  schedules: Schedule[];
+};
 
 /** The lag that a followed mapping may have beyond its interval. It matches the alert MillraceFollowLagging. */
 const ALLOWED_LAG_SECONDS = 300;
 
-export function healthOf({ isUnfinished, failed, succeededAt, follow }: Summary, staleHours: number): Health {
+/** How long after its time a scheduled run may take to succeed. */
+const ALLOWED_DELAY_MS = 2 * 3600_000;
+
+export function healthOf(summary: Summary, staleHours: number): Health {
+  const { isUnfinished, failed, succeededAt, follow, schedules } = summary;
   if (isUnfinished) return 'running';
   if (follow) return healthOfFollowed(follow);
   if (failed) return 'failed';
   if (!succeededAt) return 'new';
-  return Date.now() - succeededAt.getTime() > staleHours * 3600_000 ? 'stale' : 'healthy';
+  if (Date.now() - succeededAt.getTime() <= staleHours * 3600_000) return 'healthy';
+  const isOverdue = (schedule: Schedule): boolean =>
+    Date.now() - nextTimeOf(schedule, succeededAt).getTime() > ALLOWED_DELAY_MS;
+  return schedules.length === 0 || schedules.some(isOverdue) ? 'stale' : 'healthy';
+}
+
+/** Unlike the health `failed`, this also holds while the next run is queued or under way. */
+export function isFailing({ failed, follow }: Summary): boolean {
+  return follow?.isFailing ?? failed;
 }
 
 function healthOfFollowed(follow: FollowRecord): Health {

@@ -1,11 +1,13 @@
 import { z } from 'zod';
 import { mappingSchema, resourceNameSchema, runSchema, servedFollowSchema } from '#model';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
+import { runsWithOptionsSchema } from '../runs/run-schemas.js';
 
 const healthSchema = z
   .enum(['running', 'failed', 'stale', 'healthy', 'new'])
   .describe(
-    'The first that holds: a run is unfinished; one failed since the last success; that is over staleHours ago. ' +
+    'The first that holds: a run is unfinished; one failed since the last success; that is over staleHours ago, ' +
+      'and no schedule explains it. ' +
       'A followed mapping is running while its state is loading, and stale while it lags',
   );
 
@@ -16,6 +18,7 @@ export const statusQuerySchema = pageQuerySchema.extend({
   search: z.string().max(200).optional().describe('Words that must all be in the mapping, in any letter case'),
   connection: resourceNameSchema.optional(),
   health: healthSchema.optional(),
+  failing: z.stringbool().optional().describe('With true, only those that have failed since their last success'),
   staleHours,
 });
 
@@ -24,6 +27,8 @@ export const statusSchema = z.object({
   health: healthSchema,
   succeededAt: z.string().nullable(),
   lastRun: runSchema.nullable(),
+  failedRun: runSchema.nullable().describe('The latest run that has failed since the last success'),
+  held: runsWithOptionsSchema.shape.items.describe("What is held for its next run, or for its tables'"),
   keepsPosition: z.boolean().describe('Whether a run goes on from where the last one ended'),
   follow: servedFollowSchema.nullable().describe('Null unless the mapping is followed'),
   mapping: mappingSchema,
@@ -41,7 +46,7 @@ export const overviewQuerySchema = z.strictObject({
 export const overviewSchema = z.object({
   connections: z.int(),
   mappings: z.object({ running: z.int(), failed: z.int(), stale: z.int(), healthy: z.int(), new: z.int() }),
-  runs: z.object({ queued: z.int(), running: z.int() }),
+  runs: z.object({ queued: z.int(), running: z.int() }).describe('A run with children counts as one'),
   intervals: z
     .array(z.object({ from: z.string(), rows: z.number().describe('Read'), succeeded: z.int(), failed: z.int() }))
     .describe('The runs that ended in each, oldest first. A run with children counts as one'),

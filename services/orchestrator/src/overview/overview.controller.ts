@@ -1,12 +1,13 @@
 import { Get, Inject, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { findWritten, writtenNamesOf } from '#engine';
-import { Activity, Catalog, Follows, type Page, pageOf, RunRecords } from '#metadata';
+import { Activity, Catalog, Follows, NextRuns, type Page, pageOf, RunRecords, Schedules } from '#metadata';
 import {
   destinationsOf,
   hideSecrets,
   itemAt,
   keepsPosition,
+  listsBy,
   mappingSchema,
   runnable,
   type WrittenMapping,
@@ -18,7 +19,7 @@ import { Problem } from '../api/problem.js';
 import { ResourceName } from '../api/resource-name.js';
 import { FollowsService } from '../follows/follows.service.js';
 import { QUEUES } from '../tokens.js';
-import { healthOf, type Summary } from './health.js';
+import { healthOf, isFailing, type Summary } from './health.js';
 import {
   type MappingStatus,
   oneStatusQuerySchema,
@@ -43,6 +44,8 @@ export class OverviewController {
     private readonly records: RunRecords,
     private readonly followRecords: Follows,
     private readonly follows: FollowsService,
+    private readonly nextRuns: NextRuns,
+    private readonly schedules: Schedules,
     @Inject(QUEUES) private readonly queues: QueueWatcher,
   ) {}
 
@@ -58,7 +61,7 @@ export class OverviewController {
     return {
       connections: (await this.catalog.read((view) => view.connectionsAfter())).length,
       mappings,
-      runs: { queued: await this.records.count('queued'), running: await this.records.count('running') },
+      runs: { queued: await this.records.count('queued', true), running: await this.records.count('running', true) },
       intervals: intervals.map((interval) => ({ ...interval, from: interval.from.toISOString() })),
       queues,
     };
@@ -70,7 +73,7 @@ export class OverviewController {
   async statuses(
     @Query({ schema: statusQuerySchema }) query: StatusQuery,
   ): Promise<Page<MappingStatus> & { total: number }> {
-    const { search = '', connection, health, staleHours, limit, after } = query;
+    const { search = '', connection, health, failing, staleHours, limit, after } = query;
     const summaries = new Map((await this.summaries()).map((summary) => [summary.name, summary]));
     // Mappings are stored encrypted, so the database cannot search them.
     const stored = await this.catalog.read((view) =>
@@ -82,6 +85,7 @@ export class OverviewController {
       .flatMap((mapping) => {
         const summary = summaries.get(mapping.name);
         if (!summary || (health && healthOf(summary, staleHours) !== health)) return [];
+        if (failing !== undefined && isFailing(summary) !== failing) return [];
         const text = words.length > 0 ? textOf(mapping).toLowerCase() : '';
         return words.every((word) => text.includes(word)) ? { mapping, summary } : [];
       });
@@ -106,20 +110,30 @@ export class OverviewController {
   private async summaries(name?: string): Promise<Summary[]> {
     const records = await this.followRecords.list(name === undefined ? undefined : [name]);
     const follows = new Map(records.map((follow) => [follow.mapping, follow]));
-    return (await this.activity.summaries(name)).map((summary) => ({ ...summary, follow: follows.get(summary.name) }));
+    const schedules = listsBy(await this.schedules.ofMappings(), ({ mapping }) => mapping);
+    return (await this.activity.summaries(name)).map((summary) => ({
+      ...summary,
+      follow: follows.get(summary.name),
+      schedules: schedules.get(summary.name) ?? [],
+    }));
   }
 
   private async statusesOf(
     found: { mapping: WrittenMapping; summary: Summary }[],
     staleHours: number,
   ): Promise<MappingStatus[]> {
-    const runs = await this.activity.runs(found.flatMap(({ summary }) => summary.lastRunId ?? []));
+    const runs = await this.activity.runs(
+      found.flatMap(({ summary }) => [summary.lastRunId ?? [], summary.failedRunId ?? []].flat()),
+    );
+    const held = await this.nextRuns.all();
     const follows = await this.follows.list(found.flatMap(({ summary }) => summary.follow?.mapping ?? []));
     return found.map(({ mapping, summary }) => ({
       name: mapping.name,
       health: healthOf(summary, staleHours),
       succeededAt: (summary.follow?.currentAt ?? summary.succeededAt)?.toISOString() ?? null,
       lastRun: runs.find(({ id }) => id === summary.lastRunId) ?? null,
+      failedRun: runs.find(({ id }) => id === summary.failedRunId) ?? null,
+      held: held.flatMap(({ written, ...one }) => (written === mapping.name ? one : [])),
       keepsPosition: destinationsOf(runnable(mapping)).some(keepsPosition),
       follow: follows.find((follow) => follow.mapping === mapping.name) ?? null,
       mapping,

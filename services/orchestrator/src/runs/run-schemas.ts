@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import {
   partitionProgressSchema,
+  reportedOptionsSchema,
   resourceNameSchema,
   runPhaseSchema,
   runSchema,
@@ -18,6 +19,18 @@ export const runDetailSchema = runSchema.extend({
     .array(runSchema)
     .optional()
     .describe('The run of each table of a wildcard, or each mapping of a workflow'),
+  graph: z
+    .array(z.object({ name: z.string(), needs: z.array(z.string()).optional() }))
+    .optional()
+    .describe("A workflow's mappings and their needs, as they were when the run was started"),
+  targetIsUnchanged: z
+    .boolean()
+    .optional()
+    .describe('For a run that failed or was cancelled, and has no children. False if rows have or may have changed'),
+});
+
+export const runsWithOptionsSchema = z.object({
+  items: z.array(z.object({ mapping: z.string(), options: reportedOptionsSchema })),
 });
 
 export const idempotencyKeySchema = z.string().min(1).max(255).optional();
@@ -26,6 +39,7 @@ export const runListQuerySchema = pageQuerySchema.extend({
   after: z.uuid().optional().describe('The "next" of the page before'),
   mapping: resourceNameSchema.optional(),
   status: runStatusSchema.optional(),
+  topLevel: z.stringbool().optional().describe('With true, the children of wildcards and workflows are left out'),
 });
 
 export const runQuerySchema = z.strictObject({
@@ -33,5 +47,6 @@ export const runQuerySchema = z.strictObject({
 });
 
 export type RunDetail = z.infer<typeof runDetailSchema>;
+export type RunsWithOptions = z.infer<typeof runsWithOptionsSchema>;
 export type RunListQuery = z.infer<typeof runListQuerySchema>;
 export type RunQuery = z.infer<typeof runQuerySchema>;

@@ -57,7 +57,9 @@ export class RunTrees {
    * Builds a retry of the run and of its unsuccessful children, under their old ids. A workflow keeps its original
    * graph.
    */
-  async ofRetry({ run: { id, mapping: name }, children }: RunRecord): Promise<RunTree> {
+  async ofRetry({ run: { id, mapping: name, ranAs }, children }: RunRecord): Promise<RunTree> {
+    // A target's ledger may know the run by its old name, and so could not tell whether it has committed.
+    if (ranAs !== undefined) throw Problem.conflict(`"${ranAs}" has since been renamed to "${name}"; start a new run`);
     const stored = await this.records.spec<RunTree['spec']>(id);
     const undone = children.filter(({ status }) => status !== 'succeeded').map((child) => child.id);
     if ('workflow' in stored && stored.workflow.atomic) return this.ofWorkflowSpec(stored, children);

@@ -7,11 +7,13 @@ import { type Plans, plansSchema, type Run, runSchema } from '#model';
 import { Telemetry } from '#platform';
 import { ChangesNothing, Needs } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
+import { maySeeRows } from '../api/hide-values.js';
 import { pageSchema } from '../api/paging.js';
 import { ResourceName } from '../api/resource-name.js';
 import { RunOptionsBody, runOptionsIn } from '../api/run-options-body.js';
 import { checked } from '../api/schema.pipe.js';
 import { traceRequest } from '../api/trace-request.js';
+import { AuditSummary, type Summarize } from '../audit/summaries.js';
 import { eventsOf } from './run-events.js';
 import {
   idempotencyKeySchema,
@@ -21,6 +23,8 @@ import {
   runListQuerySchema,
   type RunQuery,
   runQuerySchema,
+  type RunsWithOptions,
+  runsWithOptionsSchema,
 } from './run-schemas.js';
 import { RunsService, type Trigger } from './runs.service.js';
 
@@ -51,8 +55,9 @@ export class RunsController {
     @ResourceName() name: string,
     @Body() body: unknown,
     @Res({ passthrough: true }) reply: FastifyReply,
+    @AuditSummary() summarize: Summarize,
   ): Promise<RunDetail> {
-    return this.trigger('mapping', name, body, reply);
+    return this.trigger({ kind: 'mapping', name, summarize }, body, reply);
   }
 
   @StartsRun('workflows/:name/runs', 'Start a workflow, unless it or one of its mappings has an unfinished run')
@@ -60,8 +65,9 @@ export class RunsController {
     @ResourceName() name: string,
     @Body() body: unknown,
     @Res({ passthrough: true }) reply: FastifyReply,
+    @AuditSummary() summarize: Summarize,
   ): Promise<RunDetail> {
-    return this.trigger('workflow', name, body, reply);
+    return this.trigger({ kind: 'workflow', name, summarize }, body, reply);
   }
 
   @Get('runs')
@@ -90,7 +96,7 @@ export class RunsController {
   async events(@Param('id') id: string, @Res() reply: FastifyReply): Promise<void> {
     const snapshots = this.runs.watch(await this.runs.get(id), () => !reply.raw.destroyed);
     reply.type(EVENT_STREAM).headers({ 'Cache-Control': 'no-cache', 'X-Accel-Buffering': 'no' });
-    reply.send(Readable.from(eventsOf(snapshots), { objectMode: false }));
+    reply.send(Readable.from(eventsOf(snapshots, maySeeRows(reply.request)), { objectMode: false }));
   }
 
   @Post('runs/:id/cancel')
@@ -98,8 +104,10 @@ export class RunsController {
   @HttpCode(HttpStatus.ACCEPTED)
   @ApiOperation({ summary: 'Cancel a run; one that has already committed still succeeds' })
   @ApiAcceptedResponse({ standardSchema: runDetailSchema })
-  cancel(@Param('id') id: string): Promise<RunDetail> {
-    return this.runs.cancel(id);
+  async cancel(@Param('id') id: string, @AuditSummary() summarize: Summarize): Promise<RunDetail> {
+    const run = await this.runs.cancel(id);
+    summarize(`cancelled a run of "${run.mapping}"`);
+    return run;
   }
 
   @Post('runs/:id/retry')
@@ -107,8 +115,21 @@ export class RunsController {
   @HttpCode(HttpStatus.ACCEPTED)
   @ApiOperation({ summary: 'Repeat a failed or cancelled run under its id, with the mapping as it is now' })
   @ApiAcceptedResponse({ standardSchema: runDetailSchema })
-  retry(@Param('id') id: string, @Res({ passthrough: true }) reply: FastifyReply): Promise<RunDetail> {
-    return this.runs.retry(id, traceRequest(this.telemetry.tracer, reply));
+  retry(
+    @Param('id') id: string,
+    @Res({ passthrough: true }) reply: FastifyReply,
+    @AuditSummary() summarize: Summarize,
+  ): Promise<RunDetail> {
+    return this.runs.retry(id, traceRequest(this.telemetry.tracer, reply), summarize);
+  }
+
+  @Get('runs/:id/retry')
+  @ApiOperation({
+    summary: 'List the mappings that a retry would run with options, such as one that empties the target',
+  })
+  @ApiOkResponse({ standardSchema: runsWithOptionsSchema })
+  optionsOfRetry(@Param('id') id: string): Promise<RunsWithOptions> {
+    return this.runs.optionsOfRetry(id);
   }
 
   @Post('runs/:id/plan')
@@ -122,11 +143,11 @@ export class RunsController {
     return { items: await this.runs.planRetry(id) };
   }
 
-  private async trigger(kind: Trigger['kind'], name: string, body: unknown, reply: FastifyReply): Promise<RunDetail> {
+  private async trigger(subject: Omit<Trigger, 'options'>, body: unknown, reply: FastifyReply): Promise<RunDetail> {
     const traceparent = traceRequest(this.telemetry.tracer, reply);
     const key = reply.request.headers[IDEMPOTENCY_KEY.toLowerCase()];
     const idempotencyKey = checked(idempotencyKeySchema, key, IDEMPOTENCY_KEY);
-    const run = await this.runs.trigger({ kind, name, options: runOptionsIn(body), idempotencyKey, traceparent });
+    const run = await this.runs.trigger({ ...subject, options: runOptionsIn(body), idempotencyKey, traceparent });
     reply.header('Location', `/api/v1/runs/${run.id}`);
     return run;
   }

@@ -2,14 +2,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { validate as isUuid } from 'uuid';
 import type { RunTree } from '#engine';
-import { type Admission, type Page, RunAdmissions, type RunRecord, RunRecords } from '#metadata';
+import { type Admission, NextRuns, type Page, RunAdmissions, type RunRecord, RunRecords } from '#metadata';
 import { hasEnded, type Preview, type Run, type RunOptions } from '#model';
 import { Readiness } from '#platform';
 import { Problem } from '../api/problem.js';
+import { type Summarize, summaryOfOptions } from '../audit/summaries.js';
+import { ConnectionOpener } from '../connections/connection-opener.js';
 import { Reconciler } from '../coordination/reconciler.js';
 import { MappingsService } from '../mappings/mappings.service.js';
 import { blockedProblem } from './blocked-problem.js';
-import type { RunDetail, RunListQuery } from './run-schemas.js';
+import { leftTargetUnchanged, unusualRunsOf } from './run-facts.js';
+import type { RunDetail, RunListQuery, RunsWithOptions } from './run-schemas.js';
 import { partOfAtomic, RunTrees } from './run-trees.js';
 import { RunWaiters } from './run-waiters.js';
 
@@ -22,6 +25,7 @@ export interface Trigger {
   options: RunOptions;
   idempotencyKey?: string;
   traceparent?: string;
+  summarize?: Summarize;
 }
 
 @Injectable()
@@ -34,24 +38,29 @@ export class RunsService {
     private readonly reconciler: Reconciler,
     private readonly readiness: Readiness,
     private readonly waiters: RunWaiters,
+    private readonly nextRuns: NextRuns,
+    private readonly opener: ConnectionOpener,
   ) {}
 
   page(query: RunListQuery): Promise<Page<Run>> {
     return this.records.page(query);
   }
 
-  async trigger({ kind, name, options, idempotencyKey, traceparent }: Trigger): Promise<RunDetail> {
+  async trigger({ kind, name, options, idempotencyKey, traceparent, summarize }: Trigger): Promise<RunDetail> {
     // The key is looked up first, so that a repeated request does not need to reach a wildcard's source.
     const original = idempotencyKey === undefined ? null : await this.records.findRepeated(name, idempotencyKey);
-    if (original) return detailOf(original);
+    if (original) return this.detailOf(original);
     const tree = await (kind === 'workflow'
       ? this.trees.ofWorkflow(name, options)
       : this.trees.ofMapping(name, options));
-    return this.start(await this.admissions.create({ ...tree, traceparent }, idempotencyKey));
+    const effects = summaryOfOptions(await this.unusualRunsOf(tree));
+    const run = await this.start(await this.admissions.create({ ...tree, traceparent }, idempotencyKey));
+    summarize?.(`started a run of ${kind} "${name}"${effects}`);
+    return run;
   }
 
   async get(id: string): Promise<RunDetail> {
-    return detailOf(await this.record(id));
+    return this.detailOf(await this.record(id));
   }
 
   /** Yields the run repeatedly until it has ended, the client stops waiting or this process stops. */
@@ -79,11 +88,24 @@ export class RunsService {
     return this.get(id);
   }
 
-  async retry(runId: string, traceparent?: string): Promise<RunDetail> {
+  async retry(runId: string, traceparent: string | undefined, summarize: Summarize): Promise<RunDetail> {
     const record = await this.record(runId);
-    const admission = await this.admissions.requeue({ ...(await this.trees.ofRetry(record)), traceparent });
-    if (admission) return this.start(admission);
-    throw Problem.conflict(`run ${record.run.id} has succeeded; only a failed or cancelled run can be retried`);
+    const tree = await this.trees.ofRetry(record);
+    const effects = summaryOfOptions(await this.unusualRunsOf(tree));
+    const admission = await this.admissions.requeue({ ...tree, traceparent });
+    if (!admission) {
+      throw Problem.conflict(`run ${record.run.id} has succeeded; only a failed or cancelled run can be retried`);
+    }
+    const run = await this.start(admission);
+    summarize(`retried a run of "${run.mapping}"${effects}`);
+    return run;
+  }
+
+  /** Lists the runs that a retry would repeat with options: the ones that it keeps, or ones that are held now. */
+  async optionsOfRetry(runId: string): Promise<RunsWithOptions> {
+    const record = await this.record(runId);
+    const isRetriable = ['failed', 'cancelled'].includes(record.run.status);
+    return { items: isRetriable ? await this.unusualRunsOf(await this.trees.ofRetry(record)) : [] };
   }
 
   /** Previews a retry. For a wildcard or a workflow, that covers only the child runs that did not succeed. */
@@ -103,14 +125,30 @@ export class RunsService {
     return record;
   }
 
-  private start(admission: Admission): RunDetail {
+  private async unusualRunsOf(tree: RunTree): Promise<RunsWithOptions['items']> {
+    return unusualRunsOf(tree, await this.nextRuns.all());
+  }
+
+  private async detailOf(record: RunRecord): Promise<RunDetail> {
+    const detail = recordedDetailOf(record);
+    const hasStopped = ['failed', 'cancelled'].includes(detail.status) && !detail.children && !detail.kind;
+    if (!detail.workflow && !hasStopped) return detail;
+    // A run whose record no key opens is still shown, since its error says so.
+    const spec = await this.records.spec<RunTree['spec']>(detail.id).catch(() => undefined);
+    if (!spec) return detail;
+    return 'workflow' in spec
+      ? { ...detail, graph: spec.workflow.mappings.map(({ name, needs }) => ({ name, needs })) }
+      : { ...detail, targetIsUnchanged: leftTargetUnchanged(detail, spec, this.opener.open(spec.connections)) };
+  }
+
+  private start(admission: Admission): Promise<RunDetail> {
     if ('blockedBy' in admission) throw blockedProblem(admission);
     this.reconciler.wake();
-    return detailOf(admission.admitted);
+    return this.detailOf(admission.admitted);
   }
 }
 
-function detailOf({ run, progress, children }: RunRecord): RunDetail {
+function recordedDetailOf({ run, progress, children }: RunRecord): RunDetail {
   if (children.length > 0) return { ...run, phase: null, partitions: [], steps: [], children };
   const phase = run.status === 'running' ? (progress?.phase ?? 'planning') : null;
   const steps = (progress?.steps ?? []).map((time) => ({ ...time, finishedAt: time.finishedAt ?? run.finishedAt }));

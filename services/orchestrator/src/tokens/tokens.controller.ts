@@ -7,6 +7,7 @@ import { CurrentCaller, Needs } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
 import { Problem } from '../api/problem.js';
+import { AuditSummary, type Summarize } from '../audit/summaries.js';
 
 const nameSchema = z
   .string()
@@ -15,8 +16,20 @@ const nameSchema = z
     'must be 1 to 64 small letters, digits or . _ @ -, and begin with a letter or digit',
   );
 const callerSchema = z.object({ name: z.string(), role: z.enum(TOKEN_ROLES) });
-const requestSchema = z.strictObject({ ...callerSchema.shape, name: nameSchema });
-const recordSchema = callerSchema.extend({ createdAt: z.iso.datetime(), revokedAt: z.iso.datetime().nullable() });
+const requestSchema = z.strictObject({
+  ...callerSchema.shape,
+  name: nameSchema,
+  expiresAt: z.iso
+    .datetime({ offset: true, error: 'must be a time such as 2030-01-31T00:00:00Z' })
+    .refine((at) => !(Date.parse(at) <= Date.now()), 'must be in the future')
+    .optional()
+    .describe('By default it never expires'),
+});
+const recordSchema = callerSchema.extend({
+  createdAt: z.iso.datetime(),
+  revokedAt: z.iso.datetime().nullable(),
+  expiresAt: z.iso.datetime().optional(),
+});
 
 @ApiController()
 export class TokensController {
@@ -41,11 +54,13 @@ export class TokensController {
   @ApiOperation({ summary: 'Make a token, which only this reply shows' })
   @ApiCreatedResponse({ standardSchema: recordSchema.extend({ token: z.string() }) })
   async create(
-    @Body({ schema: requestSchema }) requested: Caller,
+    @Body({ schema: requestSchema }) { expiresAt, ...requested }: z.infer<typeof requestSchema>,
     @Res({ passthrough: true }) reply: FastifyReply,
+    @AuditSummary() summarize: Summarize,
   ): Promise<TokenRecord> {
-    const created = await this.tokens.create(requested);
+    const created = await this.tokens.create(requested, expiresAt && new Date(expiresAt).toISOString());
     if (!created) throw Problem.conflict(`there is already a token "${requested.name}"; a revoked one keeps its name`);
+    summarize(`made token "${created.name}" with the role ${created.role}`);
     reply.headers({ Location: `/api/v1/tokens/${created.name}`, 'Cache-Control': 'no-store' });
     return created;
   }

@@ -5,9 +5,11 @@ import type { z } from 'zod';
 import type { Page, PageRequest } from '#metadata';
 import { hideSecrets, type Workflow, workflowSchema } from '#model';
 import { ApiController } from '../api/api-controller.js';
-import { AcceptsIfNoneMatch, isCreateOnly } from '../api/create-only.js';
 import { pageQuerySchema, pageSchema } from '../api/paging.js';
+import { AcceptsPreconditions, preconditionsOf, withVersion } from '../api/preconditions.js';
 import { requireSameName, ResourceName } from '../api/resource-name.js';
+import { AuditSummary, type Summarize, summaryOfSave } from '../audit/summaries.js';
+import { KeepsSecrets } from '../secrets/keeps-secrets.js';
 import { WorkflowsService } from './workflows.service.js';
 
 const bodySchema = workflowSchema.partial({ name: true });
@@ -29,32 +31,36 @@ export class WorkflowsController {
   @Get(':name')
   @ApiOperation({ summary: 'Show a workflow' })
   @ApiOkResponse({ standardSchema: workflowSchema })
-  async get(@ResourceName() name: string): Promise<Workflow> {
-    return hideSecrets(workflowSchema, await this.workflows.get(name));
+  async get(@ResourceName() name: string, @Res({ passthrough: true }) reply: FastifyReply): Promise<Workflow> {
+    return withVersion(reply, hideSecrets(workflowSchema, await this.workflows.get(name)));
   }
 
   @Put(':name')
   @ApiOperation({ summary: 'Create or replace a workflow' })
-  @AcceptsIfNoneMatch()
+  @AcceptsPreconditions()
+  @KeepsSecrets('mapping or workflow')
   @ApiOkResponse({ standardSchema: workflowSchema })
   @ApiCreatedResponse({ standardSchema: workflowSchema })
   async put(
     @ResourceName() name: string,
     @Body({ schema: bodySchema }) body: WorkflowBody,
     @Res({ passthrough: true }) reply: FastifyReply,
+    @AuditSummary() summarize: Summarize,
   ): Promise<Workflow> {
     requireSameName(body.name, name);
     const workflow = { name, ...body };
-    const { created } = await this.workflows.put(workflow, isCreateOnly(reply));
-    reply.status(created ? HttpStatus.CREATED : HttpStatus.OK);
-    return hideSecrets(workflowSchema, workflow);
+    const replaced = await this.workflows.put(workflow, preconditionsOf(reply));
+    summarize(summaryOfSave('workflow', name, replaced, workflow));
+    reply.status(replaced ? HttpStatus.OK : HttpStatus.CREATED);
+    return withVersion(reply, hideSecrets(workflowSchema, workflow));
   }
 
   @Delete(':name')
   @HttpCode(HttpStatus.NO_CONTENT)
   @ApiOperation({ summary: 'Delete a workflow; its mappings and runs stay' })
   @ApiNoContentResponse()
-  delete(@ResourceName() name: string): Promise<void> {
-    return this.workflows.delete(name);
+  @AcceptsPreconditions()
+  delete(@ResourceName() name: string, @Res({ passthrough: true }) reply: FastifyReply): Promise<void> {
+    return this.workflows.delete(name, preconditionsOf(reply));
   }
 }

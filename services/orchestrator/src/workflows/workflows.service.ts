@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Catalog, type CatalogView, type Page, type PageRequest } from '#metadata';
-import { checkWorkflow, type ConfigProblem, type Workflow } from '#model';
-import { takenProblem } from '../api/create-only.js';
+import { checkWorkflow, type ConfigProblem, hideSecrets, type Workflow, workflowSchema } from '#model';
+import { type Preconditions, requirePreconditions } from '../api/preconditions.js';
 import { Problem } from '../api/problem.js';
 
 @Injectable()
@@ -16,21 +16,27 @@ export class WorkflowsService {
     return this.catalog.read((view) => requireWorkflow(view, name));
   }
 
-  put(workflow: Workflow, createOnly: boolean): Promise<{ created: boolean }> {
+  /** Returns the workflow that it has replaced, if any. */
+  put(workflow: Workflow, expected: Preconditions): Promise<Workflow | null> {
     return this.catalog.edit(async (editor) => {
+      const stored = await editor.workflow(workflow.name);
+      requirePreconditions(expected, 'workflow', workflow.name, stored && hideSecrets(workflowSchema, stored));
       const problems = checkWorkflow(workflow, await editor.mappingNames());
       problems.push(...(await followedSteps(workflow, editor)));
       if (problems.length > 0) throw Problem.invalid(problems);
-      const stored = await editor.workflow(workflow.name);
-      if (stored && createOnly) throw takenProblem('workflow', workflow.name);
       await editor.saveWorkflow(workflow);
-      return { created: !stored };
+      return stored;
     });
   }
 
-  delete(name: string): Promise<void> {
+  delete(name: string, expected: Preconditions): Promise<void> {
     return this.catalog.edit(async (editor) => {
-      await requireWorkflow(editor, name);
+      requirePreconditions(
+        expected,
+        'workflow',
+        name,
+        hideSecrets(workflowSchema, await requireWorkflow(editor, name)),
+      );
       await editor.deleteWorkflow(name);
     });
   }

@@ -1,0 +1,62 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { connectors } from '#connectors';
+import { HIDDEN, hideSecrets, mappingSchema, showPath } from '#model';
+import { changedPlaceOf, withStoredSecrets } from './stored-secrets.js';
+
+const ssh = { host: 'bastion', user: 'u', privateKey: 'k' };
+const postgres = { type: 'postgres', host: 'db', user: 'u', password: 'p', ssh };
+const rest = { type: 'rest', url: 'https://a', auth: { type: 'bearer', token: 't' }, resources: [{ name: 'r' }] };
+const odbc = { type: 'odbc', connectionString: 'Address=a', password: 'p' };
+const files = { type: 'file', path: 's3://b', accessKeyId: 'a', secretAccessKey: 's' };
+
+test.each([
+  [postgres, { description: 'd', tags: ['t'], usage: 'source', maxConnections: 2, workSchema: 'w' }, undefined],
+  [postgres, { password: 'new' }, undefined],
+  [postgres, { port: 1 }, 'port'],
+  [postgres, { user: 'u.other-tenant' }, 'user'],
+  [postgres, { tls: { mode: 'disable' } }, 'tls.mode'],
+  [postgres, { ssh: { ...ssh, host: 'other' } }, 'ssh.host'],
+  [postgres, { ssh: undefined }, 'ssh.host'],
+  [postgres, { url: 'postgres://other' }, 'url'],
+  [postgres, { type: 'mysql' }, 'type'],
+  [odbc, { connectionString: 'Address=b' }, 'connectionString'],
+  [files, { delimiter: ';', group: { pattern: '_' } }, undefined],
+  [files, { endpoint: 'https://other' }, 'endpoint'],
+  [rest, { resources: [{ name: 'other', records: 'data' }], paging: { type: 'page' } }, undefined],
+  [rest, { resources: [{ name: 'r', headers: { Host: 'other' } }] }, 'resources[0].headers.Host'],
+  [rest, { auth: { ...rest.auth, tokenUrl: 'https://other' } }, 'auth.tokenUrl'],
+])('edit %# is known to move the secrets or not', (stored, edit, place) => {
+  const edited = { ...stored, ...edit };
+  const found = changedPlaceOf(connectors[edited.type], stored, edited);
+  expect(found && showPath(found)).toBe(place);
+});
+
+describe('the items of a list', () => {
+  const masked = (name, secret) => ({ name, mask: { method: 'hmac', secret } });
+  const restore = (sent, stored) => withStoredSecrets(mappingSchema, sent, stored);
+
+  test('keep their own secrets when they are moved or removed', () => {
+    const columns = ['a', 'b', 'c', 'd'].map((name) => masked(name, `secret of ${name}`));
+    fc.assert(
+      fc.property(fc.shuffledSubarray(columns), (kept) => {
+        expect(restore(hideSecrets(mappingSchema, { columns: kept }), { columns })).toEqual({ columns: kept });
+      }),
+      { seed: 1 },
+    );
+  });
+
+  test('keep a secret under a new name, unless it could be either of two', () => {
+    const stored = { columns: [masked('a', '1'), masked('b', '2')] };
+    const sent = (...names) => ({ columns: names.map((name) => masked(name, HIDDEN)) });
+    expect(restore(sent('b', 'x'), stored)).toEqual({ columns: [masked('b', '2'), masked('x', '1')] });
+    expect(restore(sent('x'), stored)).toEqual(sent('x'));
+  });
+
+  test('are told apart by what they show, if they have no name', () => {
+    const notify = [{ url: 'https://a' }, { url: 'https://b', format: 'slack' }, { url: 'https://c' }];
+    expect(restore({ notify: [{ url: HIDDEN, format: 'slack' }] }, { notify })).toEqual({ notify: [notify[1]] });
+    expect(restore({ notify: [{ url: HIDDEN }] }, { notify })).toEqual({ notify: [{ url: HIDDEN }] });
+    expect(restore(hideSecrets(mappingSchema, { notify }), { notify })).toEqual({ notify });
+  });
+});
