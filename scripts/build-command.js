@@ -10,18 +10,16 @@ const built = join(checkout, 'dist/command');
 /** The packages that every run loads. */
 const COMMON = ['commander', 'fastest-levenshtein', 'p-limit', 'uuid', 'yaml', 'zod'];
 
-/**
- * The web framework is bundled with all that it needs, in the lockfile's versions. Three of those packages ask for
- * Node 22 in the versions that npm would choose for a user, since `overrides` apply only to this checkout.
- */
-const FRAMEWORK = /^(@nestjs\/|@fastify\/)/;
-
 const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(checkout, 'package.json'), 'utf8'));
 
-/** All other packages that a user gets stay outside, where their own files and native parts are. */
+/**
+ * The other packages that a user gets stay outside, where their own files and native parts are. Nest and Fastify are
+ * development dependencies, and so are bundled: npm would install three packages for them that ask for Node 22, since
+ * `overrides` apply only to this checkout. Nest finds the files of `swagger-ui-dist` by itself, which therefore stays.
+ */
 function isExternal(id) {
   const name = /^(@[^/]+\/)?[^/]+/.exec(id)?.[0];
-  return name in { ...dependencies, ...peerDependencies } && !COMMON.includes(name) && !FRAMEWORK.test(name);
+  return name in { ...dependencies, ...peerDependencies } && !COMMON.includes(name);
 }
 
 rmSync(built, { recursive: true, force: true });
