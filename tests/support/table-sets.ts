@@ -1,5 +1,14 @@
 import { connectors } from '#connectors';
-import { coordinateRuns, expandMapping, type LocalEnvironment, LocalHost, newRunId, runAllLocally } from '#engine';
+import {
+  coordinateRuns,
+  type Dispatcher,
+  expandMapping,
+  type Job,
+  type LocalEnvironment,
+  LocalHost,
+  newRunId,
+  runAllLocally,
+} from '#engine';
 import { itemAt, type Mapping, type Run, type RunOptions } from '#model';
 import { openStaging } from '#staging';
 import { tempFolder } from '#testing';
@@ -21,8 +30,16 @@ export function tablesOf(route: Route, { source, target, ...settings }: Settings
   return expandMapping(wildcard, route.connections);
 }
 
+/** Stands between the coordinator and the workers. */
+export type Interceptor = (job: Job, deliver: () => Promise<unknown>) => Promise<unknown>;
+
 /** Runs the mappings as one set, and gives the run of each. */
-export async function attemptTogether(route: Route, mappings: Mapping[], options?: RunOptions): Promise<Run[]> {
+export async function attemptTogether(
+  route: Route,
+  mappings: Mapping[],
+  options?: RunOptions,
+  intercept: Interceptor = (_, deliver) => deliver(),
+): Promise<Run[]> {
   const runs: Run[] = [];
   const host = new LocalHost(await environment(), {
     controlOf: () => Promise.resolve(CONTROL),
@@ -31,7 +48,9 @@ export async function attemptTogether(route: Route, mappings: Mapping[], options
   const begun = await host.begin(
     mappings.map((mapping) => ({ id: newRunId(), mapping, connections: route.configs, options })),
   );
-  const endings = coordinateRuns(begun, host.environment);
+  const dispatch = ((job, control) =>
+    intercept(job, () => host.environment.dispatcher.dispatch(job, control))) as Dispatcher['dispatch'];
+  const endings = coordinateRuns(begun, { ...host.environment, dispatcher: { dispatch } });
   await Promise.all(endings.map(async (ending, index) => itemAt(begun, index).end(await ending)));
   return runs;
 }

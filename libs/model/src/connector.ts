@@ -30,6 +30,8 @@ export interface ConnectorRoles<Config = Connection> {
    * of any other setting needs the connection's secrets to be entered again.
    */
   contentSettings?: string[];
+  /** Whether its sessions have `share`, by which the jobs of many small tables go in a few round trips. */
+  sharesSessions?: true;
   /** Set for a database that runs inside this process, and so has no server to watch and can serve as scratch space. */
   embedded?: {
     /** Returns a connection to a new database in this file. */

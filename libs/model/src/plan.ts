@@ -36,6 +36,8 @@ export interface ReadPlan {
   /** What all partitions share, such as a snapshot. Only the source interprets it. */
   context: Json;
   partitions: Partition[];
+  /** As in `PreparedRead`. */
+  isSmall?: boolean;
   /** The index of a destination whose masks apply to this read. By default it is the first. */
   destination?: number;
   /**

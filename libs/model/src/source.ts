@@ -12,6 +12,7 @@ import type { ChangeFeed } from './load-types.js';
 import type { TableName } from './names.js';
 import type { ChunkFormat, LoadPlan, Partition, ReadPlan } from './plan.js';
 import type { Reload } from './reload.js';
+import type { SessionSharer } from './session-sharing.js';
 import type { SourceSelection } from './source-selection.js';
 import type { Json, Position, RowChecksum, TableVersion } from './state.js';
 import type { StructureDescriber } from './structure.js';
@@ -31,7 +32,8 @@ export interface Source
     Partial<ChangeFollower>,
     Partial<SlotOwner>,
     Partial<StructureDescriber>,
-    Partial<RowComparer> {
+    Partial<RowComparer>,
+    Partial<SessionSharer> {
   close(): Promise<void>;
 }
 
@@ -300,6 +302,8 @@ export interface PreparedRead extends Pick<ReadPlan, 'snapshot' | 'log'> {
   replacesSpan?: boolean;
   oldHashes: LoadPlan['oldHashes'];
   sourceIsEmpty: boolean;
+  /** Set if the source knows that the table is so small that round trips take longer than its rows. */
+  isSmall?: boolean;
   /** Whether the keys of some rows could not be read, so that no key may be treated as absent. */
   incomplete?: boolean;
   warnings: string[];

@@ -9,6 +9,7 @@ import type { TableName } from './names.js';
 import type { ChunkFormat, CommitPlan, LoadPlan, Plan } from './plan.js';
 import type { Query, SqlReader } from './query.js';
 import type { RowCounts } from './run.js';
+import type { SessionSharer } from './session-sharing.js';
 import type { State, StateContent, StateKey, TableState } from './state.js';
 import type { StructureBuilder } from './structure-build.js';
 
@@ -67,7 +68,7 @@ export interface TargetCapabilities extends NameLimits {
  * roles only if the system can. Every method is safe to repeat, also at the same time.
  */
 export interface Target
-  extends TableLoader, StateKeeper, Partial<QueryRunner>, Partial<RejectReader>, Partial<StructureBuilder> {
+  extends TableLoader, StateKeeper, Partial<QueryRunner>, Partial<RejectReader>, Partial<StructureBuilder>, Partial<SessionSharer> {
   close(): Promise<void>;
 }
 

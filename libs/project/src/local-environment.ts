@@ -1,6 +1,6 @@
 import type { LocalEnvironment } from '#engine';
 import { MillraceError } from '#model';
-import { HandOvers, makeScratchFolder, openStaging, stagingFolderOf } from '#staging';
+import { HandOvers, makeScratchFolder, openStaging, SmallObjectsInMemory, stagingFolderOf } from '#staging';
 import type { LoadedProject } from './load-project.js';
 
 const DEFAULT_JOBS = 4;
@@ -15,7 +15,8 @@ export async function withLocalEnvironment<T>(
   // An S3 staging location is ignored, since it would only slow down a run in one process.
   const scratch = await makeScratchFolder(stagingFolderOf(process.env.MILLRACE_STAGING_URL));
   try {
-    const staging = Object.assign(await openStaging(scratch.path), { handOvers: new HandOvers() });
+    const store = new SmallObjectsInMemory(await openStaging(scratch.path));
+    const staging = Object.assign(store, { handOvers: new HandOvers() });
     return await use({ connectors, staging, concurrency, lockPatienceMs: LOCK_PATIENCE_MS });
   } finally {
     await scratch.remove();

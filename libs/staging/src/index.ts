@@ -6,6 +6,7 @@ export * from './open-staging.js';
 export * from './row-scanner.js';
 export * from './save-chunk.js';
 export * from './scratch-folder.js';
+export * from './small-objects.js';
 export * from './staged-partition.js';
 export * from './store.js';
 export { HandOvers } from './hand-over.js';

@@ -11,7 +11,7 @@ export interface StagingStore {
   /** Returns null if there is no such key. */
   get(key: string): Promise<AsyncIterable<Uint8Array> | null>;
   /** The key's path on this machine. Only local stores have this method. */
-  localPath?(key: string): string;
+  localPath?(key: string): string | undefined;
   /** The names of the folders directly in `folder`. A server may still list one that was just emptied. */
   listFolders(folder: string): Promise<string[]>;
   removeFolder(folder: string): Promise<void>;

@@ -1,7 +1,6 @@
 import type { TableName } from '#model';
-import { queryTexts, type Session } from '#kits/database/session';
 import { SMALL_TABLE_BYTES, type TableActivity } from '#kits/database/table-activity';
-import { oidOf } from './catalog.js';
+import type { TableQueries } from './table-oid.js';
 
 const REMOVALS = "pg_stat_get_tuples_updated(oid) || '/' || pg_stat_get_tuples_deleted(oid)";
 
@@ -10,7 +9,7 @@ const REMOVALS = "pg_stat_get_tuples_updated(oid) || '/' || pg_stat_get_tuples_d
  * it is truncated or recreated.
  */
 export class PostgresActivity implements TableActivity {
-  constructor(private readonly session: Pick<Session, 'query'>) {}
+  constructor(private readonly session: TableQueries) {}
 
   version(table: Required<TableName>): Promise<string | null> {
     return this.counters(table, `pg_stat_get_tuples_inserted(oid) || '/' || ${REMOVALS}`, 0);
@@ -29,9 +28,8 @@ export class PostgresActivity implements TableActivity {
    * replays, and for views and foreign tables, which have no counters.
    */
   private async counters(table: Required<TableName>, counted: string, leastBytes: number): Promise<string | null> {
-    const [counters = null] = await queryTexts(
-      this.session,
-      `WITH RECURSIVE tree (id) AS (SELECT ${oidOf(table)} UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = id)
+    const [[counters = null] = []] = await this.session.queryAbout(table, (oid) =>
+      `WITH RECURSIVE tree (id) AS (SELECT ${oid} UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = id)
        SELECT md5(string_agg(relfilenode || '/' || ${counted}, ' ' ORDER BY oid)) FROM tree JOIN pg_class ON oid = id
        HAVING bool_and(relkind IN ('r', 'p')) AND sum(pg_relation_size(oid)) >= ${leastBytes}
          AND NOT pg_is_in_recovery() AND current_setting('track_counts')::boolean`,

@@ -13,6 +13,7 @@ import { postgresDialect as dialect } from './dialect.js';
 import { checkRights } from './rights.js';
 import { enumerationsOf } from './enum-catalog.js';
 import { MONEY_SCALE, moneyColumn } from './money.js';
+import { TABLES, type TableQueries } from './table-oid.js';
 import { tableVersionOf } from './table-version.js';
 
 interface Field {
@@ -21,7 +22,9 @@ interface Field {
   dataTypeModifier: number;
 }
 
-interface Queries {
+interface Queries extends TableQueries {
+  /** Runs a query for some items. A shared session runs it once for the items of all that wait for this kind. */
+  queryFor(kind: string, items: string[], sqlOf: (items: string[]) => string): Promise<Row[]>;
   query(sql: string): Promise<Row[]>;
   fieldsOf(sql: string): Promise<Field[]>;
   readonly lasting: Map<string, Row>;
@@ -29,8 +32,6 @@ interface Queries {
 
 /** Objects that come with the server have smaller oids than this. */
 export const FIRST_USER_OID = 16_384;
-
-const TABLES = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace AND c.relkind IN ('r', 'p', 'v', 'm', 'f')";
 
 const IS_INHERITED = "(relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid))";
 
@@ -48,6 +49,8 @@ const DIVISIBLE_BYTES = `CASE WHEN current_setting('server_version_num')::int < 
     OR EXISTS (SELECT FROM pg_roles WHERE rolname = session_user AND rolconnlimit BETWEEN 0 AND 10) THEN NULL
   WHEN relkind = 'p' THEN (SELECT sum(pg_relation_size(relid)) FROM pg_partition_tree(c.oid)) ELSE pg_relation_size(c.oid) END`;
 
+const IS_SMALL = `relkind IN ('r', 'm') AND NOT relhassubclass AND pg_table_size(c.oid) <= 1024 * 1024`;
+
 /**
  * The element type `e` of an array `t`. Types such as `box`, whose arrays are not comma-separated,
  * are left out.
@@ -59,15 +62,6 @@ const ELEMENT_TYPE = `CASE WHEN e.typarray = t.oid AND e.typdelim = ',' THEN
 function arrayOf(elementType: string): ColumnType {
   const element = dialect.columnType(elementType === 'money' ? 'numeric' : elementType);
   return { kind: 'other', arrayOf: ['json', 'other', 'text'].includes(element.kind) ? TEXT : element };
-}
-
-/**
- * The SQL for a table's oid. It avoids regclass, which would truncate a long name and could find
- * another table.
- */
-export function oidOf({ schema, name }: Required<TableName>): string {
-  const [inSchema, named] = [schema, name].map((text) => dialect.text(dialect.literal(text)));
-  return `(SELECT c.oid FROM ${TABLES} WHERE n.nspname = ${inSchema} AND c.relname = ${named})`;
 }
 
 export class PostgresCatalog implements Catalog {
@@ -93,11 +87,14 @@ export class PostgresCatalog implements Catalog {
     return queryTexts(this.session, 'SELECT nspname FROM pg_namespace');
   }
 
-  tables(schema: string, prefixes?: string[]): Promise<string[]> {
-    return queryTexts(
-      this.session,
-      `SELECT relname FROM ${TABLES} WHERE nspname = ${dialect.text(dialect.literal(schema))} AND ${beginsWithAny(dialect, 'relname', prefixes)}`,
+  async tables(schema: string, prefixes = ['']): Promise<string[]> {
+    const rows = await this.session.queryFor(
+      `tables of ${schema}`,
+      prefixes,
+      (all) =>
+        `SELECT relname FROM ${TABLES} WHERE nspname = ${dialect.text(dialect.literal(schema))} AND ${beginsWithAny(dialect, 'relname', all)}`,
     );
+    return rows.map(([name]) => String(name));
   }
 
   /**
@@ -139,42 +136,42 @@ export class PostgresCatalog implements Catalog {
   }
 
   async access(table: Required<TableName>): Promise<TableAccess> {
-    const [[hidesRows, isInherited, takesChunks, bytes, unreadable] = []] = await this.session.query(
-      `SELECT row_security_active(c.oid), ${IS_INHERITED}, ${TAKES_CHUNKS}, ${DIVISIBLE_BYTES},
+    const [[hidesRows, isInherited, takesChunks, bytes, isSmall, unreadable] = []] = await this.session.queryAbout(table, (oid) =>
+      `SELECT row_security_active(c.oid), ${IS_INHERITED}, ${TAKES_CHUNKS}, ${DIVISIBLE_BYTES}, ${IS_SMALL},
          (SELECT json_agg(attname) FROM pg_attribute
           WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND NOT has_column_privilege(attrelid, attnum, 'SELECT'))
-       FROM pg_class c WHERE c.oid = ${oidOf(table)}`,
+       FROM pg_class c WHERE c.oid = ${oid}`,
     );
     return {
       hidesRows: hidesRows === 't',
       isInherited: isInherited === 't',
       takesChunks: takesChunks === 't',
       divisibleBytes: Number(bytes),
+      isSmall: isSmall === 't',
       unreadable: JSON.parse(unreadable ?? '[]') as string[],
     };
   }
 
   /** `target.structure: full` makes a table anew to partition it, or to give it a parent or a generated column. */
   async tableId(table: Required<TableName>): Promise<TableId | undefined> {
-    const [id] = await queryTexts(
-      this.session,
-      `SELECT oid FROM pg_class c WHERE oid = ${oidOf(table)} AND relkind = 'r'
+    const [[id] = []] = await this.session.queryAbout(table, (oid) =>
+      `SELECT oid FROM pg_class c WHERE oid = ${oid} AND relkind = 'r'
          AND NOT EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent))
          AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '')`,
     );
-    return id === undefined ? undefined : { database: await this.identity(), id };
+    return id ? { database: await this.identity(), id } : undefined;
   }
 
   tableVersion(table: Required<TableName>): Promise<TableVersion> {
-    return tableVersionOf(this.session, oidOf(table));
+    return tableVersionOf(this.session, table);
   }
 
   async tableColumns(table: Required<TableName>): Promise<Column[] | null> {
-    const rows = await this.session.query(
+    const rows = await this.session.queryAbout(table, (oid) =>
       `SELECT attname, atttypid, atttypmod, attnotnull, attgenerated,
          (SELECT collnamespace::regnamespace || '.' || quote_ident(collname) FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic)
        FROM pg_attribute
-       WHERE attrelid = ${oidOf(table)} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
+       WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
     );
     if (rows.length === 0) return null;
     const columns = await this.columnsOf(
@@ -203,17 +200,17 @@ export class PostgresCatalog implements Catalog {
   async keys(table: Required<TableName>, ownRowsOnly = false): Promise<TableKeys> {
     // A primary key does not cover the rows of tables that inherit from this one. A foreign key
     // from or to a partition also joins the partitioned table.
-    const found = await this.session.query(
+    const found = await this.session.queryAbout(table, (oid) =>
       `SELECT attname, k.place, indisprimary AND (${ownRowsOnly} OR NOT ${IS_INHERITED}),
          CASE WHEN indisunique AND indpred IS NULL AND indexprs IS NULL THEN (SELECT relname FROM pg_class WHERE oid = indexrelid) END,
          NULL::name, indexrelid
        FROM pg_index JOIN pg_class c ON c.oid = indrelid CROSS JOIN unnest(indkey) WITH ORDINALITY AS k (number, place)
        JOIN pg_attribute ON attrelid = indrelid AND attnum = k.number
-       WHERE indrelid = ${oidOf(table)} AND indisvalid AND k.place <= indnkeyatts
+       WHERE indrelid = ${oid} AND indisvalid AND k.place <= indnkeyatts
        UNION ALL SELECT relname, NULL, NULL, NULL, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace), oid
        FROM pg_class WHERE oid = ANY (ARRAY(
          SELECT unnest(ARRAY[confrelid, pg_partition_root(confrelid)::oid]) FROM pg_constraint WHERE contype = 'f'
-         AND conrelid = ANY (ARRAY(SELECT relid::oid FROM pg_partition_tree(${oidOf(table)})) || ${oidOf(table)})))
+         AND conrelid = ANY (ARRAY(SELECT relid::oid FROM pg_partition_tree(${oid})) || ${oid})))
        ORDER BY 6, 2`,
     );
     const rows = found.filter(([, place]) => place !== null);

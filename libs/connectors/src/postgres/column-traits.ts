@@ -1,7 +1,7 @@
 import { type Column, type ColumnTraits, itemAt, type TableName, type TraitsRequest } from '#model';
 import type { DescribedRelation } from '#kits/database/described-relation';
 import type { Session } from '#kits/database/session';
-import { oidOf } from './catalog.js';
+import { oidOf } from './table-oid.js';
 
 /** Finds what another kind of database must know in order to build the table's indexes and foreign keys. */
 export async function traitsOf(

@@ -1,7 +1,7 @@
 import type { TableName } from '#model';
 import { queryTexts, type Session } from '#kits/database/session';
 import type { Dependents } from '#kits/database/target-features';
-import { oidOf } from './catalog.js';
+import { oidOf } from './table-oid.js';
 import { postgresDialect as dialect } from './dialect.js';
 import { objects } from './target-structure.js';
 

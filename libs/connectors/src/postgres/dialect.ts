@@ -251,4 +251,12 @@ class PostgresDialect extends Dialect {
   }
 }
 
+/** Jobs that share a transaction hold the locks of many tables, so waiting for one more could deadlock a reader. */
+class SharedSessionDialect extends PostgresDialect {
+  override lockBriefly(table: string): string[] {
+    return [`LOCK TABLE ${table} IN ACCESS EXCLUSIVE MODE NOWAIT`];
+  }
+}
+
 export const postgresDialect: Dialect = new PostgresDialect();
+export const sharedSessionDialect: Dialect = new SharedSessionDialect();

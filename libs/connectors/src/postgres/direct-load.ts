@@ -1,7 +1,8 @@
 import { itemAt, MillraceError, type TableName } from '#model';
 import type { ChunkDestination } from '#sql';
 import type { Session } from '#kits/database/session';
-import { oidOf, TAKES_CHUNKS } from './catalog.js';
+import { TAKES_CHUNKS } from './catalog.js';
+import { oidOf } from './table-oid.js';
 import { postgresDialect as dialect } from './dialect.js';
 import { INDEXES, REBUILD } from './index-rebuilds.js';
 import { objects } from './target-structure.js';

@@ -13,6 +13,7 @@ export default defineConnector({
   kind: 'database',
   settings: postgresSettings,
   location: { schemes: ['postgres', 'postgresql'] },
+  sharesSessions: true,
   async test(config) {
     const { PostgresSession } = await import('./session.js');
     await (await new PostgresSession(config).open()).close();

@@ -11,7 +11,7 @@ import {
   thinned,
 } from '#kits/database/late-commits';
 import { clockFromSeconds, OFFSET_HORIZON_HOURS, type SourceClock } from '#kits/database/source-clock';
-import { oidOf } from './catalog.js';
+import { oidOf } from './table-oid.js';
 
 /** Sessions with this application name only read, so they are not waited for. */
 export const READER_NAME = 'millrace source';

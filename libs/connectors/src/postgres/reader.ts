@@ -11,7 +11,7 @@ import { rangePartitions, type Row, type SqlPartition } from '#sql';
 import type { DescribedRelation } from '#kits/database/described-relation';
 import type { CopyQuery, ReadingSession } from '#kits/database/session';
 import { unframed } from './binary-framing.js';
-import { oidOf } from './catalog.js';
+import { oidOf } from './table-oid.js';
 import { traitsOf } from './column-traits.js';
 import { CopyOut } from './copy-out.js';
 import { isInvalidText, locateInvalidText } from './invalid-text.js';
@@ -65,7 +65,7 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
    * view or a function.
    */
   async refuseHiddenRows(refuses: boolean): Promise<void> {
-    await this.execute(`SET row_security = ${refuses ? 'off' : 'on'}`);
+    await this.query(`SET ${this.bundler ? 'LOCAL ' : ''}row_security = ${refuses ? 'off' : 'on'}`);
   }
 
   async describeStructure(scope: StructureScope): Promise<SourceStructure> {
@@ -75,7 +75,7 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
 
   /** The statements `before` and `after` share the round trip. */
   async shapeOf(query: string, before = '', after = ''): Promise<string> {
-    const fields = await this.fieldsOf(`${before}; SELECT * FROM (${query}) planned LIMIT 0; ${after}`);
+    const fields = await this.fieldsOf([before, `SELECT * FROM (${query}) planned LIMIT 0`, after].filter(Boolean).join('; '));
     return fields.map(({ dataTypeID, dataTypeModifier }) => `${dataTypeID}:${dataTypeModifier}`).join();
   }
 
@@ -104,7 +104,11 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
     );
   }
 
-  async *copyOut(query: CopyQuery): AsyncGenerator<Uint8Array> {
+  copyOut(query: CopyQuery): AsyncIterable<Uint8Array> {
+    return this.bundler?.streamInTurn(this.copy(query)) ?? this.copy(query);
+  }
+
+  private async *copy(query: CopyQuery): AsyncGenerator<Uint8Array> {
     const { columns, from, format } = query;
     const { dialect } = this;
     // The driver sends a COPY alone, so behind a pooler it has its settings only inside a transaction.
@@ -124,7 +128,7 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
       whole = true;
       ended();
     } catch (error) {
-      throw isInvalidText(error) ? await locateInvalidText(this, query, error) : this.explain(error);
+      throw isInvalidText(error) && !this.bundler ? await locateInvalidText(this, query, error) : this.explain(error);
     } finally {
       // A COPY cannot be abandoned halfway, so the connection is closed.
       if (!whole) this.cut();

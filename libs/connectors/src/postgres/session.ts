@@ -1,18 +1,21 @@
 import pg from 'pg';
-import { MillraceError, sessionLimits } from '#model';
+import { itemAt, MillraceError, sessionLimits, type TableName } from '#model';
 import type { Dialect, Row } from '#sql';
-import type { Catalog, Session, StatementResult } from '#kits/database/session';
+import type { Catalog, Session, StatementResult, TransactionStep } from '#kits/database/session';
+import { StatementBundler } from '#kits/database/statement-bundler';
 import type { TableActivity } from '#kits/database/table-activity';
 import { PostgresActivity } from './activity.js';
 import { PostgresCatalog } from './catalog.js';
 import { clientConfig } from './client-config.js';
 import { createClient } from './create-client.js';
-import { postgresDialect } from './dialect.js';
+import { postgresDialect, sharedSessionDialect } from './dialect.js';
 import { explainPostgresError } from './errors.js';
 import { isWorthKeeping, keepIdleClient, makeRoom, type OpenClient, takeIdleClient } from './idle-clients.js';
+import { type Results, sendJoined } from './joined-statements.js';
 import { PooledSettings } from './pooled-settings.js';
 import { PreparedStatements } from './prepared-statements.js';
 import type { PostgresConfig } from './settings.js';
+import { oidOf, queryAboutAll, type TableQuery } from './table-oid.js';
 
 /**
  * These settings give values one text form whatever the server's defaults, and keep a long load
@@ -41,12 +44,16 @@ const COMMON_SETTINGS = {
 const RESET =
   'CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ALL; DEALLOCATE ALL; UNLISTEN *; SELECT pg_advisory_unlock_all(); DISCARD TEMP; DISCARD SEQUENCES';
 
+/** Shorter than `deadlock_timeout`, so that in a deadlock with an application it is the bundle that gives way. */
+const SHARED_LOCK_TIMEOUT = '500ms';
+
 const lastingAnswers = new WeakMap<pg.Client, Map<string, Row>>();
 
 export class PostgresSession implements Session {
-  readonly dialect: Dialect = postgresDialect;
   readonly catalog: Catalog = new PostgresCatalog(this);
   readonly activity: TableActivity = new PostgresActivity(this);
+  /** Set while jobs share the session. */
+  bundler?: StatementBundler<Results>;
   protected client!: pg.Client;
   /** Further options for the driver's startup message. */
   protected readonly startUp: object = {};
@@ -90,12 +97,47 @@ export class PostgresSession implements Session {
     }
   }
 
+  get dialect(): Dialect {
+    return this.bundler ? sharedSessionDialect : postgresDialect;
+  }
+
   get isPooled(): boolean {
     return this.pooledSettings !== undefined;
   }
 
   async query(sql: string): Promise<Row[]> {
-    return lastTable(await this.run(sql))?.rows ?? [];
+    return rowsOf(await (this.bundler?.read(sql) ?? this.run(sql)));
+  }
+
+  async queryAbout(table: Required<TableName>, query: TableQuery): Promise<Row[]> {
+    if (!this.bundler) return this.query(query(oidOf(table)));
+    const { result, place } = await this.bundler.gather(query(''), table, (tables) => queryAboutAll(tables, query));
+    const own = String(place);
+    return rowsOf(result).flatMap((row) => (row[0] === own ? [row.slice(1)] : []));
+  }
+
+  async queryFor(kind: string, items: string[], sqlOf: (items: string[]) => string): Promise<Row[]> {
+    if (!this.bundler) return this.query(sqlOf(items));
+    return rowsOf((await this.bundler.gather(kind, items, (lists) => sqlOf([...new Set(lists.flat())]))).result);
+  }
+
+  async transact(step: TransactionStep): Promise<void> {
+    // Jobs that share the session have one transaction, and a rollback makes all of them fail.
+    if (!this.bundler || step === 'ROLLBACK') await this.execute(step === 'BEGIN' ? this.dialect.begin() : step);
+  }
+
+  async share<T>(action: () => Promise<T>): Promise<T> {
+    const begin = this.inTransaction ? '' : this.dialect.begin();
+    await this.execute(`${begin}; SET LOCAL lock_timeout = '${SHARED_LOCK_TIMEOUT}'`);
+    this.bundler = new StatementBundler((texts) => this.explained(() => sendJoined(texts, this.send)));
+    try {
+      const result = await action();
+      // One job may have asked not to wait for the disk, where another must.
+      await this.execute('SET LOCAL synchronous_commit TO DEFAULT; COMMIT');
+      return result;
+    } finally {
+      this.bundler = undefined;
+    }
   }
 
   async fieldsOf(sql: string): Promise<pg.FieldDef[]> {
@@ -117,12 +159,13 @@ export class PostgresSession implements Session {
   async runAll(statements: string[]): Promise<StatementResult[]> {
     // A pooler may give the next transaction a connection that lacks the prepared statements.
     const commands = this.isPooled ? undefined : this.prepared.commandsFor(statements);
-    const text = (commands?.map(({ sql }) => sql) ?? statements).join('\n;\n');
+    const texts = commands?.map(({ sql }) => sql) ?? statements;
     try {
-      const results = [await this.explained(() => this.client.query<Row>({ text, rowMode: 'array' }))].flat();
-      return results.flatMap(({ rows, rowCount }, at) =>
-        commands?.[at]?.isOwn === false ? [] : { rows, count: rowCount ?? 0 },
-      );
+      const results = await this.explained(() => sendJoined(texts, this.send));
+      return results.flatMap((own, at) => {
+        const { rows, rowCount } = itemAt(own, own.length - 1);
+        return commands?.[at]?.isOwn === false ? [] : { rows, count: rowCount ?? 0 };
+      });
     } catch (error) {
       this.prepared.noteFailure();
       throw error;
@@ -202,12 +245,14 @@ export class PostgresSession implements Session {
     );
   }
 
-  private run(sql: string): Promise<pg.QueryArrayResult<Row>[]> {
-    // Despite its types, pg answers several statements with an array of results.
-    const send = async (text: string): Promise<pg.QueryArrayResult<Row>[]> =>
-      [await this.client.query<Row>({ text, rowMode: 'array' })].flat();
-    return this.explained(() => this.pooledSettings?.run(sql, this.inTransaction, send) ?? send(sql));
+  private run(sql: string): Promise<Results> {
+    if (this.bundler) return this.bundler.run(sql);
+    return this.explained(() => this.pooledSettings?.run(sql, this.inTransaction, this.send) ?? this.send(sql));
   }
+
+  // Despite its types, pg answers several statements with an array of results.
+  private readonly send = async (text: string): Promise<Results> =>
+    [await this.client.query<Row>({ text, rowMode: 'array' })].flat();
 
   protected async explained<T>(action: () => Promise<T>): Promise<T> {
     const ended = this.noteRunning();
@@ -230,8 +275,12 @@ export class PostgresSession implements Session {
 }
 
 /** Of statements that were sent together, the last one that returns rows. */
-function lastTable(results: pg.QueryArrayResult<Row>[]): pg.QueryArrayResult<Row> | undefined {
+function lastTable(results: Results): pg.QueryArrayResult<Row> | undefined {
   return results.findLast(({ fields }) => fields.length > 0);
+}
+
+function rowsOf(results: Results): Row[] {
+  return lastTable(results)?.rows ?? [];
 }
 
 function setAll(settings: Record<string, string>): string {

@@ -21,6 +21,7 @@ const CHANGED_TABLES = `WITH l AS MATERIALIZED (SELECT relation FROM pg_locks WH
       OR NOT c.relispartition AND pg_partition_root(c.oid) <> c.oid)`;
 
 interface Reader extends Session {
+  readonly bundler?: unknown;
   shapeOf(query: string, before: string, after: string): Promise<string>;
 }
 
@@ -64,8 +65,11 @@ export class PostgresSnapshots implements Snapshots {
    */
   async *guard(query: string, shape: string | undefined, rows: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     const { session, snapshotKind } = this;
-    const limitWait = snapshotKind === 'shared' ? `; SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'` : '';
-    const begin = snapshotKind ? `SAVEPOINT reading${limitWait}` : session.dialect.begin();
+    // The few reads that share a session keep their locks and settings until all have ended.
+    const isShared = session.bundler !== undefined;
+    const limitWait = snapshotKind === 'shared' && !isShared ? `; SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'` : '';
+    const begin = isShared ? '' : snapshotKind ? `SAVEPOINT reading${limitWait}` : session.dialect.begin();
+    const release = isShared ? '' : '; ROLLBACK TO reading; RELEASE reading';
     const now = await session
       .shapeOf(query, begin, limitWait && 'SET LOCAL lock_timeout = 0')
       .catch((error: unknown) => {
@@ -78,7 +82,7 @@ export class PostgresSnapshots implements Snapshots {
     }
     yield* rows;
     if (!snapshotKind) await session.execute('COMMIT');
-    else if ((await session.query(`${CHANGED_TABLES}; ROLLBACK TO reading; RELEASE reading`)).length > 0) {
+    else if ((await session.query(CHANGED_TABLES + release)).length > 0) {
       throw new MillraceError('plan_outdated', 'the source was rewritten, renamed or given a partition during the run');
     }
   }

@@ -1,7 +1,7 @@
 import type { TableName } from '#model';
 import { type CheckConstraint, type ForeignKey, PLAIN_TABLE, type TargetStructure, type UniqueIndex } from '#sql';
 import { queryTexts, type Session } from '#kits/database/session';
-import { oidOf } from './catalog.js';
+import { oidOf } from './table-oid.js';
 import { postgresDialect as dialect } from './dialect.js';
 import { INDEXES, REBUILD } from './index-rebuilds.js';
 import { type SequenceFacts, sequenceOf } from './sequences.js';

@@ -122,7 +122,9 @@ export class PostgresWriter extends PostgresSession implements WritingSession {
     const columns = this.dialect.identifiers(table.chunkColumns.map(({ name }) => name));
     const options = `${COPY_OPTIONS[format]}${freezes ? ', FREEZE' : ''}`;
     const copy = copyFrom(`COPY ${table.name} (${columns}) FROM STDIN (${options})`);
-    await this.explained(() => pipeline(format === 'pg-binary' ? framed(rows()) : rows(), this.client.query(copy)));
+    const send = (): Promise<void> =>
+      this.explained(() => pipeline(format === 'pg-binary' ? framed(rows()) : rows(), this.client.query(copy)));
+    await (this.bundler?.inTurn(send) ?? send());
     return copy.rowCount;
   }
 

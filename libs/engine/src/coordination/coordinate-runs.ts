@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import pLimit, { type LimitFunction } from 'p-limit';
 import { itemAt, MillraceError } from '#model';
 import { Connections } from '../connections.js';
 import { acknowledgeReads } from '../feeds.js';
 import type { RunSpec } from '../run-spec.js';
 import type { Dispatcher, Job, JobControl, StepResults } from '../steps/job.js';
+import { loadsInBundle, plansInBundle } from './bundling-rules.js';
 import { connectedSets } from './connected-sets.js';
 import { JoinedRuns } from './joined-runs.js';
 import { JointExtraction } from './joint-extraction.js';
@@ -13,6 +13,7 @@ import type { JointOutcome } from './run-results.js';
 import { SetStructure } from './set-structure.js';
 import { SourceInstant } from './source-instant.js';
 import { TableRun } from './table-run.js';
+import { Turns } from './turns.js';
 import { waitForAll } from './wait-for-all.js';
 
 export const DEFAULT_TABLES_AT_ONCE = 4;
@@ -27,7 +28,8 @@ export function coordinateRuns(
   environment: RunEnvironment,
   tablesAtOnce = DEFAULT_TABLES_AT_ONCE,
 ): Promise<JointOutcome>[] {
-  return new Coordinator(runs, environment, pLimit(tablesAtOnce)).start();
+  const turns = new Turns(tablesAtOnce, environment.dispatcher, environment.connectors);
+  return new Coordinator(runs, { ...environment, dispatcher: turns }, turns).start();
 }
 
 class Coordinator {
@@ -43,7 +45,7 @@ class Coordinator {
   constructor(
     runs: ControlledRun[],
     private readonly environment: RunEnvironment,
-    private readonly inTurn: LimitFunction,
+    private readonly turns: Turns,
   ) {
     this.handOver = AbortSignal.any([...new Set(runs.flatMap(({ control }) => control.handOver ?? []))]);
     this.runs = runs.map((run) => new TableRun(run, environment, this.handOver));
@@ -55,7 +57,7 @@ class Coordinator {
       while (this.open.size > 0) await this.attempt([...this.open.keys()]);
       await this.structure.afterRows(this.runs.filter((run) => this.unbuilt.has(run)));
       if (this.unbuilt.size > 0) this.handOver.throwIfAborted();
-      await this.forEach([...this.unbuilt.values()], (end) => end());
+      await this.turns.forEach([...this.unbuilt.values()], (end) => end());
     };
     // In a set, the time in which a run waits for the others does not count towards its timeout.
     const all = this.runs.length === 1 ? itemAt(this.runs, 0).clock.during(attemptAll) : attemptAll();
@@ -67,18 +69,19 @@ class Coordinator {
     const resumes = runs.some(({ plan, isActive }) => plan && isActive);
     const begin = (run: TableRun): Promise<void> =>
       run.begin(resumes ? undefined : { planId, sharesInstant: this.runs.length > 1 });
-    await this.forEach(runs, begin);
+    const { connectors } = this.environment;
+    await this.turns.forEach(runs, begin, (run) => (plansInBundle(run, connectors) ? run : undefined));
     // A plan holds only for the target that it saw.
-    if (!resumes) await this.forEach(await this.structure.beforeRows(runs), begin);
+    if (!resumes) await this.turns.forEach(await this.structure.beforeRows(runs), begin);
     const active = runs.filter(({ isActive }) => isActive);
     // Stored plans can be resumed only all together, since they were made for one instant.
     if (resumes && !active.every((run) => run.canResume && run.plan?.id === active[0]?.plan?.id)) {
       const cause = new MillraceError('plan_outdated', 'the state has changed since the plan');
       const stored = active.filter(({ plan }) => plan);
       for (const run of stored) run.failure = cause;
-      return this.forEach(stored, (run) => this.conclude(run, true));
+      return this.turns.forEach(stored, (run) => this.conclude(run, true));
     }
-    if (runs.some(({ isActive }) => isActive)) await this.forEach(runs, (run) => run.findJoins());
+    if (runs.some(({ isActive }) => isActive)) await this.turns.forEach(runs, (run) => run.findJoins());
     const groups = JoinedRuns.among(runs, this.environment);
     const instants = SourceInstant.among(
       active.filter(({ isActive }) => isActive),
@@ -87,7 +90,7 @@ class Coordinator {
     try {
       if (!resumes) {
         for (const instant of instants) await instant.fix();
-        await this.forEach(active, (run) => run.savePlan());
+        await this.turns.forEach(active, (run) => run.savePlan());
       }
       await this.loadAll(groups, instants);
     } finally {
@@ -124,35 +127,46 @@ class Coordinator {
   ): Promise<void> {
     const concluded = new Set<JoinedRuns>();
     const toAcknowledge: TableRun[] = [];
+    const sweepers: TableRun[] = [];
+    const sharingRun = (run: TableRun): TableRun | undefined =>
+      loadsInBundle(run, this.environment.connectors) ? run : undefined;
+    // A sweep among bundles would drop their work tables one by one, so it waits until they have ended.
+    const conclude = async (run: TableRun, replans: boolean): Promise<void> => {
+      if (this.turns.isBundled(run) && run.results.areComplete && this.isFirstInSchema(run)) sweepers.push(run);
+      else await this.conclude(run, replans, toAcknowledge);
+    };
     // The commit keeps the transfer's turn, or it would wait behind the transfers of all other tables.
     const commitEarly = async (group: JoinedRuns, run: TableRun): Promise<void> => {
       await transfer(run, true);
       if ((await group.decide()) === 'continue') await group.apply(this.connections());
       if ((await group.decide()) !== 'continue') return;
       concluded.add(group);
-      await this.conclude(run, false, toAcknowledge);
+      await conclude(run, false);
     };
     const decisions = await Promise.all(
       groups.map(async (group) => {
-        await this.forEach(group.runs, (run) => (group.commitsEarly ? commitEarly(group, run) : transfer(run)));
+        const move = (run: TableRun): Promise<void> => (group.commitsEarly ? commitEarly(group, run) : transfer(run));
+        await this.turns.forEach(group.runs, move, sharingRun);
         const decision = await group.decide();
         // A joint extraction may still be writing to the staging folders of a run that has failed.
         if (decision === 'fail' && extractions.length === 0) {
           concluded.add(group);
-          await this.forEach(group.runs, (run) => this.conclude(run, false));
+          await this.turns.forEach(group.runs, (run) => this.conclude(run, false));
         }
         return decision;
       }),
     );
     const cause = groups[decisions.indexOf('replan')]?.runs[0]?.failure;
-    await this.forEach(
+    await this.turns.forEach(
       groups.filter((group) => !concluded.has(group)),
       async (group) => {
         if ((cause ? group.replan(cause) : await group.decide()) === 'continue') await group.apply(this.connections());
         const replans = (await group.decide()) === 'replan';
-        for (const run of group.runs) await this.conclude(run, replans, toAcknowledge);
+        for (const run of group.runs) await conclude(run, replans);
       },
+      ({ runs }) => (runs.length === 1 ? sharingRun(itemAt(runs, 0)) : undefined),
     );
+    await this.turns.forEach(sweepers, (run) => this.conclude(run, false, toAcknowledge, true));
     await this.acknowledge(toAcknowledge);
   }
 
@@ -160,11 +174,11 @@ class Coordinator {
    * Ends the run, or readies it for the next attempt. A run that has read a log is added to `toAcknowledge`, and ends
    * later.
    */
-  private async conclude(run: TableRun, replans: boolean, toAcknowledge?: TableRun[]): Promise<void> {
+  private async conclude(run: TableRun, replans: boolean, toAcknowledge?: TableRun[], sweeps = false): Promise<void> {
     this.handOver.throwIfAborted();
     // The last runs sweep too, since a search for unregistered work tables is put off while there are many.
-    const isAmongLast = run.hasWorkTables && this.open.size <= this.inTurn.concurrency;
-    await run.closePlan(this.isFirstInSchema(run) || isAmongLast);
+    const isAmongLast = run.hasWorkTables && this.open.size <= this.turns.atOnce && !this.turns.isBundled(run);
+    await run.closePlan(this.isFirstInSchema(run) || isAmongLast || sweeps);
     this.handOver.throwIfAborted();
     if (replans && run.failure?.remedy === 'replan') {
       run.control.onRetry(run.failure);
@@ -191,7 +205,7 @@ class Coordinator {
     const reads = runs.flatMap(({ plan }) => plan?.reads ?? []);
     const stopped = AbortSignal.any([this.handOver, ...runs.slice(0, 1).map(({ control }) => control.cancel)]);
     const warnings = await acknowledgeReads(reads, this.connections(stopped));
-    await this.forEach(runs, (run) => this.end(run, warnings));
+    await this.turns.forEach(runs, (run) => this.end(run, warnings));
   }
 
   private async end(run: TableRun, warnings: string[] = []): Promise<void> {
@@ -205,10 +219,6 @@ class Coordinator {
       await run.removeCommittedChunks();
     } else await end();
     this.open.delete(run);
-  }
-
-  private forEach<T>(items: T[], action: (item: T) => Promise<void>): Promise<void> {
-    return waitForAll(items.map((item) => this.inTurn(action, item)));
   }
 
   private connections(signal?: AbortSignal): Connections {

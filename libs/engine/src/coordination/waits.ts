@@ -59,6 +59,7 @@ const WORK: Record<Job['step'], string> = {
   finish: 'remove the work tables',
   describe_structure: 'describe its structure',
   build_structure: 'build indexes and constraints',
+  bundle: 'work on several small tables',
 };
 
 /** Returns the words that follow "waiting for" in a progress message. */

@@ -137,7 +137,7 @@ export class PlanDraft {
   }
 
   private addRead(asked: SourceSelection, read: PreparedRead, { index: destination, mapping }: Destination): number {
-    const { columns, context, partitions, statements, snapshot, log } = read;
+    const { columns, context, partitions, statements, snapshot, log, isSmall } = read;
     // Several reads of one feed end at the same position, so only the first keeps its receipt.
     const receipt = this.receipted.has(mapping.name) ? undefined : read.receipt;
     if (receipt !== undefined) this.withholdReceipts(mapping);
@@ -155,6 +155,7 @@ export class PlanDraft {
         receipt,
         snapshot,
         log,
+        isSmall,
         destination,
       }) - 1
     );

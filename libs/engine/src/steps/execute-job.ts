@@ -5,6 +5,7 @@ import { planRun, type PlanSettings } from '../planning/plan-run.js';
 import { destinationsOfRun, type RunSpec, type RunStore } from '../run-spec.js';
 import { buildStep, describeStep } from '../structure/structure-steps.js';
 import { applyEarly, applyLoads, type CommitOfPlan } from './apply-loads.js';
+import { executeBundle } from './execute-bundle.js';
 import { extractTogether, type ReadOfPlan } from './extract-together.js';
 import type { Extracted, Job, JobControl, Step, StepResults } from './job.js';
 import { PlanSteps } from './plan-steps.js';
@@ -23,12 +24,18 @@ let earlyJobs = 0;
 /** Does one job. Any job may be repeated, late or at the same time as itself, without changing the outcome. */
 export async function executeJob(
   job: Job,
-  { connectors, staging, runs, concurrency }: StepEnvironment,
+  environment: StepEnvironment,
   control: JobControl,
+  shared?: Connections,
 ): Promise<StepResults[Step]> {
-  control.signal.throwIfAborted();
+  const { connectors, staging, runs, concurrency } = environment;
+  const { signal } = control;
+  signal.throwIfAborted();
+  if (job.step === 'bundle') {
+    return executeBundle(job, environment, signal, (one, session) => executeJob(one, environment, { signal }, session));
+  }
   const spec = await runs.spec(job.runId);
-  const connections = new Connections(connectors, spec.connections, control.signal);
+  const connections = shared ?? new Connections(connectors, spec.connections, signal);
   if (job.step === 'inspect') {
     const mapping = itemAt(destinationsOfRun(spec), job.destination ?? 0);
     return attributedTo(mapping.name, connections.inspectTarget(mapping, job.runId, spec.together !== undefined));

@@ -1,4 +1,5 @@
 import pLimit, { type LimitFunction } from 'p-limit';
+import { inSlot } from '../in-slot.js';
 import {
   type Dispatcher,
   type Job,
@@ -27,17 +28,7 @@ export class InProcessDispatcher implements Dispatcher {
   }
 
   dispatch<J extends Job>(job: J, control: JobControl): Promise<StepResults[J['step']]> {
-    const { signal } = control;
-    return new Promise<StepResults[Step]>((resolve, reject) => {
-      signal.throwIfAborted();
-      // A job that only waits for a slot, which another run may keep for hours, gives up at once.
-      const giveUp = (): void => reject(signal.reason as Error);
-      signal.addEventListener('abort', giveUp);
-      this.slots[roleOf(job)](() => {
-        signal.removeEventListener('abort', giveUp);
-        signal.throwIfAborted();
-        return this.execute(job, control);
-      }).then(resolve, reject);
-    }) as Promise<StepResults[J['step']]>;
+    const result = inSlot(this.slots[roleOf(job)], control.signal, () => this.execute(job, control));
+    return result as Promise<StepResults[J['step']]>;
   }
 }

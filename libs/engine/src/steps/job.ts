@@ -44,11 +44,20 @@ interface StructureJob {
   description: string;
 }
 
+/** Jobs of one step, of different runs, that are done together on one session of the connection. */
+export interface BundleJob {
+  step: 'bundle';
+  runId: string;
+  connection: string;
+  jobs: Job[];
+}
+
 /**
  * A worker looks up the mapping, the connections and the plan by their ids, so no secret and no row is ever on a queue.
  * `others` are reads or commits, also of other runs, that the job does together with its own.
  */
 export type Job =
+  | BundleJob
   | { step: 'inspect'; runId: string; destination?: number }
   | { step: 'plan'; runId: string; request: PlanRequest }
   | { step: 'find_joins'; runId: string }
@@ -95,6 +104,7 @@ export const STEPS: Step[] = [
   'finish',
   'describe_structure',
   'build_structure',
+  'bundle',
 ];
 
 /** The result of each step. All of them are JSON, since they travel on a queue. */
@@ -121,12 +131,15 @@ export interface StepResults {
   finish: LoadResult[] | null;
   describe_structure: null;
   build_structure: StructureReport;
+  /** The result of each job, or null if they must be done one by one. */
+  bundle: unknown[] | null;
 }
 
 export type WorkerRole = 'extractor' | 'loader';
 
 /** Only extractors read rows from a source, and only loaders write to a target. */
-export function roleOf(job: Pick<Job, 'step'>): WorkerRole {
+export function roleOf(job: { step: Step; jobs?: Job[] }): WorkerRole {
+  if (job.jobs?.[0]) return roleOf(job.jobs[0]);
   return ['plan', 'find_joins', 'extract', 'describe_structure'].includes(job.step) ? 'extractor' : 'loader';
 }
 

@@ -1,6 +1,6 @@
 import { type CommitPlan, type LoadResult, MillraceError, type Plan, type TableName } from '#model';
 import { tableId } from '#sql';
-import { inTransaction, type WritingSession } from './session.js';
+import { inTransaction, type StatementResult, type WritingSession } from './session.js';
 import { SqlCommit } from './sql-commit.js';
 import type { StateStore } from './state-store.js';
 import { StatementBundler } from './statement-bundler.js';
@@ -36,7 +36,7 @@ export class BatchCommits {
   }
 }
 
-function bundling(session: WritingSession, bundler: StatementBundler): WritingSession {
+function bundling(session: WritingSession, bundler: StatementBundler<StatementResult>): WritingSession {
   const reading = withCatalogReads(
     session,
     (read) =>

@@ -56,6 +56,7 @@ export async function describeRelation(
     isInherited: access?.isInherited,
     ownRowsOnly,
     divisibleBytes: access?.divisibleBytes,
+    isSmall: access?.isSmall,
     columns,
     unreadable,
     tableVersion,

@@ -8,8 +8,9 @@ export interface DescribedRelation extends SourceDescription {
   indexed: string[];
   /** The columns that this login may not select. */
   unreadable: string[];
-  /** As in `TableAccess`. */
+  /** Both are as in `TableAccess`. */
   divisibleBytes?: number;
+  isSmall?: boolean;
   /** Whether it has a limit or an offset. */
   sliced: boolean;
 }

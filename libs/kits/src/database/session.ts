@@ -6,6 +6,7 @@ import type {
   EarlyChunk,
   IndexPart,
   ListedTable,
+  SessionSharer,
   StructureDescriber,
   TableId,
   TableName,
@@ -20,7 +21,7 @@ import type { TableActivity } from './table-activity.js';
 import type { TargetFeatures } from './target-features.js';
 
 /** What a database's driver must do for `SqlSource` and `SqlTarget`. It throws only MillraceErrors. */
-export interface Session {
+export interface Session extends Partial<SessionSharer> {
   readonly dialect: Dialect;
   readonly catalog: Catalog;
   readonly activity?: TableActivity;
@@ -188,6 +189,8 @@ export interface TableAccess {
   takesChunks?: boolean;
   /** Its size on disk, if `storagePartitions` can divide it without reading any part twice. */
   divisibleBytes?: number;
+  /** As in `PreparedRead`. */
+  isSmall?: boolean;
   /** The columns that this login may not select. */
   unreadable: string[];
 }

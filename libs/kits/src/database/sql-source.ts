@@ -72,7 +72,11 @@ export class SqlSource implements Source {
   /** Whether this session already reads from a snapshot. */
   private isInSnapshot = false;
 
-  constructor(protected readonly session: ReadingSession) {}
+  readonly share: Source['share'];
+
+  constructor(protected readonly session: ReadingSession) {
+    this.share = session.share?.bind(session);
+  }
 
   list(schema?: string): Promise<ListedTable[]> {
     return listTables(this.session, schema);
@@ -186,6 +190,7 @@ export class SqlSource implements Source {
       floor: floorOf(incremental?.position),
       oldHashes: incremental?.oldHashes ?? 'drop',
       sourceIsEmpty,
+      isSmall: source.isSmall,
       warnings,
       risks,
     };

@@ -49,6 +49,8 @@ import { viewsByDefinition } from './views-over.js';
 /** The `Target` for all SQL databases. What differs between them is in the session and its dialect. */
 export class SqlTarget implements Target, BatchLoader {
   private batches?: BatchCommits;
+  /** Set while jobs share the session. */
+  private commonStores?: Map<string, StateStore>;
 
   constructor(
     private readonly session: WritingSession,
@@ -260,6 +262,12 @@ export class SqlTarget implements Target, BatchLoader {
     return this.path ?? `${(await catalog.serverId?.()) ?? ''} ${await catalog.identity()}`;
   }
 
+  async share<T>(action: () => Promise<T>): Promise<T> {
+    if (!this.session.share) throw new MillraceError('internal', 'jobs cannot share this session');
+    this.commonStores = new Map();
+    return this.session.share(action);
+  }
+
   close(): Promise<void> {
     return this.session.close();
   }
@@ -301,7 +309,7 @@ export class SqlTarget implements Target, BatchLoader {
    * bookkeeping tables.
    */
   private sharedStores(): (table: TableName) => StateStore {
-    const bySchema = new Map<string, StateStore>();
+    const bySchema = this.commonStores ?? new Map<string, StateStore>();
     return (table) => {
       const schema = this.workSchema ?? qualified(table).schema;
       const store = bySchema.get(schema) ?? this.storeOf(table);

@@ -19,6 +19,7 @@ export class StateStore {
   readonly sql: Bookkeeping;
   private areFound = false;
   private isPublished?: boolean;
+  private creating?: Promise<void>;
 
   constructor(
     private readonly session: Session & Pick<TargetFeatures, 'publishesNewTables'>,
@@ -34,7 +35,11 @@ export class StateStore {
   }
 
   /** Creates the bookkeeping tables, unless they exist. */
-  async create(): Promise<void> {
+  create(): Promise<void> {
+    return (this.creating ??= this.createMissing());
+  }
+
+  private async createMissing(): Promise<void> {
     if (await this.exists()) return;
     await ensureSchema(this.session, this.schema);
     const creations = BOOKKEEPING_TABLES.map((name) => this.sql.create(name));

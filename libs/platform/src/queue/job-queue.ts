@@ -46,7 +46,7 @@ export class JobQueue implements QueueWatcher, OnModuleDestroy {
     await this.queues[roleOf(job)].add(job.step, job, {
       jobId: id,
       // A coordinator waits only briefly for its cleanup job, so that job goes to the front of the queue.
-      lifo: job.step === 'finish',
+      lifo: (job.step === 'bundle' ? job.jobs[0] : job)?.step === 'finish',
       removeOnComplete: KEEP_ORPHANS,
       removeOnFail: KEEP_ORPHANS,
     });

@@ -49,7 +49,9 @@ export class JobRunner {
     });
     this.rows = new Counter({ name: 'millrace_moved_rows_total', help: 'Rows extracted or ingested', ...byStep });
     this.bytes = new Counter({ name: 'millrace_moved_bytes_total', help: 'Bytes extracted or ingested', ...byStep });
-    for (const step of STEPS) if (['serve', roleOf({ step })].includes(telemetry.role)) this.startAtZero(step);
+    for (const step of STEPS) {
+      if (step === 'bundle' || ['serve', roleOf({ step })].includes(telemetry.role)) this.startAtZero(step);
+    }
   }
 
   async run({ traceparent, ...job }: TracedJob, control: JobControl): Promise<StepResults[Step]> {
@@ -66,6 +68,7 @@ export class JobRunner {
         request: undefined,
         others: undefined,
         tables: undefined,
+        jobs: 'jobs' in job ? job.jobs.map((one) => ({ step: one.step, runId: one.runId })) : undefined,
         ...traceField(span),
         seconds: Number(stopTimer().toFixed(3)),
         ...(error && { error }),
@@ -75,6 +78,9 @@ export class JobRunner {
     this.active.inc();
     try {
       const result = await this.execute(job, control);
+      if (job.step === 'bundle' && Array.isArray(result)) {
+        for (const [index, one] of job.jobs.entries()) this.countMoved(one.step, result[index] as StepResults[Step]);
+      }
       account('succeeded', this.countMoved(step === 'early_ingest' ? 'ingest' : step, result));
       return result;
     } catch (error) {

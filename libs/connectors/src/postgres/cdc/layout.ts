@@ -1,6 +1,6 @@
 import type { TableName } from '#model';
 import { queryTexts, type Session } from '#kits/database/session';
-import { oidOf } from '../catalog.js';
+import { oidOf } from '../table-oid.js';
 import { postgresDialect as dialect } from '../dialect.js';
 import { treeOf } from './names.js';
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { FeedName, FeedUse, TableName } from '#model';
-import { oidOf } from '../catalog.js';
+import { oidOf } from '../table-oid.js';
 
 /** What a table's reader uses in the source. */
 export interface FeedObjects {

@@ -1,7 +1,7 @@
 import { itemAt, showTableName } from '#model';
 import { type CapturedTable, refuseUnmet } from '#kits/change-log/change-log';
 import { queryTexts, type Session } from '#kits/database/session';
-import { oidOf } from '../catalog.js';
+import { oidOf } from '../table-oid.js';
 import { postgresDialect as dialect } from '../dialect.js';
 import { type FeedObjects, treeOf } from './names.js';
 import { type PublicationFacts, publicationFacts } from './publications.js';
