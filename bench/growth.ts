@@ -1,6 +1,6 @@
-import { expect, test } from 'vitest';
-import { createTarget, firstLoad } from './postgres-target.js';
-import { projectFile, race, runMillrace } from './race.js';
+import { expect, onTestFinished, test } from 'vitest';
+import { createTarget, firstLoad, settle } from './postgres-target.js';
+import { type Contender, projectFile, race, runMillrace } from './race.js';
 import { addRow, showSeconds } from './report.js';
 import { createSample } from './sample.js';
 import { FLAGS } from './settings.js';
@@ -16,11 +16,18 @@ test('growth of one value', async () => {
   addRow('Growth', { Rows: `1 of ${bytes / 1e6} MB`, Seconds: showSeconds(timing), 'Peak MB': String(timing.peakMb) });
 });
 
-test.each([FLAGS.rows, FLAGS.rows * 10])('growth to %i', async (rows) => {
-  const [source, target] = [await createSample(rows), await createTarget()];
-  const project = await projectFile(source, target);
-  const load = { ...firstLoad(target, () => runMillrace(['run', project])), check: () => source.expectCopy(target) };
-  const [timing] = await race([load], 1);
-  addRow('Growth', { Rows: rows.toLocaleString('en'), Seconds: showSeconds(timing), 'Peak MB': String(timing.peakMb) });
-  await source.drop();
+test('growth to ten times the rows', async () => {
+  const load = async (rows: number): Promise<Contender> => {
+    const [source, target] = [await createSample(rows), await createTarget()];
+    onTestFinished(() => source.drop());
+    const project = await projectFile(source, target);
+    const check = (): Promise<void> => source.expectCopy(target).then(() => settle(target, 'DROP TABLE sample'));
+    return { ...firstLoad(target, () => runMillrace(['run', project])), check };
+  };
+  const sizes = [FLAGS.rows, FLAGS.rows * 10] as const;
+  const timings = await race([await load(sizes[0]), await load(sizes[1])]);
+  for (const [index, timing] of timings.entries()) {
+    const Rows = sizes[index]?.toLocaleString('en') ?? '';
+    addRow('Growth', { Rows, Seconds: showSeconds(timing), 'Peak MB': String(timing.peakMb) });
+  }
 });

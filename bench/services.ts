@@ -8,9 +8,11 @@ import { type Contender, projectFile, race, runMillrace } from './race.js';
 import { addRoute, addRow, showSeconds, times } from './report.js';
 import { sample } from './sample.js';
 import { FLAGS } from './settings.js';
+import { throughS3Alone } from './s3-alone.js';
 import { throttled } from './throttle.js';
 
 const BYTES_PER_SECOND = 3_000_000;
+const BYTES_PER_ROW = 150;
 
 class Services {
   private constructor(
@@ -52,10 +54,12 @@ test('services', async () => {
   const [source, target, services] = [await sample(), await createTarget(), await Services.start()];
   const project = await projectFile(source, target);
   await services.scaleTo(2);
-  const [own, baseline] = await race([
+  const [own, baseline, storing] = await race([
     await services.firstLoad(project, target),
     firstLoad(target, () => runMillrace(['run', project])),
+    await throughS3Alone(FLAGS.rows * BYTES_PER_ROW),
   ]);
+  addRow('S3 alone', { 'Writing and reading as many bytes, s': showSeconds(storing) });
   const peaks = await services.stop();
   const peakMb = Math.max(...peaks.map(({ megabytes }) => megabytes));
   addRoute('Through the services, Redis and S3', FLAGS.rows, [{ ...own, peakMb }, baseline]);

@@ -135,7 +135,8 @@ test('bundles read the snapshot of their set, and notice a table that was rewrit
       .join(';'),
   );
   let swapped: Promise<unknown> | undefined;
-  const swap = "ALTER SCHEMA public RENAME TO old; ALTER SCHEMA other RENAME TO public; INSERT INTO a VALUES (7, 'new', 7)";
+  const swap =
+    "ALTER SCHEMA public RENAME TO old; ALTER SCHEMA other RENAME TO public; INSERT INTO a VALUES (7, 'new', 7)";
   const { failed } = await attempt(route, {}, async (job, deliver) => {
     if (stepOf(job) === 'extract') await (swapped ??= route.source.sql(swap));
     return deliver();

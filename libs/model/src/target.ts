@@ -68,7 +68,13 @@ export interface TargetCapabilities extends NameLimits {
  * roles only if the system can. Every method is safe to repeat, also at the same time.
  */
 export interface Target
-  extends TableLoader, StateKeeper, Partial<QueryRunner>, Partial<RejectReader>, Partial<StructureBuilder>, Partial<SessionSharer> {
+  extends
+    TableLoader,
+    StateKeeper,
+    Partial<QueryRunner>,
+    Partial<RejectReader>,
+    Partial<StructureBuilder>,
+    Partial<SessionSharer> {
   close(): Promise<void>;
 }
 

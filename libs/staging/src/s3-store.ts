@@ -10,6 +10,9 @@ import type { MillraceError } from '#model';
 import { createS3Client, explainAwsError, nullOn, parseS3Url, requireConditionalWrites } from './s3-client.js';
 import type { StagingStore } from './store.js';
 
+/** Without a type, SeaweedFS compresses whatever looks like text, which more than doubles its work. */
+const CHUNK_TYPE = 'application/vnd.millrace.chunk';
+
 export class S3Store implements StagingStore {
   private readonly client: S3Client;
   private readonly bucket: string;
@@ -27,7 +30,8 @@ export class S3Store implements StagingStore {
   }
 
   async put(key: string, bytes: Uint8Array): Promise<void> {
-    await this.explained(() => this.client.send(new PutObjectCommand({ ...this.locate(key), Body: bytes })));
+    const put = new PutObjectCommand({ ...this.locate(key), Body: bytes, ContentType: CHUNK_TYPE });
+    await this.explained(() => this.client.send(put));
   }
 
   async putIfAbsent(key: string, bytes: Uint8Array): Promise<void> {

@@ -28,8 +28,10 @@ export class PostgresActivity implements TableActivity {
    * replays, and for views and foreign tables, which have no counters.
    */
   private async counters(table: Required<TableName>, counted: string, leastBytes: number): Promise<string | null> {
-    const [[counters = null] = []] = await this.session.queryAbout(table, (oid) =>
-      `WITH RECURSIVE tree (id) AS (SELECT ${oid} UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = id)
+    const [[counters = null] = []] = await this.session.queryAbout(
+      table,
+      (oid) =>
+        `WITH RECURSIVE tree (id) AS (SELECT ${oid} UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = id)
        SELECT md5(string_agg(relfilenode || '/' || ${counted}, ' ' ORDER BY oid)) FROM tree JOIN pg_class ON oid = id
        HAVING bool_and(relkind IN ('r', 'p')) AND sum(pg_relation_size(oid)) >= ${leastBytes}
          AND NOT pg_is_in_recovery() AND current_setting('track_counts')::boolean`,

@@ -136,8 +136,10 @@ export class PostgresCatalog implements Catalog {
   }
 
   async access(table: Required<TableName>): Promise<TableAccess> {
-    const [[hidesRows, isInherited, takesChunks, bytes, isSmall, unreadable] = []] = await this.session.queryAbout(table, (oid) =>
-      `SELECT row_security_active(c.oid), ${IS_INHERITED}, ${TAKES_CHUNKS}, ${DIVISIBLE_BYTES}, ${IS_SMALL},
+    const [[hidesRows, isInherited, takesChunks, bytes, isSmall, unreadable] = []] = await this.session.queryAbout(
+      table,
+      (oid) =>
+        `SELECT row_security_active(c.oid), ${IS_INHERITED}, ${TAKES_CHUNKS}, ${DIVISIBLE_BYTES}, ${IS_SMALL},
          (SELECT json_agg(attname) FROM pg_attribute
           WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND NOT has_column_privilege(attrelid, attnum, 'SELECT'))
        FROM pg_class c WHERE c.oid = ${oid}`,
@@ -154,8 +156,10 @@ export class PostgresCatalog implements Catalog {
 
   /** `target.structure: full` makes a table anew to partition it, or to give it a parent or a generated column. */
   async tableId(table: Required<TableName>): Promise<TableId | undefined> {
-    const [[id] = []] = await this.session.queryAbout(table, (oid) =>
-      `SELECT oid FROM pg_class c WHERE oid = ${oid} AND relkind = 'r'
+    const [[id] = []] = await this.session.queryAbout(
+      table,
+      (oid) =>
+        `SELECT oid FROM pg_class c WHERE oid = ${oid} AND relkind = 'r'
          AND NOT EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent))
          AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '')`,
     );
@@ -167,8 +171,10 @@ export class PostgresCatalog implements Catalog {
   }
 
   async tableColumns(table: Required<TableName>): Promise<Column[] | null> {
-    const rows = await this.session.queryAbout(table, (oid) =>
-      `SELECT attname, atttypid, atttypmod, attnotnull, attgenerated,
+    const rows = await this.session.queryAbout(
+      table,
+      (oid) =>
+        `SELECT attname, atttypid, atttypmod, attnotnull, attgenerated,
          (SELECT collnamespace::regnamespace || '.' || quote_ident(collname) FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic)
        FROM pg_attribute
        WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
@@ -200,8 +206,10 @@ export class PostgresCatalog implements Catalog {
   async keys(table: Required<TableName>, ownRowsOnly = false): Promise<TableKeys> {
     // A primary key does not cover the rows of tables that inherit from this one. A foreign key
     // from or to a partition also joins the partitioned table.
-    const found = await this.session.queryAbout(table, (oid) =>
-      `SELECT attname, k.place, indisprimary AND (${ownRowsOnly} OR NOT ${IS_INHERITED}),
+    const found = await this.session.queryAbout(
+      table,
+      (oid) =>
+        `SELECT attname, k.place, indisprimary AND (${ownRowsOnly} OR NOT ${IS_INHERITED}),
          CASE WHEN indisunique AND indpred IS NULL AND indexprs IS NULL THEN (SELECT relname FROM pg_class WHERE oid = indexrelid) END,
          NULL::name, indexrelid
        FROM pg_index JOIN pg_class c ON c.oid = indrelid CROSS JOIN unnest(indkey) WITH ORDINALITY AS k (number, place)

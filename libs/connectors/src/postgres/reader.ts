@@ -75,7 +75,9 @@ export class PostgresReader extends PostgresSession implements ReadingSession {
 
   /** The statements `before` and `after` share the round trip. */
   async shapeOf(query: string, before = '', after = ''): Promise<string> {
-    const fields = await this.fieldsOf([before, `SELECT * FROM (${query}) planned LIMIT 0`, after].filter(Boolean).join('; '));
+    const fields = await this.fieldsOf(
+      [before, `SELECT * FROM (${query}) planned LIMIT 0`, after].filter(Boolean).join('; '),
+    );
     return fields.map(({ dataTypeID, dataTypeModifier }) => `${dataTypeID}:${dataTypeModifier}`).join();
   }
 

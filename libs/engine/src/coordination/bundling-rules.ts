@@ -68,5 +68,7 @@ function mayShareSession(job: Job, { spec, plan, rowsByRead }: TableRun): boolea
 /** Whether the load runs none of the user's statements, and changes the definition of no table that exists. */
 function onlyWritesRows({ preSql, postSql, templates, rejects, tableChange }: LoadPlan): boolean {
   if (preSql.length + postSql.length > 0 || templates || rejects) return false;
-  return tableChange.kind === 'create' ? !tableChange.dropFirst : tableChange.add.length + tableChange.widen.length === 0;
+  return tableChange.kind === 'create'
+    ? !tableChange.dropFirst
+    : tableChange.add.length + tableChange.widen.length === 0;
 }

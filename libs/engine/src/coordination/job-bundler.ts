@@ -11,7 +11,7 @@ interface Waiting {
   control: JobControl;
   /** The connection, if the job may share a session on it. */
   connection?: string;
-  resolve(result: StepResults[Step] | Promise<StepResults[Step]>): void;
+  resolve: (result: StepResults[Step] | Promise<StepResults[Step]>) => void;
 }
 
 /**
