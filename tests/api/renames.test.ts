@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { waitFor } from '#testing';
+import { tempFolder, waitFor } from '#testing';
 import { closeGate, databaseForTest } from '../support/gate.js';
 import { connectDatabase, INSERTS_NEW, serveApi } from '../support/served-api.js';
 
@@ -64,6 +64,7 @@ test('a followed wildcard keeps its slot and reads no row again', async () => {
 
   expect((await rename('/mappings/all', 'all.more')).status).toBe(400);
   expect((await rename('/mappings/all', 'every')).body).toBeUndefined();
+  expect((await rename('/connections/logged', 'read')).body).toBeUndefined();
   await database.query('INSERT INTO t VALUES (3)');
 
   await waitFor('the row', async () => (await ids('of_t')) === '1,2,3');
@@ -93,6 +94,7 @@ test('a rename waits for no run, and one that is cut short keeps the mapping fro
   const runId = await api.trigger('cut');
   await gate.reached();
   expect(await rename('/mappings/cut', 'whole')).toMatchObject({ status: 409, body: { runId } });
+  expect(await rename('/connections/two', 'other')).toMatchObject({ status: 409, body: { runId } });
   await gate.open();
   await api.ended(runId);
   await database.query('INSERT INTO t VALUES (3)');
@@ -124,4 +126,34 @@ test('a rename that cannot reach the target changes nothing', async () => {
   expect((await rename('/mappings/stays', 'moved')).body.detail).toContain('does not exist');
   await api.ok('PUT', '/connections/away', { type: 'postgres', url: database.url });
   expect(await api.run('stays')).toMatchObject({ status: 'succeeded', rows: { inserted: 0 } });
+});
+
+test('an incremental join, and a load into files, load no row twice under new names', async () => {
+  const { api } = served;
+  const { database, store, ids } = await connectDatabase(api, 'left');
+  await connectDatabase(api, 'right');
+  const folder = await tempFolder();
+  await api.ok('PUT', '/connections/disk', { type: 'file', path: folder });
+  const from = [
+    { alias: 'a', connection: 'left', table: 't' },
+    { alias: 'b', connection: 'right', table: 't', join: 'left', condition: 'b.id = a.id' },
+  ];
+  const columns = [{ name: 'id', expression: 'a.id' }];
+  await store('joined', { ...INSERTS_NEW, incremental: { column: 'a.id' }, source: { from }, columns });
+  await store('filed', { ...INSERTS_NEW, target: { connection: 'disk' } });
+  for (const name of ['joined', 'filed']) expect(await api.run(name)).toMatchObject({ error: null });
+  await database.query('INSERT INTO t VALUES (3)');
+
+  for (const name of ['left', 'right', 'disk']) await api.ok('POST', `/connections/${name}/rename`, { to: `${name}2` });
+  for (const name of ['joined', 'filed']) {
+    await api.ok('POST', `/mappings/${name}/rename`, { to: `${name}2` });
+    expect(await api.run(`${name}2`)).toMatchObject({ error: null, rows: { inserted: 1 } });
+  }
+  expect(await ids('joined')).toBe('1,2,3');
+  expect(
+    (await api.ok('GET', '/connections/disk2/tables/t')).rows
+      .map(([id]) => id)
+      .sort()
+      .join(),
+  ).toBe('1,2,3');
 });

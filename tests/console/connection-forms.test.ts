@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { createBucket, createMysql } from '#testing';
+import { createBucket, createMysql, THOROUGH } from '#testing';
 import { pluginFolder } from '../plugins/plugin-folder.js';
 import { connectDatabase } from '../support/served-api.js';
 import { API_KEY, LocalMailchimp } from '../support/web/local-mailchimp.js';
@@ -37,33 +37,36 @@ describe.skipIf(HAS_NO_BROWSER)('the forms of connections', () => {
     while ((await folded.count()) > 0) await folded.first().dispatchEvent('click');
   }
 
-  test('every setting of every type has a control, and every secret is hidden as it is typed', async () => {
-    const { api, ui } = served;
-    const { connection } = await api.ok('GET', '/schemas');
-    for (const { properties } of connection.oneOf) {
-      const type = properties.type.const;
-      if (type === 'depot') continue;
-      await ui.page.goto(`/new/connection?type=${type}`);
-      await ui.field('Name').waitFor();
-      await unfoldAll();
-      const controls = Object.fromEntries(
-        await ui.page
-          .locator('[data-path]')
-          .evaluateAll((all) => all.map((one) => [one.dataset.path, (one as HTMLInputElement).type])),
-      );
-      const check = (path: string, schema): void => {
-        if (schema['x-for-types'] || ['type', 'locked'].includes(path)) return;
-        if (!schema.properties)
-          expect(controls[path], `${type} ${path}`).toMatch(schema.writeOnly ? /^(password|textarea)$/ : /./);
-        for (const [key, inner] of Object.entries(schema.properties ?? {})) check(`${path}.${key}`, inner);
-      };
-      const isList = ({ items, additionalProperties }) => items?.properties ?? additionalProperties;
-      for (const [key, schema] of Object.entries<never>(properties)) if (!isList(schema)) check(key, schema);
-      expect(await ui.page.locator('.cm-editor').count(), type).toBe(0);
-      if (type === 'sqlserver') await ui.photograph(type);
-    }
-    ui.expectNoFaults();
-  });
+  test.runIf(THOROUGH)(
+    'every setting of every type has a control, and every secret is hidden as it is typed',
+    async () => {
+      const { api, ui } = served;
+      const { connection } = await api.ok('GET', '/schemas');
+      for (const { properties } of connection.oneOf) {
+        const type = properties.type.const;
+        if (type === 'depot') continue;
+        await ui.page.goto(`/new/connection?type=${type}`);
+        await ui.field('Name').waitFor();
+        await unfoldAll();
+        const controls = Object.fromEntries(
+          await ui.page
+            .locator('[data-path]')
+            .evaluateAll((all) => all.map((one) => [one.dataset.path, (one as HTMLInputElement).type])),
+        );
+        const check = (path: string, schema): void => {
+          if (schema['x-for-types'] || ['type', 'locked'].includes(path)) return;
+          if (!schema.properties)
+            expect(controls[path], `${type} ${path}`).toMatch(schema.writeOnly ? /^(password|textarea)$/ : /./);
+          for (const [key, inner] of Object.entries(schema.properties ?? {})) check(`${path}.${key}`, inner);
+        };
+        const isList = ({ items, additionalProperties }) => items?.properties ?? additionalProperties;
+        for (const [key, schema] of Object.entries<never>(properties)) if (!isList(schema)) check(key, schema);
+        expect(await ui.page.locator('.cm-editor').count(), type).toBe(0);
+        if (type === 'sqlserver') await ui.photograph(type);
+      }
+      ui.expectNoFaults();
+    },
+  );
 
   test("a plugin's unions, lists and secrets have a form", async () => {
     const { api, ui } = served;

@@ -98,6 +98,7 @@ describe.skipIf(HAS_NO_BROWSER)('before rows, secrets or edits are lost', () => 
     await ui.field('Port').fill('1');
     await ui.save();
     await ui.sees(`PostgreSQL · 127.0.0.1:1${url.pathname}`);
+    expect(await ui.role('button', 'Keep the stored one').count()).toBe(0);
     expect(await api.ok('GET', '/connections/secret')).not.toHaveProperty('password');
   });
 

@@ -186,6 +186,7 @@ describe.skipIf(HAS_NO_BROWSER)('the pages say what has happened', () => {
     await ui.press('Pause the schedule of clocked');
     await ui.role('button', 'Resume the schedule of clocked').waitFor();
     await ui.follow('clocked');
+    await ui.sees('This schedule is paused');
     await ui.field('Cron expression').clear();
     await ui.save();
     expect((await api.ok('GET', '/schedules')).items).toEqual([]);

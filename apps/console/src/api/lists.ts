@@ -47,6 +47,16 @@ export function useMappingNames(): UseQueryResult<string[]> {
   });
 }
 
+/** Returns a test of whether the schedule for runs, or that for comparing, of a mapping or a workflow is paused. */
+export function useIsPaused(): (name: string, isComparison?: boolean) => boolean {
+  const { data = [] } = useQuery({
+    queryKey: ['schedules'],
+    queryFn: () => allPages((query) => api.GET('/api/v1/schedules', { params: { query } })),
+  });
+  return (name, isComparison = false) =>
+    data.some((one) => one.paused && one.name === name && (one.kind === 'verify') === isComparison);
+}
+
 /** Returns the table's name as a user would write it, without the default schema unless its name has a dot. */
 export function tableLabel({ schema, name, inDefaultSchema }: ListedTable): string {
   return schema === undefined || (inDefaultSchema && !name.includes('.')) ? name : `${schema}.${name}`;

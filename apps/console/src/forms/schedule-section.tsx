@@ -1,4 +1,6 @@
 import type { ReactNode } from 'react';
+import { useIsPaused } from '../api/lists';
+import { Notice } from '../ui/states';
 import { cronInWords } from '../workflows/cron-in-words';
 import { TIME_ZONES } from '../workflows/time-zones';
 import { useForm } from './draft';
@@ -18,6 +20,7 @@ export function ScheduleSection(): ReactNode {
 
 export function ScheduleFields({ path, label }: { path: string; label: string }): ReactNode {
   const { text, get, set, setAside } = useForm();
+  const isPaused = useIsPaused()(text('name'), path !== 'schedule');
   // Emptying the expression removes the whole schedule, whose other settings come back with the next expression.
   const onEdit = (cron: unknown): void => {
     if (cron === '') {
@@ -30,6 +33,7 @@ export function ScheduleFields({ path, label }: { path: string; label: string })
   };
   return (
     <>
+      {isPaused && <Notice tone="warn">This schedule is paused. Resume it under Schedules.</Notice>}
       <Field
         path={`${path}.cron`}
         label={label}

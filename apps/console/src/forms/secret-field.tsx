@@ -17,14 +17,15 @@ interface SecretFieldProps extends Pick<
 
 /** A secret. A stored one is never shown, and stays until another is typed or it is removed with its button. */
 export function SecretField({ path, isLong, onChange, ...shared }: SecretFieldProps): ReactNode {
-  const { text, base, readOnly } = useForm();
+  const { text, base, readOnly, revision } = useForm();
   const value = text(path);
   const isKept = value === HIDDEN_SECRET;
   // The item of a list may have moved, so its place in the saved definition does not show whether it had a secret.
-  const [wasKept, setWasKept] = useState(false);
+  const [keptIn, setKeptIn] = useState<number>();
+  const wasKept = keptIn === revision;
   const isStored = isKept || wasKept || (!/\.\d+\./.test(path) && valueAt(base, path) === HIDDEN_SECRET);
   const change = (to: string): void => {
-    if (isKept) setWasKept(true);
+    if (isKept) setKeptIn(revision);
     onChange(to);
   };
   const action = (label: string, to: string): ReactNode => (

@@ -4,7 +4,7 @@ import { CheckCircleIcon, HistoryIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useApi } from '../api/client';
-import type { Health, Overview } from '../api/types';
+import type { Health, Overview, Run } from '../api/types';
 import { RunsTable } from '../runs/runs-table';
 import { DataTable } from '../ui/data-table';
 import { count, number, sentence } from '../ui/format';
@@ -180,7 +180,7 @@ function Attention(): ReactNode {
                 title: 'Error',
                 cell: ({ failedRun, follow }) => (
                   <Text lineClamp={2} className="wraps">
-                    {sentence(follow?.errors[0]?.message ?? failedRun?.error?.message ?? '–')}
+                    {sentence(follow?.errors[0]?.message ?? whyFailed(failedRun))}
                   </Text>
                 ),
               },
@@ -204,6 +204,12 @@ function Attention(): ReactNode {
       </Loaded>
     </Panel>
   );
+}
+
+/** A retry replaces the error of the run that it repeats. */
+function whyFailed(run: Run | null): string {
+  if (!run) return '–';
+  return run.status === 'failed' && run.error ? run.error.message : 'a run failed, and its retry has not succeeded';
 }
 
 function LatestRuns(): ReactNode {

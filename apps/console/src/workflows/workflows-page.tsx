@@ -3,6 +3,7 @@ import { PlusIcon, WorkflowIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useApi } from '../api/client';
+import { useIsPaused } from '../api/lists';
 import { RowRunButton } from '../runs/run-button';
 import { useIs } from '../shell/caller';
 import { DataTable } from '../ui/data-table';
@@ -17,6 +18,7 @@ import { ScheduleWords } from './schedule-words';
 export function WorkflowsPage(): ReactNode {
   const paging = usePaging();
   const workflows = useApi('get', '/api/v1/workflows', { params: { query: paging.query } });
+  const isPaused = useIsPaused();
   const add = useIs('admin') && (
     <Button component={Link} to="/new/workflow" leftSection={<PlusIcon />}>
       New workflow
@@ -52,7 +54,15 @@ export function WorkflowsPage(): ReactNode {
                     ),
                   },
                   { title: 'Mappings', cell: ({ mappings }) => number(mappings.length) },
-                  { title: 'Schedule', cell: ({ schedule }) => (schedule ? <ScheduleWords {...schedule} /> : '–') },
+                  {
+                    title: 'Schedule',
+                    cell: ({ name, schedule }) => (
+                      <>
+                        {schedule ? <ScheduleWords {...schedule} /> : '–'}
+                        {isPaused(name) && <StatusBadge status="paused" />}
+                      </>
+                    ),
+                  },
                   { title: 'Last run', cell: ({ name }) => <LastRun name={name} /> },
                   {
                     title: 'Run',

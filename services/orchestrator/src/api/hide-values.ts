@@ -5,19 +5,7 @@ import { isObject } from './settings-diff.js';
 const WITHHELD = 'only operators and admins see this text, since it may quote a row';
 
 /** The errors whose messages never hold a value. Databases and services quote rows in any other, and in any form. */
-const PLAIN_ERRORS: ErrorCode[] = [
-  'login_refused',
-  'permission_denied',
-  'disk_full',
-  'out_of_memory',
-  'low_memory',
-  'empty_source',
-  'cancelled',
-  'timed_out',
-  'worker_lost',
-  'staging_failed',
-  'busy',
-];
+const PLAIN_ERRORS: ErrorCode[] = ['login_refused', 'empty_source', 'cancelled', 'timed_out', 'worker_lost'];
 
 /** A time, a counter or a position in PostgreSQL's log says how far a mapping has come, and is shown to everyone. */
 const PROGRESS = /^[\d :.TZ+-]*$|^[\dA-F]+\/[\dA-F]+$/;

@@ -21,8 +21,11 @@ export class RenamesService {
     private readonly opener: ConnectionOpener,
   ) {}
 
-  /** No state depends on a connection's name, and a run that is under way has its own copy of the connection. */
+  /** No state depends on a connection's name. A run that has yet to start is checked under the old one, so none may wait. */
   async connection(from: string, to: string): Promise<void> {
+    for (const user of await this.catalog.read((view) => view.mappingsUsing(from))) {
+      await this.mappings.requireIdle(user.name, isWildcard(user));
+    }
     await this.catalog.edit(async (editor) => {
       const connection = await requireConnection(editor, from);
       if (connection.locked) throw lockedProblem(from);
