@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, openSync, statSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, realpathSync, statSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { constants, DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { BinaryRows } from './binary-rows.js';
@@ -40,7 +40,8 @@ export class Database implements Requests {
    * a crashed writer has left, nor remove the files that it makes beside a database in WAL mode.
    */
   open({ path, writes, isConfined }: OpenRequest): void {
-    if (!writes && path !== ':memory:') this.file = { descriptor: openSync(path, 'r'), path };
+    // SQLite keeps the log beside the real file, and not beside a link to it.
+    if (!writes && path !== ':memory:') this.file = { descriptor: openSync(path, 'r'), path: realpathSync(path) };
     const connection = (this.connection = new DatabaseSync(path, { timeout: LOCK_WAIT_MS }));
     // This fails for a file that is no database, and reading the schema settles the encoding.
     const [[pages, encoding = 'UTF-8'] = []] = this.query(

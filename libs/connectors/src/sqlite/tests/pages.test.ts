@@ -1,7 +1,8 @@
-import { open } from 'node:fs/promises';
+import { open, symlink } from 'node:fs/promises';
 import { DatabaseSync } from '@photostructure/sqlite';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
+import { tempFolder } from '#testing';
 import { DATABASES } from '../../../../../tests/support/databases.js';
 import { Route } from '../../../../../tests/support/route.js';
 import { createSqlite } from '../../../../../tests/support/sqlite.js';
@@ -125,6 +126,19 @@ test('a read keeps to its snapshot beside a log, and fails for a value that came
   application.exec("INSERT INTO t VALUES ('x'); PRAGMA wal_checkpoint(TRUNCATE)");
   await reader.execute(HOLD_SNAPSHOT);
   await expect(rows()).rejects.toMatchObject({ code: 'plan_outdated' });
+});
+
+test('rows that are still in the log are read, also through a link to the file', async () => {
+  const { path, sql } = await createSqlite();
+  await sql('PRAGMA journal_mode = WAL; CREATE TABLE t (n INT); INSERT INTO t VALUES (1)');
+  const application = new DatabaseSync(path);
+  onTestFinished(() => application.close());
+  application.exec('PRAGMA wal_checkpoint(TRUNCATE); INSERT INTO t VALUES (2)');
+  const link = `${await tempFolder()}/current.db`;
+  await symlink(path, link);
+  const { reader, rows } = await readerOf(link);
+  await reader.execute(HOLD_SNAPSHOT);
+  expect(await rows()).toHaveLength(2 * 14);
 });
 
 test('a damaged page is reported as SQLite reports it', async () => {
