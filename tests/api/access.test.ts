@@ -50,7 +50,7 @@ test('every documented route needs the role that the manual gives it', async () 
     .filter(([path]) => path.startsWith('/api/v1/'))
     .flatMap(([path, methods]) => Object.keys(methods).map((method) => `${method.toUpperCase()} ${path.slice(7)}`));
   const neededBy = (route: string): string => {
-    if (/^POST .*\/(runs|cancel|retry|pause|resume)$|^GET .*(\{table\}|rejects|rejects\.csv)$/.test(route))
+    if (/^POST .*\/(runs|cancel|retry|pause|resume|table)$|^GET .*(\{table\}|rows|rejects|rejects\.csv)$/.test(route))
       return 'operator';
     return /^GET (?!\/tokens|\/audit)/.test(route) ? 'viewer' : 'admin';
   };

@@ -71,7 +71,7 @@ export class ConsolePage {
   field(label: string, within: Page | Locator = this.page): Locator {
     return within
       .getByLabel(new RegExp(`^${label}( \\*)?$`))
-      .and(this.page.locator('input:not([type=radio]), textarea'));
+      .and(this.page.locator('input:not([type=radio]), textarea, .sql-input .cm-content'));
   }
 
   /** Gives all the options that there were. */

@@ -220,7 +220,6 @@ describe.skipIf(HAS_NO_BROWSER)('the console, from an empty install', () => {
     await ui.pick('Table', 'customers', second);
     await ui.field('Condition').fill('b.id = a.id');
     await ui.field('Table', target).fill('joined');
-    await ui.sees('Inner join', ui.role('group', 'Diagram'));
     await ui.openTab('Columns');
     await ui.press('Add a column');
     await ui.field('Expression of column 1').fill('a.id');

@@ -1,4 +1,5 @@
 export * from './browsing/browse.js';
+export * from './browsing/preview-rows.js';
 export * from './browsing/propose-mappings.js';
 export * from './browsing/read-rejects.js';
 export * from './check-mapping.js';

@@ -37,7 +37,7 @@ export * from './config/setting-annotations.js';
 export * from './config/tls-defaults.js';
 export * from './config/wildcard.js';
 export * from './config/workflow.js';
-export type { WrittenInput, WrittenMapping } from './config/written-mapping.js';
+export { fieldsSchema, type WrittenInput, type WrittenMapping } from './config/written-mapping.js';
 export * from './connector.js';
 export * from './direct-load.js';
 export * from './edited-rows.js';

@@ -66,9 +66,17 @@ export type Rows =
   | { kind: 'read'; context: Json; names: string[] }
   /**
    * A work table. `unseenBy` leaves out the rows already delivered to that mapping, and `latestOf` keeps one row per
-   * key.
+   * key. A preview has no work table, and gives a `sample` of rows in its place.
    */
-  | { kind: 'landed'; schema: string; input: LoadInput; names: string[]; unseenBy?: StateKey; latestOf?: string[] }
+  | {
+      kind: 'landed';
+      schema: string;
+      input: LoadInput;
+      names: string[];
+      unseenBy?: StateKey;
+      latestOf?: string[];
+      sample?: (string | null)[][];
+    }
   | { kind: 'none'; columns: Column[] };
 
 /** A name in a user's SQL that may be a column's. */

@@ -16,6 +16,7 @@ import { RunMetrics } from './coordination/run-metrics.js';
 import { SlotLag } from './coordination/slot-lag.js';
 import { StagingSweeper } from './coordination/staging-sweeper.js';
 import { WorkTableSweeper } from './coordination/work-table-sweeper.js';
+import { CanvasController } from './drafts/canvas.controller.js';
 import { DraftsController } from './drafts/drafts.controller.js';
 import { RulesController } from './drafts/rules.controller.js';
 import { FollowMetrics } from './follows/follow-metrics.js';
@@ -81,6 +82,7 @@ export const CONTROLLERS = [
   OverviewController,
   RulesController,
   DraftsController,
+  CanvasController,
 ];
 
 /** `serveApi` adds the providers that depend on the settings. */

@@ -22,7 +22,7 @@ export type MappingStatus = Got<'/api/v1/mapping-statuses'>['items'][number];
 export type Health = MappingStatus['health'];
 export type Follow = NonNullable<MappingStatus['follow']>;
 export type LoadType = Got<'/api/v1/load-types'>['items'][number];
-export type ColumnComparison = Posted<'/api/v1/drafts/columns'>;
+export type RowPreview = Posted<'/api/v1/drafts/rows'>;
 export type Plan = Posted<'/api/v1/mappings/{name}/plan'>['items'][number];
 export type Verification = Posted<'/api/v1/mappings/{name}/verify'>['items'][number];
 

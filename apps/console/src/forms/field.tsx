@@ -1,5 +1,5 @@
 import { Autocomplete, type ComboboxItem, MultiSelect, Select, TagsInput, Textarea, TextInput } from '@mantine/core';
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, use, useState } from 'react';
 import { labelOf, sentence } from '../ui/format';
 import { errorAt, useForm } from './draft';
 import { defaultOf, matching, partsOf, withDefault } from './field-texts';
@@ -7,6 +7,7 @@ import { entryOf, schemaAt, takes, variantFor } from './json-schema';
 import { ListField } from './list-field';
 import { MapField } from './map-field';
 import { NumberField } from './number-field';
+import { OwnFields } from './own-fields';
 import { below, type Path, stepsOf, valueAt } from './paths';
 import { HIDDEN_SECRET, SecretField } from './secret-field';
 import { Unfold } from './section';
@@ -39,6 +40,7 @@ export interface FieldProps {
 /** Renders the control that suits the schema at this path, or a YAML editor if none does. */
 export function Field({ path, suggestions, choices, wide, bare, required, onEdit, ...given }: FieldProps): ReactNode {
   const form = useForm();
+  const Own = use(OwnFields)(path, form.get(path));
   const schema = schemaAt(form.schema, path);
   if (!schema) return null;
   const key = stepsOf(path).at(-1) ?? '';
@@ -65,6 +67,7 @@ export function Field({ path, suggestions, choices, wide, bare, required, onEdit
     readOnly: form.readOnly,
     className: `${form.readOnly ? 'locked' : ''} ${wide || isLong || WIDE.test(key) ? 'wide' : ''} ${isLong || CODE.test(key) ? 'mono-input' : ''}`,
   };
+  if (Own && !suggestions) return <Own {...{ path, label, description, placeholder, wide, required, bare, onEdit }} />;
   const set = (to: unknown): void => {
     form.set(path, to === '' || to === null || (Array.isArray(to) && to.length === 0) ? undefined : to);
     onEdit?.(to);

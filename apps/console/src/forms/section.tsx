@@ -5,13 +5,12 @@ import type { ReactNode } from 'react';
 interface SectionProps {
   title: string;
   about?: string;
-  onFocus?: () => void;
   children: ReactNode;
 }
 
-export function Section({ title, about, onFocus, children }: SectionProps): ReactNode {
+export function Section({ title, about, children }: SectionProps): ReactNode {
   return (
-    <div className="form-section" role="group" aria-label={title} onFocus={onFocus}>
+    <div className="form-section" role="group" aria-label={title}>
       <div>
         <Title order={2}>{title}</Title>
         {about && (

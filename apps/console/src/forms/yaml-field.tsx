@@ -19,7 +19,7 @@ import { readYaml } from './read-yaml';
  * Handles typing over a selection. Chromium would copy the replaced text's colour into a style attribute, which the
  * page's policy forbids.
  */
-const typeOverSelection = EditorView.domEventHandlers({
+export const typeOverSelection = EditorView.domEventHandlers({
   beforeinput({ inputType, data }, view) {
     const { state } = view;
     if (inputType !== 'insertText' || data === null || state.readOnly || state.selection.main.empty) return false;

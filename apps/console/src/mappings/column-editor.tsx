@@ -1,28 +1,44 @@
 import { ActionIcon, Box, Button, Checkbox, Group, Modal, Stack, Switch, Text } from '@mantine/core';
 import { ArrowRightIcon, ColumnsIcon, PlusIcon, SlidersIcon, TrashIcon } from '@primer/octicons-react';
 import { type ReactNode, useState } from 'react';
-import type { ColumnComparison } from '../api/types';
 import { useForm } from '../forms/draft';
 import { Field, FieldsOf } from '../forms/field';
 import { type Fields, listIn, textIn } from '../forms/paths';
 import { DataTable } from '../ui/data-table';
-import { count } from '../ui/format';
+import { count, sentence } from '../ui/format';
 import { Panel } from '../ui/page';
-import { Empty, Failure } from '../ui/states';
-import { useColumns } from './use-drafts';
+import { Empty, Notice } from '../ui/states';
+import { matchByName } from './model/match-by-name';
+import { outlineOf } from './model/outline';
+import type { Output } from './model/outputs';
+import { named, plainOf, type Reference, type Relation, resolvePlain } from './model/relations';
+import { useOutline } from './use-outline';
 
-const IN_THE_ROW = ['name', 'sourceColumn', 'expression', 'type', 'enabled'];
+const IN_THE_ROW = ['name', 'sourceColumn', 'expression', 'type', 'enabled', 'aggregate'];
 
 export function ColumnEditor(): ReactNode {
   const { value, get, set, readOnly } = useForm();
-  const { data: known, error } = useColumns();
+  const { facts } = useOutline(true);
+  // These columns are those of the mapping as a whole, whatever each of several targets makes of them.
+  const output = outlineOf({ ...value, targets: undefined }, facts).outputs.at(-1) as Output;
+  const { relation, passesThrough } = output;
   const listed = listIn(value, 'columns');
-  const used = new Set(listed.map(({ name, sourceColumn }) => sourceColumn ?? name));
-  const unlisted = known?.source.filter(({ name }) => !used.has(name)) ?? [];
-  const matches =
-    known?.matches.filter(
-      ({ name, sourceColumn }) => !used.has(sourceColumn) && !listed.some((column) => column.name === name),
-    ) ?? [];
+  const errors = [...relation.entries, output].flatMap((end) => end.facts?.error ?? []);
+  const settingsOf = ([name, from]: [string, Reference]): Fields => {
+    const sourceColumn = plainOf(relation, from);
+    return sourceColumn === name ? { name } : { name, sourceColumn };
+  };
+  const all = outlineOf(
+    { ...value, targets: undefined, columns: listed.map(switchedOn), onlyListedColumns: true },
+    facts,
+  );
+  const { columns } = all.outputs.at(-1) as Output;
+  const unlisted = matchByName({ relation, columns: columns.map((one) => (one.isCopy ? one : { ...one, uses: [] })) });
+  const matches = output.facts?.columns
+    ? matchByName(output)
+        .filter(([name]) => !named(name, columns))
+        .map(settingsOf)
+    : [];
   const onlyListed = get('onlyListedColumns') === true;
   const add = (columns: Fields[]): void => set('columns', [...listed, ...columns]);
   const actions = !readOnly && (
@@ -44,7 +60,7 @@ export function ColumnEditor(): ReactNode {
   return (
     <>
       <Panel title="Listed columns" about="Rename, compute, retype, mask or leave out a column." actions={actions}>
-        <ListedColumns listed={listed} known={known} />
+        <ListedColumns listed={listed} relation={relation} />
         <Box className="panel-foot" py="sm">
           <Switch
             label="Load only the listed columns"
@@ -54,32 +70,36 @@ export function ColumnEditor(): ReactNode {
           />
         </Box>
       </Panel>
-      {Boolean(error) && <Failure error={error} />}
-      {unlisted.length > 0 && (
+      {errors.map((error, index) => (
+        <Notice key={index} tone="bad" title="A table cannot be read">
+          {sentence(error)}
+        </Notice>
+      ))}
+      {!readOnly && unlisted.length > 0 && (
         <Panel
           title={`${count(unlisted.length, 'other column')} in the source`}
-          about={`They ${onlyListed ? 'are left out' : 'pass through as they are'}. Pick one to list it.`}
+          about={`They ${passesThrough ? 'pass through as they are' : 'are left out'}. Pick one to list it.`}
           actions={
-            <Button variant="default" size="xs" onClick={() => add(unlisted.map(({ name }) => ({ name })))}>
+            <Button variant="default" size="xs" onClick={() => add(unlisted.map(settingsOf))}>
               List them all
             </Button>
           }
           padded
         >
           <Group gap="xs">
-            {unlisted.map(({ name, type }) => (
+            {unlisted.map(([name, from]) => (
               <Button
                 key={name}
                 variant="default"
                 size="xs"
                 rightSection={
                   <Text span size="xs" c="dimmed">
-                    {type}
+                    {typeOf(relation, from)}
                   </Text>
                 }
-                onClick={() => add([{ name }])}
+                onClick={() => add([settingsOf([name, from])])}
               >
-                {name}
+                {plainOf(relation, from)}
               </Button>
             ))}
           </Group>
@@ -89,18 +109,25 @@ export function ColumnEditor(): ReactNode {
   );
 }
 
-function impliedSource({ name, sourceColumn, expression }: Fields, known?: ColumnComparison): string | undefined {
-  if ((sourceColumn ?? expression) !== undefined) return undefined;
-  return known?.source.find((column) => column.name === name)?.name;
+function switchedOn(column: Fields): Fields {
+  return { ...column, enabled: undefined };
 }
 
-function ListedColumns({ listed, known }: { listed: Fields[]; known?: ColumnComparison }): ReactNode {
+function typeOf({ entries }: Relation, from: Reference | undefined): string | undefined {
+  return from && named(from.column, entries.find(({ path }) => path === from.owner)?.columns)?.type;
+}
+
+function impliedSource(column: Fields, relation: Relation): string | undefined {
+  const name = (column.sourceColumn ?? column.expression) === undefined ? textIn(column, 'name') : undefined;
+  return name !== undefined && typeOf(relation, resolvePlain(relation, name)) !== undefined ? name : undefined;
+}
+
+function ListedColumns({ listed, relation }: { listed: Fields[]; relation: Relation }): ReactNode {
   const { set, readOnly } = useForm();
   const [opened, setOpened] = useState<number>();
   // The source column that the edited name implied. It is written out when the name changes, so that the column keeps
   // its source.
   const [implied, setImplied] = useState<string>();
-  const namesOf = (columns: { name: string }[] | null = []): string[] => columns?.map(({ name }) => name) ?? [];
   const cell = (key: string, label: string, index: number, more: object = {}): ReactNode => (
     <Field bare path={`columns.${index}.${key}`} label={`${label} of column ${index + 1}`} {...more} />
   );
@@ -133,7 +160,6 @@ function ListedColumns({ listed, known }: { listed: Fields[]; known?: ColumnComp
             title: 'Source column',
             cell: (column, index) =>
               cell('sourceColumn', 'Source', index, {
-                suggestions: namesOf(known?.source),
                 placeholder: column.expression === undefined ? textIn(column, 'name') : undefined,
               }),
           },
@@ -142,13 +168,25 @@ function ListedColumns({ listed, known }: { listed: Fields[]; known?: ColumnComp
             width: '32%',
             cell: (_, index) => cell('expression', 'Expression', index),
           },
+          {
+            title: 'Aggregate',
+            width: 76,
+            cell: ({ aggregate }, index) => (
+              <Checkbox
+                aria-label={`Column ${index + 1} is an aggregate`}
+                title="The other columns are then the groups"
+                disabled={readOnly}
+                checked={aggregate === true}
+                onChange={(event) => set(`columns.${index}.aggregate`, event.target.checked || undefined)}
+              />
+            ),
+          },
           { title: 'Becomes', head: null, width: 16, cell: () => <ArrowRightIcon fill="var(--edge)" /> },
           {
             title: 'Name in the target',
             cell: (column, index) => (
-              <div onFocus={() => setImplied(impliedSource(column, known))}>
+              <div onFocus={() => setImplied(impliedSource(column, relation))}>
                 {cell('name', 'Name', index, {
-                  suggestions: namesOf(known?.target),
                   onEdit: () => implied !== undefined && set(`columns.${index}.sourceColumn`, implied),
                 })}
               </div>
@@ -159,7 +197,7 @@ function ListedColumns({ listed, known }: { listed: Fields[]; known?: ColumnComp
             width: '15%',
             cell: ({ name, sourceColumn }, index) =>
               cell('type', 'Type', index, {
-                placeholder: known?.source.find((column) => column.name === (sourceColumn ?? name))?.type,
+                placeholder: typeOf(relation, resolvePlain(relation, String(sourceColumn ?? name))),
               }),
           },
           {

@@ -1,4 +1,4 @@
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import type { LoadType } from '../api/types';
 import { useForm } from '../forms/draft';
 import { Field, FieldsOf } from '../forms/field';
@@ -11,7 +11,7 @@ import { LoadField } from './load-field';
 import { SourceSection, TransformSection } from './source-section';
 import { settingsOf, takesCursor, unusedWith } from './switching';
 import { TargetSection } from './target-section';
-import { useColumns, useLoadTypes } from './use-drafts';
+import { useLoadTypes } from './use-drafts';
 
 const USUAL_OPTIONS = ['beforeLoad', 'failOnEmptySource', 'detectSourceChanges', 'timeout'];
 /** The settings that have a dedicated control, in this form or in the column editor. */
@@ -44,10 +44,6 @@ export function MappingForm({ naming }: { naming?: { automatic?: string } }): Re
   const { value } = useForm();
   const types = useLoadTypes(value);
   const ofLoadTypes = [...new Set(types?.flatMap(({ settings }) => settings))];
-  // Columns are fetched only once a field needs them, because finding the columns of a file may read all of it.
-  const [mayNameColumn, setMayNameColumn] = useState(false);
-  const onFocus = (): void => setMayNameColumn(true);
-  const columns = useColumns(mayNameColumn).data?.source.map(({ name }) => name) ?? [];
   return (
     <Panel>
       <Section title="General">
@@ -64,14 +60,12 @@ export function MappingForm({ naming }: { naming?: { automatic?: string } }): Re
       <SourceSection />
       <TransformSection />
       <TargetSection />
-      <LoadSection types={types} columns={columns} onFocus={onFocus} />
-      <Section
-        title="Parallel reading"
-        onFocus={onFocus}
-        about="Each extractor reads one partition. With no split, Millrace finds one."
-      >
+      <Section title="Load" about="What a run does to the target.">
+        <LoadFields />
+      </Section>
+      <Section title="Parallel reading" about="Each extractor reads one partition. With no split, Millrace finds one.">
         <Field path="extractors" placeholder="Default: 1" />
-        <Field path="split.column" label="Split column" suggestions={columns} />
+        <Field path="split.column" label="Split column" />
         <FieldsOf more="More split settings" path="split" except={['column']} />
       </Section>
       <Section
@@ -98,14 +92,10 @@ export function MappingForm({ naming }: { naming?: { automatic?: string } }): Re
   );
 }
 
-interface LoadSectionProps {
-  types: LoadType[] | undefined;
-  columns: string[];
-  onFocus: () => void;
-}
-
-function LoadSection({ types, columns, onFocus }: LoadSectionProps): ReactNode {
+/** The load type of the mapping as a whole, with the settings that it takes. */
+export function LoadFields(): ReactNode {
   const { value, get, set, setAside, text } = useForm();
+  const types = useLoadTypes(value);
   const load = text('load') || 'full_refresh';
   const type = types?.find(({ name }) => name === load);
   const given = (key: string): boolean => get(key) !== undefined;
@@ -123,22 +113,17 @@ function LoadSection({ types, columns, onFocus }: LoadSectionProps): ReactNode {
   };
   const settings = types?.flatMap((one) => one.settings.filter((key) => one === type || given(key))) ?? [];
   return (
-    <Section title="Load" onFocus={onFocus} about="What a run does to the target.">
+    <>
       <LoadField path="load" types={types} value={load} onChange={change} />
-      {(type?.usesKey || given('key')) && <Field path="key" wide suggestions={columns} />}
+      {(type?.usesKey || given('key')) && <Field path="key" wide />}
       {((type && takesCursor(type)) || given('incremental')) && (
         <>
-          <Field
-            path="incremental.column"
-            label="Cursor column"
-            description="Tells which rows are new"
-            suggestions={columns}
-          />
+          <Field path="incremental.column" label="Cursor column" description="Tells which rows are new" />
           <Field path="incremental.operator" placeholder="Default: >" />
           <FieldsOf more="More cursor settings" path="incremental" except={['column', 'operator']} />
         </>
       )}
       <FieldsOf keys={[...new Set(settings)]} />
-    </Section>
+    </>
   );
 }

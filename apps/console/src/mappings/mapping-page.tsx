@@ -9,7 +9,6 @@ import { Editor, SKIP_LEAVE_GUARD } from '../forms/editor';
 import type { JsonSchema } from '../forms/json-schema';
 import { RenameButton } from '../forms/rename-button';
 import { Stored } from '../forms/stored';
-import { YamlPanel } from '../forms/yaml-field';
 import { RejectsPanel } from '../runs/rejects-panel';
 import { RunButton, TARGET_TREATMENTS } from '../runs/run-button';
 import { RunList } from '../runs/runs-page';
@@ -17,15 +16,12 @@ import { VerifyPanel } from '../runs/verify-panel';
 import { useIs } from '../shell/caller';
 import { Confirm } from '../ui/confirm';
 import { useName } from '../ui/links';
-import { Page, Panel } from '../ui/page';
-import { PageTabs } from '../ui/page-tabs';
+import { Page } from '../ui/page';
 import { Notice } from '../ui/states';
 import { StatusBadge } from '../ui/status';
-import { ColumnEditor } from './column-editor';
 import { FollowPanel, PauseButton } from './follow-panel';
-import { MappingDiagram } from './mapping-diagram';
 import { isWildcard } from './mapping-ends';
-import { MappingForm } from './mapping-form';
+import { MappingTabs } from './mapping-tabs';
 import { NextRunPanel, useHeld } from './next-run-panel';
 import { PlanPanel } from './plan-panel';
 import { useDraftCheck } from './use-drafts';
@@ -97,14 +93,8 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
       )}
       {follow && <FollowPanel follow={follow} />}
       <Editor kind="mapping" draft={draft} schema={schema} readOnly={!isAdmin} errors={errors}>
-        <Panel>
-          <MappingDiagram mapping={draft.value} />
-        </Panel>
-        <PageTabs
+        <MappingTabs
           tabs={{
-            Settings: <MappingForm />,
-            Columns: <ColumnEditor />,
-            YAML: <YamlPanel />,
             Plan: isAdmin && <PlanPanel mapping={name} isUnsaved={draft.isChanged} />,
             'Next run': isOneTable && <NextRunPanel mapping={name} keepsPosition={status?.keepsPosition ?? false} />,
             Runs: <RunList mapping={name} />,

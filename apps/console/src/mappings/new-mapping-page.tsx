@@ -6,14 +6,10 @@ import { Editor, requireName } from '../forms/editor';
 import type { JsonSchema } from '../forms/json-schema';
 import { type Fields, textIn } from '../forms/paths';
 import { Stored } from '../forms/stored';
-import { YamlPanel } from '../forms/yaml-field';
-import { Page, Panel } from '../ui/page';
-import { PageTabs } from '../ui/page-tabs';
+import { Page } from '../ui/page';
 import { useParam } from '../ui/use-param';
-import { ColumnEditor } from './column-editor';
-import { MappingDiagram } from './mapping-diagram';
-import { MappingForm } from './mapping-form';
 import { MAPPINGS } from './mapping-page';
+import { MappingTabs } from './mapping-tabs';
 import { useDraftCheck } from './use-drafts';
 
 const BLANK: Fields = {};
@@ -37,16 +33,7 @@ function NewMapping({ title, first, schema }: { title: string; first: Fields; sc
     <Page title={title} parent={MAPPINGS}>
       {/* Until source and target are there, all that the server can say is that they are not. */}
       <Editor kind="mapping" isNew draft={draft} schema={schema} errors={check.name ? check.errors : []} save={create}>
-        <Panel>
-          <MappingDiagram mapping={draft.value} />
-        </Panel>
-        <PageTabs
-          tabs={{
-            Settings: <MappingForm naming={{ automatic: check.name }} />,
-            Columns: <ColumnEditor />,
-            YAML: <YamlPanel />,
-          }}
-        />
+        <MappingTabs naming={{ automatic: check.name }} />
       </Editor>
     </Page>
   );

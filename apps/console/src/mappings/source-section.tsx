@@ -134,7 +134,7 @@ export function ConnectionField({ path, usage }: { path: Path; usage?: 'source' 
   return <Field path={`${path}.connection`} choices={choices} placeholder="Pick a connection" required />;
 }
 
-function TableField({ path, required = true }: { path: Path; required?: boolean }): ReactNode {
+export function TableField({ path, required = true }: { path: Path; required?: boolean }): ReactNode {
   const { text, readOnly } = useForm();
   const tables = useTables(readOnly ? undefined : text(`${path}.connection`));
   return (

@@ -52,20 +52,25 @@ function Place({ path }: { path: Path }): ReactNode {
 }
 
 function ListedTarget({ path }: { path: Path }): ReactNode {
-  const { value, get, set } = useForm();
-  const target = endOf(get(path));
-  const types = useLoadTypes(value, target.connection ?? '');
   return (
     <>
       <Place path={path} />
-      <LoadField
-        path={`${path}.load`}
-        types={types}
-        value={loadOf(value, target)}
-        onChange={({ name }) => set(`${path}.load`, name)}
-      />
+      <ListedTargetLoad path={path} />
       <Field path={`${path}.filter`} wide />
       <FieldsOf more="More target settings" path={path} except={['connection', 'table', 'load', 'filter']} />
     </>
+  );
+}
+
+export function ListedTargetLoad({ path }: { path: Path }): ReactNode {
+  const { value, get, set } = useForm();
+  const target = endOf(get(path));
+  return (
+    <LoadField
+      path={`${path}.load`}
+      types={useLoadTypes(value, target.connection ?? '')}
+      value={loadOf(value, target)}
+      onChange={({ name }) => set(`${path}.load`, name)}
+    />
   );
 }

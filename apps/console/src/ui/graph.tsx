@@ -21,8 +21,6 @@ interface GraphProps {
   label: string;
   nodes: GraphNode[];
   edges: GraphEdge[];
-  /** Stacks the boxes in the order given, even if edges then cross. */
-  keepsOrder?: boolean;
 }
 
 interface Point {
@@ -36,7 +34,7 @@ const SMALLEST_ZOOM = 0.7;
 const PADDING = 20;
 
 /** Boxes that flow from left to right. An edge with an unknown end is left out. */
-export function Graph({ label, nodes, edges, keepsOrder = false }: GraphProps): ReactNode {
+export function Graph({ label, nodes, edges }: GraphProps): ReactNode {
   const arrow = useId();
   const indexes = new Map(nodes.map(({ id }, index) => [id, index]));
   const links = edges
@@ -44,10 +42,7 @@ export function Graph({ label, nodes, edges, keepsOrder = false }: GraphProps): 
     .filter(([from, to]) => to !== undefined && from !== to);
   // The links are memoized as text, so that only a change of shape repeats the layout.
   const shape = JSON.stringify(links);
-  const { size, centres, routes } = useMemo(
-    () => place(nodes.length, JSON.parse(shape), keepsOrder),
-    [nodes.length, shape, keepsOrder],
-  );
+  const { size, centres, routes } = useMemo(() => place(nodes.length, JSON.parse(shape)), [nodes.length, shape]);
   const { ref, width: room } = useElementSize();
   const zoom = room > 0 ? Math.max(SMALLEST_ZOOM, Math.min(1, (room - 2 * PADDING - 1) / size.width)) : 1;
   return (
@@ -111,16 +106,12 @@ function NodeBox({
   );
 }
 
-function place(
-  count: number,
-  links: [number, number][],
-  keepsOrder: boolean,
-): { size: typeof BOX; centres: Point[]; routes: Point[][] } {
+function place(count: number, links: [number, number][]): { size: typeof BOX; centres: Point[]; routes: Point[][] } {
   const graph = new Layout().setGraph({ rankdir: 'LR', nodesep: 16, ranksep: 44 });
   const ids = Array.from({ length: count }, (_, index) => `n${index}`);
   for (const id of ids) graph.setNode(id, { ...BOX });
   for (const [from, to] of links) graph.setEdge(`n${from}`, `n${to}`, {});
-  if (count > 0) layout(graph, { disableOptimalOrderHeuristic: keepsOrder });
+  if (count > 0) layout(graph);
   const side = (index: number, sign: number): Point => {
     const { x, y } = graph.node(`n${index}`) as Point;
     return { x: x + (sign * BOX.width) / 2, y };

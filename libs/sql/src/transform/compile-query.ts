@@ -10,6 +10,8 @@ import { JoinedRows } from './joined-rows.js';
 /** The name of the column that `changedKeys` adds. */
 export const CHANGE_COLUMN = '_millrace_change';
 
+const ROWS_IN_A_UNION = 100;
+
 /** Compiles a transformation to SQL. To `describe` it, empty queries replace the tables that may not exist yet. */
 export function compileQuery(dialect: Dialect, query: Query, purpose: 'run' | 'describe' = 'run'): string {
   return new QueryCompiler(dialect, purpose === 'describe').compile(query);
@@ -97,10 +99,11 @@ class QueryCompiler {
     }
   }
 
-  private landed({ schema, input, names, unseenBy, latestOf }: Extract<Rows, { kind: 'landed' }>): string {
+  private landed({ schema, input, names, unseenBy, latestOf, sample }: Extract<Rows, { kind: 'landed' }>): string {
     const { dialect } = this;
-    if (this.usesEmptyTables)
-      return this.noRows(input.columns.map((column, index) => ({ ...column, name: itemAt(names, index) })));
+    const named = input.columns.map((column, index) => ({ ...column, name: itemAt(names, index) }));
+    if (this.usesEmptyTables) return this.noRows(named);
+    if (sample) return this.literalRows(named, sample);
     const bookkeeping = new Bookkeeping(dialect, schema);
     const values = input.columns.map((column, index) => `w.${dialect.identifier(numberedName(column, index))}`);
     const [select, table] = [`SELECT ${this.list(values, names)}`, bookkeeping.table(input.workTable)];
@@ -131,6 +134,19 @@ class QueryCompiler {
       isNew.push(`NOT ${wasDelivered(bookkeeping, unseenBy, 'w.tie_hash', '-w.ties', '=')}`);
     }
     return `(${select} FROM (SELECT w.*, ${counts.join(', ')} FROM ${table} w) w WHERE ${isNew.join(' AND ')})`;
+  }
+
+  /** Writes rows as constants. The unions are nested, since databases limit the length of a chain of them. */
+  private literalRows(columns: Column[], rows: (string | null)[][]): string {
+    const { dialect } = this;
+    const selects = rows.slice(0, ROWS_IN_A_UNION).map((row) => {
+      const values = row.map((text, at) => (text === null ? 'NULL' : dialect.valueLiteral(text, itemAt(columns, at))));
+      return `SELECT ${values.join(', ')} FROM ${dialect.oneRow}`;
+    });
+    if (rows.length > ROWS_IN_A_UNION)
+      selects.push(`SELECT * FROM ${this.literalRows(columns, rows.slice(ROWS_IN_A_UNION))} further`);
+    // The empty first part gives the columns their names and types.
+    return `(${[`SELECT * FROM ${this.noRows(columns)} typed`, ...selects].join(' UNION ALL ')})`;
   }
 
   private noRows(columns: Column[]): string {

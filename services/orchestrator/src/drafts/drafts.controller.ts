@@ -1,5 +1,4 @@
-import { Body, HttpCode, HttpStatus, Post, applyDecorators } from '@nestjs/common';
-import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
+import { Body } from '@nestjs/common';
 import { z } from 'zod';
 import { checkMapping, type Connections } from '#engine';
 import { Catalog } from '#metadata';
@@ -15,7 +14,6 @@ import {
   withName,
   type WrittenInput,
 } from '#model';
-import { ChangesNothing } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
 import { asProblem, errorsOf, errorsSchema, Problem } from '../api/problem.js';
 import { ConnectionOpener } from '../connections/connection-opener.js';
@@ -27,9 +25,9 @@ import {
 } from '../connections/connection-schemas.js';
 import { ConnectionsService } from '../connections/connections.service.js';
 import { KeepsSecrets } from '../secrets/keeps-secrets.js';
+import { DraftRoute, draftSchema } from './draft-route.js';
 import { matchColumns } from './match-columns.js';
 
-const draftSchema = z.record(z.string(), z.unknown());
 const draftCheckSchema = z.object({
   name: z.string().nullable().describe('The name made from source and target. Null while they are incomplete'),
   errors: errorsSchema,
@@ -52,16 +50,6 @@ const comparisonSchema = z.object({
     .array(z.object({ name: z.string(), sourceColumn: z.string() }))
     .describe('Columns whose names differ only in letter case and punctuation'),
 });
-
-function DraftRoute(path: string, summary: string, standardSchema: z.ZodType): MethodDecorator {
-  return applyDecorators(
-    Post(path),
-    ChangesNothing(),
-    HttpCode(HttpStatus.OK),
-    ApiOperation({ summary }),
-    ApiOkResponse({ standardSchema }),
-  );
-}
 
 /** Routes that check a connection or a mapping while it is being edited. They store nothing. */
 @ApiController('drafts')
