@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import type { QueryOptions } from 'mysql2';
-import { type EarlyChunk, itemAt, MillraceError, showTableName, type TableName } from '#model';
+import { type EarlyChunk, isTemporal, itemAt, MillraceError, showTableName, type TableName } from '#model';
 import type { ChunkDestination, ForeignKey, TargetStructure } from '#sql';
 import { bytesOf } from '#staging';
 import { type DirectLoads, queryTexts, type WritingSession } from '#kits/database/session';
@@ -21,7 +21,7 @@ export class MysqlWriter extends MysqlSession implements WritingSession {
   readonly directLoads: DirectLoads = {
     // A table that exists may have triggers and foreign keys, and TRUNCATE would commit.
     suits: (_access, isNew) => isNew,
-    fill: (_table, into, rows) => this.copyAhead(into, rows.chunks()),
+    fill: async (_table, into, rows) => this.copyAhead(await this.withLiteralTimes(into), rows.chunks()),
   };
   private localInfile?: boolean;
 
@@ -70,6 +70,18 @@ export class MysqlWriter extends MysqlSession implements WritingSession {
 
   async copyIn(table: ChunkDestination, chunk: EarlyChunk): Promise<number> {
     return this.copyBytes(table, await bytesOf(chunk.open()));
+  }
+
+  /** LOAD DATA would compute a constant's expression anew for each row. */
+  private async withLiteralTimes(table: ChunkDestination): Promise<ChunkDestination> {
+    const constants: NonNullable<ChunkDestination['constants']> = [];
+    for (const constant of table.constants ?? []) {
+      const { target, value } = constant;
+      const isTime = isTemporal(target.type) && target.type.kind !== 'date';
+      const [time] = isTime ? await queryTexts(this, `SELECT CAST(${value} AS CHAR)`) : [];
+      constants.push(time ? { ...constant, value: `TIMESTAMP ${this.dialect.literal(time)}` } : constant);
+    }
+    return { ...table, constants };
   }
 
   /** Reads each chunk while the one before is loaded, so that the server never waits for it. */
