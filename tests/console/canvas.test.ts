@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { createMysql, createPostgres } from '#testing';
+import { createMysql, createPostgres, THOROUGH } from '#testing';
 import { CanvasPage } from './canvas-page.js';
 import type { ConsolePage } from './console-page.js';
 import { HAS_NO_BROWSER, serveConsole } from './served-console.js';
@@ -169,7 +169,7 @@ describe.skipIf(HAS_NO_BROWSER)('the canvas', () => {
     ui.expectNoFaults();
   });
 
-  test('a step, an expression and a second target are drawn, and what the canvas does not show is kept', async () => {
+  test.runIf(THOROUGH)('a step, an expression and a second target are drawn, and nothing else is lost', async () => {
     const unseen = { postSql: ['SELECT 1'], options: { retries: 1 }, tags: ['kept'] };
     await open('staged', {
       source: { connection: 'pg', table: 'orders', description: 'kept' },

@@ -43,7 +43,7 @@ export function ColumnDetails({ path, name }: { path: Path; name: string }): Rea
   return (
     <>
       {column && <NameInput name={name} taken={columns.map((one) => one.name)} onRename={rename} />}
-      {column && isSimpleAggregate(sql, relation.quote) && (
+      {column && !column.settings.mask && isSimpleAggregate(sql, relation.quote) && (
         <Select
           {...locked}
           label="Aggregate"

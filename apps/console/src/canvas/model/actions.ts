@@ -170,7 +170,9 @@ export function additions(outline: Outline, graph: Graph, selection?: Port): Par
       return { draft: added.draft, select: { node: added.path }, said: 'Added an expression' };
     },
     aggregate() {
-      if (!mapped || mapped.settings.aggregate) return aggregate(outline, output.path, reference);
+      // A masked column cannot be aggregated, and its mask must not be dropped to allow that.
+      if (!mapped || mapped.settings.aggregate || mapped.settings.mask)
+        return aggregate(outline, output.path, reference);
       const { name, uses, isCopy } = mapped;
       const called = isCopy && uses[0] && !isNumber(relation, uses[0]) ? 'count' : 'sum';
       const changed = setExpression(outline, output.path, name, aggregateSql(called, valueOf(output, mapped)));

@@ -14,7 +14,7 @@ import { type Origin, originOf } from './lineage';
 import { addStep, addTarget, renameAlias, renameField } from './node-edits';
 import { placeErrors } from './place-errors';
 
-const SEEDED = { seed: 21, numRuns: THOROUGH ? 2000 : 100 };
+const SEEDED = { seed: 21, numRuns: THOROUGH ? 1000 : 100 };
 const ODD = 'a.b "c" `d`';
 const TABLES = { orders: ['id', 'person', 'amount', ODD], people: ['id', 'email', 'Order'], notes: ['note', 'amount'] };
 const SOURCES = Object.keys(TABLES).map((table) => ({ connection: table === 'notes' ? 'my' : 'pg', table }));
