@@ -27,6 +27,8 @@ const pages: RouteObject[] = [
   editor('connections/:name', async () => (await import('./connections/connection-page')).ConnectionPage),
   { path: 'mappings', Component: MappingsPage },
   editor('mappings/:name', async () => (await import('./mappings/mapping-page')).MappingPage),
+  editor('copies', async () => (await import('./copy/copies-page')).CopiesPage),
+  editor('copies/:name', async () => (await import('./copy/copy-page')).CopyPage),
   { path: 'workflows', Component: WorkflowsPage },
   editor('workflows/:name', async () => (await import('./workflows/workflow-page')).WorkflowPage),
   {
@@ -36,6 +38,8 @@ const pages: RouteObject[] = [
       editor('new/connection', async () => (await import('./connections/new-connection-page')).NewConnectionPage),
       editor('new/mapping', async () => (await import('./mappings/new-mapping-page')).NewMappingPage),
       editor('new/workflow', async () => (await import('./workflows/workflow-page')).NewWorkflowPage),
+      editor('new/copy', async () => (await import('./copy/new-copy-page')).NewCopyPage),
+      editor('upload', async () => (await import('./upload/upload-page')).UploadPage),
       { path: 'generate', Component: GeneratePage },
       { path: 'tokens', Component: TokensPage },
       { path: 'audit', Component: AuditPage },

@@ -15,6 +15,7 @@ import { ConnectionEntity } from './entities/connection-entity.js';
 import { MappingEntity } from './entities/mapping-entity.js';
 import { RunEntity } from './entities/run-entity.js';
 import { WorkflowEntity } from './entities/workflow-entity.js';
+import { AddCopies } from './migrations/add-copies.js';
 import { AddFollowing } from './migrations/add-following.js';
 import { AddReceivers } from './migrations/add-receivers.js';
 import { AddRenamesAndExpiry } from './migrations/add-renames-and-expiry.js';
@@ -85,6 +86,7 @@ export class Database {
         AddFollowing,
         AddReceivers,
         AddRenamesAndExpiry,
+        AddCopies,
       ],
       migrationsTableName: '_millrace_service_migrations',
       installExtensions: false,

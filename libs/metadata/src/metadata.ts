@@ -2,11 +2,13 @@ import { Activity } from './activity.js';
 import { ApiTokens } from './api-tokens.js';
 import { AuditLog } from './audit-log.js';
 import { Catalog } from './catalog.js';
+import { Copies } from './copies.js';
 import { Database, type DatabaseLocation } from './database.js';
 import { Deliveries } from './deliveries.js';
 import { FollowLeases } from './follow-leases.js';
 import { Follows } from './follows.js';
 import { Freshness } from './freshness.js';
+import { History } from './history.js';
 import { KeyRotation } from './key-rotation.js';
 import { NextRuns } from './next-runs.js';
 import { Notices } from './notices.js';
@@ -18,6 +20,7 @@ import { RunCleanup } from './run-cleanup.js';
 import { Schedules } from './schedules.js';
 import { SecretBox } from './secret-box.js';
 import { SessionPlaces } from './session-places.js';
+import { TableRuns } from './table-runs.js';
 import { Verifications } from './verifications.js';
 
 export interface Metadata {
@@ -40,6 +43,9 @@ export interface Metadata {
   follows: Follows;
   followLeases: FollowLeases;
   verifications: Verifications;
+  copies: Copies;
+  history: History;
+  tableRuns: TableRuns;
   /** Fails, with the cause, if the database cannot be reached. */
   check(): Promise<void>;
   /** Frees dead rows and old log files, for a database that has no background processes to do so. */
@@ -83,6 +89,9 @@ export async function openMetadata(
     follows: new Follows(database),
     followLeases: new FollowLeases(database, box),
     verifications: new Verifications(database),
+    copies: new Copies(database),
+    history: new History(database),
+    tableRuns: new TableRuns(database),
     check: () => database.use((manager) => manager.query('SELECT 1')),
     async tidy() {
       await database.query('VACUUM');

@@ -69,6 +69,9 @@ export async function moveRecords(manager: EntityManager, from: string, to: stri
     ['told', 'name'],
     ['follows', 'mapping'],
     ['verifications', 'mapping'],
+    ['comparisons', 'mapping'],
+    ['copies', 'mapping'],
+    ['follow_samples', 'mapping'],
   ]) {
     await manager.query(`DELETE FROM _millrace_service_${table} WHERE ${column} = $1`, [to]);
     await run(`UPDATE _millrace_service_${table} SET ${column} = $2 WHERE ${column} = $1`);

@@ -21,8 +21,10 @@ export function subjectOfRun(id: string): string {
 export async function findRecord(
   manager: EntityManager,
   where: FindOptionsWhere<RunEntity>,
+  withTables = true,
 ): Promise<RunRecord | null> {
   const entity = await manager.findOneBy(RunEntity, where);
+  if (entity?.isParent && !entity.isWorkflow && !withTables) return recordWithoutTables(manager, entity);
   return entity && recordOf(manager, entity);
 }
 
@@ -31,6 +33,22 @@ export async function recordOf(manager: EntityManager, entity: RunEntity): Promi
   const children = isParent ? await findChildren(manager, id) : [];
   const run = { ...runOf(entity), ...(isParent && { rows: totalRows(children) }) };
   return { run, progress, planId, cancelRequested, resumable, children };
+}
+
+/** Reads only the counts of a wildcard's tables, of which there may be thousands. */
+async function recordWithoutTables(manager: EntityManager, entity: RunEntity): Promise<RunRecord> {
+  const { id, progress, planId, cancelRequested, resumable } = entity;
+  const sql = `SELECT ${rowCountsIn('outcome')} AS rows FROM _millrace_service_runs WHERE parent_id = $1 AND outcome IS NOT NULL`;
+  const run = { ...runOf(entity), rows: totalRows(await manager.query<Pick<Run, 'rows'>[]>(sql, [id])) };
+  return { run, progress, planId, cancelRequested, resumable, children: [] };
+}
+
+/**
+ * Returns SQL for the `rows` of a JSON column. It is a regular expression, because PostgreSQL's JSON operators fail on a
+ * value whose error message contains a NUL.
+ */
+export function rowCountsIn(column: string): string {
+  return `substring(${column}::text FROM '"rows":([{][^}]*[}])')::json`;
 }
 
 export async function findChildren(manager: EntityManager, parentId: string): Promise<Run[]> {

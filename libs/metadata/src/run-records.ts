@@ -57,8 +57,9 @@ export class RunRecords implements RunStore {
     return (await this.column(id, 'plan')).plan as Plan | null;
   }
 
-  find(id: string): Promise<RunRecord | null> {
-    return this.database.use((manager) => findRecord(manager, { id }));
+  /** Without `withTables`, the run of a wildcard comes without its children. */
+  find(id: string, withTables = true): Promise<RunRecord | null> {
+    return this.database.use((manager) => findRecord(manager, { id }, withTables));
   }
 
   /** Lists runs, newest first. Run ids sort by time. */

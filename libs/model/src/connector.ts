@@ -48,10 +48,27 @@ export interface SourceRole<Config = Connection> {
   describesStructure?: true;
   /** Whether its tables are files, to which a mapping's file settings apply. */
   readsFiles?: true;
+  uploads?: UploadRole<Config>;
   /** Whether describing a table fetches its rows. The session then stays open until the planner has staged them. */
   readsWhilePlanning?: true;
   /** Lists, without connecting, what a mapping asks that this source cannot do. The paths start at the mapping. */
   refusals?(mapping: MappingInput, config: Config, target: TargetCapabilities): ConfigProblem[];
+}
+
+export interface Upload {
+  /** The name of a file, without a folder. */
+  name: string;
+  content: AsyncIterable<Uint8Array>;
+  /** Whether it may take the place of a file of this name. */
+  replace: boolean;
+}
+
+/** Lets a server's users add files to a source. */
+export interface UploadRole<Config = Connection> {
+  /** The file appears whole or not at all. With `exists`, nothing was changed. */
+  receive(config: Config, upload: Upload, signal: AbortSignal): Promise<'created' | 'replaced' | 'exists'>;
+  /** Returns the names under which a mapping reads the tables of one file. */
+  tablesOf(config: Config, name: string, signal: AbortSignal): Promise<string[]>;
 }
 
 export interface TargetRole<Config = Connection> {

@@ -9,6 +9,9 @@ import { BrowsingController } from './connections/browsing.controller.js';
 import { ConnectionOpener } from './connections/connection-opener.js';
 import { ConnectionsController } from './connections/connections.controller.js';
 import { ConnectionsService } from './connections/connections.service.js';
+import { CopiesController } from './copies/copies.controller.js';
+import { CopiesService } from './copies/copies.service.js';
+import { Cutovers } from './copies/cutovers.js';
 import { Reconciler } from './coordination/reconciler.js';
 import { RecordSweeper } from './coordination/record-sweeper.js';
 import { RunCoordinator } from './coordination/run-coordinator.js';
@@ -22,6 +25,8 @@ import { RulesController } from './drafts/rules.controller.js';
 import { FollowMetrics } from './follows/follow-metrics.js';
 import { FollowsController } from './follows/follows.controller.js';
 import { FollowsService } from './follows/follows.service.js';
+import { FollowSampler } from './history/follow-sampler.js';
+import { HistoryController } from './history/history.controller.js';
 import { MappingsController } from './mappings/mappings.controller.js';
 import { MappingsService } from './mappings/mappings.service.js';
 import { NextRunController } from './mappings/next-run.controller.js';
@@ -43,7 +48,9 @@ import { RunWaiters } from './runs/run-waiters.js';
 import { Scheduler } from './schedules/scheduler.js';
 import { SchedulesController } from './schedules/schedules.controller.js';
 import { SecretsController } from './secrets/secrets.controller.js';
+import { TablesController } from './tables/tables.controller.js';
 import { TokensController } from './tokens/tokens.controller.js';
+import { UploadsController } from './uploads/uploads.controller.js';
 import { VerifyMetrics } from './verify/verify-metrics.js';
 import { WebhookSender } from './webhook/webhook-sender.js';
 import { WorkflowsController } from './workflows/workflows.controller.js';
@@ -58,6 +65,7 @@ export const BACKGROUND_TASKS = [
   NoticeSender,
   Reconciler,
   Scheduler,
+  FollowSampler,
 ];
 
 export const CONTROLLERS = [
@@ -79,6 +87,10 @@ export const CONTROLLERS = [
   SchedulesController,
   NoticesController,
   RejectsController,
+  CopiesController,
+  TablesController,
+  HistoryController,
+  UploadsController,
   OverviewController,
   RulesController,
   DraftsController,
@@ -99,6 +111,8 @@ export const CONTROLLERS = [
     StoredProject,
     RunsService,
     RenamesService,
+    CopiesService,
+    Cutovers,
     RunTrees,
     RunWaiters,
     WorkflowsService,

@@ -4,10 +4,12 @@ import {
   ApiTokens,
   AuditLog,
   Catalog,
+  Copies,
   Deliveries,
   type DatabaseLocation,
   Follows,
   Freshness,
+  History,
   KeyRotation,
   type Metadata,
   NextRuns,
@@ -19,6 +21,7 @@ import {
   RunRecords,
   RunCleanup,
   Schedules,
+  TableRuns,
   Verifications,
 } from '#metadata';
 import type { ConnectorRegistry } from '#model';
@@ -27,6 +30,7 @@ import type { StagingStore } from '#staging';
 import { createHttpAdapter } from './api/http-adapter.js';
 import { serveOpenApi } from './api/open-api.js';
 import { serveConsole } from './console/serve-console.js';
+import { Cutovers } from './copies/cutovers.js';
 import { BACKGROUND_TASKS, OrchestratorModule } from './orchestrator.module.js';
 import { CONNECTORS, type OrchestratorSettings, SETTINGS, STAGING } from './tokens.js';
 
@@ -86,6 +90,9 @@ export async function serveApi(parts: OrchestratorParts, startup: Startup): Prom
     { provide: Activity, useValue: metadata.activity },
     { provide: Follows, useValue: metadata.follows },
     { provide: Verifications, useValue: metadata.verifications },
+    { provide: Copies, useValue: metadata.copies },
+    { provide: History, useValue: metadata.history },
+    { provide: TableRuns, useValue: metadata.tableRuns },
     dispatcher,
     queues,
   ];
@@ -100,5 +107,6 @@ export async function serveApi(parts: OrchestratorParts, startup: Startup): Prom
     task.start();
     startup.onStop(() => task.stop());
   }
+  startup.onStop(() => app.get(Cutovers).stop());
   return url;
 }

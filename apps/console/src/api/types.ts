@@ -37,3 +37,9 @@ export type RunDetail = Got<'/api/v1/runs/{id}'>;
 export type RunOptions = NonNullable<
   paths['/api/v1/mappings/{name}/runs']['post']['requestBody']
 >['content']['application/json'];
+
+export type WildcardTables = Got<'/api/v1/mappings/{name}/tables'>;
+export type Copy = Got<'/api/v1/copies/{name}'>;
+export type CopyCheck = Posted<'/api/v1/drafts/copy'>;
+export type CopyRequest = paths['/api/v1/copies']['post']['requestBody']['content']['application/json'];
+export type FileSettings = NonNullable<NonNullable<CopyRequest['file']>['settings']>;

@@ -4,6 +4,8 @@ import type { ReactNode } from 'react';
 import { Link, useNavigate } from 'react-router';
 import { api, byName, useApi } from '../api/client';
 import type { Mapping } from '../api/types';
+import { FollowCharts } from '../charts/follow-charts';
+import { RunCharts } from '../charts/run-charts';
 import { useDraft } from '../forms/draft';
 import { Editor, SKIP_LEAVE_GUARD } from '../forms/editor';
 import type { JsonSchema } from '../forms/json-schema';
@@ -19,6 +21,7 @@ import { useName } from '../ui/links';
 import { Page } from '../ui/page';
 import { Notice } from '../ui/states';
 import { StatusBadge } from '../ui/status';
+import { WildcardTables } from '../wildcards/wildcard-tables';
 import { FollowPanel, PauseButton } from './follow-panel';
 import { isWildcard } from './mapping-ends';
 import { MappingTabs } from './mapping-tabs';
@@ -92,12 +95,15 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
         </Notice>
       )}
       {follow && <FollowPanel follow={follow} />}
+      {follow && <FollowCharts mapping={name} />}
       <Editor kind="mapping" draft={draft} schema={schema} readOnly={!isAdmin} errors={errors}>
         <MappingTabs
           tabs={{
             Plan: isAdmin && <PlanPanel mapping={name} isUnsaved={draft.isChanged} />,
             'Next run': isOneTable && <NextRunPanel mapping={name} keepsPosition={status?.keepsPosition ?? false} />,
+            Tables: !isOneTable && <WildcardTables mapping={name} />,
             Runs: <RunList mapping={name} />,
+            History: <RunCharts mapping={name} />,
             Rejects: isOneTable && [saved, ...(saved.targets ?? [])].some(({ rejects }) => rejects) && (
               <RejectsPanel mapping={name} />
             ),

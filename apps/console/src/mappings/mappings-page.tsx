@@ -19,8 +19,9 @@ import { Empty, Loaded } from '../ui/states';
 import { StatusBadge, statusLabel, statusOfRun } from '../ui/status';
 import { Ago } from '../ui/time';
 import { useChoice, useParam } from '../ui/use-param';
+import { TablesToggle, WildcardTables } from '../wildcards/wildcard-tables';
 import { lagInWords, PauseButton } from './follow-panel';
-import { type End, loadOf, sourcesOf, targetsOf } from './mapping-ends';
+import { type End, isWildcard, loadOf, sourcesOf, targetsOf } from './mapping-ends';
 
 const HEALTHS: Health[] = ['running', 'failed', 'stale', 'healthy', 'new'];
 
@@ -113,6 +114,7 @@ interface StatusesProps {
 }
 
 function Statuses({ items, empty, picked, onPick }: StatusesProps): ReactNode {
+  const [opened, setOpened] = useState<string>();
   const runnable = items.flatMap(({ name, follow }) => (follow ? [] : name));
   const picker = (label: string, names: string[]): ReactNode => {
     const isPicked = names.length > 0 && names.every((name) => picked.includes(name));
@@ -132,6 +134,7 @@ function Statuses({ items, empty, picked, onPick }: StatusesProps): ReactNode {
       rows={items}
       keyOf={({ name }) => name}
       empty={empty}
+      detailsOf={({ name }) => name === opened && <WildcardTables mapping={name} />}
       columns={[
         useIs('operator') && {
           title: 'Pick',
@@ -142,9 +145,10 @@ function Statuses({ items, empty, picked, onPick }: StatusesProps): ReactNode {
         },
         {
           title: 'Name',
-          cell: ({ name, held, mapping: { schedule } }) => (
+          cell: ({ name, held, mapping, mapping: { schedule } }) => (
             <Group gap={6} c="dimmed" miw={140}>
               <NameLink to={pathOf('mapping', name)}>{name}</NameLink>
+              {isWildcard(mapping) && <TablesToggle mapping={name} opened={opened} onChange={setOpened} />}
               {schedule && (
                 <span title={schedule.cron}>
                   <CalendarIcon size={14} aria-label="Scheduled" />

@@ -1,6 +1,7 @@
 import { Group, Tooltip } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { Overview } from '../api/types';
+import { roundUp } from '../charts/scale';
 import { count, number, shortNumber } from '../ui/format';
 
 interface RowsChartProps {
@@ -43,10 +44,4 @@ export function RowsChart({ intervals, withHours, withDays }: RowsChartProps): R
       </Group>
     </div>
   );
-}
-
-/** Rounds up to a number whose half is also round, for the chart's scale. */
-function roundUp(value: number): number {
-  const unit = 10 ** Math.floor(Math.log10(value));
-  return unit * ([1, 1.2, 1.6, 2, 3, 4, 6, 8].find((factor) => factor * unit >= value) ?? 10);
 }

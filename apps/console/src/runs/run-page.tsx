@@ -13,6 +13,7 @@ import { Loaded, Notice, Warnings } from '../ui/states';
 import { StatusBadge, statusLabel, statusOfRun } from '../ui/status';
 import { useTicking } from '../ui/time';
 import { Facts, Figures } from '../ui/values';
+import { TablesOfRun } from '../wildcards/wildcard-tables';
 import { WorkflowGraph } from '../workflows/workflow-graph';
 import { ComparisonPanel } from './comparison-panel';
 import { RejectsPanel } from './rejects-panel';
@@ -29,7 +30,7 @@ export function RunPage(): ReactNode {
   const run = useApi(
     'get',
     '/api/v1/runs/{id}',
-    { params: { path: { id } } },
+    { params: { path: { id }, query: { tables: 'false' } } },
     {
       refetchInterval: ({ state: { data } }) => (data && isUnfinished(data) ? POLL_MS : false),
     },
@@ -114,7 +115,7 @@ function Report({ run }: { run: RunDetail }): ReactNode {
     Watermark: run.watermark && <span className="mono">{run.watermark}</span>,
     ID: <span className="mono">{run.id}</span>,
   };
-  const hasCounts = run.kind === 'verify' ? rows.read > 0 : status === 'succeeded' || children;
+  const hasCounts = run.kind === 'verify' ? rows.read > 0 : status === 'succeeded' || run.hasChildren;
   return (
     <>
       {run.error && <RunError error={run.error} title={run.skipped && statusLabel(statusOfRun(run))} />}
@@ -136,15 +137,15 @@ function Report({ run }: { run: RunDetail }): ReactNode {
           <WorkflowGraph steps={run.graph} runs={children} />
         </Panel>
       )}
-      {children ? (
-        <Panel title={run.workflow ? 'Mappings' : 'Tables'}>
+      {children && (
+        <Panel title="Mappings">
           <RunsTable runs={children} pageSize={50} />
         </Panel>
-      ) : (
-        !run.kind && <Timeline run={run} />
       )}
+      {run.hasChildren && !children && <TablesOfRun run={run} />}
+      {!run.hasChildren && !run.kind && <Timeline run={run} />}
       {run.partitions.length > 0 && <Partitions run={run} />}
-      {!children && rows.rejected > 0 && <RejectsPanel mapping={run.mapping} run={run.id} />}
+      {!run.hasChildren && rows.rejected > 0 && <RejectsPanel mapping={run.mapping} run={run.id} />}
       {isAdmin && !run.workflow && status === 'succeeded' && <VerifyPanel mapping={run.mapping} />}
     </>
   );

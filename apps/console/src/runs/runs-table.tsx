@@ -35,13 +35,14 @@ function useWithChildren(runs: Run[], opened: string[]): ListedRun[] {
   const details = useQueries({
     queries: opened.map((id) => ({
       queryKey: ['children', id],
-      queryFn: () => bodyOf(api.GET('/api/v1/runs/{id}', { params: { path: { id } } })),
+      queryFn: () =>
+        bodyOf(api.GET('/api/v1/runs/{id}/tables', { params: { path: { id }, query: { limit: CHILDREN_SHOWN } } })),
       refetchInterval: 2000,
     })),
   });
   const listed = (run: Run, depth: number): ListedRun[] => {
-    const children = details[opened.indexOf(run.id)]?.data?.children ?? [];
-    return [{ ...run, depth }, ...children.slice(0, CHILDREN_SHOWN).flatMap((child) => listed(child, depth + 1))];
+    const children = details[opened.indexOf(run.id)]?.data?.items.flatMap((child) => child.run ?? []) ?? [];
+    return [{ ...run, depth }, ...children.flatMap((child) => listed(child, depth + 1))];
   };
   return runs.flatMap((run) => listed(run, 0));
 }

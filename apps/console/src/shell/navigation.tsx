@@ -12,6 +12,7 @@ import {
   ArrowSwitchIcon,
   BookIcon,
   CalendarIcon,
+  CopyIcon,
   DatabaseIcon,
   HistoryIcon,
   HomeIcon,
@@ -21,6 +22,7 @@ import {
   MoonIcon,
   SignOutIcon,
   SunIcon,
+  UploadIcon,
   WorkflowIcon,
   ZapIcon,
 } from '@primer/octicons-react';
@@ -45,6 +47,8 @@ const GROUPS: Record<string, Entry[]> = {
     ['Mappings', '/mappings', ArrowSwitchIcon],
     ['Workflows', '/workflows', WorkflowIcon],
     ['Generate', '/generate', ZapIcon, true],
+    ['Copies', '/copies', CopyIcon],
+    ['Upload', '/upload', UploadIcon, true],
   ],
   Access: [
     ['Tokens', '/tokens', KeyIcon, true],

@@ -1,5 +1,5 @@
 import { Table, VisuallyHidden } from '@mantine/core';
-import { type ReactNode, useState } from 'react';
+import { Fragment, type ReactNode, useState } from 'react';
 import { PageButtons } from './pager';
 
 export interface TableColumn<Row> {
@@ -25,6 +25,8 @@ interface DataTableProps<Row> {
   empty?: ReactNode;
   /** For the rows of a user's table, which scroll on a narrow screen. Other tables become a list of cards there. */
   isGrid?: boolean;
+  /** Gives what an opened row shows below itself, across all columns. */
+  detailsOf?: (row: Row) => ReactNode;
 }
 
 export function DataTable<Row>({
@@ -36,6 +38,7 @@ export function DataTable<Row>({
   pageSize = Number.MAX_SAFE_INTEGER,
   empty,
   isGrid,
+  detailsOf,
 }: DataTableProps<Row>): ReactNode {
   const pages = Math.max(1, Math.ceil(rows.length / pageSize));
   const [place, setPlace] = useState({ page: 0, rows: rows.length });
@@ -66,19 +69,26 @@ export function DataTable<Row>({
           </Table.Thead>
           <Table.Tbody>
             {rows.slice(first, first + pageSize).map((row, index) => (
-              <Table.Tr key={keyOf?.(row) ?? first + index}>
-                {shown.map(({ title, head, cell, right, isControl }, at) => (
-                  <Table.Td
-                    key={at}
-                    data-title={head === undefined && at > leading ? title : undefined}
-                    data-control={isControl}
-                    ta={right ? 'right' : undefined}
-                    className={right ? 'one-line' : undefined}
-                  >
-                    <div>{cell(row, first + index)}</div>
-                  </Table.Td>
-                ))}
-              </Table.Tr>
+              <Fragment key={keyOf?.(row) ?? first + index}>
+                <Table.Tr>
+                  {shown.map(({ title, head, cell, right, isControl }, at) => (
+                    <Table.Td
+                      key={at}
+                      data-title={head === undefined && at > leading ? title : undefined}
+                      data-control={isControl}
+                      ta={right ? 'right' : undefined}
+                      className={right ? 'one-line' : undefined}
+                    >
+                      <div>{cell(row, first + index)}</div>
+                    </Table.Td>
+                  ))}
+                </Table.Tr>
+                {detailsOf?.(row) && (
+                  <Table.Tr bg="var(--page)">
+                    <Table.Td colSpan={shown.length}>{detailsOf(row)}</Table.Td>
+                  </Table.Tr>
+                )}
+              </Fragment>
             ))}
           </Table.Tbody>
         </Table>

@@ -33,6 +33,10 @@ export default defineConnector({
   },
   source: {
     readsFiles: true,
+    uploads: {
+      receive: async (...given) => (await import('./uploads.js')).receiveFile(...given),
+      tablesOf: async (...given) => (await import('./uploads.js')).tablesOfFile(...given),
+    },
     async open(config, signal) {
       const { FileSource } = await import('./file-source.js');
       return new FileSource(config, await openStore(config, signal), signal);

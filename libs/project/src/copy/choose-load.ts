@@ -11,7 +11,7 @@ import {
   type WrittenMapping,
 } from '#model';
 import type { ChosenTables, Ends } from './choose-tables.js';
-import type { CopyRequest } from './copy-request.js';
+import type { CopyChoices } from './copy-request.js';
 import type { SurveyedTable } from './survey-tables.js';
 
 /** While following, tables without a key are read again this often if they have few rows. */
@@ -25,7 +25,7 @@ export interface ChosenLoad {
 
 /** Gives the mapping its load and its structure. */
 export function chooseLoad(
-  request: CopyRequest,
+  request: CopyChoices,
   ends: Ends,
   chosen: ChosenTables,
   tables: SurveyedTable[],
@@ -44,21 +44,21 @@ export function chooseLoad(
       load === wanted ? `cannot go with --load ${load}` : 'needs --key, since the source has no primary key';
     throw new MillraceError('invalid_config', `--cursor ${cause}; to only add rows, use --load incremental_insert`);
   }
-  const byFile = reads === 'new range' && facts.isFolder('source') ? ({ by: 'file' } as const) : undefined;
+  const byFile = reads === 'new range' && facts.isFolder(ends.source.name) ? ({ by: 'file' } as const) : undefined;
   const incremental = request.cursor === undefined ? byFile : { column: request.cursor };
   if (reads === 'new range' && !incremental) throw new MillraceError('invalid_config', `--load ${load} needs --cursor`);
 
-  const addsToTable = onlyAdds(LOAD_TYPES[load]) && !facts.writesFiles('target');
+  const addsToTable = onlyAdds(LOAD_TYPES[load]) && !facts.writesFiles(ends.target.name);
   const ownTablesOnly = request.replace || addsToTable ? undefined : true;
-  const options = { auditColumns: false, ownTablesOnly, ...optionsOf(load, facts) };
+  const options = { auditColumns: false, ownTablesOnly, ...optionsOf(load, ends, facts) };
   const views = chosen.tables.filter(({ kind }) => kind === 'view');
-  const isFull = facts.canCarryStructure('source', 'target') && views.length < tables.length;
+  const isFull = facts.canCarryStructure(ends.source.name, ends.target.name) && views.length < tables.length;
   const repeated = load === 'cdc' ? keyless : [];
   const areSmall = repeated.every(({ estimatedRows = Infinity }) => estimatedRows < SMALL_REPEAT.rows);
 
   const mapping: WrittenMapping = {
     ...chosen.mapping,
-    target: { connection: 'target', ...chosen.mapping.target, structure: isFull ? 'full' : undefined },
+    target: { connection: ends.target.name, ...chosen.mapping.target, structure: isFull ? 'full' : undefined },
     load,
     key: request.key,
     incremental,
@@ -75,24 +75,19 @@ export function chooseLoad(
   return { mapping: { ...mapping, overrides: used.length > 0 ? used : undefined }, keyless: names };
 }
 
-function defaultLoadOf(
-  request: CopyRequest,
-  { source }: Ends,
-  tables: SurveyedTable[],
-  facts: ConnectionFacts,
-): LoadType {
-  if (!facts.runsSql('target')) return request.cursor === undefined ? 'full_refresh' : 'incremental_insert';
+function defaultLoadOf(request: CopyChoices, ends: Ends, tables: SurveyedTable[], facts: ConnectionFacts): LoadType {
+  if (!facts.runsSql(ends.target.name)) return request.cursor === undefined ? 'full_refresh' : 'incremental_insert';
   if (request.cursor !== undefined) return 'incremental_upsert';
   // A copy that was followed goes on from the log, or its slot would be left behind.
   const wasFollowed = tables.some(({ mapping, target }) =>
     target.states.some((state) => state.mapping === mapping.name && state.position?.kind === 'log'),
   );
-  return (request.follow || wasFollowed) && source.connector.source?.feeds?.includes('cdc') ? 'cdc' : 'mirror';
+  return (request.follow || wasFollowed) && ends.source.connector.source?.feeds?.includes('cdc') ? 'cdc' : 'mirror';
 }
 
-function optionsOf(load: LoadType, facts: ConnectionFacts): WrittenMapping['options'] {
+function optionsOf(load: LoadType, ends: Ends, facts: ConnectionFacts): WrittenMapping['options'] {
   const readsFeed = load === 'cdc' || load === 'change_tracking';
-  const compares = load === 'cdc' || (load === 'mirror' && facts.runsSql('source'));
+  const compares = load === 'cdc' || (load === 'mirror' && facts.runsSql(ends.source.name));
   return {
     ...(readsFeed && { onDelete: 'delete', changeTypeColumn: false }),
     // A copy's tables hold nothing but the source's rows, so the limit on deletes has nothing to protect.

@@ -9,7 +9,7 @@ import {
   withTargetTable,
   type WrittenMapping,
 } from '#model';
-import { COPY_MAPPING, type CopyRequest } from './copy-request.js';
+import { COPY_MAPPING, type CopyChoices } from './copy-request.js';
 import type { LocatedEnd } from './locate-end.js';
 
 export interface ChosenTables {
@@ -29,12 +29,12 @@ export interface Ends {
  * Decides which tables are copied, and where each goes. The tables keep the names of their mappings, and so their
  * states, whichever of them a line chooses.
  */
-export async function chooseTables(request: CopyRequest, ends: Ends, connections: Connections): Promise<ChosenTables> {
-  const isFolder = connections.isFolder('source');
+export async function chooseTables(request: CopyChoices, ends: Ends, connections: Connections): Promise<ChosenTables> {
+  const isFolder = connections.isFolder(ends.source.name);
   const table = isFolder ? (ends.source.table ?? '*') : await patternOf(request, ends, connections);
   if (isFolder && request.schemas) throw refusal('--schema needs a database as the source');
   const all = table.includes('*')
-    ? await listTables('source', connections, isFolder || table === '*' ? undefined : table.slice(0, -2))
+    ? await listTables(ends.source.name, connections, isFolder || table === '*' ? undefined : table.slice(0, -2))
     : [{ name: table, kind: 'table', inDefaultSchema: true } satisfies ListedTable];
   const listed = all.filter(({ name, inDefaultSchema }) =>
     isFolder ? fitsPattern(name, table) : table !== '*' || inDefaultSchema,
@@ -42,7 +42,7 @@ export async function chooseTables(request: CopyRequest, ends: Ends, connections
   if (!isFolder && table === '*' && all.length > 0 && listed.length === 0) {
     throw refusal("the source's URL names no database; add one to it, or give --schema");
   }
-  if (!request.tables) await requireWholeList(request, connections);
+  if (!request.tables) await requireWholeList(request, ends, connections);
   const include = includeOf(request, table, listed);
   const excluded = (request.exclude ?? []).flatMap((pattern) => {
     const found = tablesMatching(pattern, listed);
@@ -68,11 +68,15 @@ export async function chooseTables(request: CopyRequest, ends: Ends, connections
       `the target takes one table, but the source has ${tables.length} (${names}); choose one with --table`,
     );
   }
-  const target = { connection: 'target', schema: request.targetSchema };
+  const target = { connection: ends.target.name, schema: request.targetSchema };
   if (!table.includes('*') || (targetTable !== undefined && !targetTable.includes('{table}'))) {
-    const source = { connection: 'source', schema: first.schema, table: first.name };
+    const source = { connection: ends.source.name, schema: first.schema, table: first.name, file: ends.source.file };
     const name = (targetTable ?? '{table}').replaceAll('{table}', () => first.name);
-    const mapping = { name: COPY_MAPPING, source, target: withTargetTable(target, { schema: target.schema, name }) };
+    const mapping = {
+      name: request.name ?? COPY_MAPPING,
+      source,
+      target: withTargetTable(target, { schema: target.schema, name }),
+    };
     return { mapping, tables, views: [] };
   }
   const takesViews = tables.some(({ kind }) => kind === 'view');
@@ -81,25 +85,25 @@ export async function chooseTables(request: CopyRequest, ends: Ends, connections
     ...(takesViews ? views.map(showTableName) : []),
     ...(ownSchema ? [`${ownSchema}.*`] : []),
   ];
-  const source = { connection: 'source', table, include, exclude: exclude.length > 0 ? exclude : undefined };
+  const source = { connection: ends.source.name, table, include, exclude: exclude.length > 0 ? exclude : undefined };
   const mapping = {
-    name: COPY_MAPPING,
+    name: request.name ?? COPY_MAPPING,
     source: { ...source, views: isFolder ? undefined : takesViews },
     target: { ...target, table: targetTable, ...(table === '*.*' && !target.schema && schemasOf(ends, request)) },
   };
   return { mapping, tables, views };
 }
 
-async function patternOf({ schemas = [] }: CopyRequest, { source }: Ends, connections: Connections): Promise<string> {
+async function patternOf({ schemas = [] }: CopyChoices, { source }: Ends, connections: Connections): Promise<string> {
   if (source.connector.location?.isOneSchema && schemas.length <= 1) return [...schemas, '*'].join('.');
-  if (connections.runsSql('source')) return '*.*';
-  return (await listTables('source', connections)).some(({ schema }) => schema !== undefined) ? '*.*' : '*';
+  if (connections.runsSql(source.name)) return '*.*';
+  return (await listTables(source.name, connections)).some(({ schema }) => schema !== undefined) ? '*.*' : '*';
 }
 
-async function requireWholeList({ schemas }: CopyRequest, connections: Connections): Promise<void> {
+async function requireWholeList({ schemas }: CopyChoices, ends: Ends, connections: Connections): Promise<void> {
   for (const schema of schemas?.filter((name) => !name.includes('*')) ?? [undefined]) {
     await connections
-      .withSource('source', async (source) => source.requireWholeList?.(schema))
+      .withSource(ends.source.name, async (source) => source.requireWholeList?.(schema))
       .catch((thrown: unknown) => {
         const { code, message } = MillraceError.from(thrown);
         if (code !== 'permission_denied') throw thrown;
@@ -112,7 +116,7 @@ async function requireWholeList({ schemas }: CopyRequest, connections: Connectio
 }
 
 /** Returns the patterns for `source.include`. Fails if one of the flags matches nothing. */
-function includeOf({ schemas, tables }: CopyRequest, table: string, listed: ListedTable[]): string[] | undefined {
+function includeOf({ schemas, tables }: CopyChoices, table: string, listed: ListedTable[]): string[] | undefined {
   const within = table === '*.*' ? schemas : undefined;
   const known = [...new Set(listed.flatMap(({ schema }) => schema ?? []))];
   for (const schema of within ?? []) {
@@ -138,7 +142,7 @@ function includeOf({ schemas, tables }: CopyRequest, table: string, listed: List
   });
 }
 
-function targetTableOf({ targetTable }: CopyRequest, { table }: LocatedEnd): string | undefined {
+function targetTableOf({ targetTable }: CopyChoices, { table }: LocatedEnd): string | undefined {
   if (table !== undefined && table !== '*' && targetTable !== undefined) {
     throw refusal('--target-table cannot go with a target that names its file');
   }
@@ -146,7 +150,7 @@ function targetTableOf({ targetTable }: CopyRequest, { table }: LocatedEnd): str
 }
 
 /** Says where the tables of each schema go, when the source has schemas and no flag names one for the target. */
-function schemasOf({ source, target }: Ends, { schemas = [] }: CopyRequest): Partial<WrittenMapping['target']> {
+function schemasOf({ source, target }: Ends, { schemas = [] }: CopyChoices): Partial<WrittenMapping['target']> {
   if (target.connector.location?.isOneSchema) return schemas.length === 1 ? {} : { otherSchemas: 'prefix' };
   const keepsNames = source.connector === target.connector || source.connector.location?.isOneSchema;
   return keepsNames ? { schema: '{schema}' } : { otherSchemas: 'keep' };

@@ -9,10 +9,16 @@ export interface CopyEnd {
 }
 
 /** What `millrace copy` is asked to do. The names are those of its flags. */
-export interface CopyRequest {
+export interface CopyRequest extends CopyChoices {
   source: CopyEnd;
   target: CopyEnd;
   plugins?: string[];
+}
+
+/** What a copy is asked to do between its two ends. */
+export interface CopyChoices {
+  /** The name of its mapping, if that is not `COPY_MAPPING`. */
+  name?: string;
   tables?: string[];
   exclude?: string[];
   schemas?: string[];

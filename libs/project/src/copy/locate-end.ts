@@ -6,6 +6,7 @@ import {
   type Connection,
   type ConnectionRole,
   type Connector,
+  type FileSettings,
   type Located,
   type LocationRole,
   MillraceError,
@@ -17,9 +18,13 @@ import {
 import type { CopyEnd } from './copy-request.js';
 
 export interface LocatedEnd {
+  /** The name of the connection. */
+  name: string;
   connector: Connector;
   connection: Connection;
   table?: Located['table'];
+  /** How the source's one table is read, over the settings of its connection. */
+  file?: FileSettings;
 }
 
 const SCHEME = /^([a-z][a-z\d+._-]*):(\/\/|$)/i;
@@ -49,7 +54,7 @@ export async function locateEnd(end: CopyEnd, role: ConnectionRole, plugins: Con
         : ((await connector.location?.locate?.(text, role, given)) ?? { settings: place });
     const connection = { type: connector.type, ...settings, ...given };
     const { problems = [] } = checkConfig(connector.settings, connection);
-    if (problems.length === 0) return { connector, connection, table };
+    if (problems.length === 0) return { name: role, connector, connection, table };
     throw refusal(problems.map(({ path, message }) => [showPath(path), message].filter(Boolean).join(': ')).join('; '));
   } catch (error) {
     const { code, message } = MillraceError.from(error);

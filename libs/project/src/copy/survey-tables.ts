@@ -14,9 +14,13 @@ export interface SurveyedTable {
 const MOST_CAUSES = 20;
 
 /** Describes every table at both ends, and changes nothing. */
-export async function surveyTables(mappings: Mapping[], connections: Connections): Promise<SurveyedTable[]> {
+export async function surveyTables(
+  mappings: Mapping[],
+  sourceName: string,
+  connections: Connections,
+): Promise<SurveyedTable[]> {
   const names = mappings.map(({ source: { schema, table = '' } }) => ({ schema, name: table }));
-  const estimates = await connections.withSource('source', async (source) => source.estimateRows?.(names));
+  const estimates = await connections.withSource(sourceName, async (source) => source.estimateRows?.(names));
   return forEveryTable(mappings, async (mapping, index) => ({
     mapping,
     source: await describeTable(mapping, connections),
@@ -27,8 +31,8 @@ export async function surveyTables(mappings: Mapping[], connections: Connections
 
 async function describeTable({ source: selection }: Mapping, connections: Connections): Promise<SourceDescription> {
   // Reading a file to learn that it has no key would double the time of its copy.
-  if (connections.isFolder('source')) return { identity: '', columns: [], primaryKey: [], constraints: {} };
-  return connections.withSource('source', async (source) => {
+  if (connections.isFolder(selection.connection)) return { identity: '', columns: [], primaryKey: [], constraints: {} };
+  return connections.withSource(selection.connection, async (source) => {
     const description = await source.describe({ ...selection, needsEveryRow: true });
     if (!description.unreadable?.length) return description;
     throw new MillraceError(

@@ -1,6 +1,7 @@
 import { HttpStatus } from '@nestjs/common';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { allowStreamedBodies } from '../uploads/upload-body.js';
 import { maySeeRows, withoutRowValues } from './hide-values.js';
 import { Problem } from './problem.js';
 
@@ -26,6 +27,7 @@ export function createHttpAdapter(): FastifyAdapter {
   fastify.addContentTypeParser('*', { parseAs: 'string' }, (request: FastifyRequest, body: string) =>
     Promise.resolve().then(() => parseBody(body, request.headers['content-type'])),
   );
+  allowStreamedBodies(fastify);
   fastify.addHook('preSerialization', (request, _reply, payload) =>
     Promise.resolve(maySeeRows(request) ? payload : withoutRowValues(payload)),
   );

@@ -36,7 +36,7 @@ export function summaryOfOptions(runs: { mapping: string; options: RunOptions }[
   return clauses.length > 0 ? `, to ${clauses.join(' and ')}` : '';
 }
 
-function listed(names: string[]): string {
+export function listed(names: string[]): string {
   const rest = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : '';
   return names.slice(0, MOST_NAMED).join(', ') + rest;
 }

@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { Follows, RunCleanup } from '#metadata';
+import { Follows, History, RunCleanup } from '#metadata';
 import { Telemetry } from '#platform';
 import { type OrchestratorSettings, SETTINGS } from '../tokens.js';
 import { PeriodicTask, secondsBetweenSweeps } from './periodic-task.js';
@@ -11,6 +11,7 @@ export class RecordSweeper extends PeriodicTask {
     @Inject(SETTINGS) private readonly settings: OrchestratorSettings,
     private readonly cleanup: RunCleanup,
     private readonly follows: Follows,
+    private readonly history: History,
     telemetry: Telemetry,
   ) {
     super('delete old runs', secondsBetweenSweeps(settings), telemetry);
@@ -18,6 +19,7 @@ export class RecordSweeper extends PeriodicTask {
 
   protected async runOnce(stopping: AbortSignal): Promise<void> {
     await this.follows.prune();
+    await this.history.prune();
     const days = this.settings.MILLRACE_KEEP_RUNS_DAYS;
     for (let more = days > 0; more && !stopping.aborted;) more = await this.cleanup.deleteOlderThan(days);
   }

@@ -192,7 +192,7 @@ export class MappingsService {
    * edited, or neither could be given a scope. The check may connect, so it runs outside the catalog's lock, and each
    * run checks again.
    */
-  private async requireNoNewRival(mapping: WrittenMapping): Promise<void> {
+  async requireNoNewRival(mapping: WrittenMapping): Promise<void> {
     const [mappings, configs] = await this.catalog.read(
       async (view) => [await view.allMappings(), await view.allConnections()] as const,
     );

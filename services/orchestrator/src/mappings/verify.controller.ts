@@ -3,10 +3,12 @@ import { ApiBody, ApiOkResponse, ApiOperation, type SchemaObject } from '@nestjs
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { verifyMapping } from '#engine';
+import { History } from '#metadata';
 import { type ConnectorRegistry, type Verification, verificationSchema } from '#model';
 import { ApiController } from '../api/api-controller.js';
 import { ResourceName } from '../api/resource-name.js';
 import { checked } from '../api/schema.pipe.js';
+import { whenClosed } from '../api/when-closed.js';
 import { AuditSummary, type Summarize } from '../audit/summaries.js';
 import { CONNECTORS } from '../tokens.js';
 import { FollowsService } from '../follows/follows.service.js';
@@ -20,6 +22,7 @@ export class VerifyController {
   constructor(
     private readonly mappings: MappingsService,
     private readonly follows: FollowsService,
+    private readonly history: History,
     @Inject(CONNECTORS) private readonly connectors: ConnectorRegistry,
   ) {}
 
@@ -36,15 +39,16 @@ export class VerifyController {
   ): Promise<z.infer<typeof replySchema>> {
     const { repair } = checked(requestSchema, body ?? {});
     summarize(`asked to ${repair ? 'repair' : 'compare'} the target of "${name}"`);
-    const clientLeft = new AbortController();
-    reply.raw.once('close', () => clientLeft.abort());
+    const clientLeft = whenClosed(reply);
     const { mappings, connections } = await this.mappings.resolve(name);
-    const options = { connectors: this.connectors, repair, cancel: clientLeft.signal };
+    const options = { connectors: this.connectors, repair, cancel: clientLeft };
     const verifyAll = async (): Promise<Verification[]> => {
       const items: Verification[] = [];
       for (const mapping of mappings) items.push(await verifyMapping({ mapping, connections }, options));
       return items;
     };
-    return { items: await this.follows.whileStopped(repair ? [name] : [], verifyAll) };
+    const items = await this.follows.whileStopped(repair ? [name] : [], verifyAll);
+    if (!clientLeft.aborted) await this.history.recordComparison(name, items);
+    return { items };
   }
 }

@@ -44,6 +44,7 @@ export const runListQuerySchema = pageQuerySchema.extend({
 
 export const runQuerySchema = z.strictObject({
   wait: z.coerce.number().min(0).max(3600).default(0).describe('Most seconds to wait for the run to end'),
+  tables: z.stringbool().optional().describe("With false, a wildcard's run comes without its children"),
 });
 
 export type RunDetail = z.infer<typeof runDetailSchema>;

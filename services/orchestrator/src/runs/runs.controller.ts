@@ -82,11 +82,12 @@ export class RunsController {
   @ApiOkResponse({ standardSchema: runDetailSchema })
   async get(
     @Param('id') id: string,
-    @Query({ schema: runQuerySchema }) { wait }: RunQuery,
+    @Query({ schema: runQuerySchema }) { wait, tables }: RunQuery,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<RunDetail> {
     const deadline = Date.now() + wait * 1000;
-    return this.runs.waitForEnd(await this.runs.get(id), () => Date.now() < deadline && !reply.raw.destroyed);
+    const clientWaits = (): boolean => Date.now() < deadline && !reply.raw.destroyed;
+    return this.runs.waitForEnd(await this.runs.get(id, tables), clientWaits, tables);
   }
 
   @Get('runs/:id/events')

@@ -59,8 +59,8 @@ export class RunsService {
     return run;
   }
 
-  async get(id: string): Promise<RunDetail> {
-    return this.detailOf(await this.record(id));
+  async get(id: string, withTables = true): Promise<RunDetail> {
+    return this.detailOf(await this.record(id, withTables));
   }
 
   /** Yields the run repeatedly until it has ended, the client stops waiting or this process stops. */
@@ -73,10 +73,10 @@ export class RunsService {
     }
   }
 
-  async waitForEnd(first: RunDetail, clientWaits: () => boolean): Promise<RunDetail> {
+  async waitForEnd(first: RunDetail, clientWaits: () => boolean, withTables = true): Promise<RunDetail> {
     if (hasEnded(first.status) || !clientWaits()) return first;
     await this.waiters.wait(first.id, clientWaits);
-    return this.get(first.id);
+    return this.get(first.id, withTables);
   }
 
   async cancel(runId: string): Promise<RunDetail> {
@@ -119,8 +119,8 @@ export class RunsService {
     return previews;
   }
 
-  private async record(id: string): Promise<RunRecord> {
-    const record = isUuid(id) && (await this.records.find(id));
+  private async record(id: string, withTables = true): Promise<RunRecord> {
+    const record = isUuid(id) && (await this.records.find(id, withTables));
     if (!record) throw Problem.notFound('run', id);
     return record;
   }
@@ -131,7 +131,7 @@ export class RunsService {
 
   private async detailOf(record: RunRecord): Promise<RunDetail> {
     const detail = recordedDetailOf(record);
-    const hasStopped = ['failed', 'cancelled'].includes(detail.status) && !detail.children && !detail.kind;
+    const hasStopped = ['failed', 'cancelled'].includes(detail.status) && !detail.hasChildren && !detail.kind;
     if (!detail.workflow && !hasStopped) return detail;
     // A run whose record no key opens is still shown, since its error says so.
     const spec = await this.records.spec<RunTree['spec']>(detail.id).catch(() => undefined);
@@ -141,7 +141,7 @@ export class RunsService {
       : { ...detail, targetIsUnchanged: leftTargetUnchanged(detail, spec, this.opener.open(spec.connections)) };
   }
 
-  private start(admission: Admission): Promise<RunDetail> {
+  start(admission: Admission): Promise<RunDetail> {
     if ('blockedBy' in admission) throw blockedProblem(admission);
     this.reconciler.wake();
     return this.detailOf(admission.admitted);
@@ -150,6 +150,7 @@ export class RunsService {
 
 function recordedDetailOf({ run, progress, children }: RunRecord): RunDetail {
   if (children.length > 0) return { ...run, phase: null, partitions: [], steps: [], children };
+  if (run.hasChildren) return { ...run, phase: null, partitions: [], steps: [] };
   const phase = run.status === 'running' ? (progress?.phase ?? 'planning') : null;
   const steps = (progress?.steps ?? []).map((time) => ({ ...time, finishedAt: time.finishedAt ?? run.finishedAt }));
   return {

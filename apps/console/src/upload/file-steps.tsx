@@ -1,0 +1,73 @@
+import { Box, Loader, Select, Stack } from '@mantine/core';
+import { useDebouncedValue } from '@mantine/hooks';
+import { keepPreviousData } from '@tanstack/react-query';
+import { type ReactNode, useState } from 'react';
+import { ApiError, useApi } from '../api/client';
+import type { FileSettings } from '../api/types';
+import { SampleRows } from '../connections/sample-rows';
+import { count, sentence } from '../ui/format';
+import { Panel } from '../ui/page';
+import { Failure, Loading, Notice, Warnings } from '../ui/states';
+import { LoadPanel } from './load-panel';
+import { ReadingForm } from './reading-form';
+
+/** Shows how a file that is in a connection's folder is read, and loads it. */
+export function FileSteps({ connection, file }: { connection: string; file: string }): ReactNode {
+  const [table, setTable] = useState<string>();
+  const [typed, setSettings] = useState<FileSettings>({});
+  const [settings] = useDebouncedValue(typed, 400);
+  const preview = useApi(
+    'post',
+    '/api/v1/connections/{name}/files/{file}/preview',
+    { params: { path: { name: connection, file } }, body: { table, settings } },
+    { placeholderData: keepPreviousData, gcTime: 0 },
+  );
+  const { data } = preview;
+  const error: unknown = preview.error;
+  const errors = error instanceof ApiError ? error.errors : [];
+  // Only what the preview shows may be loaded.
+  const isCurrent = typed === settings && !preview.isFetching && !error;
+  const sample = data?.sample;
+  return (
+    <>
+      <Panel
+        title="2. How it is read"
+        about={sample && `${count(sample.columns.length, 'column')}, and the first ${count(sample.rows.length, 'row')}`}
+        actions={preview.isFetching && <Loader size="xs" role="status" aria-label="Reading the file" />}
+      >
+        <Stack p="md">
+          {data && data.tables.length > 1 && (
+            <Select
+              label="Sheet or file inside"
+              maw={420}
+              allowDeselect={false}
+              data={data.tables}
+              value={table ?? data.table}
+              onChange={(value) => setTable(value ?? undefined)}
+            />
+          )}
+          <ReadingForm file={file} value={typed} errors={errors} onChange={setSettings} />
+          {error !== null && errors.length === 0 && <Failure error={error} retry={preview.refetch} />}
+          {data?.error && (
+            <Notice tone="bad" title="The file cannot be read in this way">
+              {sentence(data.error.message)}
+            </Notice>
+          )}
+          <Warnings title="Check these" items={sample?.warnings} />
+        </Stack>
+        {preview.isPending && <Loading />}
+        {sample && (
+          <Box className="panel-foot" p={0}>
+            <SampleRows label={`First rows of ${file}`} sample={sample} />
+          </Box>
+        )}
+      </Panel>
+      <LoadPanel
+        connection={connection}
+        table={data?.table ?? file}
+        settings={settings}
+        isReadable={isCurrent && Boolean(sample)}
+      />
+    </>
+  );
+}
