@@ -13,5 +13,6 @@ test(`${faults} faults of seed ${seed} lose and double nothing`, async () =>
     copies: [...COPIES, ...TRANSFORMATIONS],
     related: RELATED_COPIES,
     documents: await DocumentCopies.start(),
+    smallTables: true,
     say: console.log,
   }));

@@ -15,6 +15,7 @@ import {
   SOURCE_PREFIX,
   tallyRelated,
 } from './related-tables.js';
+import { defineSmallTables, SMALL_TABLES, tallySmallTables, writeSmallTablesUntil } from './small-tables.js';
 import { PATIENCE_MS, Traffic } from './traffic.js';
 import { createTables, writeUntil } from './writers.js';
 
@@ -25,6 +26,7 @@ export interface ChaosOptions {
   copies: Copy[];
   related: RelatedCopy[];
   documents?: DocumentCopies;
+  smallTables?: boolean;
   say: (line: string) => void;
 }
 
@@ -33,9 +35,10 @@ const FAULTS_WITHOUT_PROGRESS = 4;
 
 /** Fails unless every row arrives once, every run succeeds, and nothing is left behind. */
 export async function runChaos(options: ChaosOptions): Promise<void> {
-  const { documents } = options;
+  const { documents, smallTables } = options;
   const installation = { ...(await install()), documents: documents?.proxy };
   const names = [...options.copies.map(({ name }) => name), ...(documents?.names ?? [])];
+  if (smallTables) names.push(SMALL_TABLES);
   const { replicas, source } = installation;
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
@@ -45,6 +48,7 @@ export async function runChaos(options: ChaosOptions): Promise<void> {
   const { api } = itemAt(orchestrators, 0).process;
   await defineCopies(api, installation, options.copies);
   await documents?.define(api);
+  if (smallTables) await defineSmallTables(api, installation);
   for (const system of SYSTEMS)
     await source[system].rows(`${bankTables(SOURCE_PREFIX)}; ${openAccounts(SOURCE_PREFIX)}`);
   for (const copy of options.related) await defineRelatedCopy(api, installation, copy);
@@ -54,6 +58,7 @@ export async function runChaos(options: ChaosOptions): Promise<void> {
   await Promise.all([
     ...SYSTEMS.map((system) => writeUntil(stop.signal, system, source[system], new Dice(options.seed, system))),
     documents?.writeUntil(stop.signal, new Dice(options.seed, 'mongodb')),
+    smallTables && writeSmallTablesUntil(stop.signal, installation),
     ...names.map((name) => traffic.runUntil(stop.signal, name)),
     ...options.related.map(async (copy) => {
       while (!stop.signal.aborted) await traffic.run(copy.name).then(() => expectOneInstant(copy, installation));
@@ -98,7 +103,7 @@ function dealFaults({ seed, faults }: ChaosOptions): Fault[] {
 async function judge(
   installation: Installation,
   { ended }: Traffic,
-  { say, copies, related, documents }: ChaosOptions,
+  { say, copies, related, documents, smallTables }: ChaosOptions,
 ): Promise<void> {
   const { cluster, replicas } = installation;
   const expectRight = (name: string, { rows, ...wrong }: Tally): void => {
@@ -109,6 +114,7 @@ async function judge(
   for (const copy of copies) expectRight(copy.name, await tally(copy, installation, ended));
   for (const copy of related) expectRight(copy.name, await tallyRelated(copy, installation));
   for (const name of documents?.names ?? []) expectRight(name, await documents.tally(name, installation));
+  if (smallTables) expectRight(SMALL_TABLES, await tallySmallTables(installation));
 
   const statuses = await cluster.metadata.rows(
     'SELECT status, count(*) FROM _millrace_service_runs WHERE parent_id IS NULL GROUP BY status',
@@ -116,6 +122,8 @@ async function judge(
   const logged = (message: string): number => cluster.processes.flatMap((role) => role.logged(message)).length;
   say(`runs: ${statuses.map(([status, count]) => `${count} ${status}`).join(', ')}`);
   say(`${logged('run taken over')} were taken over, and ${logged('trying again')} steps or plans were repeated`);
+  const bundles = cluster.processes.flatMap((role) => role.logged('job succeeded')).filter(({ jobs }) => jobs);
+  if (smallTables) expect.soft(bundles.length, 'bundles').toBeGreaterThan(0);
   expect.soft(ended.filter(({ error }) => error)).toEqual([]);
   expect.soft(statuses).toEqual([['succeeded', String(ended.length)]]);
   expect.soft(replicas.flatMap(({ crashes }) => crashes)).toEqual([]);
