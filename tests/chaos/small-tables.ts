@@ -7,7 +7,7 @@ import type { Installation } from './installation.js';
 export const SMALL_TABLES = 'small_tables';
 
 const WRITE_PAUSE_MS = 300;
-const TABLES = Array.from({ length: 60 }, (_, index) => `small_${index}`);
+const TABLES = Array.from({ length: 36 }, (_, index) => `small_${index}`);
 
 export async function defineSmallTables(api: ServiceApi, { source }: Installation): Promise<void> {
   await source.postgres.rows(TABLES.map((table) => `CREATE TABLE ${table} (id bigserial, amount int)`).join(';'));

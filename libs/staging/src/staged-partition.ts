@@ -12,6 +12,8 @@ export const CHUNK_BYTES = 4 * 1024 * 1024;
 /** This is shorter than the time for which a target lets a transaction idle. */
 const NEXT_CHUNK_TIMEOUT_MS = 20_000;
 const FIRST_PAUSE_MS = 5;
+/** Asking a server for a chunk that is not there yet costs a good part of what reading one does. */
+const FIRST_REMOTE_PAUSE_MS = 150;
 const LONGEST_PAUSE_MS = 250;
 
 type Pieces = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
@@ -163,7 +165,8 @@ export class StagedPartition {
     const given = await handOver?.take(key, signal);
     if (given) return given;
     const end = Date.now() + NEXT_CHUNK_TIMEOUT_MS;
-    for (let pause = FIRST_PAUSE_MS; Date.now() < end; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    const first = this.store.localPath ? FIRST_PAUSE_MS : FIRST_REMOTE_PAUSE_MS;
+    for (let pause = first; Date.now() < end; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
       const found = (await this.store.get(key)) ?? (await this.findManifest()) ?? (await handOver?.take(key, signal));
       if (found) return found;
       await sleep(pause, undefined, { signal });
