@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
-import { waitFor } from '#testing';
+import { THOROUGH, waitFor } from '#testing';
+import { Cluster } from '../support/cluster.js';
 import { closeGate } from '../support/gate.js';
 import { connectDatabase, serveApi } from '../support/served-api.js';
 
@@ -118,4 +119,32 @@ test('a cutover keeps the slot while the source is written to, and drops it once
     result: 'different',
     differingRows: 1,
   });
+
+  await api.ok('DELETE', '/mappings/move');
+  expect((await api.ok('POST', '/drafts/copy', body)).foreign).toEqual([{ table: 'public.t', reason: 'cut over' }]);
+  expect((await api.call('POST', '/copies', body)).status).toBe(409);
+  expect(await copy({ ...body, replace: ['public.t'] })).toMatchObject({ status: 'succeeded' });
+  expect(await target.ids('t')).toBe('1,2,3,4');
+});
+
+test.runIf(THOROUGH)('a cutover whose orchestrator is killed shows as interrupted, and can be sent again', async () => {
+  const cluster = await Cluster.forTest();
+  const [first, { api }] = await cluster.startAll('orchestrator', 'orchestrator', 'extractor', 'loader');
+  const [source, target] = [await connectDatabase(api, 'source'), await connectDatabase(api, 'target')];
+  await target.database.query('DROP TABLE t');
+  onTestFinished(async () => void (await api.call('DELETE', '/mappings/move')));
+  await api.ended(
+    (await api.ok('POST', '/copies', { name: 'move', source: 'source', target: 'target', follow: true })).runId,
+  );
+  const statusIs = (status: string) =>
+    waitFor(status, async () => (await api.ok('GET', '/copies/move')).cutover.status === status);
+
+  await first.api.ok('POST', '/mappings/move/cutover');
+  await first.kill();
+  await statusIs('interrupted');
+  await source.database.query('INSERT INTO t VALUES (3)');
+  await waitFor('following to go on', async () => (await target.ids('t')) === '1,2,3');
+
+  await waitFor('no run in the way', async () => (await api.call('POST', '/mappings/move/cutover')).status === 202);
+  await statusIs('equal');
 });

@@ -5,6 +5,9 @@ import type { TableSample } from '../api/types';
 import { DataTable } from '../ui/data-table';
 import { Value } from '../ui/values';
 
+/** DuckDB's name for the type of a file's column in which every field is empty. */
+const UNTYPED = '"NULL"';
+
 export function SampleRows({
   label,
   sample: { columns, rows, primaryKey },
@@ -26,7 +29,7 @@ export function SampleRows({
               {name} {primaryKey.includes(name) && <KeyIcon size={12} aria-label="In the primary key" />}
             </Group>
             <Text size="xs">
-              {type}
+              {type === UNTYPED ? 'no values' : type}
               {nullable ? '' : ', not null'}
             </Text>
           </>

@@ -92,7 +92,8 @@ function Outcome({ copy, cutover, changing }: { copy: Copy; cutover: Cutover; ch
   if (status === 'equal')
     return (
       <Notice tone="good" title="Cut over: the application can now use the target">
-        Every table is equal ({sizes}).{droppedSlots.map((slot) => ` Slot ${slot} is dropped.`)}
+        Every table is equal ({sizes}).{droppedSlots.map((slot) => ` Slot ${slot} is dropped.`)} Deleting this copy
+        leaves its tables as they are.
       </Notice>
     );
   if (copy.cutOverAt !== null)
@@ -107,11 +108,16 @@ function Outcome({ copy, cutover, changing }: { copy: Copy; cutover: Cutover; ch
         The server stopped before it had a result. Keep the application stopped, and cut over again.
       </Notice>
     );
-  const cause = {
-    writing: `The source is still being written to (${changing.join(', ')}). Stop the application, and try again.`,
-    different: 'Some tables differ.',
-    failed: 'Not every table could be loaded and compared.',
-  }[status];
+  if (status === 'failed')
+    return (
+      <Notice tone="bad" title="The cutover failed">
+        Do not let the application use the target yet. Mend the cause, and cut over again.
+      </Notice>
+    );
+  const cause =
+    status === 'writing'
+      ? `The source is still being written to (${changing.join(', ')}). Stop the application, and try again.`
+      : 'Some tables differ.';
   return (
     <Notice tone="bad" title="Not cut over">
       {cause} {copy.hasSlot ? 'The replication slot is kept, so the copy can go on.' : 'The copy can go on.'}

@@ -24,12 +24,14 @@ interface TableListProps {
   /** Identifies what `get` lists. The list is fetched anew when it changes. */
   source: string[];
   get: (query: { limit: number; after?: string; search?: string; status?: keyof Counts }) => Promise<WildcardTables>;
+  /** A line below the list. */
+  note?: string;
   /** Whether a run is known to be under way. */
   isBusy?: boolean;
 }
 
 /** Lists tables with their runs. The server searches and pages them, so that thousands are as quick as ten. */
-export function TableList({ label, source, get, isBusy }: TableListProps): ReactNode {
+export function TableList({ label, source, get, note, isBusy }: TableListProps): ReactNode {
   const [typed, setTyped] = useInputState('');
   const [search] = useDebouncedValue(typed, 150);
   const [status, setStatus] = useState<keyof Counts>();
@@ -82,6 +84,11 @@ export function TableList({ label, source, get, isBusy }: TableListProps): React
           </>
         )}
       </Loaded>
+      {note && (
+        <Text className="panel-foot" size="xs" c="dimmed">
+          {note}
+        </Text>
+      )}
     </section>
   );
 }

@@ -12,6 +12,7 @@ export function WildcardTables({ mapping: name, isBusy }: { mapping: string; isB
     <TableList
       label={`Tables of ${name}`}
       source={['mapping', name]}
+      note="The counts are those of each table's latest run, and not its size."
       isBusy={isBusy}
       get={(query) => bodyOf(api.GET('/api/v1/mappings/{name}/tables', { params: { path: { name }, query } }))}
     />

@@ -120,9 +120,15 @@ export class Cutovers {
     });
     if (result.cutOverAt === null) return result;
     // This comes before the follower may go on, which would only fail on tables that now belong to the application.
-    const { follow, ...unfollowed } = await this.mappings.get(lease.mapping);
-    if (follow) await this.mappings.put(unfollowed, {});
+    await this.unfollow(lease.mapping).catch((error: unknown) =>
+      this.telemetry.log.warn({ mapping: lease.mapping, error }, 'cannot end following after a cutover'),
+    );
     return result;
+  }
+
+  private async unfollow(name: string): Promise<void> {
+    const { follow, ...unfollowed } = await this.mappings.get(name);
+    if (follow) await this.mappings.put(unfollowed, {});
   }
 
   /** Runs the mapping although it is followed, which is safe since its follower is kept stopped. */
