@@ -3,6 +3,7 @@ import {
   type ConfigProblem,
   type Connection,
   connectorOf,
+  type Connector,
   type ConnectorRegistry,
   copyOfEntry,
   entriesOf,
@@ -53,9 +54,14 @@ function structureProblems(
     return refusal('full needs a plain copy of a table into one target, and no query, join or transformation');
   if (mapping.options?.disableTargetDdl) return refusal('full cannot go with options.disableTargetDdl');
   if (new ConnectionFacts(registry, connections).canCarryStructure(source.connection, target.connection)) return [];
-  const able = Object.entries(registry).flatMap(([type, one]) => (one.target?.buildsStructure ? type : []));
+  const typesThat = (can: (connector: Connector) => unknown): string => {
+    const types = Object.entries(registry).flatMap(([type, one]) => (can(one) ? type : []));
+    return new Intl.ListFormat('en', { type: 'disjunction' }).format(types.sort());
+  };
+  const sources = typesThat((one) => one.source?.describesStructure);
+  const targets = typesThat((one) => one.target?.buildsStructure);
   const [from, to] = [source, target].map(({ connection }) => connections[connection]?.type);
-  return refusal(`full works among connections of type ${able.sort().join(' and ')}, and not from ${from} to ${to}`);
+  return refusal(`full works from ${sources} to ${targets}, and not from ${from} to ${to}`);
 }
 
 function settingsOfFileTargets({ target, columns = [] }: MappingInput): ConfigProblem[] {

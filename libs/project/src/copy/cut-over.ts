@@ -61,7 +61,7 @@ export async function cutOver(project: LoadedProject, name: string, steps: Cutov
   const { cancel } = steps;
   const connections = connectionsOf(project, cancel);
   const mappings = await selectMappings(project, [name]);
-  refuseUnverifiable(mappings, connections);
+  await refuseUnverifiable(mappings, connections);
   const times = await forEveryTable(mappings, (mapping) => cutOverTimeOf(mapping, connections));
   const earlier = times.find((time) => time !== undefined);
   const result: Cutover = {
@@ -101,12 +101,18 @@ export async function cutOver(project: LoadedProject, name: string, steps: Cutov
   return { ...result, cutOverAt, droppedSlots: await releaseTables(mappings, connectionsOf(project), cutOverAt) };
 }
 
-function refuseUnverifiable(mappings: Mapping[], connections: Connections): void {
+async function refuseUnverifiable(mappings: Mapping[], connections: Connections): Promise<void> {
   const unfit = mappings.find(
     (one) => one.targets ?? (isTransformed(one) || !connections.runsSql(one.target.connection)),
   );
-  if (!unfit) return;
-  throw new MillraceError('invalid_config', `${unfit.name}: a cutover needs a plain copy into one database`);
+  if (unfit) throw new MillraceError('invalid_config', `${unfit.name}: a cutover needs a plain copy into one database`);
+  for (const name of new Set(mappings.map(({ source }) => source.connection))) {
+    if (await connections.withSource(name, (source) => Promise.resolve(source.compare !== undefined))) continue;
+    throw new MillraceError(
+      'invalid_config',
+      `a cutover compares both ends, and connection "${name}" cannot be verified`,
+    );
+  }
 }
 
 async function drain(steps: CutoverSteps): Promise<Run[]> {

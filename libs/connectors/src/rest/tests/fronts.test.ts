@@ -29,6 +29,23 @@ test('one line copies a resource, through the proxy that the environment names',
   });
 });
 
+test('a cutover is refused before anything is loaded, since a service cannot be verified', async () => {
+  const [service, target] = [await new LocalRest((call) => pageOf(RECORDS, call)).start(), await DATABASES.postgres()];
+  const source = `rest+${service.url}/v2/tickets`;
+  const { stderr } = await millrace([
+    'copy',
+    source,
+    target.url,
+    '--source-set',
+    'records=data',
+    '--source-set',
+    'paging.type=cursor',
+    '--cutover',
+  ]);
+  expect(stderr).toContain('a cutover compares both ends');
+  expect(await target.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")).toEqual([]);
+});
+
 test.runIf(THOROUGH)(
   'the three roles load a resource with one pass over it, and the API hides its secrets',
   async () => {
