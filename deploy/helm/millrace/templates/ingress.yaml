@@ -20,7 +20,7 @@ spec:
     - host: {{ quote .host }}
       http:
         paths:
-          {{- range splitList " " "/ /api /docs /assets /audit /connections /generate /mappings /new /runs /schedules /tokens /workflows" }}
+          {{- range splitList " " "/ /api /docs /assets /audit /connections /copies /generate /mappings /new /runs /schedules /tokens /upload /workflows" }}
           - path: {{ . }}
             pathType: {{ eq . "/" | ternary "Exact" "Prefix" }}
             backend:
