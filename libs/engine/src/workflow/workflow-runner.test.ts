@@ -11,6 +11,7 @@ async function play(workflow, failing: string[]): Promise<Record<string, string>
   const statuses = {};
   const host = {
     inTurn: pLimit(2),
+    environment: {},
     async begin([{ id }]) {
       statuses[id] = failing.includes(id) ? 'failed' : 'succeeded';
       return [];
