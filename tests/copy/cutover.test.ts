@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { verifyMapping } from '#engine';
+import { selectMappings } from '#project';
 import { millrace, startMillrace, waitFor } from '#testing';
 import { DATABASES } from '../support/databases.js';
-import { copy, cutover, FEEDS, SHOP, shopRows } from './copying.js';
+import { copy, cutover, FEEDS, prepare, SHOP, shopRows } from './copying.js';
 
 async function databases() {
   const [shop, target] = [await DATABASES.postgres(), await DATABASES.postgres()];
@@ -77,6 +79,22 @@ test('generated columns are compared too, and do not hinder a repair', async () 
   );
   expect(await cutover(shop.url, target.url, { repair: true })).toMatchObject({ status: 'equal' });
   expect(await target.sql('SELECT gross FROM prices WHERE id = 7')).toEqual([['14']]);
+});
+
+test('a repair leaves alone what the application has written since the cutover', async () => {
+  const [shop, target] = [await DATABASES.postgres(), await DATABASES.postgres()];
+  await shop.sql(
+    "CREATE TABLE notes (id int PRIMARY KEY, note text); INSERT INTO notes SELECT n, 'old' FROM generate_series(1, 9) n",
+  );
+  await copy(shop.url, target.url);
+  const { project } = await prepare(shop.url, target.url);
+  expect(await cutover(shop.url, target.url)).toMatchObject({ status: 'equal' });
+  await target.sql("UPDATE notes SET note = 'edited' WHERE id = 1; INSERT INTO notes VALUES (10, 'new')");
+  const { connections, connectors } = project;
+  const [mapping] = await selectMappings(project, ['copy']);
+  const options = { connectors, repair: true, cancel: new AbortController().signal };
+  expect((await verifyMapping({ mapping, connections }, options)).error?.message).toMatch(/cannot repair.*cut over/);
+  expect(await target.sql("SELECT note FROM notes WHERE note <> 'old' ORDER BY id")).toEqual([['edited'], ['new']]);
 });
 
 test('after a plain copy, a write to a table that has been compared already is still noticed', async () => {

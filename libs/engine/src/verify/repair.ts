@@ -14,6 +14,7 @@ import {
 } from '#model';
 import { asComparedLoad, maxDeletePercentOf, removalOf } from '../compare/compared-load.js';
 import type { KeyGroup } from '../compare/key-group.js';
+import { describeForeignTables, foreignTableOf } from '../planning/table-owner.js';
 import type { DifferenceListener } from './find-differences.js';
 import type { VerifiedCopy } from './verified-copy.js';
 
@@ -177,6 +178,9 @@ export class Repair implements DifferenceListener {
   private whyRefused(): string | undefined {
     const { facts, lacking } = this.copy;
     const { mapping, state } = facts;
+    // The repair runs under a name of its own, and so would get past the check that keeps runs from such a table.
+    const foreign = foreignTableOf(mapping, facts.target);
+    if (foreign) return describeForeignTables([foreign]);
     if (lacking.length > 0) return 'the target lacks columns; run the mapping first';
     if (!this.hasWork) return undefined;
     if (incrementalOf(mapping) && (state.position?.watermark ?? null) === null) {
