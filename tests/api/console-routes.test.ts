@@ -189,7 +189,7 @@ test('mappings are counted by health, searched without their secrets, and paged'
   expect([intervals.length, sum('rows'), sum('succeeded'), sum('failed')]).toEqual([28, 10, 2, 1]);
   expect(figures).toEqual({
     connections: 3,
-    mappings: { running: 0, failed: 1, stale: 0, healthy: 1, new: 2 },
+    mappings: { running: 0, cut_over: 0, failed: 1, stale: 0, healthy: 1, new: 2 },
     runs: { queued: 0, running: 0 },
     queues: ['extractor', 'loader'].map((role) => ({ role, waiting: 0, active: 0, workers: 1 })),
   });

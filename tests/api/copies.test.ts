@@ -113,6 +113,10 @@ test('a cutover keeps the slot while the source is written to, and drops it once
   await target.database.query('INSERT INTO t VALUES (5)');
   expect(await api.run('move')).toMatchObject({ status: 'failed' });
   expect(await target.ids('t')).toBe('1,2,3,4,5');
+  expect(await api.ok('GET', '/mappings/move/status?staleHours=0.000001')).toMatchObject({ health: 'cut_over' });
+  expect((await api.ok('GET', '/mapping-statuses?failing=true')).items).toEqual([]);
+  const metrics = await (await fetch(`${served.url}/metrics`)).text();
+  expect(metrics).not.toMatch(/last_success_timestamp_seconds.*mapping="move/);
   expect((await api.ok('GET', '/mappings/move/history')).comparison).toMatchObject({ result: 'equal' });
   await api.ok('POST', '/mappings/move/verify');
   expect((await api.ok('GET', '/mappings/move/history')).comparison).toMatchObject({
@@ -125,6 +129,14 @@ test('a cutover keeps the slot while the source is written to, and drops it once
   expect((await api.call('POST', '/copies', body)).status).toBe(409);
   expect(await copy({ ...body, replace: ['public.t'] })).toMatchObject({ status: 'succeeded' });
   expect(await target.ids('t')).toBe('1,2,3,4');
+
+  await api.ok('POST', '/mappings/move/cutover');
+  await cutoverEnds('move');
+  const healthOf = async () => (await api.ok('GET', '/mappings/move/status')).health;
+  expect(await healthOf()).toBe('cut_over');
+  await api.ok('DELETE', '/state/move');
+  expect(await healthOf()).toBe('healthy');
+  expect(await (await fetch(`${served.url}/metrics`)).text()).toMatch(/last_success_timestamp_seconds.*mapping="move/);
 });
 
 test.runIf(THOROUGH)('a cutover whose orchestrator is killed shows as interrupted, and can be sent again', async () => {

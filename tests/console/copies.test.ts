@@ -90,6 +90,16 @@ describe.skipIf(HAS_NO_BROWSER)('whole databases in the console', () => {
     await ui.sees('Repaired', ui.role('region', 'Last comparison'));
     await ui.expectAccessible();
     await ui.photograph('history');
+    await ui.sees('Its tables belong to the application now');
+    expect(await ui.role('button', 'Run').count()).toBe(0);
+    await ui.openTab('Verify');
+    await ui.press('Verify now');
+    await ui.role('table', 'Differences').waitFor();
+    expect(await ui.role('button', 'Repair').count()).toBe(0);
+    await ui.visit('Mappings');
+    const row = ui.role('row', /shop-to-app.* Cut over/);
+    await row.waitFor();
+    expect(await ui.role('button', 'Run shop-to-app', row).or(row.getByRole('checkbox')).count()).toBe(0);
     await ui.visit('Copies');
     await ui.role('row', 'shop-to-app shop app Cut over').waitFor();
     await ui.photograph('copies');
@@ -116,6 +126,7 @@ describe.skipIf(HAS_NO_BROWSER)('whole databases in the console', () => {
     const list = ui.role('region', 'Tables of parts');
     await ui.sees('53 tables, 1 failed', list);
     expect(await list.locator('tbody tr').count()).toBe(50);
+    expect(await list.locator('tbody tr').first().innerText()).toContain('part_52');
     await ui.field('Find a table').fill('PART 5');
     await ui.sees('8 of 53 tables', list);
     await ui.role('row', /^part_52 .*check constraint.* Failed/, list).waitFor();
@@ -176,6 +187,21 @@ describe.skipIf(HAS_NO_BROWSER)('whole databases in the console', () => {
       ['2024-02-01', 'Café', '1.50'],
       ['2024-04-03', 'Tea', '20.25'],
     ]);
-    ui.expectNoFaults('412 /api/v1/connections/inbox/files/Sales%202024.csv');
+
+    await ui.page.goto('/upload');
+    await choose('day;item;amount\n05/06/2024;Crème;3.00\n');
+    await ui.press('Replace the file');
+    await ui.sees('Crème');
+    await ui.sees('A mapping already loads this file');
+    await ui.expectAccessible();
+    await ui.photograph('upload-again');
+    await ui.press('Run upload-sales_2024');
+    await ui.runEnds('Succeeded');
+    expect(await books.sql('SELECT * FROM sales_2024')).toEqual([['2024-06-05', 'Crème', '3.00']]);
+    await ui.page.goBack();
+    await ui.press('Make another mapping');
+    await ui.role('button', 'Load the file').waitFor();
+    const taken = '412 /api/v1/connections/inbox/files/Sales%202024.csv';
+    ui.expectNoFaults(taken, taken);
   });
 });

@@ -49,6 +49,40 @@ describe.skipIf(HAS_NO_BROWSER)('before rows, secrets or edits are lost', () => 
     expect([(await api.ok('GET', '/runs')).items.length, await ids('copy')]).toEqual([2, '1,2']);
   });
 
+  test('the first run into a table with rows of its own asks, and later runs do not', async () => {
+    const { api, ui } = served;
+    const { database, store, ids } = await connectDatabase(api, 'handmade');
+    await database.query('CREATE TABLE kept AS SELECT 9 AS id; CREATE TABLE blank (id int)');
+    const tablesOf = async (name: string) =>
+      (await api.ok('GET', `/foreign-rows?of=${name}`)).items.map(({ table }) => table);
+    for (const name of ['blank', 'absent']) await store(name);
+    await store('kept', { load: 'append' });
+    expect(await tablesOf('kept')).toEqual([]);
+    await api.run('kept');
+    await store('kept', { load: 'mirror', key: ['id'] });
+    await api.ok('PUT', '/workflows/three', { mappings: ['blank', 'absent', 'kept'].map((name) => ({ name })) });
+    expect(await tablesOf('three')).toEqual(['public.kept']);
+
+    await store('kept');
+    await ui.page.goto('/mappings/kept');
+    await ui.press('Run');
+    await ui.sees('kept replaces the rows of public.kept, which has rows that this mapping did not load');
+    await ui.press('Cancel');
+    expect(await ids('kept')).toBe('1,2,9');
+    await ui.press('Run');
+    await ui.press('Remove the rows and run');
+    await ui.runEnds('Succeeded');
+    expect([await ids('kept'), await tablesOf('kept')]).toEqual(['1,2', []]);
+
+    for (const [type, file] of Object.entries({ duckdb: 'new.duckdb', sqlite: 'new.db', file: 'new' })) {
+      await api.ok('PUT', `/connections/new-${type}`, { type, path: `${served.folder}/${file}` });
+      await store(`to-${type}`, { target: { connection: `new-${type}`, table: 't' } });
+      expect(await api.ok('GET', `/foreign-rows?of=to-${type}`)).toEqual({ items: [], unchecked: [] });
+    }
+    await ui.page.goto('/connections/new-file');
+    await ui.sees('A path on the server must be absolute');
+  });
+
   test('tables of one name get targets of their own, and all are run at once', async () => {
     const { api, ui } = served;
     const { database, ids } = await connectDatabase(api, 'regions');

@@ -13,6 +13,7 @@ export interface MappingSummary {
   /** The latest run that has failed since then. */
   failedRunId: string | null;
   succeededAt: Date | null;
+  isCutOver: boolean;
 }
 
 export interface Interval {
@@ -33,7 +34,8 @@ export class Activity {
          m.name COLLATE "default" IN (
            SELECT mapping FROM _millrace_service_runs WHERE status = ANY ($2) AND kind IS DISTINCT FROM 'verify') AS "isUnfinished",
          coalesce(f.failed, false) AS failed, CASE WHEN f.failed THEN f.run_id END AS "failedRunId",
-         f.succeeded_at AS "succeededAt"
+         f.succeeded_at AS "succeededAt",
+         m.name IN (SELECT mapping FROM _millrace_service_copies WHERE cut_over_at IS NOT NULL) AS "isCutOver"
        FROM _millrace_service_mappings m
        LEFT JOIN _millrace_service_freshness f ON f.mapping = m.name COLLATE "default"
        LEFT JOIN LATERAL (

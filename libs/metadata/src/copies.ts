@@ -74,6 +74,15 @@ export class Copies {
     return renewed.length > 0;
   }
 
+  /** Call it when the mapping's state has been reset, which takes its tables back from the application. */
+  async forgetCutover(mapping: string): Promise<void> {
+    await this.database.query(
+      `UPDATE _millrace_service_copies SET cutover = NULL, cut_over_at = NULL
+       WHERE mapping = $1 AND cut_over_at IS NOT NULL`,
+      [mapping],
+    );
+  }
+
   /** `cutOverAt` is what the target says. If it is undefined, the cutover did not find out. */
   async endCutover({ token }: CutoverLease, cutover: object, cutOverAt?: string | null): Promise<void> {
     await this.database.query(

@@ -18,12 +18,16 @@ export interface MappingFreshness {
 export class Freshness {
   constructor(private readonly database: Database) {}
 
-  /** A followed mapping is as fresh as its follower says, since its batches are not runs. */
+  /**
+   * A followed mapping is as fresh as its follower says, since its batches are not runs. One that has been cut over is
+   * left out, since it is not meant to run again.
+   */
   all(): Promise<MappingFreshness[]> {
     return this.database.query(
       `SELECT mapping, failed, extract(epoch FROM succeeded_at)::float8 AS "succeededAt",
          extract(epoch FROM now() - watermark_at)::float8 AS "lagSeconds"
        FROM _millrace_service_freshness WHERE written NOT IN (SELECT mapping FROM _millrace_service_follows)
+         AND written NOT IN (SELECT mapping FROM _millrace_service_copies WHERE cut_over_at IS NOT NULL)
        UNION ALL
        SELECT mapping COLLATE "default", failing, extract(epoch FROM current_at)::float8, NULL FROM _millrace_service_follows`,
     );

@@ -27,6 +27,7 @@ import { FollowsController } from './follows/follows.controller.js';
 import { FollowsService } from './follows/follows.service.js';
 import { FollowSampler } from './history/follow-sampler.js';
 import { HistoryController } from './history/history.controller.js';
+import { ForeignRowsController } from './mappings/foreign-rows.controller.js';
 import { MappingsController } from './mappings/mappings.controller.js';
 import { MappingsService } from './mappings/mappings.service.js';
 import { NextRunController } from './mappings/next-run.controller.js';
@@ -82,6 +83,7 @@ export const CONTROLLERS = [
   StatesController,
   NextRunController,
   NextRunsController,
+  ForeignRowsController,
   RenamesController,
   WorkflowsController,
   SchedulesController,

@@ -32,6 +32,7 @@ export type Schedule = NonNullable<Workflow['schedule']>;
 export type ListedSchedule = Got<'/api/v1/schedules'>['items'][number];
 
 export type RunWithOptions = Got<'/api/v1/next-runs'>['items'][number];
+export type ForeignRows = Got<'/api/v1/foreign-rows'>;
 export type Run = Got<'/api/v1/runs'>['items'][number];
 export type RunDetail = Got<'/api/v1/runs/{id}'>;
 export type RunOptions = NonNullable<

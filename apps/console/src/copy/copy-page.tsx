@@ -56,6 +56,7 @@ function Actions({ copy, status: { follow, lastRun } }: CopyProps): ReactNode {
   const [mayRun, isAdmin] = [useIs('operator'), useIs('admin')];
   const again = useCarefulStart(
     () => heldFor(name),
+    () => [name],
     useAction(() => api.POST('/api/v1/mappings/{name}/runs', byName(name))),
   );
   const underWay = lastRun && isUnfinished(lastRun) ? lastRun : undefined;

@@ -1,4 +1,4 @@
-import { CheckCircleIcon, SyncIcon } from '@primer/octicons-react';
+import { SyncIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import type { Copy, MappingStatus } from '../api/types';
 import { isUnfinished } from '../runs/runs-table';
@@ -18,12 +18,7 @@ export function CopyStage({ copy, status }: CopyStageProps): ReactNode {
         <SyncIcon size={12} className="spins" /> Cutting over
       </span>
     );
-  if (copy.cutOverAt !== null)
-    return (
-      <span className="status" data-tone="good">
-        <CheckCircleIcon size={12} /> Cut over
-      </span>
-    );
+  if (copy.cutOverAt !== null) return <StatusBadge status="cut_over" />;
   if (!status) return null;
   const { lastRun, follow } = status;
   if (lastRun && isUnfinished(lastRun)) return <StatusBadge status="loading" />;

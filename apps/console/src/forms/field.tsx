@@ -48,7 +48,7 @@ export function Field({ path, suggestions, choices, wide, bare, required, onEdit
   const { hint, byDefault } = partsOf(schema.description);
   const {
     label = schema.title ?? labelOf(key),
-    description = hint,
+    description = schema['x-path'] ? [hint, 'A path on the server must be absolute'].filter(Boolean).join('. ') : hint,
     placeholder = byDefault ?? defaultOf(schema),
   } = given;
   const error = errorAt(form, path);

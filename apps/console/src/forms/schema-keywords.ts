@@ -15,6 +15,8 @@ export interface JsonSchema {
   oneOf?: JsonSchema[];
   additionalProperties?: JsonSchema | boolean;
   writeOnly?: boolean;
+  /** Set if the value may be a path on the server. */
+  'x-path'?: string;
   /** The values of the `type` beside this setting to which it applies. */
   'x-for-types'?: string[];
   /** In an object, the setting that `x-for-types` goes by, if that is not `type`. */

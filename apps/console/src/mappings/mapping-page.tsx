@@ -51,6 +51,7 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
     refetchInterval: saved.follow ? 2000 : 5000,
   }).data;
   const follow = status?.follow;
+  const isCutOver = status?.health === 'cut_over';
   const actions = (
     <>
       {isAdmin && (
@@ -76,7 +77,7 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
         </>
       )}
       {follow && <PauseButton follow={follow} />}
-      {(!saved.follow || follow?.state === 'paused') && (
+      {!isCutOver && (!saved.follow || follow?.state === 'paused') && (
         <RunButton kind="mapping" name={name} hasCursor={saved.incremental !== undefined} isUnsaved={draft.isChanged} />
       )}
     </>
@@ -89,6 +90,9 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
       badge={status && <StatusBadge status={status.health} />}
       actions={actions}
     >
+      {isCutOver && (
+        <Notice tone="good">Its tables belong to the application now, so it is neither run nor repaired.</Notice>
+      )}
       {held && (
         <Notice tone="warn" title={`On the next run: ${TARGET_TREATMENTS[held].label.toLowerCase()}`}>
           {TARGET_TREATMENTS[held].description}

@@ -23,7 +23,7 @@ import { TablesToggle, WildcardTables } from '../wildcards/wildcard-tables';
 import { lagInWords, PauseButton } from './follow-panel';
 import { type End, isWildcard, loadOf, sourcesOf, targetsOf } from './mapping-ends';
 
-const HEALTHS: Health[] = ['running', 'failed', 'stale', 'healthy', 'new'];
+const HEALTHS: Health[] = ['running', 'failed', 'stale', 'healthy', 'new', 'cut_over'];
 
 export function MappingsPage(): ReactNode {
   const actions = useIs('admin') && (
@@ -115,7 +115,7 @@ interface StatusesProps {
 
 function Statuses({ items, empty, picked, onPick }: StatusesProps): ReactNode {
   const [opened, setOpened] = useState<string>();
-  const runnable = items.flatMap(({ name, follow }) => (follow ? [] : name));
+  const runnable = items.flatMap(({ name, follow, health }) => (follow || health === 'cut_over' ? [] : name));
   const picker = (label: string, names: string[]): ReactNode => {
     const isPicked = names.length > 0 && names.every((name) => picked.includes(name));
     const others = picked.filter((name) => !names.includes(name));
@@ -141,7 +141,7 @@ function Statuses({ items, empty, picked, onPick }: StatusesProps): ReactNode {
           head: picker('Pick all on this page', runnable),
           width: 32,
           isControl: true,
-          cell: ({ name, follow }) => !follow && picker(`Pick ${name}`, [name]),
+          cell: ({ name }) => runnable.includes(name) && picker(`Pick ${name}`, [name]),
         },
         {
           title: 'Name',
@@ -187,7 +187,11 @@ function Statuses({ items, empty, picked, onPick }: StatusesProps): ReactNode {
           head: null,
           right: true,
           cell: ({ name, follow }) =>
-            follow ? <PauseButton follow={follow} inRow /> : <RowRunButton kind="mapping" name={name} />,
+            follow ? (
+              <PauseButton follow={follow} inRow />
+            ) : (
+              runnable.includes(name) && <RowRunButton kind="mapping" name={name} />
+            ),
         },
       ]}
     />

@@ -81,7 +81,7 @@ function totalsOf({ intervals }: Overview): ReactNode {
 function Tiles({ figures: { mappings } }: { figures: Overview }): ReactNode {
   const notes: [Health, string][] = [
     ['running', 'Under way or queued'],
-    ['failed', 'And not running again'],
+    ['failed', 'No new run has started'],
     ['stale', 'No recent success'],
     ['healthy', mappings.new > 0 ? `And ${number(mappings.new)} not run yet` : 'Up to date'],
   ];

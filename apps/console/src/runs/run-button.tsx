@@ -37,7 +37,11 @@ function useStart({ kind, name }: Runnable): ReturnType<typeof useCarefulStart<R
     { leave: (id) => navigate(pathOf('run', id)) },
   );
   // A run over a range leaves what is held for a later run.
-  return useCarefulStart(async ({ range }: RunOptions) => (range ? [] : heldFor(name)), action);
+  return useCarefulStart(
+    async ({ range }: RunOptions) => (range ? [] : heldFor(name)),
+    () => [name],
+    action,
+  );
 }
 
 export function RowRunButton(runnable: Runnable): ReactNode {

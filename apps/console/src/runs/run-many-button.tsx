@@ -27,6 +27,7 @@ export function RunManyButton({ names }: { names: string[] }): ReactNode {
   );
   const { start, isPending, question } = useCarefulStart(
     async () => (await heldFor()).filter(({ mapping }) => names.some((name) => `${mapping}.`.startsWith(`${name}.`))),
+    () => names,
     startAll,
   );
   return (

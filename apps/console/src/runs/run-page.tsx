@@ -56,13 +56,14 @@ function Actions({ run }: { run: RunDetail }): ReactNode {
   const cancel = useAction(() => api.POST('/api/v1/runs/{id}/cancel', byId), { done: 'The run is being stopped' });
   const retry = useCarefulStart(
     async () => (await bodyOf(api.GET('/api/v1/runs/{id}/retry', byId))).items,
+    () => (run.kind === 'verify' ? [] : [run.workflow ?? run.mapping]),
     useAction(() => api.POST('/api/v1/runs/{id}/retry', byId)),
   );
   const mayRetry = run.kind !== 'follow' && run.ranAs === undefined && ['failed', 'cancelled'].includes(run.status);
   const mayRun = useIs('operator');
   // For a table of a wildcard, the status route returns the wildcard's name.
-  const mapping = useApi('get', '/api/v1/mappings/{name}/status', byName(run.mapping), { enabled: !run.workflow }).data
-    ?.name;
+  const { name: mapping, health } =
+    useApi('get', '/api/v1/mappings/{name}/status', byName(run.mapping), { enabled: !run.workflow }).data ?? {};
   return (
     <>
       {run.parentId && (
@@ -85,7 +86,7 @@ function Actions({ run }: { run: RunDetail }): ReactNode {
           Cancel the run
         </Button>
       )}
-      {mayRun && mayRetry && (
+      {mayRun && mayRetry && health !== 'cut_over' && (
         <Button leftSection={<SyncIcon />} loading={retry.isPending} onClick={() => retry.start()}>
           {statusOfRun(run) === 'incomplete' ? 'Run the rest' : 'Retry'}
         </Button>

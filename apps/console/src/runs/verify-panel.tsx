@@ -1,7 +1,7 @@
 import { Box, Button, Group, Stack, Text } from '@mantine/core';
 import { useMutation } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
-import { api, bodyOf, byName } from '../api/client';
+import { api, bodyOf, byName, useApi } from '../api/client';
 import type { Verification } from '../api/types';
 import { Confirm } from '../ui/confirm';
 import { DataTable } from '../ui/data-table';
@@ -17,7 +17,8 @@ export function VerifyPanel({ mapping }: { mapping: string }): ReactNode {
     mutationFn: (repair: boolean) =>
       bodyOf(api.POST('/api/v1/mappings/{name}/verify', { ...byName(mapping), body: { repair } })),
   });
-  const outlooks = verify.data?.items.flatMap(({ repairable }) => repairable ?? []) ?? [];
+  const isCutOver = useApi('get', '/api/v1/mappings/{name}/status', byName(mapping)).data?.health === 'cut_over';
+  const outlooks = isCutOver ? [] : (verify.data?.items.flatMap(({ repairable }) => repairable ?? []) ?? []);
   const leaves = [...new Set(outlooks.flatMap((outlook) => outlook.leaves))];
   const actions = (
     <>

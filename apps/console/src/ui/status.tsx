@@ -40,6 +40,7 @@ export const LOOKS: Record<Status, Look> = {
   loaded: GOOD,
   equal: GOOD,
   following: GOOD,
+  cut_over: { ...GOOD, label: 'Cut over' },
   running: BUSY,
   extracting: BUSY,
   loading: BUSY,

@@ -1,20 +1,48 @@
-import { Box, Loader, Select, Stack } from '@mantine/core';
+import { Box, Loader, Select, Stack, Text } from '@mantine/core';
 import { useDebouncedValue } from '@mantine/hooks';
 import { keepPreviousData } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
 import { ApiError, useApi } from '../api/client';
-import type { FileSettings } from '../api/types';
+import type { FileSettings, MappingStatus } from '../api/types';
 import { SampleRows } from '../connections/sample-rows';
 import { count, sentence } from '../ui/format';
 import { Panel } from '../ui/page';
-import { Failure, Loading, Notice, Warnings } from '../ui/states';
+import { Failure, Loaded, Loading, Notice, Warnings } from '../ui/states';
+import { ExistingMappings, isInside, readsFile, stemOf } from './existing-mappings';
 import { LoadPanel } from './load-panel';
 import { ReadingForm } from './reading-form';
 
-/** Shows how a file that is in a connection's folder is read, and loads it. */
-export function FileSteps({ connection, file }: { connection: string; file: string }): ReactNode {
-  const [table, setTable] = useState<string>();
-  const [typed, setSettings] = useState<FileSettings>({});
+interface FileProps {
+  connection: string;
+  file: string;
+}
+
+/** Shows how a file that is in a connection's folder is read, and loads it, with its mapping if it has one. */
+export function FileSteps({ connection, file }: FileProps): ReactNode {
+  const [wantsNew, setWantsNew] = useState(false);
+  const query = { connection, search: stemOf(file), limit: 1000 };
+  const statuses = useApi('get', '/api/v1/mapping-statuses', { params: { query } }, { gcTime: 0 });
+  return (
+    <Loaded query={statuses}>
+      {({ items }) => {
+        const existing = wantsNew ? [] : items.filter((status) => readsFile(status, connection, file));
+        const [first] = existing;
+        return (
+          <>
+            <Reading key={first?.name} connection={connection} file={file} saved={first} />
+            {first && <ExistingMappings items={existing} onNew={() => setWantsNew(true)} />}
+          </>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+/** With `saved`, it only shows the file as that mapping reads it. */
+function Reading({ connection, file, saved }: FileProps & { saved?: MappingStatus }): ReactNode {
+  const source = saved?.mapping.source;
+  const [table, setTable] = useState(isInside(source?.table ?? '', file) ? source?.table : undefined);
+  const [typed, setSettings] = useState<FileSettings>(source?.file ?? {});
   const [settings] = useDebouncedValue(typed, 400);
   const preview = useApi(
     'post',
@@ -36,7 +64,12 @@ export function FileSteps({ connection, file }: { connection: string; file: stri
         actions={preview.isFetching && <Loader size="xs" role="status" aria-label="Reading the file" />}
       >
         <Stack p="md">
-          {data && data.tables.length > 1 && (
+          {saved && (
+            <Text c="dimmed" className="wraps">
+              With the settings of {saved.name}.
+            </Text>
+          )}
+          {!saved && data && data.tables.length > 1 && (
             <Select
               label="Sheet or file inside"
               maw={420}
@@ -46,7 +79,7 @@ export function FileSteps({ connection, file }: { connection: string; file: stri
               onChange={(value) => setTable(value ?? undefined)}
             />
           )}
-          <ReadingForm file={file} value={typed} errors={errors} onChange={setSettings} />
+          {!saved && <ReadingForm file={file} value={typed} errors={errors} onChange={setSettings} />}
           {error !== null && errors.length === 0 && <Failure error={error} retry={preview.refetch} />}
           {data?.error && (
             <Notice tone="bad" title="The file cannot be read in this way">
@@ -62,12 +95,14 @@ export function FileSteps({ connection, file }: { connection: string; file: stri
           </Box>
         )}
       </Panel>
-      <LoadPanel
-        connection={connection}
-        table={data?.table ?? file}
-        settings={settings}
-        isReadable={isCurrent && Boolean(sample)}
-      />
+      {!saved && (
+        <LoadPanel
+          connection={connection}
+          table={data?.table ?? file}
+          settings={settings}
+          isReadable={isCurrent && Boolean(sample)}
+        />
+      )}
     </>
   );
 }

@@ -11,6 +11,7 @@ import { sentence } from '../ui/format';
 import { NameLink, pathOf } from '../ui/links';
 import { Panel } from '../ui/page';
 import { Failure, Notice } from '../ui/states';
+import { stemOf } from './existing-mappings';
 
 interface LoadPanelProps {
   connection: string;
@@ -21,8 +22,11 @@ interface LoadPanelProps {
 
 /** Makes a name that needs no quotes in SQL from that of a file or a sheet. */
 function tableNameOf(table: string): string {
-  const stem = table.replace(/\.(gz|zst|zip)$/i, '').replace(/\.(csv|tsv|txt|xls[xm]|jsonl?|ndjson|xml|parquet)$/i, '');
-  return (stem.toLowerCase().match(/[\p{L}\p{M}\d]+/gu) ?? ['upload']).join('_');
+  return (
+    stemOf(table)
+      .toLowerCase()
+      .match(/[\p{L}\p{M}\d]+/gu) ?? ['upload']
+  ).join('_');
 }
 
 export function LoadPanel({ connection, table, settings, isReadable }: LoadPanelProps): ReactNode {

@@ -2,7 +2,7 @@ import { Body, Delete, Get, HttpCode, HttpStatus, Put } from '@nestjs/common';
 import { ApiNoContentResponse, ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { z } from 'zod';
 import { type Connections, resetWatermark, setWatermark, showWatermark } from '#engine';
-import { Freshness } from '#metadata';
+import { Copies, Freshness } from '#metadata';
 import { cursorValueSchema, type Mapping, MillraceError } from '#model';
 import { ApiController } from '../api/api-controller.js';
 import { Problem } from '../api/problem.js';
@@ -24,6 +24,7 @@ export class StateController {
     private readonly mappings: MappingsService,
     private readonly follows: FollowsService,
     private readonly freshness: Freshness,
+    private readonly copies: Copies,
     private readonly opener: ConnectionOpener,
   ) {}
 
@@ -55,6 +56,7 @@ export class StateController {
     await this.mappings.requireIdle(name);
     await this.follows.whileStopped([name], () => this.inTarget(name, resetWatermark));
     await this.freshness.moveWatermark(name, null);
+    await this.copies.forgetCutover(name);
   }
 
   private async inTarget<T>(name: string, act: (mapping: Mapping, connections: Connections) => Promise<T>): Promise<T> {

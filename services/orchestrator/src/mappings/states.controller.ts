@@ -2,7 +2,7 @@ import { Body, Delete, Get, HttpCode, HttpStatus, Post } from '@nestjs/common';
 import { ApiNoContentResponse, ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { z } from 'zod';
 import { renameState, resetNamed, StateSurvey } from '#engine';
-import { Freshness } from '#metadata';
+import { Copies, Freshness } from '#metadata';
 import { resourceNameSchema, type StateList, stateListSchema } from '#model';
 import { ApiController } from '../api/api-controller.js';
 import { asProblem, Problem } from '../api/problem.js';
@@ -33,6 +33,7 @@ export class StatesController {
     private readonly follows: FollowsService,
     private readonly project: StoredProject,
     private readonly freshness: Freshness,
+    private readonly copies: Copies,
   ) {}
 
   @Get()
@@ -80,6 +81,7 @@ export class StatesController {
     const { mappings, connections } = await this.project.read();
     await this.follows.whileStopped([name], () => resetNamed(mappings, connections, name).catch(asProblem));
     await this.freshness.moveWatermark(name, null);
+    await this.copies.forgetCutover(name);
     this.project.forget();
   }
 }

@@ -16,8 +16,9 @@ const ALLOWED_LAG_SECONDS = 300;
 const ALLOWED_DELAY_MS = 2 * 3600_000;
 
 export function healthOf(summary: Summary, staleHours: number): Health {
-  const { isUnfinished, failed, succeededAt, follow, schedules } = summary;
+  const { isUnfinished, isCutOver, failed, succeededAt, follow, schedules } = summary;
   if (isUnfinished) return 'running';
+  if (isCutOver) return 'cut_over';
   if (follow) return healthOfFollowed(follow);
   if (failed) return 'failed';
   if (!succeededAt) return 'new';
@@ -28,8 +29,8 @@ export function healthOf(summary: Summary, staleHours: number): Health {
 }
 
 /** Unlike the health `failed`, this also holds while the next run is queued or under way. */
-export function isFailing({ failed, follow }: Summary): boolean {
-  return follow?.isFailing ?? failed;
+export function isFailing({ isCutOver, failed, follow }: Summary): boolean {
+  return !isCutOver && (follow?.isFailing ?? failed);
 }
 
 function healthOfFollowed(follow: FollowRecord): Health {

@@ -4,10 +4,10 @@ import { pageQuerySchema, pageSchema } from '../api/paging.js';
 import { runsWithOptionsSchema } from '../runs/run-schemas.js';
 
 const healthSchema = z
-  .enum(['running', 'failed', 'stale', 'healthy', 'new'])
+  .enum(['running', 'cut_over', 'failed', 'stale', 'healthy', 'new'])
   .describe(
-    'The first that holds: a run is unfinished; one failed since the last success; that is over staleHours ago, ' +
-      'and no schedule explains it. ' +
+    'The first that holds: a run is unfinished; it has been cut over; a run failed since the last success; ' +
+      'that is over staleHours ago, and no schedule explains it. ' +
       'A followed mapping is running while its state is loading, and stale while it lags',
   );
 
@@ -45,7 +45,14 @@ export const overviewQuerySchema = z.strictObject({
 
 export const overviewSchema = z.object({
   connections: z.int(),
-  mappings: z.object({ running: z.int(), failed: z.int(), stale: z.int(), healthy: z.int(), new: z.int() }),
+  mappings: z.object({
+    running: z.int(),
+    cut_over: z.int(),
+    failed: z.int(),
+    stale: z.int(),
+    healthy: z.int(),
+    new: z.int(),
+  }),
   runs: z.object({ queued: z.int(), running: z.int() }).describe('A run with children counts as one'),
   intervals: z
     .array(z.object({ from: z.string(), rows: z.number().describe('Read'), succeeded: z.int(), failed: z.int() }))

@@ -53,7 +53,7 @@ export class OverviewController {
   @ApiOperation({ summary: 'Count mappings by health, rows over time, and the jobs and workers of each queue' })
   @ApiOkResponse({ standardSchema: overviewSchema })
   async overview(@Query({ schema: overviewQuerySchema }) { period, staleHours }: OverviewQuery): Promise<Overview> {
-    const mappings = { running: 0, failed: 0, stale: 0, healthy: 0, new: 0 };
+    const mappings = { running: 0, cut_over: 0, failed: 0, stale: 0, healthy: 0, new: 0 };
     for (const summary of await this.summaries()) mappings[healthOf(summary, staleHours)]++;
     const intervals = await this.activity.intervals(PERIODS[period].count, PERIODS[period].hours * HOUR_SECONDS);
     const loads = WORKER_ROLES.map(async (role) => ({ role, ...(await this.queues.loadOf(role)) }));

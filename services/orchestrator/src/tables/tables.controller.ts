@@ -13,6 +13,7 @@ import { RunsService } from '../runs/runs.service.js';
 const statusSchema = z.enum([...runStatusSchema.options, 'new']);
 
 const querySchema = pageQuerySchema.extend({
+  after: z.string().max(2000).optional().describe('The "next" of the page before'),
   search: z.string().max(200).optional().describe("Words that must all be in the table's name, in any letter case"),
   status: statusSchema.optional(),
 });
@@ -50,7 +51,7 @@ export class TablesController {
   ) {}
 
   @Get('mappings/:name/tables')
-  @ApiOperation({ summary: "List a wildcard's tables by name, each with its latest run" })
+  @ApiOperation({ summary: "List a wildcard's tables by name, failed ones first, each with its latest run" })
   @ApiOkResponse({ standardSchema: tablesSchema })
   async ofMapping(@ResourceName() name: string, @Query({ schema: querySchema }) query: TableQuery): Promise<Tables> {
     if (!isWildcard(await this.mappings.get(name))) {
@@ -69,7 +70,7 @@ export class TablesController {
   }
 
   @Get('runs/:id/tables')
-  @ApiOperation({ summary: "List the children of a wildcard's or a workflow's run by name" })
+  @ApiOperation({ summary: "List the children of a wildcard's or a workflow's run by name, failed ones first" })
   @ApiOkResponse({ standardSchema: tablesSchema })
   async ofRun(@Param('id') id: string, @Query({ schema: querySchema }) query: TableQuery): Promise<Tables> {
     const { mapping } = await this.runs.get(id, false);
@@ -91,8 +92,10 @@ export class TablesController {
         head.status === (status ?? head.status) &&
         words.every((word) => tableOf(head.mapping).toLowerCase().includes(word)),
     );
-    const remaining = matching.filter(({ mapping }) => isAfter(mapping, after));
-    const { items: heads, next } = pageOf(remaining, limit, ({ mapping }) => mapping);
+    const remaining = matching
+      .toSorted((a, b) => rankOf(a) - rankOf(b))
+      .filter((head) => isAfter(cursorOf(head), after));
+    const { items: heads, next } = pageOf(remaining, limit, cursorOf);
     const found = await this.tableRuns.find(heads.flatMap(({ id }) => id ?? []));
     const byId = new Map(found.map((one) => [one.run.id, one]));
     const items = heads.map(({ id = '', mapping }): Table => {
@@ -108,4 +111,13 @@ export class TablesController {
     });
     return { items, next, total: matching.length, counts };
   }
+}
+
+/** Failed tables come first, since they would otherwise be lost among thousands. */
+function rankOf({ status }: Head): number {
+  return status === 'failed' ? 0 : 1;
+}
+
+function cursorOf(head: Head): string {
+  return `${rankOf(head)}${head.mapping}`;
 }
