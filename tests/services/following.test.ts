@@ -100,9 +100,11 @@ describe('in the three roles', () => {
       rows: { inserted: 1 },
       children: [{ status: 'succeeded' }, { status: 'succeeded' }],
     });
-    const { mappings, intervals } = await api.ok('GET', '/overview');
-    expect(mappings).toMatchObject({ healthy: 2, stale: 0, new: 0 });
-    expect(intervals.reduce((sum, { rows }) => sum + rows, 0)).toBeGreaterThanOrEqual(6);
+    // Each loader reports its rows with its own heartbeat.
+    const overview = () => api.ok('GET', '/overview');
+    const counted = async () => (await overview()).intervals.reduce((sum, { rows }) => sum + rows, 0);
+    await expect.poll(counted, PATIENTLY).toBeGreaterThanOrEqual(6);
+    expect((await overview()).mappings).toMatchObject({ healthy: 2, stale: 0, new: 0 });
   });
 
   test('a schedule, a run, a held option and a workflow are refused', async () => {
