@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { type Connection, sessionLimits } from '#model';
+import { inSlot } from './in-slot.js';
 
 type Release = () => void;
 
@@ -82,14 +83,9 @@ function mostHeld(most: number): number {
   return Math.max(most - 1, 1);
 }
 
+/** Takes a slot, and keeps it until the function that it returns is called. */
 function take(limit: LimitFunction, signal?: AbortSignal): Promise<Release> {
   return new Promise((resolve, reject) => {
-    signal?.throwIfAborted();
-    const giveUp = (): void => reject(signal?.reason as Error);
-    signal?.addEventListener('abort', giveUp);
-    void limit(() => {
-      signal?.removeEventListener('abort', giveUp);
-      return signal?.aborted ? undefined : new Promise<void>((release) => resolve(release));
-    });
+    inSlot(limit, signal, () => new Promise<void>((release) => resolve(release))).catch(reject);
   });
 }
