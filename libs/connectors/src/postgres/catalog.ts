@@ -9,7 +9,7 @@ import {
   type TableAccess,
   type TableKeys,
 } from '#kits/database/session';
-import { postgresDialect as dialect } from './dialect.js';
+import { postgresDialect as dialect, textLiteral } from './dialect.js';
 import { checkRights } from './rights.js';
 import { enumerationsOf } from './enum-catalog.js';
 import { MONEY_SCALE, moneyColumn } from './money.js';
@@ -92,7 +92,7 @@ export class PostgresCatalog implements Catalog {
       `tables of ${schema}`,
       prefixes,
       (all) =>
-        `SELECT relname FROM ${TABLES} WHERE nspname = ${dialect.text(dialect.literal(schema))} AND ${beginsWithAny(dialect, 'relname', all)}`,
+        `SELECT relname FROM ${TABLES} WHERE nspname = ${textLiteral(schema)} AND ${beginsWithAny(dialect, 'relname', all)}`,
     );
     return rows.map(([name]) => String(name));
   }
@@ -101,7 +101,7 @@ export class PostgresCatalog implements Catalog {
    * Lists tables and views. Partitions are left out, since their rows are read through the parent.
    */
   async relationsIn(schemas: string[]): Promise<SchemaRelation[]> {
-    const listed = schemas.map((schema) => dialect.text(dialect.literal(schema)));
+    const listed = schemas.map(textLiteral);
     const rows = await this.session.query(
       `WITH RECURSIVE family (ancestor, child) AS (
          SELECT c.oid, inhrelid FROM pg_class c JOIN pg_inherits ON inhparent = c.oid WHERE relkind = 'r'
@@ -123,7 +123,7 @@ export class PostgresCatalog implements Catalog {
 
   /** A table that was never analyzed is judged by its size, and a partitioned one by its partitions. */
   rowEstimatesQuery(schemas: string[]): string {
-    const listed = schemas.map((schema) => dialect.text(dialect.literal(schema)));
+    const listed = schemas.map(textLiteral);
     return `SELECT nspname, c.relname, (
         SELECT sum(CASE WHEN reltuples > 0 THEN reltuples ELSE pg_relation_size(p.oid) / 100 END)::bigint FROM pg_class p
         WHERE p.relkind = 'r' AND p.oid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid) WHERE c.relkind = 'p')))

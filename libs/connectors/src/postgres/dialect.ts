@@ -260,3 +260,8 @@ class SharedSessionDialect extends PostgresDialect {
 
 export const postgresDialect: Dialect = new PostgresDialect();
 export const sharedSessionDialect: Dialect = new SharedSessionDialect();
+
+/** Quotes a name for a comparison in the catalogue. Without the cast, a long one would be cut to 63 bytes. */
+export function textLiteral(value: string): string {
+  return postgresDialect.text(postgresDialect.literal(value));
+}

@@ -1,6 +1,6 @@
 import type { Enumeration, NamedType } from '#model';
 import type { Session } from '#kits/database/session';
-import { postgresDialect as dialect } from './dialect.js';
+import { textLiteral } from './dialect.js';
 
 type Queries = Pick<Session, 'query'>;
 
@@ -67,12 +67,11 @@ export async function typesIn(
   schema: string,
   name?: string,
 ): Promise<(NamedType & { record?: CopyRecord })[]> {
-  const text = (value: string): string => dialect.text(dialect.literal(value));
   const rows = await session.query(
     `SELECT typname, CASE typtype WHEN 'e' THEN ${COMMENT} END, CASE typtype WHEN 'e' THEN
        (SELECT coalesce(json_agg(enumlabel ORDER BY enumsortorder), '[]') FROM pg_enum WHERE enumtypid = t.oid) END
      FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace
-     WHERE nspname = ${text(schema)} AND typelem = 0${name === undefined ? '' : ` AND typname = ${text(name)}`}`,
+     WHERE nspname = ${textLiteral(schema)} AND typelem = 0${name === undefined ? '' : ` AND typname = ${textLiteral(name)}`}`,
   );
   return rows.map(([found, comment, labels]) => {
     const record = recordIn(comment);

@@ -1,6 +1,6 @@
 import { MillraceError } from '#model';
 import { queryTexts, type Session } from '#kits/database/session';
-import { postgresDialect as dialect } from './dialect.js';
+import { textLiteral } from './dialect.js';
 
 /** Fails if the login may not make tables in the schema, or may not change the rows of those in `existing`. */
 export async function checkRights(
@@ -8,8 +8,7 @@ export async function checkRights(
   schemaName: string,
   existing: string[],
 ): Promise<void> {
-  const text = (value: string): string => dialect.text(dialect.literal(value));
-  const schema = text(schemaName);
+  const schema = textLiteral(schemaName);
   const missing = await queryTexts(
     session,
     `SELECT format('%s ON SCHEMA %I', wanted, nspname) FROM pg_namespace, unnest(ARRAY['USAGE', 'CREATE']) wanted
@@ -20,7 +19,7 @@ export async function checkRights(
        AND NOT has_database_privilege(current_database(), 'CREATE')
      UNION ALL
      SELECT format('INSERT ON %I.%I', nspname, relname) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-     WHERE nspname = ${schema} AND relname = ANY (ARRAY[${existing.map(text).join(', ')}]::text[])
+     WHERE nspname = ${schema} AND relname = ANY (ARRAY[${existing.map(textLiteral).join(', ')}]::text[])
        AND NOT has_any_column_privilege(c.oid, 'INSERT')`,
   );
   if (missing.length === 0) return;
