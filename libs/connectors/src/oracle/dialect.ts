@@ -33,11 +33,9 @@ const MOST_KEY_COLUMNS = 32;
 /** This many hashes fit into one SQL string of 4,000 bytes. */
 const HASHES_AT_ONCE = 100;
 const NO_SUCH_TABLE = -942;
-const WORK_TABLE_PREFIX = '_millrace_w_';
-export const SHORT_NAME_BYTES = 30;
 
 /** The dialect of Oracle. Type names are written as in DDL, in upper case. */
-class OracleDialect extends Dialect {
+export class OracleDialect extends Dialect {
   readonly system = 'oracle';
   readonly rowId = 'ROWID';
   readonly textType = 'CLOB';
@@ -343,17 +341,4 @@ function groups<T>(items: T[], size: number): T[][] {
   );
 }
 
-/** Below COMPATIBLE 12.2, a name has at most 30 bytes. A work table is then named by a hash of its usual name. */
-class ShortNamesDialect extends OracleDialect {
-  override storedName(name: string): string {
-    if (!name.startsWith(WORK_TABLE_PREFIX) || name.length <= SHORT_NAME_BYTES) return name;
-    return (WORK_TABLE_PREFIX + createHash('sha256').update(name).digest('hex')).slice(0, SHORT_NAME_BYTES);
-  }
-
-  override identifier(name: string): string {
-    return super.identifier(this.storedName(name));
-  }
-}
-
 export const oracleDialect: Dialect = new OracleDialect();
-export const shortNamesDialect: Dialect = new ShortNamesDialect();

@@ -5,7 +5,7 @@ import { PLAIN_TABLE, type TargetStructure, type WorkTable } from '#sql';
 import { groupForeignKeys } from '#kits/database/foreign-keys';
 import { queryTexts, type WritingSession } from '#kits/database/session';
 import { rowsOf } from '#kits/database/text-rows';
-import { SHORT_NAME_BYTES, shortNamesDialect } from './dialect.js';
+import { SHORT_NAME_BYTES, shortNamesDialect } from './short-names.js';
 import { OracleSession } from './session.js';
 import { inputText, parse } from './text-form.js';
 import { isLarge, isNational, MOST_BYTES } from './types.js';
