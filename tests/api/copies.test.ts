@@ -94,6 +94,18 @@ test('a cutover keeps the slot while the source is written to, and drops it once
   await gate.reached();
   expect((await api.call('POST', '/mappings/move/cutover')).status).toBe(409);
   await source.database.query('INSERT INTO t VALUES (4)');
+  for (const [method, path, change] of [
+    ['POST', '/mappings/move/rename', { to: 'moved' }],
+    ['POST', '/connections/move-target/rename', { to: 'moved' }],
+    ['PUT', '/mappings/move', mapping],
+    ['POST', '/mappings/move/verify', { repair: true }],
+    ['DELETE', '/mappings/move.public.t/state'],
+    ['DELETE', '/state/move'],
+    ['DELETE', '/mappings/move'],
+  ] as const) {
+    const refusal = { status: 409, detail: expect.stringContaining('"move" is being cut over') };
+    expect((await api.call(method, path, change)).body, path).toMatchObject(refusal);
+  }
   await gate.open();
   expect(await cutoverEnds('move')).toMatchObject({
     cutOverAt: null,
@@ -116,7 +128,7 @@ test('a cutover keeps the slot while the source is written to, and drops it once
   expect(await api.ok('GET', '/mappings/move/status?staleHours=0.000001')).toMatchObject({ health: 'cut_over' });
   expect((await api.ok('GET', '/mapping-statuses?failing=true')).items).toEqual([]);
   const metrics = await (await fetch(`${served.url}/metrics`)).text();
-  expect(metrics).not.toMatch(/last_success_timestamp_seconds.*mapping="move/);
+  expect(metrics).not.toMatch(/(last_success|stale_after)_timestamp_seconds.*mapping="move/);
   expect((await api.ok('GET', '/mappings/move/history')).comparison).toMatchObject({ result: 'equal' });
   await api.ok('POST', '/mappings/move/verify');
   expect((await api.ok('GET', '/mappings/move/history')).comparison).toMatchObject({

@@ -48,6 +48,11 @@ export class Copies {
     return found.map(({ outcome }) => outcome);
   }
 
+  async isCuttingOver(mapping: string): Promise<boolean> {
+    const sql = 'SELECT FROM _millrace_service_copies WHERE mapping = $1 AND lease_expires_at > now()';
+    return (await this.database.query(sql, [mapping])).length > 0;
+  }
+
   /** Takes the lease, unless another cutover has it. */
   async beginCutover({ mapping, token, seconds }: CutoverLease, cutover: object): Promise<boolean> {
     const taken = await this.database.query(

@@ -6,10 +6,9 @@ import { hasEnded, MillraceError, type Run, runCancelled, type Verification } fr
 import { Telemetry, Ticker } from '#platform';
 import type { LoadedProject } from '#project';
 import { type Cutover, cutOver } from '#project/copy';
-import { Problem } from '../api/problem.js';
 import { ConnectionOpener } from '../connections/connection-opener.js';
 import { FollowsService } from '../follows/follows.service.js';
-import { MappingsService, requireMapping } from '../mappings/mappings.service.js';
+import { cuttingOverProblem, MappingsService, requireMapping } from '../mappings/mappings.service.js';
 import { RunTrees } from '../runs/run-trees.js';
 import { RunsService } from '../runs/runs.service.js';
 import { type OrchestratorSettings, SETTINGS } from '../tokens.js';
@@ -71,7 +70,7 @@ export class Cutovers {
       droppedSlots: [],
       error: null,
     };
-    if (!(await this.copies.beginCutover(lease, report))) throw Problem.conflict(`"${name}" is being cut over already`);
+    if (!(await this.copies.beginCutover(lease, report))) throw cuttingOverProblem(name);
     const attempt = { lease, project, repair, report, cancel: new AbortController() };
     setMaxListeners(Infinity, attempt.cancel.signal);
     this.underWay.set(
@@ -120,15 +119,12 @@ export class Cutovers {
     });
     if (result.cutOverAt === null) return result;
     // This comes before the follower may go on, which would only fail on tables that now belong to the application.
-    await this.unfollow(lease.mapping).catch((error: unknown) =>
-      this.telemetry.log.warn({ mapping: lease.mapping, error }, 'cannot end following after a cutover'),
-    );
+    await this.mappings
+      .unfollow(lease.mapping)
+      .catch((error: unknown) =>
+        this.telemetry.log.warn({ mapping: lease.mapping, error }, 'cannot end following after a cutover'),
+      );
     return result;
-  }
-
-  private async unfollow(name: string): Promise<void> {
-    const { follow, ...unfollowed } = await this.mappings.get(name);
-    if (follow) await this.mappings.put(unfollowed, {});
   }
 
   /** Runs the mapping although it is followed, which is safe since its follower is kept stopped. */

@@ -15,7 +15,7 @@ import {
   TargetTables,
   writtenNamesOf,
 } from '#engine';
-import { Catalog, type CatalogView, NextRuns, type Page, type PageRequest, RunRecords } from '#metadata';
+import { Catalog, type CatalogView, Copies, NextRuns, type Page, type PageRequest, RunRecords } from '#metadata';
 import {
   type Connection,
   hideSecrets,
@@ -57,6 +57,7 @@ export class MappingsService {
     private readonly project: StoredProject,
     private readonly records: RunRecords,
     private readonly nextRuns: NextRuns,
+    private readonly copies: Copies,
     private readonly opener: ConnectionOpener,
     private readonly follows: FollowsService,
   ) {}
@@ -130,6 +131,7 @@ export class MappingsService {
 
   /** Returns the mapping that it has replaced, if any. */
   async put(mapping: WrittenMapping, expected: Preconditions): Promise<WrittenMapping | null> {
+    if (await this.copies.isCuttingOver(mapping.name)) throw cuttingOverProblem(mapping.name);
     await this.requireNoNewRival(mapping);
     // A follower that was left to notice this by itself could outlast a deletion that comes next, and make a new slot.
     const result = await this.follows.whileStopped(mapping.follow ? [] : [mapping.name], () =>
@@ -137,6 +139,15 @@ export class MappingsService {
     );
     this.project.forget();
     return result;
+  }
+
+  /** Ends the following of a mapping. The caller keeps its follower stopped meanwhile. */
+  async unfollow(name: string): Promise<void> {
+    await this.catalog.edit(async (editor) => {
+      const { follow, ...unfollowed } = await requireMapping(editor, name);
+      if (follow) await editor.saveMapping(unfollowed);
+    });
+    this.project.forget();
   }
 
   private save(mapping: WrittenMapping, expected: Preconditions): Promise<WrittenMapping | null> {
@@ -154,16 +165,17 @@ export class MappingsService {
 
   /** Its follower is stopped first, since it would make the slot again. */
   async delete(name: string, expected: Preconditions): Promise<void> {
-    requirePreconditions(expected, 'mapping', name, hideSecrets(mappingSchema, await this.get(name)));
-    await this.follows.whileStopped([name], () => this.deleteWithSlot(name));
+    await this.catalog.read((view) => requireDeletable(view, name, expected));
+    await this.requireNoCutover(name);
+    await this.follows.whileStopped([name], () => this.deleteWithSlot(name, expected));
   }
 
   /**
    * Drops the mapping's slot before the mapping itself, because an orphaned slot would keep the source's log for ever.
    */
-  private async deleteWithSlot(name: string): Promise<void> {
+  private async deleteWithSlot(name: string, expected: Preconditions): Promise<void> {
     const { written, configs } = await this.catalog.read(async (view) => {
-      const unused = await requireUnused(view, name);
+      const unused = await requireDeletable(view, name, expected);
       return { written: unused, configs: await view.connectionsOf(unused) };
     });
     const [mapping, connections] = [runnable(written), this.opener.open(configs)];
@@ -176,15 +188,23 @@ export class MappingsService {
       await this.requireIdle(name, isWildcard(mapping));
     }
     await this.catalog.edit(async (editor) => {
-      await requireUnused(editor, name);
+      await requireDeletable(editor, name, expected);
       await editor.deleteMapping(name);
     });
     this.project.forget();
   }
 
+  /** Refuses to go on while the mapping has an unfinished run or a cutover. */
   async requireIdle(name: string, withTables = false): Promise<void> {
+    await this.requireNoCutover(name);
     const blockedBy = await (withTables ? this.records.findUnfinishedWithin(name) : this.records.findUnfinished(name));
     if (blockedBy) throw blockedProblem({ blockedBy });
+  }
+
+  /** A cutover loads, compares and hands over what the mapping was when it began, under the name that it had then. */
+  async requireNoCutover(name: string): Promise<void> {
+    const written = findWritten(name, await this.catalog.read((view) => view.mappingsNamed(writtenNamesOf(name))));
+    if (written && (await this.copies.isCuttingOver(written.name))) throw cuttingOverProblem(written.name);
   }
 
   /**
@@ -217,6 +237,10 @@ export class MappingsService {
   }
 }
 
+export function cuttingOverProblem(name: string): Problem {
+  return Problem.conflict(`mapping "${name}" is being cut over; wait until that has ended`);
+}
+
 function requireRunOptions(mapping: Mapping, options: RunOptions, amongOthers: boolean): void {
   const problems = checkRunOptions(mapping, options);
   const place = amongOthers ? ` (${mapping.name})` : '';
@@ -237,8 +261,9 @@ async function requireInNoWorkflow(view: CatalogView, name: string): Promise<voi
   throw Problem.invalid([{ path: ['follow'], message }]);
 }
 
-async function requireUnused(view: CatalogView, name: string): Promise<WrittenMapping> {
+async function requireDeletable(view: CatalogView, name: string, expected: Preconditions): Promise<WrittenMapping> {
   const mapping = await requireMapping(view, name);
+  requirePreconditions(expected, 'mapping', name, hideSecrets(mappingSchema, mapping));
   const [user] = await view.workflowsUsing(name);
   if (user) throw Problem.conflict(`mapping "${name}" is in use by workflow "${user.name}"`);
   return mapping;

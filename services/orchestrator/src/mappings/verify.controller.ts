@@ -39,6 +39,7 @@ export class VerifyController {
   ): Promise<z.infer<typeof replySchema>> {
     const { repair } = checked(requestSchema, body ?? {});
     summarize(`asked to ${repair ? 'repair' : 'compare'} the target of "${name}"`);
+    if (repair) await this.mappings.requireNoCutover(name);
     const clientLeft = whenClosed(reply);
     const { mappings, connections } = await this.mappings.resolve(name);
     const options = { connectors: this.connectors, repair, cancel: clientLeft };
