@@ -123,10 +123,21 @@ test('a viewer reads no value of a row, by any route', async () => {
   expect(text).toContain(whole.error.code);
   expect(text).not.toContain('hush');
   await api.ok('DELETE', '/mappings/followed');
+
+  await database.query(
+    `ALTER TABLE t ADD card bigint NOT NULL DEFAULT 4111111111111111, ADD born date NOT NULL DEFAULT '1961-08-04'`,
+  );
+  for (const [column, value] of Object.entries({ card: '4111111111111111', born: '1961-08-04' })) {
+    await store(column, { load: 'incremental_upsert', incremental: { column } });
+    const { id, watermark } = await api.run(column);
+    expect(watermark).toBe(value);
+    for (const path of [`/runs/${id}`, `/mappings/${column}/state`, '/state'])
+      expect(JSON.stringify(await viewer.ok('GET', path)), path).not.toContain(value);
+  }
 });
 
 test('a weekly mapping is stale only once it has missed its time', async () => {
-  const { api, cluster } = served;
+  const { api, cluster, url } = served;
   const { store } = await connectDatabase(api, 'weekly');
   const weekday = (daysAgo: number) => new Date(Date.now() - daysAgo * 86_400_000).getUTCDay();
   await store('weekly');
@@ -135,9 +146,13 @@ test('a weekly mapping is stale only once it has missed its time', async () => {
   const healthWith = async (daysAgo: number) => {
     const schedule = { cron: `0 0 * * ${weekday(daysAgo)}` };
     await api.ok('PUT', '/workflows/week', { mappings: [{ name: 'weekly' }], schedule });
-    return (await api.ok('GET', '/mappings/weekly/status')).health;
+    const metrics = await (await fetch(`${url}/metrics`)).text();
+    const [, staleAfter] = /stale_after_timestamp_seconds\{mapping="weekly"\} (.*)/.exec(metrics);
+    const { health } = await api.ok('GET', '/mappings/weekly/status');
+    return { health, alerts: Date.now() / 1000 > Number(staleAfter) };
   };
-  expect([await healthWith(5), await healthWith(2)]).toEqual(['healthy', 'stale']);
+  expect(await healthWith(5)).toEqual({ health: 'healthy', alerts: false });
+  expect(await healthWith(2)).toEqual({ health: 'stale', alerts: true });
   await api.ok('DELETE', '/workflows/week');
   expect((await api.ok('GET', '/mappings/weekly/status')).health).toBe('stale');
 });

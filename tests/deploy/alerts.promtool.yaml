@@ -15,18 +15,19 @@ tests:
             exp_annotations: { summary: The last run of orders failed. The API's list of runs has the error. }
       - { alertname: MillraceMappingFailing, eval_time: 3m }
 
-  - name: a daily mapping is not stale, and one that has stopped is
+  - name: a daily and a weekly mapping are not stale, and one that has stopped is
     interval: 5m
     input_series:
-      - { series: 'millrace_last_success_timestamp_seconds{mapping="daily"}', values: 0x300 90000x30 }
-      - { series: 'millrace_last_success_timestamp_seconds{mapping="stopped"}', values: 0x330 }
+      - { series: 'millrace_stale_after_timestamp_seconds{mapping="daily"}', values: 93600x300 183600x30 }
+      - { series: 'millrace_stale_after_timestamp_seconds{mapping="weekly"}', values: 612000x330 }
+      - { series: 'millrace_stale_after_timestamp_seconds{mapping="stopped"}', values: 93600x330 }
     alert_rule_test:
       - { alertname: MillraceMappingStale, eval_time: 25h }
       - alertname: MillraceMappingStale
         eval_time: 27h
         exp_alerts:
           - exp_labels: { severity: info, mapping: stopped }
-            exp_annotations: { summary: stopped has not succeeded for over 26 hours. }
+            exp_annotations: { summary: 'stopped is overdue, and has not succeeded for over 26 hours.' }
 
   - name: a slot alerts when it stays far behind, and not for a burst that a run drains
     interval: 5m
@@ -60,13 +61,16 @@ tests:
     interval: 1m
     input_series:
       - { series: 'millrace_watermark_lag_seconds{mapping="orders"}', values: 259100+60x3 }
+      - { series: 'millrace_last_success_timestamp_seconds{mapping="orders"}', values: 0 0 120 120 }
+      - { series: 'millrace_watermark_lag_seconds{mapping="weekly"}', values: 500100+60x3 }
+      - { series: 'millrace_last_success_timestamp_seconds{mapping="weekly"}', values: -500000x3 }
     alert_rule_test:
       - { alertname: MillraceWatermarkBehind, eval_time: 1m }
       - alertname: MillraceWatermarkBehind
         eval_time: 2m
         exp_alerts:
           - exp_labels: { severity: info, mapping: orders }
-            exp_annotations: { summary: The newest row that orders has loaded is over three days old. }
+            exp_annotations: { summary: 'At its last run, the newest row of orders was over three days old.' }
 
   - name: one rejected row alerts for an hour, and a restart does not
     interval: 1m

@@ -39,6 +39,7 @@ import { StoredProject } from './mappings/stored-project.js';
 import { VerifyController } from './mappings/verify.controller.js';
 import { NoticeSender } from './notices/notice-sender.js';
 import { NoticesController } from './notices/notices.controller.js';
+import { MappingSummaries } from './overview/mapping-summaries.js';
 import { OverviewController } from './overview/overview.controller.js';
 import { RenamesController } from './renames/renames.controller.js';
 import { RenamesService } from './renames/renames.service.js';
@@ -114,6 +115,7 @@ export const CONTROLLERS = [
     RunsService,
     RenamesService,
     CopiesService,
+    MappingSummaries,
     Cutovers,
     RunTrees,
     RunWaiters,

@@ -9,20 +9,23 @@ groups:
         annotations:
           summary: The last run of {{ $labels.mapping }} failed. The API's list of runs has the error.
 
+      # Orchestrators work this time out from the mapping's schedules, as they do for its health.
       - alert: MillraceMappingStale
-        expr: time() - max by (namespace, mapping) (millrace_last_success_timestamp_seconds) > 26 * 3600
+        expr: time() > max by (namespace, mapping) (millrace_stale_after_timestamp_seconds)
         labels:
           severity: info
         annotations:
-          summary: '{{ $labels.mapping }} has not succeeded for over 26 hours.'
+          summary: '{{ $labels.mapping }} is overdue, and has not succeeded for over 26 hours.'
 
       - alert: MillraceWatermarkBehind
-        # A date counts from its midnight, so a daily load of yesterday's rows is up to two days behind.
-        expr: max by (namespace, mapping) (millrace_watermark_lag_seconds) > 3 * 86400
+        # The time since the last success is left out, or a weekly load would alert for half of each week.
+        expr: |
+          max by (namespace, mapping) (millrace_watermark_lag_seconds)
+            - (time() - max by (namespace, mapping) (millrace_last_success_timestamp_seconds)) > 3 * 86400
         labels:
           severity: info
         annotations:
-          summary: The newest row that {{ $labels.mapping }} has loaded is over three days old.
+          summary: At its last run, the newest row of {{ $labels.mapping }} was over three days old.
 
       - alert: MillraceSlotLagging
         expr: max by (namespace, mapping) (millrace_slot_lag_bytes) > 10 * 1024 ^ 3

@@ -7,9 +7,6 @@ const WITHHELD = 'only operators and admins see this text, since it may quote a 
 /** The errors whose messages never hold a value. Databases and services quote rows in any other, and in any form. */
 const PLAIN_ERRORS: ErrorCode[] = ['login_refused', 'empty_source', 'cancelled', 'timed_out', 'worker_lost'];
 
-/** A time, a counter or a position in PostgreSQL's log says how far a mapping has come, and is shown to everyone. */
-const PROGRESS = /^[\d :.TZ+-]*$|^[\dA-F]+\/[\dA-F]+$/;
-
 export function maySeeRows({ caller }: ApiRequest): boolean {
   return caller?.role !== 'viewer';
 }
@@ -34,7 +31,8 @@ function fieldForViewer(key: string, value: unknown, holder: Record<string, unkn
   }
   if (typeof value !== 'string') return withoutRowValues(value);
   if (key === 'message' && typeof holder.code === 'string') return messageForViewer(holder.code, value);
-  if (key === 'watermark') return PROGRESS.test(value) ? value : HIDDEN;
+  // A watermark is the greatest value of a column, which may as well be a card's number or a date of birth as a counter.
+  if (key === 'watermark') return HIDDEN;
   // The label of a partition has its bounds, and a constraint that was not carried is explained by the database.
   if (key === 'label' && typeof holder.index === 'number') return `partition ${holder.index + 1}`;
   return key === 'reason' ? WITHHELD : value;

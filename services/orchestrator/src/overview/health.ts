@@ -1,7 +1,7 @@
 import type { FollowRecord, MappingSummary } from '#metadata';
 import { nextTimeOf, type Schedule } from '#model';
 import { servedFollowOf } from '../follows/follows.service.js';
-import type { Health } from './overview-schemas.js';
+import { type Health, STALE_HOURS } from './overview-schemas.js';
 
 export type Summary = MappingSummary & {
   follow?: FollowRecord;
@@ -16,16 +16,26 @@ const ALLOWED_LAG_SECONDS = 300;
 const ALLOWED_DELAY_MS = 2 * 3600_000;
 
 export function healthOf(summary: Summary, staleHours: number): Health {
-  const { isUnfinished, isCutOver, failed, succeededAt, follow, schedules } = summary;
+  const { isUnfinished, isCutOver, failed, follow } = summary;
   if (isUnfinished) return 'running';
   if (isCutOver) return 'cut_over';
   if (follow) return healthOfFollowed(follow);
   if (failed) return 'failed';
-  if (!succeededAt) return 'new';
-  if (Date.now() - succeededAt.getTime() <= staleHours * 3600_000) return 'healthy';
-  const isOverdue = (schedule: Schedule): boolean =>
-    Date.now() - nextTimeOf(schedule, succeededAt).getTime() > ALLOWED_DELAY_MS;
-  return schedules.length === 0 || schedules.some(isOverdue) ? 'stale' : 'healthy';
+  const staleTime = staleTimeOf(summary, staleHours);
+  if (staleTime === null) return 'new';
+  return Date.now() > staleTime ? 'stale' : 'healthy';
+}
+
+/**
+ * Returns the time, in milliseconds, after which a mapping is stale unless it succeeds again. It is null for one that has
+ * never succeeded, is followed or has been cut over.
+ */
+export function staleTimeOf(summary: Summary, staleHours = STALE_HOURS): number | null {
+  const { succeededAt, follow, isCutOver, schedules } = summary;
+  if (!succeededAt || follow || isCutOver) return null;
+  const aged = succeededAt.getTime() + staleHours * 3600_000;
+  const overdue = schedules.map((schedule) => nextTimeOf(schedule, succeededAt).getTime() + ALLOWED_DELAY_MS);
+  return overdue.length > 0 ? Math.max(aged, Math.min(...overdue)) : aged;
 }
 
 /** Unlike the health `failed`, this also holds while the next run is queued or under way. */

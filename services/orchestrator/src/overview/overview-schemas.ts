@@ -11,8 +11,10 @@ const healthSchema = z
       'A followed mapping is running while its state is loading, and stale while it lags',
   );
 
-// The default matches the alert MillraceMappingStale.
-const staleHours = z.coerce.number().positive().max(100_000).default(26);
+/** A daily load may be two hours late. */
+export const STALE_HOURS = 26;
+
+const staleHours = z.coerce.number().positive().max(100_000).default(STALE_HOURS);
 
 export const statusQuerySchema = pageQuerySchema.extend({
   search: z.string().max(200).optional().describe('Words that must all be in the mapping, in any letter case'),

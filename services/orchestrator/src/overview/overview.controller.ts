@@ -1,13 +1,12 @@
 import { Get, Inject, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { findWritten, writtenNamesOf } from '#engine';
-import { Activity, Catalog, Follows, NextRuns, type Page, pageOf, RunRecords, Schedules } from '#metadata';
+import { Activity, Catalog, NextRuns, type Page, pageOf, RunRecords } from '#metadata';
 import {
   destinationsOf,
   hideSecrets,
   itemAt,
   keepsPosition,
-  listsBy,
   mappingSchema,
   runnable,
   type WrittenMapping,
@@ -20,6 +19,7 @@ import { ResourceName } from '../api/resource-name.js';
 import { FollowsService } from '../follows/follows.service.js';
 import { QUEUES } from '../tokens.js';
 import { healthOf, isFailing, type Summary } from './health.js';
+import { MappingSummaries } from './mapping-summaries.js';
 import {
   type MappingStatus,
   oneStatusQuerySchema,
@@ -42,10 +42,9 @@ export class OverviewController {
     private readonly catalog: Catalog,
     private readonly activity: Activity,
     private readonly records: RunRecords,
-    private readonly followRecords: Follows,
     private readonly follows: FollowsService,
     private readonly nextRuns: NextRuns,
-    private readonly schedules: Schedules,
+    private readonly summaries: MappingSummaries,
     @Inject(QUEUES) private readonly queues: QueueWatcher,
   ) {}
 
@@ -54,7 +53,7 @@ export class OverviewController {
   @ApiOkResponse({ standardSchema: overviewSchema })
   async overview(@Query({ schema: overviewQuerySchema }) { period, staleHours }: OverviewQuery): Promise<Overview> {
     const mappings = { running: 0, cut_over: 0, failed: 0, stale: 0, healthy: 0, new: 0 };
-    for (const summary of await this.summaries()) mappings[healthOf(summary, staleHours)]++;
+    for (const summary of await this.summaries.list()) mappings[healthOf(summary, staleHours)]++;
     const intervals = await this.activity.intervals(PERIODS[period].count, PERIODS[period].hours * HOUR_SECONDS);
     const loads = WORKER_ROLES.map(async (role) => ({ role, ...(await this.queues.loadOf(role)) }));
     const queues = await Promise.all(loads).catch(() => null);
@@ -74,7 +73,7 @@ export class OverviewController {
     @Query({ schema: statusQuerySchema }) query: StatusQuery,
   ): Promise<Page<MappingStatus> & { total: number }> {
     const { search = '', connection, health, failing, staleHours, limit, after } = query;
-    const summaries = new Map((await this.summaries()).map((summary) => [summary.name, summary]));
+    const summaries = new Map((await this.summaries.list()).map((summary) => [summary.name, summary]));
     // Mappings are stored encrypted, so the database cannot search them.
     const stored = await this.catalog.read((view) =>
       connection === undefined ? view.allMappings() : view.mappingsUsing(connection),
@@ -102,20 +101,9 @@ export class OverviewController {
     @Query({ schema: oneStatusQuerySchema }) { staleHours }: { staleHours: number },
   ): Promise<MappingStatus> {
     const mapping = findWritten(name, await this.catalog.read((view) => view.mappingsNamed(writtenNamesOf(name))));
-    const [summary] = mapping ? await this.summaries(mapping.name) : [];
+    const [summary] = mapping ? await this.summaries.list(mapping.name) : [];
     if (!mapping || !summary) throw Problem.notFound('mapping', name);
     return itemAt(await this.statusesOf([{ mapping: hideSecrets(mappingSchema, mapping), summary }], staleHours), 0);
-  }
-
-  private async summaries(name?: string): Promise<Summary[]> {
-    const records = await this.followRecords.list(name === undefined ? undefined : [name]);
-    const follows = new Map(records.map((follow) => [follow.mapping, follow]));
-    const schedules = listsBy(await this.schedules.ofMappings(), ({ mapping }) => mapping);
-    return (await this.activity.summaries(name)).map((summary) => ({
-      ...summary,
-      follow: follows.get(summary.name),
-      schedules: schedules.get(summary.name) ?? [],
-    }));
   }
 
   private async statusesOf(
