@@ -48,6 +48,12 @@ test.each<[string, string, string, () => string | Promise<string>]>([
   expect(stderr).not.toContain(PASSWORD);
 });
 
+test("a service's help names the variables that it reads", async () => {
+  expect((await millrace(['serve', '--help'])).stdout).toMatch(
+    /MILLRACE_HOST.*MILLRACE_PORT.*8080.*MILLRACE_DATA_DIR/s,
+  );
+});
+
 test('staging is swept of ended runs and of unknown ones that are a day old, and of nothing else', async () => {
   const { api } = orchestrator;
   await api.ok('PUT', '/mappings/m', {

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
-import { migrate, runService, SERVICES } from './commands/service.js';
+import { migrate, runService, SERVICES, variablesHelp } from './commands/service.js';
 import { repeated, wholeNumber, withRunFlags } from './flags.js';
 
 const FILE = 'the project file, YAML or JSON';
@@ -168,6 +168,7 @@ export function createProgram(): Command {
     program
       .command(name)
       .description(service.description)
+      .addHelpText('after', variablesHelp(service))
       .action(() => runService(service));
   }
   program
