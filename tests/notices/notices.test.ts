@@ -1,10 +1,12 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { HIDDEN } from '#model';
 import { followProject, loadProject, runProject } from '#project';
-import { tempFolder, waitFor } from '#testing';
+import { tempFolder, THOROUGH, waitFor } from '#testing';
+import { ProjectNotices } from '../../libs/project/src/project-notices.js';
 import { Cluster } from '../support/cluster.js';
+import { NOW } from '../support/web/local-service.js';
 import { LocalRest } from '../support/web/local-rest.js';
 
 const SECRET = 's3cret-hook';
@@ -67,6 +69,50 @@ test('millrace run tells of a failure once and of its end, and keeps what it cou
   expect(heard).toEqual(['own: every works again', 'all: every works again']);
 });
 
+test('millrace run waits out a short 429, leaves a receiver alone that asks for longer, and follows no redirect', async () => {
+  const { service, heard, at } = await receiver();
+  vi.stubEnv('XDG_STATE_HOME', await tempFolder());
+  const project = await loadProject({
+    notify: [at('brief'), at('long'), at('moved')],
+    connections: { in: { type: 'file', path: await tempFolder() }, out: { type: 'file', path: await tempFolder() } },
+    mappings: [copyOf('a', 'a'), copyOf('b', 'b')],
+  });
+  const moved = { status: 307, headers: { location: at('elsewhere').url } };
+  service.next(/brief/, { status: 429, headers: NOW });
+  service.next(/long/, { status: 429, headers: { 'retry-after': '300' } });
+  service.next(/moved/, moved, moved);
+  const warnings: string[] = [];
+  const watcher = { onEnded: () => undefined, onWarning: (_, text) => warnings.push(text) };
+  const run = () => runProject(project, ['a', 'b'], { cancel: new AbortController().signal }, watcher);
+
+  await run();
+  expect(heard.splice(0).sort()).toEqual(['brief: a failed', 'brief: b failed']);
+  expect(service.callsTo(/long/)).toHaveLength(1);
+  expect(warnings.join()).toMatch(/answered 429.*answered 307; redirects are not followed/);
+  await run();
+  expect(heard.sort()).toEqual(['long: a failed', 'long: b failed', 'moved: a failed', 'moved: b failed']);
+});
+
+test('a follower sends again what it could not deliver', async () => {
+  const { heard, state, at } = await receiver();
+  vi.stubEnv('XDG_STATE_HOME', await tempFolder());
+  const notices = new ProjectNotices(
+    await loadProject({
+      connections: { in: { type: 'file', path: 'in' }, out: { type: 'file', path: 'out' } },
+      mappings: [{ ...copyOf('a', 'a'), notify: [at('own')] }],
+    }),
+  );
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => void vi.useRealTimers());
+  for (const isDown of [true, true, true, false, false]) {
+    state.isDown = isDown;
+    notices.ofFollower({ mapping: 'a', state: 'retrying', errors: [{ code: 'not_found', message: 'gone' }] });
+    await notices.sent();
+    vi.advanceTimersByTime(60_000);
+  }
+  expect(heard).toEqual(['own: a failed']);
+});
+
 test('a server delivers after a restart, hides and encrypts the URLs, and sends a test', async () => {
   const [{ service, heard, state, at }, folder] = [await receiver(), await tempFolder()];
   const cluster = await Cluster.forTest({ MILLRACE_PUBLIC_URL: 'https://etl.example/', MILLRACE_LEASE_SECONDS: '15' });
@@ -105,4 +151,33 @@ test('a server delivers after a restart, hides and encrypts the URLs, and sends 
   await api.ok('POST', '/mappings/m/plan');
   const stored = await cluster.metadata.rows('SELECT w::text FROM _millrace_service_workflows w');
   expect([...first.api.replies, ...api.replies, cluster.logs(), stored].join()).not.toContain(SECRET);
+});
+
+test.runIf(THOROUGH)('a receiver that hangs holds up no other, and what waits for one follows a rename', async () => {
+  const { service, heard, at } = await receiver();
+  const cluster = await Cluster.forTest();
+  const serve = await cluster.start('serve', {
+    MILLRACE_API_TOKEN: cluster.token,
+    MILLRACE_DATA_DIR: await tempFolder(),
+  });
+  const { api } = serve;
+  for (const name of ['in', 'out'])
+    await api.ok('PUT', `/connections/${name}`, { type: 'file', path: await tempFolder() });
+  const fail = async (name: string) => {
+    await api.ok('PUT', `/mappings/${name}`, { ...copyOf(name, name), notify: [at(name)] });
+    await api.run(name);
+  };
+  service.next(/slow/, 'hang');
+  service.next(/busy/, { status: 429, headers: { 'retry-after': '300' } });
+  await fail('slow');
+  await waitFor('the attempt', () => service.callsTo(/slow/).length);
+  await fail('busy');
+  await waitFor('a failure', () => serve.logged('notice failed').length);
+  expect(serve.logged('notice failed')[0]).toMatchObject({ mapping: 'busy', fault: expect.stringContaining('429') });
+
+  const ofBusy = `_millrace_service_deliveries WHERE name = 'busy' AND due_at > now() + interval '4 minutes'`;
+  await waitFor('the pause', async () => (await cluster.metadata.rows(`SELECT FROM ${ofBusy}`)).length);
+  await api.ok('POST', '/mappings/busy/rename', { to: 'renamed' });
+  await cluster.metadata.query(`UPDATE _millrace_service_deliveries SET due_at = now() WHERE name <> 'slow'`);
+  await waitFor('the notice', () => heard.includes('busy: busy failed'));
 });

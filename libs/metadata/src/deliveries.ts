@@ -8,7 +8,9 @@ import type { SecretBox } from './secret-box.js';
 
 export interface Delivery {
   id: string;
-  /** The receiver's id. Its URL is only in the mapping or the workflow that the notice names. */
+  /** The mapping or the workflow, which may have been renamed since the notice was made. */
+  name: string;
+  /** The receiver's id. Its URL is only in the mapping or the workflow. */
   receiver: string;
   notice: RunNotice;
   /** The number of attempts, including the current one. */
@@ -19,6 +21,9 @@ export interface Delivery {
 type EndedRun = Run & { children?: Run[] };
 
 const RUNS_AT_ONCE = 50;
+
+/** Of the deliveries for one receiver and one name, only the oldest may be sent. */
+const IS_DUE = 'due_at <= now() AND id IN (SELECT min(id) FROM _millrace_service_deliveries GROUP BY name, receiver)';
 
 /** The outbox of the notices that `notify` asks for. */
 export class Deliveries {
@@ -60,16 +65,31 @@ export class Deliveries {
     });
   }
 
-  /** Claims deliveries for `seconds`. Of those for one receiver and one name, only the oldest can be claimed. */
-  claim(most: number, seconds: number): Promise<Delivery[]> {
-    return this.database.query(
+  /** Lists the ids of the receivers that have a delivery to claim. */
+  async dueReceivers(): Promise<string[]> {
+    const sql = `SELECT DISTINCT receiver FROM _millrace_service_deliveries WHERE ${IS_DUE}`;
+    return (await this.database.query<{ receiver: string }>(sql)).map(({ receiver }) => receiver);
+  }
+
+  /** Claims the receiver's next delivery for `seconds`, if one is due. */
+  async claim(receiver: string, seconds: number): Promise<Delivery | undefined> {
+    const [claimed] = await this.database.query<Delivery>(
       `UPDATE _millrace_service_deliveries SET attempts = attempts + 1, due_at = now() + make_interval(secs => $2)
        WHERE id = ANY (ARRAY(
-         SELECT id FROM _millrace_service_deliveries
-         WHERE due_at <= now() AND id IN (SELECT min(id) FROM _millrace_service_deliveries GROUP BY name, receiver)
-         ORDER BY id LIMIT $1 FOR UPDATE SKIP LOCKED))
-       RETURNING id, receiver, notice, attempts, extract(epoch FROM now() - created_at)::float8 AS "ageSeconds"`,
-      [most, seconds],
+         SELECT id FROM _millrace_service_deliveries WHERE receiver = $1 AND ${IS_DUE}
+         ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED))
+       RETURNING id, name, receiver, notice, attempts, extract(epoch FROM now() - created_at)::float8 AS "ageSeconds"`,
+      [receiver, seconds],
+    );
+    return claimed;
+  }
+
+  /** Holds back all that waits for a receiver. */
+  async pause(receiver: string, seconds: number): Promise<void> {
+    await this.database.query(
+      `UPDATE _millrace_service_deliveries SET due_at = greatest(due_at, now() + make_interval(secs => $2))
+       WHERE receiver = $1`,
+      [receiver, seconds],
     );
   }
 

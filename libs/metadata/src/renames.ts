@@ -67,6 +67,7 @@ export async function moveRecords(manager: EntityManager, from: string, to: stri
   for (const [table, column] of [
     ['schedules', 'name'],
     ['told', 'name'],
+    ['deliveries', 'name'],
     ['follows', 'mapping'],
     ['verifications', 'mapping'],
     ['comparisons', 'mapping'],

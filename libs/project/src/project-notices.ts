@@ -2,7 +2,8 @@ import { hash } from 'node:crypto';
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { findWritten, newRunId, outcomeOfRuns, runOf } from '#engine';
-import { chooseNotices, type Chosen, receiverId, withWarningsOf } from '#kits/notices/choose-notices';
+import { chooseNotices, type Chosen, receiverId, type RunNotice, withWarningsOf } from '#kits/notices/choose-notices';
+import type { NoticeFault } from '#kits/notices/send-notice';
 import { userFolder } from '#kits/user-folder';
 import { type FollowStatus, itemAt, messageOf, NO_ROWS, type Receiver, type Run, type Workflow } from '#model';
 import type { LoadedProject } from './load-project.js';
@@ -14,6 +15,8 @@ type Kept = Partial<Chosen>;
 const MOST_UNDELIVERED = 20;
 /** A follower's fault is told once it has lasted this long. */
 const PATIENCE_MS = 60_000;
+/** A follower may have no next run to send an undelivered notice with, so it tries again this often. */
+const RESEND_MS = 60_000;
 
 /**
  * Tells the receivers of a project how its runs in this process end. What has been told, and what could not be
@@ -23,6 +26,10 @@ export class ProjectNotices {
   private queue = Promise.resolve();
   private readonly kept = new Map<string, Kept>();
   private readonly followers = new Map<string, { faultySince?: number; isTold: boolean }>();
+  /** When each mapping's undelivered notices were last tried. */
+  private readonly triedAt = new Map<string, number>();
+  /** The receivers that hang or have asked for a pause, by their ids. */
+  private readonly paused = new Map<string, { fault: NoticeFault; until: number }>();
 
   constructor(
     private readonly project: LoadedProject,
@@ -44,6 +51,7 @@ export class ProjectNotices {
 
   /** Takes a follower's report, and tells of a lasting fault and of its end. */
   ofFollower({ mapping: name, state, errors, watermark }: FollowStatus): void {
+    this.resend(name);
     const follower = this.followers.get(name) ?? { isTold: false };
     this.followers.set(name, follower);
     const error = errors.find(({ code }) => code !== 'cancelled') ?? errors[0] ?? null;
@@ -69,31 +77,52 @@ export class ProjectNotices {
       runs.length === 1 && first.mapping === name
         ? first
         : withWarningsOf(runOf(newRunId(), name, outcomeOfRuns(runs), first.startedAt ?? ''), runs);
+    this.enqueue(subject, run);
+  }
+
+  private resend(name: string): void {
+    const [triedAt, written] = [this.triedAt.get(name), findWritten(name, this.project.mappings)];
+    if (!written || triedAt === undefined || Date.now() - triedAt < RESEND_MS) return;
+    this.triedAt.delete(name);
+    this.enqueue(written);
+  }
+
+  private enqueue(subject: Subject, run?: Run): void {
     this.queue = this.queue
       .then(() => this.deliver(subject, run))
       .catch((error: unknown) =>
-        this.warn(name, `what its receivers were told could not be kept: ${messageOf(error)}`),
+        this.warn(subject.name, `what its receivers were told could not be kept: ${messageOf(error)}`),
       );
   }
 
-  private async deliver(subject: Subject, run: Run): Promise<void> {
+  private async send(receiver: Receiver, notice: RunNotice): Promise<NoticeFault | null> {
+    const pause = this.paused.get(receiverId(receiver));
+    if (pause && Date.now() < pause.until) return pause.fault;
     const { sendNotice } = await import('#kits/notices/send-notice');
+    const fault = await sendNotice(receiver, notice);
+    if (fault?.pauseMs) this.paused.set(receiverId(receiver), { fault, until: Date.now() + fault.pauseMs });
+    return fault;
+  }
+
+  /** Sends the notices that are left from earlier, and then those of the run. */
+  private async deliver(subject: Subject, run?: Run): Promise<void> {
     const path = join(userFolder('notices'), hash('sha256', `${this.project.folder}\n${subject.name}`));
     const stored = (): Promise<Kept> => readFile(path, 'utf8').then((text) => JSON.parse(text) as Kept);
     const before = await stored().catch((): Kept => this.kept.get(path) ?? {});
-    const { notices, memory } = chooseNotices(subject, run, before.memory);
+    const { notices, memory } = run ? chooseNotices(subject, run, before.memory) : { ...before, notices: [] };
     const undelivered: Chosen['notices'] = [];
     for (const one of [...(before.notices ?? []), ...notices]) {
       const receiver = subject.notify?.find((candidate) => receiverId(candidate) === one.receiver);
       // A receiver gets its notices in their order.
       if (undelivered.some((earlier) => earlier.receiver === one.receiver)) undelivered.push(one);
       else if (receiver) {
-        const fault = await sendNotice(receiver, one.notice);
+        const fault = await this.send(receiver, one.notice);
         if (fault === null) continue;
         undelivered.push(one);
-        this.warn(subject.name, `a notice was not delivered, and will be sent with the next run: ${fault}`);
+        this.warn(subject.name, `a notice was not delivered, and will be sent with the next run: ${fault.reason}`);
       }
     }
+    if (undelivered.length > 0) this.triedAt.set(subject.name, Date.now());
     const kept = { memory, notices: undelivered.slice(-MOST_UNDELIVERED) };
     this.kept.set(path, kept);
     await mkdir(dirname(path), { recursive: true, mode: 0o700 });

@@ -30,8 +30,16 @@ export abstract class PeriodicTask {
 
   stop(): Promise<void> {
     this.stopping.abort();
-    return waitAtMost(STOP_LIMIT_MS, this.ticker.stop());
+    return waitAtMost(
+      STOP_LIMIT_MS,
+      this.ticker.stop().then(() => this.settle()),
+    );
   }
 
   protected abstract runOnce(stopping: AbortSignal): Promise<void>;
+
+  /** Waits for work that `runOnce` has started and not waited for. */
+  protected settle(): Promise<void> {
+    return Promise.resolve();
+  }
 }

@@ -35,6 +35,6 @@ export class NoticesController {
     if (!receivers) throw Problem.notFound('mapping', name);
     const { sendNotice } = await import('#kits/notices/send-notice');
     const faults = receivers.map((receiver) => sendNotice(receiver, { id: randomUUID(), event: 'test', name }));
-    return { results: (await Promise.all(faults)).map((error) => ({ error })) };
+    return { results: (await Promise.all(faults)).map((fault) => ({ error: fault?.reason ?? null })) };
   }
 }
