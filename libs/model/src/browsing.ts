@@ -12,11 +12,22 @@ export const listedTableSchema = z.object({
     .describe('The tables that inherit from it, and whose rows it shows too'),
 });
 
+export const fileReadingSchema = z.object({
+  encoding: z.string().optional(),
+  delimiter: z.string().optional(),
+  headerLine: z.int().nullable().optional().describe('The line or the row with the names, or null if there is none'),
+  dates: z
+    .array(z.object({ column: z.string(), format: z.string() }))
+    .describe('The columns whose text is read as dates'),
+  decimals: z.array(z.object({ column: z.string(), mark: z.string() })).describe('Those whose text has a decimal mark'),
+});
+
 export const tableSampleSchema = z.object({
   columns: z.array(z.object({ name: z.string(), type: z.string(), nullable: z.boolean() })),
   primaryKey: z.array(z.string()),
   rows: z.array(z.array(z.string().nullable())).describe('Every value as text'),
   warnings: z.array(z.string()).optional().describe('What was unclear about files'),
+  reading: fileReadingSchema.optional().describe('How the files were read, by settings or by what was found in them'),
 });
 
 export const fileGroupingSchema = z.object({
@@ -30,6 +41,7 @@ export const fileGroupingSchema = z.object({
   ),
 });
 
+export type FileReading = z.infer<typeof fileReadingSchema>;
 export type FileGrouping = z.infer<typeof fileGroupingSchema>;
 export type ListedTable = z.infer<typeof listedTableSchema>;
 export type TableSample = z.infer<typeof tableSampleSchema>;

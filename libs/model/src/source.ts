@@ -1,4 +1,4 @@
-import type { FileGrouping, ListedTable } from './browsing.js';
+import type { FileGrouping, FileReading, ListedTable } from './browsing.js';
 import type { ColumnTraits, TraitsRequest } from './column-traits.js';
 import type { Column, ColumnType } from './column.js';
 import type { ComparedRows, KeyRanges, RowChooser, RowSet } from './comparison.js';
@@ -182,6 +182,8 @@ export interface SourceDescription {
   bestCursor?: string | null;
   /** The paths of the table's files, if the source is one of files. */
   files?: string[];
+  /** How those files were read, to be shown to a user. */
+  reading?: FileReading;
   /** What the source wants to remember. It is kept in the state, and passed back in the next run's `use`. */
   memory?: Json;
   /** Warnings about what was unclear in finding the columns. `prepare` repeats them. */

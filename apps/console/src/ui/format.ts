@@ -51,3 +51,9 @@ export function labelOf(key: string): string {
     ),
   );
 }
+
+/** Lists the first names, and counts the others. */
+export function someOf(names: string[], most: number): string {
+  const others = names.length > most ? ` and ${number(names.length - most)} more` : '';
+  return names.slice(0, most).join(', ') + others;
+}

@@ -10,6 +10,7 @@ import { Panel } from '../ui/page';
 import { Failure, Loaded, Loading, Notice, Warnings } from '../ui/states';
 import { ExistingMappings, isInside, readsFile, stemOf } from './existing-mappings';
 import { LoadPanel } from './load-panel';
+import { ReadingFacts } from './reading-facts';
 import { ReadingForm } from './reading-form';
 
 interface FileProps {
@@ -79,6 +80,7 @@ function Reading({ connection, file, saved }: FileProps & { saved?: MappingStatu
               onChange={(value) => setTable(value ?? undefined)}
             />
           )}
+          {sample?.reading && <ReadingFacts reading={sample.reading} />}
           {!saved && <ReadingForm file={file} value={typed} errors={errors} onChange={setSettings} />}
           {error !== null && errors.length === 0 && <Failure error={error} retry={preview.refetch} />}
           {data?.error && (

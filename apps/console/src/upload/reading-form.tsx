@@ -5,8 +5,8 @@ import { labelOf, sentence } from '../ui/format';
 
 type Key = keyof FileSettings;
 
-const TABLE_LAYOUT: Key[] = ['header', 'skipRows', 'skipLastRows', 'dateFormat', 'decimal', 'nullText'];
-const DELIMITED: Key[] = ['delimiter', 'encoding', 'quote', 'shortRows', ...TABLE_LAYOUT];
+const TABLE_LAYOUT: Key[] = ['header', 'skipRows', 'skipLastRows', 'dateFormat', 'nullText'];
+const DELIMITED: Key[] = ['delimiter', 'encoding', 'quote', 'shortRows', ...TABLE_LAYOUT, 'decimal'];
 
 /** The settings that matter for each kind of file. Any other name is taken for delimited text. */
 const KEYS_BY_EXTENSION: [RegExp, Key[]][] = [

@@ -91,6 +91,7 @@ export class FileSource implements Source {
       primaryKey: [],
       constraints: {},
       files: table.listed.map(({ path }) => path),
+      reading: table.reading,
       memory: table.memory as Json,
       warnings: table.warnings,
     };

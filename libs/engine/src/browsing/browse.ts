@@ -38,7 +38,7 @@ export function surveyTables(
 
 export function sampleTable(selection: SourceSelection, limit: number, connections: Connections): Promise<TableSample> {
   return connections.withSource(selection.connection, async (source) => {
-    const { columns, primaryKey, warnings } = await source.describe(selection);
+    const { columns, primaryKey, warnings, reading } = await source.describe(selection);
     const rows: Fields[] = [];
     for await (const batch of scanBatches(source, { selection, limit })) rows.push(...batch);
     return {
@@ -46,6 +46,7 @@ export function sampleTable(selection: SourceSelection, limit: number, connectio
       primaryKey,
       rows,
       warnings,
+      reading,
     };
   });
 }

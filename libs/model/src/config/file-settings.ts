@@ -36,6 +36,14 @@ export function strptimeFormatOf(setting: string): string {
   return DATE_TOKENS.reduce((format, [token, directive]) => format.replace(token, directive), setting);
 }
 
+const TOKENS_OF_DIRECTIVES: Record<string, string> = { Y: 'YYYY', y: 'YY', B: 'MMMM', b: 'MMM', m: 'MM', d: 'DD' };
+
+/** Writes a format of strptime as users write a `dateFormat`, if that notation has all its parts. */
+export function dateFormatOf(format: string): string {
+  const setting = format.replace(/%(.)/g, (directive, letter: string) => TOKENS_OF_DIRECTIVES[letter] ?? directive);
+  return setting.includes('%') ? format : setting;
+}
+
 function isDelimiter(setting: string): boolean {
   const delimiter = delimiterOf(setting);
   return /^[^a-z\d\r\n\0]+$/i.test(delimiter) && new TextEncoder().encode(delimiter).length <= MAX_DELIMITER_BYTES;

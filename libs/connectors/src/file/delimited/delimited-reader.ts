@@ -57,7 +57,12 @@ export class DelimitedReader implements FormatReader {
       if (table.mayHaveSummary() && (await table.findSummaries(new FileText(bytes, settings)))) {
         await rows.replaceLast(number, escaped(table.read(new FileText(bytes, settings)), layout));
       }
-      return { names, rows: table.count, warnings: [...found.warnings, ...warnings, ...table.warnings] };
+      return {
+        names,
+        rows: table.count,
+        warnings: [...found.warnings, ...warnings, ...table.warnings],
+        layout: { encoding: text.encoding, delimiter: layout.delimiter, headerLine: found.header?.line ?? null },
+      };
     } finally {
       await text.close();
     }

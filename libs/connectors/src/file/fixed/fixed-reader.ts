@@ -26,7 +26,8 @@ export class FixedReader extends ConvertingReader {
       reported.add(bad.line);
     };
     const open = (): AsyncIterable<Uint8Array> => asCsv(new FileText(bytes, settings), widths, settings, onBadLine);
-    return this.delimited.add({ file: bytes.file, open }, number);
+    const outline = await this.delimited.add({ file: bytes.file, open }, number);
+    return { ...outline, layout: { headerLine: outline.layout?.headerLine } };
   }
 
   /** Gaps also occur inside values, so the widths that they suggest are only shown. */

@@ -1,11 +1,20 @@
 import { posix } from 'node:path';
-import { capturedColumnsOf, type FileSettings, isNamedAfter, itemAt, MillraceError, type SourceUse } from '#model';
+import {
+  capturedColumnsOf,
+  type FileReading,
+  type FileSettings,
+  isNamedAfter,
+  itemAt,
+  MillraceError,
+  type SourceUse,
+} from '#model';
 import type { FileStore } from '#kits/files/stores/file-store';
 import { compressionOf } from '../tables/file-kinds.js';
 import { innerTablesOf } from '../tables/inner-tables.js';
 import { typeOfKey } from '../tables/key-folders.js';
 import { type FileTable, shownPath, showPaths, type TableFile } from '../tables/table-file.js';
 import { LoadedFiles } from '../tables/loaded-files.js';
+import { describeReading } from './describe-reading.js';
 import { FileBytes } from './file-bytes.js';
 import { FileView, type TableShape } from './file-view.js';
 import { FileWarnings } from './file-warnings.js';
@@ -26,6 +35,7 @@ export interface ExaminedTable {
   /** The record of loaded files, as it will be after this run. */
   loaded?: LoadedFiles;
   memory: ColumnMemory;
+  reading: FileReading;
   isEmpty: boolean;
   hasBadLines: boolean;
   skippedAny: boolean;
@@ -106,17 +116,19 @@ class Examination {
     const described = await view.session.catalog.queryColumns(`FROM ${view.session.dialect.identifier(table.name)}`);
     const place = table.files.length === 1 ? shownPath(itemAt(table.files, 0)) : `table "${table.name}"`;
     const warnings = [...this.warnings.list(), ...typing.warnings.map((warning) => `${place}: ${warning}`)];
+    const memory = typing.columns.map(({ name, spelling }, index) => ({
+      name,
+      spelling,
+      type: itemAt(described, index).native.name,
+    }));
     return {
       view,
       shape,
       listed: table.files,
       files: kept.map(({ file }) => file),
       loaded,
-      memory: typing.columns.map(({ name, spelling }, index) => ({
-        name,
-        spelling,
-        type: itemAt(described, index).native.name,
-      })),
+      memory,
+      reading: describeReading(read, memory),
       isEmpty: kept.every(({ rows }) => rows === 0),
       hasBadLines: kept.some(({ file }) => view.badLines.has(file)),
       skippedAny: this.leftOut.length > 0,

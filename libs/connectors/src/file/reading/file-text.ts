@@ -7,6 +7,8 @@ export const HEAD_LENGTH = 1_000_000;
 
 /** One pass over a file as text. */
 export class FileText implements AsyncIterable<string> {
+  /** Known once the first piece has been read. A byte order mark overrules the setting. */
+  encoding?: string;
   private readonly pieces: AsyncGenerator<string>;
   private peeked = '';
 
@@ -38,7 +40,8 @@ export class FileText implements AsyncIterable<string> {
 
   private async *read(bytes: Content, settings: FileSettings): AsyncGenerator<string> {
     try {
-      for await (const text of decode(bytes.open(), settings)) yield refuseBinary(text);
+      const pieces = decode(bytes.open(), settings, (encoding) => (this.encoding = encoding));
+      for await (const text of pieces) yield refuseBinary(text);
     } catch (error) {
       if (!(error instanceof TypeError)) throw error;
       const line = await lineOfInvalidBytes(decode(bytes.open(), { ...settings, replaceInvalid: true }));
@@ -52,10 +55,15 @@ export class FileText implements AsyncIterable<string> {
 }
 
 /** Decodes the bytes. Throws a TypeError at bytes that are invalid in the encoding. */
-async function* decode(pieces: AsyncIterable<Uint8Array>, settings: FileSettings): AsyncGenerator<string> {
+async function* decode(
+  pieces: AsyncIterable<Uint8Array>,
+  settings: FileSettings,
+  onEncoding?: (name: string) => void,
+): AsyncGenerator<string> {
   let decoder: InstanceType<typeof TextDecoder> | undefined;
   for await (const bytes of pieces) {
     decoder ??= new TextDecoder(getBOMEncoding(bytes) ?? settings.encoding, { fatal: !settings.replaceInvalid });
+    onEncoding?.(decoder.encoding);
     yield decoder.decode(bytes, { stream: true });
   }
   if (decoder) yield decoder.decode();

@@ -1,4 +1,4 @@
-import type { FileSettings, SourceUse } from '#model';
+import type { FileReading, FileSettings, SourceUse } from '#model';
 import type { Session } from '#kits/database/session';
 import type { BadLine } from '#kits/records/json-record';
 import type { Notation, ValueKind } from '#kits/values/value-format';
@@ -47,6 +47,8 @@ export interface FileOutline {
   names: string[];
   rows: number;
   warnings: string[];
+  /** Those parts that the format has. */
+  layout?: Pick<FileReading, 'encoding' | 'delimiter' | 'headerLine'>;
 }
 
 export interface TypingHints extends Partial<Pick<SourceUse, 'normalizeDateTime'>> {

@@ -136,6 +136,7 @@ export class RecordReader implements FormatReader {
         outline.rows += rows.length;
         yield rows;
       }
+      outline.layout = { encoding: text.encoding };
       if (this.format.hasOwnNull && workspace.settings.keepJsonNull === undefined) {
         const nested = [...kinds].flatMap(([name, found]) => (found.has('nested') ? [name] : []));
         outline.warnings.push(...nulls.warnings(nested));

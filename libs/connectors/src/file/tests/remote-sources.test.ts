@@ -3,11 +3,13 @@ import { writeFile } from 'node:fs/promises';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { expect, onTestFinished, test } from 'vitest';
 import { openDestination } from '#kits/files/stores/open-destination';
 import { millrace, tempFolder } from '#testing';
 import { makeCertificate } from '../../../../../tests/connectors/tls-front.js';
 import { startPlaces } from '../../../../../tests/support/file-places.js';
+import { receiveFile, tablesOfFile } from '../uploads.js';
 import { zipOf } from './archives.js';
 import { FileProject } from './file-project.js';
 import { checkoutPath } from '../../../../../tests/support/harness/checkout-path.js';
@@ -38,6 +40,19 @@ test.each(['s3', 'sftp', 'ftp'] as const)('folders, archives and single files ar
   const alone = await FileProject.create({ ...config, path: `${config.path}/two of them.zip` });
   await alone.run({ source: { table: 'b' } });
   expect(await alone.rows()).toEqual([['8']]);
+});
+
+test.each(['sftp', 'ftp'] as const)('a file is uploaded to %s, and replaces another only if it may', async (kind) => {
+  const place = places[kind]();
+  const config = { type: 'file', ...place.config } as const;
+  const { signal } = new AbortController();
+  const upload = (text: string, replace: boolean) =>
+    receiveFile(config, { name: 'Über 1.csv', content: Readable.from([Buffer.from(text)]), replace }, signal);
+
+  expect([await upload('id\n1\n', false), await upload('id\n2\n', false)]).toEqual(['created', 'exists']);
+  expect(await upload('id\n3\n', true)).toBe('replaced');
+  expect(await place.files()).toEqual({ 'Über 1.csv': 'id\n3\n' });
+  expect(await tablesOfFile(config, 'Über 1.csv', signal)).toEqual(['Über 1.csv']);
 });
 
 async function webServer() {

@@ -51,7 +51,7 @@ export class XlsxReader extends ConvertingReader {
     if (merged.firstNumber) {
       outline.warnings.push(`the number in the merged cell ${merged.firstNumber} was given to each of its rows`);
     }
-    return outline;
+    return { ...outline, layout: { headerLine: outline.layout?.headerLine } };
   }
 
   /** A column of only text cells stays text, even if all of them are digits: that is how a sheet keeps a code. */
