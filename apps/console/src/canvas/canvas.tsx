@@ -14,7 +14,7 @@ import { withTable } from '../mappings/use-outline';
 import { Empty } from '../ui/states';
 import { CanvasContext } from './canvas-context';
 import { Details } from './details';
-import { Drawing } from './drawing';
+import { Drawing, type DrawingView } from './drawing';
 import { nodeAt, readFrom } from './model/actions';
 import { addTarget } from './model/node-edits';
 import { Preview } from './preview';
@@ -28,6 +28,7 @@ const SOURCE_SHARE = 0.6;
 /** Shows the draft of a mapping as a drawing, and edits it. */
 export function Canvas(): ReactNode {
   const root = useRef<HTMLDivElement>(null);
+  const view = useRef<DrawingView>(null);
   const canvas = useCanvasState(root);
   const { outline, graph, selection, carried, readOnly } = canvas;
   const [hasPalette, palette] = useDisclosure(!readOnly && graph.nodes.length === 0);
@@ -91,7 +92,7 @@ export function Canvas(): ReactNode {
   return (
     <CanvasContext value={canvas}>
       <div ref={root} className="panel canvas" data-expanded={isExpanded || undefined}>
-        <Toolbar palette={[hasPalette, palette.toggle]} expansion={[isExpanded, expansion.toggle]} />
+        <Toolbar view={view} palette={[hasPalette, palette.toggle]} expansion={[isExpanded, expansion.toggle]} />
         <div className="canvas-main">
           {hasPalette && (
             <TablePalette
@@ -101,7 +102,7 @@ export function Canvas(): ReactNode {
           )}
           <div className="canvas-stage" {...dropping}>
             <ReactFlowProvider>
-              <Drawing>
+              <Drawing ref={view}>
                 {graph.nodes.length === 0 && !offer && (
                   <div className="canvas-overlay canvas-empty">
                     <Empty icon={WorkflowIcon} title="Draw a mapping">

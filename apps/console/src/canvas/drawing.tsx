@@ -1,7 +1,15 @@
-import { ActionIcon, Tooltip } from '@mantine/core';
-import { type Icon, ScreenFullIcon, ZoomInIcon, ZoomOutIcon } from '@primer/octicons-react';
-import { Background, type Edge, Panel, ReactFlow, useReactFlow, useViewportStore } from '@xyflow/react';
-import { type FocusEvent, type ReactNode, useEffect, useEffectEvent, useMemo, useRef, useState } from 'react';
+import { Background, type Edge, ReactFlow, useReactFlow, useViewportStore } from '@xyflow/react';
+import {
+  type FocusEvent,
+  type ReactNode,
+  type Ref,
+  useEffect,
+  useEffectEvent,
+  useImperativeHandle,
+  useMemo,
+  useRef,
+  useState,
+} from 'react';
 import { type CanvasState, useCanvas } from './canvas-context';
 import { handleKey } from './keyboard';
 import { type GraphNode, keyOf, type Port } from './model/graph';
@@ -21,6 +29,13 @@ const DROP_LABELS: Partial<Record<GraphNode['kind'], string>> = {
 /** Below this, names cannot be read, so a large drawing is panned rather than shrunk further. */
 const LEAST_READABLE_ZOOM = 0.62;
 const MIN_ZOOM = 0.15;
+
+/** The buttons for these are in the toolbar, where they cover no node. */
+export interface DrawingView {
+  zoomIn(): void;
+  zoomOut(): void;
+  tidyUp(): void;
+}
 
 type Moves = Record<string, { x: number; y: number } | undefined>;
 
@@ -56,7 +71,7 @@ function edgesOf({ graph, windows, lineage, selection }: CanvasState, boxes: Map
 }
 
 /** The nodes and their lines. Its children lie over them. */
-export function Drawing({ children }: { children: ReactNode }): ReactNode {
+export function Drawing({ ref, children }: { ref: Ref<DrawingView>; children: ReactNode }): ReactNode {
   const canvas = useCanvas();
   const { outline, graph, errors, readOnly } = canvas;
   const flow = useReactFlow();
@@ -117,13 +132,14 @@ export function Drawing({ children }: { children: ReactNode }): ReactNode {
   };
   const moveBy = (id: string, x: number, y: number): void =>
     setMoves({ ...moves, [id]: { x: (moves[id]?.x ?? 0) + x, y: (moves[id]?.y ?? 0) + y } });
-  const tool = (label: string, Icon: Icon, onClick: () => void): ReactNode => (
-    <Tooltip label={label} position="right">
-      <ActionIcon variant="default" aria-label={label} onClick={onClick}>
-        <Icon />
-      </ActionIcon>
-    </Tooltip>
-  );
+  useImperativeHandle(ref, () => ({
+    zoomIn: () => void flow.zoomIn(),
+    zoomOut: () => void flow.zoomOut(),
+    tidyUp() {
+      setMoves({});
+      fit(MIN_ZOOM, placed);
+    },
+  }));
 
   return (
     <div
@@ -169,18 +185,6 @@ export function Drawing({ children }: { children: ReactNode }): ReactNode {
         onPaneClick={() => (canvas.carried ? canvas.carry(undefined) : canvas.select(undefined))}
       >
         <Background gap={16} color="var(--edge)" size={0.8} />
-        {nodes.length > 0 && (
-          <Panel position="bottom-left">
-            <ActionIcon.Group orientation="vertical">
-              {tool('Zoom in', ZoomInIcon, () => void flow.zoomIn())}
-              {tool('Zoom out', ZoomOutIcon, () => void flow.zoomOut())}
-              {tool('Tidy up and show all', ScreenFullIcon, () => {
-                setMoves({});
-                fit(MIN_ZOOM, placed);
-              })}
-            </ActionIcon.Group>
-          </Panel>
-        )}
       </ReactFlow>
       {children}
     </div>

@@ -4,14 +4,18 @@ import {
   MaximizeIcon,
   MinimizeIcon,
   RedoIcon,
+  ScreenFullIcon,
   SidebarCollapseIcon,
   SidebarExpandIcon,
   UndoIcon,
   ZapIcon,
+  ZoomInIcon,
+  ZoomOutIcon,
 } from '@primer/octicons-react';
-import { type ReactNode, use } from 'react';
+import { type ReactNode, type RefObject, use } from 'react';
 import { UndoContext } from '../mappings/use-history';
 import { useCanvas } from './canvas-context';
+import type { DrawingView } from './drawing';
 import { type Addition, additions } from './model/actions';
 import { NODE_ICONS } from './node-card';
 
@@ -24,11 +28,13 @@ const BUTTONS: [Addition, label: string, Icon, hint: string][] = [
 ];
 
 interface ToolbarProps {
+  view: RefObject<DrawingView | null>;
   palette: [isOpen: boolean, toggle: () => void];
   expansion: [isExpanded: boolean, toggle: () => void];
 }
 
 export function Toolbar({
+  view,
   palette: [isOpen, togglePalette],
   expansion: [isExpanded, toggleExpanded],
 }: ToolbarProps): ReactNode {
@@ -44,6 +50,8 @@ export function Toolbar({
       </ActionIcon>
     </Tooltip>
   );
+  const onView = (action: keyof DrawingView): (() => void) | undefined =>
+    graph.nodes.length > 0 ? () => view.current?.[action]() : undefined;
   return (
     <Group className="canvas-toolbar" gap={6} role="group" aria-label="Tools">
       {!readOnly && (
@@ -75,6 +83,9 @@ export function Toolbar({
       <Group gap={2} ml="auto">
         {!readOnly && tool('Undo', UndoIcon, undo)}
         {!readOnly && tool('Redo', RedoIcon, redo)}
+        {tool('Zoom out', ZoomOutIcon, onView('zoomOut'))}
+        {tool('Zoom in', ZoomInIcon, onView('zoomIn'))}
+        {tool('Tidy up and show all', ScreenFullIcon, onView('tidyUp'))}
         {isExpanded
           ? tool('Leave the full window', MinimizeIcon, toggleExpanded)
           : tool('Use the full window', MaximizeIcon, toggleExpanded)}

@@ -1,18 +1,17 @@
 import { Button } from '@mantine/core';
 import { LockIcon, UnlockIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
-import { useNavigate } from 'react-router';
 import { api, byName, useApi } from '../api/client';
 import type { Connection } from '../api/types';
 import { useAction } from '../api/use-action';
+import { DeleteButton } from '../forms/delete-button';
 import { useDraft } from '../forms/draft';
-import { Editor, SKIP_LEAVE_GUARD } from '../forms/editor';
+import { Editor } from '../forms/editor';
 import type { JsonSchema } from '../forms/json-schema';
 import { RenameButton } from '../forms/rename-button';
 import { Stored } from '../forms/stored';
 import { MappingList } from '../mappings/mappings-page';
 import { useIs } from '../shell/caller';
-import { Confirm } from '../ui/confirm';
 import { useName } from '../ui/links';
 import { Page } from '../ui/page';
 import { PageTabs } from '../ui/page-tabs';
@@ -39,23 +38,15 @@ export function ConnectionPage(): ReactNode {
 function StoredConnection({ name, saved, schema }: { name: string; saved: Connection; schema: JsonSchema }): ReactNode {
   const kindOf = useKinds();
   const isAdmin = useIs('admin');
-  const navigate = useNavigate();
   const draft = useDraft(saved);
   const { locked = false, type } = saved;
   const lockPath = '/api/v1/connections/{name}/lock';
   const locking = useAction(() => (locked ? api.DELETE(lockPath, byName(name)) : api.PUT(lockPath, byName(name))));
   const actions = isAdmin && (
     <>
-      <Confirm
-        verb="Delete"
-        disabled={locked}
-        question={`Delete ${name}?`}
-        done="Connection deleted"
-        act={() => api.DELETE('/api/v1/connections/{name}', byName(name))}
-        leave={() => navigate(PARENT.to, SKIP_LEAVE_GUARD)}
-      >
+      <DeleteButton kind="connection" name={name} base={draft.base} parent={PARENT} disabled={locked}>
         Millrace forgets its settings and secrets. The data behind it stays.
-      </Confirm>
+      </DeleteButton>
       <RenameButton kind="connection" name={name} disabled={locked || draft.isChanged} />
       <Button
         variant="default"

@@ -1,16 +1,16 @@
 import { Button } from '@mantine/core';
 import type { ReactNode } from 'react';
-import { Link, useNavigate } from 'react-router';
+import { Link } from 'react-router';
 import { api, byName, useApi } from '../api/client';
 import type { Copy, MappingStatus } from '../api/types';
 import { useAction } from '../api/use-action';
 import { FollowCharts } from '../charts/follow-charts';
+import { DeleteButton } from '../forms/delete-button';
 import { FollowPanel, PauseButton } from '../mappings/follow-panel';
 import { RunError } from '../runs/run-error';
 import { isUnfinished } from '../runs/runs-table';
 import { heldFor, useCarefulStart } from '../runs/use-careful-start';
 import { useIs } from '../shell/caller';
-import { Confirm } from '../ui/confirm';
 import { pathOf, useName } from '../ui/links';
 import { Page } from '../ui/page';
 import { Loaded } from '../ui/states';
@@ -50,9 +50,8 @@ interface CopyProps {
   status: MappingStatus;
 }
 
-function Actions({ copy, status: { follow, lastRun } }: CopyProps): ReactNode {
+function Actions({ copy, status: { follow, lastRun, mapping } }: CopyProps): ReactNode {
   const { name } = copy;
-  const navigate = useNavigate();
   const [mayRun, isAdmin] = [useIs('operator'), useIs('admin')];
   const again = useCarefulStart(
     () => heldFor(name),
@@ -64,16 +63,10 @@ function Actions({ copy, status: { follow, lastRun } }: CopyProps): ReactNode {
   return (
     <>
       {isAdmin && isIdle && (
-        <Confirm
-          verb="Delete"
-          question={`Delete ${name}?`}
-          done="Copy deleted"
-          act={() => api.DELETE('/api/v1/mappings/{name}', byName(name))}
-          leave={() => navigate(COPIES.to)}
-        >
+        <DeleteButton kind="mapping" noun="copy" name={name} base={mapping} parent={COPIES}>
           The target&apos;s tables stay as they are, and are no longer kept current. A replication slot, if it has one,
           is dropped.
-        </Confirm>
+        </DeleteButton>
       )}
       <Button variant="default" component={Link} to={pathOf('mapping', name)}>
         Open the mapping

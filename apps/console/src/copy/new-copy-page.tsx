@@ -1,14 +1,13 @@
-import { Button, Checkbox, Group, Select, SimpleGrid, Stack, Text, TextInput } from '@mantine/core';
+import { Button, Checkbox, Group, SimpleGrid, Stack, Text, TextInput } from '@mantine/core';
 import { useMutation } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
 import { useNavigate } from 'react-router';
 import { api, bodyOf } from '../api/client';
-import { useConnections } from '../api/lists';
 import type { CopyCheck, CopyRequest } from '../api/types';
 import { useAction } from '../api/use-action';
+import { ConnectionPicker, MissingConnections } from '../connections/connection-picker';
 import { DataTable } from '../ui/data-table';
-import { count, labelOf, number } from '../ui/format';
-import { NameLink } from '../ui/links';
+import { count, labelOf, number, someOf } from '../ui/format';
 import { Page, Panel } from '../ui/page';
 import { Failure, Notice, Warnings } from '../ui/states';
 import { useParam } from '../ui/use-param';
@@ -30,7 +29,6 @@ export function NewCopyPage(): ReactNode {
   const [target, setTarget] = useParam('target');
   const [texts, setTexts] = useState({ name: '', tables: '', exclude: '', schemas: '', targetSchema: '' });
   const [follow, setFollow] = useState(false);
-  const [sources, targets] = [useConnections('source'), useConnections('target')];
   const usualName = source && target ? `${source}-to-${target}`.slice(0, 100) : '';
   const request: CopyRequest = {
     name: texts.name.trim() || usualName,
@@ -45,7 +43,6 @@ export function NewCopyPage(): ReactNode {
   const check = useMutation({ mutationFn: (body: CopyRequest) => bodyOf(api.POST('/api/v1/drafts/copy', { body })) });
   // Only what has been checked can be started.
   const isChecked = JSON.stringify(check.variables) === JSON.stringify(request);
-  const picker = { searchable: true, allowDeselect: false, placeholder: 'Pick a connection' };
   const field = (key: keyof typeof texts, label: string, placeholder: string): ReactNode => (
     <TextInput
       label={label}
@@ -60,28 +57,12 @@ export function NewCopyPage(): ReactNode {
       parent={COPIES}
       about="Its tables, rows, keys and indexes, as far as the target takes them."
     >
-      {[sources, targets].some(({ data }) => data?.length === 0) && (
-        <Notice tone="busy" action={<NameLink to="/new/connection">New connection</NameLink>}>
-          This needs a connection to read from and one to write to.
-        </Notice>
-      )}
+      <MissingConnections />
       <Panel title="1. From where to where" padded>
         <Stack>
           <SimpleGrid cols={{ base: 1, sm: 3 }}>
-            <Select
-              label="Source"
-              {...picker}
-              data={sources.data?.map(({ name }) => name)}
-              value={source ?? null}
-              onChange={setSource}
-            />
-            <Select
-              label="Target"
-              {...picker}
-              data={targets.data?.map(({ name }) => name)}
-              value={target ?? null}
-              onChange={setTarget}
-            />
+            <ConnectionPicker usage="source" value={source} onChange={setSource} />
+            <ConnectionPicker usage="target" value={target} onChange={setTarget} />
             {field('name', 'Name', usualName || 'Of the mapping that is made')}
           </SimpleGrid>
           <SimpleGrid cols={{ base: 1, sm: 2, lg: 4 }}>
@@ -123,13 +104,12 @@ function Checked({ request, check }: { request: CopyRequest; check: CopyCheck })
     () => api.POST('/api/v1/copies', { body: { ...request, replace: foreign.map(({ table }) => table) } }),
     { quiet: true, leave: () => navigate(pathOfCopy(request.name)) },
   );
-  const others = keyless.length > KEYLESS_NAMED ? ` and ${number(keyless.length - KEYLESS_NAMED)} more` : '';
   const cautions = [
     check.makesSlot &&
       'The source keeps its log for this copy until you cut over or delete it, which can fill its disk while following is paused.',
     request.follow &&
       keyless.length > 0 &&
-      `These tables have no primary key, so they are read whole again and again: ${keyless.slice(0, KEYLESS_NAMED).join(', ')}${others}.`,
+      `These tables have no primary key, so they are read whole again and again: ${someOf(keyless, KEYLESS_NAMED)}.`,
   ];
   return (
     <>

@@ -1,11 +1,9 @@
 import { Button, Group, Modal, Stack, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
-import { stringify } from 'yaml';
-import { DataTable } from '../ui/data-table';
-import { changesBetween, merged, touches } from './changes';
+import { merged } from './changes';
 import type { Draft } from './draft';
-import { labelOfPath } from './messages';
 import type { DefinitionKind, EditConflict } from './replace';
+import { TheirChanges } from './their-changes';
 
 interface ConflictDialogProps {
   kind: DefinitionKind;
@@ -39,7 +37,6 @@ export function ConflictDialog({
       </Modal>
     );
   }
-  const mine = changesBetween(draft.base, draft.value);
   const goOnWith = (value: typeof theirs): void => {
     draft.rebase(theirs, value);
     onResolved();
@@ -48,30 +45,7 @@ export function ConflictDialog({
     <Modal opened size="xl" onClose={onClose} title={<b>Someone else has changed this {kind}</b>}>
       <Stack>
         <Text>Nothing was saved. You can add your changes to theirs, look at the result, and then save.</Text>
-        <div className="panel">
-          <DataTable
-            label="Their changes"
-            rows={changesBetween(draft.base, theirs)}
-            maxHeight={360}
-            columns={[
-              {
-                title: 'Setting',
-                cell: (change) => (
-                  <>
-                    {labelOfPath(change.keys.join('.'))}
-                    {touches(mine, change) && (
-                      <Text size="xs" c="var(--warn)">
-                        You have changed it too, and yours would replace theirs
-                      </Text>
-                    )}
-                  </>
-                ),
-              },
-              { title: 'Was', cell: ({ before }) => <Setting value={before} /> },
-              { title: 'Is now', cell: ({ after }) => <Setting value={after} /> },
-            ]}
-          />
-        </div>
+        <TheirChanges base={draft.base} theirs={theirs} mine={draft.value} />
         <Group justify="end" gap="xs">
           <Button variant="default" onClick={() => goOnWith(theirs)}>
             Discard my changes
@@ -83,9 +57,4 @@ export function ConflictDialog({
       </Stack>
     </Modal>
   );
-}
-
-function Setting({ value }: { value: unknown }): ReactNode {
-  if (value === undefined) return <Text c="dimmed">Not set</Text>;
-  return <span className="mono wraps">{stringify(value).trimEnd()}</span>;
 }

@@ -1,16 +1,16 @@
-import { Box, Button, Checkbox, Group, Select, Text, TextInput } from '@mantine/core';
+import { Box, Button, Checkbox, Group, Text, TextInput } from '@mantine/core';
 import { useInputState } from '@mantine/hooks';
 import { TableIcon } from '@primer/octicons-react';
 import { useMutation } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
 import { api, bodyOf } from '../api/client';
-import { tableLabel, useConnections, useTables } from '../api/lists';
+import { tableLabel, useTables } from '../api/lists';
 import type { ListedTable } from '../api/types';
+import { ConnectionPicker, MissingConnections } from '../connections/connection-picker';
 import { count, number } from '../ui/format';
-import { NameLink } from '../ui/links';
 import { Page, Panel } from '../ui/page';
 import { contains, SearchBox } from '../ui/search-box';
-import { Empty, Failure, Loaded, Notice } from '../ui/states';
+import { Empty, Failure, Loaded } from '../ui/states';
 import { useParam } from '../ui/use-param';
 import { Proposals } from './proposals';
 
@@ -20,7 +20,6 @@ export function GeneratePage(): ReactNode {
   const [source, setSource] = useParam('source');
   const [target, setTarget] = useParam('target');
   const [targetSchema, setTargetSchema] = useInputState('');
-  const [sources, targets] = [useConnections('source'), useConnections('target')];
   const tables = useTables(source);
   const [chosen, setChosen] = useState<ListedTable[]>([]);
   const proposal = useMutation({
@@ -33,8 +32,6 @@ export function GeneratePage(): ReactNode {
       );
     },
   });
-  const picker = { searchable: true, allowDeselect: false, placeholder: 'Pick a connection', flex: '1 1 200px' };
-  const lacksConnections = [sources, targets].some(({ data }) => data?.length === 0);
 
   return (
     <Page title="Generate mappings" about="One for each table, with its key, cursor and split proposed.">
@@ -42,30 +39,19 @@ export function GeneratePage(): ReactNode {
         <Proposals {...proposal.data} goBack={proposal.reset} />
       ) : (
         <>
-          {lacksConnections && (
-            <Notice tone="busy" action={<NameLink to="/new/connection">New connection</NameLink>}>
-              This needs a connection to read from and one to write to.
-            </Notice>
-          )}
+          <MissingConnections />
           <Panel title="1. From where to where" padded>
             <Group align="start">
-              <Select
-                label="Source"
-                {...picker}
-                data={sources.data?.map(({ name }) => name)}
-                value={source ?? null}
+              <ConnectionPicker
+                usage="source"
+                flex="1 1 200px"
+                value={source}
                 onChange={(to) => {
                   setSource(to);
                   setChosen([]);
                 }}
               />
-              <Select
-                label="Target"
-                {...picker}
-                data={targets.data?.map(({ name }) => name)}
-                value={target ?? null}
-                onChange={setTarget}
-              />
+              <ConnectionPicker usage="target" flex="1 1 200px" value={target} onChange={setTarget} />
               <TextInput
                 label="Target schema"
                 placeholder="Default"

@@ -5,8 +5,9 @@ import { api, byName } from '../api/client';
 import type { Follow } from '../api/types';
 import { useAction } from '../api/use-action';
 import { useIs } from '../shell/caller';
-import { bytes, duration, number, sentence } from '../ui/format';
+import { bytes, duration, number, sentence, someOf } from '../ui/format';
 import { Panel } from '../ui/page';
+import { RowButton } from '../ui/row-button';
 import { Notice, Warnings } from '../ui/states';
 import { StatusBadge } from '../ui/status';
 import { Ago } from '../ui/time';
@@ -27,30 +28,24 @@ export function PauseButton({ follow: { mapping, state }, inRow }: { follow: Fol
     { done: isPaused ? 'Mapping resumed' : 'Mapping paused' },
   );
   const Icon = isPaused ? PlayIcon : PauseIcon;
+  const button = { loading: steer.isPending, onClick: () => steer.mutate() };
+  if (!useIs('operator')) return null;
+  if (inRow) return <RowButton verb={verb} subject={mapping} icon={Icon} {...button} />;
   return (
-    useIs('operator') && (
-      <Button
-        variant="default"
-        {...(inRow && { size: 'compact-sm', fz: 'xs', 'aria-label': `${verb} ${mapping}` })}
-        leftSection={<Icon size={inRow ? 14 : 16} />}
-        loading={steer.isPending}
-        onClick={() => steer.mutate()}
-      >
-        {verb}
-      </Button>
-    )
+    <Button variant="default" leftSection={<Icon />} {...button}>
+      {verb}
+    </Button>
   );
 }
 
 export function FollowPanel({ follow }: { follow: Follow }): ReactNode {
   const { state, rows, loading, watermark } = follow;
-  const others = loading.length > TABLES_NAMED ? ` and ${number(loading.length - TABLES_NAMED)} more` : '';
   const facts = {
     State: <StatusBadge status={state} />,
     Lag: lagInWords(follow),
     'Last commit': follow.lastCommitAt && <Ago at={follow.lastCommitAt} />,
     Tables: number(follow.tables),
-    'Being loaded': loading.slice(0, TABLES_NAMED).join(', ') + others,
+    'Being loaded': someOf(loading, TABLES_NAMED),
     Watermark: watermark && <span className="mono">{watermark}</span>,
     Worker: follow.worker,
   };

@@ -1,13 +1,14 @@
 import { Button } from '@mantine/core';
 import { CopyIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
-import { Link, useNavigate } from 'react-router';
-import { api, byName, useApi } from '../api/client';
+import { Link } from 'react-router';
+import { byName, useApi } from '../api/client';
 import type { Mapping } from '../api/types';
 import { FollowCharts } from '../charts/follow-charts';
 import { RunCharts } from '../charts/run-charts';
+import { DeleteButton } from '../forms/delete-button';
 import { useDraft } from '../forms/draft';
-import { Editor, SKIP_LEAVE_GUARD } from '../forms/editor';
+import { Editor } from '../forms/editor';
 import type { JsonSchema } from '../forms/json-schema';
 import { RenameButton } from '../forms/rename-button';
 import { Stored } from '../forms/stored';
@@ -16,7 +17,6 @@ import { RunButton, TARGET_TREATMENTS } from '../runs/run-button';
 import { RunList } from '../runs/runs-page';
 import { VerifyPanel } from '../runs/verify-panel';
 import { useIs } from '../shell/caller';
-import { Confirm } from '../ui/confirm';
 import { useName } from '../ui/links';
 import { Page } from '../ui/page';
 import { Notice } from '../ui/states';
@@ -42,7 +42,6 @@ export function MappingPage(): ReactNode {
 
 function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; schema: JsonSchema }): ReactNode {
   const isAdmin = useIs('admin');
-  const navigate = useNavigate();
   const draft = useDraft(saved);
   const { errors } = useDraftCheck(draft.value, draft.isChanged);
   const isOneTable = !isWildcard(saved);
@@ -56,15 +55,9 @@ function StoredMapping({ name, saved, schema }: { name: string; saved: Mapping; 
     <>
       {isAdmin && (
         <>
-          <Confirm
-            verb="Delete"
-            question={`Delete ${name}?`}
-            done="Mapping deleted"
-            act={() => api.DELETE('/api/v1/mappings/{name}', byName(name))}
-            leave={() => navigate(MAPPINGS.to, SKIP_LEAVE_GUARD)}
-          >
+          <DeleteButton kind="mapping" name={name} base={draft.base} parent={MAPPINGS}>
             Its runs and its target table stay. A replication slot, if it has one, is dropped.
-          </Confirm>
+          </DeleteButton>
           <RenameButton kind="mapping" name={name} disabled={draft.isChanged} />
           <Button
             variant="default"

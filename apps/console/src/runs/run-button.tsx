@@ -9,6 +9,7 @@ import type { RunOptions } from '../api/types';
 import { useAction } from '../api/use-action';
 import { useIs } from '../shell/caller';
 import { pathOf } from '../ui/links';
+import { RowButton } from '../ui/row-button';
 import { heldFor, useCarefulStart } from './use-careful-start';
 
 export const TARGET_TREATMENTS = {
@@ -49,17 +50,7 @@ export function RowRunButton(runnable: Runnable): ReactNode {
   return (
     useIs('operator') && (
       <>
-        <Button
-          variant="default"
-          size="compact-sm"
-          fz="xs"
-          aria-label={`Run ${runnable.name}`}
-          leftSection={<PlayIcon size={14} />}
-          loading={isPending}
-          onClick={() => start({})}
-        >
-          Run
-        </Button>
+        <RowButton verb="Run" subject={runnable.name} icon={PlayIcon} loading={isPending} onClick={() => start({})} />
         {question}
       </>
     )

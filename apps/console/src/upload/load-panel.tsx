@@ -1,4 +1,4 @@
-import { Button, Checkbox, Group, Select, SimpleGrid, Stack, TextInput } from '@mantine/core';
+import { Button, Checkbox, Group, SimpleGrid, Stack, TextInput } from '@mantine/core';
 import { useInputState } from '@mantine/hooks';
 import { type ReactNode, useState } from 'react';
 import { useNavigate } from 'react-router';
@@ -6,6 +6,7 @@ import { api, ApiError, bodyOf } from '../api/client';
 import { useConnections } from '../api/lists';
 import type { CopyCheck, CopyRequest, FileSettings } from '../api/types';
 import { useAction } from '../api/use-action';
+import { ConnectionPicker } from '../connections/connection-picker';
 import { ForeignTables } from '../copy/foreign-tables';
 import { sentence } from '../ui/format';
 import { NameLink, pathOf } from '../ui/links';
@@ -71,15 +72,7 @@ export function LoadPanel({ connection, table, settings, isReadable }: LoadPanel
     <Panel title="3. Where it goes" padded>
       <Stack>
         <SimpleGrid cols={{ base: 1, sm: 3 }}>
-          <Select
-            label="Target"
-            placeholder="Pick a connection"
-            searchable
-            allowDeselect={false}
-            data={targets}
-            value={target ?? null}
-            onChange={setTarget}
-          />
+          <ConnectionPicker usage="target" except={connection} value={target} onChange={setTarget} />
           <TextInput label="Table" placeholder={tableNameOf(table)} value={typedTable} onChange={setTable} />
           <TextInput
             label="Name of the mapping"

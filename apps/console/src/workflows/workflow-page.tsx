@@ -1,9 +1,9 @@
 import type { ReactNode } from 'react';
-import { useNavigate } from 'react-router';
 import { api, bodyOf, byName, toSave, useApi } from '../api/client';
 import type { Workflow } from '../api/types';
+import { DeleteButton } from '../forms/delete-button';
 import { useDraft } from '../forms/draft';
-import { Editor, requireName, SKIP_LEAVE_GUARD } from '../forms/editor';
+import { Editor, requireName } from '../forms/editor';
 import type { JsonSchema } from '../forms/json-schema';
 import type { Fields } from '../forms/paths';
 import { RenameButton } from '../forms/rename-button';
@@ -12,7 +12,6 @@ import { YamlPanel } from '../forms/yaml-field';
 import { RunButton } from '../runs/run-button';
 import { RunList } from '../runs/runs-page';
 import { useIs } from '../shell/caller';
-import { Confirm } from '../ui/confirm';
 import { useName } from '../ui/links';
 import { Page, Panel } from '../ui/page';
 import { PageTabs } from '../ui/page-tabs';
@@ -44,7 +43,6 @@ export function NewWorkflowPage(): ReactNode {
 /** Edits a workflow. `name` is undefined for one that is not stored yet. */
 function WorkflowEditor({ name, saved, schema }: { name?: string; saved: Fields; schema: JsonSchema }): ReactNode {
   const isAdmin = useIs('admin');
-  const navigate = useNavigate();
   const draft = useDraft(saved);
   const isNew = name === undefined;
   const steps = stepsIn(draft.value);
@@ -58,15 +56,9 @@ function WorkflowEditor({ name, saved, schema }: { name?: string; saved: Fields;
   const actions = !isNew && (
     <>
       {isAdmin && (
-        <Confirm
-          verb="Delete"
-          question={`Delete ${name}?`}
-          done="Workflow deleted"
-          act={() => api.DELETE('/api/v1/workflows/{name}', byName(name))}
-          leave={() => navigate(PARENT.to, SKIP_LEAVE_GUARD)}
-        >
+        <DeleteButton kind="workflow" name={name} base={draft.base} parent={PARENT}>
           Its mappings and runs stay.
-        </Confirm>
+        </DeleteButton>
       )}
       {isAdmin && <RenameButton kind="workflow" name={name} disabled={draft.isChanged} />}
       <RunButton kind="workflow" name={name} isUnsaved={draft.isChanged} />
