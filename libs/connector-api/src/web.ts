@@ -1,6 +1,7 @@
 // The package's entry `millrace/connector/web`: what a connector for a web service needs. It loads the HTTP client, so
 // import it when a session opens.
 export { type Access, HttpClient, type Service, type WebRequest } from '#kits/http/http-client';
+export { instantOf, millisecondsAt } from '#kits/http/instants';
 export { requestToken, type TokenRequest } from '#kits/http/oauth';
 export { type Refusal, RefusedRequest } from '#kits/http/replies';
 export type { Reply } from '#kits/http/send';

@@ -1,10 +1,13 @@
 import { parse } from 'lossless-json';
 import { MillraceError } from '#connector-api';
-import { textOf, type WebRequest } from '#connector-api/web';
+import { instantOf, millisecondsAt, textOf, type WebRequest } from '#connector-api/web';
 import { isObject, withValueAt } from './json-paths.js';
 import type { PageAddress } from './paging.js';
 import { PLACEHOLDER } from './parents.js';
 import type { Resource, Since } from './settings.js';
+
+/** A service may take a day for that of any time zone, and may leave out the day that it is given. */
+const DAY_MARGIN_MS = 36 * 3600_000;
 
 /** The JSON text that each placeholder stands for, by what is between its braces. */
 export type ParentValues = Record<string, string>;
@@ -66,11 +69,11 @@ function sinceValue(since: string, { format, template }: Since): unknown {
   const isNumber = /^\d+$/.test(since);
   const milliseconds = isNumber
     ? Number(since) * (since.length <= 10 ? 1000 : since.length <= 13 ? 1 : 0.001)
-    : Date.parse(/T.*\d$/.test(since) ? `${since}Z` : since);
-  const iso = (): string => new Date(milliseconds).toISOString();
+    : millisecondsAt(instantOf(since) ?? '');
+  const iso = (earlier = 0): string => new Date(milliseconds - earlier).toISOString();
   const writers = {
     iso: () => `${iso().slice(0, 19)}Z`,
-    date: () => iso().slice(0, 10),
+    date: () => iso(DAY_MARGIN_MS).slice(0, 10),
     unix: () => String(Math.floor(milliseconds / 1000)),
     unixMs: () => String(Math.floor(milliseconds)),
   };

@@ -7,6 +7,11 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value) && !isLosslessNumber(value);
 }
 
+/** Returns the text of a string or a number. */
+export function scalarText(value: unknown): string | undefined {
+  return typeof value === 'string' ? value : isLosslessNumber(value) ? value.value : undefined;
+}
+
 /** Follows a path with dots. A name that itself holds dots, such as `@odata.nextLink`, is found too. */
 export function valueAt(json: unknown, path: string): unknown {
   if (typeof json !== 'object' || json === null) return json === null ? null : undefined;

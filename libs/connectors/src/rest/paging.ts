@@ -1,24 +1,21 @@
-import { isLosslessNumber, parse } from 'lossless-json';
+import { parse } from 'lossless-json';
 import { MillraceError } from '#connector-api';
-import { entriesIn, fieldAt, valueAt } from './json-paths.js';
+import { textOf } from '#connector-api/web';
+import { fieldAt, scalarText, valueAt } from './json-paths.js';
+import { isNamedAsPosition, nextLinkIn, numbersIn, partsOf, type PointerPart } from './pointers.js';
 import type { Page } from './read-page.js';
 import type { Paging, Resource } from './settings.js';
+import { isTrue, requireNoLimitReached, requireNoSignOfMore } from './signs-of-more.js';
 
 /** How one page is asked for: by an address that a reply gave, or by parameters. */
 export interface PageAddress {
   url?: URL;
   params?: Record<string, unknown>;
-  /** Set if it names a position in the list, which means other records once one before it is added or removed. */
-  isPosition?: boolean;
   /** Set if the page begins with the last record of the one before, unless the list has shifted. */
   overlaps?: boolean;
 }
 
 const OFFSET_PAGE_SIZE = 100;
-const LINK = /<([^<>]*)>((?:\s*;\s*[\w*-]+\s*=\s*(?:"[^"]*"|[^\s;,"]*))*)/g;
-const POSITION_PARAMETER = /^(?!.*(size|per|limit|after|before|token|date|time)).*(page|offset|skip|start)/i;
-const POINTER_NAME = /(^|\.|_)next|has_?(more|next)|^more$|continuation/i;
-const TOTAL_NAME = /^((meta|paging|pagination)\.)?(total(_?(count|results|items|entries|size))?|count)$/i;
 
 /** Works out the pages of one list. */
 export class Pager {
@@ -30,6 +27,8 @@ export class Pager {
   private position: number;
   private pages = 0;
   private records = 0;
+  /** What the pointers have shown so far. Where ids have no gaps, the last record's id counts up as an offset does. */
+  private readonly pointers = { areNamedAsPositions: false, countUp: true, areFields: true };
 
   constructor({ paging, single, params = {} }: Resource) {
     this.paging = paging ?? { type: single ? 'none' : 'link' };
@@ -44,6 +43,17 @@ export class Pager {
     return this.paging.type === 'offset' || this.paging.type === 'page';
   }
 
+  /** Whether a page is named by its position, which means other records once one before it is added or removed. */
+  get usesPositions(): boolean {
+    const { areNamedAsPositions, countUp, areFields } = this.pointers;
+    return this.counts || areNamedAsPositions || (countUp && !areFields);
+  }
+
+  /** Whether later pages can still show that. */
+  get mayUsePositions(): boolean {
+    return this.usesPositions || this.pointers.countUp;
+  }
+
   first(): PageAddress {
     return this.counts ? this.addressWith(this.position) : { params: this.sizeParams };
   }
@@ -55,18 +65,19 @@ export class Pager {
     this.records += fresh;
     if (type === 'none' || page.status === 204) return undefined;
     const says = hasMore === undefined ? undefined : required(page, 'hasMore', hasMore);
-    if (says !== undefined && !isTrue(says)) return undefined;
-    const next = this.counts ? this.counted(page, fresh) : this.pointedTo(page);
-    if (!next && says !== undefined) {
+    const hasEnded = says !== undefined && !isTrue(says);
+    const next = hasEnded ? undefined : this.counts ? this.counted(page, fresh) : this.pointedTo(page);
+    if (!next && says !== undefined && !hasEnded) {
       throw new MillraceError('service_error', `a reply says that more pages follow, but not how to ask for the next`);
     }
+    if (!next) requireNoLimitReached(page, this.records);
     return next;
   }
 
   private counted(page: Page, fresh: number): PageAddress | undefined {
     const { type, total, start = 0, recheck = true } = this.paging;
     const reached = type === 'offset' ? this.position - start + page.count : this.records;
-    const all = total === undefined ? NaN : Number(textOf(required(page, 'total', total)));
+    const all = total === undefined ? NaN : Number(scalarText(required(page, 'total', total)));
     if (reached >= all) return undefined;
     if (fresh === 0 && reached < all) {
       throw new MillraceError(
@@ -85,14 +96,29 @@ export class Pager {
     const pointer = this.pointerIn(page);
     if (pointer === undefined && this.pages === 1 && page.count > 0) requireNoSignOfMore(page);
     if (pointer === undefined || pointer === null || pointer === '' || pointer === false) return undefined;
-    const text = textOf(pointer);
-    if (this.paging.type === 'cursor' && text !== undefined) return this.addressWith(pointer);
+    const text = scalarText(pointer);
+    if (this.paging.type === 'cursor' && text !== undefined) {
+      this.notePointer([[this.paging.param ?? 'cursor', text]], page);
+      return this.addressWith(pointer);
+    }
     const url = typeof pointer === 'string' ? URL.parse(pointer, page.url.href) : null;
     if (!url) throw new MillraceError('service_error', `what "paging" finds in a reply is no address or cursor`);
-    const isPosition = [...url.searchParams].some(
-      ([name, value]) => POSITION_PARAMETER.test(name) && /^\d+$/.test(value),
+    const before = new Set(partsOf(page.url).map(String));
+    this.notePointer(
+      partsOf(url).filter((part) => !before.has(String(part))),
+      page,
     );
-    return { url, isPosition, params: this.sizeParams };
+    return { url, params: this.sizeParams };
+  }
+
+  private notePointer(parts: PointerPart[], { last }: Page): void {
+    const { pointers, pages, records } = this;
+    const positions = [pages, pages + 1, records - 1, records, records + 1];
+    const counting = parts.flatMap(numbersIn).filter((number) => positions.includes(number));
+    const fields = [...(last?.values() ?? [])].map(textOf);
+    pointers.areNamedAsPositions ||= parts.some(isNamedAsPosition);
+    pointers.countUp &&= counting.length > 0;
+    pointers.areFields &&= counting.every((number) => fields.includes(String(number)));
   }
 
   private pointerIn({ headers, envelope, last }: Page): unknown {
@@ -109,47 +135,12 @@ export class Pager {
 
   addressWith(value: unknown): PageAddress {
     const { type, param = type } = this.paging;
-    return {
-      params: { ...this.sizeParams, [param]: value },
-      isPosition: this.counts || (POSITION_PARAMETER.test(param) && /^\d+$/.test(textOf(value) ?? '')),
-    };
+    return { params: { ...this.sizeParams, [param]: value } };
   }
-}
-
-/** Finds the next page in a Link header, as RFC 8288 writes it. */
-export function nextLinkIn(header: string): string | undefined {
-  return [...header.matchAll(LINK)].find(([, , attributes = '']) => {
-    const [, quoted, bare] = /;\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))/i.exec(attributes) ?? [];
-    return (quoted ?? bare ?? '').toLowerCase().split(/\s+/).includes('next');
-  })?.[1];
-}
-
-/** A list whose first page has no pointer where one is looked for may be paged in another way, and would be cut short. */
-function requireNoSignOfMore({ envelope, headers, count }: Page): void {
-  const exceeds = (value: unknown): boolean => Number(textOf(value)) > count;
-  const isSign = ([path, value]: [string, unknown]): boolean =>
-    POINTER_NAME.test(path) ? isTrue(value) : TOTAL_NAME.test(path) && exceeds(value);
-  const sign =
-    entriesIn(envelope).find(isSign)?.[0] ??
-    (exceeds(headers.get('x-total-count')) ? 'X-Total-Count' : nextLinkIn(headers.get('link') ?? '') && 'Link');
-  if (!sign) return;
-  throw new MillraceError(
-    'invalid_config',
-    `"${sign}" in the reply shows that more pages follow, but "paging" does not lead to them; ` +
-      'set it, or use "paging: { type: none }" to read one page only',
-  );
 }
 
 function required({ envelope }: Page, setting: string, path: string): unknown {
   const value = valueAt(envelope, path);
   if (value !== undefined) return value;
   throw new MillraceError('service_error', `a reply has nothing at "${path}", which paging.${setting} names`);
-}
-
-function isTrue(value: unknown): boolean {
-  return value === true || !['', '0', 'false'].includes(textOf(value) ?? '');
-}
-
-function textOf(value: unknown): string | undefined {
-  return typeof value === 'string' ? value : isLosslessNumber(value) ? value.value : undefined;
 }

@@ -4,6 +4,7 @@ import { stringify } from 'lossless-json';
 import { type JsonPage, MillraceError } from '#connector-api';
 import { type HttpClient, type JsonRecord, RefusedRequest } from '#connector-api/web';
 import { buildRequest, type List } from './build-request.js';
+import { DistinctRecords } from './distinct-records.js';
 import { requireNoPageZero } from './page-zero.js';
 import { type PageAddress, Pager } from './paging.js';
 import { type Page, readPage } from './read-page.js';
@@ -31,6 +32,7 @@ const MOST_PAGES = 100_000;
 const MOST_EMPTY_PAGES = 1000;
 /** A reply that breaks within this many bytes is requested again. After that, the whole step is repeated. */
 const REPEATABLE_BYTES = 2 * 1024 * 1024;
+const MOST_RECHECKS = 3;
 const PAST_THE_END = [400, 404, 416];
 
 /** Reads all pages of one list. */
@@ -43,12 +45,16 @@ export class ListReader {
   private emptyPages = 0;
   /** Whether a record may have slipped between two pages. */
   private mayHaveShifted = false;
+  /** Absent if no page will be read again. */
+  private distinct?: DistinctRecords;
 
   constructor(
     private readonly list: List,
     private readonly reading: Reading,
   ) {
     this.pager = new Pager(list.resource);
+    if (!reading.isSample && this.pager.paging.recheck !== false)
+      this.distinct = new DistinctRecords(list.resource.key);
   }
 
   async *pages(): AsyncGenerator<JsonPage> {
@@ -63,37 +69,60 @@ export class ListReader {
       this.requireNew(address);
       const overlap = { record: address.overlaps ? last : undefined, isFound: false };
       const page: Page | undefined = yield* this.pageAt(address, overlap);
-      if (address.isPosition && this.read.length > 0 && !overlap.isFound) this.mayHaveShifted = true;
+      if (this.read.length > 0 && !overlap.isFound) this.mayHaveShifted = true;
+      if (address.overlaps && !overlap.isFound && !reading.mayRepeat && !reading.isSample) throw changed();
       if (!page || this.isLastAgain(page)) {
         this.read.push({ address, count: 0, digest: '' });
         break;
       }
       this.note(address, page);
+      this.distinct?.endPage(address.overlaps ? 'overlapping' : 'next');
       last = page.last;
       address = pager.next(page, page.count - Number(overlap.isFound));
+      if (!pager.mayUsePositions) this.distinct = undefined;
     }
-    if (this.mayHaveShifted && !reading.isSample && pager.paging.recheck !== false) yield* this.recheck();
+    if (this.distinct && pager.usesPositions) yield* this.findSlipped(this.distinct);
   }
 
   /**
    * When a record is removed, the later ones move up, and one may move onto a page that has been read. Reading the
    * pages again from the back cannot miss such a record, and reading them from the front misses none that moves down.
    */
-  private async *recheck(): AsyncGenerator<JsonPage> {
+  private async *findSlipped(distinct: DistinctRecords): AsyncGenerator<JsonPage> {
     const earlier = this.read.slice(0, -1);
     const isShort = (earlier.at(-1)?.count ?? 0) < this.fullPage;
-    for (const { address, digest } of earlier.slice(0, isShort && this.pager.counts ? -1 : undefined).reverse()) {
+    const pages = earlier.slice(0, isShort && this.pager.counts ? -1 : undefined);
+    if (!this.mayHaveShifted && distinct.missing() === 0) return;
+    for (let passes = 1; ; passes++) {
+      const hasChanged = yield* this.readAgain(pages.reverse());
+      const missing = distinct.missing();
+      if (missing === 0) return;
+      if (hasChanged && passes < MOST_RECHECKS) continue;
+      throw new MillraceError(
+        'conflict',
+        `some records came on two pages, and so at least ${missing} on none; ` +
+          `have "params" sort the list by a unique field, and check "key". ` +
+          'If the service repeats records on purpose, set paging.recheck to false',
+      );
+    }
+  }
+
+  /** Yields the pages whose records have changed, and returns whether there were any. */
+  private async *readAgain(pages: PageRead[]): AsyncGenerator<JsonPage, boolean> {
+    let hasChanged = false;
+    for (const page of pages) {
       const parts: JsonPage[] = [];
-      const reading = this.pageAt(address, { isFound: false }, true);
+      const reading = this.pageAt(page.address, { isFound: false }, true);
       let next = await reading.next();
       for (; !next.done; next = await reading.next()) parts.push(next.value);
-      if (next.value?.digest === digest) continue;
-      if (!this.reading.mayRepeat) {
-        const remedy = 'give the resource a "key", by which Millrace can mend that';
-        throw new MillraceError('conflict', `the list changed while its pages were read; ${remedy}`);
-      }
+      this.distinct?.endPage('again');
+      const digest = next.value?.digest ?? '';
+      if (digest === page.digest) continue;
+      if (!this.reading.mayRepeat) throw changed();
+      [page.digest, hasChanged] = [digest, true];
       yield* parts;
     }
+    return hasChanged;
   }
 
   /** Returns undefined if the service refuses the page in a way that shows it to be past the end. */
@@ -125,6 +154,7 @@ export class ListReader {
         const next = await parts.next();
         if (next.done) return next.value;
         const records = next.value;
+        this.distinct?.add(records);
         if (overlap.record && records.length > 0) {
           overlap.isFound = isDeepStrictEqual(records[0], overlap.record);
           overlap.record = undefined;
@@ -177,4 +207,9 @@ export class ListReader {
 
 function repeats(how: string): MillraceError {
   return new MillraceError('service_error', `the paging repeats itself: ${how}`);
+}
+
+function changed(): MillraceError {
+  const remedy = 'give the resource a "key", by which Millrace can mend that';
+  return new MillraceError('conflict', `the list changed while its pages were read; ${remedy}`);
 }

@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { parse, stringify } from 'lossless-json';
 import { MillraceError } from '#connector-api';
 import { type HttpClient, type JsonRecord, JsonSplitter, recordOrBadLine, type Reply } from '#connector-api/web';
-import { entriesIn, isObject, valueAt } from './json-paths.js';
+import { entriesIn, isObject, scalarText, valueAt } from './json-paths.js';
+import { cutShort, textOfReply } from './reply-text.js';
 import { messageIn } from './rest-client.js';
 import type { Resource } from './settings.js';
 
@@ -19,6 +20,7 @@ export interface Page extends Pick<Reply, 'url' | 'status' | 'headers'> {
 const LONGEST_ENVELOPE = 16_000_000;
 /** No reply has a list at this path, so all of it is kept as its envelope. */
 const NOWHERE = ['\0'];
+const ERROR_NAME = /^(err(or)?s?|err(or)?_?(code|messages?|msg))$/i;
 
 /** Yields the records of a reply as they arrive. It fails unless the reply is whole JSON and has them where it should. */
 export async function* readPage(
@@ -41,7 +43,7 @@ export async function* readPage(
     });
 
   let splitter: JsonSplitter | undefined;
-  for await (const piece of textOf(reply, megabytes)) {
+  for await (const piece of textOfReply(reply, megabytes)) {
     const [first] = splitter ? [] : piece.trimStart();
     if (first !== undefined) {
       if (first === '<')
@@ -65,7 +67,7 @@ export async function* readPage(
       const message = messageIn(envelope);
       return unusable(problem + (message === undefined ? '' : `; the reply says: ${http.shown(message)}`));
     };
-    if (reportsFailure(envelope, resource)) throw show('the service reports an error');
+    if (reportsFailure(envelope, resource, page.count)) throw show('the service reports an error');
     const found = resource.records === undefined ? envelope : valueAt(envelope, resource.records);
     if (resource.single && isObject(found)) yield recordsOf([{ text: stringify(found) ?? '' }]);
     else if (!splitter.hasFoundList && (found !== null || !isNullItself(envelope, resource.records))) {
@@ -73,29 +75,6 @@ export async function* readPage(
     }
   }
   return { ...page, digest: digest.digest('base64') };
-}
-
-async function* textOf({ body, headers }: Reply, megabytes: number): AsyncGenerator<string> {
-  const [, charset = 'utf-8'] =
-    /charset="?(iso-8859-1|windows-1252|utf-16\w*)/i.exec(headers.get('content-type') ?? '') ?? [];
-  const decoder = new TextDecoder(charset, { fatal: true });
-  const decode = (piece?: Uint8Array): string => {
-    try {
-      return decoder.decode(piece, { stream: piece !== undefined });
-    } catch {
-      throw piece ? unusable(`the reply is not text in ${charset}`) : cutShort();
-    }
-  };
-  let bytes = 0;
-  for await (const piece of body) {
-    if ((bytes += piece.length) > megabytes * 1e6) {
-      throw unusable(
-        `a reply had not ended after ${megabytes} MB; ask for smaller pages, or raise "maxReplyMegabytes"`,
-      );
-    }
-    yield decode(piece);
-  }
-  yield decode();
 }
 
 function split(splitter: JsonSplitter, piece: string | null): { text: string }[] {
@@ -117,14 +96,30 @@ function parsed(outline: string): unknown {
 }
 
 /** Some services report a failure with the status 200, as GraphQL does, and may send some of the records with it. */
-function reportsFailure(envelope: unknown, { single, records }: Resource): boolean {
+function reportsFailure(envelope: unknown, { single, records }: Resource, count: number): boolean {
   if (!isObject(envelope)) return false;
-  const { ok, success, error, errors } = envelope;
+  const { ok, success, error, errors, status } = envelope;
   const hasErrors = Array.isArray(errors) && errors.length > 0;
+  const hasMessage = messageIn(envelope) !== undefined;
+  const denies = ok === false || success === false;
+  const hasFailed = hasMessage && (denies || /^(error|fail(ed|ure)?)$/i.test(scalarText(status) ?? ''));
   // A single record may have fields of these names itself, but it has others too.
-  if (single && records === undefined) return Object.keys(envelope).length <= 3 && (hasErrors || Boolean(error));
+  if (single && records === undefined)
+    return Object.keys(envelope).length <= 3 && (hasErrors || Boolean(error) || (hasFailed && !('id' in envelope)));
   const hasError = typeof error === 'string' ? error !== '' : isObject(error) && messageIn(error) !== undefined;
-  return ok === false || success === false || hasErrors || hasError;
+  if (denies || hasErrors || hasError) return true;
+  // A page without records would end the list, so weaker signs count there.
+  const namesError = ([name, value]: [string, unknown]): boolean => ERROR_NAME.test(name) && holdsSomething(value);
+  return !single && count === 0 && (hasFailed || Object.entries(envelope).some(namesError));
+}
+
+/** Beside a success, services write "ok" as the error's message, or 200 as its code. */
+function holdsSomething(value: unknown): boolean {
+  if (isObject(value) || Array.isArray(value)) {
+    const { code } = value as { code?: unknown };
+    return (code === undefined ? Object.values(value) : [code]).some(holdsSomething);
+  }
+  return value === true || !/^(0*|200|ok|none|false|success(ful)?|no.?errors?)$/i.test(scalarText(value) ?? '');
 }
 
 /** Services write null for an empty list. A null further up means that the list's owner was not found. */
@@ -145,8 +140,4 @@ function whereRecordsAre(envelope: unknown, { records, single }: Resource): stri
 
 function unusable(message: string): MillraceError {
   return new MillraceError('service_error', message);
-}
-
-function cutShort(): MillraceError {
-  return new MillraceError('connection_failed', 'the reply ends before its JSON does');
 }

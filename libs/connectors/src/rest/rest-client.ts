@@ -8,7 +8,7 @@ type Auth = NonNullable<RestConfig['auth']>;
 const DEFAULT_TIMEOUT = '60s';
 /** Where services put the text of an error, in the order in which it is looked for. */
 const MESSAGE_PATHS =
-  'message error.message error_description detail errors.0.message errors.0.detail errors.0 error title';
+  'message error.message error_description detail errors.0.message errors.0.detail errors.0 error error_message errorMessage errmsg title';
 
 export function restClient(config: RestConfig, signal?: AbortSignal): HttpClient {
   const { url: base, auth, requestsPerSecond, timeout = DEFAULT_TIMEOUT } = config;

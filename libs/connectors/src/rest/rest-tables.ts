@@ -12,6 +12,7 @@ import { type Resource, resourcesOf, type RestConfig, restSettings } from './set
 const DEFAULT_CONCURRENCY = 8;
 const DEFAULT_MEGABYTES = 256;
 const GONE = [404, 410];
+const THROTTLED = ['connection_failed', 'quota_exceeded'];
 
 type ChildPage = JsonPage & { parent: ParentValues };
 
@@ -102,7 +103,9 @@ class ResourceReader {
           yield { ...page, list, parent };
         }
       } catch (error) {
-        const status = parentResource && error instanceof RefusedList ? error.status : 0;
+        // A service may throttle with the status by which it also denies a list.
+        const isRefused = error instanceof RefusedList && !THROTTLED.includes(error.code);
+        const status = parentResource && isRefused ? error.status : 0;
         if (ignoreStatuses.includes(status)) return;
         const failure = error instanceof MillraceError ? error.at(`resource "${name}"`) : error;
         if (!GONE.includes(status)) throw failure;

@@ -61,6 +61,8 @@ const SHOWN_LENGTH = 600;
 export class HttpClient {
   private current?: Promise<Access>;
   private repliedAt?: number;
+  /** The credentials that have been sent, which a reply may quote. */
+  private readonly sent = new Set<string>();
   private readonly ownPacer = new Pacer();
 
   constructor(
@@ -111,10 +113,10 @@ export class HttpClient {
   }
 
   /** Prepares a service's message for display. Secrets go first, since one that is cut would not be found. */
-  shown(text: string, access?: Access): string {
-    const token = access?.authorization?.replace(/^\w+ /, '').trim();
-    const secrets = token ? [token, ...this.secrets] : this.secrets;
-    return scrubSecrets(text, secrets).replace(/\s+/g, ' ').slice(0, SHOWN_LENGTH);
+  shown(text: string): string {
+    return scrubSecrets(text, [...this.sent, ...this.secrets])
+      .replace(/\s+/g, ' ')
+      .slice(0, SHOWN_LENGTH);
   }
 
   private async exchange<T>(request: WebRequest, take: (reply: Reply) => Promise<T>): Promise<T> {
@@ -139,7 +141,7 @@ export class HttpClient {
           continue;
         }
         const asked = retryAfterMs(headers);
-        const failure = this.errorOf(reply, text, access, asked);
+        const failure = this.errorOf(reply, text, asked);
         const mayRepeat =
           status < 500 || !(request.once ?? countsServerErrors ?? (status === 504 && request.mayBeTooLarge));
         if (failure.remedy !== 'retry' || !mayRepeat || tries >= MOST_TRIES) throw failure;
@@ -171,6 +173,7 @@ export class HttpClient {
     for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
       const isOwn = this.prepareAddress(url, access, content.body !== undefined);
       const { authorization } = access;
+      if (authorization) this.sent.add(authorization.replace(/^\w+ /, '').trim());
       const headers = lowerCased({
         accept: 'application/json',
         ...(type && content.body !== undefined && { 'content-type': type }),
@@ -215,10 +218,10 @@ export class HttpClient {
     return isOwn;
   }
 
-  private errorOf({ status, headers }: Reply, text: string, access: Access, askedMs = 0): MillraceError {
+  private errorOf({ status, headers }: Reply, text: string, askedMs = 0): MillraceError {
     const { name, readRefusal } = this.service;
     const { reason, code } = readRefusal(status, jsonOrNothing(text), headers);
-    const failure = errorOfRefusal(name, status, { code, reason: reason && this.shown(reason, access) });
+    const failure = errorOfRefusal(name, status, { code, reason: reason && this.shown(reason) });
     if (failure.remedy !== 'retry' || askedMs <= LONGEST_PAUSE_MS) return failure;
     const message = `${failure.message}; it asks for a wait of ${Math.ceil(askedMs / 1000)} s`;
     return new RefusedRequest('quota_exceeded', message, status);

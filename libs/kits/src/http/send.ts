@@ -61,7 +61,7 @@ export async function send(name: string, url: URL, outgoing: Outgoing): Promise<
   }
   // Errors are thrown where the body is read.
   const stream: Readable =
-    headers.get('content-encoding') === 'gzip' && response.statusCode !== 204
+    /^(x-)?gzip$/i.test(headers.get('content-encoding') ?? '') && response.statusCode !== 204
       ? pipeline(response.body, createGunzip(), () => undefined)
       : response.body.on('error', () => undefined);
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { LocalRest, pageOf, restRoute } from '../../../../../tests/support/web/local-rest.js';
-import { nextLinkIn } from '../paging.js';
+import { nextLinkIn } from '../pointers.js';
 import { restTables } from '../rest-tables.js';
 
 const numbered = (count: number) => Array.from({ length: count }, (_, index) => ({ id: index + 1 }));
@@ -83,6 +83,69 @@ test('only numbered pages are read twice, and a list without a key that shifts i
   expect(await rows()).toBe('1 2 3 4 5 6 7');
 });
 
+test.each([
+  ['a short name', (offset) => `?p=${offset / 3 + 1}`, ({ query }) => Number(query.get('p') ?? 1) * 3 - 3],
+  ['the path', (offset) => `/t/${offset / 3 + 1}`, ({ path }) => Number(path.split('/')[2] ?? 1) * 3 - 3],
+  ['a cursor', (offset) => `?cursor=${offset}`, ({ query }) => Number(query.get('cursor'))],
+  [
+    'Base64',
+    (offset) => `?after=${btoa(`arrayconnection:${offset - 1}`)}`,
+    ({ query }) => Number(atob(query.get('after') ?? '').split(':')[1] ?? -1) + 1,
+  ],
+])('a position that hides in %s is recognized, so no record slips away', async (_, linkTo, offsetOf) => {
+  const records = numbered(8).map(({ id }) => ({ id: id + 100 }));
+  const service = await new LocalRest((call) => {
+    const end = offsetOf(call) + 3;
+    const body = { data: records.slice(end - 3, end), next: end < records.length ? linkTo(end) : null };
+    if (records.length === 8) records.shift();
+    return { body };
+  }).start();
+  expect(await idsFrom(service, { ...KINDS.next, key: ['id'] })).toContain(104);
+});
+
+test.each(['link', 'page', 'offset'])(
+  'paging by %s fails if tied records are ordered anew for each page',
+  async (kind) => {
+    const records = numbered(10);
+    const service = await new LocalRest((call) => {
+      const isFirst = Number(call.query.get('page') ?? 1) <= 1 && !Number(call.query.get('offset'));
+      return pageOf(isFirst ? records : records.with(0, { id: 4 }).with(3, { id: 1 }), call);
+    }).start();
+    for (const key of [['id'], undefined]) {
+      await expect(idsFrom(service, { ...KINDS[kind], key })).rejects.toThrow(/at least 1 on none; .* unique field/);
+    }
+  },
+);
+
+test('offsets that count from 1, or records that are dropped from a page, repeat none unnoticed', async () => {
+  const records = numbered(20).map(({ id }) => ({ n: id }));
+  const service = await new LocalRest(() => ({})).start();
+  for (const pageAt of [
+    (offset) => records.slice(Math.max(offset - 1, 0)).slice(0, 6),
+    (offset) => records.slice(offset, offset + 6).filter(({ n }) => n !== 2),
+  ]) {
+    service.answer = ({ query }) => ({ body: pageAt(Number(query.get('offset'))) });
+    await expect(idsFrom(service, KINDS.offset)).rejects.toThrow(/give the resource a "key"/);
+    await idsFrom(service, { ...KINDS.offset, key: ['n'] });
+  }
+});
+
+test.each([
+  [{ headers: { 'content-range': '0-0/5' } }, 'Content-Range'],
+  [{ headers: { 'x-wp-total': '5' } }, 'X-WP-Total'],
+  [{ more: { page: { totalElements: 5 } } }, 'page.totalElements'],
+  [{ more: { total_pages: 2 } }, 'total_pages'],
+  [{ more: { isLast: false } }, 'isLast'],
+  [{ more: { offset: 'itrAbc/recDef' } }, 'offset'],
+])('a first page with %j is not taken for the whole list', async ({ headers, more }, sign) => {
+  const service = await new LocalRest(() => ({ headers, body: { data: numbered(1), ...more } })).start();
+  await expect(idsFrom(service, { records: 'data' })).rejects.toThrow(`"${sign}" in the reply shows that more`);
+  service.answer = () => ({
+    body: { data: numbered(1), offset: '0', total_pages: 1, isLast: true, has_more: 'False' },
+  });
+  expect(await idsFrom(service, { records: 'data' })).toEqual([1]);
+});
+
 test('a service that counts pages from 0 never loses its first page', async () => {
   const service = await new LocalRest(() => ({})).start();
   const slice = (count: number, page: number) => ({ body: numbered(count).slice(page * 3, page * 3 + 3) });
@@ -141,6 +204,12 @@ test.each([
     { records: 'data', paging: { type: 'page', total: 'n' } },
     ({ query }) => ({ body: { n: 9, data: numbered(query.get('page') === '1' ? 2 : 0) } }),
     /after 2 of the 9/,
+  ],
+  [
+    'a limit on the length of a list',
+    { records: 'items', paging: { type: 'page' } },
+    ({ query }) => ({ body: { total_count: 4321, items: numbered(query.get('page') === '1' ? 1000 : 0) } }),
+    /end after 1000 records, though "total_count"/,
   ],
   [
     'a lost page',

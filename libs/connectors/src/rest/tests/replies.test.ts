@@ -1,8 +1,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
 import { restRoute } from '../../../../../tests/support/web/local-rest.js';
+import { textOfReply } from '../reply-text.js';
 
 const GOOD = { data: [{ id: 1 }, { id: 2 }] };
 
@@ -25,6 +27,11 @@ test('a bad reply names its cause and leaves the table as it was', async () => {
     [{ message: 'Try later' }, /has no list at "data"; the reply says: Try later/],
     [{ data: [{ id: 3 }], errors: [{ message: 'Timed out' }] }, /reports an error; the reply says: Timed out/],
     [{ ok: false, error: 'ratelimited', data: [] }, /reports an error/],
+    [{ status: 'error', message: 'Slow down', data: null }, /reports an error; the reply says: Slow down/],
+    [{ status: 'OVER_QUERY_LIMIT', error_message: 'Spent', data: [] }, /reports an error; the reply says: Spent/],
+    [{ error: true, data: [] }, /reports an error/],
+    [{ errors: { token: ['has expired'] }, data: [] }, /reports an error/],
+    [{ errcode: 0, errmsg: 'ok', errors: {}, error: { code: 0, info: 'fine' }, data: [] }, /^empty_source/],
     [{ data: [] }, /^empty_source .*would remove the rows of \w+\.t; .*failOnEmptySource to false/],
     [{ data: null }, /^empty_source/],
   ] as const;
@@ -45,6 +52,31 @@ test('a reply that is cut short is asked for again, also a compressed one', asyn
   service.next(/./, { ...zipped, body: zipped.body.subarray(0, 20) });
   await run();
   expect([await rows(), service.calls.length]).toEqual(['1 2', 2]);
+});
+
+test.each([
+  ['latin1', Buffer.from('e9', 'hex'), 'é'],
+  ['windows-1251', Buffer.from('c4e0', 'hex'), 'Да'],
+  ['Shift_JIS', Buffer.from('93fa967b', 'hex'), '日本'],
+  ['ISO-8859-1', Buffer.from('Zoë 😀'), 'Zoë 😀'],
+  ['utf8mb4', Buffer.from('😀'), '😀'],
+])('a reply that is declared %s is read right, wherever it is cut', async (charset, bytes, text) => {
+  const whole = Buffer.concat([Buffer.from('["a'), bytes, Buffer.from('"]')]);
+  const headers = new Headers({ 'content-type': `application/json; charset=${charset}` });
+  for (let cut = 0; cut <= whole.length; cut++) {
+    const body = Readable.from([whole.subarray(0, cut), whole.subarray(cut)]);
+    expect((await Readable.from(textOfReply({ headers, body }, 1)).toArray()).join('')).toBe(`["a${text}"]`);
+  }
+});
+
+test('a failure with the status 200 does not show the access token', async () => {
+  const { service, errorOf } = await restRoute({}, ({ path, headers }) => ({
+    body: path === '/token' ? { access_token: 'issued-0123456789' } : { error: `${headers.authorization} is revoked` },
+  }));
+  service.settings = {
+    auth: { type: 'oauth2', tokenUrl: `${service.url}/token`, clientId: 'me', clientSecret: 'hush-hush' },
+  };
+  expect(await errorOf()).toMatch(/the reply says: Bearer \W+ is revoked/);
 });
 
 test('a reply that stalls or never ends is given up', async () => {
