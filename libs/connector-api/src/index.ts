@@ -99,3 +99,7 @@ export {
   type FollowedRead,
   type Reload,
 } from '#model';
+
+// What a source that can be verified takes and gives
+export type { ChangesSince, ComparedRows, KeyRanges, RowChooser, RowSet } from '#model';
+export { withAllRows } from '#model';

@@ -1,8 +1,10 @@
 // The package's entry `millrace/connector/rows`: the kit for a system without SQL, whose rows pass through JavaScript.
 
-// Reading: cursors, ranges, masks and row hashes, for tables that only yield their rows
+// Reading: cursors, ranges, masks, row hashes and comparisons, for tables that only yield their rows
 export { CHANGE_COLUMNS } from '#kits/change-log/changed-rows';
+export { type CursorScale, TIMES } from '#kits/http/cursor-scales';
 export { instantAt, millisecondsAt } from '#kits/http/instants';
+export { ScannedRows } from '#kits/http/scanned-rows';
 export { shapeRows, type Shaping } from '#kits/http/shape-rows';
 export { TimeCursor } from '#kits/http/time-cursor';
 export { WebSource } from '#kits/http/web-source';

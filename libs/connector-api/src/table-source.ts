@@ -25,7 +25,7 @@ export function tableSourceRole<Config>(system: string, label: string, source: D
         ),
       ),
     async open(config, signal) {
-      const { WebSource } = await import('#kits/http/web-source');
+      const { ComparableSource } = await import('#kits/http/comparable-source');
       const tables = Object.entries(await tablesOf(source, config, signal)).map(([name, table]) => ({ name, table }));
       const tableOf = async (selection: SourceSelection): Promise<WebTable> => {
         const { name, table } = requireByName('table', parseTableName(selection.table ?? '').name, tables);
@@ -36,7 +36,10 @@ export function tableSourceRole<Config>(system: string, label: string, source: D
         if ('rows' in table) return new (await import('./declared-table.js')).DeclaredTable(place, table, signal);
         return (await import('./json/json-web-table.js')).JsonWebTable.open(place, table, selection.use, signal);
       };
-      return new WebSource({ tableNames: () => Promise.resolve(tables.map(({ name }) => name)), table: tableOf });
+      return new ComparableSource({
+        tableNames: () => Promise.resolve(tables.map(({ name }) => name)),
+        table: tableOf,
+      });
     },
   };
 }

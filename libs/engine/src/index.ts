@@ -3,6 +3,7 @@ export * from './browsing/preview-rows.js';
 export * from './browsing/propose-mappings.js';
 export * from './browsing/read-rejects.js';
 export * from './check-mapping.js';
+export * from './compare/source-checksum.js';
 export * from './connection-facts.js';
 export * from './connections.js';
 export * from './coordination/coordinate-runs.js';

@@ -47,3 +47,9 @@ export type SourceSelection = z.infer<typeof sourceSchema> & {
 export function isSliced({ limit, offset }: Pick<SourceSelection, 'limit' | 'offset'>): boolean {
   return limit !== undefined || offset !== undefined;
 }
+
+/** Has a source that finds its columns in its rows look at all rows, and neither at a sample nor at the changes. */
+export function withAllRows(selection: SourceSelection): SourceSelection {
+  const unused = { idempotent: true, textColumns: [], skipBadFiles: false, normalizeDateTime: false, setsAside: false };
+  return { ...selection, use: { ...unused, ...selection.use, isRun: true, from: null } };
+}

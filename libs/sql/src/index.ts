@@ -27,6 +27,7 @@ export { withComparableColumns } from './transform/compared-columns.js';
 export * from './transform/compile-query.js';
 export * from './transform/sql-reader.js';
 export * from './verify/row-hashes.js';
+export * from './verify/text-hashes.js';
 export * from './verify/row-status.js';
 export * from './read/volatile-columns.js';
 export { stateFromText } from './state-text.js';

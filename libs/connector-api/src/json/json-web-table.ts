@@ -85,16 +85,15 @@ export class JsonWebTable implements WebTable {
     if (this.use.span && !isTemporal(type)) {
       throw new MillraceError('invalid_config', `a run over a range needs a cursor of times, which "${name}" is not`);
     }
-    const { written, perSecond } = survey.style ?? {};
     return new TimeCursor({
       column: name,
       nullable: true,
       scale: survey.scale,
-      defaultLookback: written === 'number' && !perSecond ? 0 : '1h',
+      defaultLookback: '1h',
       // A record that changed after its page was read is older than the highest by up to the length of the pass.
       marginMs: fetched.tookMs,
       clock: () => fetched.clock ?? Date.now(),
-      highest: () => Promise.resolve(survey.highest),
+      highest: (_floor, skip) => Promise.resolve(survey.highest(skip)),
       risks: ['what is deleted in the source stays in the target'],
     });
   }

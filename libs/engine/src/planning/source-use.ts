@@ -37,7 +37,7 @@ export function selectionFor(
     reloadsUpTo: state.reloadsUpTo,
     span: options.range,
     idempotent: toleratesRepeatedRows(mapping),
-    memory: state.memory,
+    memory: state.memory ?? mapping.sourceMemory,
     namedColumns: namedColumnsOf(mapping),
     textColumns: textColumnsOf(mapping, targetColumns ?? [], otherSql),
     typedColumns: typedColumnsOf(mapping, targetColumns ?? []),

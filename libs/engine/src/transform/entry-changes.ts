@@ -1,4 +1,4 @@
-import { createHmac, hash, randomUUID } from 'node:crypto';
+import { createHmac } from 'node:crypto';
 import {
   type ChecksumRequest,
   type Condition,
@@ -7,10 +7,8 @@ import {
   incrementalOf,
   isAggregated,
   referencesIn,
-  type RowChecksum,
-  type Source,
 } from '#model';
-import { cutChunks, parseRows } from '#staging';
+import { scannedChecksum } from '../compare/source-checksum.js';
 import type { Destination } from '../planning/destination.js';
 import type { PlanDraft } from '../planning/plan-draft.js';
 import type { EntryChanges } from '../planning/plan-facts.js';
@@ -19,8 +17,6 @@ import { mergesChanges } from '../planning/reload.js';
 import type { Leaf } from '../planning/leaves.js';
 import type { TargetOutputs } from './outputs.js';
 import { leavesOf, type Node, type Relation } from './relations.js';
-
-const SCANNED_BYTES = 256 * 1024;
 
 interface Checked {
   leaf: Leaf;
@@ -110,7 +106,7 @@ async function check(
     return { leaf, checksum: { definition, value: 'unknown' }, hasChanged: true, mayBePurged: true };
   }
   const use = leaf.kept ?? ((action) => draft.connections.withSource(selection.connection, action));
-  const found = await use(async (source) => (await source.checksum?.(request)) ?? scanned(source, request));
+  const found = await use(async (source) => (await source.checksum?.(request)) ?? scannedChecksum(source, request));
   const value = found.value === null ? (before?.value ?? '') : digestOf(found.value);
   return {
     leaf,
@@ -126,19 +122,4 @@ function joinsOf(nodes: Node[]): Condition[] {
     ...(node.on ? [{ ...node.on, expression: [node.join, ...node.on.expression] }] : []),
     ...('step' in node ? [...joinsOf(node.step.nodes), ...node.step.where, ...node.step.outputs] : []),
   ]);
-}
-
-/** Computes the checksum by scanning the rows, for a source that cannot compute one itself. */
-async function scanned(source: Source, { selection, columns }: ChecksumRequest): Promise<RowChecksum> {
-  // Nothing can show that the rows are unchanged, so a random value makes them count as changed.
-  if (!source.scan) return { value: randomUUID() };
-  const all = (await source.describe(selection)).columns;
-  const places = columns.map((wanted) => all.findIndex(({ name }) => name === wanted));
-  let sum = 0n;
-  for await (const { bytes } of cutChunks(source.scan({ selection }), 'csv', SCANNED_BYTES)) {
-    for (const fields of parseRows(Buffer.from(bytes).toString())) {
-      sum += BigInt(`0x${hash('md5', JSON.stringify(places.map((place) => fields[place])))}`);
-    }
-  }
-  return { value: String(sum) };
 }

@@ -71,6 +71,7 @@ export class Repair implements DifferenceListener {
         ...mapping,
         name: `${mapping.name} (repair)`,
         oneOff: true,
+        sourceMemory: copy.facts.selection.use?.memory,
         cdc: mapping.cdc && { ...mapping.cdc, snapshot: 'initial' },
         columns: loaded.map(({ name, sourceColumn, settings }) => settings ?? { name, sourceColumn }),
         onlyListedColumns: true,
@@ -176,13 +177,15 @@ export class Repair implements DifferenceListener {
   }
 
   private whyRefused(): string | undefined {
-    const { facts, lacking } = this.copy;
+    const { facts, lacking, readsWhilePlanning } = this.copy;
     const { mapping, state } = facts;
     // The repair runs under a name of its own, and so would get past the check that keeps runs from such a table.
     const foreign = foreignTableOf(mapping, facts.target);
     if (foreign) return describeForeignTables([foreign]);
     if (lacking.length > 0) return 'the target lacks columns; run the mapping first';
     if (!this.hasWork) return undefined;
+    if (readsWhilePlanning)
+      return 'this source is always read whole; run the mapping, after a reset of its state if it has one';
     if (incrementalOf(mapping) && (state.position?.watermark ?? null) === null) {
       return 'the mapping has no watermark, so its next run reads every row anyway';
     }

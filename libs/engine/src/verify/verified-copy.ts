@@ -10,12 +10,17 @@ export interface VerifiedCopy extends PlannedComparison {
   facts: PlanFacts;
   /** The load that a run would make. */
   load: LoadPlan;
+  /** Whether a run fetches the source's rows while it is planned, and so before a comparison could choose among them. */
+  readsWhilePlanning: boolean;
 }
 
 export async function planVerification(mapping: Mapping, connections: Connections): Promise<VerifiedCopy> {
   refuseUncomparable(mapping);
   if (connections.writesFiles(mapping.target.connection)) {
     throw new MillraceError('invalid_config', 'a target that is a file cannot be verified');
+  }
+  if (!connections.runsSql(mapping.target.connection)) {
+    throw new MillraceError('invalid_config', 'a target that is no SQL database cannot be verified');
   }
   const target = await connections.inspectTarget(mapping);
   if (!target.columns) {
@@ -27,7 +32,7 @@ export async function planVerification(mapping: Mapping, connections: Connection
   const [facts, load] = [itemAt(planned.facts, 0), itemAt(itemAt(planned.plan.commits, 0).loads, 0)];
   const comparison = planComparison(facts, load, 'verify', connections);
   if (comparison.plan.columns.length === 0) throw new MillraceError('invalid_config', 'no column is left to compare');
-  return { ...comparison, facts, load };
+  return { ...comparison, facts, load, readsWhilePlanning: connections.readsWhilePlanning(mapping.source.connection) };
 }
 
 function refuseUncomparable(mapping: Mapping): void {

@@ -6,6 +6,8 @@ export interface CursorScale {
   /** The end of a sentence that says what a value is not. */
   wanted: string;
   lowest: string;
+  /** Unset for numbers that rise and say nothing about when a row was written. */
+  isTime?: boolean;
   keyOf(text: string): string | undefined;
   textOf(key: string): string;
   /** Goes back by the lookback, and by `marginMs` more. */
@@ -18,6 +20,7 @@ export interface CursorScale {
 export const TIMES: CursorScale = {
   wanted: 'a time, such as 2024-01-31 12:00:00+00',
   lowest: instantAt(-Infinity),
+  isTime: true,
   keyOf: instantOf,
   textOf: (key) => key,
   before: (key, lookback, marginMs) => instantAt(millisecondsAt(key) - lookbackSeconds(lookback) * 1000 - marginMs),
@@ -35,6 +38,7 @@ export function numbers(perSecond?: number): CursorScale {
   return {
     wanted: 'a number of 0 or more',
     lowest: padded(0n),
+    isTime: perSecond !== undefined,
     keyOf(text) {
       const [, whole, fraction] = NUMBER.exec(text) ?? [];
       return whole && padded(whole) + (fraction ? `.${fraction}` : '');

@@ -17,7 +17,11 @@ export type Shaping = {
  * Streams the rows of a read. The cursor range, offset and limit are applied here, since the
  * services' filters are coarse.
  */
-export async function* shapeRows(table: WebTable, shaping: Shaping, slice: Json): AsyncGenerator<Uint8Array> {
+export async function* shapeRows(
+  table: Pick<WebTable, 'rows' | 'cursorKeyOf'>,
+  shaping: Shaping,
+  slice: Json,
+): AsyncGenerator<Uint8Array> {
   const { wanted, offset, hashes } = shaping;
   const { range, limit = Infinity } = wanted;
   const picker = (names: string[]): ((row: Fields) => Fields) => {
@@ -32,7 +36,7 @@ export async function* shapeRows(table: WebTable, shaping: Shaping, slice: Json)
     const lines: string[] = [];
     for (const row of rows) {
       const value = row[cursorPlace] ?? null;
-      const cursor = value !== null && table.cursorKeyOf ? table.cursorKeyOf(value) : value;
+      const cursor = cursorKeyIn(table, value);
       if ((range && !isWithin(range, cursor)) || ++found <= offset || found > limit) continue;
       const fields = dataOf(row);
       if (range) fields.push(value);
@@ -50,7 +54,11 @@ export async function* shapeRows(table: WebTable, shaping: Shaping, slice: Json)
   }
 }
 
-function isWithin({ from, to, withTo, nulls }: CursorRange, value: string | null): boolean {
+export function cursorKeyIn(table: Pick<WebTable, 'cursorKeyOf'>, value: string | null): string | null {
+  return value !== null && table.cursorKeyOf ? table.cursorKeyOf(value) : value;
+}
+
+export function isWithin({ from, to, withTo, nulls }: CursorRange, value: string | null): boolean {
   if (value === null) return nulls;
   return value >= (from ?? '') && (to === null || value < to || (withTo && value === to));
 }

@@ -19,7 +19,7 @@ import {
   TEXT,
 } from '#model';
 import { shapeRows, type Shaping } from './shape-rows.js';
-import type { WebCatalog, WebCursor, WebTable } from './web-table.js';
+import { cursorOf, type WebCatalog, type WebTable } from './web-table.js';
 
 /**
  * A source for any web service. A service has no SQL, so this class does what a database would do
@@ -131,7 +131,7 @@ export class WebSource implements Source {
     for (const opening of this.tables.values()) await (await opening.catch(() => undefined))?.close?.();
   }
 
-  private tableOf(selection: SourceSelection): Promise<WebTable> {
+  protected tableOf(selection: SourceSelection): Promise<WebTable> {
     const table = this.tables.get(keyOf(selection)) ?? this.catalog.table(selection);
     this.tables.set(keyOf(selection), table);
     return table;
@@ -140,10 +140,6 @@ export class WebSource implements Source {
 
 function keyOf({ table, filter }: SourceSelection): string {
   return JSON.stringify([table, filter]);
-}
-
-function cursorOf(table: WebTable, { column = '' }: Incremental): WebCursor {
-  return table.cursor(requireByName('incremental column', column, table.description.columns));
 }
 
 async function isEmpty(table: WebTable): Promise<boolean> {

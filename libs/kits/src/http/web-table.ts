@@ -1,14 +1,15 @@
-import type {
-  Column,
-  Incremental,
-  Json,
-  ListedTable,
-  Partition,
-  Position,
-  PreparedRead,
-  ReadRequest,
-  SourceDescription,
-  SourceSelection,
+import {
+  type Column,
+  type Incremental,
+  type Json,
+  type ListedTable,
+  type Partition,
+  type Position,
+  type PreparedRead,
+  type ReadRequest,
+  requireByName,
+  type SourceDescription,
+  type SourceSelection,
 } from '#model';
 import type { Fields } from '#staging';
 
@@ -64,6 +65,8 @@ export interface WebCursor {
    */
   advance(request: ReadRequest, incremental: Incremental, mayHash: boolean): Promise<Advance>;
   positionAt(watermark: string, incremental: Incremental): Position;
+  /** Returns the range that a position has read and that the next run reads again. A comparison needs it. */
+  windowOf?(position: Position, incremental: Incremental): CursorRange;
 }
 
 export interface Advance extends Pick<PreparedRead, 'position' | 'span' | 'replacesSpan' | 'warnings' | 'risks'> {
@@ -86,3 +89,7 @@ export type Hashing = {
   /** The next run reads from this cursor value, so the hashes of rows from here on are recorded. */
   recordFrom: string | null;
 };
+
+export function cursorOf(table: WebTable, { column = '' }: Incremental): WebCursor {
+  return table.cursor(requireByName('incremental column', column, table.description.columns));
+}

@@ -31,7 +31,7 @@ export class LatestRows {
     const [id, content] = [digestOf(fields, this.key), digestOf(fields, this.content)];
     const cursor = fields[this.cursorPlace] ?? null;
     const best = this.winners.get(id);
-    const order = best ? this.compare(cursor, best.cursor) : 1;
+    const order = best ? compareCursors(cursor, best.cursor, this.isNumeric) : 1;
     // The cursor is copied, since a slice of a chunk's text would keep the whole chunk in memory.
     if (order > 0)
       this.winners.set(id, { row, cursor: cursor && Buffer.from(cursor).toString(), content, tied: false });
@@ -41,15 +41,17 @@ export class LatestRows {
   /** Once all rows have been added, tells how one of them stands. It is `tied` if a different row is just as new. */
   rankOf(fields: Fields, row: number): 'latest' | 'tied' | 'superseded' {
     const winner = this.winners.get(digestOf(fields, this.key));
-    if (winner?.tied && this.compare(fields[this.cursorPlace] ?? null, winner.cursor) === 0) return 'tied';
+    if (winner?.tied && compareCursors(fields[this.cursorPlace] ?? null, winner.cursor, this.isNumeric) === 0)
+      return 'tied';
     return winner?.row === row ? 'latest' : 'superseded';
   }
+}
 
-  private compare(a: string | null, b: string | null): number {
-    if (a === b) return 0;
-    if (a === null || b === null) return a === null ? -1 : 1;
-    return this.isNumeric && isNumeral(a) && isNumeral(b) ? compareNumber(a, b) : a < b ? -1 : 1;
-  }
+/** Orders the texts of two cursor values. NULL is the lowest. */
+export function compareCursors(a: string | null, b: string | null, isNumeric: boolean): number {
+  if (a === b) return 0;
+  if (a === null || b === null) return a === null ? -1 : 1;
+  return isNumeric && isNumeral(a) && isNumeral(b) ? compareNumber(a, b) : a < b ? -1 : 1;
 }
 
 /** Yields the staged rows, each with its number among all of them. */

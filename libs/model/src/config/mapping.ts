@@ -9,6 +9,7 @@ import {
   type LoadTypeDefinition,
 } from '../load-types.js';
 import { parseTableName, type TableName } from '../names.js';
+import type { Json } from '../state.js';
 import type { ColumnSettings } from './columns.js';
 import type { Incremental } from './mapping-settings.js';
 import type { WrittenInput } from './written-mapping.js';
@@ -45,6 +46,8 @@ export type Mapping = MappingInput & {
   feed?: Pick<FeedUse, 'name' | 'reader' | 'suffix'>;
   /** Set for a run whose position is not kept, such as a repair. */
   oneOff?: true;
+  /** For such a run, what the source remembers in the state of the mapping that it serves. */
+  sourceMemory?: Json;
 };
 
 export function isWildcard({ source }: { source: { schema?: string; table?: string } }): boolean {

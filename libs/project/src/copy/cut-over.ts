@@ -6,6 +6,7 @@ import {
   DEFAULT_TABLES_AT_ONCE,
   finishStructure,
   releaseTables,
+  scannedChecksum,
   verifyMapping,
 } from '#engine';
 import {
@@ -17,6 +18,7 @@ import {
   runCancelled,
   type StructureReport,
   type Verification,
+  withAllRows,
 } from '#model';
 import { connectionsOf, type LoadedProject } from '../load-project.js';
 import { selectMappings } from '../select-mappings.js';
@@ -105,7 +107,8 @@ async function refuseUnverifiable(mappings: Mapping[], connections: Connections)
   const unfit = mappings.find(
     (one) => one.targets ?? (isTransformed(one) || !connections.runsSql(one.target.connection)),
   );
-  if (unfit) throw new MillraceError('invalid_config', `${unfit.name}: a cutover needs a plain copy into one database`);
+  if (unfit)
+    throw new MillraceError('invalid_config', `${unfit.name}: a cutover needs a plain copy into one SQL database`);
   for (const name of new Set(mappings.map(({ source }) => source.connection))) {
     if (await connections.withSource(name, (source) => Promise.resolve(source.compare !== undefined))) continue;
     throw new MillraceError(
@@ -147,10 +150,12 @@ function statusOf(verifications: Verification[]): Cutover['status'] {
 
 /** Returns a checksum of each mapping's source table, by the mapping's name. */
 async function checksumsOf(mappings: Mapping[], connections: Connections): Promise<Map<string, string>> {
-  const checksums = await forEveryTable(mappings, ({ name, source: selection }) =>
-    connections.withSource(selection.connection, async (source) => {
+  const checksums = await forEveryTable(mappings, ({ name, source: given }) =>
+    connections.withSource(given.connection, async (source) => {
+      const selection = source.checksum ? given : withAllRows(given);
       const columns = (await source.describe(selection)).columns.map((column) => column.name);
-      const checksum = await source.checksum?.({ selection, columns });
+      const checksum = await (source.checksum?.({ selection, columns }) ??
+        scannedChecksum(source, { selection, columns }));
       return [name, JSON.stringify([columns, checksum?.value])] as const;
     }),
   );

@@ -7,11 +7,11 @@ export interface HashedColumn extends Omit<ComparedColumn, 'column' | 'expressio
   column: Column;
 }
 
-const PLACE_DIGITS = 16;
+export const PLACE_DIGITS = 16;
 /** The most hex digits that fit a signed 64-bit integer. */
-const CHECKSUM_DIGITS = 15;
+export const CHECKSUM_DIGITS = 15;
 
-/** Hashes that are the same on both sides of a comparison for the same texts. */
+/** Hashes that are the same on both sides of a comparison for the same texts. `TextHashes` must agree with them. */
 export class RowHashes {
   readonly place: string;
   /** The hash of the columns that are not listed. */

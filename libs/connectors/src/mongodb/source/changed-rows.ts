@@ -1,8 +1,9 @@
 import type { Timestamp } from 'mongodb';
-import { formatRow } from '#connector-api/values';
-import { idOf } from './bson.js';
+import { type Fields as Row, formatRow } from '#connector-api/values';
+import { Elements, idOf } from './bson.js';
 import type { Collection } from './collection.js';
 import type { Documents } from './documents.js';
+import { Fields } from './fields.js';
 import { RowMaker } from './rows.js';
 
 /** Yields the documents that have these keys at that time. Each key is a document with only the `_id`. */
@@ -34,4 +35,19 @@ export async function* changedRows(
     yield Buffer.from(rows.map((row) => lineOf(row, batch, 'U')).join(''));
   }
   if (gone.size > 0) yield Buffer.from([...gone.values()].map((row) => lineOf(row, -batch, 'D')).join(''));
+}
+
+/** Yields rows that have nothing but these keys. */
+export async function* rowsOfKeys(
+  { fields: known }: Collection,
+  columns: string[],
+  batches: AsyncIterable<Buffer[]>,
+): AsyncGenerator<Row[]> {
+  // A deleted key may have a type that no document has.
+  const fields = new Fields(known.flatten, known.stored());
+  for await (const keys of batches) {
+    for (const key of keys) fields.survey(new Elements(key));
+    const maker = new RowMaker(fields, columns);
+    yield keys.map((key) => maker.rowOf(key));
+  }
 }

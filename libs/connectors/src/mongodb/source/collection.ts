@@ -1,15 +1,17 @@
 import type { Document, Timestamp } from 'mongodb';
 import { type Column, type Json, MillraceError, type SourceDescription, TEXT } from '#connector-api';
-import { type Division, TimeCursor, type Wanted, type WebCursor, type WebTable } from '#connector-api/rows';
+import { type Division, TimeCursor, TIMES, type Wanted, type WebCursor, type WebTable } from '#connector-api/rows';
 import type { Fields as Row } from '#connector-api/values';
 import { allExplained } from '../errors.js';
-import type { Server } from '../server.js';
-import { ORDER_COLUMN, valueAt } from './cursor-order.js';
+import { type Server, uuidOf } from '../server.js';
+import { REPLACED } from './change-events.js';
+import { INTEGER_SCALE, ORDER_COLUMN, valueAt } from './cursor-order.js';
 import { Documents, type IdRange } from './documents.js';
 import type { Field, Fields } from './fields.js';
-import { IntegerCursor } from './integer-cursor.js';
 import { RowMaker } from './rows.js';
 import { INTEGERS, Kind } from './values.js';
+
+const CURSOR_TYPES = ['date', 'objectId', 'int', 'long'];
 
 // What a plan stores of a collection besides its fields.
 export type CollectionFacts = {
@@ -69,15 +71,17 @@ export class Collection implements WebTable {
         `"${name}" holds ${held}, and a cursor must hold only dates, ObjectIds or integers`,
       );
     }
+    if (field.path.some((step) => /^\$|\.|^$/.test(step)))
+      throw new MillraceError('invalid_config', `a query cannot name the field "${name}", so it cannot be a cursor`);
     const { clock } = this.server;
-    if (field.kinds & INTEGERS)
-      return new IntegerCursor(name, clock, (floor, skip) => this.highest(field, floor, skip));
     return new TimeCursor({
       column: ORDER_COLUMN,
+      name,
+      scale: field.kinds & INTEGERS ? INTEGER_SCALE : TIMES,
       nullable,
       defaultLookback: '15m',
       clock: () => clock,
-      highest: (floor) => this.highest(field, floor, 0),
+      highest: (floor, skip) => this.highest(field, floor, skip),
       risks: [],
     });
   }
@@ -115,6 +119,20 @@ export class Collection implements WebTable {
       yield batch.slice(0, left).map((document) => maker.rowOf(document));
       if ((left -= batch.length) <= 0) return;
     }
+    await this.requireSame();
+  }
+
+  /** A collection that is gone reads as an empty one, which would empty the target. */
+  async requireSame(): Promise<void> {
+    const { name, uuid } = this.facts;
+    const found = await this.server.collectionInfo(name);
+    if (!found || (uuid && uuidOf(found) !== uuid))
+      throw new MillraceError('plan_outdated', `${REPLACED} during the run`);
+  }
+
+  /** Returns the same collection, to be read at this cluster time. */
+  at(time: Timestamp | undefined): Collection {
+    return new Collection(this.server, this.documents, this.facts, this.fields, time);
   }
 
   get hasSnapshot(): boolean {
@@ -131,7 +149,10 @@ export class Collection implements WebTable {
 
   private async highest(field: Field, floor: string | null, skip: number): Promise<string | null> {
     const path = field.path.join('.');
-    const condition = { [path]: floor === null ? { $ne: null } : { $gte: valueAt(floor, field.kinds) } };
+    const condition = whereValue(
+      field,
+      floor === null ? { $type: CURSOR_TYPES } : { $gte: valueAt(floor, field.kinds) },
+    );
     const options = { sort: { [path]: -1 }, skip, limit: 1, projection: { [path]: 1 }, allowDiskUse: true };
     const maker = new RowMaker(this.fields, [ORDER_COLUMN], { field, place: 0 });
     for await (const [document] of allExplained(this.documents.find(condition, options)))
@@ -143,5 +164,11 @@ export class Collection implements WebTable {
 /** Selects the documents whose cursor is at or above the floor, or is missing, or has another type. */
 export function notBelow(field: Field | undefined, floor: string | null | undefined): Document {
   if (!field || !floor || field.kinds <= Kind.null) return {};
-  return { [field.path.join('.')]: { $not: { $lt: valueAt(floor, field.kinds) } } };
+  return { $nor: [whereValue(field, { $lt: valueAt(floor, field.kinds) })] };
+}
+
+/** A query also looks into the arrays on a field's path, where a flattened row has no value. */
+function whereValue({ path }: Field, condition: Document): Document {
+  const steps = path.map((_, depth) => ({ [path.slice(0, depth + 1).join('.')]: { $not: { $type: 'array' } } }));
+  return { $and: [{ [path.join('.')]: condition }, ...steps] };
 }

@@ -1,5 +1,5 @@
 import { Long, ObjectId } from 'mongodb';
-import { instantAt, millisecondsAt } from '#connector-api/rows';
+import { type CursorScale, instantAt, millisecondsAt } from '#connector-api/rows';
 import type { Elements } from './bson.js';
 import { INTEGERS, Kind, smallInt64Of, textOf } from './values.js';
 
@@ -11,17 +11,27 @@ export const ORDER_COLUMN = '_millrace_order';
 const LOWEST_INTEGER = -(2n ** 63n);
 const LAST_INSTANT = Date.UTC(9999, 11, 31);
 
+export const INTEGER_SCALE: CursorScale = {
+  wanted: 'an integer',
+  lowest: orderOfInteger(LOWEST_INTEGER),
+  keyOf: (text) => (/^-?\d{1,19}$/.test(text) ? orderOfInteger(BigInt(text)) : undefined),
+  textOf: (order) => String(integerAt(order)),
+  before: (order, lookback) => orderOfInteger(integerAt(order) - BigInt(Math.ceil(Number(lookback)))),
+  justAfter: (order) => orderOfInteger(integerAt(order) + 1n),
+  at: () => '9'.repeat(20),
+};
+
 export function orderOf(element: Elements, kind: number): string {
   if (kind & INTEGERS) return orderOfInteger(BigInt(textOf(element, kind) ?? 0));
   const milliseconds = kind === Kind.objectId ? element.bytes.readUInt32BE(element.at) * 1000 : smallInt64Of(element);
   return instantAt(Math.min(milliseconds, LAST_INSTANT));
 }
 
-export function orderOfInteger(value: bigint): string {
+function orderOfInteger(value: bigint): string {
   return String(value > LOWEST_INTEGER ? value - LOWEST_INTEGER : 0n).padStart(20, '0');
 }
 
-export function integerAt(order: string): bigint {
+function integerAt(order: string): bigint {
   return BigInt(order) + LOWEST_INTEGER;
 }
 

@@ -2,10 +2,12 @@ import type { Timestamp } from 'mongodb';
 import {
   type ChangeBatch,
   type ChangeStream,
-  ChangesUnknown,
+  type ChangesSince,
   type CheckRequest,
+  type ComparedRows,
   type FixedRead,
   type FollowedRead,
+  type KeyRanges,
   type ListedTable,
   MillraceError,
   type Partition,
@@ -13,17 +15,21 @@ import {
   type PreparedRead,
   type ReadPlan,
   type ReadRequest,
+  type RowChooser,
+  type RowSet,
   type ScanRequest,
   type Source,
   type SourceDescription,
   type SourceSelection,
   type TableName,
+  withAllRows,
 } from '#connector-api';
-import { CHANGE_COLUMNS, shapeRows, type Shaping, WebSource } from '#connector-api/rows';
-import { allExplained, explained, hasCode, HISTORY_LOST } from '../errors.js';
-import { type Server, uuidOf } from '../server.js';
-import { ChangeEvents, EXPIRED, REPLACED, timeAt, watermarkOf } from './change-events.js';
-import { changedRows } from './changed-rows.js';
+import { CHANGE_COLUMNS, ScannedRows, shapeRows, type Shaping, WebSource } from '#connector-api/rows';
+import { allExplained, explained } from '../errors.js';
+import type { Server } from '../server.js';
+import { timeAt, watermarkOf } from './change-events.js';
+import { changedKeys } from './changed-keys.js';
+import { changedRows, rowsOfKeys } from './changed-rows.js';
 import type { Collection } from './collection.js';
 import { ORDER_COLUMN } from './cursor-order.js';
 import { FollowedChanges } from './followed-changes.js';
@@ -33,6 +39,7 @@ import { type Survey, surveyCollection } from './survey.js';
 /** The collections of a database as tables. The kit for sources without SQL plans the reads that are not of changes. */
 export class MongoSource implements Source {
   private readonly surveys = new Map<SourceSelection, Promise<Survey>>();
+  private heldTime?: Timestamp;
 
   constructor(private readonly server: Server) {}
 
@@ -123,6 +130,26 @@ export class MongoSource implements Source {
     return allExplained(this.rowsOf(read, slice));
   }
 
+  async compare(request: ComparedRows): Promise<RowSet> {
+    return new ScannedRows(await this.comparedCollection(request), request);
+  }
+
+  readChosen(read: ReadPlan, request: ComparedRows, choose: RowChooser): AsyncIterable<Uint8Array> {
+    return new ScannedRows(collectionOf(this.server, read), request).chosen(contextOf(read).shaping, choose);
+  }
+
+  async holdSnapshot(): Promise<boolean> {
+    this.heldTime = await this.server.latestTime();
+    return this.server.hasSnapshots;
+  }
+
+  async *listChanged(request: ComparedRows, { position }: ChangesSince, within: KeyRanges): AsyncGenerator<Uint8Array> {
+    const collection = await this.comparedCollection(request);
+    const rows = new ScannedRows(collection, request);
+    const keys = changedKeys(this.server, collection.facts, position, this.heldTime ?? (await this.now()));
+    yield* rows.listAside(rowsOfKeys(collection, rows.columns, allExplained(keys)), within);
+  }
+
   positionAt(...given: Parameters<WebSource['positionAt']>): Promise<Position> {
     return this.tables().positionAt(...given);
   }
@@ -150,33 +177,19 @@ export class MongoSource implements Source {
   private async *rowsOf(read: ReadPlan, slice: Partition['slice']): AsyncGenerator<Uint8Array> {
     const { shaping, facts, since, time = '' } = contextOf(read);
     const collection = collectionOf(this.server, read);
-    yield* since === undefined
-      ? shapeRows(collection, shaping, slice)
-      : this.changesOf(collection, shaping.data, timeAt(since), timeAt(time));
-    // A collection that is gone reads as an empty one, which would empty the target.
-    const found = await this.server.collectionInfo(facts.name);
-    if (!found || (facts.uuid && uuidOf(found) !== facts.uuid))
-      throw new MillraceError('plan_outdated', `${REPLACED} during the run`);
+    if (since === undefined) {
+      yield* shapeRows(collection, shaping, slice);
+      return;
+    }
+    let batch = 0;
+    for await (const keys of changedKeys(this.server, facts, { watermark: since }, timeAt(time)))
+      yield* changedRows(collection, shaping.data, keys, timeAt(time), ++batch);
+    await collection.requireSame();
   }
 
-  private async *changesOf(
-    collection: Collection,
-    columns: string[],
-    since: Timestamp,
-    time: Timestamp,
-  ): AsyncGenerator<Uint8Array> {
-    const events = new ChangeEvents(this.server, new Map([[collection.facts.name, since]]));
-    try {
-      let batch = 0;
-      for await (const { keys } of events.takeUpTo(time)) {
-        if (keys === 'all') throw new ChangesUnknown({ reason: REPLACED });
-        yield* changedRows(collection, columns, keys, time, ++batch);
-      }
-    } catch (error) {
-      throw hasCode(error, HISTORY_LOST) ? new ChangesUnknown({ reason: EXPIRED, isLost: true }) : error;
-    } finally {
-      await events.close();
-    }
+  /** Returns the collection with the fields of all its documents, as it is at the held snapshot if there is one. */
+  private async comparedCollection({ selection }: ComparedRows): Promise<Collection> {
+    return (await this.surveyOf(selection, withAllRows(selection))).collection.at(this.heldTime);
   }
 
   private tables(): WebSource {
@@ -204,8 +217,8 @@ export class MongoSource implements Source {
     return (await this.server.latestTime()) as Timestamp;
   }
 
-  private surveyOf(selection: SourceSelection): Promise<Survey> {
-    const survey = this.surveys.get(selection) ?? explained(surveyCollection(this.server, selection));
+  private surveyOf(selection: SourceSelection, surveyed = selection): Promise<Survey> {
+    const survey = this.surveys.get(selection) ?? explained(surveyCollection(this.server, surveyed));
     this.surveys.set(selection, survey);
     return survey;
   }

@@ -1,4 +1,6 @@
+import type { Timestamp } from 'mongodb';
 import {
+  ChangesUnknown,
   findByName,
   MillraceError,
   parseTableName,
@@ -8,10 +10,9 @@ import {
   showTableName,
   type SourceSelection,
 } from '#connector-api';
-import { hasCode, HISTORY_LOST } from '../errors.js';
 import { type Server, uuidOf } from '../server.js';
 import { Elements } from './bson.js';
-import { ChangeEvents, EXPIRED, REPLACED, timeAt } from './change-events.js';
+import { changedKeys } from './changed-keys.js';
 import { documentsOf } from './changed-rows.js';
 import { Collection, type CollectionFacts, notBelow } from './collection.js';
 import { Documents, parseFilter } from './documents.js';
@@ -77,31 +78,24 @@ async function factsOf(server: Server, { table = '', schema }: SourceSelection):
 async function surveyChanges(
   server: Server,
   documents: Documents,
-  { name, uuid }: CollectionFacts,
-  { watermark, detail }: Position,
+  facts: CollectionFacts,
+  from: Position,
   take: (batches: AsyncIterable<Buffer[]>) => Promise<void>,
 ): Promise<Reload | undefined> {
-  const [from, now] = [timeAt(watermark ?? ''), await server.latestTime()];
-  if (!now || uuid === null) return undefined;
-  if (((detail as { uuid?: string } | undefined)?.uuid ?? uuid) !== uuid) return { reason: REPLACED };
-  if (from.greaterThan(now))
-    return { reason: 'the position lies after the last write of the server, as after a restore', isLost: true };
-  const events = new ChangeEvents(server, new Map([[name, from]]));
-  async function* withKeys(keys: Buffer[], time: typeof from): AsyncGenerator<Buffer[]> {
-    // A deleted key may have a type that no document has.
-    yield keys;
-    yield* documentsOf(documents, keys, time, false);
+  const now = await server.latestTime();
+  if (!now || facts.uuid === null) return undefined;
+  async function* keysAndDocuments(time: Timestamp): AsyncGenerator<Buffer[]> {
+    for await (const keys of changedKeys(server, facts, from, time)) {
+      // A deleted key may have a type that no document has.
+      yield keys;
+      yield* documentsOf(documents, keys, time, false);
+    }
   }
   try {
-    for await (const { keys } of events.takeUpTo(now)) {
-      if (keys === 'all') return { reason: REPLACED };
-      await take(withKeys(keys, now));
-    }
+    await take(keysAndDocuments(now));
     return undefined;
   } catch (error) {
-    if (hasCode(error, HISTORY_LOST)) return { reason: EXPIRED, isLost: true };
+    if (error instanceof ChangesUnknown) return error.reload;
     throw error;
-  } finally {
-    await events.close();
   }
 }

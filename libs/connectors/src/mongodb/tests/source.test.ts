@@ -100,6 +100,20 @@ describe.runIf(THOROUGH)('from a replica set', () => {
     expect((await route.attempt(mapping)).error).not.toBeNull();
   });
 
+  test('a flattened cursor is not misled by documents and arrays in its place, and one with a dot is refused', async () => {
+    const documents = [
+      { _id: 1, a: { n: 5 }, 'x.y': 1 },
+      { _id: 2, a: { n: { deep: 1 } } },
+      { _id: 3, a: [{ n: 9 }] },
+    ];
+    const { route, t } = await fromDocuments(database({ flatten: true }), documents);
+    const by = (column) => ({ load: 'incremental_upsert', incremental: { column, lookback: 0 } });
+    expect((await route.attempt(by('x.y'))).error.message).toContain('cannot be a cursor');
+    expect(await route.run(by('a_n'))).toMatchObject({ watermark: '5', rows: { inserted: 3 } });
+    await t.insertOne({ _id: 4, a: [{ n: 1 }] });
+    expect((await route.run(by('a_n'))).rows.inserted).toBe(1);
+  });
+
   test('_id is a cursor, and a watermark can be set', async () => {
     const { route, t } = await fromDocuments(
       database(),

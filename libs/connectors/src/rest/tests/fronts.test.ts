@@ -29,21 +29,13 @@ test('one line copies a resource, through the proxy that the environment names',
   });
 });
 
-test('a cutover is refused before anything is loaded, since a service cannot be verified', async () => {
-  const [service, target] = [await new LocalRest((call) => pageOf(RECORDS, call)).start(), await DATABASES.postgres()];
-  const source = `rest+${service.url}/v2/tickets`;
-  const { stderr } = await millrace([
-    'copy',
-    source,
-    target.url,
-    '--source-set',
-    'records=data',
-    '--source-set',
-    'paging.type=cursor',
-    '--cutover',
-  ]);
-  expect(stderr).toContain('a cutover compares both ends');
-  expect(await target.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")).toEqual([]);
+test.runIf(THOROUGH)('a cutover passes only once the list stands still', async () => {
+  let [edits, isBusy] = [0, true];
+  const service = await new LocalRest(() => ({ body: [{ id: 1, edits: (edits += Number(isBusy)) }] })).start();
+  const command = ['copy', `rest+${service.url}/t`, (await DATABASES.postgres()).url, '--cutover', '--json'];
+  expect(JSON.parse((await millrace(command)).stdout)).toMatchObject({ status: 'writing', cutOverAt: null });
+  isBusy = false;
+  expect(JSON.parse((await millrace(command)).stdout)).toMatchObject({ status: 'equal' });
 });
 
 test.runIf(THOROUGH)(

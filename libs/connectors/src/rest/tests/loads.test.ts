@@ -2,7 +2,8 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { previewRun, proposeMappings } from '#engine';
+import { connectors } from '#connectors';
+import { previewRun, proposeMappings, verifyMapping } from '#engine';
 import { tempFolder, THOROUGH } from '#testing';
 import { checkConformance } from '../../../../conformance/src/index.js';
 import { counts, Route } from '../../../../../tests/support/route.js';
@@ -174,9 +175,11 @@ test.each([-5, 5])(
 
 test.each([
   ['Unix times', 1714564800, {}, /^17145611\d\d$/],
-  ['ids', 1000, { template: 'gt.{value}' }, /^gt\.999$/],
   ['days', '2024-05-01', {}, /^2024-04-30$/],
-  ['times without a zone', '2024-05-01 12:00:00', {}, /^2024-05-01T10:59:\d\d$/],
+  ['times without a zone', '2024-05-01 12:00:00', {}, /^2024-05-01 10:59:\d\d$/],
+  ['times behind UTC', '2024-05-01T12:00:00-07:00', {}, /^2024-05-01T10:59:\d\d-07:00$/],
+  ['times with a space before their zone', '2024-05-01 12:00:00 +0200', {}, /^2024-05-01 08:59:\d\dZ$/],
+  ['times, as a day of any zone', '2024-05-01T12:00:00Z', { format: 'date' }, /^2024-04-29$/],
   ['nanoseconds, as Unix time', '2024-05-01T14:00:00.123456789+02:00', { format: 'unix' }, /^171456\d{4}$/],
 ])(
   'a cursor of %s is asked for as the service wants it, and inserts each record once',
@@ -194,6 +197,64 @@ test.each([
     expect([await rows(), service.calls.at(-1)?.query.has('since')]).toEqual(['1 2 3', false]);
   },
 );
+
+test('a cursor of ids finds late records, also below a stray one, and narrows once they have settled', async () => {
+  let now = Date.now();
+  const records = Array.from({ length: 300 }, (_, id) => ({ id, at: 2 * id })).concat({ id: 300, at: 999_999 });
+  const { service, run } = await restRoute(
+    { ...SINCE, since: { ...SINCE.since, template: 'gt.{value}' } },
+    ({ query }) => ({
+      headers: { date: new Date(now).toUTCString() },
+      body: records.filter(({ at }) => at > Number(query.get('since')?.slice(3) ?? -1)),
+    }),
+  );
+  const insertedAfter = async (minutes: number, ...late: number[]) => {
+    now += minutes * 60_000;
+    records.push(...late.map((at) => ({ id: -at, at })));
+    return (await run(by('incremental_insert'))).rows.inserted;
+  };
+  expect([
+    await insertedAfter(0),
+    await insertedAfter(5, 3),
+    await insertedAfter(20),
+    await insertedAfter(20, 600),
+  ]).toEqual([301, 1, 0, 1]);
+  expect(service.calls.at(-1)?.query.get('since')).toBe('gt.399');
+  await run({ ...by('incremental_insert', { lookback: 10 }), name: 'n', target: { table: 'n' } });
+  await run({ ...by('incremental_insert', { lookback: 10 }), name: 'n', target: { table: 'n' } });
+  expect(service.calls.at(-1)?.query.get('since')).toBe('gt.999988');
+});
+
+test('verify finds what differs, and counts the records past the watermark as pending', async () => {
+  const record = (id: number) => ({
+    id,
+    at: at(id * 100),
+    n: exact(`${id}.50`),
+    f: exact('1e300'),
+    text: `é|"${id}`,
+    json: { b: [id], a: null },
+  });
+  const records = [1, 2, 3, 4].map(record);
+  const { route, run } = await restRoute(SINCE, ({ query }) => ({
+    body: records.filter((one) => one.at > (query.get('since') ?? '')),
+  }));
+  const definition = route.definition({ ...by('incremental_upsert'), options: { auditColumns: false } });
+  const verify = (repair = false) =>
+    verifyMapping(definition, { connectors, repair, cancel: new AbortController().signal });
+  await run(by('incremental_upsert'));
+  records.push(record(5));
+  expect(await verify()).toMatchObject({ status: 'equal', rows: { source: 4, target: 4, pending: 1 } });
+  await route.target.sql(
+    `UPDATE t SET id = 9 WHERE id = 1; UPDATE t SET json = '{}' WHERE id = 2; UPDATE t SET text = '' WHERE id = 4`,
+  );
+  expect((await verify()).differences.map(({ kind, key }) => `${kind} ${key.id}`)).toEqual([
+    'missing 1',
+    'extra 9',
+    'different 2',
+    'different 4',
+  ]);
+  expect((await verify(true)).error?.message).toMatch(/^cannot repair: this source is always read whole/);
+});
 
 test('children are read for each parent, with its values, and a parent that has gone is no error', async () => {
   const teams = [{ owner: { name: 'a/b c' } }, { owner: { name: 'gone' } }, { owner: null }];
@@ -221,6 +282,9 @@ test('children are read for each parent, with its values, and a parent that has 
   teams.push({ owner: { name: 'none' } });
   Object.assign(resources[1], { ignoreStatuses: [404] });
   expect((await run()).rows.inserted).toBe(2);
+  service.next(/teams\/a/, { status: 403, headers: { 'retry-after': '3600' } });
+  Object.assign(resources[1], { ignoreStatuses: [403, 404] });
+  expect(await errorOf()).toMatch(/^quota_exceeded /);
   teams.push({ owner: { name: '..' } });
   expect(await errorOf()).toMatch(/is "..", which no path can hold/);
 });
