@@ -3,7 +3,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { millrace } from '#testing';
+import { millrace, THOROUGH } from '#testing';
 import { DATABASES, SYSTEMS } from '../support/databases.js';
 import { projectFolder, runsOf } from '../support/project-folder.js';
 
@@ -80,7 +80,7 @@ test('generate prints a project that validates and runs, with no secret and no r
   expect(chosen.stderr).toContain('${TARGET_SECRET_2}');
 });
 
-test.each(SYSTEMS)(
+test.each(THOROUGH ? SYSTEMS : ['postgres'])(
   'rejects shows and writes the newest first, and wildcards see tables only, on %s',
   async (system) => {
     const database = await DATABASES[system]();

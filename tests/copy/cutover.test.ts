@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { verifyMapping } from '#engine';
 import { selectMappings } from '#project';
-import { millrace, startMillrace, waitFor } from '#testing';
+import { millrace, startMillrace, waitFor, THOROUGH } from '#testing';
 import { DATABASES } from '../support/databases.js';
 import { copy, cutover, FEEDS, prepare, SHOP, shopRows } from './copying.js';
 
@@ -12,39 +12,46 @@ async function databases() {
   return { shop, target };
 }
 
-test('beside a follower, a cutover is refused while writes go on, and succeeds once they have stopped', async () => {
-  const { shop, target } = await databases();
-  const follower = startMillrace(['copy', shop.url, target.url, '--follow']);
-  await waitFor('the follower', () => follower.output().includes('following'));
-  expect(follower.output()).toMatch(/no primary key.*public.visits/);
-  let isWriting = true;
-  const writing = (async () => {
-    while (isWriting) await shop.sql('INSERT INTO events DEFAULT VALUES').then(() => sleep(300));
-  })();
-  const refused = await cutover(shop.url, target.url, { quietMs: undefined }).finally(() => (isWriting = false));
-  await writing;
-  expect(refused).toMatchObject({ status: 'writing', changing: ['copy.public.events'], cutOverAt: null });
-  expect((await shop.sql(FEEDS)).flat()).toContainEqual(expect.stringMatching(/^millrace_copy_/));
+test.runIf(THOROUGH)(
+  'beside a follower, a cutover is refused while writes go on, and succeeds once they have stopped',
+  async () => {
+    const { shop, target } = await databases();
+    const follower = startMillrace(['copy', shop.url, target.url, '--follow']);
+    await waitFor('the follower', () => follower.output().includes('following'));
+    expect(follower.output()).toMatch(/no primary key.*public.visits/);
+    let isWriting = true;
+    const writing = (async () => {
+      while (isWriting) await shop.sql('INSERT INTO events DEFAULT VALUES').then(() => sleep(300));
+    })();
+    const refused = await cutover(shop.url, target.url, { quietMs: undefined }).finally(() => (isWriting = false));
+    await writing;
+    expect(refused).toMatchObject({ status: 'writing', changing: ['copy.public.events'], cutOverAt: null });
+    expect((await shop.sql(FEEDS)).flat()).toContainEqual(expect.stringMatching(/^millrace_copy_/));
 
-  // The application has used a value that no row has.
-  const [[last] = []] = await shop.sql("DELETE FROM orders WHERE id = 1; SELECT nextval('events_id_seq')");
-  expect(await millrace(['copy', shop.url, target.url, '--cutover'])).toMatchObject({
-    code: 0,
-    stdout: expect.stringMatching(/✓ public.orders: equal.*is dropped/s),
-  });
-  expect(await shopRows(target.sql)).toEqual(await shopRows(shop.sql));
-  expect(await target.sql('INSERT INTO events DEFAULT VALUES RETURNING id - 1')).toEqual([[last]]);
-  expect(await follower.exited).toMatchObject({ code: 0 });
-  expect(follower.output()).toContain('it has been cut over');
-  await waitFor("the end of the follower's sessions", async () => (await shop.sql(FEEDS)).length === 0);
+    // The application has used a value that no row has.
+    const [[last] = []] = await shop.sql("DELETE FROM orders WHERE id = 1; SELECT nextval('events_id_seq')");
+    expect(await millrace(['copy', shop.url, target.url, '--cutover'])).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/✓ public.orders: equal.*is dropped/s),
+    });
+    expect(await shopRows(target.sql)).toEqual(await shopRows(shop.sql));
+    expect(await target.sql('INSERT INTO events DEFAULT VALUES RETURNING id - 1')).toEqual([[last]]);
+    expect(await follower.exited).toMatchObject({ code: 0 });
+    expect(follower.output()).toContain('it has been cut over');
+    await waitFor("the end of the follower's sessions", async () => (await shop.sql(FEEDS)).length === 0);
 
-  // Nothing may undo the application's first write.
-  expect(await cutover(shop.url, target.url)).toMatchObject({ status: 'different', wasCutOverBefore: true, runs: [] });
-  await expect(copy(shop.url, target.url)).rejects.toThrow('were cut over');
-  expect(await target.sql('SELECT max(id) - 1 FROM events')).toEqual([[last]]);
-  await copy(shop.url, target.url, { replace: true });
-  expect(await target.sql('SELECT count(*) FROM events')).toEqual(await shop.sql('SELECT count(*) FROM events'));
-});
+    // Nothing may undo the application's first write.
+    expect(await cutover(shop.url, target.url)).toMatchObject({
+      status: 'different',
+      wasCutOverBefore: true,
+      runs: [],
+    });
+    await expect(copy(shop.url, target.url)).rejects.toThrow('were cut over');
+    expect(await target.sql('SELECT max(id) - 1 FROM events')).toEqual([[last]]);
+    await copy(shop.url, target.url, { replace: true });
+    expect(await target.sql('SELECT count(*) FROM events')).toEqual(await shop.sql('SELECT count(*) FROM events'));
+  },
+);
 
 test('after a stopped follower, a row that differs keeps the slot until it is repaired', async () => {
   const { shop, target } = await databases();

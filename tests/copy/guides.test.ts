@@ -24,7 +24,7 @@ async function shopAndWarehouse() {
   return { shop, warehouse, secrets, urls: { SHOP_URL: shop.url, WAREHOUSE_URL: warehouse.url } };
 }
 
-test('move from MySQL to PostgreSQL', async () => {
+test.runIf(THOROUGH)('move from MySQL to PostgreSQL', async () => {
   const [plan, follow, cutover] = blocksOf('mysql-to-postgres', 3);
   const [old, next] = [await DATABASES.mysql(), await DATABASES.postgres()];
   await old.rows(`${SHOP}; CREATE TABLE events (id int AUTO_INCREMENT PRIMARY KEY)`);
@@ -43,15 +43,14 @@ test('move from MySQL to PostgreSQL', async () => {
   expect(await shopRows(next.sql)).toEqual(await shopRows(old.rows));
   expect(await next.sql('INSERT INTO events DEFAULT VALUES RETURNING id')).toEqual([[String(events + 1)]]);
 
-  // It takes an idle follower some seconds to notice the cutover.
-  if (THOROUGH) await follower.exited;
+  await follower.exited;
   // A stray write to the old database stops the follower at once, and does not reach the new one.
   await old.rows("UPDATE customers SET name = 'stray'");
   expect(await follower.exited).toMatchObject({ code: 0 });
   expect(await next.sql("SELECT 1 FROM customers WHERE name = 'stray'")).toEqual([]);
 });
 
-test('keep a warehouse current', async () => {
+test.runIf(THOROUGH)('keep a warehouse current', async () => {
   const [first, follow, verify, reset] = blocksOf('warehouse', 4);
   const { shop, warehouse, secrets, urls } = await shopAndWarehouse();
   const shell = await shellIn(await tempFolder(), { ...urls, ...secrets });

@@ -116,7 +116,7 @@ describe('the installed package', () => {
     expect((await run(folder, process.execPath, 'plugin/conformance.mjs')).match(/^ok: /gm)).toHaveLength(8);
   });
 
-  test('has types that a strict project can check with no @types installed', async () => {
+  test.runIf(THOROUGH)('has types that a strict project can check with no @types installed', async () => {
     const compilerOptions = {
       strict: true,
       module: 'nodenext',

@@ -10,7 +10,7 @@ async function readiness({ url }: ServiceProcess): Promise<unknown> {
   return [response.status, (await response.json()).checks];
 }
 
-test('a run whose orchestrator is killed is finished by another', async () => {
+test.runIf(THOROUGH)('a run whose orchestrator is killed is finished by another', async () => {
   const copy = await gatedCopy('source');
   const cluster = await Cluster.forTest({ MILLRACE_CONCURRENCY: '1' });
   const [first] = await cluster.startAll('orchestrator', 'extractor', 'loader');
@@ -65,35 +65,38 @@ test('on SIGTERM an orchestrator answers those who wait, and another need not wa
   await copy.expectCopied(api, runId);
 });
 
-test('a run outlasts Redis going away and coming back empty, and roles stop cleanly while it is away', async () => {
-  const copy = await gatedCopy('source');
-  const redis = await TcpProxy.to(redisUrl());
-  const cluster = await Cluster.forTest({ MILLRACE_REDIS_URL: redis.url, MILLRACE_CONCURRENCY: '1' });
-  const roles = await cluster.startAll('orchestrator', 'extractor', 'loader');
-  const [{ api }] = roles;
-  await copy.define(api, { extractors: 4, split: { column: 'id' }, options: { retries: 0 } });
-  const runId = await api.trigger('copy');
-  await copy.gate.reached();
+test.runIf(THOROUGH)(
+  'a run outlasts Redis going away and coming back empty, and roles stop cleanly while it is away',
+  async () => {
+    const copy = await gatedCopy('source');
+    const redis = await TcpProxy.to(redisUrl());
+    const cluster = await Cluster.forTest({ MILLRACE_REDIS_URL: redis.url, MILLRACE_CONCURRENCY: '1' });
+    const roles = await cluster.startAll('orchestrator', 'extractor', 'loader');
+    const [{ api }] = roles;
+    await copy.define(api, { extractors: 4, split: { column: 'id' }, options: { retries: 0 } });
+    const runId = await api.trigger('copy');
+    await copy.gate.reached();
 
-  redis.goDown();
-  await cluster.emptyRedis();
-  for (const role of roles) {
-    expect(await readiness(role)).toEqual([503, { database: 'ok', staging: 'ok', redis: 'failed' }]);
-    expect((await fetch(`${role.url}/healthz`)).status).toBe(200);
-    expect((await fetch(`${role.url}/metrics`)).status).toBe(200);
-  }
-  await copy.gate.open();
-  await waitFor('the extract to end unheard', () => roles[1].logged('job succeeded').length);
-  redis.restore();
+    redis.goDown();
+    await cluster.emptyRedis();
+    for (const role of roles) {
+      expect(await readiness(role)).toEqual([503, { database: 'ok', staging: 'ok', redis: 'failed' }]);
+      expect((await fetch(`${role.url}/healthz`)).status).toBe(200);
+      expect((await fetch(`${role.url}/metrics`)).status).toBe(200);
+    }
+    await copy.gate.open();
+    await waitFor('the extract to end unheard', () => roles[1].logged('job succeeded').length);
+    redis.restore();
 
-  await copy.expectCopied(api, runId);
-  for (const { url } of roles) await waitFor('readiness', async () => (await fetch(`${url}/readyz`)).ok);
+    await copy.expectCopied(api, runId);
+    for (const { url } of roles) await waitFor('readiness', async () => (await fetch(`${url}/readyz`)).ok);
 
-  redis.goDown();
-  for (const role of roles) role.signal('SIGTERM');
-  for (const role of roles) expect(await role.exited).toEqual({ code: 0, signal: null });
-  expect(cluster.logs()).not.toMatch(/^[^{\n]/m);
-});
+    redis.goDown();
+    for (const role of roles) role.signal('SIGTERM');
+    for (const role of roles) expect(await role.exited).toEqual({ code: 0, signal: null });
+    expect(cluster.logs()).not.toMatch(/^[^{\n]/m);
+  },
+);
 
 test.runIf(THOROUGH)(
   'a run ends although no event reaches the orchestrator and the metadata database goes away',

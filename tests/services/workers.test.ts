@@ -4,7 +4,7 @@ import { Cluster } from '../support/cluster.js';
 import { gatedCopy } from '../support/gated-copy.js';
 import { TcpProxy } from '../support/tcp-proxy.js';
 
-test('an extractor killed mid-stream is replaced, and its chunks are not loaded', async () => {
+test.runIf(THOROUGH)('an extractor killed mid-stream is replaced, and its chunks are not loaded', async () => {
   const copy = await gatedCopy('source', 12_000);
   const cluster = await Cluster.forTest();
   const [{ api }, extractor] = await cluster.startAll('orchestrator', 'extractor', 'loader');
@@ -42,22 +42,25 @@ test.runIf(THOROUGH)('a job that loses worker after worker fails as worker_lost'
   expect(await api.ended(runId)).toMatchObject({ status: 'failed', error: { code: 'worker_lost', retryable: true } });
 });
 
-test('a loader killed just before its commit has loaded nothing, and the next loads each row once', async () => {
-  const copy = await gatedCopy('target');
-  const cluster = await Cluster.forTest();
-  const [{ api }, loader] = await cluster.startAll('orchestrator', 'loader', 'extractor');
-  await copy.define(api);
-  const runId = await api.trigger('copy');
-  await copy.gate.reached();
+test.runIf(THOROUGH)(
+  'a loader killed just before its commit has loaded nothing, and the next loads each row once',
+  async () => {
+    const copy = await gatedCopy('target');
+    const cluster = await Cluster.forTest();
+    const [{ api }, loader] = await cluster.startAll('orchestrator', 'loader', 'extractor');
+    await copy.define(api);
+    const runId = await api.trigger('copy');
+    await copy.gate.reached();
 
-  await loader.kill();
-  await copy.gate.deserted();
-  await copy.gate.open();
+    await loader.kill();
+    await copy.gate.deserted();
+    await copy.gate.open();
 
-  expect(await copy.database.rows('SELECT count(*) FROM target')).toEqual([['0']]);
-  await cluster.start('loader');
-  await copy.expectCopied(api, runId);
-});
+    expect(await copy.database.rows('SELECT count(*) FROM target')).toEqual([['0']]);
+    await cluster.start('loader');
+    await copy.expectCopied(api, runId);
+  },
+);
 
 test('a loader killed just after its commit leaves each row once, and the run reports that commit', async () => {
   const copy = await gatedCopy('neither');

@@ -1,5 +1,6 @@
-import { join } from 'node:path';
+import { join, parse } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
+import pLimit from 'p-limit';
 import { onTestFinished } from 'vitest';
 import { createMysql, createPostgres, type MysqlTestDatabase, tempFolder, THOROUGH } from '#testing';
 import { asMysql } from './as-mysql.js';
@@ -62,14 +63,24 @@ export const RING = SYSTEMS.map((from, index) => ({ from, to: SYSTEMS[(index + 1
 /** The ring, and the one pair that has a binary format. With MILLRACE_TEST_THOROUGH set, it is every pair. */
 export const MAIN_PAIRS = THOROUGH ? PAIRS : [...RING, { from: 'postgres', to: 'postgres' } as const];
 
-export async function duckDbRows(path: string, sql: string): Promise<(string | null)[][]> {
-  const instance = await DuckDBInstance.create(path, { autoinstall_known_extensions: 'false' });
-  const connection = await instance.connect();
-  try {
-    const result = await connection.runAndReadAll(`SET TimeZone = 'UTC'; ${sql}`);
-    return result.getRows().map((row) => row.map((value) => (value === null ? null : String(value))));
-  } finally {
-    connection.closeSync();
-    instance.closeSync();
-  }
+/** Making an instance takes ten times as long as attaching a file to one, and the tests ask thousands of times. */
+let sharedInstance: Promise<DuckDBInstance> | undefined;
+const oneAtATime = pLimit(1);
+
+export function duckDbRows(path: string, sql: string): Promise<(string | null)[][]> {
+  return oneAtATime(async () => {
+    const options = { autoinstall_known_extensions: 'false', enable_external_file_cache: 'false' };
+    const instance = await (sharedInstance ??= DuckDBInstance.create(':memory:', options));
+    // The second connection detaches, since the first may be left in a failed transaction.
+    const [connection, other] = [await instance.connect(), await instance.connect()];
+    const name = path === ':memory:' ? 'scratch' : parse(path).name;
+    try {
+      await connection.run(`ATTACH '${path.replaceAll("'", "''")}' AS "${name}"; USE "${name}"; SET TimeZone = 'UTC'`);
+      const result = await connection.runAndReadAll(sql);
+      return result.getRows().map((row) => row.map((value) => (value === null ? null : String(value))));
+    } finally {
+      connection.closeSync();
+      await other.run(`DETACH DATABASE IF EXISTS "${name}"`).finally(() => other.closeSync());
+    }
+  });
 }

@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
+import { THOROUGH } from '#testing';
 import { setWatermark, showWatermark } from '#engine';
 import { Estate } from '../support/estate.js';
 
@@ -35,16 +36,19 @@ async function withLateRow(estate, mapping) {
   await estate.run(mapping);
 }
 
-test.each(['src', 'inbox'])('a late row of a join with %s arrives once, with no key', async (connection) => {
-  const estate = await sales('postgres', 'duckdb');
-  const columns = [{ name: 'amount' }, { name: 'town' }];
-  const mapping = { source: joinedWith(connection), columns, target, load: 'incremental_insert' };
-  await withLateRow(estate, mapping);
-  expect(await estate.rows('dw', 'SELECT count(*), count(town), sum(amount) FROM result')).toEqual(['6 5 125.30']);
-  await setWatermark(estate.mapping(mapping), estate.connections, '5');
-  expect(await showWatermark(estate.mapping(mapping), estate.connections)).toBe('5');
-  await expect(estate.run(mapping)).rejects.toThrow('would load them twice');
-});
+test.each(THOROUGH ? ['src', 'inbox'] : ['inbox'])(
+  'a late row of a join with %s arrives once, with no key',
+  async (connection) => {
+    const estate = await sales('postgres', 'duckdb');
+    const columns = [{ name: 'amount' }, { name: 'town' }];
+    const mapping = { source: joinedWith(connection), columns, target, load: 'incremental_insert' };
+    await withLateRow(estate, mapping);
+    expect(await estate.rows('dw', 'SELECT count(*), count(town), sum(amount) FROM result')).toEqual(['6 5 125.30']);
+    await setWatermark(estate.mapping(mapping), estate.connections, '5');
+    expect(await showWatermark(estate.mapping(mapping), estate.connections)).toBe('5');
+    await expect(estate.run(mapping)).rejects.toThrow('would load them twice');
+  },
+);
 
 test('a row that is read again is not doubled when it has got another partner', async () => {
   const estate = await sales('mysql', 'duckdb');
@@ -58,7 +62,7 @@ test('a row that is read again is not doubled when it has got another partner', 
 test.each([
   ['postgres', 'duckdb', 'src'],
   ['mysql', 'postgres', 'src'],
-  ['postgres', 'mysql', 'inbox'],
+  ...(THOROUGH ? [['postgres', 'mysql', 'inbox']] : []),
 ])('from %s into %s, with %s, only touched groups are computed again, and whole', async (from, to, connection) => {
   const estate = await sales(from, to);
   const columns = [

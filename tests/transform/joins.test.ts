@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { THOROUGH } from '#testing';
 import { Estate } from '../support/estate.js';
 
 const KINDS = ['inner', 'left', 'right', 'full', 'exists', 'not_exists'];
@@ -37,10 +38,14 @@ const asNumbers = (rows) => rows.map((row) => row.replace(/[\d.]+/g, (text) => S
 
 test.each([
   ['in PostgreSQL, from three sources', ['my', 'inbox', 'duck'], 'pg'],
-  ['in MySQL, from three sources', ['pg', 'duck', 'inbox'], 'my'],
-  ['in DuckDB, beside a table of its own', ['pg', 'duck', 'my'], 'duck'],
   ["in the loader's DuckDB", ['inbox', 'pg', 'my'], 'outbox'],
-  ['on transformOn', ['my', 'inbox', 'my'], 'duck', 'pg'],
+  ...(THOROUGH
+    ? [
+        ['in MySQL, from three sources', ['pg', 'duck', 'inbox'], 'my'],
+        ['in DuckDB, beside a table of its own', ['pg', 'duck', 'my'], 'duck'],
+        ['on transformOn', ['my', 'inbox', 'my'], 'duck', 'pg'],
+      ]
+    : []),
   ['at a PostgreSQL source', ['pg', 'pg', 'pg'], 'duck'],
   ['at a MySQL source', ['my', 'my', 'my'], 'pg'],
 ])('every join and aggregate %s equals the same SQL on one database', async (title, places, target, transformOn) => {

@@ -197,7 +197,7 @@ describe('a bad file', () => {
     });
   });
 
-  it('is not one that is just within the limits', async () => {
+  it.runIf(THOROUGH)('is not one that is just within the limits', async () => {
     const value = '€€€"'.repeat(790_000);
     expect((await readText(`a,b\n1,"${value.replaceAll('"', '""')}"\n`)).rows[0]?.[1] === value).toBe(true);
   });

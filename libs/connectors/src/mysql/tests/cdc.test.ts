@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { connectors } from '#connectors';
 import { checkMapping } from '#engine';
-import { createMysql, startMysqlWith } from '#testing';
+import { createMysql, startMysqlWith, THOROUGH } from '#testing';
 import { after, CDC, expectAsPlainRead, REALLY_DELETING, validate } from '../../../../../tests/support/cdc.js';
 import { testCdc } from '../../../../../tests/support/cdc-suite.js';
 import { DATABASES } from '../../../../../tests/support/databases.js';
@@ -152,28 +152,33 @@ test('a session that logs statements changes the table through a view, a trigger
   }
 });
 
-test('on a server of its own: a log that is reset, LOAD DATA as a statement, and a replica that logs only its own writes', async () => {
-  const more = ['--log-replica-updates=OFF', '--secure-file-priv='];
-  const server = await startMysqlWith(more, onTestFinished);
-  const source = await createMysql(server);
-  const route = new Route(
-    { connection: { type: 'mysql', url: source.url }, sql: source.rows },
-    await DATABASES.postgres(),
-  );
-  await source.rows(`${TABLE}; RESET BINARY LOGS AND GTIDS; UPDATE t SET v = '[3]' WHERE id = 2`);
-  await route.run(CDC);
-  // The same statement fills the log up to the same offset.
-  await source.rows(
-    "RESET BINARY LOGS AND GTIDS; UPDATE t SET v = '[4]' WHERE id = 1; UPDATE t SET v = '[5]' WHERE id = 2",
-  );
-  const { rows, warnings } = await route.run(CDC);
-  expect([rows.updated, warnings]).toEqual([2, [expect.stringContaining('reset or restored')]]);
-  expect(await after(route, 'FLUSH BINARY LOGS; DELETE FROM t WHERE id = 2')).toEqual(counts({ read: 1, deleted: 1 }));
+test.runIf(THOROUGH)(
+  'on a server of its own: a log that is reset, LOAD DATA as a statement, and a replica that logs only its own writes',
+  async () => {
+    const more = ['--log-replica-updates=OFF', '--secure-file-priv='];
+    const server = await startMysqlWith(more, onTestFinished);
+    const source = await createMysql(server);
+    const route = new Route(
+      { connection: { type: 'mysql', url: source.url }, sql: source.rows },
+      await DATABASES.postgres(),
+    );
+    await source.rows(`${TABLE}; RESET BINARY LOGS AND GTIDS; UPDATE t SET v = '[3]' WHERE id = 2`);
+    await route.run(CDC);
+    // The same statement fills the log up to the same offset.
+    await source.rows(
+      "RESET BINARY LOGS AND GTIDS; UPDATE t SET v = '[4]' WHERE id = 1; UPDATE t SET v = '[5]' WHERE id = 2",
+    );
+    const { rows, warnings } = await route.run(CDC);
+    expect([rows.updated, warnings]).toEqual([2, [expect.stringContaining('reset or restored')]]);
+    expect(await after(route, 'FLUSH BINARY LOGS; DELETE FROM t WHERE id = 2')).toEqual(
+      counts({ read: 1, deleted: 1 }),
+    );
 
-  const load = `SELECT 7, '[7]' INTO OUTFILE 'rows.txt'; SET binlog_format = 'STATEMENT'; LOAD DATA INFILE 'rows.txt' INTO TABLE t`;
-  expect((await after(route, load)).inserted).toBe(1);
+    const load = `SELECT 7, '[7]' INTO OUTFILE 'rows.txt'; SET binlog_format = 'STATEMENT'; LOAD DATA INFILE 'rows.txt' INTO TABLE t`;
+    expect((await after(route, load)).inserted).toBe(1);
 
-  // Replication is only set up, and never started.
-  await source.rows(`CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = ${new URL(server).port}`);
-  await expect(validate(route)).rejects.toThrow('turn on log_replica_updates');
-});
+    // Replication is only set up, and never started.
+    await source.rows(`CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = ${new URL(server).port}`);
+    await expect(validate(route)).rejects.toThrow('turn on log_replica_updates');
+  },
+);

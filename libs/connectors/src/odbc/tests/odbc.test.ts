@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { connectors } from '#connectors';
 import { Connections } from '#engine';
 import { hideSecrets } from '#model';
-import { canParseSql, unparsed } from '#testing';
+import { canParseSql, unparsed, THOROUGH } from '#testing';
 import { connectionSchema } from '../../../../../tests/support/connection-schema.js';
 import { InformixDialect } from '../../informix/dialect.js';
 import { informixFlavor } from '../../informix/flavor.js';
@@ -14,7 +14,7 @@ import { generatedStatements } from '../../../../../tests/support/generated-stat
 const faultOf = (config) =>
   new Connections(connectors, { db: config }).test('db').then(undefined, ({ code, message }) => `${code} ${message}`);
 
-test.runIf(await canParseSql())('every statement is plain SQL to an independent parser', async () => {
+test.runIf(THOROUGH && (await canParseSql()))('every statement is plain SQL to an independent parser', async () => {
   const statements = await generatedStatements(new StandardDialect('md5(?)'), connectors.odbc.target.capabilities);
   expect(await unparsed('', statements)).toEqual([]);
 });

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { connectors } from '#connectors';
 import { dropFeeds, expandMapping, measureFeedLag, previewRun, resetWatermark, runLocally } from '#engine';
 import { openStaging } from '#staging';
-import { createPostgres, startPostgresWith, tempFolder, waitFor } from '#testing';
+import { createPostgres, startPostgresWith, tempFolder, waitFor, THOROUGH } from '#testing';
 import { after, CDC, expectAsPlainRead, REALLY_DELETING, validate } from '../../../../../tests/support/cdc.js';
 import { testCdc } from '../../../../../tests/support/cdc-suite.js';
 import { DATABASES } from '../../../../../tests/support/databases.js';
@@ -39,7 +39,7 @@ async function openSession(route) {
   return session;
 }
 
-testCdc('postgres', ['mysql', 'duckdb']);
+testCdc('postgres', THOROUGH ? ['mysql', 'duckdb'] : ['duckdb']);
 
 test('large values that did not change are kept, also in a key, and every value is as a plain read has it', async () => {
   const columns = 'a, b, n, big, amount, at, doc, list, mood, twice';
@@ -248,23 +248,26 @@ test('a renamed value of an enum arrives wherever the enum is used, and a new va
   expect(await route.target.sql('SELECT a, b, c, d FROM t')).toEqual([['new', '{new}', 'new', '(1,{new})']]);
 });
 
-test('a server that is restored from a copy of its disk is noticed, also once its log has passed the position', async () => {
-  const password = randomBytes(16).toString('hex');
-  const original = await createPostgres({ server: await startPostgresWith({ password }, onTestFinished) });
-  const target = await DATABASES.postgres();
-  const routeFrom = (url) => new Route({ connection: { type: 'postgres', url }, sql: original.rows }, target);
-  const route = routeFrom(original.url);
-  await after(route, TABLE, REALLY_DELETING);
-  const [[folder]] = await original.rows('CHECKPOINT; SHOW data_directory');
-  const initialize = ['sh', ['-c', 'cp -a "$0" data && rm data/postmaster.pid', folder]];
-  const { port } = new URL(await startPostgresWith({ password, initialize }, onTestFinished));
-  await after(route, "INSERT INTO t VALUES (3, 'lost')", REALLY_DELETING);
+test.runIf(THOROUGH)(
+  'a server that is restored from a copy of its disk is noticed, also once its log has passed the position',
+  async () => {
+    const password = randomBytes(16).toString('hex');
+    const original = await createPostgres({ server: await startPostgresWith({ password }, onTestFinished) });
+    const target = await DATABASES.postgres();
+    const routeFrom = (url) => new Route({ connection: { type: 'postgres', url }, sql: original.rows }, target);
+    const route = routeFrom(original.url);
+    await after(route, TABLE, REALLY_DELETING);
+    const [[folder]] = await original.rows('CHECKPOINT; SHOW data_directory');
+    const initialize = ['sh', ['-c', 'cp -a "$0" data && rm data/postmaster.pid', folder]];
+    const { port } = new URL(await startPostgresWith({ password, initialize }, onTestFinished));
+    await after(route, "INSERT INTO t VALUES (3, 'lost')", REALLY_DELETING);
 
-  const url = Object.assign(new URL(original.url), { port }).href;
-  const writer = await openSession({ source: { url } });
-  await writer.query("UPDATE t SET v = 'A' WHERE id = 1; CREATE TABLE busy AS SELECT generate_series(1, 50000)");
-  const restored = routeFrom(url);
-  expect((await restored.run(REALLY_DELETING)).warnings).toEqual([expect.stringContaining('reset or restored')]);
-  expect((await target.sql('SELECT v FROM t ORDER BY id')).flat()).toEqual(['A', 'b']);
-  expect((await restored.run(REALLY_DELETING)).rows).toEqual(counts({}));
-});
+    const url = Object.assign(new URL(original.url), { port }).href;
+    const writer = await openSession({ source: { url } });
+    await writer.query("UPDATE t SET v = 'A' WHERE id = 1; CREATE TABLE busy AS SELECT generate_series(1, 50000)");
+    const restored = routeFrom(url);
+    expect((await restored.run(REALLY_DELETING)).warnings).toEqual([expect.stringContaining('reset or restored')]);
+    expect((await target.sql('SELECT v FROM t ORDER BY id')).flat()).toEqual(['A', 'b']);
+    expect((await restored.run(REALLY_DELETING)).rows).toEqual(counts({}));
+  },
+);

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { connectors } from '#connectors';
 import { Connections } from '#engine';
 import { hideSecrets } from '#model';
-import { canParseSql, freePort, unparsed } from '#testing';
+import { canParseSql, freePort, unparsed, THOROUGH } from '#testing';
 import { connectionSchema } from '../../../../../tests/support/connection-schema.js';
 import { redshiftDialect } from '../dialect.js';
 import { DATABASES } from '../../../../../tests/support/databases.js';
@@ -12,7 +12,7 @@ import { counts, Route } from '../../../../../tests/support/route.js';
 
 const canParse = await canParseSql();
 
-test.runIf(canParse)('every statement is Redshift to an independent parser', async () => {
+test.runIf(THOROUGH && canParse)('every statement is Redshift to an independent parser', async () => {
   const statements = await generatedStatements(redshiftDialect, connectors.redshift.target.capabilities);
   // The parser does not know LOCK.
   expect(

@@ -9,7 +9,7 @@ import { connectors } from '#connectors';
 import { Connections } from '#engine';
 import { hideSecrets } from '#model';
 import { formatRow } from '#staging';
-import { canParseSql, freePort, tempFolder, unparsed } from '#testing';
+import { canParseSql, freePort, tempFolder, unparsed, THOROUGH } from '#testing';
 import { connectionSchema } from '../../../../../tests/support/connection-schema.js';
 import { snowflakeDialect } from '../dialect.js';
 import { SnowflakeWriter } from '../writer.js';
@@ -41,7 +41,7 @@ function login({ TOKEN = '' }, query) {
   );
 }
 
-test.runIf(canParse)('every statement is Snowflake to an independent parser', async () => {
+test.runIf(THOROUGH && canParse)('every statement is Snowflake to an independent parser', async () => {
   const statements = await generatedStatements(snowflakeDialect, connectors.snowflake.target.capabilities);
   expect(statements.some((sql) => sql.startsWith('MERGE INTO "main"."copy"'))).toBe(true);
   expect(statements.filter((sql) => /\bOR (NOT )?EXISTS/.test(sql))).toEqual([]);

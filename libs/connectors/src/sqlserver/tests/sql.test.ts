@@ -3,7 +3,7 @@ import { connectors } from '#connectors';
 import { Connections, previewRun } from '#engine';
 import { fitValue, mappingSchema, withName } from '#model';
 import { Cursor, Relation } from '#sql';
-import { canParseSql, unparsed } from '#testing';
+import { canParseSql, unparsed, THOROUGH } from '#testing';
 import { SqlSource } from '#kits/database/sql-source';
 import { SqlServerCatalog } from '../catalog.js';
 import { ChangeTracking } from '../change-tracking.js';
@@ -20,7 +20,7 @@ const source = {
 };
 const tracking = (oldest, current) => new ChangeTracking({ query: async () => [[oldest, current]] });
 
-test.runIf(await canParseSql())('an independent parser takes every statement as T-SQL', async () => {
+test.runIf(THOROUGH && (await canParseSql()))('an independent parser takes every statement as T-SQL', async () => {
   const statements = await generatedStatements(dialect, capabilities);
   const catalog = new SqlServerCatalog({ query: async (sql) => (statements.push(sql), [[null]]) });
   for (const ask of ['schemas', 'ownSchemas', 'searchPath']) await catalog[ask]();
