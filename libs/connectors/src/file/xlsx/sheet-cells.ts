@@ -35,6 +35,8 @@ export class SheetCells implements XmlHandler {
   constructor(
     private readonly workbook: { strings: SharedStrings; styles: NumberStyle[]; countsFrom1904: boolean },
     private readonly range: CellRange,
+    /** Matches the texts that `dateFormat` makes dates, of which some would otherwise look like codes. */
+    private readonly datePattern?: RegExp,
   ) {}
 
   /** Returns the rows that have been completed since the last call. Those without a value are left out. */
@@ -98,7 +100,7 @@ export class SheetCells implements XmlHandler {
     if (index >= MAX_COLUMNS) this.refuse(`is past the limit of ${MAX_COLUMNS} columns; set "range"`);
     if ((this.rowLength += value.length) > MAX_ROW_LENGTH) this.refuse(`is in a row that ${TOO_LONG}`);
     if (!isText) this.hasTyped[index] = true;
-    else if (!this.looksTyped[index] && value.length < 50)
+    else if (!this.looksTyped[index] && value.length < 50 && !this.datePattern?.test(value.trim()))
       this.looksTyped[index] = LOOKS_TYPED.test(value) || parseNumber(value.trim(), '.') !== undefined;
     this.width = Math.max(this.width, index + 1);
     row[index + 1] = value;

@@ -6,6 +6,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import type { FileStore } from '#kits/files/stores/file-store';
 import { tempFolder, THOROUGH } from '#testing';
 import { canRunPython, python } from '../../../../../tests/support/harness/python.js';
+import { workbookWith } from '../../../../../tests/support/workbook.js';
 import { ZipArchive } from '../archives/zip-archive.js';
 import { FileBytes } from '../reading/file-bytes.js';
 import { zipOf } from '../tests/archives.js';
@@ -83,6 +84,16 @@ describe.skipIf(!(await canRunPython()))("openpyxl's workbooks", () => {
       'has a password, or is in the old xls',
     );
   });
+});
+
+test('text that looks like a code is a date if dateFormat says so, and codes stay text', async () => {
+  const book = await workbookWith({
+    Days: [
+      ['day', 'code'],
+      ['31.01.2024', '007'],
+    ],
+  });
+  expect((await loaded(book, { dateFormat: 'DD.MM.YYYY' })).result).toBe('2024-01-31,007');
 });
 
 function workbookOf(rows: string): Promise<Buffer> {

@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { findByName, MillraceError } from '#model';
+import { dateSyntaxes } from '#kits/values/date-formats';
 import { ConvertingReader, csvField } from '../reading/converting-reader.js';
 import type { FileBytes } from '../reading/file-bytes.js';
 import type { FileOutline, Typing, TypingHints, Workspace } from '../reading/format-reader.js';
@@ -81,7 +82,9 @@ export class XlsxReader extends ConvertingReader {
   ): Promise<SheetCells> {
     const { zip, countsFrom1904 } = workbook;
     const referred = { strings, styles: await workbook.styles(), countsFrom1904 };
-    const cells = new SheetCells(referred, this.range);
+    const { session, settings } = this.workspace;
+    const dates = settings.dateFormat === undefined ? undefined : dateSyntaxes(session.dialect, settings).at(-1);
+    const cells = new SheetCells(referred, this.range, dates?.pattern);
     async function* batches(): AsyncGenerator<string> {
       const pieces = parsePart(zip, part, cells);
       while (!(await pieces.next()).done)
