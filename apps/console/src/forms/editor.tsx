@@ -5,6 +5,7 @@ import { useBlocker, useLocation, useNavigate } from 'react-router';
 import { ApiError, messageOf, queryClient } from '../api/client';
 import type { FieldError } from '../api/types';
 import { useAction } from '../api/use-action';
+import { useLossQuestion } from '../runs/use-loss-question';
 import { useReportUnsaved } from '../shell/unsaved';
 import { sentence } from '../ui/format';
 import { pathOf, useName } from '../ui/links';
@@ -12,6 +13,7 @@ import { Question } from '../ui/question';
 import { ConflictDialog } from './conflict-dialog';
 import { type Draft, FormContext, pathOfError } from './draft';
 import type { JsonSchema } from './json-schema';
+import { lossesOfSave } from './losses-of-save';
 import { inFormWords, labelOfPath } from './messages';
 import type { Fields } from './paths';
 import { type DefinitionKind, EditConflict, replaceDefinition } from './replace';
@@ -74,13 +76,18 @@ export function Editor({
       leave: isNew ? (name) => navigate(pathOf(kind, name), SKIP_LEAVE_GUARD) : undefined,
     },
   );
+  const careful = useLossQuestion(
+    (value: Fields) => lossesOfSave(kind, value, isNew ? undefined : draft.base),
+    saving,
+    'Save, and let it remove the rows',
+  );
   const refusal = saving.variables === draft.value ? saving.error : null;
   const unreadable = Object.entries(draft.unreadable).flatMap(([path, message]) => (message ? { path, message } : []));
   const found = [...unreadable, ...(refusal ? errorsOf(refusal) : draft.isChanged ? errors : [])];
   const shown = found.map(({ path, message }) => ({ path, message: inFormWords(message, schema) }));
   const isOpen = !readOnly && (isNew || draft.isChanged);
   const submit = (): void => {
-    if (isOpen && unreadable.length === 0 && !saving.isPending) saving.mutate(draft.value);
+    if (isOpen && unreadable.length === 0 && !careful.isPending) careful.start(draft.value);
   };
   // The shortcut saves after the next render, by when the draft has the entry that was still being typed.
   const [shortcuts, setShortcuts] = useState(0);
@@ -94,6 +101,7 @@ export function Editor({
   return (
     <FormContext value={{ ...draft, schema, readOnly, errors: shown }}>
       {children}
+      {careful.question}
       {isOpen && (
         <Group className="panel save-bar" gap="xs" role="region" aria-label="Changes">
           <Box flex="1 1 240px" miw={0} aria-live="polite">
@@ -124,7 +132,7 @@ export function Editor({
               Discard
             </Button>
           )}
-          <Button loading={saving.isPending} disabled={unreadable.length > 0} onClick={submit}>
+          <Button loading={careful.isPending} disabled={unreadable.length > 0} onClick={submit}>
             {isNew ? `Create ${kind}` : 'Save'}
           </Button>
         </Group>

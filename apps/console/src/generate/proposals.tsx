@@ -115,13 +115,11 @@ export function Proposals({ mappings: proposed, warnings, goBack }: ProposalsPro
             Create {count(pending.length, 'mapping')}
           </Button>
         ) : (
-          <>
-            <Button component={Link} to="/mappings" variant="default">
-              Go to the mappings
-            </Button>
-            {created.length > 0 && <RunManyButton names={created} />}
-          </>
+          <Button component={Link} to="/mappings" variant="default">
+            Go to the mappings
+          </Button>
         )}
+        {created.length > 0 && !create.isPending && <RunManyButton names={created} />}
       </Group>
     </>
   );

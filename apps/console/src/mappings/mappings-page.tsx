@@ -43,6 +43,11 @@ export function MappingsPage(): ReactNode {
   );
 }
 
+/** Whether its row is about to change, as after Run or Resume. */
+function isChanging({ health, follow }: MappingStatus): boolean {
+  return health === 'running' || follow?.state === 'waiting';
+}
+
 export function MappingList({ connection }: { connection?: string }): ReactNode {
   const [health, setHealth] = useChoice('health', HEALTHS);
   const [search, setSearch] = useParam('search');
@@ -58,7 +63,10 @@ export function MappingList({ connection }: { connection?: string }): ReactNode 
     'get',
     '/api/v1/mapping-statuses',
     { params: { query } },
-    { refetchInterval: 5000, placeholderData: keepPreviousData },
+    {
+      refetchInterval: ({ state }) => (state.data?.items.some(isChanging) ? 1500 : 5000),
+      placeholderData: keepPreviousData,
+    },
   );
   const [picked, setPicked] = useState<string[]>([]);
   const empty =

@@ -61,7 +61,7 @@ function Reading({ connection, file, saved }: FileProps & { saved?: MappingStatu
     <>
       <Panel
         title="2. How it is read"
-        about={sample && `${count(sample.columns.length, 'column')}, and the first ${count(sample.rows.length, 'row')}`}
+        about={sample && `${count(sample.columns.length, 'column')}, ${count(sample.rows.length, 'row')} shown`}
         actions={preview.isFetching && <Loader size="xs" role="status" aria-label="Reading the file" />}
       >
         <Stack p="md">

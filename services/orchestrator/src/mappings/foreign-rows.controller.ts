@@ -1,24 +1,18 @@
-import { Get, HttpStatus, Query, Res } from '@nestjs/common';
+import { Body, Get, HttpStatus, Query, Res } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
+import { checkMapping, expandMapping } from '#engine';
 import { Catalog, RunRecords } from '#metadata';
-import {
-  destinationsOf,
-  loadTypeOf,
-  type Mapping,
-  MillraceError,
-  resourceNameSchema,
-  rulesOf,
-  showTableName,
-  type TargetInspection,
-} from '#model';
-import { forEveryTable } from '#project/copy';
+import { checkConfig, mappingSchema, MillraceError, resourceNameSchema, withName } from '#model';
 import { Needs } from '../api/access.js';
 import { ApiController } from '../api/api-controller.js';
-import { Problem } from '../api/problem.js';
+import { asProblem, Problem } from '../api/problem.js';
 import { whenClosed } from '../api/when-closed.js';
 import { ConnectionOpener } from '../connections/connection-opener.js';
+import { DraftRoute, draftSchema } from '../drafts/draft-route.js';
+import { KeepsSecrets } from '../secrets/keeps-secrets.js';
+import { findForeignRows } from './foreign-rows.js';
 import { MappingsService } from './mappings.service.js';
 
 const querySchema = z.strictObject({ of: resourceNameSchema.describe('A mapping, a wildcard or a workflow') });
@@ -33,7 +27,7 @@ const foreignRowsSchema = z.object({
 type ForeignRows = z.infer<typeof foreignRowsSchema>;
 
 /** Lets a client ask its user before a run. The routes that start runs do not depend on it. */
-@ApiController('foreign-rows')
+@ApiController()
 export class ForeignRowsController {
   constructor(
     private readonly catalog: Catalog,
@@ -42,7 +36,7 @@ export class ForeignRowsController {
     private readonly opener: ConnectionOpener,
   ) {}
 
-  @Get()
+  @Get('foreign-rows')
   @Needs('operator')
   @ApiOperation({ summary: 'List the tables from which a run would remove rows that its mapping did not load' })
   @ApiOkResponse({ standardSchema: foreignRowsSchema })
@@ -53,41 +47,47 @@ export class ForeignRowsController {
     const signal = whenClosed(reply);
     const workflow = await this.catalog.read((view) => view.workflow(of));
     const found: ForeignRows = { items: [], unchecked: [] };
-    for (const mapping of workflow?.mappings.map(({ name }) => name) ?? [of]) {
+    for (const name of workflow?.mappings.map((step) => step.name) ?? [of]) {
       // A run that is under way may have locked its table, and no second one can start.
-      if (!workflow && (await this.records.findUnfinished(mapping))) continue;
-      try {
-        found.items.push(...(await this.tablesOf(mapping, signal)));
-      } catch (error) {
-        // A wildcard may match nothing until an earlier step of its workflow has run.
-        if (error instanceof Problem && error.status === HttpStatus.NOT_FOUND) continue;
-        found.unchecked.push({ mapping, message: MillraceError.from(error).message });
-      }
+      if (!workflow && (await this.records.findUnfinished(name))) continue;
+      await addTo(found, name, async () => {
+        const { mappings, connections } = await this.mappings.resolve(name);
+        return findForeignRows(mappings, connections, this.opener, signal);
+      });
     }
     return found;
   }
 
-  private async tablesOf(name: string, signal: AbortSignal): Promise<ForeignRows['items']> {
-    const { mappings, connections: configs } = await this.mappings.resolve(name);
-    const connections = this.opener.open(configs, signal);
-    const removing = mappings.flatMap((mapping) => destinationsOf(mapping)).filter(removesOtherRows);
-    const tables = await forEveryTable(removing, async (mapping) => {
-      const target = await connections.inspectTarget(mapping);
-      return hasForeignRows(mapping, target) ? [{ mapping: mapping.name, table: showTableName(target.table) }] : [];
+  /** A mapping with `follow` or a schedule runs with no further request, so the time to ask is before it is saved. */
+  @DraftRoute(
+    'drafts/foreign-rows',
+    'The same for a mapping that is not stored; an invalid one has none',
+    foreignRowsSchema,
+  )
+  @KeepsSecrets('draft')
+  async ofDraft(
+    @Body({ schema: draftSchema }) draft: Record<string, unknown>,
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<ForeignRows> {
+    const found: ForeignRows = { items: [], unchecked: [] };
+    const checked = checkConfig(mappingSchema, draft);
+    const configs = await this.catalog.read((view) => view.allConnections());
+    if (checked.problems || checkMapping(checked.value, configs, this.opener.connectors).length > 0) return found;
+    const [written, signal] = [withName(checked.value), whenClosed(reply)];
+    await addTo(found, written.name, async () => {
+      const mappings = await expandMapping(written, this.opener.open(configs, signal)).catch(asProblem);
+      return findForeignRows(mappings, configs, this.opener, signal);
     });
-    return tables.flat();
+    return found;
   }
 }
 
-/** Whether a first run removes the rows that its source lacks. Two settings keep a run from those of others. */
-function removesOtherRows(mapping: Mapping): boolean {
-  if (mapping.options?.ownTablesOnly || mapping.target.originColumn) return false;
-  const { ifAbsent, ifDeleted } = rulesOf(mapping);
-  return loadTypeOf(mapping).replaces ?? (ifDeleted ?? ifAbsent) === 'delete';
-}
-
-function hasForeignRows({ name }: Mapping, { columns, isEmpty, isUntracked, states }: TargetInspection): boolean {
-  if (isUntracked) return true;
-  const state = states.find(({ mapping }) => mapping === name);
-  return columns !== null && !isEmpty && (state?.onlyAdded ?? !state?.columns);
+async function addTo(found: ForeignRows, mapping: string, find: () => Promise<ForeignRows['items']>): Promise<void> {
+  try {
+    found.items.push(...(await find()));
+  } catch (error) {
+    // A wildcard may match nothing until an earlier step of its workflow has run.
+    if (error instanceof Problem && error.status === HttpStatus.NOT_FOUND) return;
+    found.unchecked.push({ mapping, message: MillraceError.from(error).message });
+  }
 }

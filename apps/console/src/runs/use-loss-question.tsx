@@ -1,14 +1,14 @@
 import { Text } from '@mantine/core';
 import { type ReactNode, useState } from 'react';
 import { api, bodyOf } from '../api/client';
-import type { ForeignRows, RunWithOptions } from '../api/types';
+import type { ForeignRows } from '../api/types';
 import { useAction } from '../api/use-action';
 import { number, sentence } from '../ui/format';
 import { Question } from '../ui/question';
 
 const MAPPINGS_NAMED = 10;
 
-interface CarefulStart<Input> {
+export interface CarefulStart<Input> {
   start: (input: Input) => void;
   isPending: boolean;
   /** Render this beside the button. */
@@ -16,33 +16,21 @@ interface CarefulStart<Input> {
 }
 
 /** What one mapping's run would remove. The text goes on from the mapping's name. */
-interface Loss {
+export interface Loss {
   mapping: string;
   text: string;
 }
 
-/** What is held for the next run of this mapping or workflow, or of any. */
-export async function heldFor(of?: string): Promise<RunWithOptions[]> {
-  return (await bodyOf(api.GET('/api/v1/next-runs', { params: { query: { of } } }))).items;
-}
-
-/**
- * Starts or retries runs, but first asks the server which targets that would empty, and the user whether that is meant.
- * If the server cannot say, nothing is started. `namesOf` gives the mappings or workflows that would run.
- */
-export function useCarefulStart<Input = void>(
-  optionsOf: (input: Input) => Promise<RunWithOptions[]>,
-  namesOf: (input: Input) => string[],
+/** Goes ahead with an action, once the user has agreed to its losses, if it has any. If they cannot be found, it does not. */
+export function useLossQuestion<Input>(
+  lossesOf: (input: Input) => Promise<Loss[]>,
   action: { mutate: (input: Input) => void; isPending: boolean },
+  verb: string,
 ): CarefulStart<Input> {
   const [asked, setAsked] = useState<{ input: Input; losses: Loss[] }>();
   const check = useAction(
     async (input: Input) => {
-      const runs = (await optionsOf(input)).filter(({ options }) => options.truncateTarget || options.recreateTarget);
-      const losses = runs.map(lossByOptions);
-      for (const of of namesOf(input)) {
-        losses.push(...lossesOfForeign(await bodyOf(api.GET('/api/v1/foreign-rows', { params: { query: { of } } }))));
-      }
+      const losses = await lossesOf(input);
       if (losses.length > 0) setAsked({ input, losses });
       else action.mutate(input);
     },
@@ -52,7 +40,7 @@ export function useCarefulStart<Input = void>(
     <Question
       opened
       title={`Remove the rows of ${new Set(asked.losses.map(({ mapping }) => mapping)).size > 1 ? 'these targets' : 'the target'}?`}
-      verb="Remove the rows and run"
+      verb={verb}
       onClose={() => setAsked(undefined)}
       onConfirm={() => {
         setAsked(undefined);
@@ -70,14 +58,16 @@ export function useCarefulStart<Input = void>(
   return { start: check.mutate, isPending: check.isPending || action.isPending, question };
 }
 
-function lossByOptions({ mapping, options }: RunWithOptions): Loss {
-  const text = options.recreateTarget
-    ? 'drops its target table, makes it anew and reads everything.'
-    : 'truncates its target first. A watermark is kept, so the rows up to it do not come back.';
-  return { mapping, text };
+/** Finds the rows of others that runs of these stored mappings or workflows would remove. */
+export async function foreignLossesOf(names: string[]): Promise<Loss[]> {
+  const losses: Loss[] = [];
+  for (const of of names) {
+    losses.push(...lossesOfForeign(await bodyOf(api.GET('/api/v1/foreign-rows', { params: { query: { of } } }))));
+  }
+  return losses;
 }
 
-function lossesOfForeign({ items, unchecked }: ForeignRows): Loss[] {
+export function lossesOfForeign({ items, unchecked }: ForeignRows): Loss[] {
   return [
     ...items.map(({ mapping, table }) => ({
       mapping,
