@@ -47,6 +47,23 @@ export class CanvasPage {
     await mouse.up();
   }
 
+  /** Puts a finger on an element, moves it onto another if one is given, and lifts it. */
+  async touch(from: Locator, onto?: Locator): Promise<void> {
+    // A trial waits until the element is in view, stands still and is not covered.
+    await from.click({ trial: true });
+    const centreOf = async (element: Locator) => {
+      const { x, y, width, height } = await element.boundingBox();
+      return { x: x + width / 2, y: y + height / 2 };
+    };
+    const [start, end] = [await centreOf(from), onto && (await centreOf(onto))];
+    const session = await this.ui.page.context().newCDPSession(this.ui.page);
+    await session.send('Input.dispatchTouchEvent', { type: 'touchStart', touchPoints: [start] });
+    for (const point of end ? [{ x: (start.x + end.x) / 2, y: (start.y + end.y) / 2 }, end] : [])
+      await session.send('Input.dispatchTouchEvent', { type: 'touchMove', touchPoints: [point] });
+    await session.send('Input.dispatchTouchEvent', { type: 'touchEnd', touchPoints: [] });
+    await session.detach();
+  }
+
   async expectRows(rows: string[][]): Promise<void> {
     const shown = async (): Promise<string[][]> =>
       (await this.ui.role('group', 'First rows').locator('tbody tr').allInnerTexts())

@@ -230,7 +230,7 @@ describe.skipIf(HAS_NO_BROWSER)('the canvas', () => {
     ui.expectNoFaults();
   });
 
-  test('300 columns and odd names stay usable, at 375 px and in the dark', async () => {
+  test('300 columns and odd names stay usable, by touch at 375 px and in the dark', async () => {
     const numbered = Array.from({ length: 298 }, (_, index) => `${index} AS col_${index}`);
     await pg.query(`CREATE TABLE "wide.<b>" AS SELECT 3 AS "a.b ""c"" \`d\`", '${MARKUP}' AS "${MARKUP}", ${numbered}`);
     await open('wide', {
@@ -254,10 +254,13 @@ describe.skipIf(HAS_NO_BROWSER)('the canvas', () => {
 
     await ui.page.setViewportSize({ width: 375, height: 800 });
     await ui.page.emulateMedia({ colorScheme: 'dark' });
-    await ui.press('Tidy up and show all');
-    await canvas.column('Source customers', 'country').click();
-    await ui.press('Connect');
-    await canvas.head(target).click();
+    await canvas.tool('Tidy up and show all');
+    await canvas.touch(canvas.column('Source customers', 'email'), canvas.head(target));
+    await ui.sees('customers › email', ui.role('group', 'Comes from'));
+    await canvas.tool('Tidy up and show all');
+    await canvas.touch(canvas.column('Source customers', 'country'));
+    await canvas.touch(ui.role('button', 'Connect'));
+    await canvas.touch(canvas.head(target));
     await ui.sees('customers › country', ui.role('group', 'Comes from'));
     await ui.sees('Kenya', ui.role('group', 'First rows'));
     expect(await ui.page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);

@@ -11,6 +11,9 @@ const QUIET_FLAGS = [
   '--disable-sync',
 ];
 
+/** No page lives long enough to win back the time that optimising its scripts takes. */
+const SHORT_LIVED = '--js-flags=--max-opt=1';
+
 /** One tab on the console, which notes every error, and lets no request leave for another origin. */
 export class ConsolePage {
   private readonly faults: string[] = [];
@@ -34,15 +37,19 @@ export class ConsolePage {
     });
   }
 
-  static async open(executablePath: string, origin: string): Promise<ConsolePage> {
-    const args = [...QUIET_FLAGS, '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
+  /** With a token, the tab is signed in from its first page on. */
+  static async open(executablePath: string, origin: string, token?: string): Promise<ConsolePage> {
+    const args = [...QUIET_FLAGS, SHORT_LIVED, '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
     const browser = await chromium.launch({ executablePath, args });
     const page = await browser.newPage({
       baseURL: origin,
       reducedMotion: 'reduce',
+      storageState: {
+        cookies: [],
+        origins: token ? [{ origin, localStorage: [{ name: 'millrace-token', value: token }] }] : [],
+      },
       viewport: { width: 1280, height: 900 },
     });
-    await page.addInitScript(axe.source);
     return new ConsolePage(browser, page, origin);
   }
 
@@ -97,6 +104,10 @@ export class ConsolePage {
   /** Saves the draft of the open editor, and waits until that is done. */
   async save(): Promise<void> {
     await this.press('Save');
+    await this.saved();
+  }
+
+  async saved(): Promise<void> {
     await this.role('region', 'Changes').waitFor({ state: 'detached' });
   }
 
@@ -126,6 +137,7 @@ export class ConsolePage {
         .getAnimations()
         .every(({ playState, effect }) => playState !== 'running' || effect.getTiming().iterations === Infinity),
     );
+    if (!(await this.page.evaluate(() => 'axe' in globalThis))) await this.page.evaluate(axe.source);
     const { violations } = await this.page.evaluate(() =>
       globalThis.axe.run({ exclude: '.mantine-Notifications-root' }, { resultTypes: ['violations'] }),
     );
@@ -140,6 +152,11 @@ export class ConsolePage {
   expectNoFaults(...refusals: string[]): void {
     expect(this.faults.splice(0)).toEqual([]);
     expect(this.refusals.splice(0)).toEqual(refusals);
+  }
+
+  /** Excuses refusals that may or may not have come, as when a page polls for what has just been renamed. */
+  excuse(refusal: RegExp): void {
+    this.refusals.push(...this.refusals.splice(0).filter((one) => !refusal.test(one)));
   }
 
   close(): Promise<void> {

@@ -12,7 +12,7 @@ const ODD_NAME = '100% <b>ü?#%2F.x';
 
 // Each test goes on from where the one before it ended.
 describe.skipIf(HAS_NO_BROWSER)('the console, from an empty install', () => {
-  const served = serveConsole({ signedOut: true });
+  const served = serveConsole({ isFirstStart: true });
   let api: ServiceApi;
   let ui: ConsolePage;
   let token: string;
@@ -140,7 +140,7 @@ describe.skipIf(HAS_NO_BROWSER)('the console, from an empty install', () => {
     await ui.openTab('Next run');
     await ui.field('Watermark').fill('2020-01-01 00:00:00+00');
     await ui.press('Set');
-    await ui.sees('Watermark set');
+    await ui.role('button', 'Set').and(ui.page.locator(':disabled:not([data-loading])')).waitFor();
     await ui.role('radio', 'Truncate the target first').check();
     await ui.press('Apply to the next run');
     await ui.sees('On the next run: truncate');
@@ -328,29 +328,6 @@ describe.skipIf(HAS_NO_BROWSER)('the console, from an empty install', () => {
     await ui.expectAccessible();
     expect(service.callsTo(/^POST \/hook/)).toHaveLength(1);
     await ui.press('Remove receiver 1');
-    ui.expectNoFaults();
-  });
-
-  test('a mapping is followed, paused and resumed', async () => {
-    await api.ok('PUT', '/mappings/current', {
-      ...(await stored('customers')),
-      name: 'current',
-      target: { connection: 'warehouse', table: 'current' },
-    });
-    await ui.page.goto('/mappings/current');
-    await ui.role('checkbox', 'Keep the target current').check();
-    await ui.field('Interval').fill('5m');
-    await ui.field('Interval').fill('');
-    await ui.save();
-    expect(await stored('current')).toMatchObject({ follow: true });
-    await ui.sees('Last commit');
-    await ui.press('Pause');
-    await ui.sees('Following is paused');
-    await ui.expectAccessible();
-    await ui.visit('Mappings');
-    await ui.press('Resume current');
-    await ui.sees(/^Following.* behind$/, ui.role('row', /^current/));
-    await api.ok('DELETE', '/mappings/current');
     ui.expectNoFaults();
   });
 

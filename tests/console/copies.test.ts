@@ -1,7 +1,9 @@
+import pg from 'pg';
 import { describe, expect, test } from 'vitest';
 import { waitFor } from '#testing';
 import { DATABASES } from '../support/databases.js';
 import { connectDatabase } from '../support/served-api.js';
+import { workbookWith } from '../support/workbook.js';
 import { HAS_NO_BROWSER, serveConsole } from './served-console.js';
 
 describe.skipIf(HAS_NO_BROWSER)('whole databases in the console', () => {
@@ -23,7 +25,7 @@ describe.skipIf(HAS_NO_BROWSER)('whole databases in the console', () => {
     await api.ok('PUT', '/connections/shop', shop.connection);
     await api.ok('PUT', '/connections/app', app.connection);
 
-    await ui.visit('Copies');
+    await ui.page.goto('/copies');
     await ui.follow('Copy a database');
     await ui.pick('Source', 'shop');
     await ui.pick('Target', 'app');
@@ -70,13 +72,17 @@ describe.skipIf(HAS_NO_BROWSER)('whole databases in the console', () => {
     await confirm('Cut over');
     await ui.sees('Some tables differ');
     await ui.role('row', 'customers Different 0 0 1').waitFor();
-    await ui.sees('Following', stage);
     await ui.expectAccessible();
+    await ui.sees('Following', stage);
     await ui.photograph('copy-different');
 
     await shop.rows(`INSERT INTO customers (name) VALUES ('Cy')`);
+    // The lock keeps the cutover from ending before the page has shown it.
+    const locker = new pg.Client(app.connection.url);
+    await locker.connect();
+    await locker.query('BEGIN; LOCK notes');
     await confirm('Repair and cut over');
-    await ui.sees('Cutting over', stage);
+    await ui.sees('Cutting over', stage).finally(() => locker.end());
     await ui.page.reload();
     await ui.sees(`Every table is equal (3 tables, ${added + 6} rows)`);
     await ui.photograph('copy-done');
@@ -103,6 +109,33 @@ describe.skipIf(HAS_NO_BROWSER)('whole databases in the console', () => {
     await ui.visit('Copies');
     await ui.role('row', 'shop-to-app shop app Cut over').waitFor();
     await ui.photograph('copies');
+    ui.expectNoFaults();
+  });
+
+  test('a mapping asks before it is followed into rows of others, and is paused and resumed', async () => {
+    const { api, ui } = served;
+    const { database, store, ids } = await connectDatabase(api, 'live');
+    await database.query('CREATE TABLE current AS SELECT 9 AS id');
+    await store('current');
+    await ui.page.goto('/mappings/current');
+    await ui.role('checkbox', 'Keep the target current').check();
+    await ui.field('Interval').fill('5m');
+    await ui.field('Interval').fill('');
+    await ui.press('Save');
+    await ui.sees('current replaces the rows of public.current');
+    expect(await api.ok('GET', '/mappings/current')).not.toHaveProperty('follow');
+    await ui.press('Save, and let it remove the rows');
+    await ui.saved();
+    expect(await api.ok('GET', '/mappings/current')).toMatchObject({ follow: true });
+    await ui.sees('Last commit');
+    expect(await ids('current')).toBe('1,2');
+    await ui.press('Pause');
+    await ui.sees('Following is paused');
+    await ui.expectAccessible();
+    await ui.visit('Mappings');
+    await ui.press('Resume current');
+    await ui.sees(/^Following.* behind$/, ui.role('row', /^current/));
+    await api.ok('DELETE', '/mappings/current');
     ui.expectNoFaults();
   });
 
@@ -156,10 +189,9 @@ describe.skipIf(HAS_NO_BROWSER)('whole databases in the console', () => {
     );
     await api.ok('PUT', '/connections/books', books.connection);
     await api.ok('PUT', '/connections/inbox', { type: 'file', path: `${folder}/inbox` });
-    const choose = (text: string) =>
-      ui.page
-        .locator('input[type=file]')
-        .setInputFiles({ name: 'Sales 2024.csv', mimeType: 'text/csv', buffer: Buffer.from(text, 'latin1') });
+    const upload = (name: string, buffer: Buffer) =>
+      ui.page.locator('input[type=file]').setInputFiles({ name, mimeType: 'application/octet-stream', buffer });
+    const choose = (text: string) => upload('Sales 2024.csv', Buffer.from(text, 'latin1'));
 
     await ui.page.goto('/upload');
     await choose('item\nwrong file\n');
@@ -173,6 +205,13 @@ describe.skipIf(HAS_NO_BROWSER)('whole databases in the console', () => {
     await ui.sees(/dateFormat/);
     await ui.field('Date format').fill('DD/MM/YYYY');
     await ui.sees('2024-04-03');
+    expect(await ui.role('group', 'How it was read').locator('dd').allInnerTexts()).toEqual([
+      'Semicolon',
+      'windows-1252',
+      'Row 1',
+      'DD/MM/YYYY in day',
+      'Point in amount',
+    ]);
     await ui.pick('Target', 'books');
     await ui.press('Load the file');
     await ui.sees('The target already has this table');
@@ -188,7 +227,7 @@ describe.skipIf(HAS_NO_BROWSER)('whole databases in the console', () => {
       ['2024-04-03', 'Tea', '20.25'],
     ]);
 
-    await ui.page.goto('/upload');
+    await ui.visit('Upload');
     await choose('day;item;amount\n05/06/2024;Crème;3.00\n');
     await ui.press('Replace the file');
     await ui.sees('Crème');
@@ -201,6 +240,23 @@ describe.skipIf(HAS_NO_BROWSER)('whole databases in the console', () => {
     await ui.page.goBack();
     await ui.press('Make another mapping');
     await ui.role('button', 'Load the file').waitFor();
+
+    await upload(
+      'Stock.xlsx',
+      await workbookWith({
+        Notes: [['note'], ['none']],
+        Parts: [
+          ['part', 'left'],
+          ['bolt', 4],
+        ],
+      }),
+    );
+    await ui.pick('Sheet or file inside', 'Stock.Parts');
+    await ui.sees('bolt');
+    await ui.pick('Target', 'books');
+    await ui.press('Load the file');
+    await ui.runEnds('Succeeded');
+    expect(await books.sql('SELECT * FROM stock_parts')).toEqual([['bolt', '4']]);
     const taken = '412 /api/v1/connections/inbox/files/Sales%202024.csv';
     ui.expectNoFaults(taken, taken);
   });

@@ -63,6 +63,16 @@ describe.skipIf(HAS_NO_BROWSER)('before rows, secrets or edits are lost', () => 
     await api.ok('PUT', '/workflows/three', { mappings: ['blank', 'absent', 'kept'].map((name) => ({ name })) });
     expect(await tablesOf('three')).toEqual(['public.kept']);
 
+    await database.query('CREATE SCHEMA old; CREATE TABLE old.kept AS TABLE t; CREATE TABLE old.t (id int)');
+    const wildcard = {
+      source: { connection: 'handmade', schema: 'public', table: '*' },
+      target: { connection: 'handmade', schema: 'old' },
+    };
+    expect(await api.ok('POST', '/drafts/foreign-rows', { name: 'all', ...wildcard })).toEqual({
+      items: [{ mapping: 'all.kept', table: 'old.kept' }],
+      unchecked: [],
+    });
+
     await store('kept');
     await ui.page.goto('/mappings/kept');
     await ui.press('Run');
@@ -117,7 +127,7 @@ describe.skipIf(HAS_NO_BROWSER)('before rows, secrets or edits are lost', () => 
     await ui.field('Password').press('Backspace');
     await ui.field('Tags').fill('typed');
     await ui.page.keyboard.press('Control+s');
-    await ui.sees('Connection saved');
+    await ui.saved();
     expect(await api.ok('GET', '/connections/secret')).toMatchObject({ tags: ['typed'], password: '********' });
     expect(await api.ok('POST', '/connections/secret/test')).toMatchObject({ ok: true });
 
@@ -138,7 +148,8 @@ describe.skipIf(HAS_NO_BROWSER)('before rows, secrets or edits are lost', () => 
 
   test('of two admins who edit one workflow, the second sees what the first has done', async () => {
     const { api, ui } = served;
-    await (await connectDatabase(api, 'shared')).store('step');
+    const { store } = await connectDatabase(api, 'shared');
+    await store('step');
     const plain = { name: 'shared', mappings: [{ name: 'step' }] };
     await api.ok('PUT', '/workflows/shared', { ...plain, schedule: { cron: '0 0 29 2 *' } });
     await ui.page.goto('/workflows/shared');
@@ -154,12 +165,29 @@ describe.skipIf(HAS_NO_BROWSER)('before rows, secrets or edits are lost', () => 
     expect(await api.ok('GET', '/workflows/shared')).toEqual({ ...plain, description: 'mine' });
 
     await ui.field('Description').fill('late');
+    await api.ok('PUT', '/workflows/shared', { ...plain, description: 'still needed' });
+    await ui.press('Delete');
+    await ui.press('Delete', ui.page.getByRole('dialog'));
+    await ui.role('row', 'Description mine still needed').waitFor();
+    await ui.press('Cancel');
     await api.ok('DELETE', '/workflows/shared');
     await ui.press('Save');
     await ui.sees('This workflow is gone');
     await ui.press('Back to my changes');
     await ui.press('Discard');
     expect((await api.call('GET', '/workflows/shared')).status).toBe(404);
+
+    await ui.visit('Mappings');
+    await ui.follow('step');
+    await ui.press('Delete');
+    await store('step', { description: 'theirs' });
+    await ui.press('Delete', ui.page.getByRole('dialog'));
+    await ui.role('row', 'Description Not set theirs').waitFor();
+    const deleting = ui.page.waitForRequest((sent) => sent.method() === 'DELETE');
+    await ui.press('Delete', ui.page.getByRole('dialog'));
+    expect((await deleting).headers()['if-match']).toMatch(/^"\w+"$/);
+    await ui.role('heading', 'Mappings').waitFor();
+    expect((await api.call('GET', '/mappings/step')).status).toBe(404);
   });
 
   test('a new token and a draft outlast Escape, signing out and a revoked token', async () => {

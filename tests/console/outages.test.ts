@@ -12,10 +12,9 @@ test.skipIf(HAS_NO_BROWSER)('the overview says which workers are missing, and wh
   const cluster = await Cluster.forTest({ MILLRACE_REDIS_URL: redis.url });
   const [{ api, url }] = await cluster.startAll('orchestrator', 'extractor');
   await (await connectDatabase(api, 'db')).store('copy');
-  const ui = await ConsolePage.open(await findChromium(), url);
+  const ui = await ConsolePage.open(await findChromium(), url, cluster.token);
   onTestFinished(() => ui.close());
   await ui.page.goto('/');
-  await ui.signIn(cluster.token);
 
   await ui.sees('No loader is connected, so runs wait');
   await ui.page.getByText('No extractor is connected').waitFor({ state: 'detached' });

@@ -19,10 +19,9 @@ interface Form {
 export async function thereAndBackThroughTheRoles({ label, fields, env }: Form) {
   const [cluster, warehouse] = [await Cluster.forTest(env), await DATABASES.postgres()];
   const [{ api, url }] = await cluster.startAll('orchestrator', 'extractor', 'loader');
-  const ui = await ConsolePage.open(await findChromium(), url);
+  const ui = await ConsolePage.open(await findChromium(), url, cluster.token);
   onTestFinished(() => ui.close());
   await ui.page.goto('/');
-  await ui.signIn(cluster.token);
   await ui.follow('Add a source');
   await ui.follow(new RegExp(`^${label}`));
   for (const [name, text] of Object.entries({ Name: 'own', ...fields })) await ui.field(name).fill(text);

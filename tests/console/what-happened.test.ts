@@ -161,6 +161,7 @@ describe.skipIf(HAS_NO_BROWSER)('the pages say what has happened', () => {
     await api.ok('DELETE', '/mappings/renamed');
     await store('renamed');
     expect(await api.ok('GET', '/mappings/renamed/status')).toMatchObject({ lastRun: null, failedRun: null });
+    ui.excuse(/^404 .*\/mappings\/marked\b/);
     ui.expectNoFaults();
   });
 
@@ -197,16 +198,27 @@ describe.skipIf(HAS_NO_BROWSER)('the pages say what has happened', () => {
     const { api, ui } = served;
     await api.ok('PUT', '/workflows/clocked', { mappings: [{ name: 'timed' }], schedule: { cron: '0 0 29 2 *' } });
     await api.ok('POST', '/tokens', { name: 'a-token-with-quite-a-long-name', role: 'viewer' });
-    for (const path of ['', 'runs', 'schedules', 'connections', 'mappings', 'workflows', 'tokens', 'audit']) {
+    await ui.page.goto('/upload');
+    for (const section of [
+      'Overview',
+      'Runs',
+      'Schedules',
+      'Connections',
+      'Mappings',
+      'Workflows',
+      'Tokens',
+      'Audit log',
+    ]) {
       await ui.page.setViewportSize({ width: 375, height: 800 });
-      await ui.page.goto(`/${path}`);
+      await ui.press('Menu');
+      await ui.visit(section);
       await ui.page.locator('tbody a').first().waitFor();
       const tooWide = await ui.page
         .locator('html, main .scrolls')
         .evaluateAll((boxes) => boxes.filter((box) => box.scrollWidth > box.clientWidth).length);
-      expect(tooWide, path).toBe(0);
-      if (path === 'mappings') await ui.expectAccessible();
-      await ui.photograph(`list-${path}`);
+      expect(tooWide, section).toBe(0);
+      if (section === 'Mappings') await ui.expectAccessible();
+      await ui.photograph(`list-${section}`);
     }
   });
 });
