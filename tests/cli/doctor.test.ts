@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { Readable } from 'node:stream';
+import { expect, onTestFinished, test } from 'vitest';
 import { diagnose } from '#conformance/doctor';
 import { loadProject } from '#project';
 import { freePort, millrace, tempFolder, THOROUGH } from '#testing';
@@ -86,4 +87,28 @@ test('the command names what is missing, shows no secret, and writes nothing wit
   );
   for (const secret of ['not-the-password', new URL(url).password]) expect(stdout).not.toContain(secret);
   expect(await sql(TABLES)).toEqual([]);
+});
+
+test('the rights that a target lacks are named, and no table is made that could not be dropped', async () => {
+  const [{ connection: from, sql }, mysql] = [await DATABASES.postgres(), await DATABASES.mysql()];
+  await sql('CREATE TABLE t (id int)');
+  const url = new URL(mysql.url);
+  const database = (url.username = url.password = url.pathname.slice(1));
+  await mysql.sql(`CREATE USER ${database} IDENTIFIED BY '${database}'`);
+  onTestFinished(async () => void (await mysql.sql(`DROP USER ${database}`)));
+  await mysql.sql(`GRANT SELECT, INSERT, CREATE ON ${database}.* TO ${database}`);
+  const project = await loadProject({
+    connections: { from, to: { ...mysql.connection, url: url.href } },
+    mappings: [{ name: 'm', source: { connection: 'from', table: 't' }, target: { connection: 'to' } }],
+  });
+  const failures = async () => {
+    const findings = diagnose(project, 'to', { schema: database, cancel: new AbortController().signal });
+    return (await Readable.from(findings).toArray()).flatMap(({ status, detail }) =>
+      status === 'failed' ? detail : [],
+    );
+  };
+  expect(await failures()).toEqual(Array(2).fill(expect.stringMatching(/connection "to": .*granted UPDATE, DELETE/)));
+  await mysql.sql(`GRANT UPDATE, DELETE ON ${database}.* TO ${database}`);
+  expect(await failures()).toEqual([expect.stringContaining('DROP command denied')]);
+  expect(await mysql.sql('SHOW TABLES')).toEqual([]);
 });

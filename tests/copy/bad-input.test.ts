@@ -6,6 +6,7 @@ import { loadProject } from '#project';
 import { saveCopy } from '#project/copy';
 import { freePort, millrace, tempFolder } from '#testing';
 import { DATABASES } from '../support/databases.js';
+import { Route } from '../support/route.js';
 import { postgresRows } from '../support/harness/create-postgres.js';
 import { serverUrl } from '../support/harness/test-run.js';
 import { copy, FEEDS, prepare, SHOP } from './copying.js';
@@ -109,6 +110,8 @@ test('a missing grant is named before a table or a slot is made, and an odd pass
   await mysql.rows(`${SHOP}; REVOKE ALL ON ${mysql.name}.* FROM ${user}; GRANT SELECT ON visits TO ${user}`);
   await expect(copy(as(mysql.url), target.url)).rejects.toThrow(/granted SELECT ON .*--table/);
   expect(Object.keys(await copy(as(mysql.url), target.url, { tables: ['*'] }))).toEqual(['visits']);
+  const hidden = new Route({ ...mysql, connection: { ...mysql.connection, url: as(mysql.url) } }, target);
+  expect((await hidden.attempt({ source: { table: 'orders' } })).error?.message).toContain('lacks SELECT on it');
 
   const file = join(await tempFolder(), 'shop.json');
   const inQuery = Object.assign(new URL(target.url), {

@@ -9,8 +9,10 @@ import {
   type Connection,
   type Connector,
   type ConnectorRegistry,
+  type ErrorCode,
   type Mapping,
   mappingSchema,
+  MillraceError,
   type Run,
   runnable,
   scratchConnection,
@@ -80,7 +82,7 @@ export class Workbench {
       { connectors: this.registry, staging, concurrency: 4, lockPatienceMs: 0 },
       { cancel: new AbortController().signal, onProgress: () => undefined, onRetry: () => undefined },
     );
-    if (run.error) throw new Error(`a run failed: ${run.error.message}`);
+    if (run.error) throw new MillraceError(run.error.code as ErrorCode, `a run failed: ${run.error.message}`);
     return run;
   }
 

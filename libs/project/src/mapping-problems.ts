@@ -1,5 +1,5 @@
 import { checkSource, type Connections, expandMapping, refuseConflicts, TargetTables } from '#engine';
-import { entriesOf, MillraceError, type WrittenMapping } from '#model';
+import { destinationsOf, entriesOf, type Mapping, MillraceError, targetTableOf, type WrittenMapping } from '#model';
 
 export interface MappingProblem {
   /** It begins with the name of the mapping, or of one table of a wildcard. */
@@ -8,6 +8,8 @@ export interface MappingProblem {
   isExcused: boolean;
   /** The side whose check found it. */
   side: 'source' | 'target';
+  /** Set if it is known which of that side's connections has the problem. */
+  connection?: string;
 }
 
 /** Checks a project's mappings against their sources and targets, and changes nothing. */
@@ -25,18 +27,43 @@ export class MappingChecker {
     const { connections } = this;
     const isFedEarlier = this.isFedEarlier(mapping);
     const found: MappingProblem[] = [];
-    const note = (name: string, side: MappingProblem['side']) => (thrown: unknown) => {
+    const note = (name: string, side: MappingProblem['side'], connection?: string) => (thrown: unknown) => {
       const error = MillraceError.from(thrown).at(name);
-      found.push({ error, side, isExcused: side === 'source' && isFedEarlier && error.code === 'not_found' });
+      found.push({
+        error,
+        side,
+        connection,
+        isExcused: side === 'source' && isFedEarlier && error.code === 'not_found',
+      });
       return undefined;
     };
     for (const concrete of (await expandMapping(mapping, connections).catch(note(mapping.name, 'source'))) ?? []) {
       await refuseConflicts(concrete, this.tables).catch(note(concrete.name, 'target'));
       const inspection = await connections.inspectTarget(concrete).catch(note(concrete.name, 'target'));
       if (inspection) await checkSource(concrete, inspection, connections).catch(note(concrete.name, 'source'));
+      for (const one of inspection ? destinationsOf(concrete) : []) {
+        await this.checkRights(one).catch(note(concrete.name, 'target', one.target.connection));
+      }
       yield* found.splice(0);
     }
     yield* found;
+  }
+
+  private async checkRights(mapping: Mapping): Promise<void> {
+    const { connections } = this;
+    const { connection, file } = mapping.target;
+    const workSchema = connections.workSchemaOf(connection);
+    await connections.withTarget(
+      connection,
+      async (target) => {
+        if (!target.checkRights) return;
+        const found = await target.inspect(targetTableOf(connections.withNameCase(mapping)), undefined, file);
+        const work = { table: { ...found.table, schema: workSchema }, columns: null };
+        // With a work schema, nothing is made beside a table that exists.
+        await target.checkRights(workSchema === undefined ? [found] : found.columns ? [work] : [found, work]);
+      },
+      'read',
+    );
   }
 
   private isFedEarlier(mapping: WrittenMapping): boolean {

@@ -1,6 +1,7 @@
 import { type Connections, listTables } from '#engine';
 import { connectionNamesOf, connectorOf, entriesOf, type WrittenMapping } from '#model';
 import { connectionsOf, type LoadedProject, MappingChecker } from '#project';
+import { TESTED } from '../workbench.js';
 import { type Finding, type Outcome, outcomeOf } from './finding.js';
 import { scratchChecks } from './scratch-checks.js';
 
@@ -18,7 +19,9 @@ export interface DoctorOptions {
 /** Checks one connection of a project against its real server. */
 export async function* diagnose(project: LoadedProject, name: string, options: DoctorOptions): AsyncGenerator<Finding> {
   for await (const outcome of outcomesOf(project, name, options)) {
-    yield { connection: name, ...outcome };
+    // The suite has a name of its own for the connection.
+    const detail = outcome.detail?.replaceAll(`connection "${TESTED}"`, () => `connection "${name}"`);
+    yield { connection: name, ...outcome, detail };
     if (options.cancel.aborted) return;
   }
 }
@@ -42,7 +45,11 @@ async function* outcomesOf(project: LoadedProject, name: string, { schema }: Doc
   for (const mapping of project.mappings.filter((one) => connectionNamesOf(one).includes(name))) {
     yield mappingOutcome(checker, mapping, name);
   }
-  if (!connections.runsSql(name)) return;
+  if (!connections.runsSql(name)) {
+    if (connector.target && schema !== undefined)
+      yield { check: 'loads', status: 'note', detail: 'not tried, since only SQL databases are written to' };
+    return;
+  }
   if (schema !== undefined && config.usage !== 'source') yield* scratchChecks(connector, config, schema);
   else {
     const detail =
@@ -58,9 +65,9 @@ async function mappingOutcome(checker: MappingChecker, mapping: WrittenMapping, 
   const ends = { source: [source, ...entriesOf(mapping).map(({ entry }) => entry)], target: targets };
   const problems: string[] = [];
   let otherSide: string | undefined;
-  for await (const { error, isExcused, side } of checker.problemsOf(mapping)) {
+  for await (const { error, isExcused, side, connection } of checker.problemsOf(mapping)) {
     if (isExcused) continue;
-    const isOwn = ends[side].some((end) => end?.connection === name);
+    const isOwn = connection ? connection === name : ends[side].some((end) => end?.connection === name);
     // The problem of a wildcard's table keeps the name of that table.
     const { message } = error;
     const detail = message.startsWith(`${mapping.name}: `) ? message.slice(mapping.name.length + 2) : message;

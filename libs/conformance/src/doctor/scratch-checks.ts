@@ -45,9 +45,9 @@ export async function* scratchChecks(
     inOwnTable(connector, config, schema, types, check);
   const simple = (check: Check) => (): Promise<void> => inTable(['varchar(30)'], check);
 
-  const rights = await outcomeOf(`makes, fills and drops a table in "${schema}"`, simple(fill));
+  const rights = await outcomeOf(`makes, fills and drops a table in "${schema}"`, simple(mayWrite), isUnsupported);
   yield rights;
-  if (rights.status === 'failed') return;
+  if (rights.status !== 'ok') return;
   for (const [name, check] of Object.entries(TARGET_CHECKS)) {
     yield outcomeOf(name, () =>
       inTable(TYPES, check).catch(async (error: unknown) => {
@@ -60,11 +60,15 @@ export async function* scratchChecks(
   }
   const checks = { ...LOAD_CHECKS, ...STATE_CHECKS, ...SOURCE_CHECKS, ...CURSOR_CHECKS };
   for (const [name, check] of Object.entries(checks)) yield outcomeOf(name, simple(check));
-  yield outcomeOf('can be verified', simple(verifies), ({ code }) => code === 'invalid_config');
+  yield outcomeOf('can be verified', simple(verifies), isUnsupported);
   for (const feed of connector.source?.feeds ?? []) {
     // Change tracking is switched on for each table, so a new one says nothing about it.
     if (feed === 'cdc') yield outcomeOf('has the settings and grants for cdc', simple(mayCapture), () => true);
   }
+}
+
+function isUnsupported({ code }: MillraceError): boolean {
+  return code === 'invalid_config';
 }
 
 function inOwnTable(
@@ -89,19 +93,28 @@ function inOwnTable(
   };
   return Workbench.use(connector, fixture, async (bench) => {
     fixture.store = (rows) => fill(bench, rows);
-    const remove = (): Promise<void> =>
-      bench.connections().withTarget(TESTED, async (target) => {
-        const made = await target.inspect(parseTableName(table));
-        await target.removeTable?.(made.table);
-      });
-    await bench.connections().withTarget(TESTED, (target) => {
-      if (!target.removeTable) throw new MillraceError('invalid_config', 'this type cannot remove a table again');
-      return Promise.resolve();
-    });
     // The check's own error is the one to report, and what prevented it often prevents the removal too.
-    await check(bench).catch((error: unknown) => remove().finally(() => Promise.reject(MillraceError.from(error))));
-    await remove();
+    await check(bench).catch((error: unknown) =>
+      removeTable(bench).finally(() => Promise.reject(MillraceError.from(error))),
+    );
+    await removeTable(bench);
   });
+}
+
+function removeTable(bench: Workbench): Promise<void> {
+  return bench.connections().withTarget(TESTED, async (target) => {
+    if (!target.removeTable) throw new MillraceError('invalid_config', 'this type cannot remove a table again');
+    await target.removeTable((await target.inspect(parseTableName(bench.fixture.table))).table);
+  });
+}
+
+/** A login that may make tables and not remove them would leave them behind, so removing is tried first. */
+async function mayWrite(bench: Workbench): Promise<void> {
+  await bench.connections().withTarget(TESTED, async (target) => {
+    await target.checkRights?.([await target.inspect(parseTableName(bench.fixture.table))]);
+  });
+  await removeTable(bench);
+  await fill(bench);
 }
 
 const fromSample = ({ fixture }: Workbench): object => ({

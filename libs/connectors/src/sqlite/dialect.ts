@@ -203,7 +203,10 @@ export class SqliteDialect extends Dialect {
 
   override createSchema(name: string): undefined {
     if (name === SCHEMA) return undefined;
-    throw new MillraceError('invalid_config', `a SQLite file has no schemas, so leave out "${name}"`);
+    throw new MillraceError(
+      'invalid_config',
+      `a SQLite file has no schemas, so leave out "${name}" or name "${SCHEMA}"`,
+    );
   }
 
   /** A primary key takes NULLs unless its columns forbid them. */

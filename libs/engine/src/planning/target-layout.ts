@@ -316,7 +316,7 @@ export class TargetLayout {
 
 export function checkName(name: string, { capabilities }: PlanFacts): void {
   const { maxNameBytes } = capabilities;
-  const problem = capabilities.whyBadName?.(name);
+  const problem = name === '' && capabilities.sql ? 'is empty' : capabilities.whyBadName?.(name);
   if (problem)
     throw new MillraceError(
       'invalid_config',

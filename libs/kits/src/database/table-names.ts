@@ -23,7 +23,14 @@ export async function findSourceTable(catalog: SynonymCatalog, table: TableName)
     table.name,
     tables.map(({ name }) => name),
   );
-  throw new MillraceError('not_found', `table "${showTableName(table)}" does not exist${hint}`);
+  const mayBeHidden =
+    first !== undefined &&
+    (await catalog.requireWholeList?.(first).then(
+      () => false,
+      () => true,
+    ));
+  const doubt = mayBeHidden ? ', or the login lacks SELECT on it' : '';
+  throw new MillraceError('not_found', `table "${showTableName(table)}" does not exist${doubt}${hint}`);
 }
 
 export async function locationOf(catalog: Catalog, table: TableName): Promise<string> {

@@ -65,14 +65,14 @@ export class CollectionLoad {
     return rows;
   }
 
-  async writeInPlace(): Promise<RowCounts> {
+  async writeInPlace({ options }: CollectionInfo): Promise<RowCounts> {
     if (this.load.rules.ifExists === 'insert') return this.insertInto(this.name);
     // An update cannot be undone, so all values are converted once before the first is written.
     for await (const batch of this.documents.batches()) void batch;
     await this.indexKey(this.name, false);
     const rows = { ...NO_ROWS };
     await this.eachBatch(async (batch) => {
-      const operations = batch.map((document) => this.upsertOf(document));
+      const operations = batch.map((document) => this.upsertOf(document, options.collation !== undefined));
       const result = await this.db.collection(this.name).bulkWrite(operations);
       const updated = Math.min(result.modifiedCount, batch.length - result.upsertedCount);
       rows.inserted += result.upsertedCount;
@@ -110,14 +110,14 @@ export class CollectionLoad {
   }
 
   /** The fields that the mapping does not load are left as they are. */
-  private upsertOf(document: OutgoingDocument): AnyBulkWriteOperation {
+  private upsertOf(document: OutgoingDocument, hasCollation: boolean): AnyBulkWriteOperation {
     const { key, rules, transform } = this.load;
     const [$set, $setOnInsert] = [new Map<string, unknown>(), new Map<string, unknown>()];
     for (const { target, onChange } of transform) {
       const isKept = rules.ifExists === 'skip' || onChange === 'ignore' || key.columns.includes(target.name);
       (isKept ? $setOnInsert : $set).set(target.name, document.get(target.name));
     }
-    const filter = Object.fromEntries(key.columns.map((name) => [name, { $eq: document.get(name) }]));
+    const filter = Object.fromEntries(key.columns.map((name) => [name, exactly(document.get(name), hasCollation)]));
     return { updateMany: { filter, update: { $set, $setOnInsert }, upsert: true } };
   }
 
@@ -140,6 +140,13 @@ export class CollectionLoad {
       name: '_millrace_key_' + key.columns.join('_'),
     });
   }
+}
+
+/** A collation may take `a` for `A`. A pattern disregards it, and `$eq` beside that can still use the index. */
+function exactly(value: unknown, hasCollation: boolean): Document {
+  if (!hasCollation || typeof value !== 'string') return { $eq: value };
+  const escaped = value.replace(/[^\w\P{ASCII}]/gu, (character) => `\\x{${character.charCodeAt(0).toString(16)}}`);
+  return { $eq: value, $regex: `^${escaped}\\z` };
 }
 
 function workName({ id }: Attempt): string {

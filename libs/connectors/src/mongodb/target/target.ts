@@ -21,6 +21,7 @@ import { explained } from '../errors.js';
 import { type CollectionInfo, type Server, uuidOf } from '../server.js';
 import { checkLoad, CollectionLoad, replacesAll, undoAttempt } from './collection-load.js';
 import { OutgoingDocuments } from './outgoing-documents.js';
+import { checkRights } from './rights.js';
 import { newAttempt, resultIn, type StateDocument, stateOf, States } from './states.js';
 
 /**
@@ -42,6 +43,10 @@ export class MongoTarget implements Target {
 
   inspect(table: TableName, runId?: string): Promise<TargetInspection> {
     return explained(this.inspectCollection(showTableName(table), runId));
+  }
+
+  checkRights(): Promise<void> {
+    return explained(checkRights(this.db));
   }
 
   prepare(commit: CommitPlan): Promise<void> {
@@ -153,7 +158,7 @@ export class MongoTarget implements Target {
       const writer = new CollectionLoad(db, load, attempt, documents, () => store.requireClaim(load, attempt));
       const rows = await (isNew || replacesAll(load)
         ? writer.publish(isNew ? undefined : info)
-        : writer.writeInPlace());
+        : writer.writeInPlace(info));
       const result = {
         rows,
         ...(cleared !== undefined && { cleared }),

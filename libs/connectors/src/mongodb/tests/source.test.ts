@@ -65,6 +65,8 @@ describe.runIf(THOROUGH)('from a replica set', () => {
     const { route } = await fromDocuments(database(), [{ _id: 1, v: 'low', V: 'high', 'a.b': 2 }]);
     await route.run();
     expect(await shown(route, 'concat(v, "V", "a.b")')).toBe('lowhigh2');
+    await route.source.db.collection('t').insertOne({ _id: 2, '': 1 });
+    expect((await route.attempt()).error.message).toContain('the name "", which is empty');
   });
 
   test.each([
@@ -176,6 +178,10 @@ describe.runIf(THOROUGH)('from a replica set', () => {
     await db.command({ createUser: 'nobody', pwd: 'p@ss/word', roles: [] });
     expect((await as('reader', 'wrong').attempt()).error.code).toBe('login_refused');
     expect((await as('nobody', 'p@ss/word').attempt()).error.code).toBe('permission_denied');
+    const rightsOf = (user) => as(user, 'p@ss/word').connections.withTarget('from', (target) => target.checkRights([]));
+    await db.command({ createUser: 'writer', pwd: 'p@ss/word', roles: ['readWrite'] });
+    await rightsOf('writer');
+    await expect(rightsOf('reader')).rejects.toThrow(/lacks insert, .* readWrite/);
     await as('reader', 'p@ss/word').run({ ...CDC, extractors: 2 });
     await t.insertOne({ _id: 2, v: 'b' });
     await as('reader', 'p@ss/word').run(CDC);

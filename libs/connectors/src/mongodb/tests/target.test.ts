@@ -21,6 +21,16 @@ describe.runIf(THOROUGH)('into MongoDB', () => {
     return { route, t, shown };
   }
 
+  test("keys that the collection's collation takes for equal stay apart", async () => {
+    const { route, t } = await routeWith(
+      `CREATE TABLE t (k text PRIMARY KEY); INSERT INTO t VALUES ('e.('), ('E.('), ('é.(')`,
+    );
+    await route.target.db.createCollection('t', { collation: { locale: 'en', strength: 1 } });
+    await route.run({ load: 'upsert' });
+    expect((await route.run({ load: 'upsert' })).rows).toEqual(counts({ read: 3, unchanged: 3 }));
+    expect((await t.find().toArray()).map(({ k }) => k).sort()).toEqual(['E.(', 'e.(', 'é.(']);
+  });
+
   test.each([
     ['full_refresh', { inserted: 2 }, '2B 3c'],
     ['append', { inserted: 2 }, '1a 2B 2b 3c'],
