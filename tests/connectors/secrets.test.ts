@@ -100,3 +100,11 @@ test('a mark holds through lists, records, unions and later checks, and a settin
     old: [HIDDEN],
   });
 });
+
+test.each(['k%2Fey%2B+%C3%A9%21', 'k%2Fey%2B%20%C3%A9!'])(
+  'a key is hidden in an address that a service quotes: %s',
+  (escaped) => {
+    const connection = { type: 'rest', url: 'https://api', auth: { type: 'apiKey', param: 'k', key: 'k/ey+ é!' } };
+    expect(scrubbed(`bad request /t?k=${escaped}&page=2`, connection)).toBe(`bad request /t?k=${HIDDEN}&page=2`);
+  },
+);

@@ -65,6 +65,9 @@ export function secretsOf(schema: z.ZodType, settings: unknown): string[] {
 function encodingsOf(secret: string): string[] {
   return [secret, unescape(secret), unescape(secret.replaceAll('+', ' '))].flatMap((text) => [
     text,
+    // A service may quote the address or the form that it was sent.
+    encodeURIComponent(Buffer.from(text).toString()),
+    String(new URLSearchParams({ '': text })).slice(1),
     // These are the secret as ODBC escapes it, and as a driver reads it if it was given in quotes.
     text.replaceAll('}', '}}'),
     text.replace(/^\s*[{"'](.*)[}"']\s*$/s, '$1').replaceAll('}}', '}'),
