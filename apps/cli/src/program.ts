@@ -20,6 +20,7 @@ export function createProgram(): Command {
     .version(version)
     // An argument that is refused may be a URL with its password.
     .configureOutput({ outputError: (text, write) => write(text.replace(/(:\/\/|=|:(?=\S*@))\S.*(?=')/s, '$1…')) })
+    .hook('preAction', async () => (await import('./limit-garbage.js')).limitGarbage())
     .exitOverride();
 
   const copy = program

@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { type Run, totalRows, totalStructure } from '#model';
 import { connectionsOf } from '#project';
 import { COPY_MAPPING, type PreparedCopy, prepareCopy, runCopy, saveCopy, takeOverTables } from '#project/copy';
@@ -53,8 +52,6 @@ async function load(prepared: PreparedCopy, file: string, report: Report, cancel
   );
   const progress = await showCopyProgress(tables);
   const watcher = watcherFor(file, report, progress, []);
-  // V8 counts the buffers that rows pass through as growth of its heap, and would collect all of it every few megabytes.
-  setFlagsFromString('--heap-growing-percent=150');
   const runs: Run[] = [];
   const succeeded = await runCopy(prepared, cancel, {
     ...watcher,

@@ -1,4 +1,5 @@
-import type { Enumeration, NamedType } from '#model';
+import type { Enumeration, NamedType, TableName } from '#model';
+import type { Row } from '#sql';
 import type { Session } from '#kits/database/session';
 import { textLiteral } from './dialect.js';
 
@@ -58,28 +59,36 @@ export async function enumerationsOf(
   );
 }
 
-/**
- * Lists the types of a schema, or only the named one. Row types of tables are included, since they
- * occupy a name.
- */
-export async function typesIn(
+/** The jobs of a bundle get the very same rows, and can so share one list of a schema that has thousands of tables. */
+const typesOfRows = new WeakMap<Row[], NamedType[]>();
+
+/** Lists the types of a schema. Row types of tables are included, since they occupy a name. */
+export async function typesIn(session: Queries, schema: string): Promise<NamedType[]> {
+  const rows = await session.query(typesQuery(schema));
+  const types = typesOfRows.get(rows) ?? rows.map(namedType);
+  typesOfRows.set(rows, types);
+  return types;
+}
+
+export async function findType(
   session: Queries,
-  schema: string,
-  name?: string,
-): Promise<(NamedType & { record?: CopyRecord })[]> {
-  const rows = await session.query(
-    `SELECT typname, CASE typtype WHEN 'e' THEN ${COMMENT} END, CASE typtype WHEN 'e' THEN
+  { schema, name }: Required<TableName>,
+): Promise<(NamedType & { record?: CopyRecord }) | undefined> {
+  const [row] = await session.query(`${typesQuery(schema)} AND typname = ${textLiteral(name)}`);
+  return row && { ...namedType(row), record: recordIn(row[1]) };
+}
+
+function typesQuery(schema: string): string {
+  return `SELECT typname, CASE typtype WHEN 'e' THEN ${COMMENT} END, CASE typtype WHEN 'e' THEN
        (SELECT coalesce(json_agg(enumlabel ORDER BY enumsortorder), '[]') FROM pg_enum WHERE enumtypid = t.oid) END
      FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace
-     WHERE nspname = ${textLiteral(schema)} AND typelem = 0${name === undefined ? '' : ` AND typname = ${textLiteral(name)}`}`,
-  );
-  return rows.map(([found, comment, labels]) => {
-    const record = recordIn(comment);
-    return {
-      name: String(found),
-      labels: labels ? (JSON.parse(labels) as string[]) : undefined,
-      copyOf: record?.identity,
-      record,
-    };
-  });
+     WHERE nspname = ${textLiteral(schema)} AND typelem = 0`;
+}
+
+function namedType([name, comment, labels]: Row): NamedType {
+  return {
+    name: String(name),
+    labels: labels ? (JSON.parse(labels) as string[]) : undefined,
+    copyOf: recordIn(comment)?.identity,
+  };
 }

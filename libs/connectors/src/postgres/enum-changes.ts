@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { type EnumChange, labelsOf, MillraceError, showTableName } from '#model';
 import { inTransaction, type Session } from '#kits/database/session';
 import { postgresDialect as dialect } from './dialect.js';
-import { commentFor, type CopyRecord, typesIn } from './enum-catalog.js';
+import { commentFor, type CopyRecord, findType } from './enum-catalog.js';
 
 /**
  * Creates or changes an enum in a separate transaction, since a transaction cannot use a label that
@@ -26,7 +26,7 @@ export async function changeEnum(session: Session, change: EnumChange): Promise<
 }
 
 async function statementsFor(session: Session, { type, source, add }: EnumChange): Promise<string[]> {
-  const [found] = await typesIn(session, type.schema, type.name);
+  const found = await findType(session, type);
   const [name, wanted] = [dialect.table(type), labelsOf(source)];
   const comment = `COMMENT ON TYPE ${name} IS ${dialect.literal(commentFor(source))}`;
   if (!found && !add) {

@@ -1,16 +1,18 @@
 import type pg from 'pg';
 
 /**
- * An idle client is kept long enough to span the steps of a run and the tables of a wildcard, but
- * not long enough to block others.
+ * An idle client is kept long enough to span the steps of a run and the tables of a wildcard, but not long enough to
+ * block others. With a distant server the steps take longer, just as the login does.
  */
-const LONGEST_IDLE_MS = 1_000;
+const IDLE = { leastMs: 1_000, mostMs: 5_000, logins: 20 };
+const CLOSE_TIMEOUT_MS = 1_000;
 /** Older clients are not reused, so that a change of password, role or address takes effect. */
 const OLDEST_MS = 30_000;
 
 export interface OpenClient {
   client: pg.Client;
   openedAt: number;
+  loginMs: number;
   /** The requested settings that the server supports. */
   settings: Record<string, string>;
   /** Whether it reaches the server through a connection pooler. */
@@ -66,7 +68,7 @@ export function keepIdleClient(connection: string, purpose: string, open: OpenCl
     wake().client.on('error', () => undefined);
     // A clean close waits for the server, which takes minutes on a dead network, so the socket is
     // destroyed after a timeout.
-    const closeTimer = setTimeout(() => stream.destroy(), LONGEST_IDLE_MS);
+    const closeTimer = setTimeout(() => stream.destroy(), CLOSE_TIMEOUT_MS);
     const ended = client.end().catch(() => undefined);
     closing.add(ended);
     return ended.then(() => {
@@ -76,7 +78,8 @@ export function keepIdleClient(connection: string, purpose: string, open: OpenCl
   };
   const onIdleEnd = (): void => void retire();
   const self = { purpose, wake, retire };
-  const timer = setTimeout(onIdleEnd, LONGEST_IDLE_MS).unref();
+  const idleMs = Math.min(Math.max(open.loginMs * IDLE.logins, IDLE.leastMs), IDLE.mostMs);
+  const timer = setTimeout(onIdleEnd, idleMs).unref();
   client.on('error', onIdleEnd);
   socket.unref();
   idle.set(connection, peers.add(self));

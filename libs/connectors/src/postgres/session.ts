@@ -198,23 +198,26 @@ export class PostgresSession implements Session {
 
   private async connect(wanted: Record<string, string>): Promise<OpenClient> {
     const { client } = this;
+    const openedAt = Date.now();
     await this.explained(() => client.connect());
-    const names = Object.keys(wanted).map((name) => `'${name}'`);
-    const [[backend, standardStrings, version, known] = []] = await this.query(
-      `SELECT pg_backend_pid(), current_setting('standard_conforming_strings'), version(), string_agg(name, ' ')
-       FROM unnest(ARRAY[${names.join(', ')}]) AS name WHERE current_setting(name, true) IS NOT NULL`,
+    // A pooler is detected by the process id that it sends at login, which is not that of the server process.
+    const isDirect = `pg_backend_pid() = ${Number((client as { processID?: number }).processID)}`;
+    const listed = Object.entries(wanted).map(([name, value]) => `('${name}', ${pg.escapeLiteral(value)})`);
+    // Only some platforms can check on a client, and the others refuse the setting.
+    const [[direct, standardStrings, known] = []] = await this.query(
+      `SELECT ${isDirect}, current_setting('standard_conforming_strings'), string_agg(name, ' '),
+         count(CASE WHEN ${isDirect} THEN set_config(name, value, false) END)
+       FROM (VALUES ${listed.join(', ')}) wanted (name, value)
+       WHERE current_setting(name, true) IS NOT NULL
+         AND (name <> 'client_connection_check_interval' OR version() ~* 'linux')`,
     );
     const settings = Object.fromEntries(Object.entries(wanted).filter(([name]) => known?.split(' ').includes(name)));
-    // Only some platforms can check on a client, and the others refuse the setting.
-    if (!/linux/i.test(version ?? '')) delete settings.client_connection_check_interval;
-    // A pooler is detected by the process id that it sends at login, which is not that of the
-    // server process.
-    const pooled = await this.sharesConnection(Number(backend) !== (client as { processID?: number }).processID);
-    if (!pooled) await this.query(setAll(settings));
+    const pooled = await this.sharesConnection(direct !== 't');
+    if (!pooled && direct !== 't') await this.query(setAll(settings));
     // This setting affects how a message is parsed, so it cannot be set in the same message.
     // PgBouncer tracks it for each client.
-    else if (standardStrings !== 'on') await this.execute('SET standard_conforming_strings = on');
-    return { client, openedAt: Date.now(), settings, pooled };
+    if (pooled && standardStrings !== 'on') await this.execute('SET standard_conforming_strings = on');
+    return { client, openedAt, loginMs: Date.now() - openedAt, settings, pooled };
   }
 
   private async release(): Promise<void> {

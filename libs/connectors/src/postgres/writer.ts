@@ -58,8 +58,8 @@ export class PostgresWriter extends PostgresSession implements WritingSession {
     return viewsOn(this, table);
   }
 
-  async typesIn(schema: string): Promise<NamedType[]> {
-    return (await typesIn(this, schema)).map(({ name, labels, copyOf }) => ({ name, labels, copyOf }));
+  typesIn(schema: string): Promise<NamedType[]> {
+    return typesIn(this, schema);
   }
 
   changeEnum(change: EnumChange): Promise<void> {

@@ -35,6 +35,7 @@ export function coordinateRuns(
 class Coordinator {
   private readonly handOver: AbortSignal;
   private readonly runs: TableRun[];
+  private readonly configs: RunSpec['connections'] = {};
   /** The runs that have not ended, each with the function that resolves its promise. */
   private readonly open = new Map<TableRun, (outcome: JointOutcome) => void>();
   private readonly swept = new Set<string>();
@@ -49,6 +50,7 @@ class Coordinator {
   ) {
     this.handOver = AbortSignal.any([...new Set(runs.flatMap(({ control }) => control.handOver ?? []))]);
     this.runs = runs.map((run) => new TableRun(run, environment, this.handOver));
+    for (const { spec } of runs) Object.assign(this.configs, spec.connections);
   }
 
   start(): Promise<JointOutcome>[] {
@@ -222,8 +224,7 @@ class Coordinator {
   }
 
   private connections(signal?: AbortSignal): Connections {
-    const configs = Object.assign({}, ...this.runs.map(({ spec }) => spec.connections)) as RunSpec['connections'];
-    return new Connections(this.environment.connectors, configs, signal);
+    return new Connections(this.environment.connectors, this.configs, signal);
   }
 }
 

@@ -11,30 +11,29 @@ const STEM_CHARACTERS = Math.floor(LONGEST_STEM_BYTES / 4);
 
 /** Gives the enum columns of a source their types in a target that has enums. */
 export class EnumColumns {
-  /** The types in the target's schema, including those that this load will create. */
-  private readonly types: NamedType[] | undefined;
+  /** The types that this load will create, beginning with the row type of its table. */
+  private readonly created: NamedType[];
 
   constructor(private readonly facts: PlanFacts) {
-    const { types, table } = facts.target;
-    this.types = types && [...types, { name: table.name }];
+    this.created = [{ name: facts.target.table.name }];
   }
 
   /** Returns a new enum column, or undefined if the source column is no enum or the target has no enums. */
   newColumn({ name, enumeration: source }: Column): Column | undefined {
-    const { types } = this;
     const {
       target,
       capabilities: { sql },
     } = this.facts;
     const { schema } = target.table;
-    if (!source || !types || !sql || schema === undefined) return undefined;
+    if (!source || !target.types || !sql || schema === undefined) return undefined;
+    const types = [...target.types, ...this.created];
     const labels = labelsOf(source);
     const copy = types.find(({ copyOf }) => copyOf === source.identity);
     const namesake = types.find((type) => type.name === source.type.name);
     // The copy of another source type is not reused, since renaming a label of that type must not change these rows.
     const isUsersOwn = !copy && namesake?.copyOf === undefined && isDeepStrictEqual(namesake?.labels, labels);
     const type = { schema, name: copy?.name ?? (isUsersOwn ? source.type.name : unusedName(source, types)) };
-    if (!copy && !isUsersOwn) types.push({ name: type.name, copyOf: source.identity });
+    if (!copy && !isUsersOwn) this.created.push({ name: type.name, copyOf: source.identity });
     const { system } = this.facts.capabilities.storedAs(addedColumn(name, TEXT)).native;
     const typeName = [schema, type.name].map((part) => sql.identifier(part)).join('.');
     return {
