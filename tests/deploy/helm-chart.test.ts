@@ -210,12 +210,12 @@ describe.runIf(await canStartKubernetes())('the Helm chart', () => {
         status: 'failed',
         error: { code: 'permission_denied' },
       });
-      expect(await loadInto(targets)).toMatchObject({ status: 'succeeded' });
+      expect(await loadInto(targets)).toMatchObject({ status: 'succeeded', error: null });
       await api.ok('PUT', '/mappings/copy', {
         source: { connection: 'warehouse', table: 'orders' },
         target: { connection: 'warehouse', table: 'copy' },
       });
-      expect(await api.run('copy')).toMatchObject({ status: 'succeeded' });
+      expect(await api.run('copy')).toMatchObject({ status: 'succeeded', error: null });
 
       const metrics = await (await fetch(`${roles[0].url}/metrics`)).text();
       expect(metrics).toMatch(/^millrace_queue_jobs\{.*queue="extractor".*state="waiting"/m);

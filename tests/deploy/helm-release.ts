@@ -124,7 +124,9 @@ export class HelmRelease {
     for (const { containerPort } of container.ports ?? []) expect(env.MILLRACE_PORT).toBe(String(containerPort));
     for (const { name, mountPath } of container.volumeMounts ?? []) {
       const claim = volumes.find((volume) => volume.name === name).persistentVolumeClaim?.claimName;
-      const folder = claim ? (this.claims[claim] ??= await tempFolder()) : await tempFolder();
+      // The folder is made first, since roles that start together must find each other's claim.
+      const fresh = await tempFolder();
+      const folder = claim ? (this.claims[claim] ??= fresh) : fresh;
       if (env.TMPDIR === mountPath) env.TMPDIR = folder;
       env.MILLRACE_FILE_ROOTS = env.MILLRACE_FILE_ROOTS.split(':')
         .map((root) => (root === mountPath ? folder : root))
