@@ -7,6 +7,7 @@ export type * from './tables.js';
 // Settings
 export {
   type ConnectionWith,
+  encodingSchema,
   hideSecrets,
   localPath,
   millisecondsOf,

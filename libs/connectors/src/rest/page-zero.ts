@@ -1,9 +1,10 @@
 import { hash } from 'node:crypto';
 import { MillraceError } from '#connector-api';
-import { type HttpClient, RefusedRequest } from '#connector-api/web';
+import { RefusedRequest } from '#connector-api/web';
 import { buildRequest, type List } from './build-request.js';
 import type { Pager } from './paging.js';
 import { readPage } from './read-page.js';
+import type { ReplySettings } from './reply-text.js';
 
 const REMEDY = 'set paging.start to the number of the first page, 0 or 1';
 
@@ -11,11 +12,7 @@ const REMEDY = 'set paging.start to the number of the first page, 0 or 1';
  * Fails if the service may count pages from 0, since a read from page 1 would then miss the first records. One that
  * counts from 1 refuses page 0, or answers with no records or with those of page 1.
  */
-export async function requireNoPageZero(
-  list: List,
-  pager: Pager,
-  reading: { http: HttpClient; megabytes: number },
-): Promise<void> {
+export async function requireNoPageZero(list: List, pager: Pager, reading: ReplySettings): Promise<void> {
   const recordsOn = async (page: number): Promise<Set<string>> => {
     const hashes = new Set<string>();
     try {

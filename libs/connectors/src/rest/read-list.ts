@@ -2,17 +2,16 @@ import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'lossless-json';
 import { type JsonPage, MillraceError } from '#connector-api';
-import { type HttpClient, type JsonRecord, RefusedRequest } from '#connector-api/web';
+import { type JsonRecord, RefusedRequest } from '#connector-api/web';
 import { buildRequest, type List } from './build-request.js';
 import { DistinctRecords } from './distinct-records.js';
 import { requireNoPageZero } from './page-zero.js';
 import { type PageAddress, Pager } from './paging.js';
 import { type Page, readPage } from './read-page.js';
+import type { ReplySettings } from './reply-text.js';
 
 /** What the lists of one resource share. */
-export interface Reading {
-  http: HttpClient;
-  megabytes: number;
+export interface Reading extends ReplySettings {
   isSample: boolean;
   /** Whether a record that comes twice is recognized, so that pages can be read again. */
   mayRepeat: boolean;

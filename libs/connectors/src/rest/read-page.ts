@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { parse, stringify } from 'lossless-json';
 import { MillraceError } from '#connector-api';
-import { type HttpClient, type JsonRecord, JsonSplitter, recordOrBadLine, type Reply } from '#connector-api/web';
+import { type JsonRecord, JsonSplitter, recordOrBadLine, type Reply } from '#connector-api/web';
 import { entriesIn, isObject, scalarText, valueAt } from './json-paths.js';
-import { cutShort, textOfReply } from './reply-text.js';
+import { cutShort, type ReplySettings, textOfReply } from './reply-text.js';
 import { messageIn } from './rest-client.js';
 import type { Resource } from './settings.js';
 
@@ -26,7 +26,7 @@ const ERROR_NAME = /^(err(or)?s?|err(or)?_?(code|messages?|msg))$/i;
 export async function* readPage(
   reply: Reply,
   resource: Resource,
-  { http, megabytes }: { http: HttpClient; megabytes: number },
+  settings: ReplySettings,
 ): AsyncGenerator<JsonRecord[], Page> {
   const { url, status, headers } = reply;
   const type = headers.get('content-type') ?? '';
@@ -43,7 +43,7 @@ export async function* readPage(
     });
 
   let splitter: JsonSplitter | undefined;
-  for await (const piece of textOfReply(reply, megabytes)) {
+  for await (const piece of textOfReply(reply, settings)) {
     const [first] = splitter ? [] : piece.trimStart();
     if (first !== undefined) {
       if (first === '<')
@@ -65,7 +65,7 @@ export async function* readPage(
     const envelope = (page.envelope = parsed(splitter.outline));
     const show = (problem: string): MillraceError => {
       const message = messageIn(envelope);
-      return unusable(problem + (message === undefined ? '' : `; the reply says: ${http.shown(message)}`));
+      return unusable(problem + (message === undefined ? '' : `; the reply says: ${settings.http.shown(message)}`));
     };
     if (reportsFailure(envelope, resource, page.count)) throw show('the service reports an error');
     const found = resource.records === undefined ? envelope : valueAt(envelope, resource.records);

@@ -1,31 +1,33 @@
-import { isAscii, isUtf8 } from 'node:buffer';
-import { TextDecoder } from 'node:util';
+import { TextDecoder } from '@exodus/bytes/encoding.js';
 import { MillraceError } from '#connector-api';
-import type { Reply } from '#connector-api/web';
+import type { HttpClient, Reply } from '#connector-api/web';
 
-/** No character of UTF-8 has more bytes after its first. */
-const MOST_CONTINUATIONS = 3;
+/** How the replies of a connection are read. */
+export interface ReplySettings {
+  http: HttpClient;
+  megabytes: number;
+  encoding?: string;
+}
 
-/** Yields a reply's text as it arrives. */
-export async function* textOfReply({ body, headers }: Reply, megabytes: number): AsyncGenerator<string> {
-  const [, declared = 'utf-8'] = /charset="?([\w-]+)/i.exec(headers.get('content-type') ?? '') ?? [];
-  // These write other characters with the bytes of ASCII.
-  let decoder = /^(utf-16|iso-2022)/i.test(declared) ? decoderOf(declared) : undefined;
-  let undecided = Buffer.alloc(0);
+/**
+ * Yields a reply's text as it arrives. Its own charset is not trusted: JSON is UTF-8, and servers often name their
+ * default charset all the same, which would garble the text without an error.
+ */
+export async function* textOfReply(
+  { body, headers }: Reply,
+  { megabytes, encoding }: ReplySettings,
+): AsyncGenerator<string> {
+  const decoder = new TextDecoder(encoding, { fatal: true });
   const decode = (piece?: Uint8Array): string => {
-    let bytes = piece;
-    if (!decoder) {
-      const all = undecided.length > 0 || !piece ? Buffer.concat([undecided, piece ?? Buffer.alloc(0)]) : piece;
-      if (isAscii(all)) return Buffer.from(all.buffer, all.byteOffset, all.length).toString('latin1');
-      const isCutOff = all.findIndex((byte) => byte > 0x7f) >= all.length - MOST_CONTINUATIONS;
-      if (piece && isCutOff) return ((undecided = Buffer.from(all)), '');
-      // JSON is UTF-8, and servers often name their default charset all the same.
-      [decoder, bytes] = [decoderOf((piece ? beginsAsUtf8(all) : isUtf8(all)) ? 'utf-8' : declared), all];
-    }
     try {
-      return decoder.decode(bytes, { stream: piece !== undefined });
+      return decoder.decode(piece, { stream: piece !== undefined });
     } catch {
-      throw piece ? new MillraceError('service_error', `the reply is not text in ${decoder.encoding}`) : cutShort();
+      if (!piece) throw cutShort();
+      throw new MillraceError(
+        'service_error',
+        `the reply (${headers.get('content-type') ?? 'of no type'}) is not valid ${decoder.encoding}; ` +
+          `if it is JSON, set "encoding" to the service's own, such as windows-1252`,
+      );
     }
   };
   let size = 0;
@@ -43,18 +45,4 @@ export async function* textOfReply({ body, headers }: Reply, megabytes: number):
 
 export function cutShort(): MillraceError {
   return new MillraceError('connection_failed', 'the reply ends before its JSON does');
-}
-
-/** The bytes may end within a character. */
-function beginsAsUtf8(bytes: Uint8Array): boolean {
-  for (let cut = 0; cut <= MOST_CONTINUATIONS; cut++) if (isUtf8(bytes.subarray(0, bytes.length - cut))) return true;
-  return false;
-}
-
-function decoderOf(charset: string): TextDecoder {
-  try {
-    return new TextDecoder(charset, { fatal: true });
-  } catch {
-    return new TextDecoder('utf-8', { fatal: true });
-  }
 }

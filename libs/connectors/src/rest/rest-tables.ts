@@ -90,6 +90,7 @@ class ResourceReader {
     const reading: Reading = {
       http: this.http,
       megabytes: maxReplyMegabytes,
+      encoding: this.config.encoding,
       isSample,
       mayRepeat,
       pages: 0,

@@ -1,4 +1,12 @@
-import { type ConnectionWith, secret, timeoutSchema, withSecretEntries, withSecretsIn, z } from '#connector-api';
+import {
+  type ConnectionWith,
+  encodingSchema,
+  secret,
+  timeoutSchema,
+  withSecretEntries,
+  withSecretsIn,
+  z,
+} from '#connector-api';
 import { problemsOfResources } from './parents.js';
 
 const text = z.string().min(1);
@@ -167,6 +175,7 @@ export const restSettings = z
       .optional()
       .describe('The parents whose children are fetched at once; default 8'),
     timeout: timeoutSchema.optional().describe('How long the service may stay silent; default 60s'),
+    encoding: encodingSchema.optional().describe('That of the replies, whatever they declare; default utf-8'),
     maxReplyMegabytes: z.number().positive().optional().describe('A longer reply is an error; default 256'),
   })
   .superRefine(({ resources }, context) => {

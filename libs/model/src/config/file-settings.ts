@@ -67,6 +67,10 @@ function isEncoding(label: string): boolean {
   }
 }
 
+export const encodingSchema = z
+  .string()
+  .refine(isEncoding, 'must name an encoding, such as utf-8, windows-1252 or shift_jis');
+
 const punctuationSchema = z.string().regex(/^[!-/:-@[-`{-~]?$/, 'must be one punctuation mark, or empty for none');
 
 const xmlNameSchema = z.string().regex(/^[\p{L}_][\p{L}\d_.:-]*$/u, 'must be the name of an XML element');
@@ -145,11 +149,7 @@ export const fileSettingsSchema = z.strictObject({
     .optional()
     .describe('Whether a row of only empty fields is read; by default it is skipped, with a warning'),
   keepJsonNull: z.boolean().optional().describe('Whether null in a JSON column of JSON Lines is a value, and not NULL'),
-  encoding: z
-    .string()
-    .refine(isEncoding, 'must name an encoding, such as utf-8, windows-1252 or shift_jis')
-    .optional()
-    .describe('For files without a byte order mark; default utf-8'),
+  encoding: encodingSchema.optional().describe('For files without a byte order mark; default utf-8'),
   replaceInvalid: z.boolean().optional().describe('Reads bytes that the encoding lacks as U+FFFD, instead of failing'),
   dateFormat: z
     .string()

@@ -1,10 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
 import { restRoute } from '../../../../../tests/support/web/local-rest.js';
-import { textOfReply } from '../reply-text.js';
 
 const GOOD = { data: [{ id: 1 }, { id: 2 }] };
 
@@ -19,7 +17,7 @@ test('a bad reply names its cause and leaves the table as it was', async () => {
     ['{"data": [{"id": 3}]', /ends before its JSON does/],
     ['{"data": [{"id": 3}]}<br>Warning', /is not valid JSON/],
     ['{"data": [{"id": 3} {"id": 4}]}', /in a reply, line 1 is not JSON$/],
-    [Buffer.from('{"data": [{"id": "\xff"}]}', 'latin1'), /is not text in utf-8/],
+    [Buffer.from('{"data": [{"id": "\xff"}]}', 'latin1'), /is not valid utf-8/],
     [{ data: [1] }, /record 1 of a reply is not a JSON object/],
     [{ result: { items: [{ id: 3 }] } }, /has no list at "data"; try "records: result.items"/],
     [[{ id: 3 }], /it is a list itself/],
@@ -54,19 +52,18 @@ test('a reply that is cut short is asked for again, also a compressed one', asyn
   expect([await rows(), service.calls.length]).toEqual(['1 2', 2]);
 });
 
-test.each([
-  ['latin1', Buffer.from('e9', 'hex'), 'é'],
-  ['windows-1251', Buffer.from('c4e0', 'hex'), 'Да'],
-  ['Shift_JIS', Buffer.from('93fa967b', 'hex'), '日本'],
-  ['ISO-8859-1', Buffer.from('Zoë 😀'), 'Zoë 😀'],
-  ['utf8mb4', Buffer.from('😀'), '😀'],
-])('a reply that is declared %s is read right, wherever it is cut', async (charset, bytes, text) => {
-  const whole = Buffer.concat([Buffer.from('["a'), bytes, Buffer.from('"]')]);
-  const headers = new Headers({ 'content-type': `application/json; charset=${charset}` });
-  for (let cut = 0; cut <= whole.length; cut++) {
-    const body = Readable.from([whole.subarray(0, cut), whole.subarray(cut)]);
-    expect((await Readable.from(textOfReply({ headers, body }, 1)).toArray()).join('')).toBe(`["a${text}"]`);
-  }
+test('a reply is read as UTF-8 whatever it declares, or in the encoding that is set', async () => {
+  let body = Buffer.from('[{"id": 1, "name": "Zoë 😀"}]');
+  const headers = { 'content-type': 'application/json; charset=ISO-8859-1' };
+  const { service, run, rows, errorOf } = await restRoute({}, () => ({ body, headers }));
+  await run();
+  expect(await rows('name')).toBe('Zoë 😀');
+
+  body = Buffer.from('[{"id": 1, "name": "Zo\xeb \x80"}]', 'latin1');
+  expect(await errorOf()).toMatch(/charset=ISO-8859-1\) is not valid utf-8; .*set "encoding"/);
+  service.settings = { encoding: 'windows-1252' };
+  await run();
+  expect(await rows('name')).toBe('Zoë €');
 });
 
 test('a failure with the status 200 does not show the access token', async () => {
