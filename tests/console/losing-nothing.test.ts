@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { THOROUGH } from '#testing';
 import { connectDatabase, INSERTS_NEW } from '../support/served-api.js';
 import { HAS_NO_BROWSER, serveConsole } from './served-console.js';
 
@@ -144,6 +145,29 @@ describe.skipIf(HAS_NO_BROWSER)('before rows, secrets or edits are lost', () => 
     await ui.sees(`PostgreSQL · 127.0.0.1:1${url.pathname}`);
     expect(await ui.role('button', 'Keep the stored one').count()).toBe(0);
     expect(await api.ok('GET', '/connections/secret')).not.toHaveProperty('password');
+  });
+
+  test.runIf(THOROUGH)('a mask goes with its column, and a save that drops it asks first', async () => {
+    const { api, ui } = served;
+    const { database, store } = await connectDatabase(api, 'masking');
+    await database.query('CREATE TABLE hidden (i_d text)');
+    await store('hidden', { columns: [{ name: 'id', mask: { method: 'redact' } }] });
+    const columns = async () => (await api.ok('GET', '/mappings/hidden')).columns;
+    await ui.page.goto('/mappings/hidden?tab=columns');
+    await ui.press('Match by name (1)');
+    await ui.save();
+    expect(await columns()).toMatchObject([{ name: 'id' }, { name: 'i_d', mask: { method: 'redact' } }]);
+
+    await ui.openTab('Canvas');
+    await ui.role('group', 'Target hidden').locator('.node-head').click();
+    await ui.press('Remove all columns');
+    await ui.press('Map by name');
+    await ui.press('Save');
+    await ui.sees('hidden no longer masks i_d');
+    expect(await columns()).toHaveLength(2);
+    await ui.press('Save without the mask');
+    await ui.saved();
+    expect(await columns()).toEqual([{ name: 'i_d', sourceColumn: 'id' }]);
   });
 
   test('of two admins who edit one workflow, the second sees what the first has done', async () => {

@@ -8,6 +8,7 @@ import { DataTable } from '../ui/data-table';
 import { count, sentence } from '../ui/format';
 import { Panel } from '../ui/page';
 import { Empty, Notice } from '../ui/states';
+import { maskedCopyOf } from './model/masks';
 import { matchByName } from './model/match-by-name';
 import { outlineOf } from './model/outline';
 import type { Output } from './model/outputs';
@@ -26,7 +27,8 @@ export function ColumnEditor(): ReactNode {
   const errors = [...relation.entries, output].flatMap((end) => end.facts?.error ?? []);
   const settingsOf = ([name, from]: [string, Reference]): Fields => {
     const sourceColumn = plainOf(relation, from);
-    return sourceColumn === name ? { name } : { name, sourceColumn };
+    const mask = maskedCopyOf(output, from)?.settings.mask;
+    return { name, ...(sourceColumn !== name && { sourceColumn }), ...(mask !== undefined && { mask }) };
   };
   const all = outlineOf(
     { ...value, targets: undefined, columns: listed.map(switchedOn), onlyListedColumns: true },

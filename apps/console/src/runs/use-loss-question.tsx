@@ -19,6 +19,8 @@ export interface CarefulStart<Input> {
 export interface Loss {
   mapping: string;
   text: string;
+  /** The title and the button of a loss that is not one of rows. */
+  words?: { title: string; verb: string };
 }
 
 /** Goes ahead with an action, once the user has agreed to its losses, if it has any. If they cannot be found, it does not. */
@@ -36,11 +38,15 @@ export function useLossQuestion<Input>(
     },
     { leave: () => undefined },
   );
+  const words = asked?.losses[0]?.words;
   const question = asked && (
     <Question
       opened
-      title={`Remove the rows of ${new Set(asked.losses.map(({ mapping }) => mapping)).size > 1 ? 'these targets' : 'the target'}?`}
-      verb={verb}
+      title={
+        words?.title ??
+        `Remove the rows of ${new Set(asked.losses.map(({ mapping }) => mapping)).size > 1 ? 'these targets' : 'the target'}?`
+      }
+      verb={words?.verb ?? verb}
       onClose={() => setAsked(undefined)}
       onConfirm={() => {
         setAsked(undefined);

@@ -1,4 +1,5 @@
 import { type Fields, listIn, type Path, textIn, valueAt, withValue } from '../../forms/paths';
+import { maskedCopyOf } from '../../mappings/model/masks';
 import { aggregateFor, type Outline, outlineOf } from '../../mappings/model/outline';
 import type { Output, OutputColumn } from '../../mappings/model/outputs';
 import { named, plainOf, type Reference, sqlOf } from '../../mappings/model/relations';
@@ -67,18 +68,28 @@ function sparingOthers(before: Outline, output: Output, draft: Fields, changed: 
 
 function copying(output: Output, reference: Reference): Fields {
   const { relation, hasShared } = output;
+  const mask = maskedCopyOf(output, reference)?.settings.mask;
   // Among a target's own columns, a `sourceColumn` would mean the mapping's column of that name.
-  return hasShared
-    ? { sourceColumn: undefined, expression: sqlOf(relation, reference), aggregate: undefined }
-    : { sourceColumn: plainOf(relation, reference), expression: undefined, aggregate: undefined };
+  const value = hasShared
+    ? { sourceColumn: undefined, expression: sqlOf(relation, reference) }
+    : { sourceColumn: plainOf(relation, reference), expression: undefined };
+  return { ...value, aggregate: undefined, ...(mask !== undefined && { mask }) };
 }
 
-/** Gives each named column the value of a source's column. */
+/** Gives each named column the value of a source's column, with the mask that it has in this target or step. */
 export function mapColumns(outline: Outline, path: Path, pairs: [name: string, from: Reference][]): Fields {
   const output = outputAt(outline, path);
+  const existing = output.facts?.columns;
+  for (const [index, [name, from]] of pairs.entries()) {
+    const masked = maskedCopyOf(output, from);
+    if (!masked || !existing || named(masked.name, existing)) continue;
+    if (!named(name, existing) || named(name, output.columns)) continue;
+    // A masked column that the table does not have is renamed, by which it keeps its stored secret.
+    const draft = renameColumn(outline, path, masked.name, name);
+    return pairs.length > 1 ? mapColumns(outlineOf(draft, outline.facts), path, pairs.toSpliced(index, 1)) : draft;
+  }
   const changes = pairs.map(([name, from]): [string, Fields] => [name, copying(output, from)]);
   // A column that passed through, and that the table does not have, is meant to be renamed rather than copied.
-  const existing = output.facts?.columns;
   const renamed = pairs.flatMap(([, { column }]) => (existing && !named(column, existing) ? column : []));
   const unlisted = output.columns.flatMap(({ name, path: at }) =>
     at === undefined && renamed.includes(name) ? name : [],

@@ -4,9 +4,10 @@ import { destinationsOf, fieldsSchema, runnable } from '#model';
 import { THOROUGH } from '#testing';
 import { type Fields, withValue } from '../../forms/paths';
 import { type Facts, sourcePlace, targetPlace } from '../../mappings/model/facts';
+import { unmaskedColumns } from '../../mappings/model/masks';
 import { type Outline, outlineOf } from '../../mappings/model/outline';
 import { additions, connect, readFrom, remove } from './actions';
-import { mapColumns, removeColumns, renameColumn, setExpression } from './column-edits';
+import { mapColumns, removeAllColumns, removeColumns, renameColumn, setExpression } from './column-edits';
 import { graphOf, keyOf, type Port } from './graph';
 import { suggestedJoins } from './join-edits';
 import { layOut } from './layout';
@@ -232,6 +233,37 @@ test('taking a masked column off the list does not let its raw value through, ev
     const draft = removeColumns(outlineOf(STARTS[2], facts), 'target', ['contact']);
     expect(Object.values(originsOf(draft)).flat()).toEqual(['people.id', 'people.Order']);
   }
+});
+
+test('a masked column takes its mask to each column that it is mapped to', () => {
+  const mapped = (draft: Fields, path: string, name: string) =>
+    mapColumns(read(draft), path, [[name, { owner: 'source', column: 'email' }]]);
+  const byName = additions(read(STARTS[2]), graphOf(read(STARTS[2])))['by name']().draft;
+  expect(byName.columns).toEqual([{ name: 'e_mail', sourceColumn: 'email', mask: MASK }]);
+  expect(mapped(byName, 'target', 'again').columns).toMatchObject([{ mask: MASK }, { name: 'again', mask: MASK }]);
+  expect(read(mapped(STARTS[3], 'targets.1', 'e_mail')).outputs[1].columns).toContainEqual(
+    expect.objectContaining({ name: 'e_mail', settings: expect.objectContaining({ mask: MASK }) }),
+  );
+});
+
+test('a mask counts as lost only if the raw value would be loaded', () => {
+  const [stored, outline] = [STARTS[2], read(STARTS[2])];
+  const emptied = read(removeAllColumns(outline, 'target'));
+  const raw = [
+    additions(emptied, graphOf(emptied))['by name']().draft,
+    withValue(stored, 'columns', undefined),
+    withValue(stored, 'columns.0.mask', undefined),
+  ];
+  for (const draft of raw) expect(unmaskedColumns(stored, draft)).toEqual(['contact']);
+  const harmless = [
+    emptied.draft,
+    removeColumns(outline, 'target', ['contact']),
+    renameColumn(outline, 'target', 'contact', 'other'),
+    addStep(outline, 'source').draft,
+    addTarget(outline, TARGETS[2]).draft,
+    readFrom(outline, SOURCES[0]).draft,
+  ];
+  for (const draft of harmless) expect(unmaskedColumns(stored, draft)).toEqual([]);
 });
 
 test('a join follows foreign keys and the order of its tables, and is quoted for the database that runs it', () => {
