@@ -59,4 +59,13 @@ describe('the items of a list', () => {
     expect(restore({ notify: [{ url: HIDDEN }] }, { notify })).toEqual({ notify: [{ url: HIDDEN }] });
     expect(restore(hideSecrets(mappingSchema, { notify }), { notify })).toEqual({ notify });
   });
+
+  test("get no other receiver's address when they are edited to look like it", () => {
+    const stored = { notify: [{ url: 'https://a' }, { url: 'https://b', on: ['succeeded'] }] };
+    const urlsAfter = (...events) =>
+      restore({ notify: events.map((on) => ({ url: HIDDEN, on: [on] })) }, stored).notify.map(({ url }) => url);
+    expect(urlsAfter('succeeded', 'warning')).toEqual([HIDDEN, HIDDEN]);
+    expect(urlsAfter('warning', 'failed')).toEqual(['https://a', 'https://b']);
+    expect(urlsAfter('succeeded', 'succeeded').sort()).toEqual(['https://a', 'https://b']);
+  });
 });

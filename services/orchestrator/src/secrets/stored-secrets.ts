@@ -76,6 +76,7 @@ function originsOf(sent: unknown[], parts: Part[]): Map<number, Part> {
   const origins = new Map<number, Part>();
   const unused = new Set(parts.filter(({ stored, shown }) => !isDeepStrictEqual(stored, shown)));
   const open = new Set([...sent.keys()].filter((index) => JSON.stringify(sent[index]).includes(HIDDEN)));
+  const inPlace = new Map(open.size === unused.size ? [...open].map((index, at) => [index, [...unused][at]]) : []);
   const byName = (item: unknown): string => JSON.stringify((isObject(item) && item.name) || item);
   // Items are paired by name, or by all that they show if they have none. Those that are left are paired in order.
   for (const keyOf of [byName, () => '']) {
@@ -92,7 +93,16 @@ function originsOf(sent: unknown[], parts: Part[]): Map<number, Part> {
       }
     }
   }
+  // A receiver that now looks as another did may have been moved or edited, and each would give it another address.
+  for (const [index, origin] of origins) {
+    const stays = [...inPlace].some(([at, part]) => part === origin && isDeepStrictEqual(sent[at], sent[index]));
+    if (inPlace.size > 0 && !stays && isKnownOnlyBySecret(sent[index])) origins.delete(index);
+  }
   return origins;
+}
+
+function isKnownOnlyBySecret(item: unknown): boolean {
+  return isObject(item) && item.name === undefined && Object.values(item).includes(HIDDEN);
 }
 
 function secretsIn({ stored, shown }: Part): string {
