@@ -109,7 +109,11 @@ describe.skipIf(HAS_NO_BROWSER)('the forms of connections', () => {
       headers: { link: '<?page=2>; rel="next"' },
       body: { data: [{ from: `answer of ${path}` }] },
     })).start();
-    const settings = { auth: { type: 'bearer', token: 't0ken' }, resources: [{ name: 'tickets', records: 'data' }] };
+    const settings = {
+      auth: { type: 'bearer', token: 't0ken' },
+      paging: { type: 'page', start: 1, size: 5 },
+      resources: [{ name: 'tickets', records: 'data' }],
+    };
     await api.ok('PUT', '/connections/api', { ...service.connection, ...settings });
     await ui.page.goto('/connections/api');
     const resource = ui.role('group', 'Resource 1');
@@ -120,8 +124,8 @@ describe.skipIf(HAS_NO_BROWSER)('the forms of connections', () => {
     await ui.sees('answer of /v2/users');
     await ui.expectAccessible();
     await ui.photograph('rest');
-    expect(new Set(service.calls.map(({ headers, query }) => `${headers.authorization}${query}`))).toEqual(
-      new Set(['Bearer t0ken']),
+    expect(new Set(service.calls.map(({ headers, query }) => `${headers.authorization} ${query}`))).toEqual(
+      new Set(['Bearer t0ken per_page=5&page=1']),
     );
 
     await ui.field('URL').press('x');

@@ -6,7 +6,7 @@ import { type ReactNode, useState } from 'react';
 import { useApi } from '../api/client';
 import type { Connection } from '../api/types';
 import { useForm } from '../forms/draft';
-import { type Fields, listIn, textIn } from '../forms/paths';
+import { type Fields, isFields, listIn, textIn } from '../forms/paths';
 import { count } from '../ui/format';
 import { Loading, Notice, Warnings } from '../ui/states';
 import { SampleRows } from './sample-rows';
@@ -50,7 +50,7 @@ function FirstPage({ index }: { index: number }): ReactNode {
     ...draft,
     description: undefined,
     tags: undefined,
-    resources: needed.map((resource) => ({ ...resource, paging: { type: 'none' } })),
+    resources: needed.map((resource) => ({ ...resource, paging: firstPageOnly(resource, draft) })),
   };
   const { data, error, isFetching } = useApi(
     'post',
@@ -73,6 +73,12 @@ function FirstPage({ index }: { index: number }): ReactNode {
       </Text>
     </>
   );
+}
+
+/** Keeps the paging, since a service may need its parameters for the first page too. */
+function firstPageOnly(resource: Fields, connection: Fields): Fields {
+  const paging = resource.paging ?? (resource.single ? undefined : connection.paging);
+  return { type: 'none', ...(isFields(paging) && paging), maxPages: 1 };
 }
 
 /** Adds the resources that a placeholder such as `{tickets.id}` names. Others may be incomplete, and are left out. */

@@ -58,7 +58,7 @@ export class ListReader {
 
   async *pages(): AsyncGenerator<JsonPage> {
     const { pager, reading } = this;
-    const { type, start } = pager.paging;
+    const { type, start, maxPages } = pager.paging;
     // Once any list has given records, the service is known to count from 1.
     if (type === 'page' && start === undefined && reading.longestPage === 0) {
       await requireNoPageZero(this.list, pager, reading);
@@ -75,6 +75,8 @@ export class ListReader {
         break;
       }
       this.note(address, page);
+      // A sample need not reach the end of the list, so the limit ends it without an error.
+      if (reading.isSample && this.read.length === maxPages) return;
       this.distinct?.endPage(address.overlaps ? 'overlapping' : 'next');
       last = page.last;
       address = pager.next(page, page.count - Number(overlap.isFound));
