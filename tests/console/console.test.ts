@@ -322,13 +322,15 @@ describe.skipIf(HAS_NO_BROWSER)('the console, from an empty install', () => {
     await ui.visit('Workflows');
     await ui.follow('New workflow');
     await ui.press('Add receiver');
+    await ui.press('Send a test');
+    await ui.sees('Notify 1 › URL: Is required');
     await ui.field('Webhook URL').fill(`${service.url}/hook`);
     await ui.press('Send a test');
     await ui.sees('The test was delivered');
     await ui.expectAccessible();
     expect(service.callsTo(/^POST \/hook/)).toHaveLength(1);
     await ui.press('Remove receiver 1');
-    ui.expectNoFaults();
+    ui.expectNoFaults('400 /api/v1/notices/test');
   });
 
   test('a viewer follows a deep link, can change nothing, and is signed out with the token', async () => {

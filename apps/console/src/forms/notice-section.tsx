@@ -3,8 +3,8 @@ import { notifications } from '@mantine/notifications';
 import { BellIcon } from '@primer/octicons-react';
 import { useMutation } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
-import { api, bodyOf, messageOf } from '../api/client';
-import { sentence } from '../ui/format';
+import { api, bodyOf } from '../api/client';
+import { whyFailed } from '../connections/test-button';
 import { useForm } from './draft';
 import { Field } from './field';
 import { ListField } from './list-field';
@@ -12,7 +12,7 @@ import { listIn } from './paths';
 import { Section } from './section';
 
 export function NoticeSection(): ReactNode {
-  const { value, text, readOnly } = useForm();
+  const { value, text, readOnly, schema } = useForm();
   const receivers = listIn(value, 'notify') as { url: string }[];
   const test = useMutation({
     async mutationFn() {
@@ -26,7 +26,7 @@ export function NoticeSection(): ReactNode {
       notifications.show({
         color: 'red',
         title: 'The test was not delivered',
-        message: sentence(messageOf(error)),
+        message: whyFailed(error, schema),
         autoClose: 15_000,
       }),
   });
