@@ -53,10 +53,14 @@ describe('the items of a list', () => {
     expect(restore(sent('x'), stored)).toEqual(sent('x'));
   });
 
-  test('are told apart by what they show, if they have no name', () => {
+  test('get no address once a receiver is removed, since the rest may have been edited', () => {
     const notify = [{ url: 'https://a' }, { url: 'https://b', format: 'slack' }, { url: 'https://c' }];
-    expect(restore({ notify: [{ url: HIDDEN, format: 'slack' }] }, { notify })).toEqual({ notify: [notify[1]] });
-    expect(restore({ notify: [{ url: HIDDEN }] }, { notify })).toEqual({ notify: [{ url: HIDDEN }] });
+    for (const left of [{ url: HIDDEN, format: 'slack' }, { url: HIDDEN }]) {
+      expect(restore({ notify: [left] }, { notify })).toEqual({ notify: [left] });
+    }
+    const added = { url: 'https://d' };
+    const shown = hideSecrets(mappingSchema, { notify }).notify;
+    expect(restore({ notify: [added, ...shown] }, { notify })).toEqual({ notify: [added, ...notify] });
     expect(restore(hideSecrets(mappingSchema, { notify }), { notify })).toEqual({ notify });
   });
 

@@ -93,10 +93,10 @@ function originsOf(sent: unknown[], parts: Part[]): Map<number, Part> {
       }
     }
   }
-  // A receiver that now looks as another did may have been moved or edited, and each would give it another address.
+  // A receiver that has left its place may be another one that was edited to look like it, whose address differs.
   for (const [index, origin] of origins) {
     const stays = [...inPlace].some(([at, part]) => part === origin && isDeepStrictEqual(sent[at], sent[index]));
-    if (inPlace.size > 0 && !stays && isKnownOnlyBySecret(sent[index])) origins.delete(index);
+    if (!stays && isKnownOnlyBySecret(sent[index])) origins.delete(index);
   }
   return origins;
 }
