@@ -75,8 +75,9 @@ export class RowHashes {
 
   /** Whether row hashes made from these columns can still be made. */
   canMake(columns: HashedColumn[]): boolean {
+    const available = this.available.map((one) => this.hashedColumn(one));
     return columns.every(({ name, family, secretId, bySha256 }) => {
-      const now = this.available.map((one) => this.hashedColumn(one)).find((column) => column.name === name);
+      const now = available.find((column) => column.name === name);
       if (!now || now.secretId !== secretId || now.bySha256 !== bySha256) return false;
       return family === now.family || family === null || now.family === null;
     });
