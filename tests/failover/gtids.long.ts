@@ -95,7 +95,8 @@ describe.each([
     await waitFor('the prepared transaction to be free', () => sql("XA COMMIT 'late'"));
     await follower.waitForEqual(ROWS);
     expect(follower.runs).toHaveLength(2);
-    await waitFor('no lag', () => follower.status.lagBytes === 0);
+    // A lag of a few bytes is measured again only after a minute.
+    await waitFor('no lag', () => follower.status.lagBytes === 0, 100_000);
 
     await sql(
       `INSERT INTO other VALUES (1); ALTER TABLE other ADD n int DEFAULT 7 FIRST; INSERT INTO other VALUES (8, 2); ${change(2)}`,
