@@ -76,6 +76,28 @@ test('a column that is named with its alias is masked or left out as any other',
   expect(await estate.rows('dw', 'SELECT * FROM out')).toEqual(['1 1 1.50 2 ***']);
 });
 
+test('a dot in the name of a table or a column never makes one column stand for another', async () => {
+  const estate = await Estate.of({ shop: 'postgres', dw: 'postgres' });
+  await estate.databases.shop.sql(`CREATE TABLE t AS SELECT 1 AS id, 2 AS "t.id"; CREATE TABLE "a.b" AS TABLE t`);
+  for (const table of ['t', 'a.b']) {
+    const source = { connection: 'shop', schema: 'public', table };
+    await estate.run({
+      source,
+      computed: [{ name: 'n', expression: 'id + 2' }],
+      columns: [{ name: 'n' }],
+      target: into(),
+    });
+    expect(await estate.rows('dw', 'SELECT id, "t.id", n FROM out')).toEqual(['1 2 3']);
+  }
+  const from = [
+    { alias: 't', connection: 'shop', table: 't' },
+    { alias: 'u', connection: 'shop', query: 'SELECT 5 AS five', condition: '1 = 1' },
+  ];
+  await expect(
+    estate.plan({ source: { from }, columns: [{ name: 'id', sourceColumn: 't.id' }], target: into() }),
+  ).rejects.toThrow('"t.id" is both the name of a column and the column "id" of t');
+});
+
 test('a window sees all rows however many extractors there are, and is not what they split by', async () => {
   const estate = await shop();
   const { warnings } = await estate.run({

@@ -1,4 +1,5 @@
 import {
+  type ColumnReference,
   type ColumnSettings,
   type Condition,
   type Expression,
@@ -34,6 +35,8 @@ export class TargetOutputs {
   readonly filter: Condition[];
   private readonly relation: Relation;
   private readonly aggregated: boolean;
+  /** What each column that passes through reads. Its name would not tell, since an alias or a column may have a dot. */
+  private readonly passing = new Map<ColumnSettings, ColumnReference>();
 
   constructor(
     private readonly destination: Destination,
@@ -48,7 +51,7 @@ export class TargetOutputs {
     this.outputs = this.listed().map((settings) =>
       settings.at === 'target'
         ? { name: settings.name, expression: ['NULL'], field: fieldOf(settings), at: usual, settings }
-        : relations.output(this.relation, settings, fieldOf(settings), usual),
+        : relations.output(this.relation, settings, fieldOf(settings), usual, this.passing.get(settings)),
     );
     for (const output of [...this.outputs]) {
       const { settings, field } = output;
@@ -83,12 +86,16 @@ export class TargetOutputs {
       return { ...column, sourceColumn, expression: expression ?? (isMade && enabled !== false ? '' : undefined) };
     });
     return columnsOf({ ...mapping, columns: placed }, available, stored.columns).map(
-      ({ name, sourceColumn, settings }) =>
-        columns[placed.findIndex((column) => column === settings)] ?? {
-          name,
-          sourceColumn: `${first.alias}.${sourceColumn}`,
-        },
+      ({ name, sourceColumn = name, settings }) =>
+        columns[placed.findIndex((column) => column === settings)] ??
+        this.passedThrough(name, { alias: first.alias, column: sourceColumn }),
     );
+  }
+
+  private passedThrough(name: string, reference: ColumnReference): ColumnSettings {
+    const settings = { name, sourceColumn: `${reference.alias}.${reference.column}` };
+    this.passing.set(settings, reference);
+    return settings;
   }
 
   private parseAtTarget(

@@ -1,5 +1,6 @@
 import {
   changeFeedOf,
+  type ColumnReference,
   type ColumnSettings,
   type ComputedField,
   type Condition,
@@ -65,14 +66,20 @@ export class Relations {
     return this.relation([{ alias: leaf.alias, join: 'inner', leaf }], { from: [], computed }, '', '');
   }
 
-  /** Parses a listed column, by the SQL rules of the place where it runs. */
-  output({ scope }: Relation, settings: ColumnSettings, field: string, usual: Output['at']): Output {
+  /** Parses a listed column, by the SQL rules of the place where it runs. `known` is what it reads, if that is settled. */
+  output(
+    { scope }: Relation,
+    settings: ColumnSettings,
+    field: string,
+    usual: Output['at'],
+    known?: ColumnReference,
+  ): Output {
     const { name, sourceColumn = name, expression, aggregate, tags, mask } = settings;
     const at = mask ? 'source' : settings.at === 'source' || settings.at === 'transform' ? settings.at : usual;
     const there = at === 'transform' ? scope.with({}, this.engine) : scope;
-    const parsed = inField(field, () =>
-      expression === undefined ? there.named(sourceColumn) : there.parse(expression),
-    );
+    const parsed = known
+      ? [known]
+      : inField(field, () => (expression === undefined ? there.named(sourceColumn) : there.parse(expression)));
     return { name, expression: parsed, aggregate, tags, field, at, settings };
   }
 

@@ -63,8 +63,11 @@ export class Scope {
   /** Resolves a plain name, which is a column with or without its alias, or a computed field. */
   named(name: string, within: string[] = []): Expression {
     const whole = this.unqualified(name, false, within);
-    if (whole) return whole;
     const [alias = '', ...rest] = name.split('.');
+    if (whole) {
+      if (this.visible.length > 1) this.refuseTwoMeanings(alias, rest.join('.'));
+      return whole;
+    }
     if (rest.length > 0) return [this.columnOf(this.entryNamed(alias) ?? this.refuseAlias(alias), rest.join('.'))];
     const known = [...this.visible.flatMap(({ columns }) => columns ?? []), ...this.names.computed];
     return refuse(
@@ -90,6 +93,20 @@ export class Scope {
 
   private get visible(): ScopeEntry[] {
     return this.names.entries.filter(({ hidden }) => hidden === undefined);
+  }
+
+  /** Refuses a name with a dot that is also an alias with a column, such as `customer.id` from flattened JSON. */
+  private refuseTwoMeanings(alias: string, column: string): void {
+    const entry = this.visible.find((one) => one.alias.toLowerCase() === alias.toLowerCase());
+    if (!entry || !findByName(column, entry.columns ?? [])) return;
+    const [qualified, whole] = [
+      `${alias}.${this.reader.identifier(column)}`,
+      this.reader.identifier(`${alias}.${column}`),
+    ];
+    refuse(
+      `"${alias}.${column}" is both the name of a column and the column "${column}" of ${entry.alias}; ` +
+        `write the expression ${whole} or ${qualified}, or change the alias`,
+    );
   }
 
   private unqualified(name: string, nested: boolean, within: string[], written?: string): Expression | undefined {
