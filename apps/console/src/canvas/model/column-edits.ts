@@ -2,7 +2,7 @@ import { type Fields, listIn, type Path, textIn, valueAt, withValue } from '../.
 import { maskedCopyOf } from '../../mappings/model/masks';
 import { aggregateFor, type Outline, outlineOf } from '../../mappings/model/outline';
 import type { Output, OutputColumn } from '../../mappings/model/outputs';
-import { named, plainOf, type Reference, sqlOf } from '../../mappings/model/relations';
+import { hasTwoMeanings, isSameName, named, plainOf, type Reference, sqlOf } from '../../mappings/model/relations';
 import { aggregateIn } from '../../mappings/model/sql-names';
 import { withRenamed } from './rewrite-names';
 
@@ -27,6 +27,12 @@ export function valueOf({ relation }: Output, { name, settings, uses: [used] }: 
   return textIn(settings, 'expression') ?? (used ? sqlOf(relation, used) : (textIn(settings, 'sourceColumn') ?? name));
 }
 
+/** Whether one of a target's own columns builds on a masked column of the mapping as a whole. */
+function inheritsMask(draft: Fields, { hasShared }: Output, settings: Fields): boolean {
+  const base = textIn(settings, 'sourceColumn') ?? textIn(settings, 'name');
+  return hasShared && listIn(draft, 'columns').some((one) => one.mask && isSameName(textIn(one, 'name'), base));
+}
+
 /** Changes settings of these columns in the output's own list, and lists those that are not there yet. */
 function withSettings(draft: Fields, output: Output, changes: [name: string, change: Fields][]): Fields {
   const list = listIn(draft, output.listPath);
@@ -39,6 +45,7 @@ function withSettings(draft: Fields, output: Output, changes: [name: string, cha
     const rename = 'name' in change && (own.sourceColumn ?? own.expression) === undefined && { sourceColumn: name };
     const settings = defined({ name, ...inherited, ...own, enabled: undefined, ...rename, ...change });
     if (settings.sourceColumn === settings.name) delete settings.sourceColumn;
+    if (column?.settings.mask && !inheritsMask(draft, output, settings)) settings.mask ??= column.settings.mask;
     list.splice(index < 0 ? list.length : index, 1, settings);
   }
   return withList(draft, output.listPath, list);
@@ -70,9 +77,10 @@ function copying(output: Output, reference: Reference): Fields {
   const { relation, hasShared } = output;
   const mask = maskedCopyOf(output, reference)?.settings.mask;
   // Among a target's own columns, a `sourceColumn` would mean the mapping's column of that name.
-  const value = hasShared
-    ? { sourceColumn: undefined, expression: sqlOf(relation, reference) }
-    : { sourceColumn: plainOf(relation, reference), expression: undefined };
+  const value =
+    hasShared || hasTwoMeanings(relation, plainOf(relation, reference))
+      ? { sourceColumn: undefined, expression: sqlOf(relation, reference) }
+      : { sourceColumn: plainOf(relation, reference), expression: undefined };
   return { ...value, aggregate: undefined, ...(mask !== undefined && { mask }) };
 }
 

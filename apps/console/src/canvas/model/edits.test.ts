@@ -4,6 +4,7 @@ import { destinationsOf, fieldsSchema, runnable } from '#model';
 import { THOROUGH } from '#testing';
 import { type Fields, withValue } from '../../forms/paths';
 import { type Facts, sourcePlace, targetPlace } from '../../mappings/model/facts';
+import { newBypasses } from '../../mappings/model/mask-bypasses';
 import { unmaskedColumns } from '../../mappings/model/masks';
 import { type Outline, outlineOf } from '../../mappings/model/outline';
 import { additions, connect, readFrom, remove } from './actions';
@@ -223,6 +224,7 @@ test('any draft is drawn, however malformed: every line has its ends, and no nod
       for (const a of boxes)
         for (const b of boxes) expect(a !== b && a.x === b.x && a.y <= b.y && b.y < a.y + a.height).toBe(false);
       for (const port of portsOf(outline)) additions(outline, graph, port);
+      expect(newBypasses(outline.draft, outline.draft)).toEqual([]);
     }),
     SEEDED,
   );
@@ -246,6 +248,17 @@ test('a masked column takes its mask to each column that it is mapped to', () =>
   );
 });
 
+test('a column of one of several targets keeps the mask that they share, under a new name and with a new value', () => {
+  const renamed = (draft: Fields) => renameColumn(read(draft), 'targets.0', 'email', 'mail');
+  const valued = (draft: Fields, name: string, sql?: string) => setExpression(read(draft), 'targets.0', name, sql);
+  for (const draft of [
+    valued(renamed(STARTS[3]), 'mail', 'lower(email)'),
+    valued(valued(renamed(STARTS[3]), 'mail'), 'mail', 'email'),
+    renamed(valued(STARTS[3], 'email', 'lower(email)')),
+  ])
+    expect(read(draft).outputs[0].columns.find(({ name }) => name === 'mail').settings.mask).toEqual(MASK);
+});
+
 test('a mask counts as lost only if the raw value would be loaded', () => {
   const [stored, outline] = [STARTS[2], read(STARTS[2])];
   const emptied = read(removeAllColumns(outline, 'target'));
@@ -263,7 +276,44 @@ test('a mask counts as lost only if the raw value would be loaded', () => {
     addTarget(outline, TARGETS[2]).draft,
     readFrom(outline, SOURCES[0]).draft,
   ];
-  for (const draft of harmless) expect(unmaskedColumns(stored, draft)).toEqual([]);
+  for (const draft of harmless) expect([...unmaskedColumns(stored, draft), ...newBypasses(stored, draft)]).toEqual([]);
+});
+
+test('a column that gets round a mask is found once, in a stored mapping and in a new one', () => {
+  const stored = STARTS[2];
+  const computing = (draft: Fields, sql: string) => setExpression(read(draft), 'target', 'raw', sql);
+  const stepped = addStep(read(stored), 'source').draft;
+  const bypassing = [
+    computing(stored, 'max(email)'),
+    computing({ ...stored, computed: [{ name: 'low', expression: 'lower(`email`)' }] }, 'low'),
+    mapColumns(read(stepped), 'steps.0', [['raw', { owner: 'steps.0.from.0', column: 'email' }]]),
+    computing(readFrom(read(stored), SOURCES[1]).draft, 'people_2.email'),
+  ];
+  for (const draft of bypassing) {
+    for (const before of [stored, {}])
+      expect(newBypasses(before, draft)).toEqual([{ masked: 'contact', column: 'raw' }]);
+    expect(newBypasses(draft, draft)).toEqual([]);
+  }
+  const lowered = { ...stored, columns: [{ name: 'contact', expression: 'lower(email)', mask: MASK }] };
+  expect(newBypasses({}, lowered)).toEqual([{ masked: 'contact', column: 'email' }]);
+  expect(newBypasses(stored, computing(stored, 'count(email)'))).toEqual([]);
+});
+
+test("a further target starts with the first one's own columns, and so with their masks", () => {
+  const own = { columns: [{ name: 'email', mask: MASK }], onlyListedColumns: true };
+  const { draft } = addTarget(read({ source: SOURCES[1], targets: [{ ...TARGETS[2], ...own }] }), TARGETS[3]);
+  expect(draft).toHaveProperty('targets.1', { ...TARGETS[3], ...own });
+});
+
+test('a column is not mistaken for one whose name is its alias, a dot and its name', () => {
+  const steps = [{ name: 'flat', from: [{ alias: 'o', ...SOURCES[0] }], columns: [{ name: 'p.id', expression: '1' }] }];
+  const from = [
+    { alias: 'f', step: 'flat' },
+    { alias: 'p', ...SOURCES[1] },
+  ];
+  const outline = read({ steps, source: { from }, target: TARGETS[2] });
+  const draft = mapColumns(outline, 'target', [['id', { owner: 'source.from.1', column: 'id' }]]);
+  expect(originsOf(draft)).toEqual({ 'target id': ['people.id'] });
 });
 
 test('a join follows foreign keys and the order of its tables, and is quoted for the database that runs it', () => {

@@ -80,7 +80,7 @@ export function addSource(outline: Outline, table: Fields, into: Path = 'source'
   return { draft, path: `${into}.from.${from.length - 1}` };
 }
 
-/** A further target starts with the columns of the mapping as a whole, and so with their masks. */
+/** A further target starts with the columns of the first, and so with their masks. */
 export function addTarget(outline: Outline, table: Fields): Added {
   const { draft } = outline;
   const hasOne = textIn(draft, 'target.connection') !== undefined;
@@ -89,7 +89,8 @@ export function addTarget(outline: Outline, table: Fields): Added {
     const target = { ...table, ...(isFields(draft.target) && split(draft.target, ['schema', 'table'])[1]) };
     return { draft: requoted(outline, withValue(draft, 'target', target)), path: 'target' };
   }
-  const several = withValue(withValue(draft, 'targets', [...targets, table]), 'target', undefined);
+  const [own] = split(targets[0] ?? {}, ['columns', 'onlyListedColumns']);
+  const several = withValue(withValue(draft, 'targets', [...targets, { ...table, ...own }]), 'target', undefined);
   return { draft: several, path: `targets.${targets.length}` };
 }
 

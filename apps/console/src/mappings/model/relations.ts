@@ -116,6 +116,13 @@ export function resolvePlain(relation: Relation, text: string): Reference | unde
   );
 }
 
+/** Whether a `sourceColumn` is both an alias with a column, and the whole name of another column. */
+export function hasTwoMeanings(relation: Relation, text: string): boolean {
+  const [qualifier, ...rest] = text.split('.');
+  const entry = relation.entries.find(({ alias }) => isSameName(qualifier, alias));
+  return named(rest.join('.'), entry?.columns) !== undefined && resolve(relation, { name: text }) !== undefined;
+}
+
 export function referencesIn(relation: Relation, sql: string | undefined, within?: Path): Reference[] {
   const found = namesIn(sql ?? '', relation.quote).flatMap((name) => resolve(relation, name, within) ?? []);
   return [...new Map(found.map((reference) => [JSON.stringify(reference), reference])).values()];
