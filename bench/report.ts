@@ -4,6 +4,8 @@ const tables = new Map<string, Record<string, string>[]>();
 
 export function addRow(table: string, row: Record<string, string>): void {
   tables.set(table, [...(tables.get(table) ?? []), row]);
+  // A benchmark that is stopped early prints no report.
+  process.stdout.write(`${table}: ${Object.values(row).join(' | ')}\n`);
 }
 
 export function showSeconds({ seconds, all }: Timing): string {
