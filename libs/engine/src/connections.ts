@@ -134,6 +134,11 @@ export class Connections extends ConnectionFacts {
     );
   }
 
+  /** Inspects the mapping's table in a session that is already open, outside any run. */
+  inspectIn(target: Target, mapping: Mapping): Promise<TargetInspection> {
+    return target.inspect(targetTableOf(this.withNameCase(mapping)), undefined, mapping.target.file);
+  }
+
   async inspectTargets(mapping: Mapping): Promise<TargetInspection[]> {
     const inspections: TargetInspection[] = [];
     for (const destination of destinationsOf(mapping)) inspections.push(await this.inspectTarget(destination));

@@ -1,5 +1,5 @@
 import { checkSource, type Connections, expandMapping, refuseConflicts, TargetTables } from '#engine';
-import { destinationsOf, entriesOf, type Mapping, MillraceError, targetTableOf, type WrittenMapping } from '#model';
+import { destinationsOf, entriesOf, type Mapping, MillraceError, type WrittenMapping } from '#model';
 
 export interface MappingProblem {
   /** It begins with the name of the mapping, or of one table of a wildcard. */
@@ -51,13 +51,13 @@ export class MappingChecker {
 
   private async checkRights(mapping: Mapping): Promise<void> {
     const { connections } = this;
-    const { connection, file } = mapping.target;
+    const { connection } = mapping.target;
     const workSchema = connections.workSchemaOf(connection);
     await connections.withTarget(
       connection,
       async (target) => {
         if (!target.checkRights) return;
-        const found = await target.inspect(targetTableOf(connections.withNameCase(mapping)), undefined, file);
+        const found = await connections.inspectIn(target, mapping);
         const work = { table: { ...found.table, schema: workSchema }, columns: null };
         // With a work schema, nothing is made beside a table that exists.
         await target.checkRights(workSchema === undefined ? [found] : found.columns ? [work] : [found, work]);

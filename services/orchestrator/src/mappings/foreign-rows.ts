@@ -11,7 +11,6 @@ import {
   rulesOf,
   showTableName,
   type TargetInspection,
-  targetTableOf,
 } from '#model';
 import { forEveryTable } from '#project/copy';
 import type { ConnectionOpener } from '../connections/connection-opener.js';
@@ -55,18 +54,16 @@ function inspectTogether(
   return connections.withTarget(
     connection,
     async (target) => {
-      const inspect = (mapping: Mapping): Promise<TargetInspection> =>
-        target.inspect(targetTableOf(connections.withNameCase(mapping)), undefined, mapping.target.file);
       if (isShared && target.share) {
         return target.share(async () => {
-          const inspecting = mappings.map(inspect);
+          const inspecting = mappings.map((mapping) => connections.inspectIn(target, mapping));
           // None may still be using the session when it is closed.
           await Promise.allSettled(inspecting);
           return Promise.all(inspecting);
         });
       }
       const inspections: TargetInspection[] = [];
-      for (const mapping of mappings) inspections.push(await inspect(mapping));
+      for (const mapping of mappings) inspections.push(await connections.inspectIn(target, mapping));
       return inspections;
     },
     'read',
